@@ -1,0 +1,67 @@
+"""Learn from multi-label data whose tags are partly wrong or missing.
+
+Names are imported on first use, so that ``import noisyml`` stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
+    from noisyml.data import Featurizer, load, read_dataset, save
+    from noisyml.diagnostics import find_label_errors
+    from noisyml.estimation import NoiseEstimate, estimate_noise, rows_to_verify
+    from noisyml.noise import CCN, IFN, STSN, GroupNoise
+    from noisyml.report import write_report
+
+_EXPORTS = {
+    "labels": (),
+    "noise": ("CCN", "IFN", "STSN", "GroupNoise"),
+    "losses": (),
+    "evaluation": (),
+    "cpe": (),
+    "estimation": ("NoiseEstimate", "estimate_noise", "rows_to_verify"),
+    "correction": ("CCMN", "NCEFP", "NCOC", "NCPLUG", "ForwardClassifier", "NoisyClassifier"),
+    "partial": (),
+    "diagnostics": ("find_label_errors",),
+    "comparison": (),
+    "data": ("Featurizer", "load", "read_dataset", "save"),
+    "report": ("write_report",),
+}
+
+__all__ = [
+    "CCMN",
+    "CCN",
+    "IFN",
+    "NCEFP",
+    "NCOC",
+    "NCPLUG",
+    "STSN",
+    "Featurizer",
+    "ForwardClassifier",
+    "GroupNoise",
+    "NoiseEstimate",
+    "NoisyClassifier",
+    "estimate_noise",
+    "find_label_errors",
+    "load",
+    "read_dataset",
+    "rows_to_verify",
+    "save",
+    "write_report",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _EXPORTS:
+        return import_module(f"{__name__}.{name}")
+    for package, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{package}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_EXPORTS])
