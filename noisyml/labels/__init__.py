@@ -1,0 +1,14 @@
+"""Turn any way of writing labels into one checked matrix with tag names and a mask of unknown cells."""
+
+from noisyml.labels.checks import check_rows as check_rows
+from noisyml.labels.checks import check_weights as check_weights
+from noisyml.labels.checks import resolve_groups as resolve_groups
+from noisyml.labels.checks import warn_rare_tags as warn_rare_tags
+from noisyml.labels.convert import as_labels
+from noisyml.labels.convert import as_verified as as_verified
+from noisyml.labels.core import Labels
+from noisyml.labels.names import Tag as Tag
+from noisyml.labels.names import name_some as name_some
+from noisyml.labels.proba import labels_with_proba as labels_with_proba
+
+__all__ = ["Labels", "as_labels"]

@@ -1,0 +1,186 @@
+"""Labels written row by row, as lists of tag names or indices."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.labels.core import Labels, all_known, check_size, describe_row
+from noisyml.labels.matrix import cell_values, from_array, is_missing
+from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote
+from noisyml.labels.text import find_separator, split_cell
+
+_MAX_INDEX = 10_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of any length, flattened: ``items[i]`` stands in row ``owners[i]``."""
+
+    items: NDArray[np.object_]
+    owners: NDArray[np.intp]
+    lengths: NDArray[np.intp]
+    missing: NDArray[np.bool_]  # rows that were None or NaN
+    ordered: bool  # no row was a set
+    name: str
+    index: pd.Index | None
+
+    def where(self, item: int) -> str:
+        """The row of an item, for a message."""
+        return describe_row(int(self.owners[item]), self.index)
+
+
+def split_rows(cells: Sequence[Any], separator: str | None, name: str, index: pd.Index | None) -> Rows:
+    """Flatten rows that are each a collection, a cell of text, or missing."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    if texts and separator is None:
+        separator = find_separator(cells, name, index)
+    split = {text: split_cell(text, separator) for text in texts}
+    rows = [split[cell] if isinstance(cell, str) else _items(cell, bool(texts)) for cell in cells]
+    lengths = np.fromiter(map(len, rows), dtype=np.intp, count=len(rows))
+    return Rows(
+        items=np.fromiter(chain.from_iterable(rows), dtype=object, count=lengths.sum()),
+        owners=np.repeat(np.arange(len(rows)), lengths),
+        lengths=lengths,
+        missing=np.fromiter(map(is_missing, cells), dtype=bool, count=len(rows)),
+        ordered=not any(isinstance(cell, set | frozenset) for cell in cells),
+        name=name,
+        index=index,
+    )
+
+
+def _items(cell: Any, as_text: bool) -> Sequence[Any]:
+    if is_missing(cell):
+        return ()
+    if isinstance(cell, list | tuple):
+        return cell
+    cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    if isinstance(cell, Iterable) and not isinstance(cell, bytes | Mapping):
+        return list(cell)
+    return [str(cell) if as_text and isinstance(cell, Real) else cell]
+
+
+def is_matrix(rows: Rows, n_tags: int | None) -> bool:
+    """Whether the rows are those of a 0/1 matrix, even a faulty one, and not lists of tags."""
+    if not rows.ordered or rows.items.size == 0:
+        return False
+    widths = np.unique(rows.lengths[~rows.missing])
+    numbers = cell_values(rows.items)
+    binary = (numbers == 0) | (numbers == 1) | np.isnan(numbers)
+    if len(widths) == 1 and binary.all():
+        return not rows.missing.any() or (widths[0] > 1 if n_tags is None else widths[0] == n_tags)
+    if len(widths) > 1 and not binary.all():
+        return False
+    # A list of tags has no cause to hold 0 or 1 twice.
+    return any(np.bincount(rows.owners[numbers == value], minlength=1).max() > 1 for value in (0, 1))
+
+
+def matrix_from_rows(rows: Rows) -> Labels:
+    """Read the rows as a 0/1 matrix, in which a missing row is unknown."""
+    width = int(np.bincount(rows.lengths[~rows.missing], minlength=1).argmax())
+    odd = np.flatnonzero((rows.lengths != width) & ~rows.missing)
+    if odd.size:
+        raise ValueError(
+            f"{rows.name} looks like a 0/1 matrix of {width} columns, but {describe_row(odd[0], rows.index)} "
+            f"has {rows.lengths[odd[0]]} values. Complete it, or use as_labels(form='lists') for lists of tags."
+        )
+    cells = np.full((len(rows.lengths), width), None, dtype=object)
+    cells[~rows.missing] = rows.items.reshape(int((~rows.missing).sum()), width)
+    return from_array(cells, rows.name, rows.index)
+
+
+def lists_from_rows(rows: Rows, tags: tuple[Tag, ...] | None, n_tags: int | None) -> Labels:
+    """Read the rows as lists of names or of indices, in which a missing row has no tags."""
+    codes, distinct = _distinct(rows)
+    if all(isinstance(item, str) for item in distinct) and not _are_indices(distinct, tags, n_tags):
+        tags = _vocabulary(distinct, codes, rows.name) if tags is None else tags
+        columns = _name_columns(distinct, codes, tags, rows)
+    else:
+        columns = _indices(distinct, codes, rows)
+        if tags is not None and set(columns) <= set(tags):
+            columns = [tags.index(column) for column in columns]
+        size = _count_columns(columns, codes, n_tags, rows)
+        tags = tuple(range(size)) if tags is None else tags
+    check_size(len(rows.lengths), len(tags), rows.name)
+    values = np.zeros((len(rows.lengths), len(tags)), dtype=np.uint8)
+    written = codes >= 0
+    values[rows.owners[written], np.array(columns, dtype=np.intp)[codes[written]]] = 1
+    return Labels(values, all_known(values.shape), tags, rows.index)
+
+
+def _distinct(rows: Rows) -> tuple[NDArray[np.intp], list[Any]]:
+    """The distinct items and each item's number among them; -1 for the padding None, NaN or ''."""
+    for position, item in enumerate(rows.items):
+        if not (isinstance(item, str | int | Real) or is_missing(item)):
+            raise ValueError(
+                f"{rows.name} holds {quote(item)} at {rows.where(position)}, which is neither a tag name nor an "
+                "index. Give one flat list of tags per row."
+            )
+    items = [None if isinstance(item, str) and not item.strip() else item for item in rows.items]
+    codes, distinct = pd.factorize(np.array(items, dtype=object))
+    return codes, [plain(item) for item in distinct]
+
+
+def _are_indices(names: list[str], tags: tuple[Tag, ...] | None, n_tags: int | None) -> bool:
+    """Numbers written as text are names, unless the tags are known and only indices fit them."""
+    if n_tags is None or not all(map(_is_digits, names)):
+        return False
+    return len(names) != n_tags if tags is None else all(at is None for at in find_names(names, tags))
+
+
+def _is_digits(name: str) -> bool:
+    return name.isascii() and name.isdecimal() and len(name) < 19
+
+
+def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[Tag, ...]:
+    """The sorted tag names; of spellings that differ only in case or spaces, the most frequent."""
+    spellings: dict[str, Counter[str]] = {}
+    for text, count in zip(names, np.bincount(codes[codes >= 0]), strict=True):
+        spellings.setdefault(name_key(text), Counter())[" ".join(text.split())] += int(count)
+    if merged := [" = ".join(counts) for counts in spellings.values() if len(counts) > 1]:
+        warnings.warn(
+            f"In {name}, names that differ only in letter case count as one tag: {name_some(merged)}.",
+            stacklevel=2,
+        )
+    tags = [counts.most_common(1)[0][0] for counts in spellings.values()]
+    return tuple(sorted(tags, key=int) if all(map(_is_digits, tags)) else sorted(tags))
+
+
+def _name_columns(names: list[str], codes: NDArray[np.intp], tags: tuple[Tag, ...], rows: Rows) -> list[int]:
+    columns = find_names(names, tags)
+    if strangers := [code for code, column in enumerate(columns) if column is None]:
+        raise ValueError(
+            f"{rows.name} has the unknown tag {name_some(names[code] for code in strangers)}, first at "
+            f"{rows.where(int(np.argmax(codes == strangers[0])))}. Use only the tags {name_some(tags, 10)}."
+        )
+    return [column for column in columns if column is not None]
+
+
+def _indices(items: list[Any], codes: NDArray[np.intp], rows: Rows) -> list[int]:
+    for code, item in enumerate(items):
+        if not (_is_digits(item) if isinstance(item, str) else item >= 0 and item % 1 == 0):
+            raise ValueError(
+                f"{rows.name} holds {quote(item)} at {rows.where(int(np.argmax(codes == code)))}. Write every "
+                "row as tag names, or every row as indices counted from 0, or all as a matrix of 0 and 1."
+            )
+    return [int(item) for item in items]
+
+
+def _count_columns(columns: list[int], codes: NDArray[np.intp], n_tags: int | None, rows: Rows) -> int:
+    largest = max(columns, default=-1)
+    if largest < (_MAX_INDEX if n_tags is None else n_tags):
+        return largest + 1 if n_tags is None else n_tags
+    found = f"{rows.name} has the tag index {largest} at {rows.where(int(np.argmax(codes == np.argmax(columns))))}"
+    if n_tags is None:
+        raise ValueError(f"{found}, too large for a column number. If it is a name, write it as text.")
+    raise ValueError(
+        f"{found}, which exceeds the {n_tags} columns (0 to {n_tags - 1}). Count indices from 0; if yours "
+        "start at 1, subtract 1."
+    )

@@ -1,0 +1,62 @@
+"""Compare names the way people mean them, and quote them in messages."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+Tag = str | int
+
+
+def plain(value: Any) -> Any:
+    """The Python value of a NumPy scalar; anything else unchanged."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def quote(value: Any, width: int = 60) -> str:
+    """A repr short enough for a message."""
+    text = repr(plain(value))
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def name_some(items: Iterable[Any], limit: int = 5) -> str:
+    """List the first few items for a message: ``'a', 'b' and 3 more``."""
+    items = list(items)
+    shown = ", ".join(quote(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def name_key(name: Hashable) -> str:
+    """What is left of a name without letter case, stray spaces and Unicode's alternative spellings."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
+def find_names(wanted: Iterable[Hashable], among: Sequence[Hashable]) -> list[int | None]:
+    """The position of each wanted name: an exact match, or else the only loose one, or else None."""
+    exact = {name: position for position, name in enumerate(among)}
+    keys = [name_key(name) for name in among]
+    counts = Counter(keys)
+    loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
+    return [exact[name] if name in exact else loose.get(name_key(name)) for name in wanted]
+
+
+def repeated(items: Iterable[Hashable]) -> list[Hashable]:
+    """The items that occur more than once."""
+    return [item for item, count in Counter(items).items() if count > 1]
+
+
+def as_tags(names: Iterable[Any], name: str) -> tuple[Tag, ...]:
+    """Distinct tag names as plain strings and integers."""
+    if isinstance(names, str):
+        raise ValueError(f"{name} must be a list of names, not the single text {quote(names)}.")
+    tags = tuple(tag if type(tag) in (str, int) else str(tag) for tag in map(plain, names))
+    if twice := repeated(tags):
+        raise ValueError(f"{name} names {name_some(twice)} more than once. Give each tag its own name.")
+    return tags
+
+
+def are_names(tags: Sequence[Tag]) -> bool:
+    """Whether the tags say more than their positions 0, 1, 2, ..."""
+    return tuple(tags) != tuple(range(len(tags)))
