@@ -1,0 +1,139 @@
+"""What all noise models share."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cached_property, reduce
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.labels import Labels, Tag, as_labels, name_some
+from noisyml.noise.blocks import Block, count_tags, settle_conflicts
+
+MAX_LABEL_SETS = 4096  # the largest label space that is ever listed: its matrix takes 128 MB
+
+
+class NoiseModel(ABC):
+    """A class-conditional noise model: independent blocks, each with a row-stochastic matrix.
+
+    The matrix over whole label sets is the Kronecker product of the blocks' matrices. A subclass is a
+    frozen dataclass with a ``tags`` field (the tags' names, or None) that defines ``_build_blocks`` and
+    ``for_tags``.
+    """
+
+    tags: tuple[Tag, ...] | None
+
+    @abstractmethod
+    def _build_blocks(self) -> tuple[Block, ...]: ...
+
+    @abstractmethod
+    def for_tags(self, tags: Sequence[Tag]) -> Self:
+        """This model for the columns ``tags``: matched by name, with one rate per tag or group."""
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        return self._build_blocks()
+
+    @property
+    def n_tags(self) -> int:
+        return count_tags(self.blocks)
+
+    def read_labels(self, Y: Any, name: str = "Y") -> Labels:
+        """``Y`` as checked labels; a list of tags need not mention every tag of the model."""
+        labels = as_labels(Y, name=name)
+        try:
+            blocks = self.blocks
+        except ValueError:  # scalar rates fit any number of tags
+            return labels
+        if labels.shape[1] >= count_tags(blocks):
+            return labels
+        return as_labels(Y, tags=self.tags, n_tags=count_tags(blocks), name=name)
+
+    def corrupt(self, Y: Any, random_state: Any = None) -> Any:
+        """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN."""
+        labels = self.read_labels(Y)
+        blocks = self.for_tags(labels.tags).blocks
+        settle_conflicts(blocks, labels)
+        rng = np.random.default_rng(random_state)
+        noisy = np.empty(labels.shape, dtype=np.int64 if labels.complete else np.float64)
+        for block in blocks:
+            true = block.state_of(labels)
+            thresholds = np.cumsum(block.matrix, axis=1)[true, :-1]
+            given = block.states[(rng.random((len(true), 1)) >= thresholds).sum(axis=1)]
+            noisy[:, list(block.columns)] = (
+                given if labels.complete else np.where(true[:, None] < 0, np.nan, given)
+            )
+        if hasattr(Y, "columns") and labels.index is not None:
+            return type(Y)(noisy, index=labels.index, columns=list(labels.tags))
+        return noisy
+
+    def label_space(self) -> NDArray[np.int64]:
+        """Label sets × tags, in the order of ``matrix()``. Refused beyond 4,096 label sets."""
+        self._refuse_large()
+        picks = np.indices([len(block.states) for block in self.blocks]).reshape(len(self.blocks), -1)
+        space = np.empty((picks.shape[1], self.n_tags), dtype=np.int64)
+        for block, pick in zip(self.blocks, picks, strict=True):
+            space[:, list(block.columns)] = block.states[pick]
+        return space
+
+    def matrix(self) -> NDArray[np.float64]:
+        """The dense P(given set | true set), true sets in rows. Refused beyond 4,096 label sets."""
+        self._refuse_large()
+        return reduce(np.kron, [block.matrix for block in self.blocks], np.ones((1, 1)))
+
+    @property
+    def n_label_sets(self) -> int:
+        return math.prod(len(block.states) for block in self.blocks)
+
+    def _refuse_large(self) -> None:
+        if self.n_label_sets > MAX_LABEL_SETS:
+            raise ValueError(
+                f"This noise model has about 2^{math.log2(self.n_label_sets):.0f} label sets, too many to "
+                f"list: the limit is {MAX_LABEL_SETS:,}. Its blocks hold the same information."
+            )
+
+    def _set(self, **values: Any) -> None:
+        """Store checked arguments on the frozen instance."""
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def _key(self) -> tuple[Any, ...]:
+        return (type(self), *(_hashable(getattr(self, field.name)) for field in fields(self)))  # type: ignore[arg-type]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NoiseModel) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.shape, value.tobytes()
+    return tuple(map(_hashable, value)) if isinstance(value, tuple | list) else value
+
+
+def names_of(tags: Sequence[Tag] | None) -> tuple[Tag, ...] | None:
+    """``tags`` as a tuple, or None where they are only column numbers."""
+    return None if tags is None or list(tags) == list(range(len(tags))) else tuple(tags)
+
+
+def column_order(own: Sequence[Tag] | None, n_own: int, tags: Sequence[Tag], what: str) -> list[int]:
+    """For each of ``tags``, its position among the ``n_own`` tags of ``what``: by name if both have names."""
+    if own is not None and names_of(tags) is not None:
+        position = {tag: index for index, tag in enumerate(own)}
+        if missing := [tag for tag in tags if tag not in position]:
+            raise ValueError(f"{what} does not cover the tags {name_some(missing)} of the labels.")
+        if len(tags) < n_own:
+            extra = name_some([tag for tag in own if tag not in set(tags)])
+            raise ValueError(f"{what} has the tags {extra}, which the labels lack.")
+        return [position[tag] for tag in tags]
+    if n_own != len(tags):
+        raise ValueError(f"{what} is for {n_own} tags, but the labels have {len(tags)}.")
+    return list(range(n_own))

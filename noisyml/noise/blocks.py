@@ -1,0 +1,125 @@
+"""A block: a few tags, their possible states, and how one state turns into another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.labels import Labels, name_some
+
+SINGULAR = 1e-9  # a matrix whose smallest singular value is below this has no usable inverse
+ON_CONFLICT = ("error", "unknown")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """``matrix[u, v]`` is P(given state v | true state u); ``states[u]`` holds 0/1 for each of ``columns``."""
+
+    columns: tuple[int, ...]
+    states: NDArray[np.uint8]
+    matrix: NDArray[np.float64]
+
+    @classmethod
+    def of_group(cls, columns: Sequence[int], matrix: NDArray[np.float64] | None = None) -> "Block":
+        """The block with the states "no tag, tag 1, …, tag g"; free of noise unless ``matrix`` is given."""
+        size = len(columns)
+        states = np.eye(size + 1, size, k=-1, dtype=np.uint8)
+        return cls(tuple(columns), states, np.eye(size + 1) if matrix is None else matrix)
+
+    @cached_property
+    def inverse(self) -> NDArray[Any]:
+        """Row v holds the signed weights over true states that undo the noise in given state v."""
+        return np.linalg.inv(self.matrix)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """The number of tags in each state."""
+        return self.states.sum(axis=1, dtype=np.int64)
+
+    @cached_property
+    def is_group(self) -> bool:
+        """Whether the states are "no tag, tag 1, …, tag g", in that order."""
+        return np.array_equal(self.states, np.eye(len(self.columns) + 1, len(self.columns), k=-1))
+
+    def compatible(self, labels: Labels) -> NDArray[np.bool_]:
+        """Rows × states: the states that agree with every known cell of the row."""
+        columns = list(self.columns)
+        ones = labels.values[:, columns].astype(np.float32)
+        zeros = labels.known[:, columns] - ones
+        states = self.states.astype(np.float32)
+        return ones @ (1 - states.T) + zeros @ states.T == 0
+
+    def state_of(self, labels: Labels) -> NDArray[np.int64]:
+        """Each row's state; -1 where a cell of the block is unknown, or no state fits."""
+        fits = self.compatible(labels)
+        settled = labels.known[:, list(self.columns)].all(axis=1) & fits.any(axis=1)
+        return np.where(settled, fits.argmax(axis=1), -1)
+
+
+def count_tags(blocks: Sequence[Block]) -> int:
+    return sum(len(block.columns) for block in blocks)
+
+
+def inverse_weights(blocks: Sequence[Block], labels: Labels) -> list[NDArray[np.float64]]:
+    """Per block, rows × states: weights whose mean over the noise is the true state's indicator.
+
+    A row whose state is unknown gets zeros.
+    """
+    padded = (np.vstack([block.inverse, np.zeros(len(block.states))]) for block in blocks)
+    return [inverse[block.state_of(labels)] for block, inverse in zip(blocks, padded, strict=True)]
+
+
+def tag_marginals(blocks: Sequence[Block], weights: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Rows × tags: the total weight of the states that hold each tag."""
+    marginals = np.empty((len(weights[0]), count_tags(blocks)), dtype=weights[0].dtype)
+    for block, weight in zip(blocks, weights, strict=True):
+        marginals[:, list(block.columns)] = weight @ block.states
+    return marginals
+
+
+def group_states(blocks: Sequence[Block], marginals: NDArray[Any]) -> list[NDArray[Any]]:
+    """Per group, rows × states: the state probabilities that go with rows × tags probabilities."""
+    states = []
+    for block in blocks:
+        tags = marginals[:, list(block.columns)]
+        tags = tags / np.maximum(tags.sum(axis=1, keepdims=True), 1)
+        states.append(np.hstack([np.maximum(1 - tags.sum(axis=1, keepdims=True), 0), tags]))
+    return states
+
+
+def settle_conflicts(
+    blocks: Sequence[Block], labels: Labels, on_conflict: str = "error", name: str = "Y"
+) -> Labels:
+    """Refuse the rows that no state of a block fits, or make the block unknown in them."""
+    if on_conflict not in ON_CONFLICT:
+        raise ValueError(f"on_conflict must be 'error' or 'unknown', not {on_conflict!r}.")
+    for block in blocks:
+        if len(block.states) == 2 ** len(block.columns):
+            continue
+        rows = np.flatnonzero(~block.compatible(labels).any(axis=1))
+        if len(rows) == 0:
+            continue
+        if on_conflict == "error":
+            raise ValueError(_conflict_message(block, labels, rows, name))
+        values, known = labels.values.copy(), labels.known.copy()
+        values[np.ix_(rows, block.columns)] = 0
+        known[np.ix_(rows, block.columns)] = False
+        labels = replace(labels, values=values, known=known)
+    return labels
+
+
+def _conflict_message(block: Block, labels: Labels, rows: NDArray[np.intp], name: str) -> str:
+    where = f"row{'s' * (len(rows) > 1)} {name_some(labels.row_ids[rows].tolist())}"
+    if block.is_group:
+        tags = name_some([labels.tags[column] for column in block.columns], limit=10)
+        return (
+            f"{name} has more than one active tag of the group {tags} in {where}, but a group allows at most "
+            "one. Split the group, or pass on_conflict='unknown' to treat it as unknown in those rows."
+        )
+    return (
+        f"{name} has a label set that is not among the noise model's label_sets in {where}. "
+        "List it, or pass on_conflict='unknown' to treat those rows as unknown."
+    )

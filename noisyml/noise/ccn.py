@@ -1,0 +1,55 @@
+"""General class-conditional noise over listed label sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.labels import Tag, as_labels
+from noisyml.noise.base import NoiseModel, column_order, names_of
+from noisyml.noise.blocks import Block
+from noisyml.noise.checks import check_matrix
+
+
+class _CallableMatrix(np.ndarray):
+    """``CCN.matrix`` is both the constructor's argument and, as for every model, ``matrix()``."""
+
+    def __call__(self) -> NDArray[np.float64]:
+        return np.array(self)
+
+
+def check_label_sets(label_sets: Any) -> tuple[NDArray[np.uint8], tuple[Tag, ...] | None]:
+    """Distinct, fully known label sets as a read-only 0/1 matrix, and their tags' names if any."""
+    labels = as_labels(label_sets, name="label_sets")
+    if not labels.complete:
+        raise ValueError("label_sets has unknown cells; each label set must be fully given.")
+    _, first = np.unique(labels.values, axis=0, return_index=True)
+    if len(first) < labels.shape[0]:
+        repeat = np.setdiff1d(np.arange(labels.shape[0]), first)[0]
+        raise ValueError(f"label_sets lists a set twice: entry {repeat} is a duplicate of an earlier one.")
+    values = labels.values.copy()
+    values.setflags(write=False)
+    return values, names_of(labels.tags)
+
+
+@dataclass(frozen=True, eq=False)
+class CCN(NoiseModel):
+    """Any noise over whole label sets: ``matrix[u, v]`` is P(given ``label_sets[v]`` | true ``label_sets[u]``)."""
+
+    label_sets: Any
+    matrix: Any = field()  # field(): the inherited method must not become a default
+    tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        label_sets, names = check_label_sets(self.label_sets)
+        matrix = check_matrix(self.matrix, len(label_sets), "the CCN matrix").view(_CallableMatrix)
+        self._set(label_sets=label_sets, matrix=matrix, tags=names_of(self.tags) or names)
+
+    def _build_blocks(self) -> tuple[Block, ...]:
+        return (Block(tuple(range(self.label_sets.shape[1])), self.label_sets, np.asarray(self.matrix)),)
+
+    def for_tags(self, tags: Sequence[Tag]) -> Self:
+        order = column_order(self.tags, self.n_tags, tags, "The noise model")
+        return type(self)(self.label_sets[:, order], self.matrix, tags=tuple(tags))
