@@ -1,0 +1,19 @@
+"""Target losses: their statistics, corrected targets and decoders."""
+
+from noisyml.losses.base import Loss
+from noisyml.losses.f1 import F1
+from noisyml.losses.hamming import Hamming
+from noisyml.losses.listed import LowRankLoss, MatrixLoss
+
+__all__ = ["F1", "Hamming", "Loss", "LowRankLoss", "MatrixLoss", "as_loss"]
+
+
+def as_loss(loss: str | Loss) -> Loss:
+    """The loss object for ``"hamming"`` or ``"f1"``; a loss object is returned as it is."""
+    if isinstance(loss, Loss):
+        return loss
+    if loss == "hamming":
+        return Hamming()
+    if loss == "f1":
+        return F1()
+    raise ValueError(f"loss must be 'hamming', 'f1' or a loss object from noisyml.losses, not {loss!r}.")

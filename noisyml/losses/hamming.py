@@ -1,0 +1,38 @@
+"""Hamming loss: the share of tags that are wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.losses.base import Array, Blocks, Loss, Weights
+from noisyml.noise.blocks import tag_marginals
+
+
+@dataclass(frozen=True)
+class Hamming(Loss):
+    """loss(y, ŷ) = Σ_j y_j (1 − 2ŷ_j)/s + |ŷ|/s. Its statistics are the s values P(y_j = 1 | x)."""
+
+    def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
+        sets = np.asarray(label_sets, dtype=np.float64)
+        return sets.T, (1 - 2 * sets.T) / sets.shape[1], sets.mean(axis=1)
+
+    def statistics(self, blocks: Blocks, weights: Weights) -> Array:
+        return tag_marginals(blocks, weights)
+
+    def marginals(self, blocks: Blocks, statistics: Array) -> Array:
+        return statistics
+
+    def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:
+        if not blocks[0].is_group:
+            return self._decode_by_listing(blocks[0], statistics)
+        predicted = (statistics > 0.5).astype(np.uint8)
+        for block in blocks:
+            if len(block.columns) > 1:
+                columns = list(block.columns)
+                predicted[:, columns] &= block.states[1 + statistics[:, columns].argmax(axis=1)]
+        return predicted
+
+    def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
+        marginals = tag_marginals(blocks, weights)
+        return np.where(predicted, 1 - marginals, marginals).mean(axis=1)
