@@ -1,0 +1,28 @@
+"""Class probability estimators (CPEs): objectives, solvers, networks, cross-fitting and devices."""
+
+from typing import Any
+
+import torch
+
+from noisyml.cpe.base import CPE
+from noisyml.cpe.linear import LinearCPE
+from noisyml.cpe.networks import MLP, NetworkCPE
+from noisyml.cpe.progress import show_progress
+from noisyml.cpe.scikit import SklearnCPE
+
+__all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "show_progress"]
+
+
+def as_cpe(cpe: Any) -> CPE:
+    """The CPE for a name, a torch module or a scikit-learn classifier; a CPE is returned as it is."""
+    if isinstance(cpe, CPE):
+        return cpe
+    if isinstance(cpe, torch.nn.Module):
+        return NetworkCPE(cpe)
+    if isinstance(cpe, str) and cpe in ("linear", "mlp"):
+        return LinearCPE() if cpe == "linear" else MLP()
+    if hasattr(cpe, "fit") and not isinstance(cpe, type):
+        return SklearnCPE(cpe)
+    raise ValueError(
+        f"cpe must be 'linear', 'mlp', a CPE object, a torch.nn.Module or a scikit-learn classifier, not {cpe!r}."
+    )

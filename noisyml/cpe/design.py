@@ -1,0 +1,119 @@
+"""The two matrix products of a linear model, in a basis where the features are uncorrelated."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.features import Chunk, Features
+from noisyml.cpe.scaling import Scaling
+
+MAX_ROTATED = 2048  # beyond this many features the covariance costs more than it saves
+
+
+class DenseRows:
+    """Scaled rows X: ``times`` is XW + b, and ``transposed_times`` is XᵀG."""
+
+    def __init__(self, values: Tensor) -> None:
+        self.values = values
+
+    def times(self, weight: Tensor, bias: Tensor) -> Tensor:
+        return torch.addmm(bias, self.values, weight)
+
+    def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
+        return self.values.T @ slopes
+
+    def gram(self, shares: Tensor) -> Tensor:
+        return (self.values.T @ (self.values * shares[:, None])).double()
+
+
+class SparseRows:
+    """As ``DenseRows``, for a sparse matrix less ``offset`` in every row."""
+
+    def __init__(self, values: sp.csr_matrix, offset: Tensor) -> None:
+        self.values, self.offset = values, offset
+        self._rows = self._bags(values)
+        self._columns: tuple[Tensor, ...] | None = None
+
+    def times(self, weight: Tensor, bias: Tensor) -> Tensor:
+        return _product(self._rows, weight).add_(bias - self.offset @ weight)
+
+    def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
+        self._columns = self._columns or self._bags(self.values.tocsc())
+        return _product(self._columns, slopes).addr_(self.offset, slope_sums, alpha=-1)
+
+    def gram(self, shares: Tensor) -> Tensor:
+        weighted = self.values.multiply(shares.cpu().numpy().astype(np.float64)[:, None]).tocsr()
+        raw = to_tensor((self.values.T @ weighted).toarray(), shares.device)
+        sums, offset = to_tensor(np.asarray(weighted.sum(axis=0))[0], shares.device), self.offset.double()
+        return raw - torch.outer(sums, offset) - torch.outer(offset, sums - shares.double().sum() * offset)
+
+    def _bags(self, matrix: sp.spmatrix) -> tuple[Tensor, ...]:
+        return tuple(
+            to_tensor(part, self.offset.device) for part in (matrix.indices, matrix.indptr, matrix.data)
+        )
+
+
+def _product(bags: tuple[Tensor, ...], dense: Tensor) -> Tensor:
+    """Sparse times dense. ``embedding_bag`` does this about three times faster than a CSR product."""
+    indices, starts, values = bags
+    return embedding_bag(
+        indices, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
+    )
+
+
+def scaled_rows(chunk: Chunk, scaling: Scaling, device: torch.device) -> DenseRows | SparseRows:
+    if sp.issparse(chunk):
+        return SparseRows(scaling.apply(chunk), to_tensor(scaling.offset, device))
+    return DenseRows(scaling.apply(chunk))
+
+
+class Design:
+    """Scaled features with an intercept.
+
+    Parameters θ have one row per direction and a last row for the intercept. The directions are the
+    covariance's eigenvectors where those are cheap, else the features. Both keep the ridge a plain sum of
+    squares, and ``variance`` (one per row of θ) makes a diagonal preconditioner.
+    """
+
+    def __init__(self, features: Features, weights: Tensor, standardize: bool) -> None:
+        self.features, self.device = features, features.device
+        self.scaling = Scaling.fit(features, weights, standardize)
+        self._kept: list[tuple[slice, DenseRows | SparseRows]] | None = None
+        if features.resident:
+            self._kept = list(self.blocks())
+        stored = sum(c.nnz if sp.issparse(c) else c.numel() for _, c in features.chunks())
+        self.n_values = int(features.total(torch.tensor(stored, device=self.device)))
+        self.basis: Tensor | None = None
+        variance = to_tensor(self.scaling.variance, self.device)
+        if len(variance) <= MAX_ROTATED and (len(variance) ** 2 <= self.n_values or len(variance) <= 256):
+            variance, self.basis = self._eigenbasis(weights / weights.sum())
+        self.variance = torch.cat([variance.clamp(min=0), variance.new_ones(1)]).float()
+
+    def blocks(self) -> Iterator[tuple[slice, DenseRows | SparseRows]]:
+        if self._kept is not None:
+            return iter(self._kept)
+        return ((rows, scaled_rows(c, self.scaling, self.device)) for rows, c in self.features.chunks())
+
+    def coefficients(self, theta: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights (features × columns) and intercepts that θ stands for."""
+        theta = theta.flatten(1)
+        return theta[:-1] if self.basis is None else self.basis @ theta[:-1], theta[-1]
+
+    def rotated(self, gradient: Tensor) -> Tensor:
+        """A gradient in weights and intercept, as a gradient in θ. Overwrites its argument."""
+        if self.basis is not None:
+            gradient[:-1] = self.basis.T @ gradient[:-1]
+        return gradient
+
+    def _eigenbasis(self, shares: Tensor) -> tuple[Tensor, Tensor]:
+        size = self.features.shape[1]
+        covariance = torch.zeros(size, size, dtype=torch.float64, device=self.device)
+        for rows, block in self.blocks():
+            covariance += block.gram(shares[rows])
+        values, vectors = torch.linalg.eigh(self.features.total(covariance))
+        return self.features.agreed(values), self.features.agreed(vectors.float().contiguous())

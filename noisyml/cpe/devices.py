@@ -1,0 +1,34 @@
+"""Choosing a device, and moving arrays to it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def resolve_device(device: Any) -> torch.device:
+    """The device for ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``."""
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        resolved = torch.device(device)
+    except (RuntimeError, TypeError):
+        resolved = None
+    if resolved is None or resolved.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+    if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={device!r} was asked for, but PyTorch sees {torch.cuda.device_count()} CUDA GPUs. "
+            "Use device='auto' or 'cpu'."
+        )
+    return resolved
+
+
+def to_tensor(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """``array`` on ``device``. It may share the array's memory, so it must not be written to."""
+    if not isinstance(array, torch.Tensor):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            array = torch.from_numpy(np.ascontiguousarray(array))
+    return array.to(device).to(dtype or array.dtype)

@@ -1,0 +1,152 @@
+"""Checked features, read in chunks of rows: from memory, from disk, or one share per process."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.distributed as dist
+from sklearn.utils import check_array
+
+from noisyml.cpe.devices import resolve_device, to_tensor
+
+Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
+
+CHUNK_CELLS = {"cpu": 2**20, "cuda": 2**27}  # dense values per chunk: within the cache, or filling the GPU
+SPARSE_CHUNK_ROWS = 4096
+
+
+class RowSource(ABC):
+    """Features that are not held in one array. Pass one as ``X``.
+
+    ``shape`` counts the rows of all processes. If ``distributed``, each process of the
+    ``torch.distributed`` group yields its own rows, and the labels passed beside it cover all rows.
+    """
+
+    shape: tuple[int, int]
+    distributed: bool = False
+
+    @abstractmethod
+    def chunks(self) -> Iterator[tuple[int, Any]]:
+        """This process's rows, as (number of the first row, array or sparse matrix). Called once per pass."""
+
+
+class Features:
+    """``X`` on a device. Sparse input stays sparse, and a ``RowSource`` is never held whole."""
+
+    def __init__(self, X: Any, device: Any = "auto") -> None:
+        self.device = resolve_device(device)
+        self.source = X if isinstance(X, RowSource) else None
+        self.array = None if self.source else _checked(X)
+        self.shape: tuple[int, ...] = (X if self.array is None else self.array).shape
+        self.distributed = self.source is not None and self.source.distributed
+        self.resident = self.array is not None and not isinstance(X, np.memmap) and self._fits(self.array)
+        self._on_device = None
+        if self.resident and not sp.issparse(self.array):
+            self._on_device = to_tensor(self.array, self.device)
+        self._kept = list(self._read()) if self.resident else None
+        for rows, chunk in self.chunks():
+            _refuse_non_finite(chunk, rows.start)
+
+    def parts(self) -> Iterator[tuple[int, Any]]:
+        """This process's rows in the largest pieces at hand, each with the number of its first row."""
+        if self.source is not None:
+            return ((first, _checked(part)) for first, part in self.source.chunks() if part.shape[0])
+        return iter([(0, self.array if self._on_device is None else self._on_device)])
+
+    def chunks(self) -> Iterator[tuple[slice, Chunk]]:
+        """This process's rows, with their positions among all rows."""
+        return self._read() if self._kept is None else iter(self._kept)
+
+    def total(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The sum of ``tensor`` over all processes, in place."""
+        if self.distributed:
+            dist.all_reduce(tensor)
+        return tensor
+
+    def agreed(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The first process's ``tensor``, so that rounding cannot send processes down different branches."""
+        if self.distributed:
+            tensor = tensor.contiguous()
+            dist.broadcast(tensor, src=0)
+        return tensor
+
+    def require_matrix(self, user: str) -> None:
+        if len(self.shape) != 2:
+            raise ValueError(
+                f"{user} needs X as rows × features, but X has shape {self.shape}. Flatten it with "
+                "X.reshape(len(X), -1), or pass your own network as cpe."
+            )
+
+    def _fits(self, array: Any) -> bool:
+        if self.device.type == "cpu" or sp.issparse(array):
+            return True
+        return 3 * array.nbytes < torch.cuda.get_device_properties(self.device).total_memory
+
+    def _read(self) -> Iterator[tuple[slice, Chunk]]:
+        for first, part in self.parts():
+            step = self._rows_per_chunk(sp.issparse(part))
+            for start in range(0, part.shape[0], step):
+                chunk = part[start : start + step]
+                chunk = chunk if sp.issparse(chunk) else to_tensor(chunk, self.device)
+                yield slice(first + start, first + start + chunk.shape[0]), chunk
+
+    def _rows_per_chunk(self, sparse: bool) -> int:
+        width = int(np.prod(self.shape[1:]))
+        if sparse:  # each chunk yields a full features × columns gradient, so wide data needs long chunks
+            return min(max(SPARSE_CHUNK_ROWS, 2 * width), 2**16) * (1 if self.device.type == "cpu" else 4)
+        cells = CHUNK_CELLS[self.device.type]
+        return max(cells // max(width, 256), min(1024, 16 * cells // width), 1)
+
+
+def _checked(X: Any) -> Any:
+    """A float32 or float64 array, or a canonical CSR matrix; copied only where it has to be."""
+    if X is None:
+        raise ValueError("X is None: pass the features, or out-of-sample probabilities as proba.")
+    if isinstance(X, torch.Tensor):
+        X = X.detach().cpu().to(torch.float64 if X.dtype == torch.float64 else torch.float32)
+    if hasattr(X, "select_dtypes"):
+        _refuse_text_columns(X)
+    if getattr(getattr(X, "dtype", None), "itemsize", 8) < 4:
+        dtypes = [np.float32]
+    else:
+        dtypes = [np.float64, np.float32]
+    X = check_array(
+        X, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False, allow_nd=True, input_name="X"
+    )
+    if sp.issparse(X):
+        X = sp.csr_matrix(X)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    return X
+
+
+def _refuse_text_columns(frame: Any) -> None:
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.to_numpy(dtype=np.float64, na_value=np.nan)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"X's column {name!r} is not numeric. Turn raw columns into features with noisyml.Featurizer."
+            ) from None
+
+
+def _refuse_non_finite(chunk: Chunk, first_row: int) -> None:
+    if sp.issparse(chunk):
+        if np.isfinite(chunk.data).all():
+            return
+        cells = chunk.tocoo()
+        at = np.flatnonzero(~np.isfinite(cells.data))[0]
+        row, column, value = cells.row[at], cells.col[at], cells.data[at]
+    else:
+        if torch.isfinite(chunk.sum()) or torch.isfinite(chunk).all():
+            return
+        row, column = torch.nonzero(~torch.isfinite(chunk.flatten(1)))[0].tolist()
+        value = chunk.flatten(1)[row, column].item()
+    raise ValueError(
+        f"X contains {'NaN' if np.isnan(value) else 'an infinite value'} in row {first_row + row}, column "
+        f"{column}. Features must be finite: fill the gaps, for example with noisyml.Featurizer."
+    )

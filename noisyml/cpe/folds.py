@@ -1,0 +1,103 @@
+"""Which rows are held out together."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.features import Features
+
+
+def fingerprints(features: Features) -> NDArray[np.uint64]:
+    """A 64-bit hash of each row's values, the same for dense and sparse storage and on every device."""
+    width = int(np.prod(features.shape[1:]))
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, width, dtype=np.int64) | 1
+    device_keys = to_tensor(keys, features.device)
+    hashes = torch.zeros(features.shape[0], dtype=torch.int64, device=features.device)
+    for rows, chunk in features.chunks():
+        if sp.issparse(chunk):
+            bits = (chunk.data.astype(np.float32) + np.float32(0)).view(np.int32)
+            running = np.concatenate([[0], np.cumsum(bits * keys[chunk.indices])])
+            hashes[rows] = to_tensor(np.diff(running[chunk.indptr]), features.device)
+        else:  # adding 0 turns -0 into 0
+            hashes[rows] = (
+                (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)
+            )
+    return features.total(hashes).cpu().numpy().view(np.uint64)
+
+
+def assign_folds(
+    features: Features, Y: Any, cv: Any, row_groups: Any, weights: NDArray[np.float64] | None, seed: int
+) -> NDArray[np.int64]:
+    """The fold in which each row is held out.
+
+    With a number of folds, rows that are identical or share a ``row_groups`` value share a fold, and the
+    result depends neither on the order of the rows nor on how processes share them.
+    """
+    n_rows = features.shape[0]
+    if row_groups is not None and np.shape(row_groups) != (n_rows,):
+        raise ValueError(
+            f"row_groups needs one value per row ({n_rows}), but has shape {np.shape(row_groups)}."
+        )
+    if not isinstance(cv, numbers.Integral):
+        return _from_splitter(cv, n_rows, Y, row_groups)
+    if int(cv) < 2:
+        raise ValueError(f"cv must be at least 2, not {cv}.")
+    hashes = fingerprints(features)
+    if row_groups is not None:
+        hashes = _join_groups(hashes, row_groups)
+    salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
+    units, unit_of = np.unique(pd.util.hash_array(hashes ^ salt), return_inverse=True)
+    counts = np.bincount(unit_of, weights, len(units)) > 0
+    if counts.sum() < 2 and row_groups is not None:
+        raise ValueError(
+            "row_groups puts all rows in one group (identical rows count as one); folds need two."
+        )
+    if counts.sum() < 4 * cv and n_rows > 20 * counts.sum() and row_groups is None:
+        # A handful of values, each on many rows, are categories and not copies of one another.
+        return np.random.default_rng(seed).permutation(n_rows) % int(cv)
+    return (np.maximum(np.cumsum(counts) - 1, 0) % int(cv))[unit_of]
+
+
+def _join_groups(hashes: NDArray[np.uint64], row_groups: Any) -> NDArray[np.uint64]:
+    """One hash for each set of rows that is linked by groups or by identical features."""
+    groups = pd.factorize(np.asarray(row_groups))[0]
+    if (groups < 0).any():
+        raise ValueError(f"row_groups is missing for row {np.flatnonzero(groups < 0)[0]}.")
+    distinct, twins = np.unique(hashes, return_inverse=True)
+    size = len(distinct) + groups.max() + 1
+    links = sp.coo_matrix((np.ones(len(twins), dtype=bool), (twins, len(distinct) + groups)), (size, size))
+    linked = sp.csgraph.connected_components(links, directed=False)[1][twins]
+    if linked.max() < min(groups.max(), 4):  # shared rows chain nearly all groups: keep the groups alone
+        linked = groups
+    smallest = np.full(linked.max() + 1, np.iinfo(np.uint64).max, dtype=np.uint64)
+    np.minimum.at(smallest, linked, hashes)
+    return smallest[linked] + (groups.astype(np.uint64) if linked is groups else np.uint64(0))
+
+
+def _from_splitter(cv: Any, n_rows: int, Y: Any, row_groups: Any) -> NDArray[np.int64]:
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        raise ValueError(f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}.")
+    splits = cv.split(np.empty((n_rows, 0)), Y, row_groups) if hasattr(cv, "split") else cv
+    folds, times = np.zeros(n_rows, dtype=np.int64), np.zeros(n_rows, dtype=np.int64)
+    for fold, (train, test) in enumerate(splits):
+        train, test = np.arange(n_rows)[train], np.arange(n_rows)[test]
+        if not np.array_equal(np.sort(np.concatenate([train, test])), np.arange(n_rows)):
+            raise ValueError(f"cv's split {fold} must train on exactly the rows that it does not test on.")
+        folds[test] = fold
+        times[test] += 1
+    if (times != 1).any():
+        row = np.flatnonzero(times != 1)[0]
+        raise ValueError(
+            f"cv must hold out each row exactly once, but row {row} is held out {times[row]} times."
+        )
+    if row_groups is not None and pd.Series(folds).groupby(np.asarray(row_groups)).nunique().max() > 1:
+        raise ValueError(
+            "cv splits rows that share a row_groups value. Use GroupKFold, or a number of folds."
+        )
+    return np.unique(folds, return_inverse=True)[1]

@@ -1,0 +1,109 @@
+"""L-BFGS for many independent problems at once, using gradients only.
+
+Parameters have the shape directions × copies × width × heads; each (copy, head) is one problem. A loss
+value would cost as much as the matrix products, so a step is judged by its slopes: it stands unless the
+slope at its end rises nearly as steeply as the slope at its start fell. A trust radius keeps steps short
+enough for that test. There is one host synchronisation per step, whatever the number of problems.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor
+
+OVERSHOOT = 0.8
+FIRST_RADIUS = 2.0  # root-mean-square change of the logits
+
+
+class Problem(Protocol):
+    def gradient(self, theta: Tensor) -> Tensor: ...
+
+    def heads(self, heads: Tensor) -> Self: ...
+
+
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(dim=(0, 2), keepdim=True)
+
+
+@dataclass
+class _State:
+    theta: Tensor
+    gradient: Tensor
+    preconditioner: Tensor
+    tolerance: Tensor
+    scale: Tensor  # of the preconditioner, learned from the last step
+    radius: Tensor
+    heads: Tensor  # which of the original heads are left
+    history: list[tuple[Tensor, ...]]  # step, change of gradient, 1 / their product
+
+    def keep(self, heads: Tensor) -> "_State":
+        tensors = (getattr(self, field.name)[..., heads] for field in fields(self)[:-1])
+        return _State(*tensors, [tuple(part[..., heads] for part in pair) for pair in self.history])  # type: ignore[call-arg,arg-type]
+
+    def newton_step(self) -> Tensor:
+        """The inverse Hessian's estimate times the gradient, by the two-loop recursion."""
+        vector, alphas = self.gradient.clone(), []
+        for step, change, rho in reversed(self.history):
+            alphas.append(rho * _dot(step, vector))
+            vector.addcmul_(change, alphas[-1], value=-1)
+        vector.mul_(self.preconditioner).mul_(self.scale)
+        for step, change, rho in self.history:
+            vector.addcmul_(step, alphas.pop() - rho * _dot(change, vector))
+        return vector
+
+    def remember(self, step: Tensor, change: Tensor, memory: int) -> Tensor:
+        """Learn the curvature along ``step``, where it is positive, and return it."""
+        curvature = _dot(step, change)
+        usable = curvature > 1e-25
+        rho = torch.where(usable, 1 / curvature, 0)
+        learned = curvature / _dot(change, change * self.preconditioner)
+        self.scale = torch.where(usable, learned, 2 * self.scale).clamp_(1e-4, 1e4)
+        self.history = [*self.history, (step, change, rho)][-memory:]
+        return curvature
+
+
+def minimize(
+    problem: Problem,
+    theta: Tensor,
+    gradient: Tensor,
+    *,
+    preconditioner: Tensor,
+    variance: Tensor,
+    tolerance: Tensor,
+    memory: int,
+    max_steps: int,
+    agreed: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, int]:
+    """The minimisers, and the number of heads that had not converged after ``max_steps``.
+
+    A problem has converged when gradientᵀ H⁻¹ gradient is below its ``tolerance``. ``variance`` turns a
+    step into the mean square change of the logits. Heads whose copies have all converged are dropped.
+    """
+    solution, ones = theta.clone(), torch.ones_like(tolerance)
+    heads = torch.arange(theta.shape[-1], device=theta.device)
+    state = _State(theta, gradient, preconditioner, tolerance, ones, FIRST_RADIUS * ones, heads, [])
+    for _ in range(max_steps):
+        step = state.newton_step()
+        decrement = _dot(step, state.gradient)
+        moving = decrement * (1 / state.scale).clamp(1, 10) > state.tolerance
+        unfinished = torch.nonzero(agreed(moving.any(dim=1).flatten().byte()))[:, 0]
+        if len(unfinished) == 0:
+            break
+        if len(unfinished) <= 0.8 * len(state.heads):
+            solution[..., state.heads] = state.theta
+            state, problem = state.keep(unfinished), problem.heads(unfinished)
+            step, decrement, moving = (part[..., unfinished] for part in (step, decrement, moving))
+        length = _dot(step, step * variance).sqrt_()
+        fraction = (state.radius / length).clamp_(max=1).nan_to_num_(0) * moving
+        step.mul_(-fraction)
+        new_gradient = problem.gradient(state.theta + step)
+        curvature = state.remember(step, new_gradient - state.gradient, memory)
+        accepted = (curvature <= (1 + OVERSHOOT) * fraction * decrement) & moving
+        state.theta = torch.addcmul(state.theta, step, accepted.float())
+        state.gradient = torch.lerp(state.gradient, new_gradient, accepted.float())
+        taken = fraction * length
+        state.radius = torch.where(accepted | ~moving, torch.maximum(state.radius, 2 * taken), taken / 2)
+    solution[..., state.heads] = state.theta
+    return solution, len(unfinished)

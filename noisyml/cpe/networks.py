@@ -1,0 +1,152 @@
+"""Neural CPEs: an MLP, and a user's own network."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from noisyml.cpe import progress
+from noisyml.cpe.base import CPE, Model, TrainingSet
+from noisyml.cpe.batches import batches, evaluate
+from noisyml.cpe.features import Features
+from noisyml.cpe.objectives import Objective
+from noisyml.cpe.scaling import Scaling
+from noisyml.cpe.training import seeded, train_network
+
+
+def build_mlp(widths: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
+    """Linear layers between the ``widths``, input first, with a ReLU after each but the last."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip(widths[:-2], widths[1:-1], strict=True):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(dropout)]
+    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel(Model):
+    """logits = head(body(scaling(x))) + base. The network is kept on the CPU between uses."""
+
+    body: nn.Module
+    head: nn.Module
+    base: Tensor
+    scaling: Scaling | None
+
+    def outputs(self, features: Features) -> Tensor:
+        network = nn.Sequential(self.body, nn.Flatten(), self.head)
+        if features.device.type != "cpu":
+            network = copy.deepcopy(network).to(features.device)
+        return evaluate(network, features, self.scaling, len(self.base)) + self.base.to(features.device)
+
+
+class _NeuralCPE(CPE):
+    """Trains with AdamW, and keeps the epoch with the lowest loss on held-out noisy labels."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    max_epochs: int
+    patience: int
+
+    @abstractmethod
+    def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]: ...
+
+    def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> NetworkModel:
+        return self._train(data, objectives, data.weights, data.held_out[:, 0])
+
+    def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
+        logits = data.weights.new_empty(data.n_rows, *objective.shape)
+        with progress.task("Folds", data.n_folds) as advance:
+            for fold, held_out in enumerate(data.held_out.T):
+                stopping = data.held_out[:, (fold + 1) % data.n_folds]
+                model = self._train(data, [objective], data.weights * ~held_out, stopping)
+                logits[held_out] = model.outputs(data.features)[held_out].unflatten(1, objective.shape)
+                advance()
+        return logits
+
+    def _train(
+        self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor, candidates: Tensor
+    ) -> NetworkModel:
+        """Every second row of ``candidates``, one whole fold, is kept back to stop on."""
+        base = torch.cat([objective.base_logits(weights).flatten() for objective in objectives])
+        with seeded(data.seed, data.device):
+            body, scaling = self._body(data, len(base))
+            width = _output_width(body.to(data.device), data.features, scaling)
+            head = nn.Identity() if width == len(base) else nn.Linear(width, len(base))
+            network = nn.Sequential(body, nn.Flatten(), head).to(data.device)
+            stopping = candidates & (candidates.cumsum(dim=0) % 2 == 0)
+            train_network(network, base, scaling, data, objectives, weights, stopping, self)
+        network.cpu()
+        return NetworkModel(body, head, base.cpu(), scaling)
+
+
+def _output_width(body: nn.Module, features: Features, scaling: Scaling | None) -> int:
+    """Run the network once, which also gives lazy layers their shapes."""
+    sample = next(batches(features, scaling, 2), (None, torch.zeros(2, *features.shape[1:])))[1]
+    try:
+        with torch.no_grad():
+            return body.eval()(sample.to(features.device)).flatten(1).shape[1]
+    except RuntimeError as error:
+        raise ValueError(
+            f"The network does not accept rows of shape {features.shape[1:]}: {error}"
+        ) from error
+
+
+class MLP(_NeuralCPE):
+    """A multilayer perceptron on scaled features, with ``hidden`` units per layer and early stopping."""
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (256,),
+        *,
+        dropout: float = 0.3,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.01,
+        batch_size: int = 128,
+        max_epochs: int = 200,
+        patience: int = 5,
+    ) -> None:
+        self.hidden = hidden
+        self.dropout = dropout
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+
+    def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
+        data.features.require_matrix("The MLP")
+        body = build_mlp([data.features.shape[1], *self.hidden, n_outputs], self.dropout)
+        return body, Scaling.fit(data.features, data.weights)
+
+
+class NetworkCPE(_NeuralCPE):
+    """A user's own network, which gets the rows of X as float32, unscaled and in their own shape.
+
+    ``module`` is a ``torch.nn.Module``, or a function from the number of logits to one. A copy is trained.
+    If its output is not as wide as the learner needs, a linear layer is added after it.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module | Callable[[int], nn.Module],
+        *,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.01,
+        batch_size: int = 128,
+        max_epochs: int = 200,
+        patience: int = 5,
+    ) -> None:
+        self.module = module
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+
+    def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
+        module: Any = self.module
+        return (copy.deepcopy(module) if isinstance(module, nn.Module) else module(n_outputs)).float(), None

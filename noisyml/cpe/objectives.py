@@ -1,0 +1,172 @@
+"""What a CPE minimises.
+
+An objective is a set of independent *heads*, each with ``width`` logits. Logits have the shape
+rows × copies × width × heads, where the copies are models fitted side by side, one per fold.
+Targets have the shape rows × width × heads.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+TINY = 1e-7  # the probability that stands for "never"
+
+
+@dataclass(frozen=True, eq=False)
+class Objective(ABC):
+    """``targets``, and optionally a weight for each cell: ``mask``, rows × 1 × heads, 0 where unknown."""
+
+    targets: Tensor
+    mask: Tensor | None = None
+
+    @abstractmethod
+    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor: ...
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """Rows × copies × 1 × heads, differentiable."""
+        return self._masked(self._loss(logits, self.targets[:, None].to(logits.dtype)))
+
+    def gradient(self, logits: Tensor) -> Tensor:
+        """The derivative of ``loss`` in each logit. May overwrite ``logits``."""
+        return self._masked(self._gradient(logits, self.targets[:, None].to(logits.dtype)))
+
+    def curvature(self, logits: Tensor) -> Tensor:
+        """About the second derivative in each logit; it only scales the solver's steps."""
+        probabilities = link(logits)
+        return self._masked(probabilities.mul_(1 - probabilities))
+
+    def base_logits(self, weights: Tensor) -> Tensor:
+        """Width × heads: the best logits without features."""
+        total = torch.zeros(self.targets.shape[1:], dtype=torch.float64, device=weights.device)
+        count = torch.zeros_like(total)
+        for rows in torch.arange(len(weights), device=weights.device).split(2**22 // total.numel() + 1):
+            cells = weights[rows, None, None] * (1 if self.mask is None else self.mask[rows])
+            total += (cells * self.targets[rows]).sum(dim=0)
+            count += cells.sum(dim=0)
+        return inverse_link((total / count.clamp(min=1e-30)).float())
+
+    def rows(self, rows: Any) -> Self:
+        return replace(self, targets=self.targets[rows], mask=None if self.mask is None else self.mask[rows])
+
+    def heads(self, heads: Tensor) -> Self:
+        mask = None if self.mask is None else self.mask[..., heads]
+        return replace(self, targets=self.targets[..., heads], mask=mask)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Width and heads."""
+        return self.targets.shape[1], self.targets.shape[2]
+
+    def _masked(self, values: Tensor) -> Tensor:
+        return values if self.mask is None else values * self.mask[:, None].to(values.dtype)
+
+
+def link(logits: Tensor) -> Tensor:
+    """Probabilities: a sigmoid for heads of width 1, else a softmax over the width."""
+    return logits.sigmoid() if logits.shape[-2] == 1 else logits.softmax(dim=-2)
+
+
+def inverse_link(probabilities: Tensor) -> Tensor:
+    return probabilities.logit(TINY) if probabilities.shape[-2] == 1 else probabilities.clamp(min=TINY).log()
+
+
+def _log_partition(logits: Tensor) -> Tensor:
+    return softplus(logits) if logits.shape[-2] == 1 else logits.logsumexp(dim=-2, keepdim=True)
+
+
+def split_outputs(outputs: Tensor, shapes: Sequence[Sequence[int]]) -> list[Tensor]:
+    """Rows × all logits, as one rows × width × heads tensor for each objective's shape."""
+    parts = outputs.split([width * heads for width, heads in shapes], dim=1)
+    return [part.unflatten(1, tuple(shape)) for part, shape in zip(parts, shapes, strict=True)]
+
+
+class Logistic(Objective):
+    """Cross-entropy with soft targets: binary at width 1, else multinomial, with targets that sum to 1.
+
+    Binary: log(1 + eᶻ) − tz, whose gradient is sigmoid(z) − t. Multinomial: log Σ eᶻ − t·z.
+    """
+
+    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return _log_partition(logits) - (targets * logits).sum(dim=-2, keepdim=True)
+
+    def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return (logits.sigmoid_() if logits.shape[-2] == 1 else link(logits)).sub_(targets)
+
+
+@dataclass(frozen=True, eq=False)
+class Forward(Objective):
+    """The negative log-likelihood of what was observed, where the logits model the hidden true state.
+
+    The targets are *evidence* e: log P(observation | state), up to a constant, and at width 1 its
+    difference between "on" and "off". With Λ the log-partition function, the loss is Λ(z) − Λ(z + e) + Λ(e)
+    and its gradient is the prior less the posterior. An unknown cell has no evidence: e = 0.
+    ``prior`` (width × heads) holds the states' frequencies, from which fitting starts.
+    """
+
+    prior: Tensor | None = None
+
+    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return _log_partition(logits) - _log_partition(logits + targets) + _log_partition(targets)
+
+    def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor:
+        if logits.shape[-2] == 1:
+            posterior = (logits + targets).sigmoid_()
+            return logits.sigmoid_().sub_(posterior)
+        return link(logits).sub_(link(logits + targets))
+
+    def curvature(self, logits: Tensor) -> Tensor:
+        return self.gradient(logits.clone()).square_()
+
+    def base_logits(self, weights: Tensor) -> Tensor:
+        return weights.new_zeros(self.shape) if self.prior is None else inverse_link(self.prior)
+
+    def heads(self, heads: Tensor) -> Self:
+        return replace(super().heads(heads), prior=None if self.prior is None else self.prior[:, heads])
+
+
+class Ranking(Objective):
+    """One head whose width is the tags: Σ_{j≠l} t_j (1 − t_l) φ(z_j − z_l), with φ the logistic loss.
+
+    A virtual tag with the score 0 ranks below the tags that are on and above the others, and so is the
+    threshold. The sum is divided by the number of tags. Here ``mask`` has the shape of the targets.
+    """
+
+    def loss(self, logits: Tensor) -> Tensor:
+        return self._by_pieces(self._loss, logits)
+
+    def gradient(self, logits: Tensor) -> Tensor:
+        return self._by_pieces(self._gradient, logits)
+
+    def curvature(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid() * (-logits).sigmoid()
+
+    def base_logits(self, weights: Tensor) -> Tensor:
+        mask = None if self.mask is None else self.mask.mT
+        return Logistic(self.targets.mT, mask).base_logits(weights).T.clamp(-8, 8)
+
+    def _by_pieces(self, function: Any, logits: Tensor) -> Tensor:
+        """Apply ``function`` to few enough rows at a time that their pairs fit in memory."""
+        targets = self.targets.to(logits.dtype)
+        sides = torch.cat([targets, 1 - targets], dim=2) * (1 if self.mask is None else self.mask)
+        step = max(1, 2**22 // (logits.shape[1] * logits.shape[2] ** 2))
+        pieces = zip(logits.split(step), sides[:, None].split(step), strict=True)
+        return torch.cat([function(*piece) / logits.shape[2] for piece in pieces])
+
+    def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        on, off = targets.split(1, dim=-1)
+        pairs = on.mT @ softplus(logits.mT - logits) @ off
+        alone = on * softplus(-logits) + off * softplus(logits) - on * off * softplus(logits.new_zeros(()))
+        return pairs + alone.sum(dim=-2, keepdim=True)
+
+    def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor:
+        on, off = targets.split(1, dim=-1)
+        inverted = (logits.mT - logits).sigmoid_()  # [j, l]: how far tag l outranks tag j
+        return off * (inverted.mT @ on + logits.sigmoid()) - on * (inverted @ off + (-logits).sigmoid())

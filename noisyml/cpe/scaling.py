@@ -1,0 +1,74 @@
+"""Bringing features to a common scale, by the same rule for dense and sparse storage."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.features import Chunk, Features
+
+SAME_UNIT = 3.0  # mostly-zero columns within this factor of their median scale are taken to share a unit
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """x ↦ (x − center) · factor. A constant column has the factor 0."""
+
+    center: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    variance: NDArray[np.float64]  # of the scaled columns
+
+    @classmethod
+    def fit(cls, features: Features, weights: torch.Tensor, standardize: bool = True) -> "Scaling":
+        """Divide each column by √(variance / share of non-zeros).
+
+        That is the standard deviation of a dense column, and about the size of the entries of a sparse one,
+        so rare words are not blown up. Sparse columns of similar size keep their ratios, such as IDF.
+        """
+        center, variance, density = _moments(features, weights)
+        varies = variance > (1e-12 * center) ** 2
+        scale = np.sqrt(np.where(varies, variance, 1) / np.where(varies, density, 1))
+        if (sparse := varies & (density < 0.5)).any():
+            scale[sparse] /= np.clip(scale[sparse] / np.median(scale[sparse]), 1 / SAME_UNIT, SAME_UNIT)
+        factor = varies / (scale if standardize else 1.0)
+        return cls(center, factor, variance * factor**2)
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        """A float32 copy. A sparse chunk is scaled but not centred: subtract ``offset`` after a product."""
+        if sp.issparse(chunk):
+            values = (chunk.data * self.factor[chunk.indices]).astype(np.float32)
+            return sp.csr_matrix((values, chunk.indices, chunk.indptr), shape=chunk.shape)
+        center, factor = (to_tensor(part, chunk.device, chunk.dtype) for part in (self.center, self.factor))
+        return (chunk - center).mul_(factor).float()
+
+    @property
+    def offset(self) -> NDArray[np.float32]:
+        return (self.center * self.factor).astype(np.float32)
+
+
+def _moments(features: Features, weights: torch.Tensor) -> tuple[NDArray[Any], ...]:
+    """Each column's weighted mean, variance and share of non-zeros."""
+    shares = weights.double() / weights.sum(dtype=torch.float64)
+    sums = torch.zeros(2, features.shape[1], dtype=torch.float64, device=features.device)
+    for rows, chunk in features.chunks():
+        if sp.issparse(chunk):
+            share = shares[rows].cpu().numpy()
+            sums += to_tensor(np.stack([share @ chunk, share @ (chunk != 0)]), features.device)
+        else:
+            sums += torch.stack([shares[rows] @ chunk.double(), shares[rows] @ (chunk != 0).double()])
+    mean, density = features.total(sums)
+    squares = torch.zeros_like(mean)
+    for rows, chunk in features.chunks():
+        if sp.issparse(chunk):  # a stored value v adds (v − mean)² in place of a zero's mean²
+            center, share = mean.cpu().numpy(), shares[rows].cpu().numpy()
+            extra = chunk.astype(np.float64)
+            extra.data *= extra.data - 2 * center[extra.indices]
+            variance = share @ extra + share.sum() * center**2
+            squares += to_tensor(np.where(variance > 1e-12 * center**2, variance, 0), features.device)
+        else:
+            squares += shares[rows] @ (chunk - mean).square_()
+    return tuple(part.cpu().numpy() for part in (mean, features.total(squares), density))

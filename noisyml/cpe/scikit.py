@@ -1,0 +1,111 @@
+"""A scikit-learn classifier as the CPE."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+from torch import Tensor
+
+from noisyml.cpe import progress
+from noisyml.cpe.base import CPE, Model, TrainingSet
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.features import Features
+from noisyml.cpe.objectives import Logistic, Objective, inverse_link
+
+
+@dataclass(frozen=True, eq=False)
+class SklearnModel(Model):
+    """For each objective, its width and one fitted classifier, or the only class seen, per head."""
+
+    parts: tuple[tuple[int, tuple[Any, ...]], ...]
+
+    def outputs(self, features: Features) -> Tensor:
+        return self.logits(_in_memory(features)).to(features.device)
+
+    def logits(self, X: Any) -> Tensor:
+        parts = []
+        for width, classifiers in self.parts:
+            probabilities = np.zeros((X.shape[0], max(width, 2), len(classifiers)), dtype=np.float32)
+            for head, classifier in enumerate(classifiers):
+                if isinstance(classifier, int):
+                    probabilities[:, classifier, head] = 1
+                else:
+                    probabilities[:, classifier.classes_, head] = classifier.predict_proba(X)
+            parts.append(inverse_link(to_tensor(probabilities[:, -width:], torch.device("cpu"))).flatten(1))
+        return torch.cat(parts, dim=1)
+
+
+class SklearnCPE(CPE):
+    """Fits a clone of ``classifier`` for each head. A soft target becomes one weighted row per class."""
+
+    def __init__(self, classifier: Any) -> None:
+        self.classifier = classifier
+
+    def supports(self, objective: type[Objective]) -> bool:
+        return objective is Logistic
+
+    def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> SklearnModel:
+        return self._train(data, objectives, data.weights)
+
+    def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
+        logits = data.weights.new_empty(data.n_rows, *objective.shape)
+        with progress.task("Folds", data.n_folds) as advance:
+            for held_out in data.held_out.T:
+                model = self._train(data, [objective], data.weights * ~held_out)
+                rows = _in_memory(data.features)[held_out.cpu().numpy()]
+                logits[held_out] = model.logits(rows).unflatten(1, objective.shape).to(data.device)
+                advance()
+        return logits
+
+    def _train(self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor) -> SklearnModel:
+        if not hasattr(self.classifier, "predict_proba"):
+            raise ValueError(f"cpe={self.classifier!r} has no predict_proba, so it gives no probabilities.")
+        row_weights = (weights > 0).cpu().numpy() * (
+            1.0 if data.sample_weight is None else data.sample_weight
+        )
+        parts = []
+        for objective in objectives:
+            targets = objective.targets.cpu().numpy().astype(np.float64)
+            if not self.supports(type(objective)) or targets.min() < -1e-6 or targets.max() > 1 + 1e-6:
+                raise ValueError("This learner's objective needs cpe='linear', 'mlp' or a torch network.")
+            if objective.shape[0] == 1:
+                targets = np.concatenate([1 - targets, targets], axis=1)
+            targets *= row_weights[:, None, None] * (
+                1 if objective.mask is None else objective.mask.cpu().numpy()
+            )
+            heads = tuple(self._fit_head(data, masses) for masses in targets.transpose(2, 0, 1))
+            parts.append((objective.shape[0], heads))
+        return SklearnModel(tuple(parts))
+
+    def _fit_head(self, data: TrainingSet, masses: NDArray[np.float64]) -> Any:
+        rows, classes = np.nonzero(masses > 1e-6)
+        if len(np.unique(classes)) < 2:
+            return int(classes[0]) if len(classes) else 0
+        classifier, weights = clone(self.classifier), masses[rows, classes]
+        unseeded = (k for k, v in classifier.get_params().items() if k.endswith("random_state") and v is None)
+        classifier.set_params(**dict.fromkeys(unseeded, data.seed))
+        options = {} if np.allclose(weights, 1) else {_weight_argument(classifier): weights}
+        return classifier.fit(_in_memory(data.features)[rows], classes, **options)
+
+
+def _weight_argument(classifier: Any) -> str:
+    if isinstance(classifier, Pipeline):
+        return f"{classifier.steps[-1][0]}__{_weight_argument(classifier.steps[-1][1])}"
+    if not has_fit_parameter(classifier, "sample_weight"):
+        raise ValueError(
+            f"{type(classifier).__name__} takes no sample_weight, which row weights and soft targets need. "
+            "Use NCPLUG without weights, or another cpe."
+        )
+    return "sample_weight"
+
+
+def _in_memory(features: Features) -> Any:
+    if features.array is None:
+        raise ValueError("A scikit-learn classifier needs X in memory. Use cpe='linear' or 'mlp' to stream.")
+    return features.array

@@ -1,0 +1,99 @@
+"""Ridge-penalised linear fits of all heads and folds together.
+
+Each (fold, head) pair is a column of one problem, with its own row weights w:
+
+    minimise  Σ_i w_i loss(x_i·θ + b) / n + ridge/2 · ‖θ‖²
+
+so one step for all of them is two matrix products.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from noisyml.cpe.design import DenseRows, Design, SparseRows
+from noisyml.cpe.lbfgs import minimize
+from noisyml.cpe.objectives import Objective
+
+
+@dataclass(frozen=True)
+class LinearProblem:
+    """``weights`` is rows × copies, with a mean of about 1. θ is directions × copies × width × heads."""
+
+    design: Design
+    objective: Objective
+    weights: Tensor
+    ridge: float
+
+    def heads(self, heads: Tensor) -> Self:
+        return replace(self, objective=self.objective.heads(heads))
+
+    def logits(self, theta: Tensor) -> Iterator[tuple[slice, DenseRows | SparseRows, Tensor]]:
+        weight, bias = self.design.coefficients(theta)
+        for rows, block in self.design.blocks():
+            yield rows, block, block.times(weight, bias).unflatten(1, theta.shape[1:])
+
+    def gradient(self, theta: Tensor, moments: Tensor | None = None) -> Tensor:
+        """The gradient in θ. ``moments`` collects the first copy's mean curvature and mean square slope."""
+        gradient = torch.zeros_like(theta).flatten(1)
+        for rows, block, logits in self.logits(theta):
+            objective, weights = self.objective.rows(rows), self.weights[rows]
+            if moments is not None:
+                moments[0] += torch.tensordot(weights[:, 0], objective.curvature(logits[:, :1]), dims=1)
+            slopes = objective.gradient(logits)
+            if moments is not None:
+                moments[1] += torch.tensordot(weights[:, 0], slopes[:, :1].square(), dims=1)
+            slopes = slopes.flatten(2).mul_(weights[:, :, None]).flatten(1)
+            sums = slopes.sum(dim=0)
+            gradient[:-1] += block.transposed_times(slopes, sums)
+            gradient[-1] += sums
+        if moments is not None:
+            self.design.features.total(moments).div_(len(self.weights))
+        gradient = self.design.rotated(self.design.features.total(gradient)).view_as(theta)
+        gradient.div_(len(self.weights))[:-1].add_(theta[:-1], alpha=self.ridge)
+        return gradient
+
+    def loss(self, theta: Tensor, weights: Tensor) -> float:
+        """The objective's sum over heads and copies, without the penalty, under other row ``weights``."""
+        total = theta.new_zeros((), dtype=torch.float64)
+        for rows, _, logits in self.logits(theta):
+            counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]
+            losses = self.objective.rows(rows).rows(counted).loss(logits[counted]).sum(dim=(2, 3))
+            total += (losses * weights[rows][counted]).sum(dtype=torch.float64)
+        return float(self.design.features.total(total))
+
+    def solve(self, theta: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, int]:
+        """Minimise from ``theta``; also returns the number of heads that did not converge.
+
+        Fitting noise costs about (effective parameters) × (dispersion) / n in loss. The solver stops when
+        what is left to gain is ``tolerance`` (already divided by n) times the first two.
+        """
+        moments = theta.new_zeros(2, 1, *theta.shape[2:])
+        gradient = self.gradient(theta, moments)
+        curvature, square_slope = moments.clamp_(min=1e-9)
+        variance = self.design.variance[:, None, None, None]
+        from_data = variance * curvature
+        hessian = from_data + max(self.ridge, 1e-10)
+        hessian[-1] = curvature + 1e-7
+        noise = ((from_data / hessian).sum(dim=0, keepdim=True) * square_slope / curvature).sum(
+            2, keepdim=True
+        )
+        return minimize(
+            self,
+            theta,
+            gradient,
+            preconditioner=1 / hessian,
+            variance=variance,
+            tolerance=(tolerance * noise + 1e-12).expand(1, theta.shape[1], 1, -1),
+            memory=lbfgs_memory(self.design),
+            max_steps=max_steps,
+            agreed=self.design.features.agreed,
+        )
+
+
+def lbfgs_memory(design: Design) -> int:
+    """Remember fewer steps where the features are so many that the history costs as much as the data."""
+    return 8 if design.n_values > 1000 * len(design.variance) else 4
