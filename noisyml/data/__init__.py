@@ -1,0 +1,7 @@
+"""Read data files, and turn raw columns into features."""
+
+from noisyml.data.dataset import Dataset
+from noisyml.data.featurizer import Featurizer
+from noisyml.data.read import read_dataset
+
+__all__ = ["Dataset", "Featurizer", "read_dataset"]
