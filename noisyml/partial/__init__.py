@@ -1,0 +1,9 @@
+"""Learners for candidate sets: every true tag is given, with false ones mixed in, and a few rows are verified."""
+
+from noisyml.partial.fpml import FPML
+from noisyml.partial.natal import NATAL
+from noisyml.partial.parvls import PARVLS
+from noisyml.partial.pase import PASE
+from noisyml.partial.pmlmd import PMLMD
+
+__all__ = ["FPML", "NATAL", "PARVLS", "PASE", "PMLMD"]

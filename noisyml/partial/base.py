@@ -1,0 +1,91 @@
+"""What the partial multi-label learners share."""
+
+import math
+from abc import abstractmethod
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from noisyml.correction.base import TagClassifier
+from noisyml.cpe.base import Model, TrainingSet
+from noisyml.cpe.features import Features
+from noisyml.cpe.training import seeded
+from noisyml.labels import as_labels, warn_rare_tags
+from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided
+
+CERTAIN = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
+
+
+class PartialClassifier(TagClassifier):
+    """A learner from candidate sets. ``_fit`` returns a model whose outputs are positive for predicted tags."""
+
+    needs_verified: ClassVar[bool] = False
+    random_state: Any
+
+    @abstractmethod
+    def _check_settings(self) -> None: ...
+
+    @abstractmethod
+    def _fit(self, candidates: Candidates) -> Model: ...
+
+    def fit(self, X: Any, Y: Any, Y_verified: Any = None) -> Self:
+        """Learn from the candidates ``Y`` and the true tags ``Y_verified``, NaN where nobody checked."""
+        name = type(self).__name__
+        self._check_settings()
+        given = as_labels(Y)
+        data = TrainingSet(X, given, device=self.device, random_state=self.random_state)
+        data.features.require_matrix(name)
+        if data.features.distributed:
+            raise ValueError(f"{name} trains in one process. Pass X as an array, or use NoisyClassifier.")
+        verified = read_verified(Y_verified, given, name if self.needs_verified else None)
+        candidates = Candidates.of(data, given, verified)
+        if not candidates.known.any():
+            raise ValueError("Every cell of Y is unknown. Give the candidate tags as 1 and the others as 0.")
+        warn_if_two_sided(given, verified)
+        warn_rare_tags(given)
+        with seeded(data.seed, data.device):
+            self.model_ = self._fit(candidates)
+        on, known = candidates.values.sum(dim=0).cpu().numpy(), candidates.known.sum(dim=0).cpu().numpy()
+        self.constant_scores_ = np.select([on == 0, on == known], [-CERTAIN, CERTAIN], 0.0)
+        self._record(X, Y, given)
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Scores, rows × tags: higher for a likelier tag, and positive for a predicted one."""
+        return self._scores(self._features(X))
+
+    def _predict(self, features: Features) -> NDArray[np.bool_]:
+        return self._scores(features) > 0
+
+    def _scores(self, features: Features) -> NDArray[np.float64]:
+        scores = self.model_.outputs(features).cpu().numpy()
+        return np.where(self.constant_scores_ == 0, scores, self.constant_scores_)
+
+    def _require(self, *names: str, whole: bool = False, zero: bool = False, below: float = math.inf) -> None:
+        """Check that the named settings are positive numbers: ``whole`` ones, or also ``zero``."""
+        for name in names:
+            value = getattr(self, name)
+            is_number = isinstance(value, Integral if whole else Real)
+            if not (is_number and (value >= 0 if zero else value > 0) and value < below):
+                kind = f"{'whole ' * whole}number {'of at least' if zero else 'above'} 0"
+                limit = f" and below {below:g}" if below < math.inf else ""
+                raise ValueError(f"{name} must be a {kind}{limit}, not {value!r}.")
+
+
+def best_threshold(scores: Tensor, truth: Tensor, default: float) -> float:
+    """The cut between two of the ``scores`` with the fewest wrong cells; both arguments are flat.
+
+    It is ``default`` where the cells are all of one kind.
+    """
+    if len(truth.unique()) < 2:
+        return default
+    scores, order = scores.sort()
+    errors = torch.cat([truth.new_zeros(1), (2 * truth[order] - 1).cumsum(dim=0)])  # up to a constant
+    edges = torch.cat([scores[:1] - 1, scores, scores[-1:] + 1])
+    errors[edges[:-1] == edges[1:]] = math.inf
+    best = int(errors.argmin())
+    return float(edges[best : best + 2].mean())

@@ -1,0 +1,85 @@
+"""Candidate tags and verified rows, checked and put on a device."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisyml.cpe.base import TrainingSet
+from noisyml.labels import Labels, as_verified
+from noisyml.labels.core import describe_row
+from noisyml.labels.names import quote
+
+HELD_OUT = 0.3  # the share of verified rows that judge a fit and take no part in it
+
+
+def read_verified(Y_verified: Any, given: Labels, required_by: str | None = None) -> Labels:
+    """The verified labels in the shape of the given ones; all unknown if there are none."""
+    if Y_verified is None:
+        verified = replace(given, values=np.zeros_like(given.values), known=np.zeros(given.shape, dtype=bool))
+    else:
+        verified = as_verified(Y_verified, given)
+    if required_by and not verified.known.any():
+        raise ValueError(
+            f"{required_by} needs verified rows, but there are none. Pass Y_verified (on the command line, "
+            "--verified): the true tags of some rows drawn at random, and NaN where nobody checked. "
+            "NoisyClassifier(false_negative=0.0) learns without them."
+        )
+    return verified
+
+
+def warn_if_two_sided(given: Labels, verified: Labels) -> None:
+    missed = np.argwhere((verified.values > given.values) & given.known)
+    if len(missed):
+        row, column = missed[0]
+        warnings.warn(
+            f"This noise is not one-sided: the verified tag {quote(given.tags[column])} is not among the "
+            f"candidates of {describe_row(row, given.index)} ({len(missed):,} of {verified.values.sum():,} "
+            "verified tags are missing from theirs). Partial multi-label learners assume that no true tag is "
+            "missing; NoisyClassifier corrects for missing tags too.",
+            stacklevel=3,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Training data. Each tensor is rows × tags, and a cell in neither mask is unknown.
+
+    Attributes:
+        values: The true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate.
+        verified: The cells that were checked.
+        noisy: The cells that were given and not checked.
+    """
+
+    data: TrainingSet
+    values: Tensor
+    verified: Tensor
+    noisy: Tensor
+
+    @classmethod
+    def of(cls, data: TrainingSet, given: Labels, verified: Labels) -> Self:
+        values = data.tensor(np.where(verified.known, verified.values, given.values), torch.float32)
+        return cls(data, values, data.tensor(verified.known), data.tensor(given.known & ~verified.known))
+
+    @property
+    def known(self) -> Tensor:
+        return self.verified | self.noisy
+
+    @property
+    def doubtful(self) -> Tensor:
+        """The candidates that may be false."""
+        return self.noisy & (self.values == 1)
+
+    def hold_out(self) -> tuple[Self, Tensor]:
+        """The data without some verified rows, and a mask of those rows. Identical rows tend to go together."""
+        rows = torch.nonzero(self.verified.any(dim=1))[:, 0]
+        rows = rows[self.data.tensor(np.random.default_rng(self.data.seed).permutation(len(rows)))]
+        rows = rows[self.data.folds[rows].argsort(stable=True)]
+        held_out = torch.zeros_like(self.verified[:, 0])
+        held_out[rows[: math.ceil(HELD_OUT * len(rows))]] = True
+        kept = ~held_out[:, None]
+        return replace(self, verified=self.verified & kept, noisy=self.noisy & kept), held_out

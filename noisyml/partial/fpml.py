@@ -1,0 +1,75 @@
+"""fPML-style learning: candidates and features share a low-rank factor."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from noisyml.partial.candidates import Candidates
+from noisyml.partial.least_squares import AlternatingClassifier, Regression
+
+
+class FPML(AlternatingClassifier):
+    """fPML-style: fit a linear model to a low-rank reconstruction GU of the candidates S. It minimises
+
+        ‖S − GU‖² + λ₁ ‖X − GV‖² + λ₂ ‖XW − GU‖² + ridge · ‖W‖² + (n/v) ‖Xv W − Yv‖²
+
+    over G (rows × rank), U, V and W in turn. The last term is that of the v verified rows, if there are any.
+
+    Args:
+        rank: The number of columns of G.
+        feature_weight: λ₁.
+        fit_weight: λ₂.
+        ridge: A positive number, or None to choose it on held-out verified rows (10 without any).
+        max_sweeps: The most rounds of updates.
+    """
+
+    def __init__(
+        self,
+        rank: int = 50,
+        *,
+        feature_weight: float = 1.0,
+        fit_weight: float = 1.0,
+        ridge: float | None = None,
+        max_sweeps: int = 50,
+        device: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.rank = rank
+        self.feature_weight = feature_weight
+        self.fit_weight = fit_weight
+        self.ridge = ridge
+        self.max_sweeps = max_sweeps
+        self.device = device
+        self.random_state = random_state
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self._require("rank", whole=True)
+        self._require("feature_weight", "fit_weight")
+
+    def _sweeps(self, candidates: Candidates, ridge: float) -> Iterator[tuple[Regression, Tensor]]:
+        """G is kept orthonormal. The best U and V are then projections, and G's update is a power step."""
+        of_features, of_fit = float(self.feature_weight), float(self.fit_weight)
+        regression = Regression(candidates, ridge, of_fit)
+        noisy_rows = regression.noisy_rows
+        size = min(self.rank, max(1, int(noisy_rows.sum())))
+        G = (
+            torch.linalg.qr(torch.randn(len(noisy_rows), size).to(noisy_rows.device) * noisy_rows).Q
+            * noisy_rows
+        )
+        V = regression.transposed_times(G)
+        cleaned = regression.fitted
+        while True:
+            S = regression.given(cleaned)
+            blend = S + of_fit * regression.fitted * noisy_rows
+            V[-1] = 0  # the intercept is no feature
+            G = blend @ (blend.T @ G) / (1 + of_fit) + of_features * regression.times(V) * noisy_rows
+            G = torch.linalg.qr(G).Q * noisy_rows
+            V = regression.transposed_times(G)
+            cleaned = G @ (G.T @ blend) / (1 + of_fit)
+            regression.solve(cleaned)
+            errors = (S - cleaned) ** 2 + of_fit * (regression.fitted * noisy_rows - cleaned) ** 2
+            unexplained = len(S) - (V[:-1] ** 2).sum()  # ‖X − GV‖², up to a constant
+            yield regression, errors.sum() + of_features * unexplained + regression.own_terms()

@@ -1,0 +1,104 @@
+"""PML-MD-style learning: a confidence for each candidate, meta-learned on verified rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from noisyml.cpe.networks import NetworkModel
+from noisyml.cpe.objectives import Ranking
+from noisyml.partial.base import best_threshold
+from noisyml.partial.candidates import Candidates
+from noisyml.partial.meta import MetaClassifier, Teacher, look_ahead
+
+MAX_RANKED = 64  # with more tags than this, each step ranks a random choice of them
+
+
+class Confidences(Teacher):
+    """The ranking loss with a confidence c in place of each doubtful candidate. It starts at c = 0.5."""
+
+    def __init__(self, candidates: Candidates, weights: Tensor, guide: Tensor, learning_rate: float) -> None:
+        self.candidates, self.weights, self.guide, self.learning_rate = (
+            candidates,
+            weights,
+            guide,
+            learning_rate,
+        )
+        self.doubtful = candidates.doubtful
+        self.confidences = torch.where(self.doubtful, 0.5, candidates.values)
+
+    def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
+        return _ranking_loss(head(hidden), self.confidences[rows], self.weights[rows], self._some_tags())
+
+    def verified_loss(self, logits: Tensor, rows: Tensor, tags: Tensor | slice = slice(None)) -> Tensor:
+        return _ranking_loss(logits, self.candidates.values[rows], self.candidates.verified[rows], tags)
+
+    def meta_gradient(
+        self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor
+    ) -> Tensor:
+        """∇c of the guide rows' loss after the look-ahead step, ``rows`` × tags."""
+        confidences, tags = self.confidences[rows].requires_grad_(), self._some_tags()
+        stepped = look_ahead(head, _ranking_loss(head(hidden), confidences, self.weights[rows], tags))
+        return torch.autograd.grad(self.verified_loss(stepped(guide), guide_rows, tags), confidences)[0]
+
+    def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
+        gradient = self.meta_gradient(head, hidden, rows, guide, guide_rows) * self.doubtful[rows]
+        step = self.learning_rate * gradient / gradient.abs().max().clamp(min=1e-30)
+        self.confidences[rows] = (self.confidences[rows] - step).clamp(0, 1)
+
+    def _some_tags(self) -> Tensor:
+        return torch.randperm(self.weights.shape[1])[:MAX_RANKED].to(self.weights.device)
+
+
+def _ranking_loss(logits: Tensor, targets: Tensor, weights: Tensor, tags: Tensor | slice) -> Tensor:
+    return Ranking(targets[:, tags, None], weights[:, tags, None]).loss(logits[:, None, tags, None]).mean()
+
+
+class PMLMD(MetaClassifier):
+    """PML-MD-style: minimise Σ_{j≠l} c_ij (1 − c_il) φ(z_ij − z_il), with φ the logistic loss.
+
+    Before each step, the batch's confidences c move against the gradient of the verified rows' loss after a
+    trial step of the last layer. Verified rows are required. 30% of them stop the training and set the
+    threshold, and the others guide the confidences.
+
+    Args:
+        verified_weight: What a verified cell counts for in the loss above; 0 is the published method.
+        meta_learning_rate: The largest change of a confidence in one step.
+
+    The other arguments are those of :class:`PASE`.
+    """
+
+    def __init__(
+        self,
+        *,
+        verified_weight: float = 0.0,
+        meta_learning_rate: float = 0.5,
+        hidden: int = 256,
+        dropout: float = 0.3,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.01,
+        batch_size: int = 128,
+        max_epochs: int = 200,
+        patience: int = 5,
+        device: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.verified_weight, self.meta_learning_rate = verified_weight, meta_learning_rate
+        self.hidden, self.dropout = hidden, dropout
+        self.learning_rate, self.weight_decay = learning_rate, weight_decay
+        self.batch_size, self.max_epochs, self.patience = batch_size, max_epochs, patience
+        self.device, self.random_state = device, random_state
+
+    def _fit(self, candidates: Candidates) -> NetworkModel:
+        training, held_out = candidates.hold_out()
+        weights, guide = self._cell_weights(training), training.verified.any(dim=1)
+        teacher = Confidences(
+            candidates, weights, guide if guide.any() else held_out, self.meta_learning_rate
+        )
+        model = self._train(candidates, weights, held_out, teacher)
+        cells = candidates.verified & held_out[:, None]
+        threshold = best_threshold(
+            model.outputs(candidates.data.features)[cells], candidates.values[cells], 0.0
+        )
+        return replace(model, base=model.base - threshold)
