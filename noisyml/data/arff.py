@@ -98,7 +98,8 @@ def parse_arff(text: TextFile) -> Arff:
 
 
 def _parse_header(content: Iterator[tuple[int, str]]) -> tuple[str, list[Attribute]]:
-    relation, attributes = "", []
+    relation = ""
+    attributes: list[Attribute] = []
     for number, line in content:
         keyword = line.split(maxsplit=1)[0].lower()
         if keyword == "@relation":
@@ -183,7 +184,8 @@ def _sparse_row(line: str, width: int) -> dict[int, str]:
         index, *value = entry.split(maxsplit=1)
         if not (value and index.isdecimal() and int(index) < width) or int(index) in row:
             raise ValueError(
-                f"{quote(entry)} is not understood. Write 'INDEX VALUE', each index from 0 to {width - 1} once."
+                f"{quote(entry)} is not understood. Write 'INDEX VALUE', each index from 0 to {width - 1} "
+                "once."
             )
         row[int(index)] = value[0]
     return row

@@ -100,7 +100,7 @@ def assign_roles(
     fold_by: str | None = None,
     categories: Names | None = None,
 ) -> Roles:
-    """Apply the column options. With ``text``, other columns are features only if named; without it, all are."""
+    """Apply the column options. With ``text``, other columns count only if named; without it, all do."""
     id_column, fold_column = _select_one(id, columns, "id"), _select_one(fold_by, columns, "fold_by")
     ignored = set(select_columns(ignore, columns, "ignore"))
     texts = select_columns(text, columns, "text", ignored)
@@ -132,6 +132,7 @@ def assign_roles(
 def _without_saved_index(columns: list[str]) -> list[str]:
     if ids := [name for name in columns if name in _SAVED_INDEX]:
         note(
-            f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in {option('features')}."
+            f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in "
+            f"{option('features')}."
         )
     return [name for name in columns if name not in _SAVED_INDEX]

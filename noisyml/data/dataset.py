@@ -187,8 +187,9 @@ def _read_vectors(table: Table, name: str) -> dict[str, Any]:
         vector = np.asarray(cell if flat else None)
         if vector.dtype.kind not in "biuf" or (vectors and vector.shape != vectors[0].shape):
             raise ValueError(
-                f"Column {quote(name)} holds {quote(cell)} at {table.where(row)}. Lists can be features only if all "
-                f"hold equally many numbers. Name the column in {option('text')} or {option('ignore')}."
+                f"Column {quote(name)} holds {quote(cell)} at {table.where(row)}. Lists can be features "
+                f"only if all hold equally many numbers. Name the column in {option('text')} or "
+                f"{option('ignore')}."
             )
         vectors.append(vector)
     matrix = np.stack(vectors)

@@ -39,11 +39,10 @@ class _Dialect:
     padded: bool = False  # a space follows each delimiter
 
     def records(self, text: TextFile, strict: bool = True) -> Iterator[Record]:
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         reader = csv.reader(
             text.lines(),
             delimiter=self.delimiter,
-            quoting=quoting,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             skipinitialspace=self.padded,
             strict=strict,
         )
@@ -55,7 +54,8 @@ class _Dialect:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise ValueError(
-                f"The row on line {line} cannot be read ({error}). Look there for a quotation mark that is not "
+                f"The row on line {line} cannot be read ({error}). Look there for a quotation mark that is "
+                "not "
                 'closed; one inside a quoted cell must be doubled ("").'
             ) from None
 
@@ -126,7 +126,8 @@ def _find_dialect(
     best = [mark for mark, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and len(headers[best[0]][1]) > 1:
         raise ValueError(
-            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set {option('delimiter')}."
+            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set "
+            f"{option('delimiter')}."
         )
     dialect = _refine(_Dialect(best[0]), headers[best[0]], text)
     return dialect, dialect.sample(text, headers[best[0]][0])[0]
@@ -176,6 +177,6 @@ def _fit(line: int, cells: Sequence[str], header: Record, dialect: _Dialect) -> 
         else "Complete the row or delete it"
     )
     raise ValueError(
-        f"Line {line} has {len(cells)} cells, but the header on line {header[0]} has {len(names)}. {remedy}; or set "
-        f"{option('delimiter')} or {option('header_line')}."
+        f"Line {line} has {len(cells)} cells, but the header on line {header[0]} has {len(names)}. "
+        f"{remedy}; or set {option('delimiter')} or {option('header_line')}."
     )

@@ -1,6 +1,5 @@
 """From raw columns of text, categories and numbers to a matrix of features."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self
@@ -14,19 +13,15 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from noisyml.data.columns import Names, select_columns
-from noisyml.data.dataset import cell_text
 from noisyml.data.files import note, option
-from noisyml.data.numbers import read_numbers
-from noisyml.data.text_features import embed, fit_vocabulary, tfidf, tokenize
+from noisyml.data.kinds import LEVELS_PER_COLUMN, as_levels, as_numbers, as_texts, find_kind
+from noisyml.data.text_features import embed, fit_vocabulary, tfidf
 from noisyml.labels.convert import unwrap
-from noisyml.labels.core import describe_row
-from noisyml.labels.names import find_names, name_key, name_some, repeated
+from noisyml.labels.names import find_names, name_some, repeated
 
 TEXT_FEATURES = 24_000
 CATEGORY_FEATURES = 6_000
-_LEVELS_PER_COLUMN = 1_000
-_ROWS_TO_TELL_AN_ID = 20
-_LEFT_OUT = {"constant": "has the same value in every row", "id": "looks like a row id"}
+_LEFT_OUT = {"constant": "the same value in every row", "id": "row ids, by the look of it"}
 
 
 class Featurizer(TransformerMixin, BaseEstimator):
@@ -38,7 +33,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
     row ids are left out, with a warning. A sparse matrix passes through, with 0 in its gaps.
 
     Args:
-        text: The columns of free text. By default, those whose cells are mostly distinct and several words.
+        text: The columns of free text. By default, those whose cells mostly have several words.
         encoder: A sentence-transformers model, by name or folder, to embed texts in place of TF-IDF.
 
     Attributes:
@@ -71,12 +66,12 @@ class Featurizer(TransformerMixin, BaseEstimator):
             X = sparse.csr_matrix(X, dtype=np.float32, copy=True)
             X.data[np.isnan(X.data)] = 0
             return X
-        blocks = [
+        blocks: list[Any] = [
             self._transform_numbers(X),
             *(_one_hot(X[name], levels) for name, levels in self.categories_.items()),
         ]
         if self.encoder is not None:
-            blocks += [embed(_texts(X[name]), self.encoder) for name in self.text_columns_]
+            blocks += [embed(as_texts(X[name]), self.encoder) for name in self.text_columns_]
         elif self.text_columns_:
             blocks = [*map(sparse.csr_matrix, blocks), *self._transform_texts(X)]
             return sparse.hstack(blocks, format="csr", dtype=np.float32)
@@ -119,15 +114,15 @@ class Featurizer(TransformerMixin, BaseEstimator):
     def _find_kinds(self, X: Any) -> dict[str, str]:
         unnamed_text = self.text is not None and not self.named_ and len(self.columns_) == 1
         texts = self.columns_ if unnamed_text else select_columns(self.text, self.columns_, "text")
-        kinds = {name: "text" if name in texts else _kind(X[name], self.named_) for name in self.columns_}
+        kinds = {name: "text" if name in texts else find_kind(X[name], self.named_) for name in self.columns_}
         if kinds and set(kinds.values()) <= set(_LEFT_OUT):
             raise ValueError(
-                f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a row id. "
-                f"Name columns of text with {option('text')}."
+                f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a "
+                f"row id. Name columns of text with {option('text')}."
             )
         for kind, reason in _LEFT_OUT.items():
             if names := [name for name in kinds if kinds[name] == kind]:
-                note(f"The column {name_some(names)} {reason}, and is not used as a feature.")
+                note(f"Some columns are not used as features, as they hold {reason}: {name_some(names)}.")
         if self.encoder is not None and "text" not in kinds.values():
             raise ValueError(
                 f"{option('encoder')} is set, but no column is text. Name one with {option('text')}."
@@ -138,7 +133,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
         self.number_columns_, self.gap_columns_ = names, []
         self.mean_, self.scale_ = np.zeros(len(names)), np.ones(len(names))
         for at, name in enumerate(names):
-            numbers = _numbers(X[name])
+            numbers = as_numbers(X[name])
             present = numbers[~np.isnan(numbers)]
             if len(present) < len(numbers):
                 self.gap_columns_.append(name)
@@ -150,21 +145,22 @@ class Featurizer(TransformerMixin, BaseEstimator):
         gap_at = {name: width + at for at, name in enumerate(self.gap_columns_)}
         result = np.empty((len(X), width + len(gap_at)), dtype=np.float32)
         for at, name in enumerate(self.number_columns_):
-            numbers = _numbers(X[name])
+            numbers = as_numbers(X[name])
             result[:, at] = np.nan_to_num((numbers - self.mean_[at]) / self.scale_[at])
             if name in gap_at:
                 result[:, gap_at[name]] = np.isnan(numbers)
         return result
 
     def _fit_categories(self, X: Any, names: list[str]) -> None:
-        most = int(np.clip(CATEGORY_FEATURES // max(len(names), 1), 2, _LEVELS_PER_COLUMN))
-        counts = {name: Counter(sorted(_levels(X[name]))) for name in names}
+        most = int(np.clip(CATEGORY_FEATURES // max(len(names), 1), 2, LEVELS_PER_COLUMN))
+        counts = {name: Counter(sorted(as_levels(X[name]))) for name in names}
         self.categories_ = {
             name: sorted(level for level, _ in counts[name].most_common(most)) for name in names
         }
         if cut := [name for name in names if len(counts[name]) > most]:
             note(
-                f"Of the column {name_some(cut)}, only the {most:,} most frequent values are used as features."
+                f"Of the column {name_some(cut)}, only the {most:,} most frequent values are used as "
+                "features."
             )
 
     def _fit_texts(self, X: Any, names: list[str]) -> None:
@@ -174,7 +170,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
         weights = [np.empty(0, dtype=np.float32)]
         for name in names if self.encoder is None else ():
             self.terms_[name], self.pieces_[name], idf = fit_vocabulary(
-                _texts(X[name]), TEXT_FEATURES // len(names)
+                as_texts(X[name]), TEXT_FEATURES // len(names)
             )
             weights.append(idf)
         self.idf_ = np.concatenate(weights)
@@ -186,7 +182,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
     def _transform_texts(self, X: pd.DataFrame) -> list[sparse.csr_matrix]:
         ends = np.cumsum([len(self.terms_[name]) + len(self.pieces_[name]) for name in self.text_columns_])
         return [
-            tfidf(_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
+            tfidf(as_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
             for name, idf in zip(self.text_columns_, np.split(self.idf_, ends[:-1]), strict=True)
         ]
 
@@ -197,12 +193,14 @@ class Featurizer(TransformerMixin, BaseEstimator):
             found = find_names(self.used_columns, list(X.columns))
             if lacking := [name for name, at in zip(self.used_columns, found, strict=True) if at is None]:
                 raise ValueError(
-                    f"X lacks the column {name_some(lacking)} that was used in fit. It has {name_some(X.columns, 15)}."
+                    f"X lacks the column {name_some(lacking)} that was used in fit. It has "
+                    f"{name_some(X.columns, 15)}."
                 )
             return X.iloc[:, found].set_axis(self.used_columns, axis=1)
         if X.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"X has {X.shape[1]} features, but Featurizer is expecting {self.n_features_in_} features as input."
+                f"X has {X.shape[1]} features, but Featurizer is expecting {self.n_features_in_} features "
+                "as input."
             )
         if self.passes_through_:
             return X
@@ -212,7 +210,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
 def _as_table(X: Any) -> tuple[Any, bool]:
     """X as a DataFrame or a sparse matrix, and whether its columns came with names."""
     X = unwrap(X)
-    if isinstance(X, dict) or (isinstance(X, list) and X and isinstance(X[0], dict)):
+    if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], dict)):
         X = pd.DataFrame(X)
     if isinstance(X, pd.Series):
         X = X.to_frame()
@@ -234,62 +232,9 @@ def _as_table(X: Any) -> tuple[Any, bool]:
     return (X, False) if sparse.issparse(X) else _as_table(pd.DataFrame(X))
 
 
-def _texts(column: pd.Series) -> list[str]:
-    return [cell_text(cell) for cell in column.tolist()]
-
-
-def _numbers(column: pd.Series) -> NDArray[np.float64]:
-    if column.dtype.kind in "Mm":
-        origin = pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
-        column = (column - origin).dt.total_seconds()
-    numbers = read_numbers(column, lambda row: describe_row(row, column.index), ".", required=True)
-    return np.asarray(numbers, dtype=np.float64)
-
-
-def _levels(column: pd.Series) -> list[str]:
-    """Each cell as a category's name; 7, 7.0 and "007" are one, since files may be read either way."""
-    texts = _texts(column)
-    keys = {text: re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", name_key(text)) for text in set(texts)}
-    return [keys[text] for text in texts]
-
-
 def _one_hot(column: pd.Series, levels: Sequence[str]) -> sparse.csr_matrix:
-    columns = pd.Index(levels, dtype=object).get_indexer(pd.Index(_levels(column), dtype=object))
+    columns = pd.Index(levels, dtype=object).get_indexer(pd.Index(as_levels(column), dtype=object))
     rows = np.flatnonzero(columns >= 0)
     return sparse.csr_matrix(
         (np.ones(len(rows), dtype=np.float32), (rows, columns[rows])), shape=(len(column), len(levels))
     )
-
-
-def _kind(column: pd.Series, may_leave_out: bool) -> str:
-    """One of "number", "category" and "text", or the reason to leave the column out."""
-    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if column.dtype.kind in "biufMm" or not (is_declared or _not_numbers(column)):
-        return _number_kind(str(column.name), _numbers(column)) if may_leave_out else "number"
-    levels = _levels(column)
-    distinct = sorted(set(levels) - {""})
-    if may_leave_out and len(set(levels)) == 1:
-        return "constant"
-    n_filled = len(levels) - levels.count("")
-    if not is_declared and len(distinct) > min(n_filled / 2, _LEVELS_PER_COLUMN):
-        sample = distinct[:: 1 + len(distinct) // 200]
-        if (
-            np.mean([len(tokenize(text)) >= 2 and (" " in text or not text.isascii()) for text in sample])
-            >= 0.5
-        ):
-            return "text"
-    is_id = n_filled >= _ROWS_TO_TELL_AN_ID and len(distinct) > 0.95 * n_filled
-    return "id" if may_leave_out and is_id else "category"
-
-
-def _not_numbers(column: pd.Series) -> bool:
-    texts = pd.Series(_texts(column), index=column.index, name=column.name, dtype=object)
-    return read_numbers(texts, lambda row: describe_row(row, column.index), ".") is None
-
-
-def _number_kind(name: str, numbers: NDArray[np.float64]) -> str:
-    n_distinct = len(pd.unique(numbers))
-    if n_distinct == 1:
-        return "constant"
-    named_as_id = re.search(r"(^|[\W_])(id|index)$|^unnamed: 0$", name.casefold())
-    return "id" if named_as_id and n_distinct == len(numbers) and (numbers % 1 == 0).all() else "number"

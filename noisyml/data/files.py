@@ -101,7 +101,7 @@ def _unpack(path: Path, most: int | None = None) -> bytes:
                 buffer.write(chunk)
                 ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
                 n_lines, line = n_lines + ends, 0 if ends else line + len(chunk)
-                if path.suffix.lower() != ".json":  # one JSON array is often a single line
+                if ".json" not in map(str.lower, path.suffixes):  # one JSON array is often a single line
                     limits.LINE_BYTES.check(line, f"Line {n_lines + 1}")
                 limits.ROWS.check(n_lines)
                 limits.check_unpacked(buffer.tell(), packed)

@@ -52,9 +52,15 @@ def _from_lists(table: Table, name: str, tags: Sequence[Tag] | None, separator: 
         form="lists" if single or separator is not None else "auto",
         name=f"column {quote(name)}",
     )
+    if table.format in ("jsonl", "parquet") and (nulls := np.flatnonzero(list(map(is_missing, cells)))).size:
+        note(
+            f"{table.path.name}: rows without a value in {quote(name)} ({nulls.size:,}, first at "
+            f"{table.where(nulls[0])}) count as having no tags. If nobody labelled them, remove them."
+        )
     if odd := [tag for tag in labels.tags if name_key(tag) in UNKNOWN_WORDS]:
         note(
-            f"{table.path.name}: {name_some(odd)} in {quote(name)} is read as a tag. An empty cell means no tags."
+            f"{table.path.name}: {name_some(odd)} in {quote(name)} is read as a tag. An empty cell means no "
+            "tags."
         )
     return labels
 
@@ -93,8 +99,8 @@ def _read_column(table: Table, name: str) -> tuple[NDArray[np.float32], NDArray[
     if wrong.any():
         row = int(wrong.argmax())
         raise ValueError(
-            f"The label column {quote(name)} holds {quote(column.iloc[row])} at {table.where(row)}. Write 1 or 0 "
-            f"(or yes or no, true or false), or ? where it is unknown; or correct {option('labels')}."
+            f"The label column {quote(name)} holds {quote(column.iloc[row])} at {table.where(row)}. Write 1 "
+            f"or 0 (or yes or no, true or false), or ? where it is unknown; or correct {option('labels')}."
         )
     return numbers.astype(np.float32)[codes], np.array([is_blank(cell) for cell in cells])[codes], any(ticks)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.datasets import load_svmlight_file
 
 from noisyml.data import limits
 from noisyml.data.columns import Names, split_names
@@ -60,41 +61,33 @@ def _rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] |
     with_empty = {number: line for number, line in every.items() if number > first}
     if n_rows == 0 or n_rows not in (len(rows), len(with_empty)):
         raise ValueError(
-            f"The header on line {first} declares {n_rows:,} rows, but the file has {len(rows):,}. Copy the file "
-            "again, or correct the header."
+            f"The header on line {first} declares {n_rows:,} rows, but the file has {len(rows):,}. Copy the "
+            "file again, or correct the header."
         )
     return rows if len(rows) == n_rows else with_empty, (n_features, n_tags)
 
 
-def _parse(rows: Sequence[str]) -> sparse.csr_matrix:
-    from sklearn.datasets import load_svmlight_file
-
-    return load_svmlight_file(BytesIO("\n".join(f"0 {row}" for row in rows).encode()), zero_based=True)[0]
-
-
-def _is_valid(rows: Sequence[str]) -> bool:
+def _parse(rows: Sequence[str]) -> sparse.csr_matrix | None:
+    """The features, or None if any row is faulty."""
     try:
-        return not np.isinf(_parse(rows).data).any()
+        X, _ = load_svmlight_file(BytesIO("\n".join(f"0 {row}" for row in rows).encode()), zero_based=True)
     except (ValueError, OverflowError):
-        return False
+        return None
+    return None if np.isinf(X.data).any() else X
 
 
 def _features(rows: dict[int, str]) -> sparse.csr_matrix:
     """scikit-learn parses the features; since its errors name no line, bisection finds that."""
     texts = list(rows.values())
-    try:
-        X = _parse(texts)
-        if not np.isinf(X.data).any():
-            return X
-    except (ValueError, OverflowError):
-        pass
+    if (X := _parse(texts)) is not None:
+        return X
     low, high = 0, len(texts)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if _is_valid(texts[low:middle]) else (low, middle)
+        low, high = (low, middle) if _parse(texts[low:middle]) is None else (middle, high)
     raise ValueError(
-        f"Line {list(rows)[low]} has the features {quote(texts[low].strip())}. Write labels with commas between "
-        f"them, then INDEX:NUMBER pairs with rising indices below {limits.SPARSE_FEATURES.most:,}."
+        f"Line {list(rows)[low]} has the features {quote(texts[low].strip())}. Write labels with commas "
+        f"between them, then INDEX:NUMBER pairs with rising indices below {limits.SPARSE_FEATURES.most:,}."
     )
 
 

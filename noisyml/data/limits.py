@@ -1,4 +1,4 @@
-"""The most that the readers accept. Each limit lies far above real use, and is checked before it costs memory."""
+"""The most that the readers accept: past a limit comes a refusal, before memory runs out."""
 
 from typing import NamedTuple
 

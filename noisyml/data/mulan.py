@@ -78,8 +78,8 @@ def _warn_about_omitted_ones(arff: Arff, path: Path) -> None:
     ]
     if names:
         note(
-            f"{path.name}: {name_some(names)} declares 1 before 0, so a value omitted from a sparse row is read "
-            "as 1, as in Weka. If omitted means absent, declare {0,1}."
+            f"{path.name}: {name_some(names)} declares 1 before 0, so a value omitted from a sparse row is "
+            "read as 1, as in Weka. If omitted means absent, declare {0,1}."
         )
 
 
@@ -108,9 +108,9 @@ def _find_xml(path: Path) -> Path:
             if path.with_name(name + suffix).is_file():
                 return path.with_name(name + suffix)
     raise ValueError(
-        f"Nothing says which attributes are labels: the relation's name has no -C, and there is no {stem}.xml. "
-        f"Set {option('labels')} to their names, to an XML file, or to their number (6 for the first six, -6 for "
-        "the last six)."
+        "Nothing says which attributes are labels: the relation's name has no -C, and there is no "
+        f"{stem}.xml. Set {option('labels')} to their names, to an XML file, or to their number (6 for the "
+        "first six, -6 for the last six)."
     )
 
 

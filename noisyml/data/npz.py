@@ -71,8 +71,8 @@ def _load_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
         shape, _, dtype = read_header(file)
         if dtype.hasobject:
             raise ValueError(
-                f"{member.filename} holds Python objects, which only pickle could load. Save numbers as numeric "
-                "arrays, and names with dtype=str."
+                f"{member.filename} holds Python objects, which only pickle could load. Save numbers as "
+                "numeric arrays, and names with dtype=str."
             )
         if prod(shape) * max(dtype.itemsize, 1) > member.file_size:
             raise ValueError(f"{member.filename} declares the shape {shape}, but is cut off. Save it again.")

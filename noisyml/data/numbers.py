@@ -21,7 +21,8 @@ from noisyml.labels.names import quote
 _GAPS = frozenset((*UNKNOWN_WORDS, "-", "--", "none"))
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
     )
     for mark, other in (".,", ",.")
 }
@@ -62,8 +63,8 @@ def read_numbers(
     if numbers is not None and np.isinf(numbers).any():
         row = int(np.isinf(numbers).argmax())
         raise ValueError(
-            f"Column {quote(column.name)} holds {quote(column.iloc[row])} at {where(row)}, which is not a finite "
-            "number. Correct it, or leave the cell empty."
+            f"Column {quote(column.name)} holds {quote(column.iloc[row])} at {where(row)}, which is not a "
+            "finite number. Correct it, or leave the cell empty."
         )
     return numbers
 
@@ -76,7 +77,8 @@ def _read_plain(column: pd.Series, decimal: str | None) -> NDArray[np.floating] 
         )
     if isinstance(column.dtype, pd.StringDtype) and decimal == ".":
         with suppress(pa.ArrowException, UnicodeError):
-            return np.asarray(pc.cast(pa.array(column), pa.float64()))
+            texts = pc.utf8_trim_whitespace(pa.array(column))
+            return np.asarray(pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64()))
     return None
 
 
@@ -124,13 +126,13 @@ def _read_written(
         if not required and n_numbers < _MOSTLY * (n_numbers + (failed["."] & failed[","]).sum()):
             return None
         raise ValueError(
-            f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column in "
-            f"{option('categories')} or {option('ignore')}."
+            f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "
+            f"in {option('categories')} or {option('ignore')}."
         )
     differ = (readings["."] != readings[","]) & ~np.isnan(readings[best])
     if decimal is None and not (failed["."].any() or failed[","].any()) and differ.any():
         raise ValueError(
-            f"{found(differ)}, where the mark could set off decimals or thousands. Set {option('decimal')} to "
-            "'.' or ','."
+            f"{found(differ)}, where the mark could set off decimals or thousands. Set {option('decimal')} "
+            "to '.' or ','."
         )
     return readings[best]

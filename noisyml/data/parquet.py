@@ -38,8 +38,8 @@ def _check_columns(dataset: "pa.dataset.Dataset") -> None:
     for other in others:
         if set(other.physical_schema.names) != set(first.physical_schema.names):
             raise ValueError(
-                f"{Path(other.path).name} has other columns than {Path(first.path).name}. Keep only the files "
-                "of one data set in the folder."
+                f"{Path(other.path).name} has other columns than {Path(first.path).name}. Keep only the "
+                "files of one data set in the folder."
             )
 
 

@@ -118,7 +118,8 @@ def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterato
     inner = [line for line in empty if header[0] < line < last[0]]
     if titles:
         note(
-            f"{path.name}: line {name_some(titles)} above the column names was skipped; see {option('header_line')}."
+            f"{path.name}: line {name_some(titles)} above the column names was skipped; see "
+            f"{option('header_line')}."
         )
     for lines, kind in ((inner, "is empty"), (repeats, "repeats the column names")):
         if lines:
@@ -126,7 +127,8 @@ def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterato
     first = next(cell for cell in last[1] if not is_blank(cell))
     if name_key(first).rstrip(":") in ("total", "totals", "grand total", "sum", "summe", "gesamt"):
         note(
-            f"{path.name}: line {last[0]} starts with {quote(first)} and was read as data. Delete it if it is a total."
+            f"{path.name}: line {last[0]} starts with {quote(first)} and was read as data. Delete it if it "
+            "is a total."
         )
 
 

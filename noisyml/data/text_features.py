@@ -108,15 +108,15 @@ def _load_encoder(name: str) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise ImportError(
-            "encoder= (--encoder) needs the package sentence-transformers. Install noisyml with its extra [text], "
-            "or leave the option out to use TF-IDF."
+            "encoder= (--encoder) needs the package sentence-transformers. Install noisyml with its extra "
+            "[text], or leave the option out to use TF-IDF."
         ) from error
     try:
         return SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
     except (OSError, ValueError) as error:
         raise ValueError(
-            f"The encoder {name!r} could not be loaded. Give the name or folder of a sentence-transformers model "
-            f"with safetensors weights, and check the connection. {str(error).splitlines()[0]}"
+            f"The encoder {name!r} could not be loaded. Give the name or folder of a sentence-transformers "
+            f"model with safetensors weights, and check the connection. {str(error).splitlines()[0]}"
         ) from error
 
 

@@ -126,6 +126,7 @@ def _check_formulas(path: Path, title: str) -> None:
             for result, formula in zip(result_row, formula_row, strict=True):
                 if formula.data_type == "f" and result.value is None and result.data_type == "n":
                     raise ValueError(
-                        f"Cell {formula.coordinate} holds the formula {quote(formula.value)} without its result. "
-                        "Open the workbook in a spreadsheet program and save it, or store the cell as text."
+                        f"Cell {formula.coordinate} holds the formula {quote(formula.value)} without its "
+                        "result. Open the workbook in a spreadsheet program and save it, or store the cell "
+                        "as text."
                     )

@@ -23,16 +23,17 @@ def check_rows(X: Any, labels: Labels, name: str = "X") -> None:
         raise ValueError(f"{name} is {quote(X)}. Give it one row for each row of Y.") from None
     if n_rows != labels.shape[0]:
         raise ValueError(
-            f"{name} has {n_rows} rows, but Y has {labels.shape[0]}: inconsistent numbers of samples. Give both "
-            "the same rows."
+            f"{name} has {n_rows} rows, but Y has {labels.shape[0]}: inconsistent numbers of samples. Give "
+            "both the same rows."
         )
     if labels.index is None or not isinstance(X, pd.DataFrame | pd.Series) or X.index.equals(labels.index):
         return
     for row, (ours, theirs) in enumerate(zip(X.index, labels.index, strict=True)):
         if ours != theirs:
             raise ValueError(
-                f"The indexes of {name} and Y disagree: at position {row}, {name} has {quote(ours)} and Y has "
-                f"{quote(theirs)}. Align them with {name}.loc[Y.index], or pass arrays to match by position."
+                f"The indexes of {name} and Y disagree: at position {row}, {name} has {quote(ours)} and Y "
+                f"has {quote(theirs)}. Align them with {name}.loc[Y.index], or pass arrays to match by "
+                "position."
             )
 
 
@@ -53,8 +54,8 @@ def resolve_groups(
     missed = sorted(set(range(len(tags))) - set(used))
     if missed and complete:
         raise ValueError(
-            f"tag_groups leaves out {name_some(tags[column] for column in missed)}. Put every tag in a group; "
-            "a group may hold a single tag."
+            f"tag_groups leaves out {name_some(tags[column] for column in missed)}. Put every tag in a "
+            "group; a group may hold a single tag."
         )
     return groups + tuple((column,) for column in missed)
 
@@ -108,7 +109,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None
     wrong = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
     if wrong.size:
         raise ValueError(
-            f"sample_weight is {weights[wrong[0]]} at row {wrong[0]}. Weights must be finite and not negative."
+            f"sample_weight is {weights[wrong[0]]} at row {wrong[0]}. Weights must be finite and not "
+            "negative."
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero. Give at least one row a positive weight.")
@@ -121,7 +123,7 @@ def warn_rare_tags(labels: Labels) -> None:
     rare = [tag for tag, count in zip(labels.tags, positives, strict=True) if 0 < count < _FEW_POSITIVES]
     if rare:
         warnings.warn(
-            f"{len(rare)} {'tag has' if len(rare) == 1 else 'tags have'} fewer than {_FEW_POSITIVES} positive "
-            f"rows: {name_some(rare)}. Estimates and predictions for such rare tags are uncertain.",
+            f"{len(rare)} {'tag has' if len(rare) == 1 else 'tags have'} fewer than {_FEW_POSITIVES} "
+            f"positive rows: {name_some(rare)}. Estimates and predictions for such rare tags are uncertain.",
             stacklevel=3,
         )

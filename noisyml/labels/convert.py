@@ -63,7 +63,7 @@ def as_verified(Y_verified: Any, given: Labels) -> Labels:
     rows, columns = _verified_rows(checked, given), _verified_columns(checked, given)
     values, known = np.zeros(given.shape, dtype=np.uint8), np.zeros(given.shape, dtype=bool)
     touched = np.flatnonzero(checked.known.any(axis=1))
-    cells = np.ix_(rows[touched], columns)
+    cells = np.ix_(rows[touched], np.array(columns, dtype=np.intp))
     values[cells], known[cells] = checked.values[touched], checked.known[touched]
     return Labels(values, known, given.tags, given.index)
 
@@ -171,8 +171,8 @@ def match_columns(names: Sequence[Tag], tags: Sequence[Tag], name: str, *, compl
     found = find_names(names, tags)
     if strangers := [column for column, at in zip(names, found, strict=True) if at is None]:
         raise ValueError(
-            f"{name} has the column {name_some(strangers)}, which is not among the tags {name_some(tags, 10)}. "
-            "Rename or drop it."
+            f"{name} has the column {name_some(strangers)}, which is not among the tags "
+            f"{name_some(tags, 10)}. Rename or drop it."
         )
     positions = [at for at in found if at is not None]
     if twice := repeated(tags[at] for at in positions):
@@ -206,18 +206,19 @@ def _verified_rows(checked: Labels, given: Labels) -> np.ndarray:
         return np.arange(n_rows)
     if index is None:
         raise ValueError(
-            f"Y_verified has {checked.shape[0]:,} rows, but Y has {n_rows:,}. Give it Y's shape, with NaN where "
-            "nobody checked, or a DataFrame whose index names the checked rows."
+            f"Y_verified has {checked.shape[0]:,} rows, but Y has {n_rows:,}. Give it Y's shape, with NaN "
+            "where nobody checked, or a DataFrame whose index names the checked rows."
         )
     for name, ids in (("Y", given.row_ids), ("Y_verified", index)):
         if not ids.is_unique:
             raise ValueError(
-                f"The index of {name} repeats {name_some(ids[ids.duplicated()].unique())}, so the verified rows "
-                "cannot be placed. Give every row its own name."
+                f"The index of {name} repeats {name_some(ids[ids.duplicated()].unique())}, so the verified "
+                "rows cannot be placed. Give every row its own name."
             )
     rows = given.row_ids.get_indexer(index)
     if (rows < 0).any():
         raise ValueError(
-            f"The index of Y_verified holds {name_some(index[rows < 0])}, which Y does not have. Use Y's index."
+            f"The index of Y_verified holds {name_some(index[rows < 0])}, which Y does not have. Use Y's "
+            "index."
         )
     return rows

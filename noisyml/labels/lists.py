@@ -1,5 +1,6 @@
 """Labels written row by row, as lists of tag names or indices."""
 
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -79,7 +80,8 @@ def is_matrix(rows: Rows, n_tags: int | None) -> bool:
     if len(widths) > 1 and not binary.all():
         return False
     # A list of tags has no cause to hold 0 or 1 twice.
-    return any(np.bincount(rows.owners[numbers == value], minlength=1).max() > 1 for value in (0, 1))
+    written = (numbers == 0) | (numbers == 1)
+    return bool(pd.DataFrame({"row": rows.owners[written], "item": rows.items[written]}).duplicated().any())
 
 
 def matrix_from_rows(rows: Rows) -> Labels:
@@ -89,7 +91,8 @@ def matrix_from_rows(rows: Rows) -> Labels:
     if odd.size:
         raise ValueError(
             f"{rows.name} looks like a 0/1 matrix of {width} columns, but {describe_row(odd[0], rows.index)} "
-            f"has {rows.lengths[odd[0]]} values. Complete it, or use as_labels(form='lists') for lists of tags."
+            f"has {rows.lengths[odd[0]]} values. Complete it, or use as_labels(form='lists') for lists of "
+            "tags."
         )
     cells = np.full((len(rows.lengths), width), None, dtype=object)
     cells[~rows.missing] = rows.items.reshape(int((~rows.missing).sum()), width)
@@ -104,8 +107,9 @@ def lists_from_rows(rows: Rows, tags: tuple[Tag, ...] | None, n_tags: int | None
         columns = _name_columns(distinct, codes, tags, rows)
     else:
         columns = _indices(distinct, codes, rows)
-        if tags is not None and set(columns) <= set(tags):
-            columns = [tags.index(column) for column in columns]
+        as_names = [at for at in find_names(columns, tags or ()) if at is not None]
+        if len(as_names) == len(columns):  # the tags are themselves named by these numbers
+            columns = as_names
         size = _count_columns(columns, codes, n_tags, rows)
         tags = tuple(range(size)) if tags is None else tags
     check_size(len(rows.lengths), len(tags), rows.name)
@@ -120,8 +124,8 @@ def _distinct(rows: Rows) -> tuple[NDArray[np.intp], list[Any]]:
     for position, item in enumerate(rows.items):
         if not (isinstance(item, str | int | Real) or is_missing(item)):
             raise ValueError(
-                f"{rows.name} holds {quote(item)} at {rows.where(position)}, which is neither a tag name nor an "
-                "index. Give one flat list of tags per row."
+                f"{rows.name} holds {quote(item)} at {rows.where(position)}, which is neither a tag name "
+                "nor an index. Give one flat list of tags per row."
             )
     items = [None if isinstance(item, str) and not item.strip() else item for item in rows.items]
     codes, distinct = pd.factorize(np.array(items, dtype=object))
@@ -132,7 +136,9 @@ def _are_indices(names: list[str], tags: tuple[Tag, ...] | None, n_tags: int | N
     """Numbers written as text are names, unless the tags are known and only indices fit them."""
     if n_tags is None or not all(map(_is_digits, names)):
         return False
-    return len(names) != n_tags if tags is None else all(at is None for at in find_names(names, tags))
+    if tags is None:
+        return len(names) != n_tags
+    return not any(isinstance(tag, str) and _is_digits(tag) for tag in tags)
 
 
 def _is_digits(name: str) -> bool:
@@ -140,13 +146,14 @@ def _is_digits(name: str) -> bool:
 
 
 def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[Tag, ...]:
-    """The sorted tag names; of spellings that differ only in case or spaces, the most frequent."""
+    """The sorted tag names; of spellings with the same :func:`name_key`, the most frequent."""
     spellings: dict[str, Counter[str]] = {}
     for text, count in zip(names, np.bincount(codes[codes >= 0]), strict=True):
-        spellings.setdefault(name_key(text), Counter())[" ".join(text.split())] += int(count)
+        spelling = " ".join(unicodedata.normalize("NFC", text).split())
+        spellings.setdefault(name_key(text), Counter())[spelling] += int(count)
     if merged := [" = ".join(counts) for counts in spellings.values() if len(counts) > 1]:
         warnings.warn(
-            f"In {name}, names that differ only in letter case count as one tag: {name_some(merged)}.",
+            f"In {name}, these spellings count as one tag: {name_some(merged)}.",
             stacklevel=2,
         )
     tags = [counts.most_common(1)[0][0] for counts in spellings.values()]
@@ -167,8 +174,9 @@ def _indices(items: list[Any], codes: NDArray[np.intp], rows: Rows) -> list[int]
     for code, item in enumerate(items):
         if not (_is_digits(item) if isinstance(item, str) else item >= 0 and item % 1 == 0):
             raise ValueError(
-                f"{rows.name} holds {quote(item)} at {rows.where(int(np.argmax(codes == code)))}. Write every "
-                "row as tag names, or every row as indices counted from 0, or all as a matrix of 0 and 1."
+                f"{rows.name} holds {quote(item)} at {rows.where(int(np.argmax(codes == code)))}. Write "
+                "every row as tag names, or every row as indices counted from 0, or all as a matrix of 0 "
+                "and 1."
             )
     return [int(item) for item in items]
 
@@ -177,7 +185,8 @@ def _count_columns(columns: list[int], codes: NDArray[np.intp], n_tags: int | No
     largest = max(columns, default=-1)
     if largest < (_MAX_INDEX if n_tags is None else n_tags):
         return largest + 1 if n_tags is None else n_tags
-    found = f"{rows.name} has the tag index {largest} at {rows.where(int(np.argmax(codes == np.argmax(columns))))}"
+    row = rows.where(int(np.argmax(codes == columns.index(largest))))
+    found = f"{rows.name} has the tag index {largest} at {row}"
     if n_tags is None:
         raise ValueError(f"{found}, too large for a column number. If it is a name, write it as text.")
     raise ValueError(

@@ -53,10 +53,10 @@ def from_array(
     if np.ma.is_masked(cells):
         numbers = np.where(np.ma.getmaskarray(cells), np.nan, numbers)
     ones = np.ascontiguousarray(numbers == 1)
+    if np.count_nonzero(numbers if numbers.itemsize == 1 else numbers != 0) == np.count_nonzero(ones):
+        return Labels(ones.view(np.uint8), all_known(ones.shape), tags, index)
     known = numbers == 0
     known |= ones
-    if known.all():
-        return Labels(ones.view(np.uint8), all_known(ones.shape), tags, index)
     wrong = ~(known | np.isnan(numbers))
     if wrong.any():
         row, column = divmod(int(wrong.argmax()), wrong.shape[1])
@@ -91,7 +91,9 @@ def from_sparse(matrix: Any, name: str) -> Labels:
 
 def _refuse(cell: Any, row: str, tag: Tag, name: str) -> NoReturn:
     column = f"tag {quote(tag)}" if isinstance(tag, str) else f"column {tag}"
+    is_index = isinstance(tag, int) and isinstance(cell, int | np.integer) and cell > 1
+    hint = " If the rows are lists of tag indices, use as_labels(form='lists')." if is_index else ""
     raise ValueError(
         f"{name} holds {quote(cell)} at {row}, {column}. A label must be 1 or 0 (or yes or no, true or "
-        "false), or NaN or empty where it is unknown."
+        f"false), or NaN or empty where it is unknown.{hint}"
     )

@@ -29,8 +29,9 @@ def name_some(items: Iterable[Any], limit: int = 5) -> str:
 
 
 def name_key(name: Hashable) -> str:
-    """What is left of a name without letter case, stray spaces and Unicode's alternative spellings."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+    """What is left of a name without letter case, stray spaces, a closing period and Unicode's variants."""
+    key = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return key.removesuffix(".") or key
 
 
 def find_names(wanted: Iterable[Hashable], among: Sequence[Hashable]) -> list[int | None]:

@@ -87,13 +87,13 @@ def _from_pairs(pairs: list[NDArray[np.float32]]) -> tuple[NDArray[np.float32], 
     for tag, pair in enumerate(pairs):
         if pair.shape not in ((len(pairs[0]), 1), (len(pairs[0]), 2)):
             raise ValueError(
-                f"proba[{tag}] has the shape {pair.shape}. Give one array of {len(pairs[0])} rows × 2 per tag, "
-                "or one matrix of rows × tags."
+                f"proba[{tag}] has the shape {pair.shape}. Give one array of {len(pairs[0])} rows × 2 per "
+                "tag, or one matrix of rows × tags."
             )
         if pair.shape[1] == 2 and (np.abs(pair.sum(axis=1) - 1) > 0.02).any():
             raise ValueError(
-                f"The two columns of proba[{tag}] range from {pair.min():.4g} to {pair.max():.4g} and do not sum "
-                "to 1. Give P(absent) and P(present), as predict_proba returns them."
+                f"The two columns of proba[{tag}] range from {pair.min():.4g} to {pair.max():.4g} and do "
+                "not sum to 1. Give P(absent) and P(present), as predict_proba returns them."
             )
     constant = [tag for tag, pair in enumerate(pairs) if pair.shape[1] == 1 and (pair == 1).all()]
     return np.column_stack([pair[:, -1] for pair in pairs]), constant
@@ -109,6 +109,6 @@ def _check_range(matrix: NDArray[np.float32], labels: Labels) -> None:
         )
     if low < -_ROUNDING or high > 1 + _ROUNDING:
         raise ValueError(
-            f"proba ranges from {low:.6g} to {high:.6g}, but probabilities lie between 0 and 1. Pass the output "
-            "of predict_proba, or apply a sigmoid to logits."
+            f"proba ranges from {low:.6g} to {high:.6g}, but probabilities lie between 0 and 1. Pass the "
+            "output of predict_proba, or apply a sigmoid to logits."
         )

@@ -16,6 +16,7 @@ SEPARATORS = (";", ",", "|")
 _OPTION = "as_labels(separator=...), read_dataset(tag_separator=...) or --tag-separator"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"(?:np\.str_\()?({_QUOTED})\)?")
+_OPENS_LIST = re.compile(r"\s*(\[\s*[\[{'\"]|\{\s*['\"]|\[[^\]]*$)")
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((\s*(?:['\"\d].*)?)\)|set\(()\)", re.DOTALL)
 
 
@@ -23,6 +24,11 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
     """The one separator that a column of tag lists uses, or None if no cell has one."""
     texts = {cell: row for row, cell in reversed(list(enumerate(cells))) if isinstance(cell, str)}
     texts = {cell: row for cell, row in texts.items() if bracketed_list(cell) is None}
+    if broken := [row for cell, row in texts.items() if _OPENS_LIST.match(cell)]:
+        raise ValueError(
+            f"In {name}, {quote(cells[min(broken)])} at {describe_row(min(broken), index)} is not a whole "
+            "list of names. Write it as ['a', 'b'] or as a;b."
+        )
     first = {
         mark: min((row for cell, row in texts.items() if mark in cell), default=-1) for mark in SEPARATORS
     }
@@ -43,8 +49,12 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
     """The tag names in one cell."""
     parts = bracketed_list(cell)
     if parts is None:
-        parts = cell.split(separator) if separator else [cell]
+        parts = [_bare(part.strip()) for part in (cell.split(separator) if separator else [cell])]
     return [part.strip() for part in parts if part.strip()]
+
+
+def _bare(part: str) -> str:
+    return part[1:-1] if re.fullmatch(_QUOTED, part) else part
 
 
 def bracketed_list(cell: str) -> list[str] | None:
@@ -55,7 +65,7 @@ def bracketed_list(cell: str) -> list[str] | None:
     inside = match[match.lastindex or 0]
     if not _ITEM.sub("", inside).strip(", \t\r\n"):
         return [_unquote(item) for item in _ITEM.findall(inside)]
-    if re.search(r"[\[\]{}]", inside):
+    if re.search(r"[\[\]{}]|^[^(]*\)", inside) or _OPENS_LIST.match(cell):
         return None
     if re.fullmatch(r"[\d.\s]+", inside):
         return [number.removesuffix(".") for number in inside.split()]
@@ -71,16 +81,14 @@ def _unquote(item: str) -> str:
 
 
 def _warn_if_joined(names: Collection[str], name: str) -> None:
-    """Warn where most names with a space, slash or plus in them are other names joined by it."""
+    """Warn where the names with a space, slash or plus in them look like combinations of other names."""
     for mark in (" ", "\n", "\t", "/", "+"):
-        compound = sorted(text for text in names if mark in text)
-        joined = [
-            text for text in compound if any(part.strip() in names for part in text.split(mark) if part)
-        ]
-        if 2 * len(joined) > len(compound):
+        compounds = {text: set(map(str.strip, text.split(mark))) for text in sorted(names) if mark in text}
+        n_joined = sum(all(part and part in names for part in parts) for parts in compounds.values())
+        if 2 * n_joined > len(compounds) or len(set().union(*compounds.values())) < len(compounds):
             warnings.warn(
-                f"In {name}, {quote(joined[0])} is read as one tag. If {mark!r} separates tags, say so with "
-                f"{_OPTION}.",
+                f"In {name}, {quote(next(iter(compounds)))} is read as one tag. If {mark!r} separates tags, "
+                f"say so with {_OPTION}.",
                 stacklevel=2,
             )
             return
