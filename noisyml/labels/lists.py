@@ -156,7 +156,7 @@ def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[T
             f"In {name}, these spellings count as one tag: {name_some(merged)}.",
             stacklevel=2,
         )
-    tags = [counts.most_common(1)[0][0] for counts in spellings.values()]
+    tags = [max(counts, key=lambda text: (counts[text], text == key)) for key, counts in spellings.items()]
     return tuple(sorted(tags, key=int) if all(map(_is_digits, tags)) else sorted(tags))
 
 

@@ -146,7 +146,7 @@ def test_text_is_split_at_the_separator_only():
 
 def test_spellings_of_one_tag_are_merged_with_a_word():
     with pytest.warns(UserWarning, match="count as one tag"):
-        labels = as_labels(["Joy", "joy", "joy", "ｊｏｙ.", "café", "cafe\u0301"])
+        labels = as_labels(["Joy", "joy", "ｊｏｙ.", "café", "cafe\u0301"])
     assert labels.tags == ("café", "joy")
 
 
