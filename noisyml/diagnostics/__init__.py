@@ -1,0 +1,15 @@
+"""What if the estimate is wrong, does the noise model fit, and which labels should be fixed?"""
+
+from noisyml.diagnostics.bounds import RegretBound, regret_bound
+from noisyml.diagnostics.checks import check_assumptions
+from noisyml.diagnostics.label_errors import find_label_errors
+from noisyml.diagnostics.worst_case import prediction_changes, sensitivity
+
+__all__ = [
+    "RegretBound",
+    "check_assumptions",
+    "find_label_errors",
+    "prediction_changes",
+    "regret_bound",
+    "sensitivity",
+]

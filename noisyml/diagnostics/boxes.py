@@ -1,0 +1,125 @@
+"""Where the true matrix of a block may lie, around the estimated one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.labels import Tag
+from noisyml.noise import Block
+from noisyml.noise.blocks import SINGULAR
+from noisyml.noise.groups import switch_matrix
+
+Array = NDArray[Any]
+Cell = tuple[int, int] | None  # (true state, given state) of a rate; None for a group's sigma
+
+MAX_LISTED_RATES = 12  # the most rates whose low and high ends are tried in every combination
+MAX_STATES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Mismatch:
+    """An estimated block Ĉ, and ``corners`` (corners × states × states) that span the true matrices C.
+
+    Attributes:
+        exact: False where some corners lie outside the set of true matrices.
+        singular: Whether the true matrices include a singular one.
+        radius: A bound on ‖C − Ĉ‖₂, given where the corners span each row of C but not whole matrices.
+    """
+
+    block: Block
+    corners: Array
+    exact: bool = True
+    singular: bool = False
+    radius: float | None = None
+
+    @cached_property
+    def distortions(self) -> Array:
+        """CĈ⁻¹ − I at each corner."""
+        return (self.corners - self.block.matrix) @ self.block.inverse
+
+    @cached_property
+    def inverses(self) -> Array:
+        return np.linalg.inv(self.corners)
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """The rates of one block, each between a ``lower`` and an ``upper`` end."""
+
+    target: Tag
+    block: Block
+    cells: Sequence[Cell]
+    lower: Array
+    upper: Array
+
+    @classmethod
+    def point(cls, target: Tag, block: Block, cells: Sequence[Cell]) -> "Box":
+        """The box that holds only the block's own rates."""
+        rates = np.array([1 - block.matrix[1, 1] if cell is None else block.matrix[cell] for cell in cells])
+        return cls(target, block, cells, rates, rates)
+
+    @cached_property
+    def rates(self) -> Array:
+        return self.point(self.target, self.block, self.cells).lower
+
+    @property
+    def rate_error(self) -> float:
+        """The farthest that a rate may lie from its estimate."""
+        return float(np.maximum(self.upper - self.rates, self.rates - self.lower).max())
+
+    def within(self, error: float) -> "Box":
+        """Every rate up to ``error`` from its estimate."""
+        return self.between(self.rates - error, self.rates + error)
+
+    def between(self, lower: Array, upper: Array) -> "Box":
+        """These ends, cut to [0, 1] and widened to hold the estimate."""
+        return replace(self, lower=np.clip(lower, 0, self.rates), upper=np.clip(upper, self.rates, 1))
+
+    def matrices(self, rates: Array) -> Array:
+        """The block's matrix for each row of ``rates``; the diagonal takes up the changes."""
+        shifts = rates - self.rates
+        if self.cells[0] is None:
+            size = len(self.block.columns)
+            return self.block.matrix + shifts[:, :, None] * (switch_matrix(size, 1) - np.eye(size + 1))
+        change = np.zeros((len(rates), *self.block.matrix.shape))
+        change[:, *np.transpose(self.cells)] = shifts
+        return self.block.matrix + change - change.sum(axis=2, keepdims=True) * np.eye(change.shape[1])
+
+    def mismatch(self) -> Mismatch:
+        """The corners of the box, or of something slightly larger where they are too many."""
+        if len(self.cells) > MAX_LISTED_RATES:
+            return self._row_by_row()
+        corners = self.matrices(self.ends(np.arange(len(self.cells))))
+        # The way from Ĉ to C passes a singular matrix when CĈ⁻¹ has an eigenvalue at or below zero.
+        singular = np.linalg.eigvals(corners @ self.block.inverse).real.min() < SINGULAR
+        return Mismatch(self.block, corners, exact=bool(corners.min() > -SINGULAR), singular=bool(singular))
+
+    def ends(self, switches: Array) -> Array:
+        """Settings × rates: every setting of the switches, each of which sets some rates low or high."""
+        high = np.arange(2 ** (switches.max() + 1))[:, None] >> switches & 1
+        return np.where(high, self.upper, self.lower)
+
+    def _row_by_row(self) -> Mismatch:
+        """Corners that move all rows at once, which is enough for any maximum over single rows."""
+        n_states = len(self.block.states)
+        if n_states > MAX_STATES:
+            raise ValueError(
+                f"The noise model has a matrix over {n_states:,} label sets, but its rates can be varied only "
+                f"up to {MAX_STATES}. Compare two given matrices with regret_bound instead."
+            )
+        true, given = np.transpose(self.cells)
+        place_in_row = given - (given > true)
+        listed = n_states - 1 <= MAX_LISTED_RATES
+        if listed:
+            rates = self.ends(place_in_row)
+        else:  # a simplex around each row's box: all rates low, and one raised by the row's whole width
+            width = np.bincount(true, self.upper - self.lower)[true]
+            rates = self.lower + width * (place_in_row == np.arange(n_states)[:, None])
+        corners = self.matrices(rates)
+        reach = np.abs(self.matrices(np.array([self.lower, self.upper])) - self.block.matrix).max(axis=0)
+        exact = listed and bool(corners.min() > -SINGULAR)
+        return Mismatch(self.block, corners, exact=exact, radius=float(np.linalg.norm(reach, 2)))

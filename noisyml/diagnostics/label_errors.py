@@ -1,0 +1,190 @@
+"""List the labels that are probably wrong, with the fix for each."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyml import estimation
+from noisyml.diagnostics.boxes import Array
+from noisyml.diagnostics.models import as_model
+from noisyml.diagnostics.posterior import Posterior, floored_blocks
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.labels import Labels, as_labels, as_verified, labels_with_proba
+from noisyml.losses.base import row_chunks
+from noisyml.noise import Block
+from noisyml.noise.blocks import settle_conflicts
+
+FIXES = ("add", "remove", "swap")
+_CELL = np.dtype([("row", "i8"), ("column", "i4"), ("partner", "i4"), ("probability", "f8")])
+
+
+def find_label_errors(
+    X: Any,
+    Y: Any,
+    *,
+    estimate: NoiseEstimate | None = None,
+    proba: Any = None,
+    min_probability: float = 0.5,
+    noise: Any = None,
+    Y_verified: Any = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The cells of ``Y`` whose given value is probably wrong, likeliest first.
+
+    With q = P(true = 1 | x), a given 1 is wrong with probability a(1 − q) / (a(1 − q) + (1 − b)q), and a
+    given 0 with bq / (bq + (1 − a)(1 − q)). Groups and label sets follow Bayes' rule in the same way.
+
+    Args:
+        X: The features; may be None with ``estimate`` or ``proba``.
+        Y: The given labels.
+        estimate: The result of ``estimate_noise`` on these rows. Without it or ``noise``, one is made.
+        proba: Your own out-of-sample P(given = 1 | x).
+        min_probability: The least probability to list; 0 lists every known cell.
+        noise: A known noise model, used as it is; or the name of one to estimate.
+        Y_verified: Checked cells. These and the estimate's own have probability 0 or 1.
+        options: Passed to ``estimate_noise``, such as ``model``, ``tag_groups`` and ``random_state``.
+
+    Returns:
+        row, tag, given, suggested (the other value), probability (that the given value is wrong), fix
+        ("add", "remove" or "swap") and swap_with (the tag of the same group that changes the other way).
+    """
+    if not isinstance(min_probability, Real) or not 0 <= float(min_probability) <= 1:
+        raise ValueError(f"min_probability must be between 0 and 1, but is {min_probability!r}.")
+    if estimate is not None and noise is not None:
+        raise ValueError("Pass either estimate or noise, not both: each sets the noise rates.")
+    if isinstance(noise, str):
+        noise, options = None, options | {"model": noise}
+    _check_options(options)
+    if noise is not None:
+        posterior = _with_known_noise(X, Y, noise, proba, Y_verified, options)
+    else:
+        posterior = _with_estimate(X, Y, estimate, proba, Y_verified, options)
+    return list_errors(posterior, min_probability)
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    for name in options:
+        if name not in inspect.signature(estimation.estimate_noise).parameters:
+            raise ValueError(f"Neither find_label_errors nor estimate_noise has the option {name!r}.")
+
+
+def _estimate_noise(X: Any, Y: Any, **options: Any) -> NoiseEstimate:
+    if X is None and options.get("proba") is None:
+        raise ValueError("Finding label errors needs features or probabilities. Pass X, or proba.")
+    return estimation.estimate_noise(X, Y, **options)
+
+
+def _with_estimate(X: Any, Y: Any, estimate: Any, proba: Any, Y_verified: Any, options: Any) -> Posterior:
+    if estimate is None:
+        estimate, proba = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options), None
+    labels = read_labels(estimate, Y)
+    if proba is not None:
+        labels, proba = labels_with_proba(labels, proba)
+    elif (proba := estimate.proba) is None:
+        proba = _estimate_noise(X, labels, **options).proba
+    return Posterior(labels, proba, floored_blocks(estimate), read_verified(estimate, labels, Y_verified))
+
+
+def _with_known_noise(X: Any, Y: Any, noise: Any, proba: Any, Y_verified: Any, options: Any) -> Posterior:
+    model = as_model(noise)
+    labels, proba = (model.read_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
+    blocks = model.for_tags(labels.tags).blocks
+    settled = settle_conflicts(blocks, labels, options.get("on_conflict", "error"))
+    if proba is None:
+        proba = _estimate_noise(X, settled, **options).proba
+    return Posterior(labels, proba, blocks, None if Y_verified is None else as_verified(Y_verified, labels))
+
+
+def read_labels(estimate: NoiseEstimate, Y: Any) -> Labels:
+    """``Y``, checked to be the labels that the estimate was made from."""
+    if not isinstance(estimate, NoiseEstimate):
+        raise ValueError(f"estimate must be the result of estimate_noise, not {type(estimate).__name__}.")
+    labels = as_labels(Y, tags=estimate.tags)
+    if labels.shape[0] != estimate.n_rows:
+        raise ValueError(
+            f"Y has {labels.shape[0]:,} rows, but the estimate was made from {estimate.n_rows:,}. Pass the same "
+            "labels, or for other rows use noise=estimate.noise."
+        )
+    return labels
+
+
+def read_verified(estimate: NoiseEstimate, labels: Labels, Y_verified: Any) -> Labels | None:
+    """The estimate's verified cells together with those of ``Y_verified``, which win where both have one."""
+    old = estimate.verified
+    if Y_verified is None:
+        return old
+    new = as_verified(Y_verified, labels)
+    if old is None:
+        return new
+    return replace(new, values=np.where(new.known, new.values, old.values), known=new.known | old.known)
+
+
+def list_errors(posterior: Posterior, min_probability: float, limit: int | None = None) -> pd.DataFrame:
+    """The table of :func:`find_label_errors`, cut to the ``limit`` likeliest cells."""
+    labels, found = posterior.labels, []
+    groups = [block for block in posterior.blocks if block.is_group and len(block.columns) > 1]
+    for rows, wrong in posterior.chunks():
+        row, column = np.nonzero(wrong >= min_probability)
+        cells = np.empty(len(row), dtype=_CELL)
+        cells["row"], cells["column"], cells["probability"] = row + rows.start, column, wrong[row, column]
+        cells["partner"] = _partners(groups, labels.values[rows], wrong)[row, column]
+        found.append(cells)
+        if limit is not None:
+            found = [_likeliest(found, limit)]
+            min_probability = found[0]["probability"][-1] if len(found[0]) == limit else min_probability
+    cells = _likeliest(found, limit)
+    given, tags = labels.values[cells["row"], cells["column"]].astype(np.int64), pd.Index(labels.tags)
+    partners = pd.array(tags, dtype="Int64" if tags.dtype.kind == "i" else tags.dtype)
+    columns = {
+        "row": labels.row_ids.take(cells["row"]),
+        "tag": tags.take(cells["column"]),
+        "given": given,
+        "suggested": 1 - given,
+        "probability": cells["probability"].copy(),
+        "fix": pd.Index(FIXES).take(np.where(cells["partner"] < 0, given, 2)),
+        "swap_with": partners.take(cells["partner"], allow_fill=True),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _likeliest(found: list[Array], limit: int | None) -> Array:
+    cells = np.concatenate(found)
+    found.clear()
+    return cells[np.argsort(-cells["probability"], kind="stable")[:limit]]
+
+
+def _partners(groups: list[Block], given: Array, wrong: Array) -> Array:
+    """Rows × tags: the column that changes the other way in a swap, or -1.
+
+    Adding a tag displaces the one given in its group. A given tag makes way for the likeliest other tag,
+    unless no tag at all is likelier.
+    """
+    partners = np.full(given.shape, -1, dtype=np.int32)
+    for block in groups:
+        columns = np.array(block.columns)
+        rows = np.flatnonzero(given[:, columns].sum(axis=1) == 1)
+        on, chances = given[np.ix_(rows, columns)] == 1, np.nan_to_num(wrong[np.ix_(rows, columns)])
+        rivals = np.where(on, 0, chances)
+        no_tag = chances[on] - rivals.sum(axis=1)
+        successor = np.where(rivals.max(axis=1) > np.maximum(no_tag, 0), columns[rivals.argmax(axis=1)], -1)
+        partners[np.ix_(rows, columns)] = np.where(on, successor[:, None], columns[on.argmax(axis=1), None])
+    return partners
+
+
+def expected_errors(blocks: Sequence[Block], labels: Labels) -> Array:
+    """For each tag, the number of wrong cells that the rates imply, whichever cells those are."""
+    counts = np.zeros(labels.shape[1])
+    for block in blocks:
+        given = np.zeros(len(block.states))
+        for rows in row_chunks(labels.shape[0], len(block.states)):
+            given += np.bincount(block.state_of(labels.take(rows)) + 1, minlength=len(given) + 1)[1:]
+        true = np.maximum(given @ block.inverse, 0)
+        pairs = (true * given.sum() / max(true.sum(), 1e-9))[:, None] * block.matrix
+        on = block.states.astype(np.float64)
+        counts[list(block.columns)] = (on * (pairs @ (1 - on)) + (1 - on) * (pairs @ on)).sum(axis=0)
+    return counts

@@ -1,0 +1,163 @@
+"""What a wrong estimate can cost: in theory, and in the predictions of a fitted classifier."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyml.diagnostics.bounds import Theorem, check_amount
+from noisyml.diagnostics.boxes import Array, Box
+from noisyml.diagnostics.models import align_models, read_boxes, tags_of
+from noisyml.diagnostics.posterior import state_probabilities
+from noisyml.losses.base import row_chunks
+from noisyml.noise import CCN
+
+DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
+_LEAST_SIGNAL = 0.05  # the share of its signal that a corner keeps, where the box reaches a singular matrix
+
+
+def sensitivity(
+    algorithm: str,
+    noise: Any,
+    *,
+    loss: Any = None,
+    rate_errors: Any = None,
+    surrogate_regrets: Any = (0.0,),
+    per_target: bool = True,
+) -> pd.DataFrame:
+    """The regret bounds at the worst true rates near the ones that the learner corrects with.
+
+    Args:
+        algorithm, loss: As for :func:`regret_bound`.
+        noise: A noise model, an estimate, or a table like ``estimate.rates``.
+        rate_errors: How far each true rate may lie from the given one. By default the intervals of an
+            estimate or table, and else 0 to 0.1.
+        surrogate_regrets: The surrogate regrets to evaluate.
+        per_target: False leaves out the rows of single tags and groups.
+
+    Returns:
+        One row per target, rate error and surrogate regret, with the fields of :class:`RegretBound`, each
+        at its own worst case. The target "all" comes first and moves every rate; a tag or group moves only
+        its own. ``scope`` is "all", "tag" or "group". With intervals, ``rate_error`` is the farthest end.
+    """
+    model, boxes, has_intervals = read_boxes(noise, loss)
+    theorem, regrets = Theorem(algorithm, model, loss), _amounts(surrogate_regrets, "surrogate_regrets")
+    per_target = per_target and not isinstance(model, CCN)  # its one block is all there is
+    rows: list[list[dict[str, Any]]] = [[] for _ in range(1 + per_target * len(boxes))]
+    for error, moved in _settings(boxes, rate_errors, has_intervals):
+        mismatches = {index: box.mismatch() for index, box in enumerate(moved) if box.rate_error > 0}
+        scopes = [mismatches, *({k: mismatches[k]} if k in mismatches else {} for k in range(len(moved)))]
+        for own, key, scope in zip(rows, _keys(moved, error), scopes, strict=False):
+            for regret, bound in zip(regrets, theorem.bounds(scope, regrets), strict=True):
+                own.append(key | {"surrogate_regret": regret} | vars(bound))
+    table = pd.DataFrame([row for own in rows for row in own])
+    return table[[*table.columns.drop("scope"), "scope"]]
+
+
+def prediction_changes(
+    classifier: Any, X: Any, *, estimate: Any = None, rate_errors: Any = None
+) -> pd.DataFrame:
+    """The share of a fitted classifier's predictions on ``X`` that change when its rates are moved.
+
+    Nothing is refitted: the classifier's probabilities are pushed through its noise model, inverted with
+    other rates and decoded again. The rates go to four corners: false positives low or high, and misses
+    low or high. A prediction counts if it changes at any of them.
+
+    Args:
+        classifier: A fitted noisyml classifier with ``predict_proba``, or a Pipeline that ends in one.
+        X: The rows to predict.
+        estimate: The estimate whose intervals are used; by default the classifier's own.
+        rate_errors: As for :func:`sensitivity`.
+
+    Returns:
+        target, rate_error, changed_cells, changed_rows and scope, for "all" and each tag or group.
+    """
+    learner = final_step(classifier)
+    if not hasattr(classifier, "predict_proba"):
+        raise ValueError("classifier has no predict_proba, as with a custom loss. Use sensitivity instead.")
+    estimate = learner.estimate_ if estimate is None else estimate
+    model, boxes, has_intervals = read_boxes(learner.noise_ if estimate is None else estimate)
+    own = _blocks_like(learner, model)
+    proba = np.asarray(classifier.predict_proba(X))[:, [learner.tags_.index(tag) for tag in tags_of(model)]]
+    rows = []
+    for error, moved in _settings(boxes, rate_errors, has_intervals):
+        changed = _changed_cells(learner.loss_, own, moved, proba)
+        parts = [changed, *(changed[:, list(box.block.columns)] for box in moved)]
+        for key, part in zip(
+            _keys(moved, error), parts[:1] if isinstance(model, CCN) else parts, strict=False
+        ):
+            rows.append(key | {"changed_cells": part.mean(), "changed_rows": part.any(axis=1).mean()})
+    return pd.DataFrame(rows)[["target", "rate_error", "changed_cells", "changed_rows", "scope"]]
+
+
+def final_step(classifier: Any) -> Any:
+    """The fitted learner, which may end a Pipeline."""
+    learner = classifier.steps[-1][1] if hasattr(classifier, "steps") else classifier
+    if not all(hasattr(learner, name) for name in ("noise_", "loss_", "learner_")):
+        raise ValueError(
+            f"classifier must be a fitted noisyml classifier, such as NoisyClassifier().fit(X, Y), but is "
+            f"{type(learner).__name__} without a noise_."
+        )
+    return learner
+
+
+def _blocks_like(learner: Any, model: Any) -> list[Array]:
+    """The matrices that the learner corrected with, for the blocks of ``model``."""
+    if sorted(map(str, learner.tags_)) != sorted(map(str, tags_of(model))):
+        raise ValueError("classifier and estimate have different tags. Fit both on the same labels.")
+    if learner.noise_ is None:
+        return [np.eye(len(block.states)) for block in model.blocks]
+    return [block.matrix for block in align_models(learner.noise_, model, None)[1]]
+
+
+def _changed_cells(loss: Any, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
+    blocks = [box.block for box in boxes]
+    # Corners × states × states: from the learner's true-state probabilities to those under the other rates.
+    maps = [matrix @ np.linalg.inv(_four_corners(box)) for matrix, box in zip(own, boxes, strict=True)]
+    changed = np.zeros(proba.shape, dtype=bool)
+    for rows in row_chunks(len(proba), 4 * sum(len(block.states) for block in blocks)):
+        states = [state_probabilities(block, proba[rows]) for block in blocks]
+        before = loss.decode_independent(blocks, states)
+        for corner in range(4):
+            moved = [np.maximum(state @ each[corner], 0) for state, each in zip(states, maps, strict=True)]
+            moved = [state / state.sum(axis=1, keepdims=True) for state in moved]
+            changed[rows] |= loss.decode_independent(blocks, moved) != before
+    return changed
+
+
+def _four_corners(box: Box) -> Array:
+    """The rates above and below the diagonal, each low or high, stopping short of a singular matrix."""
+    steps = box.matrices(box.ends(np.array([int(cell is None or cell[0] > cell[1]) for cell in box.cells])))
+    steps = steps - box.block.matrix
+    lost = -np.linalg.eigvals(steps @ box.block.inverse).real.min(axis=1)
+    share = (1 - _LEAST_SIGNAL) / np.maximum(lost, 1 - _LEAST_SIGNAL)
+    return box.block.matrix + share[:, None, None] * steps
+
+
+def _settings(
+    boxes: list[Box], rate_errors: Any, has_intervals: bool
+) -> list[tuple[float | None, list[Box]]]:
+    """Each rate error with its boxes; None stands for the intervals."""
+    if rate_errors is None and has_intervals:
+        return [(None, boxes)]
+    errors = _amounts(DEFAULT_ERRORS if rate_errors is None else rate_errors, "rate_errors")
+    if max(errors) > 1:
+        raise ValueError(f"rate_errors holds {max(errors):g}, but rates lie in [0, 1]. Write 3% as 0.03.")
+    return [(error, [box.within(error) for box in boxes]) for error in errors]
+
+
+def _keys(boxes: Sequence[Box], error: float | None) -> list[dict[str, Any]]:
+    """What names the row of "all", then of each box."""
+    errors = [box.rate_error if error is None else error for box in boxes]
+    return [{"target": "all", "rate_error": max(errors), "scope": "all"}] + [
+        {"target": box.target, "rate_error": own, "scope": "tag" if len(box.block.columns) == 1 else "group"}
+        for box, own in zip(boxes, errors, strict=True)
+    ]
+
+
+def _amounts(values: Any, name: str) -> list[float]:
+    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty. Give at least one number.")
+    return [check_amount(value, f"Each of {name}") for value in listed]
