@@ -1,0 +1,99 @@
+"""Draw and save figures without pyplot, so that the user's backend and open figures stay as they are."""
+
+import base64
+import io
+import os
+import unicodedata
+import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+
+_FONT = "DejaVu Sans"
+_STYLE = {
+    "text.parse_math": False,  # a tag may hold a dollar sign
+    "svg.fonttype": "none",  # the viewer sets the text, in whichever script it is
+    "svg.hashsalt": "noisyml",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "legend.fontsize": 8,
+    "savefig.dpi": 130,
+}
+
+
+def label(name: Any, width: int = 24) -> str:
+    """A name on one short line, without the control characters that SVG forbids."""
+    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(name))
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+@contextmanager
+def plot_style(text: str = "") -> Iterator[None]:
+    """Our style for the length of the block, with installed fonts that can show ``text``."""
+    style = _STYLE | {"font.family": [*_fonts_for(frozenset(text)), "sans-serif"]}
+    with matplotlib.style.context(["default", style]):
+        yield
+
+
+@cache
+def _fonts_for(characters: frozenset[str]) -> list[str]:
+    regular = (
+        font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400
+    )
+    missing, names = set(map(ord, characters)), [_FONT]
+    for font in sorted(regular, key=lambda font: (font.name != _FONT, "Sans" not in font.name, font.name)):
+        if not missing:
+            break
+        if "Last Resort" in font.name or not os.path.exists(font.fname):
+            continue
+        if covered := missing & font_manager.get_font(font.fname).get_charmap().keys():
+            missing -= covered
+            names.append(font.name)
+    return list(dict.fromkeys(names))
+
+
+def render(figure: Figure, format: str) -> bytes:
+    buffer = io.BytesIO()
+    with plot_style(), warnings.catch_warnings():
+        if format == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format=format, metadata={"Date": None} if format == "svg" else None)
+    return buffer.getvalue()
+
+
+def data_uri(figure: Figure) -> str:
+    """The figure as the source of an ``img`` element."""
+    return "data:image/svg+xml;base64," + base64.b64encode(render(figure, "svg")).decode()
+
+
+def save_figure(figure: Figure, path: Any) -> None:
+    formats = ("png", "svg", "pdf", "jpg", "jpeg")
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in formats:
+        raise ValueError(f"The plot's file name {Path(path).name!r} must end in .png, .svg, .pdf or .jpg.")
+    write_whole(path, render(figure, format))
+
+
+def write_whole(path: Any, content: bytes) -> Path:
+    """Write beside ``path`` and rename, so that a failure leaves an earlier file as it was."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path

@@ -1,0 +1,156 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from noisyml import __version__
+from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
+from noisyml.diagnostics.bounds import flips_only
+from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_labels
+from noisyml.diagnostics.posterior import Posterior, floored_blocks
+from noisyml.diagnostics.worst_case import final_step
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.labels import Labels, check_rows
+from noisyml.labels.matrix import is_missing
+from noisyml.losses import F1, Hamming
+from noisyml.report.figures import data_uri, write_whole
+from noisyml.report.rates import describe_targets
+from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
+from noisyml.report.verdict import verdict
+
+LISTED_ERRORS = 100
+FLAGGED = 0.5
+LONGEST_TEXT = 300
+
+
+def write_report(
+    estimate: NoiseEstimate,
+    Y: Any,
+    path: Any,
+    *,
+    texts: Any = None,
+    ids: Any = None,
+    classifier: Any = None,
+    X: Any = None,
+) -> Path:
+    """Write the rates, their evidence, the checks and the likeliest label errors as one HTML file.
+
+    Args:
+        estimate: The result of ``estimate_noise``.
+        Y: The labels that it was made from.
+        path: The file to write. An earlier file is replaced only once the new one is complete.
+        texts, ids: One per row, shown beside the label errors. Without ids, rows go by Y's index.
+        classifier: A fitted classifier. The bounds are then for its learner and loss.
+        X: The features, for the check of feature dependence and for the classifier's changing predictions.
+    """
+    labels = read_labels(estimate, Y)
+    for name, column in (("texts", texts), ("ids", ids)):
+        if column is not None:
+            check_rows(column, labels, name)
+    checks = check_assumptions(estimate, labels, X=X)
+    n_flagged, errors = _label_errors(estimate, labels, texts, ids)
+    targets = describe_targets(estimate, expected_errors(estimate.noise.blocks, labels), n_flagged)
+    n_cells = int(np.count_nonzero(labels.known))
+    page = _template().render(
+        version=__version__,
+        estimate=estimate,
+        n_verified=0 if estimate.verified is None else int(estimate.verified.known.any(axis=1).sum()),
+        verdict=verdict(targets, n_cells, checks, None if errors is None else int(n_flagged.sum())),
+        targets=targets,
+        bounds=_bounds(estimate, classifier),
+        changes=_changes(estimate, classifier, X),
+        checks=checks.to_dict("records"),
+        errors=errors,
+        has_texts=texts is not None,
+    )
+    return write_whole(path, page.encode("utf-8", errors="replace"))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("noisyml.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent="{:.1%}".format, whole="{:,.0f}".format, short="{:.3g}".format)
+    return environment.get_template("report.html")
+
+
+def _label_errors(
+    estimate: NoiseEstimate, labels: Labels, texts: Any, ids: Any
+) -> tuple[Any, list[Any] | None]:
+    """The number of flagged cells of each tag, and the likeliest errors; None without probabilities."""
+    if estimate.proba is None:
+        return np.zeros(labels.shape[1], dtype=int), None
+    by_position = Labels(labels.values, labels.known, labels.tags)
+    posterior = Posterior(by_position, estimate.proba, floored_blocks(estimate), estimate.verified)
+    n_flagged = sum((wrong >= FLAGGED).sum(axis=0) for _, wrong in posterior.chunks())
+    table = list_errors(posterior, np.finfo(float).tiny, limit=2 * LISTED_ERRORS)
+    errors: dict[Any, dict[str, Any]] = {}
+    for cell in table.to_dict("records"):
+        row, swap = cell["row"], [cell["tag"], cell["swap_with"]][:: 1 if cell["given"] else -1]
+        tags = swap if cell["fix"] == "swap" else [cell["tag"]]
+        shown = {
+            "id": _text(labels.row_ids if ids is None else ids, row),
+            "text": "" if texts is None else _text(texts, row),
+            "tags": tags,
+            "verified": estimate.verified is not None
+            and estimate.verified.known[row, labels.tags.index(cell["tag"])],
+        }
+        errors.setdefault((row, *tags), cell | shown)  # the two cells of a swap are shown once
+    return n_flagged, list(errors.values())[:LISTED_ERRORS]
+
+
+def _text(column: Any, row: int) -> str:
+    """The entry of one row, cut to a readable length; the columns of a table are joined."""
+    value = column.iloc[row] if hasattr(column, "iloc") else column[row]
+    parts = value if isinstance(value, pd.Series | np.ndarray | list | tuple) else [value]
+    text = " · ".join(str(part) for part in parts if not is_missing(part))
+    return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
+
+
+def _bounds(estimate: NoiseEstimate, classifier: Any) -> dict[str, Any]:
+    learner = None if classifier is None else final_step(classifier)
+    algorithm, loss = ("ncplug", Hamming()) if learner is None else (learner.learner_, learner.loss_)
+    if algorithm == "ncplug" and not flips_only(estimate.noise):
+        algorithm = "ncoc"
+    within_intervals = sensitivity(algorithm, estimate, loss=loss)
+    along_errors = sensitivity(
+        algorithm, estimate, loss=loss, per_target=False, rate_errors=np.linspace(0, 0.1, 6)
+    )
+    return {
+        "algorithm": algorithm,
+        "loss": "Hamming loss"
+        if isinstance(loss, Hamming)
+        else "F1 loss"
+        if isinstance(loss, F1)
+        else "loss",
+        "reason": getattr(learner, "reason_", None),
+        "worst": within_intervals.iloc[0].to_dict(),
+        "curve": data_uri(plot_sensitivity(along_errors)),
+        "costs": data_uri(plot_sensitivity(within_intervals)),
+    }
+
+
+def _changes(estimate: NoiseEstimate, classifier: Any, X: Any) -> dict[str, Any] | None:
+    """The measured side, where there is a classifier with probabilities and a noise model like the estimate's."""
+    if classifier is None or X is None or not hasattr(classifier, "predict_proba"):
+        return None
+    own = final_step(classifier).noise_
+    if own is not None and _groups(own.for_tags(estimate.tags).blocks) != _groups(estimate.noise.blocks):
+        return None
+    table = prediction_changes(classifier, X, estimate=estimate)
+    return table.iloc[0].to_dict() | {"plot": data_uri(plot_prediction_changes(table))}
+
+
+def _groups(blocks: Sequence[Any]) -> set[frozenset[int]]:
+    return {frozenset(block.columns) for block in blocks}

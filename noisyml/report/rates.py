@@ -1,0 +1,98 @@
+"""The noise rates as the report shows them: rows of a table, anchor curves and confusion matrices."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.labels import Tag
+from noisyml.noise import Block
+
+MOST_STATES = 16  # a larger matrix does not fit on a page
+_WORDS = {"false_positive": "wrongly added", "false_negative": "missed", "sigma": "switched"}
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An anchor curve in a frame of 100 × 100, with y from the top. Ticks are (position, value)."""
+
+    counted: str
+    upper: str
+    estimate: float
+    top: float
+    ticks: list[tuple[float, int]]
+
+
+@dataclass(frozen=True)
+class RateRow:
+    name: str
+    estimate: float
+    lower: float
+    upper: float
+    evidence: str
+    curve: Curve | None
+
+
+@dataclass(frozen=True)
+class Target:
+    """A tag or group. ``states`` and ``matrix`` are empty where there are no confusions to show."""
+
+    name: Tag
+    rates: list[RateRow]
+    n_errors: float
+    n_flagged: int
+    states: list[str]
+    matrix: list[list[float]]
+
+
+def describe_targets(estimate: NoiseEstimate, n_errors: Any, n_flagged: Any) -> list[Target]:
+    """Every tag or group, the one with most wrong labels first. The counts are per tag."""
+    entries: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
+    for rate in estimate.entries:
+        entries[rate.block].append(rate)
+    targets = []
+    for block, rates in zip(estimate.noise.blocks, entries, strict=True):
+        columns = list(block.columns)
+        shown = len(columns) > 1 and len(block.states) <= MOST_STATES
+        targets.append(
+            Target(
+                name=rates[0].target,
+                rates=[_row(rate, estimate.level) for rate in rates],
+                n_errors=float(n_errors[columns].sum()),
+                n_flagged=int(n_flagged[columns].sum()),
+                states=_state_names(block, estimate.tags) if shown else [],
+                matrix=block.matrix.tolist() if shown else [],
+            )
+        )
+    return sorted(targets, key=lambda target: -target.n_errors)
+
+
+def _state_names(block: Block, tags: Any) -> list[str]:
+    columns = np.array(block.columns)
+    return [" + ".join(str(tags[column]) for column in columns[on == 1]) or "no tag" for on in block.states]
+
+
+def _row(rate: Rate, level: float) -> RateRow:
+    lower, upper = rate.interval(level)
+    curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else _curve(rate, level)
+    return RateRow(
+        _WORDS.get(rate.parameter, rate.parameter), rate.estimate, lower, upper, rate.evidence, curve
+    )
+
+
+def _curve(rate: Rate, level: float) -> Curve:
+    assert rate.curve is not None
+    sizes, counted, upper = np.asarray(rate.curve.sizes), rate.curve.rates, rate.curve.upper((1 + level) / 2)
+    top = min(1.0, math.ceil(10 * max(2 * upper.min(), 1.5 * rate.estimate, 0.1)) / 10)
+    x = 100 * np.log(sizes / sizes[0]) / math.log(sizes[-1] / sizes[0]) if len(sizes) > 1 else np.array([50])
+
+    def points(values: Any) -> str:
+        pairs = [f"{at:.1f},{100 - 100 * value / top:.1f}" for at, value in zip(x, values, strict=True)]
+        return " ".join(pairs * 2 if len(pairs) == 1 else pairs)
+
+    ticks = [
+        (round(float(x[i]), 1), int(sizes[i])) for i in sorted({0, (len(sizes) - 1) // 2, len(sizes) - 1})
+    ]
+    return Curve(points(counted), points(upper), round(100 - 100 * rate.estimate / top, 1), top, ticks)

@@ -1,0 +1,106 @@
+"""Plots of the tables from ``sensitivity`` and ``prediction_changes``."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from noisyml.report.figures import label, plot_style, save_figure
+
+MOST_BARS = 12
+COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
+_AXIS_NAMES = {"rate_error": "error in every rate", "surrogate_regret": "surrogate regret"}
+
+Panel = Callable[[Axes, pd.DataFrame], None]
+
+
+def plot_sensitivity(table: pd.DataFrame, path: Any = None) -> Figure:
+    """Plot the table from ``sensitivity``, and save it if ``path`` is given (.png, .svg, .pdf or .jpg).
+
+    One panel shows the bounds as the rate error or the surrogate regret grows, and one the tags and groups
+    whose uncertainty costs most. A panel is left out where the table has no rows for it.
+    """
+    _check_columns(table, "sharp_total", "sensitivity")
+    n_overall = int((table["scope"] == "all").sum())
+    panels: list[Panel] = [_draw_bounds] if n_overall > 1 else []
+    if n_overall < len(table) or not panels:
+        panels.append(_draw_costs)
+    return _plot(table, panels, path)
+
+
+def plot_prediction_changes(table: pd.DataFrame, path: Any = None) -> Figure:
+    """Plot the table from ``prediction_changes``, and save it if ``path`` is given."""
+    _check_columns(table, "changed_cells", "prediction_changes")
+    return _plot(table, [_draw_changes], path)
+
+
+def _check_columns(table: Any, column: str, source: str) -> None:
+    if not isinstance(table, pd.DataFrame) or table.empty or not {column, "scope"} <= set(table.columns):
+        raise ValueError(f"table must be the result of noisyml.diagnostics.{source}, with all its columns.")
+
+
+def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: Any) -> Figure:
+    with plot_style("".join(map(label, table["target"].unique()))):
+        figure = Figure(figsize=(4.6 * len(panels), 3.3), layout="constrained")
+        for axes, draw in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+            draw(axes, table)
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
+    overall = table[table["scope"] == "all"]
+    along, across = _AXIS_NAMES if overall["rate_error"].nunique() > 1 else reversed(_AXIS_NAMES)
+    limit, handles = overall["loss_range"].iloc[0], []
+    top = min(1.15 * limit, 1.1 * overall[["total", "sharp_total"]].to_numpy().max()) or limit
+    for index, (value, rows) in enumerate(overall.sort_values(along).groupby(across)):
+        colour, shown = COLOURS[index % len(COLOURS)], rows[["sharp_total", "total"]].clip(upper=1e3 * top)
+        name = f"{across.replace('_', ' ')} {value:.3g}"
+        handles += axes.plot(rows[along], shown["sharp_total"], ".-", color=colour, label=name)
+        axes.plot(rows[along], shown["total"], "--", color=colour, linewidth=1)
+    handles.append(Line2D([], [], color="0.2", marker=".", label="sharp bound"))
+    handles.append(Line2D([], [], color="0.2", linestyle="--", linewidth=1, label="published bound"))
+    if top > limit:
+        axes.axhspan(limit, top, color="0.92", zorder=0)
+        where = axes.get_yaxis_transform()
+        axes.text(
+            0.98, (limit + top) / 2, "says nothing", transform=where, ha="right", va="center", color="0.35"
+        )
+    axes.set(xlabel=_AXIS_NAMES[along], ylabel="regret, at most", ylim=(0, top))
+    axes.set_title("If the rates are wrong" + " (a guide)" * bool(overall["guide"].any()))
+    axes.legend(handles=handles, ncols=2, frameon=False, loc="upper center", bbox_to_anchor=(0.45, -0.2))
+
+
+def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
+    rows = table[table["surrogate_regret"] == table["surrogate_regret"].min()]
+    moved = _draw_bars(axes, rows, "sharp_noise_term", "{:.3g}")
+    axes.set(title="Whose uncertainty costs most", xlabel=f"added regret, at most,\nwith rates {moved}")
+
+
+def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:
+    moved = _draw_bars(axes, table, "changed_cells", "{:.1%}")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
+
+
+def _draw_bars(axes: Axes, table: pd.DataFrame, column: str, number: str) -> str:
+    """The largest values among tags and groups, at the largest rate error. Returns how the rates moved."""
+    errors = table.loc[table["scope"] == "all", "rate_error"]
+    on_grid = errors.nunique() > 1 or table["rate_error"].nunique() == 1
+    rows = table[table["rate_error"] == table["rate_error"].max()] if on_grid else table
+    own = rows[rows["scope"] != "all"]
+    rows = (own if len(own) else rows).nlargest(MOST_BARS, column)
+    values = rows[column].to_numpy()
+    widest = values[np.isfinite(values)].max(initial=0) or 1.0
+    bars = axes.barh(np.arange(len(rows)), np.minimum(values, widest), color=COLOURS[0], height=0.65)
+    axes.bar_label(bars, [number.format(value) for value in values], padding=3, fontsize=8)
+    axes.set_yticks(np.arange(len(rows)), [label(target) for target in rows["target"]])
+    axes.set(xlim=(0, 1.25 * widest), ylim=(max(len(rows), 4) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=4)
+    return f"off by {table['rate_error'].max():.3g}" if on_grid else "anywhere in their intervals"
