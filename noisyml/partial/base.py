@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -20,11 +21,13 @@ from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_si
 CERTAIN = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PartialClassifier(TagClassifier):
-    """A learner from candidate sets. ``_fit`` returns a model whose outputs are positive for predicted tags."""
+    """A learner from candidate sets. The outputs of ``_fit``'s model are positive for predicted tags."""
 
     needs_verified: ClassVar[bool] = False
-    random_state: Any
+    device: Any = "auto"
+    random_state: Any = None
 
     @abstractmethod
     def _check_settings(self) -> None: ...

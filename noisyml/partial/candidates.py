@@ -32,6 +32,11 @@ def read_verified(Y_verified: Any, given: Labels, required_by: str | None = None
     return verified
 
 
+def verified_balance(n_noisy: float, n_verified: float) -> float:
+    """n / v: the weight at which the verified rows count as much as the noisy ones. It is never below 1."""
+    return max(1.0, n_noisy / n_verified) if n_verified else 1.0
+
+
 def warn_if_two_sided(given: Labels, verified: Labels) -> None:
     missed = np.argwhere((verified.values > given.values) & given.known)
     if len(missed):
@@ -50,12 +55,15 @@ class Candidates:
     """Training data. Each tensor is rows × tags, and a cell in neither mask is unknown.
 
     Attributes:
+        given, checked: Y and Y_verified, as they came.
         values: The true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate.
         verified: The cells that were checked.
         noisy: The cells that were given and not checked.
     """
 
     data: TrainingSet
+    given: Labels
+    checked: Labels
     values: Tensor
     verified: Tensor
     noisy: Tensor
@@ -63,7 +71,8 @@ class Candidates:
     @classmethod
     def of(cls, data: TrainingSet, given: Labels, verified: Labels) -> Self:
         values = data.tensor(np.where(verified.known, verified.values, given.values), torch.float32)
-        return cls(data, values, data.tensor(verified.known), data.tensor(given.known & ~verified.known))
+        noisy = data.tensor(given.known & ~verified.known)
+        return cls(data, given, verified, values, data.tensor(verified.known), noisy)
 
     @property
     def known(self) -> Tensor:
@@ -75,7 +84,7 @@ class Candidates:
         return self.noisy & (self.values == 1)
 
     def hold_out(self) -> tuple[Self, Tensor]:
-        """The data without some verified rows, and a mask of those rows. Identical rows tend to go together."""
+        """The data without some verified rows, and their mask. Identical rows mostly go together."""
         rows = torch.nonzero(self.verified.any(dim=1))[:, 0]
         rows = rows[self.data.tensor(np.random.default_rng(self.data.seed).permutation(len(rows)))]
         rows = rows[self.data.folds[rows].argsort(stable=True)]

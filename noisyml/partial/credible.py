@@ -19,7 +19,7 @@ TOLERANCE = 1e-5
 
 
 def credible_tags(candidates: Candidates, n_neighbors: int, credibility: float) -> Tensor:
-    """Rows × tags: the doubtful candidates with enough support, and in each row at least the best supported."""
+    """Rows × tags: the doubtful candidates with enough support, and always a row's best supported."""
     credible = candidates.doubtful.cpu().numpy()
     rows = np.flatnonzero(candidates.noisy.any(dim=1).cpu().numpy())
     if len(rows) > 1:
@@ -36,7 +36,7 @@ def credible_tags(candidates: Candidates, n_neighbors: int, credibility: float) 
 
 
 def reconstruction_weights(X: Any, offset: NDArray[Any], neighbours: NDArray[Any]) -> NDArray[np.float64]:
-    """Rows × neighbours: the non-negative least-squares weights of the rows X − offset, scaled to sum to 1."""
+    """Rows × neighbours: non-negative least-squares weights for the rows X − offset, summing to 1."""
     members = np.column_stack([np.arange(len(neighbours)), neighbours])
     size, along = members.shape[1], (X @ offset)[members]
     grams = offset @ offset - along[:, :, None] - along[:, None, :]
@@ -51,7 +51,7 @@ def reconstruction_weights(X: Any, offset: NDArray[Any], neighbours: NDArray[Any
 
 
 def propagate(graph: sp.csr_array, S: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Confidences from 0 to 1: the fixed point of P = 0.95 HP + 0.05 S on the candidates, with rows summing to 1."""
+    """Confidences from 0 to 1, from the fixed point of P = 0.95 HP + 0.05 S, normalised on the candidates."""
     confidences = S
     for _ in range(MAX_ROUNDS):
         previous, confidences = confidences, (PROPAGATION * (graph @ confidences) + 1 - PROPAGATION) * S

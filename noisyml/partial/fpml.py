@@ -1,7 +1,7 @@
 """fPML-style learning: candidates and features share a low-rank factor."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from noisyml.partial.candidates import Candidates
 from noisyml.partial.least_squares import AlternatingClassifier, Regression
 
 
+@dataclass(eq=False, repr=False)
 class FPML(AlternatingClassifier):
     """fPML-style: fit a linear model to a low-rank reconstruction GU of the candidates S. It minimises
 
@@ -25,24 +26,10 @@ class FPML(AlternatingClassifier):
         max_sweeps: The most rounds of updates.
     """
 
-    def __init__(
-        self,
-        rank: int = 50,
-        *,
-        feature_weight: float = 1.0,
-        fit_weight: float = 1.0,
-        ridge: float | None = None,
-        max_sweeps: int = 50,
-        device: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.rank = rank
-        self.feature_weight = feature_weight
-        self.fit_weight = fit_weight
-        self.ridge = ridge
-        self.max_sweeps = max_sweeps
-        self.device = device
-        self.random_state = random_state
+    rank: int = 50
+    _: KW_ONLY
+    feature_weight: float = 1.0
+    fit_weight: float = 1.0
 
     def _check_settings(self) -> None:
         super()._check_settings()

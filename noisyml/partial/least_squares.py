@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import torch
@@ -12,7 +12,7 @@ from noisyml.cpe import progress
 from noisyml.cpe.design import Design
 from noisyml.cpe.linear import LinearModel
 from noisyml.partial.base import PartialClassifier, best_threshold
-from noisyml.partial.candidates import Candidates
+from noisyml.partial.candidates import Candidates, verified_balance
 
 RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.1)  # tried in this order, until one is worse than the last
 DEFAULT_RIDGE = 10.0  # without verified rows to choose by
@@ -22,15 +22,15 @@ STEPS_PER_SWEEP = 10  # each sweep goes on from the last one's solution, so it n
 
 
 def mean_square_norm(design: Design) -> float:
-    """Of the scaled rows. Penalties are stated for rows of mean square norm 1, whatever the number of features."""
+    """Of the scaled rows. Penalties are stated for a norm of 1, whatever the number of features."""
     return max(float(design.scaling.variance.sum()), 1e-12)
 
 
 class Regression:
     """Minimises  weight · ‖(X + E) W − T‖² + (n/v) ‖Xv W − Yv‖² + ridge · ‖W‖²  for changing targets T.
 
-    X holds the n rows with noisy cells and Xv the v rows with verified ones, centred and with a mean square norm
-    of 1. ``theta`` is W in the design's basis, with the unpenalised intercept as its last row, and
+    X holds the n rows with noisy cells and Xv the v rows with verified ones, centred and with a mean square
+    norm of 1. ``theta`` is W in the design's basis, with the unpenalised intercept as its last row, and
     ``fitted`` is XW. E = left · rightᵀ is zero until ``completion`` is set to its two factors.
     """
 
@@ -38,7 +38,7 @@ class Regression:
         self.candidates, self.design, self.ridge = candidates, candidates.data.design(True), ridge
         self.noisy_rows = candidates.noisy.any(dim=1, keepdim=True)
         verified_rows = candidates.verified.any(dim=1, keepdim=True)
-        balance = max(1.0, int(self.noisy_rows.sum()) / max(1, int(verified_rows.sum())))
+        balance = verified_balance(int(self.noisy_rows.sum()), int(verified_rows.sum()))
         self.noisy_weights, self.verified_weights = weight * self.noisy_rows, balance * verified_rows
         self.unit = torch.full_like(self.design.variance, mean_square_norm(self.design) ** -0.5)[:, None]
         self.penalty = torch.full_like(self.unit, ridge)
@@ -115,11 +115,12 @@ class Regression:
         return gradient + right @ (left.T @ noisy) + self.penalty * theta
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AlternatingClassifier(PartialClassifier):
-    """A linear model, fitted in turn with latent variables. Held-out verified rows set its ridge and threshold."""
+    """A linear model, fitted in turn with latent variables. Verified rows set its ridge and threshold."""
 
-    ridge: float | None
-    max_sweeps: int
+    ridge: float | None = None
+    max_sweeps: int = 50
 
     @abstractmethod
     def _sweeps(self, candidates: Candidates, ridge: float) -> Iterator[tuple[Regression, Tensor]]:
@@ -145,7 +146,7 @@ class AlternatingClassifier(PartialClassifier):
         return regression
 
     def _tune(self, candidates: Candidates) -> tuple[float, float]:
-        """The ridge whose scores correlate best with the held-out verified cells, and their best threshold."""
+        """The ridge whose scores correlate best with held-out verified cells, and their best threshold."""
         training, held_out = candidates.hold_out()
         cells = candidates.verified & held_out[:, None]
         truth = candidates.values[cells]

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,7 @@ class Teacher(ABC):
     """A training loss with parameters ψ of its own. ``hidden`` is rows × units: the last layer's input."""
 
     guide: Tensor  # a mask of the verified rows that ψ learns from
+    learns: bool  # False where ψ stays at its start
 
     @abstractmethod
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
@@ -30,7 +32,7 @@ class Teacher(ABC):
 
     @abstractmethod
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
-        """Move ψ so that a step on this batch does more for the guide rows, whose hidden units are ``guide``."""
+        """Move ψ so that a step on this batch does more for the guide rows (hidden units: ``guide``)."""
 
     @abstractmethod
     def verified_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
@@ -44,19 +46,20 @@ def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda hidden: linear(hidden, weight, bias)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MetaClassifier(PartialClassifier):
     """A network with one hidden layer, trained with AdamW and stopped on held-out verified rows."""
 
     needs_verified = True
-    hidden: int
-    dropout: float
-    learning_rate: float
-    weight_decay: float
-    meta_learning_rate: float
     verified_weight: float
-    batch_size: int
-    max_epochs: int
-    patience: int
+    meta_learning_rate: float
+    hidden: int = 256
+    dropout: float = 0.3
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.01
+    batch_size: int = 128
+    max_epochs: int = 200
+    patience: int = 5
 
     def _check_settings(self) -> None:
         self._require("hidden", "batch_size", "max_epochs", "patience", whole=True)
@@ -87,7 +90,7 @@ class MetaClassifier(PartialClassifier):
             for _ in range(self.max_epochs):
                 for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
                     hidden = encoder.train()(values)
-                    if self.meta_learning_rate > 0:
+                    if teacher.learns:
                         guide_rows, guide_values = next(guides)
                         guide = encoder.eval()(guide_values).detach()
                         teacher.learn(head, hidden.detach(), rows, guide, guide_rows)

@@ -1,7 +1,7 @@
 """NATAL-style learning: trust the candidates, and complete the features that would explain them."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from noisyml.partial.candidates import Candidates
 from noisyml.partial.least_squares import AlternatingClassifier, Regression
 
 
+@dataclass(eq=False, repr=False)
 class NATAL(AlternatingClassifier):
     """NATAL-style: fit the candidates S on completed features X + E, and predict from X alone. It minimises
 
@@ -23,20 +24,7 @@ class NATAL(AlternatingClassifier):
         max_sweeps: The most rounds of updates.
     """
 
-    def __init__(
-        self,
-        completion_cost: float = 1.0,
-        *,
-        ridge: float | None = None,
-        max_sweeps: int = 50,
-        device: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.completion_cost = completion_cost
-        self.ridge = ridge
-        self.max_sweeps = max_sweeps
-        self.device = device
-        self.random_state = random_state
+    completion_cost: float = 1.0
 
     def _check_settings(self) -> None:
         super()._check_settings()

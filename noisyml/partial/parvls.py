@@ -1,7 +1,6 @@
 """PAR-VLS-style learning: credible tags, then a vote of pairwise classifiers with a virtual tag."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
@@ -69,6 +68,7 @@ class Tournament(Model):
         return shares[:, :-1] - shares[:, -1:]
 
 
+@dataclass(eq=False, repr=False)
 class PARVLS(PartialClassifier):
     """PAR-VLS-style: keep the candidates that a row's neighbours support, and rank tags by pairwise votes.
 
@@ -82,20 +82,10 @@ class PARVLS(PartialClassifier):
         C: The SVMs' inverse penalty, for rows with a mean square norm of 1.
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 10,
-        *,
-        credibility: float = 0.9,
-        C: float = 1.0,
-        device: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.credibility = credibility
-        self.C = C
-        self.device = device
-        self.random_state = random_state
+    n_neighbors: int = 10
+    _: KW_ONLY
+    credibility: float = 0.9
+    C: float = 1.0
 
     def _check_settings(self) -> None:
         self._require("n_neighbors", whole=True)

@@ -1,5 +1,7 @@
 """PASE-style learning: label-specific feature corrections, meta-learned on verified rows."""
 
+import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -7,60 +9,63 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import expit
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from noisyml.correction.base import open_probabilities
 from noisyml.cpe.networks import NetworkModel
+from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.meta import MetaClassifier, Teacher, look_ahead
+from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
 CORRECTOR_UNITS = 16
+MAX_SHIFT = 2.0
 
 
 class Corrector(nn.Module):
-    """γ and β, each rows × tags, from the uncorrected logits z. It starts at γ = 1 and β = 0.
+    """γ and β, each rows × tags, from the uncorrected logits z. It starts at the identity, γ = 1 and β = 0.
 
-    u_ij = ReLU(a z_ij + e_j), where e_j is the tag's embedding; γ_ij = 1 + tanh(g·u_ij); β_ij = t·u_ij.
+    u_ij = tanh(a z_ij + e_j), with e_j the tag's embedding; γ_ij = 1 + tanh(g·u_ij); β_ij = 2 tanh(t·u_ij).
+    Without these bounds it learns to silence every candidate, and its gradient then vanishes.
     """
 
     def __init__(self, n_tags: int, correction: str) -> None:
         super().__init__()
-        self.scales, self.translates = (
-            correction in ("affine", "scaling"),
-            correction in ("affine", "translation"),
-        )
-        self.slopes = nn.Parameter(torch.linspace(-1, 1, CORRECTOR_UNITS))
+        self.scales = correction in ("affine", "scaling")
+        self.translates = correction in ("affine", "translation")
+        self.slopes = nn.Parameter(torch.linspace(-0.5, 0.5, CORRECTOR_UNITS))
         self.embeddings = nn.Parameter(torch.randn(CORRECTOR_UNITS).repeat(n_tags, 1))
         self.outputs = nn.Parameter(torch.zeros(CORRECTOR_UNITS, 2))
 
     def forward(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        scale, shift = ((logits[..., None] * self.slopes + self.embeddings).relu() @ self.outputs).unbind(
-            dim=-1
-        )
-        return 1 + scale.tanh() * self.scales, shift * self.translates
+        units = (logits[..., None] * self.slopes + self.embeddings).tanh()
+        scale, shift = (units @ self.outputs).tanh().unbind(dim=-1)
+        return 1 + scale * self.scales, MAX_SHIFT * shift * self.translates
 
 
 class FeatureCorrections(Teacher):
-    """Cross-entropy against the unchanged candidates, on corrected features."""
+    """The likelihood of the unchanged candidates, on corrected features."""
 
     def __init__(
-        self, candidates: Candidates, weights: Tensor, guide: Tensor, correction: str, learning_rate: float
+        self, candidates: Candidates, weights: Tensor, rates: Tensor, correction: str, learning_rate: float
     ) -> None:
-        self.candidates, self.weights, self.guide = candidates, weights, guide
-        self.doubtful = candidates.doubtful
+        self.candidates, self.weights, self.guide = candidates, weights, candidates.verified.any(dim=1)
+        self.learns = correction != "none" and learning_rate > 0
+        sure = -math.log(TINY) * (2 * candidates.values - 1)
+        self.evidence = torch.where(candidates.doubtful, -rates.clamp(min=TINY).log(), sure)
         self.corrector = Corrector(weights.shape[1], correction).to(weights)
         self.optimizer = torch.optim.Adam(self.corrector.parameters(), learning_rate, fused=True)
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
         logits = head(hidden)
-        scale, shift = self.corrector(logits.detach())
-        corrected = scale * (logits - head.bias) + shift + head.bias  # w·h′ + b, without forming h′
-        logits = torch.where(self.doubtful[rows], corrected, logits)
-        return self._cross_entropy(logits, rows, self.weights[rows])
+        if self.learns:
+            scale, shift = self.corrector(logits.detach())
+            corrected = scale * (logits - head.bias) + shift + head.bias  # w·h′ + b, without forming h′
+            logits = torch.where(self.candidates.noisy[rows], corrected, logits)
+        return self._mean_loss(logits, rows, self.weights[rows])
 
     def verified_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
-        return self._cross_entropy(logits, rows, self.candidates.verified[rows].to(logits.dtype))
+        return self._mean_loss(logits, rows, self.candidates.verified[rows])
 
     def meta_gradient(
         self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor
@@ -77,42 +82,38 @@ class FeatureCorrections(Teacher):
             parameter.grad = gradient
         self.optimizer.step()
 
-    def _cross_entropy(self, logits: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-        targets = self.candidates.values[rows]
-        return binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum") / len(rows)
+    def _mean_loss(self, logits: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        objective = Forward(self.evidence[rows, None], weights[:, None])
+        return objective.loss(logits[:, None, None]).sum() / len(rows)
 
 
+@dataclass(eq=False, repr=False)
 class PASE(MetaClassifier):
-    """PASE-style: fit the unchanged candidates, on features that are corrected for each tag."""
+    """PASE-style: fit the unchanged candidates, on features that are corrected for each tag.
 
-    def __init__(
-        self,
-        correction: str = "affine",
-        *,
-        verified_weight: float = 1.0,
-        meta_learning_rate: float = 0.03,
-        hidden: int = 256,
-        dropout: float = 0.3,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.01,
-        batch_size: int = 128,
-        max_epochs: int = 200,
-        patience: int = 5,
-        device: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.correction = correction
-        self.verified_weight = verified_weight
-        self.meta_learning_rate = meta_learning_rate
-        self.hidden = hidden
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.device = device
-        self.random_state = random_state
+    For a noisy cell, the row's hidden features h become h′ = γ h + β w / ‖w‖², where w is the tag's weight
+    vector, and the candidate has the probability ρ + (1 − ρ) sigmoid(w·h′ + b). Before each step, a small
+    network that gives γ and β moves against the gradient of the verified rows' loss after a trial step of the
+    last layer. Predictions use h itself. Verified rows are required, and 30% of them stop the training.
+
+    Args:
+        correction: "affine", "scaling" (β = 0), "translation" (γ = 1) or "none".
+        false_positive: ρ, one number or one per tag. None counts it on the verified rows. 0 leaves all of the
+            noise to the correction, as the published method does.
+        verified_weight: What a verified cell counts for in the training loss, against 1 for a noisy one.
+        meta_learning_rate: Adam's step size for the correction.
+        hidden, dropout, learning_rate, weight_decay, batch_size, max_epochs, patience: As in ``cpe.MLP``, for
+            one hidden layer.
+
+    Attributes:
+        noise_: The one-sided ``IFN`` with the rates ρ.
+    """
+
+    correction: str = "affine"
+    _: KW_ONLY
+    false_positive: Any = None
+    verified_weight: float = 3.0
+    meta_learning_rate: float = 3e-3
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """P(true = 1 | x), rows × tags."""
@@ -126,5 +127,7 @@ class PASE(MetaClassifier):
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
         weights = self._cell_weights(training)
-        teacher = FeatureCorrections(candidates, weights, held_out, self.correction, self.meta_learning_rate)
+        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.checked)
+        rates = candidates.data.tensor(self.noise_.false_positive, torch.float32)
+        teacher = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
         return self._train(candidates, weights, held_out, teacher)

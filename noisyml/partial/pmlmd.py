@@ -1,7 +1,6 @@
 """PML-MD-style learning: a confidence for each candidate, meta-learned on verified rows."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +24,7 @@ class Confidences(Teacher):
             guide,
             learning_rate,
         )
-        self.doubtful = candidates.doubtful
+        self.doubtful, self.learns = candidates.doubtful, learning_rate > 0
         self.confidences = torch.where(self.doubtful, 0.5, candidates.values)
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
@@ -55,6 +54,7 @@ def _ranking_loss(logits: Tensor, targets: Tensor, weights: Tensor, tags: Tensor
     return Ranking(targets[:, tags, None], weights[:, tags, None]).loss(logits[:, None, tags, None]).mean()
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PMLMD(MetaClassifier):
     """PML-MD-style: minimise Σ_{j≠l} c_ij (1 − c_il) φ(z_ij − z_il), with φ the logistic loss.
 
@@ -69,26 +69,8 @@ class PMLMD(MetaClassifier):
     The other arguments are those of :class:`PASE`.
     """
 
-    def __init__(
-        self,
-        *,
-        verified_weight: float = 0.0,
-        meta_learning_rate: float = 0.5,
-        hidden: int = 256,
-        dropout: float = 0.3,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.01,
-        batch_size: int = 128,
-        max_epochs: int = 200,
-        patience: int = 5,
-        device: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self.verified_weight, self.meta_learning_rate = verified_weight, meta_learning_rate
-        self.hidden, self.dropout = hidden, dropout
-        self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.batch_size, self.max_epochs, self.patience = batch_size, max_epochs, patience
-        self.device, self.random_state = device, random_state
+    verified_weight: float = 0.0
+    meta_learning_rate: float = 0.5
 
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()

@@ -1,0 +1,61 @@
+"""Finished folds on disk, each under a hash of all that its result depends on."""
+
+import json
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from noisyml import __version__
+from noisyml.comparison.cases import Case, Fold
+from noisyml.comparison.tables import MEASURES
+
+
+class Store:
+    """One small JSON file for each fold and method."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        if self.folder.exists() and not self.folder.is_dir():
+            raise ValueError(f"{self.folder} is a file. Name a folder in which to keep the finished folds.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._cases: dict[Case, str] = {}
+
+    def path(self, fold: Fold, estimator: Any) -> Path:
+        case = fold.case
+        if case not in self._cases:
+            X = (case.X.shape, case.X.data, case.X.indices, case.X.indptr) if sp.issparse(case.X) else case.X
+            self._cases[case] = _hash(X, case.truth.tags, case.truth.to_array(), case.given.to_array())
+        settings = clone([estimator, fold.preprocess], safe=False)
+        rows = [np.ascontiguousarray(part) for part in (fold.train, fold.test, fold.verified)]
+        return self.folder / f"{_hash(__version__, self._cases[case], rows, settings)}.json"
+
+
+def read_result(path: Path) -> dict[str, float] | None:
+    """None where the file is missing or damaged, so that the fold is run again."""
+    try:
+        kept = json.loads(path.read_bytes())
+        return {name: kept[name] + 0 for name in MEASURES}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def write_result(path: Path, result: dict[str, float]) -> None:
+    draft = path.with_suffix(f".{os.getpid()}.tmp")
+    draft.write_text(json.dumps(result))
+    draft.replace(path)
+
+
+def _hash(*values: Any) -> str:
+    try:
+        return joblib.hash(values, hash_name="sha1")
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise ValueError(
+            "Finished folds cannot be kept: a setting has no stable identity. Replace lambdas and local "
+            f"classes by ones defined in a module, or pass folder=None. ({error})"
+        ) from error
