@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 import torch.distributed as dist
+from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from noisyml.cpe.devices import resolve_device, to_tensor
@@ -72,6 +74,24 @@ class Features:
             tensor = tensor.contiguous()
             dist.broadcast(tensor, src=0)
         return tensor
+
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A 64-bit hash of each row's values, the same for dense and sparse storage and on every device."""
+        width = int(np.prod(self.shape[1:]))
+        keys = np.random.default_rng(0).integers(-(2**63), 2**63, width, dtype=np.int64) | 1
+        device_keys = to_tensor(keys, self.device)
+        hashes = torch.zeros(self.shape[0], dtype=torch.int64, device=self.device)
+        for rows, chunk in self.chunks():
+            if sp.issparse(chunk):
+                bits = (chunk.data.astype(np.float32) + np.float32(0)).view(np.int32)
+                running = np.concatenate([[0], np.cumsum(bits * keys[chunk.indices])])
+                hashes[rows] = to_tensor(np.diff(running[chunk.indptr]), self.device)
+            else:  # adding 0 turns -0 into 0
+                hashes[rows] = (
+                    (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)
+                )
+        return self.total(hashes).cpu().numpy().view(np.uint64)
 
     def require_matrix(self, user: str) -> None:
         if len(self.shape) != 2:

@@ -6,29 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
 
-from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features
-
-
-def fingerprints(features: Features) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row's values, the same for dense and sparse storage and on every device."""
-    width = int(np.prod(features.shape[1:]))
-    keys = np.random.default_rng(0).integers(-(2**63), 2**63, width, dtype=np.int64) | 1
-    device_keys = to_tensor(keys, features.device)
-    hashes = torch.zeros(features.shape[0], dtype=torch.int64, device=features.device)
-    for rows, chunk in features.chunks():
-        if sp.issparse(chunk):
-            bits = (chunk.data.astype(np.float32) + np.float32(0)).view(np.int32)
-            running = np.concatenate([[0], np.cumsum(bits * keys[chunk.indices])])
-            hashes[rows] = to_tensor(np.diff(running[chunk.indptr]), features.device)
-        else:  # adding 0 turns -0 into 0
-            hashes[rows] = (
-                (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)
-            )
-    return features.total(hashes).cpu().numpy().view(np.uint64)
 
 
 def assign_folds(
@@ -48,7 +28,7 @@ def assign_folds(
         return _from_splitter(cv, n_rows, Y, row_groups)
     if int(cv) < 2:
         raise ValueError(f"cv must be at least 2, not {cv}.")
-    hashes = fingerprints(features)
+    hashes = features.fingerprints
     if row_groups is not None:
         hashes = _join_groups(hashes, row_groups)
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)

@@ -1,0 +1,108 @@
+"""From a posterior to a rate: its value, and the kind of evidence behind it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.estimation.estimate import Rate, quantile
+from noisyml.estimation.intervals import AnchorCurve, clopper_pearson
+
+Array = NDArray[np.float64]
+
+PINNED = 0.25  # a rate is pinned when its 95% range is at most this wide
+SMALL = 0.1  # an upper bound below this pins a rate even without a useful ranking
+ENOUGH_VERIFIED = 10
+TAIL = 0.025
+
+
+def upper_bound(curve: AnchorCurve) -> float:
+    return float(curve.upper(1 - TAIL).min())
+
+
+def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
+    """Of several curves that bound one rate, the lowest, paying for having looked at all of them."""
+    return min((replace(curve, rivals=sum(c.rivals for c in curves)) for curve in curves), key=upper_bound)
+
+
+def grid_caps(curves: Sequence[AnchorCurve], verified: NDArray[np.int64]) -> Array:
+    """The largest rate worth considering for each curve and its (errors, cells) among verified cells."""
+    checked = clopper_pearson(verified[:, 0], verified[:, 1], 0.3)[1] * (verified[:, 0] > 0)
+    return np.maximum([curve.upper(0.99).min() for curve in curves], checked).clip(max=0.97)
+
+
+def judge(
+    blanks: Sequence[Rate], grid: Array, own: Array, pooled: Array, ranks: NDArray[np.bool_]
+) -> list[Rate]:
+    """Fill in rates of one kind, which come with their curves.
+
+    ``own`` and ``pooled`` are each tag's probabilities over its ``grid``, from its curve alone and with the
+    other tags. ``ranks`` says whether the features rank the tag better than chance.
+    """
+    rates = []
+    for blank, values, alone, together, useful in zip(blanks, grid, own, pooled, ranks, strict=True):
+        assert blank.curve is not None
+        posterior, upper = np.stack([values, together]), upper_bound(blank.curve)
+        estimate = min(float(values @ together) * bool(together[0] < 0.5), upper)
+        lowest = quantile(np.stack([values, alone]), TAIL)
+        if upper <= SMALL or (useful and upper - min(lowest, estimate) <= PINNED):
+            evidence = "anchors"
+        else:
+            narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED
+            evidence = "pooled" if useful and narrow else "none"
+        n_anchors = int(blank.curve.sizes[blank.curve.best(1 - TAIL)]) * (evidence != "none")
+        rates.append(
+            replace(blank, estimate=estimate, evidence=evidence, posterior=posterior, n_anchors=n_anchors)
+        )
+    if not any(rate.evidence == "anchors" for rate in rates):  # there is nothing to borrow
+        rates = [replace(rate, evidence="none", n_anchors=0) for rate in rates]
+    if not ranks.any() and not any(rate.verified[1] for rate in rates):
+        rates = [replace(rate, estimate=0.0) for rate in rates]
+    return rates
+
+
+def with_verified(rate: Rate) -> Rate:
+    """Let verified cells set the interval, and keep the estimate inside it, where there are enough of them."""
+    errors, cells = rate.verified
+    if rate.evidence == "fixed" or cells == 0:
+        return rate
+    lower, upper = map(float, clopper_pearson(errors, cells, 2 * TAIL))
+    if (
+        cells < ENOUGH_VERIFIED
+        and rate.posterior is not None
+        and upper - lower > np.ptp(rate.interval(1 - 2 * TAIL))
+    ):
+        return rate
+    estimate = errors / cells
+    if rate.posterior is not None:  # the curve and the other tags steady a small count
+        estimate = float(rate.posterior[0] @ rate.posterior[1]) * bool(errors > 0 or rate.estimate > 0)
+    return replace(rate, estimate=min(max(estimate, lower), upper), evidence="verified", n_anchors=cells)
+
+
+def share(rates: Sequence[Rate]) -> list[Rate]:
+    """Give all of ``rates`` that are not fixed one value and one interval."""
+    free = [rate for rate in rates if rate.evidence != "fixed"]
+    if not free:
+        return list(rates)
+    counts = np.sum([rate.verified for rate in free], axis=0)
+    common = replace(free[0], verified=(int(counts[0]), int(counts[1])), ceiling=min(r.ceiling for r in free))
+    if curves := [rate.curve for rate in free if rate.curve is not None]:
+        supported = [rate for rate in free if rate.evidence != "none"] or [
+            r for r in free if r.curve is not None
+        ]
+        middle = sorted(supported, key=lambda rate: rate.estimate)[(len(supported) - 1) // 2]
+        curve, evidence = best_curve(curves), "none" if middle.evidence == "none" else "pooled"
+        estimate = min(middle.estimate, upper_bound(curve))
+        common = replace(
+            common,
+            estimate=estimate,
+            evidence=evidence,
+            curve=curve,
+            posterior=middle.posterior,
+            n_anchors=middle.n_anchors,
+        )
+    return [
+        replace(common, target=rate.target, block=rate.block) if rate.evidence != "fixed" else rate
+        for rate in rates
+    ]

@@ -1,0 +1,117 @@
+"""The settings of an estimate, and the blocks that they ask for."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.estimation.intervals import check_level
+from noisyml.labels import Labels, name_some, resolve_groups
+from noisyml.noise import Block
+from noisyml.noise.base import column_order
+from noisyml.noise.blocks import ON_CONFLICT
+from noisyml.noise.checks import check_rates
+
+MODELS = ("ifn", "stsn", "group", "ccn", "auto")
+METHODS = ("auto", "anchors", "argmax", "verified")
+MAX_ESTIMATED_SETS = 64
+OFTEN_TOGETHER = 0.05  # of the rows where a group is on
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of ``estimate_noise`` that say what to estimate, and how."""
+
+    model: str
+    tag_groups: Any
+    method: str
+    verified_sampling: str
+    on_conflict: str
+    level: float
+    false_positive: Any
+    false_negative: Any
+    shared_rates: bool
+
+    def __post_init__(self) -> None:
+        allowed = {
+            "model": MODELS,
+            "method": METHODS,
+            "verified_sampling": ("random", "selected"),
+            "on_conflict": ON_CONFLICT,
+        }
+        for name, choices in allowed.items():
+            if not isinstance(value := getattr(self, name), str) or value not in choices:
+                raise ValueError(f"{name} must be one of {name_some(choices)}, not {value!r}.")
+        check_level(self.level)
+        if self.model in ("stsn", "ccn") and (
+            self.false_positive is not None or self.false_negative is not None
+        ):
+            raise ValueError(f"The model {self.model!r} has no false_positive or false_negative rate to fix.")
+        if self.model in ("group", "ccn") and self.shared_rates:
+            raise ValueError(f"shared_rates does not apply to the free matrices of the model {self.model!r}.")
+
+    def fixed_rates(self, labels: Labels) -> NDArray[np.float64]:
+        """2 × tags: the false-positive and false-negative rates that are fixed, and NaN for the others."""
+        fixed = np.full((2, labels.shape[1]), np.nan)
+        for row, name in zip(fixed, ("false_positive", "false_negative"), strict=True):
+            rates = getattr(self, name)
+            if hasattr(rates, "keys"):
+                for tag in list(rates.keys()):
+                    row[resolve_groups([[tag]], labels.tags, complete=False)[0][0]] = check_rates(
+                        rates[tag], name
+                    )
+            elif rates is not None:
+                rates = check_rates(rates, name)
+                column_order(None, np.size(rates) if np.ndim(rates) else len(row), labels.tags, name)
+                row[:] = rates
+        if (too_large := np.nansum(fixed, axis=0) >= 0.98).any():
+            tag = labels.tags[int(too_large.argmax())]
+            raise ValueError(f"The fixed rates of {tag!r} reach 1, where the noise model is singular.")
+        return fixed
+
+    def layout(self, labels: Labels) -> list[Block]:
+        """Noise-free blocks with the states of the model."""
+        if self.model == "ccn":
+            return [_observed_sets(labels)]
+        if self.tag_groups is None and self.model in ("stsn", "group"):
+            raise ValueError(f"The model {self.model!r} needs tag_groups, such as [[0, 1], [2, 3, 4]].")
+        groups = resolve_groups(
+            [] if self.tag_groups is None else self.tag_groups, labels.tags, complete=False
+        )
+        if self.model == "ifn" and len(groups) < labels.shape[1]:
+            message = "tag_groups has no effect on the model 'ifn'. Use 'stsn', 'group' or 'auto' for groups."
+            warnings.warn(message, stacklevel=3)
+        if self.model == "ifn":
+            groups = tuple((column,) for column in range(labels.shape[1]))
+        if self.model == "auto":
+            groups = tuple(part for group in groups for part in _unless_often_together(group, labels))
+        if self.model == "auto" and len(groups) == labels.shape[1]:
+            groups = tuple(sorted(groups))
+        return [Block.of_group(group) for group in groups]
+
+
+def _unless_often_together(group: tuple[int, ...], labels: Labels) -> list[tuple[int, ...]]:
+    if len(group) == 1:
+        return [group]
+    active = labels.values[:, list(group)].sum(axis=1)
+    share = np.count_nonzero(active > 1) / max(1, np.count_nonzero(active))
+    if share <= OFTEN_TOGETHER:
+        return [group]
+    warnings.warn(
+        f"The tags of the group {name_some([labels.tags[column] for column in group])} occur together in "
+        f"{share:.0%} of its rows, so they are not alternatives. Each gets its own two rates (IFN).",
+        stacklevel=5,
+    )
+    return [(column,) for column in group]
+
+
+def _observed_sets(labels: Labels) -> Block:
+    sets = np.unique(labels.values[labels.known.all(axis=1)], axis=0)
+    if not 2 <= len(sets) <= MAX_ESTIMATED_SETS:
+        raise ValueError(
+            f"The model 'ccn' needs 2 to {MAX_ESTIMATED_SETS} distinct label sets, but Y has {len(sets):,}. "
+            "Use 'ifn', 'stsn' or 'group'."
+        )
+    return Block(tuple(range(labels.shape[1])), sets, np.eye(len(sets)))

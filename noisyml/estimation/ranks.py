@@ -1,0 +1,107 @@
+"""Ranking rows by a score, and counting the given ones along the ranking.
+
+Everything after this step sees only ranks and counts, so the scores' calibration does not matter.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.stats import norm
+from torch import Tensor
+
+from noisyml.estimation.intervals import AnchorCurve, anchor_sizes
+
+EVEN_BINS = 16
+END_BINS = 10  # within the first and the last even bin
+SMALLEST_BIN = 10
+BEYOND_CHANCE = 3.5  # standard deviations
+
+
+@dataclass(frozen=True)
+class RankedCounts:
+    """Per tag: ``ones`` given ones between consecutive ``edges`` of the ranking, and the curves of its ends."""
+
+    edges: NDArray[np.int64]  # tags × (bins + 1), from 0 to the number of counted rows
+    ones: NDArray[np.int64]  # tags × bins
+    low: tuple[AnchorCurve, ...]  # given ones among the least likely rows
+    high: tuple[AnchorCurve, ...]  # given zeros among the likeliest rows
+
+    def take(self, tags: list[int]) -> "RankedCounts":
+        low, high = (tuple(curves[tag] for tag in tags) for curves in (self.low, self.high))
+        return RankedCounts(self.edges[tags], self.ones[tags], low, high)
+
+    def where(self, chosen: NDArray[np.bool_], other: "RankedCounts") -> "RankedCounts":
+        """These counts, with ``other``'s for the ``chosen`` tags."""
+        edges, ones = np.vstack([self.edges, other.edges]), np.vstack([self.ones, other.ones])
+        both = RankedCounts(edges, ones, self.low + other.low, self.high + other.high)
+        return both.take((np.arange(len(chosen)) + len(chosen) * chosen).tolist())
+
+    @property
+    def positions(self) -> NDArray[np.float64]:
+        """Tags × bins: the mean rank in each bin, as a standard normal quantile."""
+        rows = self.edges[:, -1:]
+        density = norm.pdf(norm.ppf(self.edges / np.maximum(rows, 1)))
+        return -np.diff(density, axis=1) * rows / np.maximum(np.diff(self.edges, axis=1), 1)
+
+    @property
+    def varies(self) -> NDArray[np.bool_]:
+        """Whether each tag is given on some rows and not on others."""
+        return (self.ones.sum(axis=1) > 0) & (self.ones.sum(axis=1) < self.edges[:, -1])
+
+    @property
+    def ranks(self) -> NDArray[np.bool_]:
+        """Whether each tag's ones lie higher in the ranking than chance would put them."""
+        ones = self.ones.sum(axis=1)
+        spread = np.sqrt(ones * (1 - ones / np.maximum(self.edges[:, -1], 1)))
+        return (self.ones * self.positions).sum(axis=1) > BEYOND_CHANCE * spread
+
+
+def bin_edges(n_rows: int) -> NDArray[np.int64]:
+    """Even bins, split ever finer toward both ends, where the anchors are. Some may be empty."""
+    even = n_rows / EVEN_BINS
+    end = np.minimum(np.geomspace(SMALLEST_BIN, max(even, SMALLEST_BIN * 1.5**END_BINS), END_BINS + 1), even)
+    half = np.concatenate([[0], end[:-1], even * np.arange(1, EVEN_BINS // 2)]).round()
+    return np.concatenate([half, [round(n_rows / 2)], n_rows - half[::-1]]).astype(np.int64)
+
+
+def rankings(scores: Tensor, counted: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """For a few tags at a time, tags × rows: the counted rows by rising score, then the others.
+
+    Ties are broken by a fixed shuffle, since the rows may have been sorted by their labels.
+    """
+    shuffle = torch.randperm(len(scores), generator=torch.Generator().manual_seed(0)).to(scores.device)
+    step = max(1, (2**23 if scores.device.type == "cpu" else 2**26) // len(scores))
+    for start in range(0, scores.shape[1], step):
+        tags = slice(start, start + step)
+        keys = scores[:, tags].masked_fill(~counted[:, tags], torch.inf)[shuffle].T.contiguous()
+        yield tags, shuffle[keys.argsort(dim=1, stable=True)]
+
+
+def count_ranked(
+    scores: Tensor, given: Tensor, counted: Tensor, places: Tensor | None = None
+) -> RankedCounts:
+    """All arguments are rows × tags. ``places``, if passed, receives each cell's rank as a share of the rows."""
+    totals = counted.sum(dim=0)
+    n_rows = totals.tolist()
+    edges = np.array([bin_edges(n) for n in n_rows])
+    sizes = anchor_sizes(max(n_rows))
+    reach = np.minimum(sizes, np.array(n_rows)[:, None])
+    stops = torch.as_tensor(np.hstack([edges, reach, edges[:, -1:] - reach]), device=scores.device)
+    for tags, order in rankings(scores, counted):
+        running = given[:, tags].T.gather(1, order).cumsum(dim=1, dtype=torch.int32)
+        stops[tags] = torch.nn.functional.pad(running, (1, 0)).gather(1, stops[tags]).long()
+        if places is not None:
+            ranks = (torch.arange(len(scores), device=scores.device) + 0.5) / totals[tags, None]
+            places[:, tags] = torch.empty_like(ranks).scatter_(1, order, ranks).T
+    at_edges, low, high = np.split(stops.cpu().numpy(), [edges.shape[1], -len(sizes)], axis=1)
+    high = reach - (at_edges[:, -1:] - high)
+    kept = [np.unique(row, return_index=True)[1] for row in reach]
+    return RankedCounts(
+        edges,
+        np.diff(at_edges, axis=1),
+        tuple(AnchorCurve(reach[tag, own], low[tag, own]) for tag, own in enumerate(kept)),
+        tuple(AnchorCurve(reach[tag, own], high[tag, own]) for tag, own in enumerate(kept)),
+    )
