@@ -1,0 +1,68 @@
+"""The classifier that needs no settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.forward import ForwardCoding
+from noisyml.correction.learners import ForwardClassifier
+from noisyml.correction.statistics import OutputCoding, PlugInCoding
+from noisyml.cpe import CPE
+from noisyml.cpe.objectives import Forward
+from noisyml.losses import F1, Hamming, Loss
+
+WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
+MOST_STATISTICS = 1000
+MOST_TARGETS = 10**8
+
+
+@dataclass(eq=False, repr=False)
+class NoisyClassifier(ForwardClassifier):
+    """Estimates the noise, picks the learner that suits it and ``loss``, and trains it.
+
+    ``loss`` is "hamming", "f1" or a loss object. After ``fit``, ``learner_`` names the choice and
+    ``reason_`` says why; ``summary()`` gives both, with the estimate.
+    """
+
+    def summary(self) -> str:
+        """What was chosen and why, and the noise that was corrected for."""
+        noise = f"Noise: {self.noise_!r}" if self.estimate_ is None else self.estimate_.summary()
+        return f"Learner: {self.learner_}. {self.reason_}\n\n{noise}"
+
+    def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
+        choose = _for_hamming if isinstance(loss, Hamming) else _for_whole_sets
+        coding, self.reason_ = choose(supervision, loss, cpe.supports(Forward))
+        return coding
+
+
+def _for_hamming(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
+    noise = supervision.noise
+    single_tags = all(block.is_group and len(block.columns) == 1 for block in noise.blocks)
+    if single_tags and all(np.array_equal(block.matrix, np.eye(2)) for block in noise.blocks):
+        return PlugInCoding(
+            noise, loss
+        ), "There is no noise to correct for, so the given labels are fitted as they are."
+    if forward_works:
+        reason = (
+            "For the Hamming loss, fitting the likelihood of the given labels makes the best use of the rows."
+        )
+        return ForwardCoding(noise, loss), reason
+    coding = PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(supervision, loss)
+    return coding, "This CPE cannot fit the forward learner's likelihood."
+
+
+def _for_whole_sets(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
+    if not forward_works:
+        return OutputCoding.fit(supervision, loss), "This CPE cannot fit the forward learner's likelihood."
+    forward = ForwardCoding(supervision.noise, loss)
+    n_rows, n_tags = supervision.labels.shape
+    if isinstance(loss, F1):
+        statistics = 1 + n_tags * (loss.max_size or n_tags)
+        if statistics > MOST_STATISTICS or n_rows * statistics > MOST_TARGETS:
+            return forward, f"NCOC would have to fit {statistics:,} statistics on {n_rows:,} rows."
+    span = float(np.ptp(np.append(supervision.targets(loss)[0], [0, 1])))
+    if not span <= WIDEST_TARGETS:
+        return forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
+    reason = f"The corrected targets span only {span:.3g}, and NCOC sees the dependence between tags."
+    return OutputCoding.fit(supervision, loss), reason

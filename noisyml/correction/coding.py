@@ -1,0 +1,127 @@
+"""A coding links a noise model and a loss to a CPE: labels become objectives, and logits predictions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.objectives import Objective, link, split_outputs
+from noisyml.labels import Labels
+from noisyml.losses import Hamming, Loss
+from noisyml.losses.base import Array, row_chunks
+from noisyml.noise import NoiseModel
+from noisyml.noise.blocks import inverse_weights
+
+
+@dataclass
+class Supervision:
+    """The given and the verified labels of some rows, under a noise model that is bound to their tags.
+
+    ``guess``, if set, returns each block's posterior state probabilities. It fills in the blocks that are
+    unknown or only partly verified, for losses that need whole rows; without it such rows are left out.
+    """
+
+    noise: NoiseModel
+    labels: Labels
+    verified: Labels | None
+    device: torch.device
+    guess: Callable[[], list[Array]] | None = None
+    _targets: dict[Loss, tuple[Array, Array | None]] = field(default_factory=dict)
+
+    def tensor(self, array: Any) -> Tensor:
+        return to_tensor(array, self.device)
+
+    def targets(self, loss: Loss) -> tuple[Array, Array | None]:
+        """Unbiased targets for the loss's statistics (rows × r), and which are known (None if all are)."""
+        if loss not in self._targets:
+            targets, known = self._by_tag() if isinstance(loss, Hamming) else self._by_row(loss)
+            self._targets[loss] = targets, None if known.all() else known
+        return self._targets[loss]
+
+    def _by_tag(self) -> tuple[Array, Array]:
+        targets, known = (
+            np.empty(self.labels.shape, dtype=np.float32),
+            np.empty(self.labels.shape, dtype=bool),
+        )
+        for block in self.noise.blocks:
+            state, columns = block.state_of(self.labels), list(block.columns)
+            known[:, columns] = (state >= 0)[:, None]
+            targets[:, columns] = (block.inverse @ block.states)[state] * known[:, columns]
+        return self.overrule(targets, known)
+
+    def overrule(self, targets: Array, known: Array) -> tuple[Array, Array]:
+        """Rows × tags targets, with the verified cells' own values in their place."""
+        if self.verified is None:
+            return targets, known
+        return np.where(self.verified.known, self.verified.values, targets), known | self.verified.known
+
+    def _by_row(self, loss: Loss) -> tuple[Array, Array]:
+        blocks = self.noise.blocks
+        weights = [weight.astype(np.float32) for weight in inverse_weights(blocks, self.labels)]
+        settled = np.column_stack([weight.any(axis=1) for weight in weights])
+        informative = settled.any(axis=1)
+        for index, block in enumerate(blocks if self.verified is not None else ()):
+            assert self.verified is not None
+            fits = block.compatible(self.verified)
+            certain = fits.sum(axis=1) == 1
+            weights[index][certain] = fits[certain]
+            settled[:, index] = certain | (settled[:, index] & (fits.all(axis=1) | (self.guess is None)))
+            informative |= ~fits.all(axis=1)
+        if self.guess is None or settled[informative].all():
+            informative = settled.all(axis=1)
+        else:
+            weights = [
+                np.where(own[:, None], *pair)
+                for own, *pair in zip(settled.T, weights, self.guess(), strict=True)
+            ]
+        if len(informative) > 1 and not informative.any() and self.guess is None and self.labels.known.any():
+            raise ValueError("Every row has an unknown cell, and this loss with this cpe needs whole rows.")
+        targets = loss.statistics(blocks, weights).astype(np.float32, copy=False) * informative[:, None]
+        return targets, np.broadcast_to(informative[:, None], targets.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Coding(ABC):
+    """``outputs`` are rows × logits, objective after objective, as a CPE's model returns them."""
+
+    name: ClassVar[str]
+    noise: NoiseModel
+    loss: Loss
+
+    @property
+    @abstractmethod
+    def shapes(self) -> list[tuple[int, int]]:
+        """Width and heads of each objective."""
+
+    @abstractmethod
+    def objectives(self, supervision: Supervision) -> list[Objective]: ...
+
+    @abstractmethod
+    def _statistics(self, probabilities: list[Array]) -> Array:
+        """The loss's statistics, from each objective's rows × width × heads probabilities."""
+
+    def decode(self, outputs: Tensor) -> NDArray[np.uint8]:
+        """Rows × tags, 0/1."""
+        return self._by_chunks(self._decode, outputs)
+
+    def marginals(self, outputs: Tensor) -> Array:
+        """Rows × tags estimates of P(true = 1 | x), which a correction can push outside [0, 1]."""
+        return self._by_chunks(self._marginals, outputs)
+
+    def _decode(self, probabilities: list[Array]) -> NDArray[np.uint8]:
+        return self.loss.decode(self.noise.blocks, self._statistics(probabilities))
+
+    def _marginals(self, probabilities: list[Array]) -> Array:
+        return self.loss.marginals(self.noise.blocks, self._statistics(probabilities))  # type: ignore[attr-defined]
+
+    def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Tensor) -> Array:
+        chunks = (outputs[rows].detach().double() for rows in row_chunks(*outputs.shape))
+        return np.vstack(
+            [function([link(part).cpu().numpy() for part in split_outputs(c, self.shapes)]) for c in chunks]
+        )

@@ -1,0 +1,112 @@
+"""The forward learner's coding: model each block's true state, and fit the likelihood of what was seen."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from noisyml.correction.coding import Coding, Supervision
+from noisyml.cpe.objectives import Forward, Objective, link, split_outputs
+from noisyml.losses.base import Array
+from noisyml.noise import Block
+from noisyml.noise.blocks import tag_marginals
+
+IMPOSSIBLE = 1e-9  # the likelihood of a given state that the noise model rules out
+CERTAIN = 30.0  # the evidence of a verified cell
+LEAST_PRIOR = 0.01  # fitting starts no closer to 0 than this, where the likelihood would be flat
+
+
+@dataclass(frozen=True, eq=False)
+class ForwardCoding(Coding):
+    """A sigmoid for each single tag and a softmax for each larger block; blocks are independent given x."""
+
+    name = "forward"
+
+    @cached_property
+    def _by_width(self) -> dict[int, list[int]]:
+        """The blocks of each objective."""
+        members: dict[int, list[int]] = {}
+        for index, block in enumerate(self.noise.blocks):
+            single = block.is_group and len(block.columns) == 1
+            members.setdefault(1 if single else len(block.states), []).append(index)
+        return dict(sorted(members.items()))
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(width, len(members)) for width, members in self._by_width.items()]
+
+    def objectives(self, supervision: Supervision) -> list[Objective]:
+        objectives: list[Objective] = []
+        for width, members in self._by_width.items():
+            blocks = [self.noise.blocks[index] for index in members]
+            evidence, given = _of_tags(supervision, blocks) if width == 1 else _of_states(supervision, blocks)
+            prior = np.array([_prior(*pair) for pair in zip(blocks, given, strict=True)], dtype=np.float32)
+            objectives.append(Forward(evidence, prior=supervision.tensor(prior.T[-width:])))
+        return objectives
+
+    def posterior(self, outputs: Tensor, objectives: list[Objective]) -> list[Array]:
+        """Per block, rows × states: the true state's probability given the features and the row's labels."""
+        pairs = zip(split_outputs(outputs, self.shapes), objectives, strict=True)
+        return self._states([link(logits + objective.targets).cpu().numpy() for logits, objective in pairs])
+
+    def _states(self, probabilities: list[Array]) -> list[Array]:
+        states = {}
+        for members, part in zip(self._by_width.values(), probabilities, strict=True):
+            part = np.concatenate([1 - part, part], axis=1) if part.shape[1] == 1 else part
+            states.update(zip(members, np.ascontiguousarray(part.transpose(2, 0, 1)), strict=True))
+        return [states[index] for index in range(len(states))]
+
+    def _statistics(self, probabilities: list[Array]) -> Array:
+        return self.loss.statistics(self.noise.blocks, self._states(probabilities))
+
+    def _decode(self, probabilities: list[Array]) -> NDArray[np.uint8]:
+        return self.loss.decode_independent(self.noise.blocks, self._states(probabilities))
+
+    def _marginals(self, probabilities: list[Array]) -> Array:
+        return tag_marginals(self.noise.blocks, self._states(probabilities))
+
+
+def _prior(block: Block, given: Array) -> Array:
+    """The true states' frequencies, from the counts of the given ones."""
+    shares = given / given.sum() if given.any() else np.eye(len(given))[0]
+    prior = np.maximum(shares @ block.inverse, np.minimum(shares, LEAST_PRIOR))
+    return prior / prior.sum()
+
+
+def _of_tags(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
+    """The evidence for single tags, all at once, and the counts of their given states (tags × 2)."""
+    columns = [block.columns[0] for block in blocks]
+    labels, verified = supervision.labels, supervision.verified
+    logs = np.log(np.maximum([block.matrix for block in blocks], IMPOSSIBLE), dtype=np.float32)
+    if_off, if_on = supervision.tensor((logs[:, 1] - logs[:, 0]).T)
+    given = supervision.tensor(labels.values)[:, columns].bool()
+    evidence, known = torch.where(given, if_on, if_off), torch.ones_like(given[:1]).expand_as(given)
+    if not labels.complete:
+        known = supervision.tensor(labels.known)[:, columns]
+        evidence *= known
+    if verified is not None:
+        checked, true = (
+            supervision.tensor(part)[:, columns].bool() for part in (verified.known, verified.values)
+        )
+        evidence.masked_fill_(checked, -CERTAIN).masked_fill_(true, CERTAIN)
+        given, known = torch.where(checked, true, given), known | checked
+    ones, total = (part.sum(dim=0, dtype=torch.int32).cpu().numpy() for part in (given, known))
+    return evidence[:, None], np.column_stack([total - ones, ones])
+
+
+def _of_states(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
+    """The evidence for blocks of one width, and the counts of their given states (blocks × states)."""
+    evidence, counts = [], []
+    for block in blocks:
+        fits = block.compatible(supervision.labels)
+        logs = np.log(np.maximum(fits @ block.matrix.T, IMPOSSIBLE), dtype=np.float32)
+        if supervision.verified is not None:
+            allowed = block.compatible(supervision.verified)
+            logs[~allowed] -= 2 * CERTAIN
+            fits = np.vstack([fits, allowed])
+        evidence.append(np.maximum(logs - logs.max(axis=1, keepdims=True), -CERTAIN))
+        counts.append(fits[fits.sum(axis=1) == 1].sum(axis=0))
+    return supervision.tensor(np.stack(evidence, axis=2)), np.array(counts)

@@ -1,0 +1,120 @@
+"""The corrected losses and their decoders, for a user's own PyTorch training loop.
+
+criterion = ForwardLoss(estimate.noise)
+network = nn.Linear(n_features, criterion.n_outputs)
+criterion(network(x), y).backward()
+tags = criterion.decoder(network(x))
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from noisyml.correction.base import open_probabilities
+from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.forward import ForwardCoding
+from noisyml.correction.learners import is_ranking
+from noisyml.correction.statistics import OutputCoding, SizeCoding, UnbiasedCoding, flip_rates
+from noisyml.cpe.training import row_losses
+from noisyml.labels import as_labels, as_verified
+from noisyml.losses import F1, Hamming, Loss, as_loss
+from noisyml.noise import NoiseModel
+from noisyml.noise.blocks import settle_conflicts
+
+
+class Decoder(nn.Module):
+    """From a network's logits to 0/1 tags, rows × tags. Each loss module has its own as ``decoder``."""
+
+    def __init__(self, coding: Coding) -> None:
+        super().__init__()
+        self.coding = coding
+
+    def forward(self, logits: Tensor) -> Tensor:
+        _check_width(logits, self.coding)
+        return torch.from_numpy(self.coding.decode(logits)).to(logits.device, torch.int64)
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """P(true = 1 | x), rows × tags."""
+        _check_width(logits, self.coding)
+        determined = isinstance(self.coding, ForwardCoding) or hasattr(self.coding.loss, "marginals")
+        if not determined or getattr(self.coding, "ranking", False):
+            raise ValueError("This loss does not determine the tags' probabilities.")
+        return torch.from_numpy(open_probabilities(self.coding.marginals(logits))).to(
+            logits.device, torch.float32
+        )
+
+
+class _CorrectedLoss(nn.Module):
+    """The mean over rows of the surrogate loss, which is a sum over tags or statistics."""
+
+    def __init__(self, coding: Coding) -> None:
+        super().__init__()
+        self.coding, self.decoder, self.n_outputs = coding, Decoder(coding), _width(coding)
+
+    def forward(self, logits: Tensor, given: Tensor, verified: Tensor | None = None) -> Tensor:
+        """``given`` and ``verified`` are rows × tags of 0, 1 and NaN for unknown. Targets are built on the CPU."""
+        _check_width(logits, self.coding)
+        noise = self.coding.noise
+        if tuple(given.shape) != (len(logits), noise.n_tags):
+            raise ValueError(
+                f"The labels must have shape {(len(logits), noise.n_tags)}, not {tuple(given.shape)}."
+            )
+        labels = settle_conflicts(noise.blocks, as_labels(given, form="matrix"))
+        checked = None if verified is None else settle_conflicts(noise.blocks, as_verified(verified, labels))
+        objectives = self.coding.objectives(Supervision(noise, labels, checked, logits.device))
+        logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+        return row_losses(logits, objectives, torch.arange(len(logits), device=logits.device)).mean()
+
+
+def _width(coding: Coding) -> int:
+    return sum(width * heads for width, heads in coding.shapes)
+
+
+def _check_width(logits: Tensor, coding: Coding) -> None:
+    if logits.ndim != 2 or logits.shape[1] != _width(coding):
+        raise ValueError(
+            f"The logits must be rows × {_width(coding)} (n_outputs), not {tuple(logits.shape)}."
+        )
+
+
+def _training_labels(noise: NoiseModel, Y: Any, loss: Loss) -> tuple[Supervision, Loss]:
+    labels = noise.read_labels(Y)
+    noise = noise.for_tags(labels.tags)
+    supervision = Supervision(noise, settle_conflicts(noise.blocks, labels), None, torch.device("cpu"))
+    return supervision, loss.for_data(noise.blocks, labels)
+
+
+class ForwardLoss(_CorrectedLoss):
+    """The likelihood of the given labels. Under IFN it replaces ``BCEWithLogitsLoss``: one logit per tag.
+
+    ``loss`` only sets the decoder. An IFN with scalar rates needs ``n_tags``.
+    """
+
+    def __init__(self, noise: NoiseModel, loss: str | Loss = "hamming", *, n_tags: int | None = None) -> None:
+        super().__init__(
+            ForwardCoding(noise if n_tags is None else noise.for_tags(range(n_tags)), as_loss(loss))
+        )
+
+
+class CCMNLoss(_CorrectedLoss):
+    """CCMN's unbiased "hamming" or "ranking" surrogate under IFN. It is unbounded below: stop early."""
+
+    def __init__(self, noise: NoiseModel, loss: str = "hamming", *, n_tags: int | None = None) -> None:
+        noise = noise if n_tags is None else noise.for_tags(range(n_tags))
+        flip_rates(noise, "CCMN")
+        super().__init__(UnbiasedCoding(noise, Hamming(), is_ranking(loss)))
+
+
+class NCOCLoss(_CorrectedLoss):
+    """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size."""
+
+    def __init__(self, noise: NoiseModel, Y: Any, loss: str | Loss = "hamming") -> None:
+        super().__init__(OutputCoding.fit(*_training_labels(noise, Y, as_loss(loss))))
+
+
+class NCEFPLoss(_CorrectedLoss):
+    """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size."""
+
+    def __init__(self, noise: NoiseModel, Y: Any) -> None:
+        super().__init__(SizeCoding.fit(*_training_labels(noise, Y, F1())))
