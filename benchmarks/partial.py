@@ -10,7 +10,7 @@ from noisyml import NCPLUG
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.comparison.tables import METRICS
 from noisyml.cpe import show_progress
-from noisyml.report.comparison_plots import plot_comparison, plot_times
+from noisyml.report import plot_comparison, plot_times
 
 INJECTED = ("scene", "yeast", "emotions", "enron", "tmc2007", "bibtex")
 REAL = ("yeastmf", "yeastcc")

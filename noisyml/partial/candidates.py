@@ -83,6 +83,10 @@ class Candidates:
         """The candidates that may be false."""
         return self.noisy & (self.values == 1)
 
+    def weights(self, verified_weight: float) -> Tensor:
+        """1 for a noisy cell, ``verified_weight`` for a verified one, and 0 for an unknown one."""
+        return self.noisy + float(verified_weight) * self.verified
+
     def hold_out(self) -> tuple[Self, Tensor]:
         """The data without some verified rows, and their mask. Identical rows mostly go together."""
         rows = torch.nonzero(self.verified.any(dim=1))[:, 0]

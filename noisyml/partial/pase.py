@@ -14,7 +14,7 @@ from noisyml.correction.base import open_probabilities
 from noisyml.cpe.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.meta import MetaClassifier, Teacher, look_ahead
+from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead
 from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
@@ -43,7 +43,7 @@ class Corrector(nn.Module):
         return 1 + scale * self.scales, MAX_SHIFT * shift * self.translates
 
 
-class FeatureCorrections(Teacher):
+class FeatureCorrections(MetaLoss):
     """The likelihood of the unchanged candidates, on corrected features."""
 
     def __init__(
@@ -88,7 +88,7 @@ class FeatureCorrections(Teacher):
 
 
 @dataclass(eq=False, repr=False)
-class PASE(MetaClassifier):
+class PASE(NetworkClassifier):
     """PASE-style: fit the unchanged candidates, on features that are corrected for each tag.
 
     For a noisy cell, the row's hidden features h become h′ = γ h + β w / ‖w‖², where w is the tag's weight
@@ -121,13 +121,14 @@ class PASE(MetaClassifier):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        self._require("meta_learning_rate", "verified_weight", zero=True)
         if self.correction not in CORRECTIONS:
             raise ValueError(f"correction must be one of {CORRECTIONS}, not {self.correction!r}.")
 
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
-        weights = self._cell_weights(training)
+        weights = training.weights(self.verified_weight)
         self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.checked)
         rates = candidates.data.tensor(self.noise_.false_positive, torch.float32)
-        teacher = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
-        return self._train(candidates, weights, held_out, teacher)
+        loss = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
+        return self._train(candidates, weights, held_out, loss)

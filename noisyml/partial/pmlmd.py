@@ -1,20 +1,19 @@
 """PML-MD-style learning: a confidence for each candidate, meta-learned on verified rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from noisyml.cpe.networks import NetworkModel
 from noisyml.cpe.objectives import Ranking
-from noisyml.partial.base import best_threshold
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.meta import MetaClassifier, Teacher, look_ahead
+from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead, with_threshold
 
 MAX_RANKED = 64  # with more tags than this, each step ranks a random choice of them
 
 
-class Confidences(Teacher):
+class Confidences(MetaLoss):
     """The ranking loss with a confidence c in place of each doubtful candidate. It starts at c = 0.5."""
 
     def __init__(self, candidates: Candidates, weights: Tensor, guide: Tensor, learning_rate: float) -> None:
@@ -55,7 +54,7 @@ def _ranking_loss(logits: Tensor, targets: Tensor, weights: Tensor, tags: Tensor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class PMLMD(MetaClassifier):
+class PMLMD(NetworkClassifier):
     """PML-MD-style: minimise Σ_{j≠l} c_ij (1 − c_il) φ(z_ij − z_il), with φ the logistic loss.
 
     Before each step, the batch's confidences c move against the gradient of the verified rows' loss after a
@@ -72,15 +71,12 @@ class PMLMD(MetaClassifier):
     verified_weight: float = 0.0
     meta_learning_rate: float = 0.5
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        self._require("meta_learning_rate", "verified_weight", zero=True)
+
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
-        weights, guide = self._cell_weights(training), training.verified.any(dim=1)
-        teacher = Confidences(
-            candidates, weights, guide if guide.any() else held_out, self.meta_learning_rate
-        )
-        model = self._train(candidates, weights, held_out, teacher)
-        cells = candidates.verified & held_out[:, None]
-        threshold = best_threshold(
-            model.outputs(candidates.data.features)[cells], candidates.values[cells], 0.0
-        )
-        return replace(model, base=model.base - threshold)
+        weights, guide = training.weights(self.verified_weight), training.verified.any(dim=1)
+        loss = Confidences(candidates, weights, guide if guide.any() else held_out, self.meta_learning_rate)
+        return with_threshold(self._train(candidates, weights, held_out, loss), candidates, held_out)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from noisyml.comparison.tables import CASE, HIGHER_IS_BETTER, METRICS, Comparison
+from noisyml.report.figures import label, plot_style
 
 MARKERS = "osD^vP*"
 MAX_WIDTH = 40  # inches
@@ -20,29 +21,37 @@ def plot_comparison(comparison: Comparison, metrics: Sequence[str] = METRICS) ->
     metrics = [metrics] if isinstance(metrics, str) else metrics
     tables = [comparison.means(metric) for metric in metrics]
     deviations = comparison.summary.pivot(index=list(CASE), columns=["metric", "method"], values="std")
-    figure = _figure(tables)
-    for axes, metric, means in zip(figure.axes, metrics, tables, strict=True):
-        for number, (method, positions, color) in enumerate(_series(means)):
-            errors = deviations[metric, method].reindex(means.index).fillna(0)
-            marker = MARKERS[number % len(MARKERS)]
-            axes.errorbar(
-                positions, means[method], errors, fmt=marker, color=color, markersize=4, linewidth=1
-            )
-        better = "higher" if metric in HIGHER_IS_BETTER else "lower"
-        axes.set_ylabel(f"{metric.replace('_', ' ').capitalize()}\n({better} is better)")
-    return _labelled(figure, tables[0].columns, [f"{dataset}\n{noise}" for dataset, noise in tables[0].index])
+    with plot_style(_names(comparison)):
+        figure = _figure(tables)
+        for axes, metric, means in zip(figure.axes, metrics, tables, strict=True):
+            for number, (method, positions, color) in enumerate(_series(means)):
+                errors = deviations[metric, method].reindex(means.index).fillna(0)
+                marker = MARKERS[number % len(MARKERS)]
+                axes.errorbar(
+                    positions, means[method], errors, fmt=marker, color=color, markersize=4, linewidth=1
+                )
+            better = "higher" if metric in HIGHER_IS_BETTER else "lower"
+            axes.set_ylabel(f"{metric.replace('_', ' ').capitalize()}\n({better} is better)")
+        return _labelled(
+            figure, tables[0].columns, [f"{label(dataset)}\n{noise}" for dataset, noise in tables[0].index]
+        )
 
 
 def plot_times(comparison: Comparison) -> Figure:
     """Each method's mean training and test time for one fold of each data set, on a logarithmic scale."""
     titles = {"fit_seconds": "Training (seconds)", "predict_seconds": "Test (seconds)"}
     tables = [comparison.times.pivot_table(column, "dataset", "method", sort=False) for column in titles]
-    figure = _figure(tables)
-    for axes, title, seconds in zip(figure.axes, titles.values(), tables, strict=True):
-        for method, positions, color in _series(seconds):
-            axes.bar(positions, seconds[method], 0.8 / seconds.shape[1], color=color, log=True)
-        axes.set_ylabel(title)
-    return _labelled(figure, tables[0].columns, tables[0].index)
+    with plot_style(_names(comparison)):
+        figure = _figure(tables)
+        for axes, title, seconds in zip(figure.axes, titles.values(), tables, strict=True):
+            for method, positions, color in _series(seconds):
+                axes.bar(positions, seconds[method], 0.8 / seconds.shape[1], color=color, log=True)
+            axes.set_ylabel(title)
+        return _labelled(figure, tables[0].columns, list(map(label, tables[0].index)))
+
+
+def _names(comparison: Comparison) -> str:
+    return "".join(map(str, [*comparison.methods, *comparison.scores["dataset"].unique()]))
 
 
 def _figure(tables: Sequence[pd.DataFrame]) -> Figure:
@@ -68,10 +77,10 @@ def _labelled(figure: Figure, methods: Sequence[Any], groups: Sequence[Any]) -> 
     for axes in figure.axes:
         axes.set_xticks(np.arange(len(groups) + 1) - 0.5, minor=True)
         axes.grid(axis="x", which="minor", color="0.9")
-    last.set_xticks(range(len(groups)), map(str, groups), parse_math=False)
+    last.set_xticks(range(len(groups)), groups)
     legend = figure.legend(
         last.containers, ["method"] * len(methods), loc="outside right upper", frameon=False
     )
     for text, method in zip(legend.get_texts(), methods, strict=True):
-        text.set(text=str(method), parse_math=False)
+        text.set_text(label(method, 48))  # set afterwards, since a legend skips names that start with "_"
     return figure

@@ -5,7 +5,6 @@ import scipy.sparse as sp
 import torch
 from sklearn.base import clone
 
-from noisyml.cpe import MLP
 from noisyml.evaluation.ranking import average_precision, hamming_loss
 from noisyml.partial import FPML, NATAL, PARVLS, PASE, PMLMD, UPML
 
@@ -16,8 +15,8 @@ MODELS = [
     FPML(),
     NATAL(),
     PARVLS(),
-    UPML(cpe=MLP((16,), **QUICK)),
-    UPML("ranking", cpe=MLP((16,), **QUICK)),
+    UPML(hidden=16, **QUICK),
+    UPML("ranking", hidden=16, **QUICK),
 ]
 
 
@@ -91,9 +90,7 @@ def test_missing_verified_rows_are_refused(kind, verified, problem):
         kind().fit(problem.X, problem.S, verified)
 
 
-@pytest.mark.parametrize(
-    "model", [FPML(), NATAL(), PARVLS(), UPML(false_positive=0.5, cpe="linear")], ids=repr
-)
+@pytest.mark.parametrize("model", [FPML(), NATAL(), PARVLS()], ids=repr)
 def test_others_learn_without_verified_rows(model, problem):
     scores = (
         clone(model).set_params(random_state=0).fit(problem.X, problem.S).decision_function(problem.X_test)

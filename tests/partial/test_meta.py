@@ -9,7 +9,7 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.labels import as_labels, as_verified
 from noisyml.partial import PASE
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.meta import LOOKAHEAD_STEP
+from noisyml.partial.network import LOOKAHEAD_STEP
 from noisyml.partial.pase import FeatureCorrections
 from noisyml.partial.pmlmd import Confidences
 from noisyml.partial.rates import count_false_positives
@@ -25,17 +25,17 @@ def setting(problem):
     candidates = Candidates.of(
         TrainingSet(problem.X, given, device="cpu"), given, as_verified(problem.V, given)
     )
-    weights = (candidates.noisy + 3.0 * candidates.verified).double()
+    weights = candidates.weights(3.0).double()
     candidates = replace(candidates, values=candidates.values.double())
     return candidates, weights, nn.Linear(5, 4).double(), torch.rand(500, 5).double()
 
 
-def loss_after_a_real_step(teacher, head, hidden):
+def loss_after_a_real_step(meta, head, hidden):
     stepped = nn.Linear(5, 4).double()
     stepped.load_state_dict(head.state_dict())
-    teacher.loss(stepped, hidden[ROWS], ROWS).backward()
+    meta.loss(stepped, hidden[ROWS], ROWS).backward()
     torch.optim.SGD(stepped.parameters(), LOOKAHEAD_STEP).step()
-    return teacher.verified_loss(stepped(hidden[GUIDE]), GUIDE).item()
+    return meta.verified_loss(stepped(hidden[GUIDE]), GUIDE).item()
 
 
 def finite_differences(function, tensor, step=1e-5):
@@ -52,11 +52,11 @@ def finite_differences(function, tensor, step=1e-5):
 @pytest.mark.parametrize("correction", ["affine", "scaling", "translation"])
 def test_pase_meta_gradient_matches_finite_differences(setting, correction):
     candidates, weights, head, hidden = setting
-    teacher = FeatureCorrections(candidates, weights, torch.full((4,), 0.4).double(), correction, 0.1)
-    teacher.corrector.outputs.data.normal_(std=0.3)
-    gradients = teacher.meta_gradient(head, hidden[ROWS], ROWS, hidden[GUIDE], GUIDE)
-    for parameter, gradient in zip(teacher.corrector.parameters(), gradients, strict=True):
-        expected = finite_differences(lambda: loss_after_a_real_step(teacher, head, hidden), parameter)
+    meta = FeatureCorrections(candidates, weights, torch.full((4,), 0.4).double(), correction, 0.1)
+    meta.corrector.outputs.data.normal_(std=0.3)
+    gradients = meta.meta_gradient(head, hidden[ROWS], ROWS, hidden[GUIDE], GUIDE)
+    for parameter, gradient in zip(meta.corrector.parameters(), gradients, strict=True):
+        expected = finite_differences(lambda: loss_after_a_real_step(meta, head, hidden), parameter)
         assert np.abs(expected).max() > 1e-5
         np.testing.assert_allclose(gradient, expected, atol=1e-8)
     assert gradients[-1].any(dim=0).tolist() == [correction != "translation", correction != "scaling"]
@@ -64,26 +64,26 @@ def test_pase_meta_gradient_matches_finite_differences(setting, correction):
 
 def test_pmlmd_meta_gradient_matches_finite_differences(setting):
     candidates, weights, head, hidden = setting
-    teacher = Confidences(candidates, weights, candidates.verified.any(dim=1), 0.1)
-    gradient = teacher.meta_gradient(head, hidden[ROWS], ROWS, hidden[GUIDE], GUIDE)
-    batch = teacher.confidences[ROWS[0] : ROWS[-1] + 1]
-    expected = finite_differences(lambda: loss_after_a_real_step(teacher, head, hidden), batch)
+    meta = Confidences(candidates, weights, candidates.verified.any(dim=1), 0.1)
+    gradient = meta.meta_gradient(head, hidden[ROWS], ROWS, hidden[GUIDE], GUIDE)
+    batch = meta.confidences[ROWS[0] : ROWS[-1] + 1]
+    expected = finite_differences(lambda: loss_after_a_real_step(meta, head, hidden), batch)
     assert np.abs(expected).max() > 1e-5
     np.testing.assert_allclose(gradient, expected, atol=1e-8)
 
 
 def test_pase_loss_is_the_candidates_likelihood_on_affinely_corrected_features(setting):
     candidates, weights, head, hidden = setting
-    teacher = FeatureCorrections(candidates, weights, torch.full((4,), 0.4).double(), "affine", 0.1)
-    teacher.corrector.outputs.data.normal_(std=0.3)
+    meta = FeatureCorrections(candidates, weights, torch.full((4,), 0.4).double(), "affine", 0.1)
+    meta.corrector.outputs.data.normal_(std=0.3)
     rows, w = torch.arange(200, 220), head.weight
-    scale, shift = teacher.corrector(head(hidden[rows]))
+    scale, shift = meta.corrector(head(hidden[rows]))
     corrected = scale[..., None] * hidden[rows, None] + shift[..., None] * w / (w**2).sum(dim=1, keepdim=True)
     chance = 0.4 + 0.6 * ((corrected * w).sum(dim=2) + head.bias).sigmoid()
     S = candidates.values[rows]
     expected = nn.functional.binary_cross_entropy(chance, S, reduction="sum")
     constant = (S * np.log(1.4) + (1 - S) * np.log(0.6)).sum()
-    assert teacher.loss(head, hidden[rows], rows).item() == pytest.approx(
+    assert meta.loss(head, hidden[rows], rows).item() == pytest.approx(
         (expected + constant).item() / 20, 1e-5
     )
 

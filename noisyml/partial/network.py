@@ -1,9 +1,9 @@
-"""The training loop of PASE and PML-MD: verified rows judge a trial step, and so teach the loss."""
+"""The training loop of PASE, PML-MD and uPML. Verified rows stop it, and in the first two teach the loss."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -11,32 +11,37 @@ from torch.nn.functional import linear
 
 from noisyml.cpe import progress
 from noisyml.cpe.batches import batches, evaluate
+from noisyml.cpe.features import Features
 from noisyml.cpe.networks import NetworkModel, build_mlp
 from noisyml.cpe.scaling import Scaling
 from noisyml.cpe.training import MIN_WAIT, EarlyStopping
-from noisyml.partial.base import PartialClassifier
+from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates
 
 LOOKAHEAD_STEP = 0.1  # η
 
 
-class Teacher(ABC):
-    """A training loss with parameters ψ of its own. ``hidden`` is rows × units: the last layer's input."""
-
-    guide: Tensor  # a mask of the verified rows that ψ learns from
-    learns: bool  # False where ψ stays at its start
+class TrainingLoss(ABC):
+    """``hidden`` is rows × units: the input of the network's last layer, ``head``."""
 
     @abstractmethod
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
-        """The training loss of a batch, with ψ held fixed."""
-
-    @abstractmethod
-    def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
-        """Move ψ so that a step on this batch does more for the guide rows (hidden units: ``guide``)."""
+        """The training loss of a batch."""
 
     @abstractmethod
     def verified_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         """The loss on the verified cells of ``rows``."""
+
+
+class MetaLoss(TrainingLoss):
+    """A loss with parameters ψ of its own, which learn from the verified rows in the mask ``guide``."""
+
+    guide: Tensor
+    learns: bool  # False where ψ stays at its start
+
+    @abstractmethod
+    def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
+        """Move ψ so that a step on this batch does more for the guide rows (hidden units: ``guide``)."""
 
 
 def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
@@ -47,12 +52,10 @@ def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class MetaClassifier(PartialClassifier):
+class NetworkClassifier(PartialClassifier):
     """A network with one hidden layer, trained with AdamW and stopped on held-out verified rows."""
 
     needs_verified = True
-    verified_weight: float
-    meta_learning_rate: float
     hidden: int = 256
     dropout: float = 0.3
     learning_rate: float = 1e-3
@@ -64,14 +67,11 @@ class MetaClassifier(PartialClassifier):
     def _check_settings(self) -> None:
         self._require("hidden", "batch_size", "max_epochs", "patience", whole=True)
         self._require("learning_rate")
-        self._require("weight_decay", "meta_learning_rate", "verified_weight", zero=True)
+        self._require("weight_decay", zero=True)
         self._require("dropout", zero=True, below=1)
 
-    def _cell_weights(self, training: Candidates) -> Tensor:
-        return training.noisy + float(self.verified_weight) * training.verified
-
     def _train(
-        self, candidates: Candidates, weights: Tensor, held_out: Tensor, teacher: Teacher
+        self, candidates: Candidates, weights: Tensor, held_out: Tensor, loss: TrainingLoss
     ) -> NetworkModel:
         """Train on the rows with some weight, and keep the epoch that is best on the ``held_out`` rows."""
         data, n_tags = candidates.data, candidates.values.shape[1]
@@ -85,21 +85,22 @@ class MetaClassifier(PartialClassifier):
         train, stopping = weights.any(dim=1), torch.nonzero(held_out)[:, 0]
         steps = max(1, math.ceil(int(train.sum()) / self.batch_size))
         stopper = EarlyStopping(network, max(self.patience, MIN_WAIT // steps))
-        guides = _endless(lambda: batches(features, scaling, self.batch_size, teacher.guide, shuffle=True))
+        meta = loss if isinstance(loss, MetaLoss) and loss.learns else None
+        guides = _endless(features, scaling, self.batch_size, held_out if meta is None else meta.guide)
         with progress.task(f"Training {type(self).__name__}", self.max_epochs) as advance:
             for _ in range(self.max_epochs):
                 for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
                     hidden = encoder.train()(values)
-                    if teacher.learns:
+                    if meta is not None:
                         guide_rows, guide_values = next(guides)
                         guide = encoder.eval()(guide_values).detach()
-                        teacher.learn(head, hidden.detach(), rows, guide, guide_rows)
+                        meta.learn(head, hidden.detach(), rows, guide, guide_rows)
                     optimizer.zero_grad()
-                    teacher.loss(head, hidden, rows).backward()
+                    loss.loss(head, hidden, rows).backward()
                     optimizer.step()
                 advance()
                 logits = evaluate(network, features, scaling, n_tags, held_out)[stopping]
-                if stopper.update(float(teacher.verified_loss(logits, stopping))):
+                if stopper.update(float(loss.verified_loss(logits, stopping))):
                     break
         if not math.isfinite(stopper.best):
             raise ValueError(f"{type(self).__name__}'s loss was never finite. Lower the learning_rate.")
@@ -114,6 +115,15 @@ def verified_logits(candidates: Candidates) -> Tensor:
     return ((on + 0.5) / (candidates.verified.sum(dim=0) + 1)).logit()
 
 
-def _endless(epoch: Callable[[], Iterator[tuple[Tensor, Tensor]]]) -> Iterator[tuple[Tensor, Tensor]]:
+def with_threshold(model: NetworkModel, candidates: Candidates, held_out: Tensor) -> NetworkModel:
+    """The model with its scores moved, so that a cut at 0 gets the fewest held-out verified cells wrong."""
+    cells = candidates.verified & held_out[:, None]
+    scores = model.outputs(candidates.data.features)[cells]
+    return replace(model, base=model.base - best_threshold(scores, candidates.values[cells], 0.0))
+
+
+def _endless(
+    features: Features, scaling: Scaling, size: int, chosen: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
     while True:
-        yield from epoch()
+        yield from batches(features, scaling, size, chosen, shuffle=True)
