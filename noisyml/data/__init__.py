@@ -2,8 +2,18 @@
 
 from noisyml.data.dataset import Dataset
 from noisyml.data.featurizer import Featurizer
-from noisyml.data.generated import make_digit_pairs
+from noisyml.data.generated import SyntheticTask, make_digit_pairs, make_f1_task, make_hamming_task
 from noisyml.data.read import read_dataset
 from noisyml.data.storage import load, save
 
-__all__ = ["Dataset", "Featurizer", "make_digit_pairs", "load", "read_dataset", "save"]
+__all__ = [
+    "Dataset",
+    "Featurizer",
+    "SyntheticTask",
+    "load",
+    "make_digit_pairs",
+    "make_f1_task",
+    "make_hamming_task",
+    "read_dataset",
+    "save",
+]

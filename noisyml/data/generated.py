@@ -1,14 +1,86 @@
 """Generated data sets, whose true labels are known."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml.losses import F1, Hamming, Loss
+from noisyml.noise import IFN, STSN, NoiseModel
+
 DIGIT_GROUPS = ((1, 2, 7), (5, 6), (3, 8), (0, 9), (4,))
 TEST_SHARE = 0.3  # of the bundled digits
+F1_TASK_GROUPS = ((0, 1, 2), (3, 4, 5), (6, 7), (8,), (9,))
+TASK_FEATURES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class SyntheticTask:
+    """Rows with clean labels, whose law given the features is known.
+
+    Each seed gives another task, so take training and test rows from one call.
+
+    Attributes
+    ----------
+    X, Y : rows × 100 features, and rows × tags true labels.
+    Y_bayes : rows × tags, the predictions of least expected loss. No classifier does better on average.
+    proba : rows × tags, P(true = 1 | x).
+    tag_groups : lists of columns, of which a row has at most one each.
+    """
+
+    X: NDArray[np.float32]
+    Y: NDArray[np.uint8]
+    Y_bayes: NDArray[np.uint8]
+    proba: NDArray[np.float64]
+    tag_groups: list[list[int]]
+
+
+def make_f1_task(n_rows: int, random_state: Any = None) -> SyntheticTask:
+    """The task of Zhang and Agarwal's Appendix D.1, for F1 under STSN: 10 tags in 5 groups.
+
+    Each row draws its law η over the 192 label sets from a Dirichlet distribution, and its labels from η.
+    Its features are a linear image of η's 51 F1 statistics.
+    """
+    _check_rows(n_rows)
+    rng, space = np.random.default_rng(random_state), STSN(F1_TASK_GROUPS, 0.0)
+    return _task(space, F1(), _sparse_laws(n_rows, len(space.label_space()), rng), rng)
+
+
+def make_hamming_task(n_rows: int, random_state: Any = None) -> SyntheticTask:
+    """The task of Zhang and Agarwal's Appendix D.2, for the Hamming loss under IFN: 8 tags.
+
+    Each row's law η is a Dirichlet draw over the sets of at most 4 tags, with 0.001 for each larger set,
+    normalised. Its features are a linear image of the 8 tags' probabilities.
+    """
+    _check_rows(n_rows)
+    rng, space = np.random.default_rng(random_state), IFN(np.zeros(8), np.zeros(8))
+    small = space.label_space().sum(axis=1) <= 4
+    laws = np.full((n_rows, len(small)), 1e-3)
+    laws[:, small] = _sparse_laws(n_rows, int(small.sum()), rng)
+    return _task(space, Hamming(), laws / laws.sum(axis=1, keepdims=True), rng)
+
+
+def _sparse_laws(n_rows: int, n_sets: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    return rng.dirichlet(rng.uniform(0.01, 0.02, n_sets), n_rows)
+
+
+def _task(
+    space: NoiseModel, loss: Loss, laws: NDArray[np.float64], rng: np.random.Generator
+) -> SyntheticTask:
+    """x = W⁺q for the loss's statistics q = Aη and a random W; ``laws`` is η, rows × label sets."""
+    label_sets = space.label_space().astype(np.uint8)
+    statistics = laws @ loss.factors(label_sets)[0].T
+    W = rng.uniform(0.1, 1, (statistics.shape[1], TASK_FEATURES))
+    return SyntheticTask(
+        X=(statistics @ np.linalg.pinv(W).T).astype(np.float32),
+        Y=label_sets[rng.multinomial(1, laws).argmax(axis=1)],
+        Y_bayes=loss.decode(space.blocks, statistics),
+        proba=laws @ label_sets,
+        tag_groups=_as_lists([block.columns for block in space.blocks]),
+    )
 
 
 def make_digit_pairs(

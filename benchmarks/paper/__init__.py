@@ -1,0 +1,1 @@
+"""The experiments of Zhang and Agarwal's paper, one module each."""
