@@ -130,8 +130,8 @@ class Theorem:
             if (total := matrix[0, 1] + matrix[1, 0]) > 1:
                 tag = self.model.tags[block.columns[0]] if self.model.tags else block.columns[0]
                 raise ValueError(
-                    f"The bound for 'ncplug' needs false_positive + false_negative below 1, but for tag {tag!r} "
-                    f"the sum is {total:.3g}. Use 'ncoc', which allows it."
+                    f"The bound for 'ncplug' needs false_positive + false_negative below 1, but for tag "
+                    f"{tag!r} the sum is {total:.3g}. Use 'ncoc', which allows it."
                 )
 
     def bounds(self, mismatches: Mismatches, surrogate_regrets: Sequence[float]) -> list[RegretBound]:
@@ -228,7 +228,7 @@ class Theorem:
             loss = loss.for_data(blocks, as_labels(np.zeros((1, self.n_tags)), tags=self.model.tags))
             sets = loss.label_sets
         else:
-            sets = self.model.label_space()
+            sets = self.model.label_space().astype(np.uint8)
         states = np.array([block.state_of(as_labels(sets, form="matrix")) for block in blocks])
         allowed = (states >= 0).all(axis=0)
         if not allowed.any():

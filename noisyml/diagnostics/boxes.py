@@ -86,7 +86,7 @@ class Box:
             size = len(self.block.columns)
             return self.block.matrix + shifts[:, :, None] * (switch_matrix(size, 1) - np.eye(size + 1))
         change = np.zeros((len(rates), *self.block.matrix.shape))
-        change[:, *np.transpose(self.cells)] = shifts
+        change[:, *np.array(self.cells).T] = shifts
         return self.block.matrix + change - change.sum(axis=2, keepdims=True) * np.eye(change.shape[1])
 
     def mismatch(self) -> Mismatch:
@@ -108,10 +108,10 @@ class Box:
         n_states = len(self.block.states)
         if n_states > MAX_STATES:
             raise ValueError(
-                f"The noise model has a matrix over {n_states:,} label sets, but its rates can be varied only "
-                f"up to {MAX_STATES}. Compare two given matrices with regret_bound instead."
+                f"The noise model has a matrix over {n_states:,} label sets, but its rates can be varied "
+                f"only up to {MAX_STATES}. Compare two given matrices with regret_bound instead."
             )
-        true, given = np.transpose(self.cells)
+        true, given = np.array(self.cells).T
         place_in_row = given - (given > true)
         listed = n_states - 1 <= MAX_LISTED_RATES
         if listed:

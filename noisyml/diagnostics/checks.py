@@ -191,12 +191,15 @@ def _together(sample: _Sample, alpha: float) -> Finding:
         )
     linked = [sample.targets(pair) for p, pair in pairs if p <= alpha]
     if not linked:
-        text = "Errors pile up in some rows, which the model does not expect: look for a careless source or batch, and recheck whole rows."
+        text = (
+            "Errors pile up in some rows, which the model does not expect: look for a careless source or "
+            "batch, and recheck whole rows."
+        )
         return Finding("warning", text, (), p_value)
     more = f" (and in {len(linked) - 1} more {'pair' if len(linked) == 2 else 'pairs'})" * (len(linked) > 1)
     text = (
-        f"Errors in {linked[0][0]!r} and {linked[0][1]!r}{more} go together: if such tags are mistaken for each "
-        "other, put them in one of the tag groups, and otherwise recheck whole rows."
+        f"Errors in {linked[0][0]!r} and {linked[0][1]!r}{more} go together: if such tags are mistaken "
+        "for each other, put them in one of the tag groups, and otherwise recheck whole rows."
     )
     return Finding("warning", text, tuple(dict.fromkeys(tag for pair in linked for tag in pair)), p_value)
 
@@ -205,7 +208,7 @@ def _outside_model(sample: _Sample) -> Finding:
     """Verified errors that have probability zero at any rates within the intervals."""
     counts = []
     for box, true, given in zip(sample.boxes, sample.true, sample.given, strict=True):
-        possible = (box.matrices(np.array([box.lower, box.upper])) > 0).any(axis=0)
+        possible = box.matrices(np.array([box.lower, box.upper])).max(axis=0) > 0
         counts.append(int((~possible[true, given] & (true >= 0) & (given >= 0)).sum()))
     if not any(counts):
         return Finding("passed", "The verified rows hold no error of a kind that the model rules out.")
@@ -223,13 +226,13 @@ def _anchors(estimate: NoiseEstimate) -> Finding:
 
     if lacking := with_evidence("none"):
         text = (
-            f"The data cannot tell some rate of {name_some(lacking)}, for want of rows that the classifier is "
-            f"sure about: use stronger features, or {_VERIFY}."
+            f"The data cannot tell some rate of {name_some(lacking)}, for want of rows that the classifier "
+            f"is sure about: use stronger features, or {_VERIFY}."
         )
         return Finding("warning", text, lacking)
     if pooled := with_evidence("pooled"):
         text = (
-            f"Some rate of {name_some(pooled)} is borrowed from the other tags, for want of anchors: if such "
+            f"Some rate of {name_some(pooled)} is borrowed from other tags, not counted on its own: if such "
             f"tags are labelled differently from the rest, {_VERIFY}."
         )
         return Finding("warning", text, pooled)
@@ -245,7 +248,7 @@ def _singularity(boxes: list[Box]) -> Finding:
             "passed", f"The estimated model is far from singular: correcting magnifies errors {factor}."
         )
     text = (
-        f"The labels of {name_some(weak)} are close to random, so correcting them magnifies every error {factor}: "
-        "relabel these tags, or merge those that are confused."
+        f"The labels of {name_some(weak)} are close to random, so correcting them magnifies every error "
+        f"{factor}: relabel these tags, or merge those that are confused."
     )
     return Finding("warning", text, weak)

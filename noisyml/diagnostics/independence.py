@@ -18,7 +18,7 @@ from noisyml.diagnostics.boxes import Array
 
 FEWEST_ERRORS = 5  # a GLM needs this many wrong cells, and as many right ones
 MOST_DIRECTIONS = 20
-ROWS_PER_DIRECTION = 10
+ERRORS_PER_DIRECTION = 3
 EXACT_PAIRS = 30  # the likeliest pairs get an exact p-value; the others count as 1
 ENOUGH_EXCEEDANCES = 10
 
@@ -43,16 +43,23 @@ class Stratum:
 
 
 def _ranks(values: Array) -> Array:
-    """Centred ranks in (−½, ½). Being bounded, they keep the far tail of a score test close to χ²."""
-    return (stats.rankdata(values, axis=0) - 0.5) / len(values) - 0.5
+    """Each column's centred ranks, with ties broken at random.
+
+    Being uniform, they give no row much leverage, which keeps the far tail of a score test close to χ².
+    """
+    order = np.lexsort([np.random.default_rng(0).random(values.shape), values], axis=0)
+    return (order.argsort(axis=0) + 0.5) / len(values) - 0.5
 
 
 def _score_test(strata: Sequence[Stratum], covariates: Array) -> float:
-    """The p-value for adding ``covariates`` to a logistic GLM that has each stratum's own error rate."""
+    """The p-value for adding ``covariates`` to a logistic GLM that has each stratum's own error rate.
+
+    Directions in which the covariates hardly vary are left out.
+    """
     from statsmodels.genmod.api import GLM, families  # slow to load, and the bounds do not need it
 
     directions, spread, _ = np.linalg.svd(covariates, full_matrices=False)
-    directions = directions[:, spread > 1e-6]
+    directions = directions[:, spread > 0.5 * np.linalg.norm(covariates, axis=0).max(initial=0)]
     if directions.shape[1] == 0:
         return 1.0
     wrong = np.concatenate([stratum.wrong for stratum in strata]).astype(np.float64)
@@ -83,7 +90,7 @@ def feature_tests(strata: Sequence[Stratum], features: Array) -> dict[Any, float
     )
     components = left[:, spread > 1e-6 * spread[0]].round(10)  # equal rows must tie in rank
     return {
-        s: _score_test([s], _ranks(components[s.rows, : len(s.rows) // ROWS_PER_DIRECTION]))
+        s: _score_test([s], _ranks(components[s.rows, : s.n_rarer // ERRORS_PER_DIRECTION]))
         for s in strata
         if s.n_rarer >= FEWEST_ERRORS
     }

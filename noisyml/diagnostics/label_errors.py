@@ -12,11 +12,12 @@ import pandas as pd
 from noisyml import estimation
 from noisyml.diagnostics.boxes import Array
 from noisyml.diagnostics.models import as_model
-from noisyml.diagnostics.posterior import Posterior, floored_blocks
+from noisyml.diagnostics.posterior import Posterior
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels, as_labels, as_verified, labels_with_proba
 from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
+from noisyml.noise.base import column_order, names_of
 from noisyml.noise.blocks import settle_conflicts
 
 FIXES = ("add", "remove", "swap")
@@ -42,7 +43,7 @@ def find_label_errors(
     Args:
         X: The features; may be None with ``estimate`` or ``proba``.
         Y: The given labels.
-        estimate: The result of ``estimate_noise`` on these rows. Without it or ``noise``, one is made.
+        estimate: The result of ``estimate_noise`` on these rows, in this order. Without it, one is made.
         proba: Your own out-of-sample P(given = 1 | x).
         min_probability: The least probability to list; 0 lists every known cell.
         noise: A known noise model, used as it is; or the name of one to estimate.
@@ -84,10 +85,11 @@ def _with_estimate(X: Any, Y: Any, estimate: Any, proba: Any, Y_verified: Any, o
         estimate, proba = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options), None
     labels = read_labels(estimate, Y)
     if proba is not None:
-        labels, proba = labels_with_proba(labels, proba)
+        own, proba = labels_with_proba(Y, proba)  # its columns follow Y's, which may be in another order
+        proba = proba[:, column_order(names_of(own.tags), own.shape[1], labels.tags, "proba")]
     elif (proba := estimate.proba) is None:
         proba = _estimate_noise(X, labels, **options).proba
-    return Posterior(labels, proba, floored_blocks(estimate), read_verified(estimate, labels, Y_verified))
+    return Posterior.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
 
 
 def _with_known_noise(X: Any, Y: Any, noise: Any, proba: Any, Y_verified: Any, options: Any) -> Posterior:
@@ -104,11 +106,11 @@ def read_labels(estimate: NoiseEstimate, Y: Any) -> Labels:
     """``Y``, checked to be the labels that the estimate was made from."""
     if not isinstance(estimate, NoiseEstimate):
         raise ValueError(f"estimate must be the result of estimate_noise, not {type(estimate).__name__}.")
-    labels = as_labels(Y, tags=estimate.tags)
+    labels = as_labels(Y, tags=names_of(estimate.tags), n_tags=len(estimate.tags))
     if labels.shape[0] != estimate.n_rows:
         raise ValueError(
-            f"Y has {labels.shape[0]:,} rows, but the estimate was made from {estimate.n_rows:,}. Pass the same "
-            "labels, or for other rows use noise=estimate.noise."
+            f"Y has {labels.shape[0]:,} rows, but the estimate was made from {estimate.n_rows:,}. "
+            "Pass the same labels, or for other rows use noise=estimate.noise."
         )
     return labels
 
@@ -124,12 +126,14 @@ def read_verified(estimate: NoiseEstimate, labels: Labels, Y_verified: Any) -> L
     return replace(new, values=np.where(new.known, new.values, old.values), known=new.known | old.known)
 
 
-def list_errors(posterior: Posterior, min_probability: float, limit: int | None = None) -> pd.DataFrame:
-    """The table of :func:`find_label_errors`, cut to the ``limit`` likeliest cells."""
+def list_errors(
+    posterior: Posterior, min_probability: float, limit: int | None = None, among: Array | None = None
+) -> pd.DataFrame:
+    """The table of :func:`find_label_errors`, cut to the ``limit`` likeliest cells of the mask ``among``."""
     labels, found = posterior.labels, []
     groups = [block for block in posterior.blocks if block.is_group and len(block.columns) > 1]
     for rows, wrong in posterior.chunks():
-        row, column = np.nonzero(wrong >= min_probability)
+        row, column = np.nonzero((wrong >= min_probability) & (True if among is None else among[rows]))
         cells = np.empty(len(row), dtype=_CELL)
         cells["row"], cells["column"], cells["probability"] = row + rows.start, column, wrong[row, column]
         cells["partner"] = _partners(groups, labels.values[rows], wrong)[row, column]

@@ -159,7 +159,7 @@ def _switching_gap(mismatches: Sequence[Mismatch]) -> Term:
 
 
 def _subset_products(values: Array) -> Array:
-    return reduce(np.kron, ([1.0, value] for value in values), np.ones(1))
+    return reduce(np.kron, np.column_stack([np.ones(len(values)), values]))
 
 
 def _largest_excess(x: Array, y: Array) -> Term:

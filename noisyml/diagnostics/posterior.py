@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from noisyml.diagnostics.boxes import Array
+from noisyml.diagnostics.boxes import Array, Box
 from noisyml.diagnostics.models import read_boxes
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
@@ -19,6 +19,7 @@ from noisyml.noise.blocks import group_states
 
 MARGIN = 0.02  # below this, q bends towards zero instead of crossing it
 LEAST_RATE = 1e-3
+_BELOW_HALF = 0.499
 _FITTING_SWEEPS = 20
 _TINY = 1e-12
 
@@ -41,13 +42,21 @@ def state_probabilities(block: Block, marginals: Array) -> Array:
     return states / states.sum(axis=1, keepdims=True)
 
 
-def floored_blocks(estimate: NoiseEstimate) -> list[Block]:
-    """The estimate's blocks with no estimated rate at zero, which would rule an error out entirely."""
-    blocks = []
-    for box in read_boxes(estimate)[1]:
-        floor = np.minimum(box.upper, LEAST_RATE / (len(box.block.states) - 1))
-        blocks.append(replace(box.block, matrix=box.matrices(np.maximum(box.rates, floor)[None])[0]))
-    return blocks
+def _floored(box: Box) -> Block:
+    """The block with no estimated rate at zero, which would rule an error out entirely."""
+    floor = np.minimum(box.upper, LEAST_RATE / (len(box.block.states) - 1))
+    return replace(box.block, matrix=box.matrices(np.maximum(box.rates, floor)[None])[0])
+
+
+def _unsettled(estimate: NoiseEstimate, boxes: Sequence[Box]) -> Array:
+    """2 × tags, for given 0s and 1s: whether the intervals leave the noise's order of magnitude open."""
+    unsettled = np.zeros((2, len(estimate.tags)), dtype=bool)
+    for rate in estimate.entries:
+        box = boxes[rate.block]
+        if len(box.block.columns) == 1 and rate.evidence not in ("verified", "fixed"):
+            given = slice(None) if rate.cell is None else box.block.states[rate.cell[1], 0]
+            unsettled[given, box.block.columns[0]] = 10 * box.lower.sum() < box.upper.sum()
+    return unsettled
 
 
 def _keep_positive(q: Array, margin: float) -> Array:
@@ -57,12 +66,25 @@ def _keep_positive(q: Array, margin: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Given labels, P(given = 1 | x) out of sample, the noise's blocks, and any verified cells."""
+    """Given labels, P(given = 1 | x) out of sample, the noise's blocks, and any verified cells.
+
+    Anchors cannot see errors that happen only on hard rows. So where the rates are ``unsettled``, a label
+    gets no less than about half the chance that a second labeller would disagree, |given − proba|. That
+    ranks it, but never makes it more likely wrong than right.
+    """
 
     labels: Labels
     proba: Array
     blocks: Sequence[Block]
     verified: Labels | None = None
+    unsettled: Array | None = None
+
+    @classmethod
+    def of(
+        cls, estimate: NoiseEstimate, labels: Labels, proba: Array, verified: Labels | None
+    ) -> "Posterior":
+        boxes = read_boxes(estimate)[1]
+        return cls(labels, proba, [_floored(box) for box in boxes], verified, _unsettled(estimate, boxes))
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """For a few rows at a time, rows × tags: P(the given value is wrong); NaN where it is unknown."""
@@ -78,6 +100,11 @@ class Posterior:
             for block in others:
                 states, given = _true_states(block, labels, proba, verified), labels.values[:, block.columns]
                 wrong[:, block.columns] = np.where(given, states @ (1 - block.states), states @ block.states)
+            if self.unsettled is not None:
+                disagreement = np.where(
+                    labels.values, self.unsettled[1] * (1 - proba), self.unsettled[0] * proba
+                )
+                np.maximum(wrong, _BELOW_HALF * disagreement, out=wrong)
             if verified is not None:
                 wrong = np.where(verified.known, verified.values != labels.values, wrong)
             wrong[~labels.known] = np.nan

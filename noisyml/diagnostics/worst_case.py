@@ -12,6 +12,7 @@ from noisyml.diagnostics.models import align_models, read_boxes, tags_of
 from noisyml.diagnostics.posterior import state_probabilities
 from noisyml.losses.base import row_chunks
 from noisyml.noise import CCN
+from noisyml.noise.base import column_order, names_of
 
 DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
 _LEAST_SIGNAL = 0.05  # the share of its signal that a corner keeps, where the box reaches a singular matrix
@@ -75,11 +76,11 @@ def prediction_changes(
     """
     learner = final_step(classifier)
     if not hasattr(classifier, "predict_proba"):
-        raise ValueError("classifier has no predict_proba, as with a custom loss. Use sensitivity instead.")
+        raise ValueError("classifier has no predict_proba with its loss. Use sensitivity instead.")
     estimate = learner.estimate_ if estimate is None else estimate
     model, boxes, has_intervals = read_boxes(learner.noise_ if estimate is None else estimate)
-    own = _blocks_like(learner, model)
-    proba = np.asarray(classifier.predict_proba(X))[:, [learner.tags_.index(tag) for tag in tags_of(model)]]
+    order = column_order(names_of(learner.tags_), len(learner.tags_), tags_of(model), "classifier")
+    own, proba = _own_matrices(learner, model), np.asarray(classifier.predict_proba(X))[:, order]
     rows = []
     for error, moved in _settings(boxes, rate_errors, has_intervals):
         changed = _changed_cells(learner.loss_, own, moved, proba)
@@ -102,10 +103,8 @@ def final_step(classifier: Any) -> Any:
     return learner
 
 
-def _blocks_like(learner: Any, model: Any) -> list[Array]:
+def _own_matrices(learner: Any, model: Any) -> list[Array]:
     """The matrices that the learner corrected with, for the blocks of ``model``."""
-    if sorted(map(str, learner.tags_)) != sorted(map(str, tags_of(model))):
-        raise ValueError("classifier and estimate have different tags. Fit both on the same labels.")
     if learner.noise_ is None:
         return [np.eye(len(block.states)) for block in model.blocks]
     return [block.matrix for block in align_models(learner.noise_, model, None)[1]]
