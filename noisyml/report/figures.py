@@ -4,7 +4,6 @@ import base64
 import io
 import os
 import unicodedata
-import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,8 @@ from typing import Any
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+
+from noisyml._files import write_whole
 
 _FONT = "DejaVu Sans"
 _STYLE = {
@@ -29,6 +30,13 @@ _STYLE = {
     "legend.fontsize": 8,
     "savefig.dpi": 130,
 }
+
+
+class Plot(Figure):
+    """A figure that shows in a notebook even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
 
 
 def label(name: Any, width: int = 24) -> str:
@@ -82,18 +90,3 @@ def save_figure(figure: Figure, path: Any) -> None:
     if format not in formats:
         raise ValueError(f"The plot's file name {Path(path).name!r} must end in .png, .svg, .pdf or .jpg.")
     write_whole(path, render(figure, format))
-
-
-def write_whole(path: Any, content: bytes) -> Path:
-    """Write beside ``path`` and rename, so that a failure leaves an earlier file as it was."""
-    path = Path(path).expanduser()
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return path

@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 from noisyml import __version__
+from noisyml._files import write_whole
 from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
 from noisyml.diagnostics.bounds import flips_only
 from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_labels
-from noisyml.diagnostics.posterior import Posterior, floored_blocks
+from noisyml.diagnostics.posterior import Posterior
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels, check_rows
 from noisyml.labels.matrix import is_missing
 from noisyml.losses import F1, Hamming
-from noisyml.report.figures import data_uri, write_whole
+from noisyml.report.figures import data_uri
 from noisyml.report.rates import describe_targets
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
 from noisyml.report.verdict import verdict
@@ -54,7 +56,8 @@ def write_report(
         if column is not None:
             check_rows(column, labels, name)
     checks = check_assumptions(estimate, labels, X=X)
-    n_flagged, errors = _label_errors(estimate, labels, texts, ids)
+    errors = _label_errors(estimate, labels, texts, ids)
+    n_flagged = np.zeros(labels.shape[1]) if errors is None else errors["n_flagged"]
     targets = describe_targets(estimate, expected_errors(estimate.noise.blocks, labels), n_flagged)
     n_cells = int(np.count_nonzero(labels.known))
     page = _template().render(
@@ -85,29 +88,32 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _label_errors(
-    estimate: NoiseEstimate, labels: Labels, texts: Any, ids: Any
-) -> tuple[Any, list[Any] | None]:
-    """The number of flagged cells of each tag, and the likeliest errors; None without probabilities."""
+def _label_errors(estimate: NoiseEstimate, labels: Labels, texts: Any, ids: Any) -> dict[str, Any] | None:
+    """Each tag's flagged cells, the likeliest errors and the verified ones; None without probabilities."""
     if estimate.proba is None:
-        return np.zeros(labels.shape[1], dtype=int), None
-    by_position = Labels(labels.values, labels.known, labels.tags)
-    posterior = Posterior(by_position, estimate.proba, floored_blocks(estimate), estimate.verified)
-    n_flagged = sum((wrong >= FLAGGED).sum(axis=0) for _, wrong in posterior.chunks())
-    table = list_errors(posterior, np.finfo(float).tiny, limit=2 * LISTED_ERRORS)
-    errors: dict[Any, dict[str, Any]] = {}
-    for cell in table.to_dict("records"):
-        row, swap = cell["row"], [cell["tag"], cell["swap_with"]][:: 1 if cell["given"] else -1]
-        tags = swap if cell["fix"] == "swap" else [cell["tag"]]
-        shown = {
-            "id": _text(labels.row_ids if ids is None else ids, row),
-            "text": "" if texts is None else _text(texts, row),
-            "tags": tags,
-            "verified": estimate.verified is not None
-            and estimate.verified.known[row, labels.tags.index(cell["tag"])],
-        }
-        errors.setdefault((row, *tags), cell | shown)  # the two cells of a swap are shown once
-    return n_flagged, list(errors.values())[:LISTED_ERRORS]
+        return None
+    verified = estimate.verified
+    posterior = Posterior.of(estimate, replace(labels, index=None), estimate.proba, verified)
+
+    def listed(among: Any) -> list[dict[str, Any]]:
+        errors: dict[Any, dict[str, Any]] = {}
+        for cell in list_errors(posterior, np.finfo(float).tiny, 2 * LISTED_ERRORS, among).to_dict("records"):
+            row, swap = cell["row"], [cell["tag"], cell["swap_with"]][:: 1 if cell["given"] else -1]
+            cell["tags"] = swap if cell["fix"] == "swap" else [cell["tag"]]
+            cell["id"] = _text(labels.row_ids if ids is None else ids, row)
+            cell["text"] = "" if texts is None else _text(texts, row)
+            errors.setdefault((row, *cell["tags"]), cell)  # the two cells of a swap are shown once
+        return list(errors.values())[:LISTED_ERRORS]
+
+    confirmed = (
+        None if verified is None else verified.known & labels.known & (verified.values != labels.values)
+    )
+    return {
+        "n_flagged": sum((wrong >= FLAGGED).sum(axis=0) for _, wrong in posterior.chunks()),
+        "likeliest": listed(None if verified is None else ~verified.known),
+        "n_confirmed": 0 if confirmed is None else np.count_nonzero(confirmed),
+        "confirmed": [] if confirmed is None else listed(confirmed),
+    }
 
 
 def _text(column: Any, row: int) -> str:
@@ -142,7 +148,7 @@ def _bounds(estimate: NoiseEstimate, classifier: Any) -> dict[str, Any]:
 
 
 def _changes(estimate: NoiseEstimate, classifier: Any, X: Any) -> dict[str, Any] | None:
-    """The measured side, where there is a classifier with probabilities and a noise model like the estimate's."""
+    """The measured side, for a classifier with probabilities and the same groups as the estimate."""
     if classifier is None or X is None or not hasattr(classifier, "predict_proba"):
         return None
     own = final_step(classifier).noise_

@@ -8,9 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
-from noisyml.report.figures import label, plot_style, save_figure
+from noisyml.report.figures import Plot, label, plot_style, save_figure
 
 MOST_BARS = 12
 COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
@@ -46,7 +45,7 @@ def _check_columns(table: Any, column: str, source: str) -> None:
 
 def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: Any) -> Figure:
     with plot_style("".join(map(label, table["target"].unique()))):
-        figure = Figure(figsize=(4.6 * len(panels), 3.3), layout="constrained")
+        figure = Plot(figsize=(4.6 * len(panels), 3.3), layout="constrained")
         for axes, draw in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
             draw(axes, table)
     if path is not None:
@@ -64,8 +63,10 @@ def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
         name = f"{across.replace('_', ' ')} {value:.3g}"
         handles += axes.plot(rows[along], shown["sharp_total"], ".-", color=colour, label=name)
         axes.plot(rows[along], shown["total"], "--", color=colour, linewidth=1)
-    handles.append(Line2D([], [], color="0.2", marker=".", label="sharp bound"))
-    handles.append(Line2D([], [], color="0.2", linestyle="--", linewidth=1, label="published bound"))
+    handles, ink = (handles, "0.2") if len(handles) > 1 or overall[across].any() else ([], COLOURS[0])
+    handles.append(Line2D([], [], color=ink, marker=".", label="sharp bound"))
+    published = "published bound" + " (off the chart)" * bool(overall["total"].min() > top)
+    handles.append(Line2D([], [], color=ink, linestyle="--", linewidth=1, label=published))
     if top > limit:
         axes.axhspan(limit, top, color="0.92", zorder=0)
         where = axes.get_yaxis_transform()
@@ -85,7 +86,7 @@ def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
 
 def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:
     moved = _draw_bars(axes, table, "changed_cells", "{:.1%}")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
 
 

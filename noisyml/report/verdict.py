@@ -47,7 +47,8 @@ def _amount(targets: Sequence[Target], n_cells: int, evidence: Counter[str]) -> 
 def _trust(evidence: Counter[str], checks: pd.DataFrame) -> str:
     parts = [f"{n:,} {'is' if n == 1 else 'are'} {_SOURCES[kind]}" for kind, n in evidence.most_common()]
     if len(parts) == 1:
-        rates = f"{'The noise rate is' if evidence.total() == 1 else 'All noise rates are'} {_SOURCES[next(iter(evidence))]}"
+        subject = "The noise rate is" if evidence.total() == 1 else "All noise rates are"
+        rates = f"{subject} {_SOURCES[next(iter(evidence))]}"
     else:
         rates = f"Of {evidence.total():,} noise rates, {', '.join(parts[:-1])} and {parts[-1]}"
     n_warnings, n_not_run = (int((checks["status"] == status).sum()) for status in ("warning", "not run"))
@@ -67,8 +68,9 @@ def _advice(evidence: Counter[str], checks: pd.DataFrame, n_flagged: int | None)
     else:
         labels = "label that is" if n_flagged == 1 else "labels that are"
         first = f"Review the {n_flagged:,} {labels} more likely wrong than right"
-    if evidence["none"] or not evidence["verified"]:
-        return f"{first}; checking {'more' if evidence['verified'] else 'a few hundred'} random rows would firm up the rates."
+    if evidence["none"] or (checks["status"] == "not run").any():
+        amount = "more" if evidence["verified"] else "a few hundred"
+        return f"{first}; checking {amount} random rows would put the rates to the test."
     if (checks["status"] == "warning").any():
         return f"{first}; read the warnings below before you rely on the rates."
-    return f"{first}; the rates are fit to train with."
+    return f"{first}; nothing speaks against training with these rates."
