@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.objectives import Objective, link, split_outputs
 from noisyml.labels import Labels
@@ -43,6 +44,22 @@ class Supervision:
             targets, known = self._by_tag() if isinstance(loss, Hamming) else self._by_row(loss)
             self._targets[loss] = targets, None if known.all() else known
         return self._targets[loss]
+
+    def denoise(self, *losses: Loss) -> None:
+        """Take the targets of ``losses`` from the posterior that ``guess`` gives.
+
+        They lie in [0, 1] and need no scaling, which a linear CPE fits far better. They are unbiased only
+        as far as that posterior is right, so this is for slight noise.
+        """
+        assert self.guess is not None
+        posterior = self.guess()
+        seen = self.labels.known.any(axis=1) | (self.verified is not None and self.verified.known.any(axis=1))
+        for loss in losses:
+            targets = loss.statistics(self.noise.blocks, posterior).astype(np.float32).clip(0, 1)
+            self._targets[loss] = (
+                targets,
+                None if seen.all() else np.broadcast_to(seen[:, None], targets.shape),
+            )
 
     def _by_tag(self) -> tuple[Array, Array]:
         targets, known = (
@@ -105,6 +122,10 @@ class Coding(ABC):
     @abstractmethod
     def _statistics(self, probabilities: list[Array]) -> Array:
         """The loss's statistics, from each objective's rows × width × heads probabilities."""
+
+    def calibrated(self, model: Model, data: TrainingSet, objectives: list[Objective]) -> Self:
+        """This coding, with whatever it learns from the fitted ``model``."""
+        return self
 
     def decode(self, outputs: Tensor) -> NDArray[np.uint8]:
         """Rows × tags, 0/1."""

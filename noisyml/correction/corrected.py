@@ -2,8 +2,8 @@
 
 import warnings
 from abc import abstractmethod
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, fields, replace
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -118,13 +118,12 @@ class CorrectedClassifier(TagClassifier):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
         supervision = Supervision(noise, labels, verified, data.device)
         if cpe.supports(Forward):
-            supervision.guess = partial(
-                _posterior, Supervision(noise, labels, verified, data.device), data, cpe
-            )
+            supervision.guess = cache(partial(_posterior, replace(supervision), data, cpe))
         with progress.task("Training the classifier"):
             coding = self._coding(supervision, loss.for_data(noise.blocks, labels), cpe)
-            self.model_ = cpe.train(data, coding.objectives(supervision))
-        self.coding_, self.estimate_ = coding, estimate
+            objectives = coding.objectives(supervision)
+            self.model_ = cpe.train(data, objectives)
+        self.coding_, self.estimate_ = coding.calibrated(self.model_, data, objectives), estimate
         self.noise_, self.loss_, self.learner_ = noise, coding.loss, coding.name
         self._record(X, Y, labels)
         return self

@@ -1,15 +1,21 @@
 """The forward learner's coding: model each block's true state, and fit the likelihood of what was seen."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from noisyml.correction.coding import Coding, Supervision
+from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.objectives import Forward, Objective, link, split_outputs
+from noisyml.losses import Hamming
 from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import tag_marginals
@@ -24,6 +30,7 @@ class ForwardCoding(Coding):
     """A sigmoid for each single tag and a softmax for each larger block; blocks are independent given x."""
 
     name = "forward"
+    empty_odds: float = 1.0  # how much likelier the empty set is than independence makes it
 
     @cached_property
     def _by_width(self) -> dict[int, list[int]]:
@@ -52,6 +59,27 @@ class ForwardCoding(Coding):
         pairs = zip(split_outputs(outputs, self.shapes), objectives, strict=True)
         return self._states([link(logits + objective.targets).cpu().numpy() for logits, objective in pairs])
 
+    def calibrated(self, model: Model, data: TrainingSet, objectives: list[Objective]) -> Self:
+        """Fit ``empty_odds`` by maximum likelihood, for losses that look at whole sets.
+
+        Where every row has a tag, independent tags still leave much probability on "no tag", and the decoder
+        would often predict it. Multiplying its odds by g multiplies a row's likelihood by
+        (1 + (g − 1) · posterior) / (1 + (g − 1) · prior), with both being probabilities of the empty set.
+        """
+        if isinstance(self.loss, Hamming) or len(self.noise.blocks) == 1:
+            return self
+        parts = split_outputs(model.outputs(data.features), self.shapes)
+        prior = _chance_of_empty(parts)
+        posterior = _chance_of_empty(
+            part + objective.targets for part, objective in zip(parts, objectives, strict=True)
+        )
+
+        def log_posterior(log_odds: float) -> float:
+            ratio = (math.expm1(log_odds) * posterior).log1p() - (math.expm1(log_odds) * prior).log1p()
+            return float(ratio @ data.weights.double()) * data.size / data.n_rows - log_odds**2 / 8
+
+        return replace(self, empty_odds=math.exp(max(np.linspace(-8, 8, 65), key=log_posterior)))
+
     def _states(self, probabilities: list[Array]) -> list[Array]:
         states = {}
         for members, part in zip(self._by_width.values(), probabilities, strict=True):
@@ -63,10 +91,15 @@ class ForwardCoding(Coding):
         return self.loss.statistics(self.noise.blocks, self._states(probabilities))
 
     def _decode(self, probabilities: list[Array]) -> NDArray[np.uint8]:
-        return self.loss.decode_independent(self.noise.blocks, self._states(probabilities))
+        return self.loss.decode_independent(self.noise.blocks, self._states(probabilities), self.empty_odds)
 
     def _marginals(self, probabilities: list[Array]) -> Array:
         return tag_marginals(self.noise.blocks, self._states(probabilities))
+
+
+def _chance_of_empty(parts: Iterable[Tensor]) -> Tensor:
+    logs = (logsigmoid(-part) if part.shape[1] == 1 else part.log_softmax(dim=1)[:, :1] for part in parts)
+    return torch.stack([log.sum(dim=(1, 2)) for log in logs]).sum(dim=0).double().exp()
 
 
 def _prior(block: Block, given: Array) -> Array:

@@ -1,13 +1,13 @@
 """The codings that estimate a loss's statistics: those of NCPLUG, NCOC, NCEFP and CCMN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.cpe.objectives import Logistic, Objective, Ranking
-from noisyml.losses import Hamming, Loss
+from noisyml.losses import F1, Hamming, Loss
 from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 
@@ -106,10 +106,22 @@ class OutputCoding(Coding):
 
     def objectives(self, supervision: Supervision) -> list[Objective]:
         targets, known = _targets(supervision, self.loss, self.closed_form)
-        return [_binary(supervision, (targets - self.low) / (self.high - self.low), known)]
+        objective = _binary(supervision, (targets - self.low) / (self.high - self.low), known)
+        if isinstance(self.loss, F1):
+            return [replace(objective, proxy=_by_tag(supervision, self.low, self.high - self.low))]
+        return [objective]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         return self.low + (self.high - self.low) * probabilities[0][:, 0]
+
+
+def _by_tag(supervision: Supervision, low: float, span: float) -> Logistic:
+    """The tags' own targets on the scale of the F1 statistics, to choose their ridge by.
+
+    The decoder adds a tag's statistics over the sizes, and most of their noise cancels in that sum.
+    """
+    targets, known = supervision.targets(Hamming())
+    return _binary(supervision, ((targets - low) / span).clip(0, 1), known)
 
 
 def _targets(supervision: Supervision, loss: Loss, closed_form: bool) -> tuple[Array, Array | None]:
@@ -159,10 +171,9 @@ class SizeCoding(Coding):
         sizes = scaled[:, 1:].reshape(len(scaled), -1, self.n_sizes).transpose(0, 2, 1) / self.divisor
         classes = supervision.tensor(np.concatenate([sizes, 1 - sizes.sum(axis=1, keepdims=True)], axis=1))
         empty = _binary(supervision, scaled[:, :1], None if known is None else known[:, :1])
-        return [
-            empty,
-            Logistic(classes, None if empty.mask is None else empty.mask.expand(-1, -1, classes.shape[2])),
-        ]
+        mask = None if empty.mask is None else empty.mask.expand(-1, -1, classes.shape[2])
+        proxy = _by_tag(supervision, self.low, (self.high - self.low) * self.divisor)
+        return [empty, Logistic(classes, mask, proxy)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         empty, classes = probabilities

@@ -13,6 +13,10 @@ from typing import Protocol, Self
 import torch
 from torch import Tensor
 
+# A problem that is still moving after this many steps is creeping along a flat valley, usually toward a
+# probability of 0. Its tolerance then grows, up to FAR times.
+PATIENT_STEPS = 24
+FAR = 100
 OVERSHOOT = 0.8
 FIRST_RADIUS = 2.0  # root-mean-square change of the logits
 
@@ -76,7 +80,7 @@ def minimize(
     max_steps: int,
     agreed: Callable[[Tensor], Tensor],
 ) -> tuple[Tensor, int]:
-    """The minimisers, and the number of heads that had not converged after ``max_steps``.
+    """The minimisers, and the number of heads that were still far from it after ``max_steps``.
 
     A problem has converged when gradientᵀ H⁻¹ gradient is below its ``tolerance``. ``variance`` turns a
     step into the mean square change of the logits. Heads whose copies have all converged are dropped.
@@ -84,10 +88,11 @@ def minimize(
     solution, ones = theta.clone(), torch.ones_like(tolerance)
     heads = torch.arange(theta.shape[-1], device=theta.device)
     state = _State(theta, gradient, preconditioner, tolerance, ones, FIRST_RADIUS * ones, heads, [])
-    for _ in range(max_steps):
+    for count in range(max_steps):
         step = state.newton_step()
         decrement = _dot(step, state.gradient)
-        moving = decrement * (1 / state.scale).clamp(1, 10) > state.tolerance
+        slack = min(FAR, 2 ** min(max(count - PATIENT_STEPS, 0) / 4, 10))
+        moving = decrement * (1 / state.scale).clamp(1, 10) > slack * state.tolerance
         unfinished = torch.nonzero(agreed(moving.any(dim=1).flatten().byte()))[:, 0]
         if len(unfinished) == 0:
             break
@@ -106,4 +111,4 @@ def minimize(
         taken = fraction * length
         state.radius = torch.where(accepted | ~moving, torch.maximum(state.radius, 2 * taken), taken / 2)
     solution[..., state.heads] = state.theta
-    return solution, len(unfinished)
+    return solution, int((decrement > FAR * state.tolerance).any(dim=1).sum())

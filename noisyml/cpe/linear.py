@@ -3,7 +3,8 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,25 +18,21 @@ from noisyml.cpe.design import Design, scaled_rows
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features
 from noisyml.cpe.objectives import Objective
+from noisyml.cpe.ridge import choose_ridges, search_folds
 from noisyml.cpe.scaling import Scaling
 from noisyml.cpe.solver import LinearProblem, lbfgs_memory
 
-RIDGE_STEP = 4.0  # between neighbours on the path
-MAX_PATH = 12
-SEARCH_ROWS = 2000  # the search uses as many folds as it takes to hold out this many rows
-SEARCH_HEADS = 48  # and at most this many heads
-SEARCH_TOLERANCE = 1e-2
+SEARCH_HEADS = 48  # the ridge search looks at no more heads; the others get the common ridge
 MAX_COLUMNS = {"cpu": 256, "cuda": 2048}  # solved together; more would fall out of the cache
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel(Model):
-    """logits = scaling(x) @ weight + bias, with one ``ridges`` entry per objective."""
+    """logits = scaling(x) @ weight + bias."""
 
     scaling: Scaling
     weight: NDArray[np.float32]
     bias: NDArray[np.float32]
-    ridges: tuple[float, ...]
 
     def outputs(self, features: Features) -> Tensor:
         features.require_matrix("The linear CPE")
@@ -51,11 +48,11 @@ class LinearCPE(CPE):
 
     Parameters
     ----------
-    ridge : a positive number, or None to choose it by the loss on held-out rows. With ``standardize=False``
+    ridge : a positive number, or None to choose it, head by head, by the loss on held-out rows. With ``standardize=False``
         it is scikit-learn's 1 / (C · rows).
     standardize : whether the penalty applies to features on a common scale.
     tol : the solver's remaining error, as a share of the loss that sampling noise costs anyway.
-    max_steps : the most L-BFGS steps for one ridge value.
+    max_steps : the most L-BFGS steps for one fit.
     memory_mb : the solver's working memory; heads are fitted in blocks that keep within it.
     """
 
@@ -65,7 +62,7 @@ class LinearCPE(CPE):
         *,
         standardize: bool = True,
         tol: float = 3e-4,
-        max_steps: int = 500,
+        max_steps: int = 200,
         memory_mb: int = 768,
     ) -> None:
         self.ridge = ridge
@@ -75,17 +72,15 @@ class LinearCPE(CPE):
         self.memory_mb = memory_mb
 
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> LinearModel:
-        design, fits, ridges = self._design(data), [], []
+        design, fits = self._design(data), []
         for objective in objectives:
             theta = data.weights.new_zeros(len(design.variance), 1, *objective.shape)
             theta[-1] = objective.base_logits(data.weights)
-            ridge = math.inf
-            for heads, problem, solution in self._fit(data, objective, theta[-1, 0], data.weights[:, None]):
-                theta[..., heads], ridge = solution, problem.ridge
+            for heads, _, solution in self._fit(data, objective, theta[-1, 0], data.weights[:, None]):
+                theta[..., heads] = solution
             fits.append(theta.flatten(1))
-            ridges.append(ridge)
         weight, bias = design.coefficients(torch.cat(fits, dim=1))
-        return LinearModel(design.scaling, weight.cpu().numpy(), bias.cpu().numpy().copy(), tuple(ridges))
+        return LinearModel(design.scaling, weight.cpu().numpy(), bias.cpu().numpy().copy())
 
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
         base = objective.base_logits(data.weights)
@@ -110,23 +105,21 @@ class LinearCPE(CPE):
         Heads whose targets never vary are left out: their ``base`` logits are already best.
         """
         design = self._design(data)
-        varying = torch.nonzero((objective.targets.amin(dim=0) != objective.targets.amax(dim=0)).any(dim=0))[
-            :, 0
-        ]
+        varying, start = _varying_heads(design, objective, base)
         if len(varying) == 0:
             return
-        varying = varying[base[0, varying].argsort(stable=True)]  # alike heads converge together
-        start = base.new_zeros(len(design.variance), 1, *objective.shape)
-        start[-1] = base
-        ridge = self.ridge
-        if ridge is None:
-            size = min(len(varying), SEARCH_HEADS)
-            sample = varying[(torch.arange(size) * 2 + 1) * len(varying) // (2 * size)]
-            ridge, start[..., sample] = self._search(data, objective.heads(sample), start[..., sample])
+        ridges = base.new_full(objective.shape[1:], self.ridge or 0.0)
+        proxy = getattr(objective, "proxy", None)
+        if self.ridge is None and proxy is not None:
+            heads, first = _varying_heads(design, proxy, proxy.base_logits(data.weights))
+            ridges[:] = self._search(data, proxy, heads, first)[1] if len(heads) else 1.0
+        elif self.ridge is None:
+            sample, *found = self._search(data, objective, varying, start)
+            ridges[:], ridges[sample], start[..., sample] = found
         blocks, unconverged = self._blocks(design, varying, weights.shape[1] * objective.shape[0]), 0
         with progress.task("Solving", len(blocks)) as advance:
             for heads in blocks:
-                problem = LinearProblem(design, objective.heads(heads), weights, ridge)
+                problem = LinearProblem(design, objective.heads(heads), weights, ridges[heads])
                 first = start[..., heads].repeat(1, weights.shape[1], 1, 1)
                 theta, left = problem.solve(first, self.tol / data.size, self.max_steps)
                 unconverged += left
@@ -144,42 +137,21 @@ class LinearCPE(CPE):
         columns = min(columns, MAX_COLUMNS[design.device.type])
         return heads.tensor_split(math.ceil(len(heads) / max(1, columns // columns_per_head)))
 
-    def _search(self, data: TrainingSet, objective: Objective, start: Tensor) -> tuple[float, Tensor]:
-        """Walk along the ridge path while the held-out loss falls, with warm starts; return the ridge and θ."""
-        design = self._design(data)
-        held_out = data.held_out[:, : math.ceil(SEARCH_ROWS * data.n_folds / data.size)]
-        train, test = data.weights[:, None] * ~held_out, data.weights[:, None] * held_out
-        every = torch.arange(objective.shape[1], device=data.device)
-        blocks = self._blocks(design, every, train.shape[1] * objective.shape[0])
-        problems = [LinearProblem(design, objective.heads(heads), train, 0.0) for heads in blocks]
-        # The path starts where the penalty, read as a prior, gives the logits a variance of 1.
-        centre = max(float(design.variance[:-1].sum()), 1e-6) / data.size
-        losses: dict[int, float] = {}
-
-        def visit(position: int, thetas: list[Tensor]) -> list[Tensor]:
-            here = [replace(problem, ridge=centre * RIDGE_STEP**position) for problem in problems]
-            pairs = zip(here, thetas, strict=True)
-            thetas = [p.solve(theta, SEARCH_TOLERANCE / data.size, self.max_steps)[0] for p, theta in pairs]
-            losses[position] = sum(p.loss(theta, test) for p, theta in zip(here, thetas, strict=True))
-            return thetas
-
+    def _search(
+        self, data: TrainingSet, objective: Objective, heads: Tensor, start: Tensor
+    ) -> tuple[Tensor, Any, Tensor, Tensor]:
+        """An even sample of ``heads``, and what ``choose_ridges`` finds for it."""
+        design, size = self._design(data), min(len(heads), SEARCH_HEADS)
+        every = torch.arange(size, device=data.device)
+        sample = heads[(2 * every + 1) * len(heads) // (2 * size)]
+        blocks = self._blocks(design, every, search_folds(data).shape[1] * objective.shape[0])
         with progress.task("Choosing the ridge"):
-            best, thetas = (
-                0,
-                visit(0, [start[..., heads].repeat(1, train.shape[1], 1, 1) for heads in blocks]),
-            )
-            for way in (-1, 1):
-                while best + way not in losses and abs(best + way) <= MAX_PATH:
-                    candidate = visit(best + way, thetas)
-                    if not losses[best + way] < losses[best] - 1e-5 * abs(losses[best]):
-                        break
-                    best, thetas = best + way, candidate
-        ridge = centre * RIDGE_STEP ** (best + _vertex(*(losses.get(best + way) for way in (-1, 0, 1))))
-        return ridge, torch.cat(thetas, dim=-1).mean(dim=1, keepdim=True)
+            return sample, *choose_ridges(data, design, objective.heads(sample), start[..., sample], blocks)
 
 
-def _vertex(left: float | None, middle: float | None, right: float | None) -> float:
-    """Where the parabola through three losses at −1, 0 and 1 is lowest, to the nearest eighth."""
-    if left is None or middle is None or right is None or not left + right > 2 * middle:
-        return 0.0
-    return round(8 * max(-0.5, min(0.5, (left - right) / (2 * (left + right - 2 * middle))))) / 8
+def _varying_heads(design: Design, objective: Objective, base: Tensor) -> tuple[Tensor, Tensor]:
+    """The heads whose targets vary, and the θ of ``base``. Alike heads converge together, so they are sorted."""
+    varying = torch.nonzero((objective.targets.amin(dim=0) != objective.targets.amax(dim=0)).any(dim=0))[:, 0]
+    start = base.new_zeros(len(design.variance), 1, *objective.shape)
+    start[-1] = base
+    return varying[base[0, varying].argsort(stable=True)], start

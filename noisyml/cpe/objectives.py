@@ -88,11 +88,17 @@ def split_outputs(outputs: Tensor, shapes: Sequence[Sequence[int]]) -> list[Tens
     return [part.unflatten(1, tuple(shape)) for part, shape in zip(parts, shapes, strict=True)]
 
 
+@dataclass(frozen=True, eq=False)
 class Logistic(Objective):
     """Cross-entropy with soft targets: binary at width 1, else multinomial, with targets that sum to 1.
 
     Binary: log(1 + eᶻ) − tz, whose gradient is sigmoid(z) − t. Multinomial: log Σ eᶻ − t·z.
+
+    Where the heads' errors cancel in later use, their own losses ask for too strong a penalty. ``proxy``
+    is then an objective on the same scale whose held-out loss chooses one ridge for all of them.
     """
+
+    proxy: Objective | None = None
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return _log_partition(logits) - (targets * logits).sum(dim=-2, keepdim=True)

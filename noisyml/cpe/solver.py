@@ -21,15 +21,17 @@ from noisyml.cpe.objectives import Objective
 
 @dataclass(frozen=True)
 class LinearProblem:
-    """``weights`` is rows × copies, with a mean of about 1. θ is directions × copies × width × heads."""
+    """``weights`` is rows × copies, with a mean of about 1, and ``ridge`` has one value per head.
+
+    θ is directions × copies × width × heads."""
 
     design: Design
     objective: Objective
     weights: Tensor
-    ridge: float
+    ridge: Tensor
 
     def heads(self, heads: Tensor) -> Self:
-        return replace(self, objective=self.objective.heads(heads))
+        return replace(self, objective=self.objective.heads(heads), ridge=self.ridge[heads])
 
     def logits(self, theta: Tensor) -> Iterator[tuple[slice, DenseRows | SparseRows, Tensor]]:
         weight, bias = self.design.coefficients(theta)
@@ -53,17 +55,17 @@ class LinearProblem:
         if moments is not None:
             self.design.features.total(moments).div_(len(self.weights))
         gradient = self.design.rotated(self.design.features.total(gradient)).view_as(theta)
-        gradient.div_(len(self.weights))[:-1].add_(theta[:-1], alpha=self.ridge)
+        gradient.div_(len(self.weights))[:-1].addcmul_(theta[:-1], self.ridge)
         return gradient
 
-    def loss(self, theta: Tensor, weights: Tensor) -> float:
-        """The objective's sum over heads and copies, without the penalty, under other row ``weights``."""
-        total = theta.new_zeros((), dtype=torch.float64)
+    def losses(self, theta: Tensor, weights: Tensor) -> Tensor:
+        """Each head's loss summed over the copies, without the penalty, under other row ``weights``."""
+        total = theta.new_zeros(theta.shape[-1], dtype=torch.float64)
         for rows, _, logits in self.logits(theta):
             counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]
-            losses = self.objective.rows(rows).rows(counted).loss(logits[counted]).sum(dim=(2, 3))
-            total += (losses * weights[rows][counted]).sum(dtype=torch.float64)
-        return float(self.design.features.total(total))
+            losses = self.objective.rows(rows).rows(counted).loss(logits[counted])[:, :, 0]
+            total += (losses * weights[rows][counted, :, None]).sum(dim=(0, 1), dtype=torch.float64)
+        return self.design.features.total(total)
 
     def solve(self, theta: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, int]:
         """Minimise from ``theta``; also returns the number of heads that did not converge.
@@ -76,7 +78,7 @@ class LinearProblem:
         curvature, square_slope = moments.clamp_(min=1e-9)
         variance = self.design.variance[:, None, None, None]
         from_data = variance * curvature
-        hessian = from_data + max(self.ridge, 1e-10)
+        hessian = from_data + self.ridge.clamp(min=1e-10)
         hessian[-1] = curvature + 1e-7
         noise = ((from_data / hessian).sum(dim=0, keepdim=True) * square_slope / curvature).sum(
             2, keepdim=True

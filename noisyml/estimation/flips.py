@@ -31,7 +31,7 @@ def anchor_flips(seen: Observations, columns: list[int], blanks: Sequence[Pair],
     tags. The estimates use the row's other tags too, but only where the features leave doubt.
     """
     places = torch.empty_like(seen.logits)
-    plain = count_ranked(seen.logits, seen.given, seen.counted, places)
+    plain = count_ranked(seen.comparable(seen.logits), seen.given, seen.counted, places)
     counts = plain.take(columns)
     weak = _fit_curves(counts, blanks, ROUGH_GRID, seen.device)[2].max(axis=1) > WEAK_FEATURES
     if weak.any() and seen.labels.shape[1] > 1:

@@ -15,6 +15,7 @@ PINNED = 0.25  # a rate is pinned when its 95% range is at most this wide
 SMALL = 0.1  # an upper bound below this pins a rate even without a useful ranking
 ENOUGH_VERIFIED = 10
 TAIL = 0.025
+FAR_FROM_SURE = 0.75
 
 
 def upper_bound(curve: AnchorCurve) -> float:
@@ -57,9 +58,40 @@ def judge(
         )
     if not any(rate.evidence == "anchors" for rate in rates):  # there is nothing to borrow
         rates = [replace(rate, evidence="none", n_anchors=0) for rate in rates]
-    if not ranks.any() and not any(rate.verified[1] for rate in rates):
-        rates = [replace(rate, estimate=0.0) for rate in rates]
-    return rates
+    if _same_floor(rates):
+        return rates
+    anchored = [rate.estimate for rate in rates if rate.evidence == "anchors"]
+    return [
+        _cautious(rate, anchored, bool(ranks.any())) if rate.evidence == "none" else rate for rate in rates
+    ]
+
+
+def _cautious(rate: Rate, anchored: list[float], any_ranks: bool) -> Rate:
+    """The value to correct with where the data cannot pin a rate.
+
+    Where even a tag's surest rows are mostly against the ranking, a high rate is pure speculation, and
+    would flood the predictions. It is then held to what the anchored tags show, or to 0 without any.
+    """
+    assert rate.curve is not None
+    if not any_ranks:
+        return replace(rate, estimate=0.0)
+    if upper_bound(rate.curve) < FAR_FROM_SURE:
+        return rate
+    return replace(rate, estimate=min(rate.estimate, float(np.median(anchored)) if anchored else 0.0))
+
+
+def _same_floor(rates: Sequence[Rate]) -> bool:
+    """Whether several groups' rarer tags all sit at one share, well below an even split.
+
+    No ranking is needed to read σ then: chance would not line the groups up.
+    """
+    return len(rates) >= 3 and all(
+        rate.parameter == "sigma"
+        and rate.posterior is not None
+        and quantile(rate.posterior, 0.9) - quantile(rate.posterior, 0.1) < SMALL / 2
+        and rate.estimate < rate.ceiling - SMALL / 2
+        for rate in rates
+    )
 
 
 def with_verified(rate: Rate) -> Rate:

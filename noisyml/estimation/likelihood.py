@@ -17,8 +17,8 @@ from torch import Tensor
 
 from noisyml.estimation.ranks import RankedCounts
 
-PRIOR_MEAN = (0.7, 0.0, 0.0)  # of log α, m and γ
-PRIOR_SD = (1.0, 1.5, 0.25)
+PRIOR_MEAN = (0.7, -0.7, 0.0)  # of log α, m and γ: a typical tag is on in a quarter of the rows
+PRIOR_SD = (1.0, 1.0, 0.25)
 PROBIT = 2.9  # the logistic function is close to Φ(x / √2.9)
 STEPS = 10
 

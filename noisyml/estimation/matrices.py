@@ -29,10 +29,11 @@ def fit_matrix(counts: NDArray[np.float64], least_diagonal: NDArray[np.float64])
     """
     import cvxpy as cp  # slow to import, and needed nowhere else
 
-    shares = counts + np.diag(counts.sum(axis=1) == 0)
+    noise_free = (counts.sum(axis=1) == 0) | (least_diagonal > 0.999)
+    shares = np.where(noise_free[:, None], np.eye(len(counts)), counts)
     shares = shares / shares.sum(axis=1, keepdims=True)  # rows are separate problems: weigh them alike
     matrix, seen = cp.Variable(shares.shape, nonneg=True), np.nonzero(shares)
-    floor = np.clip(least_diagonal, DOMINANT, 1 - 1e-5)
+    floor = np.where(least_diagonal > 0.999, 0, least_diagonal).clip(min=DOMINANT)
     problem = cp.Problem(
         cp.Maximize(shares[seen] @ cp.log(matrix[seen])),
         [cp.sum(matrix, axis=1) == 1, cp.diag(matrix) >= floor],
@@ -115,6 +116,10 @@ def _anchors(
     ):
         sizes = np.array([1]) if leave.curve is None else leave.curve.sizes[: leave.curve.best(1 - TAIL) + 1]
         running = given[order[: sizes[-1]]].cumsum(dim=0).double().cpu().numpy()[sizes - 1]
+        if (
+            running[-1, len(anchors)] <= DOMINANT * sizes[-1]
+        ):  # its surest rows are not even mostly this state
+            leave = blank
         anchors.append((leave, sizes, running))
     return anchors
 

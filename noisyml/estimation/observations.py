@@ -75,6 +75,21 @@ class Observations:
             return self.supplied
         return self.logits.sigmoid().cpu().numpy()
 
+    def comparable(self, logits: Tensor) -> Tensor:
+        """Out-of-fold logits, less each fold's mean, for ranking.
+
+        A fold that holds many ones leaves few to train on, so its intercept is low. Where the features say
+        little, that alone would order the rows, and the wrong way round.
+        """
+        if self.data is None or self.supplied is not None:
+            return logits
+        members = self.data.held_out.float()
+        members *= self.data.weights[:, None] > 0
+        means = members.T @ logits / members.sum(dim=0).clamp(min=1)[:, None]
+        # Only where the folds' shifts rival the spread within them; elsewhere they reflect the rows.
+        shifts = (means - logits.mean(dim=0)) * (means.std(dim=0) > logits.std(dim=0) / 8)
+        return logits - shifts[self.data.folds]
+
     @property
     def folds(self) -> Tensor:
         return (

@@ -29,7 +29,9 @@ def anchor_switches(
     """Estimate σ for each of ``groups``. A group that shows no variation keeps its blank."""
     columns = [column for group in groups for column in group]
     scores, on = _which_tag(seen, groups)
-    counts = count_ranked(scores[:, columns], seen.given[:, columns], (on & seen.counted)[:, columns])
+    counts = count_ranked(
+        seen.comparable(scores[:, columns]), seen.given[:, columns], (on & seen.counted)[:, columns]
+    )
     members = np.split(np.arange(len(columns)), np.cumsum([len(group) for group in groups])[:-1])
     rates = list(blanks)
     kept = [index for index, own in enumerate(members) if counts.varies[own].any()]

@@ -47,9 +47,21 @@ class Loss(ABC):
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
         """For each row, Σ_y weight(y) loss(y, predicted)."""
 
-    def decode_independent(self, blocks: Blocks, probabilities: Weights) -> NDArray[np.uint8]:
-        """The best label sets if the blocks are independent, with these state probabilities."""
-        return self.decode(blocks, self.statistics(blocks, probabilities))
+    def decode_independent(
+        self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
+    ) -> NDArray[np.uint8]:
+        """The best label sets if the blocks are independent, with these state probabilities.
+
+        ``empty_odds`` multiplies the odds of the empty set, which independence gets most wrong.
+        """
+        statistics = self.statistics(blocks, probabilities)
+        if empty_odds != 1:
+            empty = [weight * (block.sizes == 0) for block, weight in zip(blocks, probabilities, strict=True)]
+            total = 1 + (empty_odds - 1) * np.prod(
+                [weight.sum(axis=1, keepdims=True) for weight in empty], axis=0
+            )
+            statistics = (statistics + (empty_odds - 1) * self.statistics(blocks, empty)) / total
+        return self.decode(blocks, statistics)
 
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
         """This loss with anything settled that depends on the training labels."""

@@ -81,13 +81,15 @@ class F1(Loss):
             ]
         )
 
-    def decode_independent(self, blocks: Blocks, probabilities: Weights) -> NDArray[np.uint8]:
+    def decode_independent(
+        self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
+    ) -> NDArray[np.uint8]:
         """As ``decode``, without the sK statistics: 1/(m + n) = ∫₀¹ z^(m + n − 1) dz, by Gauss–Legendre.
 
         The rule is exact up to 40 groups; beyond, its nodes grow with the expected number of tags.
         """
         if not blocks[0].is_group:
-            return super().decode_independent(blocks, probabilities)
+            return super().decode_independent(blocks, probabilities, empty_odds)
         marginals = tag_marginals(blocks, probabilities).astype(np.float32)
         off = np.stack([weight[:, 0] for weight in probabilities], axis=1).astype(np.float32)
         group_of = np.empty(marginals.shape[1], dtype=np.intp)
@@ -104,7 +106,7 @@ class F1(Loss):
             each = off[rows, :, None] * (1 - nodes) + nodes
             others = np.divide(each.prod(axis=1, keepdims=True), each, out=each)[:, group_of]
             others *= marginals[rows, :, None]
-            predicted[rows] = _best_sets(blocks, off[rows].prod(axis=1), others, kernel)
+            predicted[rows] = _best_sets(blocks, empty_odds * off[rows].prod(axis=1), others, kernel)
         return predicted
 
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
