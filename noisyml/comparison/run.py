@@ -57,7 +57,8 @@ def compare(
         raise ValueError("datasets must be a dictionary of at least one data set, such as {'songs': (X, Y)}.")
     seed = draw_seed(random_state)
     estimators = _estimators(methods, device=device, random_state=seed)
-    noises, folds = injected_noise(false_positive, false_negative), []
+    noises = injected_noise(false_positive, false_negative)
+    folds: list[tuple[int, Fold]] = []
     for name, data in datasets.items():
         with _naming(f"Data set {quote(name)}"):
             for case in make_cases(name, data, noises, seed):

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 from noisyml import __version__
+from noisyml._files import write_whole
 from noisyml.comparison.cases import Case, Fold
 from noisyml.comparison.tables import MEASURES
 
@@ -20,7 +21,7 @@ class Store:
     """One small JSON file for each fold and method."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"{self.folder} is a file. Name a folder in which to keep the finished folds.")
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -46,9 +47,7 @@ def read_result(path: Path) -> dict[str, float] | None:
 
 
 def write_result(path: Path, result: dict[str, float]) -> None:
-    draft = path.with_suffix(f".{os.getpid()}.tmp")
-    draft.write_text(json.dumps(result))
-    draft.replace(path)
+    write_whole(path, json.dumps(result).encode())
 
 
 def _hash(*values: Any) -> str:

@@ -35,7 +35,7 @@ class Regression:
     """
 
     def __init__(self, candidates: Candidates, ridge: float, weight: float) -> None:
-        self.candidates, self.design, self.ridge = candidates, candidates.data.design(True), ridge
+        self.candidates, self.design = candidates, candidates.data.design(True)
         self.noisy_rows = candidates.noisy.any(dim=1, keepdim=True)
         verified_rows = candidates.verified.any(dim=1, keepdim=True)
         balance = verified_balance(int(self.noisy_rows.sum()), int(verified_rows.sum()))
@@ -105,7 +105,7 @@ class Regression:
         weight, bias = (
             part.cpu().numpy().copy() for part in self.design.coefficients(self.theta * self.unit)
         )
-        return LinearModel(self.design.scaling, weight, bias, (self.ridge,))
+        return LinearModel(self.design.scaling, weight, bias)
 
     def _gradient(self, theta: Tensor, noisy_errors: Tensor, verified_errors: Tensor) -> Tensor:
         """Half the objective's gradient at ``theta``, given the errors of its two fits."""

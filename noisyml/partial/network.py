@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -77,7 +78,7 @@ class NetworkClassifier(PartialClassifier):
         data, n_tags = candidates.data, candidates.values.shape[1]
         features, scaling = data.features, Scaling.fit(data.features, data.weights)
         network = build_mlp([features.shape[1], self.hidden, n_tags], self.dropout).to(data.device)
-        encoder, head = network[:-1], network[-1]
+        encoder, head = network[:-1], cast(nn.Linear, network[-1])
         head.bias.data = verified_logits(candidates)
         optimizer = torch.optim.AdamW(
             network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True

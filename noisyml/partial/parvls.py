@@ -114,7 +114,7 @@ class PARVLS(PartialClassifier):
             np.hstack([model.weight for model in models]),
             np.hstack([model.bias for model in models]),
         )
-        classifiers = LinearModel(design.scaling, weight, bias, models[0].ridges)
+        classifiers = LinearModel(design.scaling, weight, bias)
         return Tournament(classifiers, pairs.numpy(), torch.cat(votes).cpu().numpy())
 
 

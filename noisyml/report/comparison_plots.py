@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from noisyml.comparison.tables import CASE, HIGHER_IS_BETTER, METRICS, Comparison
@@ -73,7 +72,7 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[Any, Any, Any]]:
 
 
 def _labelled(figure: Figure, methods: Sequence[Any], groups: Sequence[Any]) -> Figure:
-    last: Axes = figure.axes[-1]
+    last: Any = figure.axes[-1]
     for axes in figure.axes:
         axes.set_xticks(np.arange(len(groups) + 1) - 0.5, minor=True)
         axes.grid(axis="x", which="minor", color="0.9")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyml.evaluation.ranking import average_precision, coverage, hamming_loss, one_error, ranking_loss
+from noisyml.evaluation import average_precision, coverage, hamming_loss, one_error, ranking_loss
 
 RANKING_METRICS = (average_precision, one_error, coverage, ranking_loss)
 

@@ -5,7 +5,8 @@ import scipy.sparse as sp
 import torch
 from sklearn.base import clone
 
-from noisyml.evaluation.ranking import average_precision, hamming_loss
+from noisyml import load, save
+from noisyml.evaluation import average_precision, hamming_loss
 from noisyml.partial import FPML, NATAL, PARVLS, PASE, PMLMD, UPML
 
 QUICK = {"learning_rate": 0.02, "max_epochs": 12}
@@ -120,3 +121,9 @@ def test_pase_gives_the_true_tags_probabilities(problem):
 def test_bad_settings_are_named(model, message, problem):
     with pytest.raises(ValueError, match=message):
         model.fit(problem.X, problem.S, problem.V)
+
+
+def test_saved_models_predict_the_same(model, problem, tmp_path):
+    save(model.fit(problem.X[:150], problem.S[:150], problem.V[:150]), tmp_path / "model")
+    restored = load(tmp_path / "model")
+    np.testing.assert_array_equal(restored.decision_function(problem.X), model.decision_function(problem.X))
