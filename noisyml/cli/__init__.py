@@ -1,0 +1,62 @@
+"""The command line: argument parsing and printing. Nothing heavy is imported before a command runs."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from noisyml.cli.messages import one_line_warnings, tell
+from noisyml.cli.parser import build_parser
+
+__all__ = ["main"]
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = build_parser()
+    try:
+        arguments = parser.parse_args(argv)
+        if arguments.command is None:
+            parser.print_help()
+            return 0
+        from noisyml.cli.commands import run
+
+        with one_line_warnings(), _cleaning_up_when_terminated():
+            run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after "| head"; Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except ConnectionError as error:
+        tell("error", str(error))
+        return FAILED
+    except OSError as error:
+        tell("error", f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        return BAD_INPUT
+    except (ValueError, ImportError) as error:
+        tell("error", str(error))
+        return BAD_INPUT
+    except MemoryError:
+        tell("error", "There is not enough memory. A folder of Parquet files is read a part at a time.")
+        return FAILED
+    except KeyboardInterrupt:
+        tell("error", "Interrupted.")
+        return INTERRUPTED
+    return 0
+
+
+@contextmanager
+def _cleaning_up_when_terminated() -> Iterator[None]:
+    """Treat SIGTERM, which schedulers and torchrun send, like Ctrl-C, so that no draft is left behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

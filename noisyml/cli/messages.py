@@ -1,0 +1,62 @@
+"""Errors and warnings: one plain line each, on standard error, in the command line's terms."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FLAGS = {
+    r"\w+= \((--[\w-]+)\)": r"\1",
+    r"as_labels\(separator=\.\.\.\), read_dataset\(tag_separator=\.\.\.\) or ": "",
+    r"on_conflict='unknown'": "--on-conflict unknown",
+    r"\(see rows_to_verify and Y_verified\)": "(fill in to_check.csv)",
+    r"'?\btag_groups\b'?": "--groups",
+    r"'?\bshared_rates\b'?": "--shared-rates",
+    r"'?\bon_conflict\b'?": "--on-conflict",
+    r"\bY_verified\b": "--verified",
+    r"\brow_groups\b": "--fold-by",
+    r"such as \[\[0, 1\], \[2, 3, 4\]\]": "such as 'a,b;c,d'",
+    r"^Y has": "The data has",
+}
+
+
+def printable(text: Any) -> str:
+    """The text with its control characters spelled out, so that a terminal only shows it."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with its Python arguments as options."""
+    for pattern, flag in _FLAGS.items():
+        message = re.sub(pattern, flag, message)
+    return message
+
+
+def is_first_process() -> bool:
+    """Under torchrun, only this one shows progress and warnings."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+
+
+def tell(kind: str, message: str) -> None:
+    line = " ".join(part.strip() for part in in_flags(message).split("\n"))
+    print(f"{kind}: {printable(line)}", file=sys.stderr)
+
+
+@contextmanager
+def one_line_warnings() -> Iterator[None]:
+    """Show each warning once, without its place in the source."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, *_: Any) -> None:
+        if str(message) not in seen and is_first_process():
+            tell("warning", str(message))
+        seen.add(str(message))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield

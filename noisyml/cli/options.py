@@ -1,0 +1,149 @@
+"""The options that several commands share, and the types of their values."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
+from pathlib import Path
+
+COLUMNS = {
+    "labels": (
+        "NAMES",
+        "one column of tag lists, or several 0/1 columns: names with commas between, or a glob",
+    ),
+    "text": ("NAMES", "columns of free text; other columns then count only if --features names them"),
+    "features": ("NAMES", "the columns to learn from (default: all others, unless --text is given)"),
+    "ignore": ("NAMES", "columns to leave out"),
+    "categories": ("NAMES", "columns that are categories although they look like numbers"),
+    "id": ("COLUMN", "the column that names the rows"),
+    "fold_by": ("COLUMN", "rows with equal values in this column share a fold"),
+}
+LAYOUT = {
+    "tag_separator": ("MARK", "what separates the tags in a cell (default: ';', ',' or '|', as found)"),
+    "blank": ("MEANING", "what an empty cell in a 0/1 column means: absent or unknown"),
+    "format": ("NAME", "csv, xlsx, jsonl, parquet, arff, libsvm or npz (default: by the extension)"),
+    "sheet": ("NAME", "the sheet of a workbook"),
+    "header_line": ("N", "the line with the column names, counted from 1"),
+    "delimiter": ("MARK", "what separates the cells of a CSV file"),
+    "decimal": ("MARK", "'.' or ','"),
+    "encoding": ("NAME", "the encoding of a text file"),
+}
+READING = (*COLUMNS, *LAYOUT)
+LEARNING = ("tag_groups", "cpe", "loss", "on_conflict", "false_positive", "false_negative", "shared_rates")
+
+
+def path(text: str) -> Path:
+    if not text.strip():
+        raise ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def count(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**32):
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def amount(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a number of at least 0, such as 0.05")
+    return value
+
+
+def share(text: str) -> float:
+    if (value := amount(text)) > 1:
+        raise ArgumentTypeError(f"{text!r} is not between 0 and 1; write 5 in 100 as 0.05 or 5%")
+    return value
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def groups(text: str) -> list[list[str]]:
+    if not (parsed := [names(group) for group in text.split(";") if names(group)]):
+        raise ArgumentTypeError("no group is named; write them as 'a,b;c,d'")
+    return parsed
+
+
+def known_rates(text: str) -> float | dict[str, float]:
+    """``0.1`` for every tag, or ``a=0.1,b=0`` for some."""
+    if "=" not in text:
+        return share(text)
+    return {tag.strip(): share(rate) for tag, _, rate in (pair.rpartition("=") for pair in names(text))}
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    for title, options in (
+        ("columns", COLUMNS),
+        ("file layout, needed only where a message asks for it", LAYOUT),
+    ):
+        group = parser.add_argument_group(title)
+        for name, (metavar, help) in options.items():
+            kind = count if name == "header_line" else str
+            group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=help, type=kind)
+
+
+def add_learning(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("learning")
+    group.add_argument("--encoder", metavar="NAME", help="a sentence-transformers model in place of TF-IDF")
+    group.add_argument(
+        "--cpe", type=str.lower, choices=("linear", "mlp"), help="the probability model (default: linear)"
+    )
+    group.add_argument(
+        "--groups",
+        dest="tag_groups",
+        type=groups,
+        metavar="'a,b;c,d'",
+        help="groups of similar tags, which get mistaken for one another",
+    )
+    add_on_conflict(group)
+
+
+def add_on_conflict(parser: ArgumentParser | _ArgumentGroup) -> None:
+    parser.add_argument(
+        "--on-conflict",
+        choices=("error", "unknown"),
+        help="what to do with a row that has two tags of one group",
+    )
+
+
+def add_noise(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what you know of the noise")
+    group.add_argument(
+        "--noise",
+        metavar="NAME_OR_RATES",
+        help="the model to estimate (auto, ifn, stsn, group or ccn), a rates.csv, or for fit: none",
+    )
+    group.add_argument(
+        "--verified", type=path, metavar="FILE", help="a filled-in to_check.csv, or other checked rows"
+    )
+    group.add_argument(
+        "--verified-sampling",
+        choices=("random", "selected"),
+        default="random",
+        help="selected: the rows were checked because they looked wrong, and so set no rate",
+    )
+    group.add_argument(
+        "--proba",
+        type=path,
+        metavar="FILE",
+        help="your own out-of-sample probabilities: a table or a .npy file",
+    )
+    for name, meaning in (("positive", "is given wrongly"), ("negative", "is missed")):
+        help = f"how often a tag {meaning}, if known: 0.1, or 'a=0.1,b=0' for some tags"
+        group.add_argument(f"--false-{name}", type=known_rates, metavar="RATE", help=help)
+    group.add_argument(
+        "--shared-rates", action="store_const", const=True, help="all tags have the same rates"
+    )
+
+
+def add_general(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("general")
+    group.add_argument(
+        "--seed", type=count, default=0, metavar="N", help="default: 0, so that a command repeats"
+    )
+    group.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda or cuda:N")
+    group.add_argument("--json", action="store_true", help="print the result as JSON")

@@ -1,0 +1,73 @@
+"""The processes that share one command under ``torchrun``."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from noisyml.cpe.devices import resolve_device, to_tensor
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place among ``size`` of them, and its device."""
+
+    device: str = "auto"
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def writes(self) -> bool:
+        """Whether this is the one process that writes files and prints."""
+        return self.rank == 0
+
+    def gather(self, content: bytes) -> list[bytes]:
+        """Every process's ``content``, by rank. They travel as tensors, so nothing is unpickled."""
+        if self.size == 1:
+            return [content]
+        device = torch.device(self.device)
+        lengths = torch.zeros(self.size, dtype=torch.int64, device=device)
+        lengths[self.rank] = len(content)
+        dist.all_reduce(lengths)
+        parts = []
+        for rank, length in enumerate(lengths.tolist()):
+            own = np.frombuffer(content, np.uint8).copy() if rank == self.rank else np.empty(length, np.uint8)
+            part = to_tensor(own, device)
+            if length:
+                dist.broadcast(part, src=rank)
+            parts.append(part.cpu().numpy().tobytes())
+        return parts
+
+    def require_same(self, description: object) -> None:
+        """Stop unless all processes describe their input alike."""
+        if len(set(self.gather(repr(description).encode(errors="replace")))) > 1:
+            raise ValueError("The processes do not see the same data. Give every machine the same files.")
+
+
+@contextmanager
+def join_team(device: str = "auto") -> Iterator[Team]:
+    """Join the other processes, if ``torchrun`` started any. The block ends once all of them have finished it."""
+    kind = resolve_device(device).type
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
+        yield Team(device)
+        return
+    if ":" in device:
+        raise ValueError(f"Under torchrun each process takes its own GPU. Use --device cuda, not {device}.")
+    own = resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if kind == "cuda" else "cpu")
+    if kind == "cuda":
+        torch.cuda.set_device(own)
+    dist.init_process_group("nccl" if kind == "cuda" else "gloo")
+    try:
+        team = Team(str(own), dist.get_rank(), dist.get_world_size())
+        yield team
+        team.gather(b"")
+    except RuntimeError as error:
+        if isinstance(error, dist.DistError) or re.search("gloo|Connection (closed|reset)", str(error)):
+            raise ConnectionError("Another process of this job has stopped. Nothing was written.") from error
+        raise
+    dist.destroy_process_group()
