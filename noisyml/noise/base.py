@@ -1,6 +1,7 @@
 """What all noise models share."""
 
 import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
@@ -14,6 +15,7 @@ from noisyml.labels import Labels, Tag, as_labels, name_some
 from noisyml.noise.blocks import Block, count_tags, settle_conflicts
 
 MAX_LABEL_SETS = 4096  # the largest label space that is ever listed: its matrix takes 128 MB
+SALT = 0x6E6F697365
 
 
 class NoiseModel(ABC):
@@ -57,7 +59,9 @@ class NoiseModel(ABC):
         labels = self.read_labels(Y)
         blocks = self.for_tags(labels.tags).blocks
         settle_conflicts(blocks, labels)
-        rng = np.random.default_rng(random_state)
+        # An integer seed is salted: if the same one generated the data, the noise would follow the labels.
+        salted = isinstance(random_state, numbers.Integral)
+        rng = np.random.default_rng([SALT, random_state] if salted else random_state)
         noisy = np.empty(labels.shape, dtype=np.int64 if labels.complete else np.float64)
         for block in blocks:
             true = block.state_of(labels)
