@@ -17,6 +17,8 @@ _FLAGS = {
     r"'?\btag_groups\b'?": "--groups",
     r"'?\bshared_rates\b'?": "--shared-rates",
     r"'?\bon_conflict\b'?": "--on-conflict",
+    r"Y_verified \(on the command line, --verified\)": "--verified",
+    r"NoisyClassifier\(false_negative=0\.0\)": "--method auto-one-sided",
     r"\bY_verified\b": "--verified",
     r"\brow_groups\b": "--fold-by",
     r"such as \[\[0, 1\], \[2, 3, 4\]\]": "such as 'a,b;c,d'",

@@ -10,8 +10,9 @@ from noisyml.cli.options import amount, count, path, share
 
 _DATA = "a CSV, TSV, xlsx, JSON Lines, Parquet, ARFF, LIBSVM or npz file, or a folder of Parquet files"
 _METHODS = (
-    "auto, auto-one-sided, forward, ncplug, ncefp, ncoc, ccmn, uncorrected, pase, pase-scaling, pase-translation, "
-    "pase-none, pmlmd, fpml, natal, parvls, upml-hl, upml-rl, candidates-only, verified-only"
+    "auto, auto-one-sided, forward, ncplug, ncefp, ncoc, ccmn, uncorrected, pase, pase-scaling, "
+    "pase-translation, pase-none, pmlmd, fpml, natal, parvls, upml-hl, upml-rl, candidates-only, "
+    "verified-only"
 )
 
 
@@ -26,7 +27,7 @@ class _Parser(ArgumentParser):
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="noisyml",
-        description="Estimate the noise in multi-label data, find the wrong labels, and train for the true ones.",
+        description="Estimate the noise in multi-label data, find wrong labels, and train for the true ones.",
         epilog="Example:\n  noisyml audit reviews.csv --text review --labels tags --out audit",
     )
     parser.add_argument("--version", action="version", version=f"noisyml {__version__}")
@@ -64,7 +65,7 @@ def _audit(parser: ArgumentParser) -> None:
 
 def _fix(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=path, metavar="DATA", help="the file that was audited")
-    help = "a label_errors.csv. Every line counts, unless it is marked no under 'accept'; if any is marked yes, only those"
+    help = "a label_errors.csv: all its lines but those with 'no' under accept, or else those with 'yes'"
     parser.add_argument("--fixes", type=path, required=True, metavar="FILE", help=help)
     parser.add_argument(
         "--out", type=path, required=True, metavar="FILE", help="the fixed copy, in the same format"

@@ -74,8 +74,8 @@ def _rates(result: Result) -> Iterator[str]:
 
 def demo(result: Result, arguments: Namespace) -> Iterator[str]:
     yield _paragraph(
-        f"{result['rows']:,} pictures of two handwritten digits each. Inside each group of similar digits, tags "
-        "were switched at the rate sigma. The rates were then estimated from the noisy tags alone:"
+        f"{result['rows']:,} pictures of two handwritten digits each. Inside each group of similar digits, "
+        "tags were switched at the rate sigma. The rates were then estimated from the noisy tags alone:"
     )
     yield _table(result["rates"])
     yield f"Scores on the true tags of {result['test_rows']:,} pictures of other handwriting:"
@@ -91,7 +91,8 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
         "rates": "the rates and their intervals",
         "label_errors_reviewed": "the earlier list, with your verdicts",
         "label_errors": f"{result['label_errors']:,} suspect labels: review them, then run 'noisyml fix'",
-        "to_check": f"{result['rows_to_check']:,} random rows: label them, then audit again with --verified",
+        "to_check": f"{result['rows_to_check']:,} random rows: label some from the top, then pass it as "
+        "--verified",
     }
     lines = {
         name: next(text for key, text in purposes.items() if name.startswith(key)) for name in result["files"]
@@ -105,8 +106,8 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
 
 def fix(result: Result, arguments: Namespace) -> Iterator[str]:
     yield (
-        f"Added {result['tags_added']:,} and removed {result['tags_removed']:,} tags in {result['rows_changed']:,} "
-        f"rows. Wrote {printable(arguments.out)}."
+        f"Added {result['tags_added']:,} and removed {result['tags_removed']:,} tags in "
+        f"{result['rows_changed']:,} rows. Wrote {printable(arguments.out)}."
     )
 
 
@@ -140,8 +141,8 @@ def bounds(result: Result, arguments: Namespace) -> Iterator[str]:
     columns = ["target", "rate_error", "surrogate_regret", "surrogate_term", "noise_term", "total"]
     yield _table(table[[*columns, "sharp_noise_term", "sharp_total", "vacuous", "sharp_vacuous"]], 4)
     yield _paragraph(
-        "'all' moves every rate, and a tag or group only its own. total is the bound of Zhang and Agarwal, and "
-        "sharp_total a tighter one. A vacuous bound is at least the loss's range, and says nothing."
+        "'all' moves every rate, and a tag or group only its own. total is the bound of Zhang and Agarwal, "
+        "and sharp_total a tighter one. A vacuous bound is at least the loss's range, and says nothing."
         + " No theorem covers this learner: the values are only a guide."
         * bool(table["guide"].any())
     )

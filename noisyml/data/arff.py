@@ -16,9 +16,9 @@ from noisyml.data import limits
 from noisyml.data.files import TextFile
 from noisyml.labels.names import name_some, quote, repeated
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
-_TOKEN = re.compile(rf"""{_QUOTED}|[^,%'"]+|.""")
+QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
+_TOKEN = re.compile(rf"""{QUOTED}|[^,%'"]+|.""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -170,7 +170,7 @@ def _unquote(token: str) -> str:
 def _dense_row(line: str, width: int) -> dict[int, str]:
     tokens = _split(line)
     if len(tokens) == 1 < width:
-        tokens = re.findall(rf"{_QUOTED}|\S+", tokens[0])
+        tokens = re.findall(rf"{QUOTED}|\S+", tokens[0])
     if len(tokens) == width + 1 and not tokens[-1]:
         tokens.pop()
     if len(tokens) != width:

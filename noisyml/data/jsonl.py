@@ -52,7 +52,7 @@ def _records(text: TextFile) -> Iterator[tuple[int, Any]]:
     in_array = re.match(r"\s*\[(?=\s*[{\]])", content) if content.endswith("]") else None
     position, end = (in_array.end(), len(content) - 1) if in_array else (0, len(content))
     decoder, line, counted = json.JSONDecoder(strict=False), 1, 0
-    while (start := _skip(content, position)) < end:
+    while (start := skip_separators(content, position)) < end:
         line, counted = line + content.count("\n", counted, start), start
         try:
             record, position = decoder.raw_decode(content, start)
@@ -67,7 +67,7 @@ def _records(text: TextFile) -> Iterator[tuple[int, Any]]:
         yield line, record
 
 
-def _skip(content: str, position: int) -> int:
+def skip_separators(content: str, position: int) -> int:
     match = _BETWEEN.match(content, position)
     return match.end() if match else position
 

@@ -14,7 +14,8 @@ from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS, cell_value, is_missing
 from noisyml.labels.names import find_names, name_key, name_some, quote
 
-_TICKS = ("x", "✓", "✔")
+SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "\\n": "\n"}
+TICKS = ("x", "✓", "✔")
 
 
 def no_labels(n_rows: int) -> Labels:
@@ -48,7 +49,7 @@ def _from_lists(table: Table, name: str, tags: Sequence[Tag] | None, separator: 
     labels = as_labels(
         pd.Series(cells, index=table.places, dtype=object),
         tags=tags,
-        separator={"space": " ", "tab": "\t", "\\t": "\t", "\\n": "\n"}.get(separator or "", separator),
+        separator=SEPARATOR_NAMES.get(separator or "", separator),
         form="lists" if single or separator is not None else "auto",
         name=f"column {quote(name)}",
     )
@@ -93,7 +94,7 @@ def _read_column(table: Table, name: str) -> tuple[NDArray[np.float32], NDArray[
     except TypeError:  # a cell holds a list
         codes, distinct = np.arange(len(column)), column
     cells = [*distinct.tolist(), "?" if table.format == "arff" else None]
-    ticks = [isinstance(cell, str) and name_key(cell) in _TICKS for cell in cells]
+    ticks = [isinstance(cell, str) and name_key(cell) in TICKS for cell in cells]
     numbers = np.array([1 if tick else cell_value(cell) for cell, tick in zip(cells, ticks, strict=True)])
     wrong = ~((numbers == 0) | (numbers == 1) | np.isnan(numbers))[codes]
     if wrong.any():

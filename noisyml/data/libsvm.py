@@ -20,15 +20,15 @@ from noisyml.labels.core import check_size
 from noisyml.labels.names import name_some, quote
 
 _HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})")
-_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")
+LEADING_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")
 
 
 def read_libsvm(
     path: Path, with_labels: bool, tags: Sequence[Tag] | None, features: Names | None, encoding: str | None
 ) -> Dataset:
     """Read lines such as ``0,2 1:0.5 7:1``. Tags and features are named by their numbers as written."""
-    rows, declared = _rows(read_text(path, encoding), path)
-    written = {line: match[0] for line, row in rows.items() if (match := _LABELS.match(row))}
+    rows, declared = numbered_rows(read_text(path, encoding), path)
+    written = {line: match[0] for line, row in rows.items() if (match := LEADING_LABELS.match(row))}
     X = _features({line: row[len(written[line]) :] for line, row in rows.items()})
     columns = _columns(X, None if declared is None else declared[0], features)
     X.resize(X.shape[0], max(X.shape[1], max(columns, default=0) + 1))
@@ -40,7 +40,7 @@ def read_libsvm(
     return Dataset(X[:, columns], labels, [str(column) for column in columns])
 
 
-def _rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] | None]:
+def numbered_rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] | None]:
     """The rows by line, and the numbers of features and tags that a header declares."""
     lines = enumerate(map(str.strip, text.lines()), start=1)
     every = {number: line.partition("#")[0].strip() for number, line in lines if not line.startswith("#")}

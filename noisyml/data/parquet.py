@@ -26,13 +26,13 @@ def read_parquet(path: Path) -> Table:
         )
         if n_rows == 0:
             raise ValueError("There are no rows of Parquet data here. Export the data again.")
-        _check_columns(dataset)
+        check_same_columns(dataset)
         return table_from_arrow(dataset.to_table(), path)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"This cannot be read as Parquet ({error}). Export it again.") from None
 
 
-def _check_columns(dataset: "pa.dataset.Dataset") -> None:
+def check_same_columns(dataset: "pa.dataset.Dataset") -> None:
     """Arrow takes the columns from the first file, and would fill or drop those that differ in others."""
     first, *others = dataset.get_fragments()
     for other in others:

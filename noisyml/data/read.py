@@ -32,7 +32,7 @@ _TABLE_OPTIONS = (
     "tag_separator",
     "blank",
 )
-_OPTIONS = {
+FORMAT_OPTIONS = {
     "csv": (*_TABLE_OPTIONS, "decimal", "encoding", "header_line", "delimiter"),
     "xlsx": (*_TABLE_OPTIONS, "decimal", "header_line", "sheet"),
     "jsonl": (*_TABLE_OPTIONS, "decimal", "encoding"),
@@ -105,7 +105,7 @@ def read_dataset(
     }
     with naming(path):
         format = find_format(path, format)
-        _check_options(format, labels=labels, tag_separator=tag_separator, blank=blank, **columns, **layout)
+        check_options(format, labels=labels, tag_separator=tag_separator, blank=blank, **columns, **layout)
         if format == "arff":
             return read_arff(path, labels, tags, tag_separator, encoding, **columns)
         if isinstance(labels, int | Path):
@@ -125,10 +125,10 @@ def read_dataset(
     return to_dataset(table, labels=labels, tags=tags, tag_separator=tag_separator, blank=blank, **columns)
 
 
-def _check_options(format: str, **options: Any) -> None:
+def check_options(format: str, **options: Any) -> None:
     for name, value in options.items():
         is_set = value is not None and not (isinstance(value, list | tuple) and not value)
-        if is_set and name not in _OPTIONS[format]:
+        if is_set and name not in FORMAT_OPTIONS[format]:
             raise ValueError(f"{option(name)} does not apply to {format} files. Leave it out.")
 
 

@@ -15,7 +15,8 @@ from noisyml.data.dataset import Dataset
 from noisyml.data.featurizer import Featurizer
 from noisyml.data.files import find_format, naming, note, option
 from noisyml.data.outputs import all_or_none, check_output
-from noisyml.data.read import _OPTIONS
+from noisyml.data.read import FORMAT_OPTIONS
+from noisyml.data.review.to_check import labels_checksum
 from noisyml.data.side_files import holds_lists, read_rates, with_tags
 from noisyml.data.spreadsheet import table_suffix, tag_headers, write_table
 from noisyml.data.storage import load, read_metadata
@@ -38,6 +39,7 @@ class _Saved:
     learner: Any
     featurizer: Featurizer | None
     reading: dict[str, Any]
+    labels_checksum: int | None
 
     @classmethod
     def load(cls, path: Path, team: Team) -> "_Saved":
@@ -46,7 +48,9 @@ class _Saved:
         if not hasattr(learner, "tags_"):
             raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
         featurizer = None if featurizer is learner else featurizer
-        return cls(learner.set_params(device=team.device), featurizer, read_metadata(path).get("reading", {}))
+        learner.set_params(device=team.device)
+        metadata = read_metadata(path)
+        return cls(learner, featurizer, metadata.get("reading", {}), metadata.get("labels_checksum"))
 
     def columns(self) -> dict[str, Any]:
         """The options that pick the model's columns, where it knows their names."""
@@ -64,7 +68,9 @@ class _Saved:
         """Open data for this model. ``options`` are defaults, where they apply to the file's format."""
         with naming(request.data):
             format = find_format(request.data, request.reading.get("format"))
-        options = {name: value for name, value in options.items() if name in _OPTIONS[format] or value == ()}
+        options = {
+            name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
+        }
         try:
             return open_source(request.data, options | dict(request.reading) | self.columns(), team, cleanup)
         except ValueError as error:
@@ -103,7 +109,8 @@ def _open_unlabelled(saved: _Saved, request: Request, team: Team, cleanup: ExitS
     except ValueError:
         source = saved.open(request, {"labels": ()}, team, cleanup)
     note(
-        f"{request.data.name} has no column {saved.reading['id']!r} of distinct ids, so its rows are numbered."
+        f"{request.data.name} has no column {saved.reading['id']!r} of distinct ids, so its rows are "
+        "numbered."
     )
     return source
 
@@ -132,6 +139,8 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> dict[str, Any] 
         }
         source, learner = saved.open(request, defaults, team, cleanup), saved.learner
         labels = _model_labels(source.dataset, learner.tags_)
+        if labels_checksum(labels) == saved.labels_checksum:
+            note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
         noise = None if clean else _noise(learner, request)
         if noise is not None:
             on_conflict = request.learning.get("on_conflict", getattr(learner, "on_conflict", "error"))
@@ -175,8 +184,8 @@ def _model_labels(dataset: Dataset, tags: Sequence[Tag]) -> Labels:
     lacking = [tag for tag, at in zip(tags, find_names(tags, labels.tags), strict=True) if at is None]
     if len(lacking) == len(tags) or (lacking and not holds_lists(dataset)):
         raise ValueError(
-            f"The labels lack the model's tag {name_some(lacking)}; they have {name_some(labels.tags, 10)}. Check "
-            f"{option('labels')}."
+            f"The labels lack the model's tag {name_some(lacking)}; they have {name_some(labels.tags, 10)}. "
+            f"Check {option('labels')}."
         )
     if extra := [
         tag for tag, at in zip(labels.tags, find_names(labels.tags, tags), strict=True) if at is None
@@ -193,6 +202,11 @@ def _scores(labels: Labels, predicted: Any, noise: NoiseModel | None) -> pd.Data
             continue
         given = evaluation.corrected_score(labels, predicted, None, loss)
         true = given if noise is None else evaluation.corrected_score(labels, predicted, noise, loss)
-        values = np.array([true, *true.conf_int(), given])
+        if not 0 <= true <= 1:
+            note(
+                f"The corrected {metric} fell outside 0 to 1 and was cut to fit: a sign of few rows, or of "
+                "wrong rates."
+            )
+        values = np.clip([true, *true.conf_int(), given], 0, 1)
         rows.append([metric, *(values if loss == "hamming" else 1 - values[[0, 2, 1, 3]])])
     return pd.DataFrame(rows, columns=["metric", "estimate", "lower", "upper", "on_given_labels"])

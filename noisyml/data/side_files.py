@@ -30,8 +30,8 @@ def read_rates(path: Path, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
     with naming(path):
         if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
             raise ValueError(
-                f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table with "
-                f"the columns {name_some(_RATE_COLUMNS)}."
+                f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
+                f"with the columns {name_some(_RATE_COLUMNS)}."
             )
         targets, parameters = (column_texts(table, column_named(table, name)) for name in _RATE_COLUMNS[:2])
         if "" in targets:
@@ -72,8 +72,8 @@ def _shares(table: Table, name: str) -> NDArray[np.float64]:
             else f", and ranges from {np.nanmin(shares):g} to {np.nanmax(shares):g}"
         )
         raise ValueError(
-            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. Give a "
-            "probability from 0 to 1 in every line."
+            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. "
+            "Give a probability from 0 to 1 in every line."
         )
     return shares.clip(0, 1)
 
@@ -97,7 +97,7 @@ def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
 
 
 def read_proba(path: Path, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
-    """P(given = 1 | x) from a table with a column per tag, or from ``.npy``; it may add tags that no row has."""
+    """P(given = 1 | x) from a table with a column per tag, or from ``.npy``. It may add unused tags."""
     proba = _read_array(path) if path.suffix.lower() == ".npy" else _read_frame(path, dataset)
     labels = dataset.labels
     with naming(path):
@@ -129,7 +129,8 @@ def _for_array(labels: Labels, width: int, path: Path) -> Labels:
         return labels
     if (largest := max(map(int, labels.tags))) >= width:
         raise ValueError(
-            f"The labels have the tag index {largest}, which exceeds the {width} columns. Count indices from 0."
+            f"The labels have the tag index {largest}, which exceeds the {width} columns. Count indices from "
+            "0."
         )
     return with_tags(labels, [type(labels.tags[0])(number) for number in range(width)])
 
@@ -143,8 +144,8 @@ def _read_frame(path: Path, dataset: Dataset) -> pd.DataFrame:
         found = find_names(tags, columns)
         if lacking := [tag for tag, at in zip(tags, found, strict=True) if at is None]:
             raise ValueError(
-                f"There is no column for the tag {name_some(lacking)}; the columns are {name_some(columns, 10)}. "
-                "Give a header line with the tags' names, or a .npy file."
+                f"There is no column for the tag {name_some(lacking)}; the columns are "
+                f"{name_some(columns, 10)}. Give a header line with the tags' names, or a .npy file."
             )
         if len(table.frame) != labels.shape[0]:
             raise ValueError(f"There are {len(table.frame):,} rows, but the data has {labels.shape[0]:,}.")

@@ -14,7 +14,7 @@ from noisyml.cpe import progress
 from noisyml.data.dataset import Dataset
 from noisyml.data.featurizer import Featurizer
 from noisyml.data.outputs import check_output
-from noisyml.data.review.to_check import Verified, read_verified
+from noisyml.data.review.to_check import Verified, labels_checksum, read_verified
 from noisyml.data.side_files import read_proba, read_rates
 from noisyml.data.storage import save
 from noisyml.data.streaming.processes import Team, join_team
@@ -29,7 +29,7 @@ NO_NOISE = "none"
 
 @dataclass(frozen=True)
 class Request:
-    """A command's inputs. ``reading`` holds options of ``read_dataset``, ``learning`` those of an estimator."""
+    """A command's inputs: ``reading`` has options for ``read_dataset``, ``learning`` for an estimator."""
 
     data: Path
     reading: Mapping[str, Any] = field(default_factory=dict)
@@ -191,4 +191,4 @@ def _metadata(inputs: Inputs) -> dict[str, Any]:
     is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
     if is_unnamed and (format != "npz" or {"features", "ignore"} & reading.keys()):
         kept["features"] = dataset.feature_names
-    return {"reading": kept}
+    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels)}

@@ -101,6 +101,8 @@ def _known_rates(rates: pd.DataFrame, noise: Any, tags: Any) -> tuple[Rate, ...]
 
 def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out: Path, drafts: Path) -> int:
     """Write a sheet, but never over one with answers; return its number of rows to check."""
+    if size == 0:
+        return 0
     path = next(path for path in numbered_names(out / SAMPLE) if not (path.exists() and is_filled_in(path)))
     if path.name != SAMPLE and size is None:
         if inputs.verified is None:

@@ -25,7 +25,7 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
     X_test, Y_test, _ = make_digit_pairs(TEST_ROWS, seed, part="test")
     groups = list(SIGMA)
     given = STSN(groups, list(SIGMA.values())).corrupt(Y, random_state=seed)
-    options: dict[str, Any] = {"tag_groups": groups, "cpe": "mlp", "device": device, "random_state": seed}
+    options: dict[str, Any] = {"tag_groups": groups, "device": device, "random_state": seed}
     corrected = NoisyClassifier(noise="stsn", **options).fit(X, given)
     models = {
         "noisy labels, uncorrected": NoisyClassifier(noise=None, **options).fit(X, given),

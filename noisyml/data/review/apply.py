@@ -30,7 +30,7 @@ _LAYOUT = ("format", "sheet", "header_line", "delimiter", "decimal", "encoding")
 
 
 def apply_fixes(data: Path, fixes: Path, out: Path, options: Mapping[str, Any]) -> dict[str, int]:
-    """Write ``data`` to ``out`` with the accepted fixes, and count them. ``options`` are ``read_dataset``'s."""
+    """Write ``data`` to ``out`` with the accepted fixes, and count them. ``options`` are for reading."""
     _check_destination(data, fixes, out)
     sheet = read_fix_sheet(fixes)
     with naming(fixes):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from noisyml.data.dataset import cell_text
+from noisyml.data.label_columns import SEPARATOR_NAMES
 from noisyml.data.review.fixes import Fix
 from noisyml.data.table import Table
 from noisyml.labels import Labels, Tag
@@ -54,9 +55,10 @@ class _ListStyle:
     """How a column writes its lists: learned from its longest cell, and its commonest separator."""
 
     def __init__(self, cells: list[Any], labels: Labels, separator: str | None) -> None:
-        self.example = cells[int(labels.values.sum(axis=1).argmax())]
+        fullest = int(labels.values.sum(axis=1).argmax())
+        self.example = cells[fullest]
         plain = [cell for cell in cells if isinstance(cell, str) and bracketed_list(cell) is None]
-        stated = {"space": " ", "tab": "\t", "\\t": "\t", "\\n": "\n"}.get(separator or "", separator)
+        stated = SEPARATOR_NAMES.get(separator or "", separator)
         self.separator = stated or next((m for m in SEPARATORS if any(m in cell for cell in plain)), ";")
         joined = [cell for cell in plain if self.separator in cell]
         self.gap = " " * (2 * sum(self.separator + " " in cell for cell in joined) > len(joined))
@@ -65,8 +67,7 @@ class _ListStyle:
         self.is_vector = (
             not labels.named
             and isinstance(items, list)
-            and [cell_value(item) for item in items]
-            == labels.values[labels.values.sum(axis=1).argmax()].tolist()
+            and [cell_value(item) for item in items] == labels.values[fullest].tolist()
         )
 
     def edit(self, cell: Any, changes: Mapping[Tag, int]) -> Any:

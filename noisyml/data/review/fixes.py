@@ -86,7 +86,8 @@ def accepted_lines(table: Table) -> Table:
     """All lines, less those marked no; but if any is marked yes, only those."""
     if lacking := [name for name in ("tag", "suggested") if column_named(table, name) is None]:
         raise ValueError(
-            f"The column {name_some(lacking)} is missing. Fixes are lines of the label_errors.csv of an audit."
+            f"The column {name_some(lacking)} is missing. Fixes are lines of the label_errors.csv of an "
+            "audit."
         )
     if (name := column_named(table, "accept", "accepted")) is None:
         return table
@@ -145,11 +146,11 @@ def _tag_columns(table: Table, wanted: str, labels: Labels) -> list[int | None]:
 
 
 def _check_cell(labels: Labels, row: int, column: int, expected: float, where: str) -> None:
-    found = int(labels.values[row, column]) if labels.known[row, column] else "unknown"
+    found = int(labels.values[row, column])  # 0 in an empty cell, which the audit may have read as absent
     if not np.isnan(expected) and found != expected:
         raise ValueError(
-            f"At {where}, {quote(labels.tags[column])} of row {row} is given as {expected:.0f}, but in the data "
-            f"it is {found}. {STALE}"
+            f"At {where}, {quote(labels.tags[column])} of row {row} is given as {expected:.0f}, but in the "
+            f"data it is {found}. {STALE}"
         )
 
 

@@ -1,6 +1,7 @@
 """What the review files share: how they name a row of the data, and how that row is found again.
 
-``row`` is the position, counted from 0. ``id`` and ``text`` confirm it, loosely, since spreadsheets change both.
+``row`` is the position, counted from 0. ``id`` and ``text`` confirm it, but only loosely, since spreadsheets
+change both.
 """
 
 import math
@@ -25,13 +26,13 @@ from noisyml.labels.names import name_key, quote
 Positions = NDArray[np.intp]
 
 LONGEST_TEXT = 30_000  # a spreadsheet's cell holds 32,767 characters
-STALE = "The data has changed since this file was written, or it belongs to other data. Audit again."
+STALE = "This file is for other data, or the data has changed. Audit again, or pass the audit's own options."
 _ROW_NUMBER = re.compile(r"(\d{1,3}(?:[.,' \xa0\u202f]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?")
 
 
 @dataclass(frozen=True)
 class DataRows:
-    """What is known of the data's rows. ``cells`` gives a row's cells, among which are those that it ``shows``."""
+    """The data's rows. ``cells`` gives some of a row's cells, among them the kinds that it ``shows``."""
 
     count: int
     ids: pd.Index | None
@@ -82,8 +83,8 @@ def row_numbers(table: Table) -> Positions | None:
     for at, cell in enumerate(column_texts(table, name)):
         if (match := _ROW_NUMBER.fullmatch(cell)) is None:
             raise ValueError(
-                f"Column {quote(name)} holds {quote(cell)} at {table.where(at)}. It must be the row's position "
-                "in the data, counted from 0. Restore it, or delete the line."
+                f"Column {quote(name)} holds {quote(cell)} at {table.where(at)}. It must be the row's "
+                "position in the data, counted from 0. Restore it, or delete the line."
             )
         numbers.append(int(re.sub(r"\D", "", match[1])))
     return np.array(numbers, dtype=np.intp)
@@ -119,7 +120,8 @@ def _confirm(table: Table, data: DataRows, rows: Positions, ids: list[str], text
     for at, (row, id, text) in enumerate(zip(rows, ids, texts, strict=True)):
         if row >= data.count:
             raise ValueError(
-                f"At {table.where(at)} stands row {row}, but the data's rows are 0 to {data.count - 1}. {STALE}"
+                f"At {table.where(at)} stands row {row}, but the data's rows are 0 to {data.count - 1}. "
+                f"{STALE}"
             )
         cells = data.cells(row) if id or text else ()
         if text and not _holds_text(cells, text):
@@ -143,8 +145,9 @@ def _by_text(table: Table, data: DataRows, texts: list[str]) -> Positions:
     for at, text in enumerate(texts):
         if len(rows[name_key(text)]) != 1:
             raise ValueError(
-                f"The text {quote(text)} of {table.where(at)} stands in {len(rows[name_key(text)])} rows of the "
-                f"data. Name the rows in a column 'row' (counted from 0), or the one that {option('id')} names."
+                f"The text {quote(text)} of {table.where(at)} stands in {len(rows[name_key(text)])} rows of "
+                f"the data. Name the rows in a column 'row' (counted from 0), or the one that {option('id')} "
+                "names."
             )
     return np.array([rows[name_key(text)][0] for text in texts], dtype=np.intp)
 

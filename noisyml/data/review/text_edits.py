@@ -11,11 +11,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from noisyml.data.arff import _QUOTED, parse_arff
+from noisyml.data.arff import QUOTED, parse_arff
 from noisyml.data.dataset import Dataset, cell_text
 from noisyml.data.files import TextFile
-from noisyml.data.jsonl import _skip
-from noisyml.data.libsvm import _LABELS, _rows
+from noisyml.data.jsonl import skip_separators
+from noisyml.data.libsvm import LEADING_LABELS, numbered_rows
 from noisyml.data.review.cells import Edits, changed_names
 from noisyml.data.review.fixes import Fix
 from noisyml.data.table import Table
@@ -77,7 +77,7 @@ def json_spans(text: TextFile, edits: Edits) -> Iterator[Span]:
     content = "".join(text.lines())
     position = content.index("{")
     for row in range(max(edits, default=-1) + 1):
-        start = _skip(content, position)
+        start = skip_separators(content, position)
         position = _DECODER.raw_decode(content, start)[1]
         if row in edits:
             yield from _member_spans(content, start, position - 1, edits[row])
@@ -87,7 +87,7 @@ def _member_spans(content: str, start: int, end: int, cells: Mapping[str, Any]) 
     """The new values in the object from ``start`` to its closing brace at ``end``."""
     is_ascii = content[start:end].isascii()
     left, position = {name_key(name): name for name in cells}, start + 1
-    while (at := _skip(content, position)) < end:
+    while (at := skip_separators(content, position)) < end:
         key, position = _DECODER.raw_decode(content, at)
         colon = _COLON.match(content, position)
         assert colon is not None
@@ -105,11 +105,11 @@ def _member_spans(content: str, start: int, end: int, cells: Mapping[str, Any]) 
 
 
 def libsvm_spans(text: TextFile, path: Path, dataset: Dataset, fixes: Sequence[Fix]) -> Iterator[Span]:
-    (content, starts), lines = _line_starts(text), list(_rows(text, path)[0])
+    (content, starts), lines = _line_starts(text), list(numbered_rows(text, path)[0])
     for row, own in groupby(fixes, key=lambda fix: fix.row):
         line = content[starts[lines[row]] : starts[lines[row] + 1]]
         indent = len(line.rstrip("\r\n")) - len(line.rstrip("\r\n").lstrip())
-        written = _LABELS.match(line.partition("#")[0].strip())
+        written = LEADING_LABELS.match(line.partition("#")[0].strip())
         old = written[0] if written else ""
         changes = {dataset.tags[fix.column]: fix.value for fix in own}
         tags = sorted(
@@ -133,7 +133,7 @@ def arff_spans(text: TextFile, dataset: Dataset, fixes: Sequence[Fix]) -> Iterat
         if line.lstrip().startswith("{"):
             yield start, stop, _sparse_arff_line(line, new)
         else:
-            values = list(re.finditer(rf"{_QUOTED}|[^\s,%]+", line))
+            values = list(re.finditer(rf"{QUOTED}|[^\s,%]+", line))
             yield from (
                 (start + values[at].start(), start + values[at].end(), word) for at, word in new.items()
             )
@@ -141,7 +141,7 @@ def arff_spans(text: TextFile, dataset: Dataset, fixes: Sequence[Fix]) -> Iterat
 
 def _sparse_arff_line(line: str, new: Mapping[int, str]) -> str:
     opening, closing = line.index("{") + 1, line.rindex("}")
-    written = re.finditer(rf"(\d+)\s+(?:{_QUOTED}|[^\s,]+)", line[opening:closing])
+    written = re.finditer(rf"(\d+)\s+(?:{QUOTED}|[^\s,]+)", line[opening:closing])
     entries = {int(entry[1]): entry[0] for entry in written} | {
         at: f"{at} {word}" for at, word in new.items()
     }

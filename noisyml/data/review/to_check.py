@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from noisyml.data.dataset import Dataset, cell_text
 from noisyml.data.files import naming, note
+from noisyml.data.label_columns import TICKS
 from noisyml.data.review.fixes import FIX_COLUMNS, accepted_lines, lists_fixes, read_fixes
 from noisyml.data.review.rows import (
     STALE,
@@ -38,7 +39,6 @@ NARROWING = 0.5  # the share of its present width at which a typical interval sh
 _RATES_TRIED = 40
 _OUR_COLUMNS = ("row", "id", "text", "key")
 _RESERVED = (*_OUR_COLUMNS, "true_tags", "tag", "suggested")
-_TICKS = dict.fromkeys(("x", "✓", "✔"), 1.0)
 _NO_TAGS = ("none", "(none)", "-", "[]")
 
 
@@ -71,11 +71,11 @@ def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
 def check_sheet(
     labels: Labels, texts: Any, size: int, seed: int, verified: Verified | None
 ) -> tuple[pd.DataFrame, int]:
-    """The answers so far, then new rows in random order, so that one may stop at any line; and how many are new."""
+    """The answers so far, then new rows in random order, so that one may stop anywhere; and their number."""
     carried = verified if verified is not None and verified.sampling == "random" else None
     done = np.empty(0, dtype=np.intp) if carried is None else carried.rows
     # Fixed data gets a fresh sample: the earlier one is cleaner than the other rows.
-    rng = np.random.default_rng([seed, zlib.crc32(np.ascontiguousarray(labels.values))])
+    rng = np.random.default_rng([seed, labels_checksum(labels)])
     order = rng.permutation(labels.shape[0])
     rows = np.concatenate([done, order[~np.isin(order, done)][:size]])
     answers = np.full((len(rows), labels.shape[1]), "", dtype=object)
@@ -87,6 +87,10 @@ def check_sheet(
         pd.Series([_key(labels, row, row) for row in rows], name="key"),
     ]
     return pd.concat(parts, axis=1), len(rows) - len(done)
+
+
+def labels_checksum(labels: Labels) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels.values))
 
 
 def _key(labels: Labels, row: int, number: int) -> str:
@@ -153,7 +157,8 @@ def _read_sample(table: Table, dataset: Dataset, data: DataRows, cells: NDArray[
         return "holds almost only corrections, without the labels that were found right"
     if not (answers == 0).any():
         note(
-            f"{table.path.name} has no 0. An empty cell means 'not checked'; write 0 where a tag does not apply."
+            f"{table.path.name} has no 0. An empty cell means 'not checked'; write 0 where a tag does not "
+            "apply."
         )
     return None
 
@@ -174,13 +179,13 @@ def _answers(table: Table, dataset: Dataset) -> NDArray[np.float64]:
     for tag, at in enumerate(found):
         if at is not None:
             remedy = "Write 1 or 0 (or yes or no), or leave it empty if it was not checked."
-            answers[:, tag] = read_answers(table, columns[at], _TICKS, remedy)
+            answers[:, tag] = read_answers(table, columns[at], dict.fromkeys(TICKS, 1.0), remedy)
     own = [name for name in dataset.label_columns if name not in labels.tags]
     lists = column_named(table, "true_tags", *own)
     if lists is None and set(found) == {None}:
         raise ValueError(
-            f"No column is named for one of the tags {name_some(labels.tags, 10)}, and none is named true_tags. "
-            "Fill in the to_check.csv of an audit of this data."
+            f"No column is named for one of the tags {name_some(labels.tags, 10)}, and none is named "
+            "true_tags. Fill in the to_check.csv of an audit of this data."
         )
     used = {lists, *(columns[at] for at in found if at is not None)}
     used |= {column_named(table, name) for name in _OUR_COLUMNS}
@@ -193,13 +198,14 @@ def _answers(table: Table, dataset: Dataset) -> NDArray[np.float64]:
     if (clash := answers + listed == 1).any():
         at, tag = np.argwhere(clash)[0]
         raise ValueError(
-            f"At {table.where(at)}, {quote(lists)} and the column {quote(labels.tags[tag])} disagree. Clear one."
+            f"At {table.where(at)}, {quote(lists)} and the column {quote(labels.tags[tag])} disagree. Clear "
+            "one."
         )
     return np.fmax(answers, listed)
 
 
 def _listed(table: Table, name: str, labels: Labels) -> NDArray[np.float64]:
-    """A list checks the whole row. In true_tags an empty cell is unchecked; in the data's own column, no tags."""
+    """A list checks its whole row. An empty cell is unchecked, but in the data's own column means no tags."""
     cells = [c if isinstance(c, list | np.ndarray) else cell_text(c).strip() for c in table.frame[name]]
     is_ours = name_key(name) == "true_tags"
     unchecked = np.array([is_ours and isinstance(cell, str) and not cell for cell in cells])

@@ -51,7 +51,7 @@ class Team:
 
 @contextmanager
 def join_team(device: str = "auto") -> Iterator[Team]:
-    """Join the other processes, if ``torchrun`` started any. The block ends once all of them have finished it."""
+    """Join the other processes, if ``torchrun`` started any. The block ends once all have finished it."""
     kind = resolve_device(device).type
     if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
         yield Team(device)

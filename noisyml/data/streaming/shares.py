@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from noisyml.data.files import naming
-from noisyml.data.parquet import _check_columns
+from noisyml.data.parquet import check_same_columns
 from noisyml.data.streaming.processes import Team
 from noisyml.data.table import name_columns
 
@@ -29,7 +29,7 @@ class _RowGroup:
 
 
 class ParquetShares:
-    """The rows of a file, or of a folder's files in the order of their names. Shares are unbroken runs of them."""
+    """The rows of a file, or of a folder's files in the order of their names. A share is one run of them."""
 
     def __init__(self, path: Path, team: Team) -> None:
         self.path, self.team = path, team
@@ -48,7 +48,7 @@ class ParquetShares:
                     n_bytes += max(group.total_byte_size, 4 * n_values)
             if self.n_rows == 0:
                 raise ValueError("There are no rows of Parquet data here. Export the data again.")
-            _check_columns(dataset)
+            check_same_columns(dataset)
             self._schema = dataset.schema
             self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
         self.row_bytes = max(n_bytes // self.n_rows, 1)

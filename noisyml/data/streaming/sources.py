@@ -19,7 +19,7 @@ from noisyml.data.featurizer import Featurizer
 from noisyml.data.files import find_format, naming, option
 from noisyml.data.label_columns import no_labels
 from noisyml.data.parquet import table_from_arrow
-from noisyml.data.read import _check_options, read_dataset
+from noisyml.data.read import check_options, read_dataset
 from noisyml.data.streaming.processes import Team
 from noisyml.data.streaming.shares import ParquetShares
 from noisyml.data.streaming.spill import SpilledRows, SpilledTexts
@@ -114,7 +114,7 @@ class _Streamed(Source):
         super().__init__(format, team, cleanup)
         self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
         with naming(path):
-            _check_options(format, **{name: value for name, value in options.items() if name != "format"})
+            check_options(format, **{name: value for name, value in options.items() if name != "format"})
             roles = assign_roles(self._shares.columns, **{name: options.get(name) for name in _ROLES})
             if not roles.features and options.get("features") is None:
                 raise ValueError(f"No column is left to learn from. Check {option('ignore')}.")
