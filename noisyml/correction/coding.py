@@ -32,6 +32,7 @@ class Supervision:
     labels: Labels
     verified: Labels | None
     device: torch.device
+    weights: Array | None = None
     guess: Callable[[], list[Array]] | None = None
     _targets: dict[Loss, tuple[Array, Array | None]] = field(default_factory=dict)
 

@@ -116,7 +116,7 @@ class CorrectedClassifier(TagClassifier):
             verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
-        supervision = Supervision(noise, labels, verified, data.device)
+        supervision = Supervision(noise, labels, verified, data.device, data.sample_weight)
         if cpe.supports(Forward):
             supervision.guess = cache(partial(_posterior, replace(supervision), data, cpe))
         with progress.task("Training the classifier"):

@@ -126,8 +126,11 @@ def _of_tags(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Arr
         )
         evidence.masked_fill_(checked, -CERTAIN).masked_fill_(true, CERTAIN)
         given, known = torch.where(checked, true, given), known | checked
-    ones, total = (part.sum(dim=0, dtype=torch.int32).cpu().numpy() for part in (given, known))
-    return evidence[:, None], np.column_stack([total - ones, ones])
+    if supervision.weights is not None:
+        weights = supervision.tensor(supervision.weights).float()[:, None]
+        given, known = given * weights, known * weights
+    ones, total = (part.sum(dim=0, dtype=torch.float32).cpu().numpy() for part in (given, known))
+    return evidence[:, None], np.column_stack([np.maximum(total - ones, 0), ones])
 
 
 def _of_states(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
@@ -139,7 +142,9 @@ def _of_states(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, A
         if supervision.verified is not None:
             allowed = block.compatible(supervision.verified)
             logs[~allowed] -= 2 * CERTAIN
-            fits = np.vstack([fits, allowed])
+            fits = np.where(allowed.sum(axis=1, keepdims=True) == 1, allowed, fits)
         evidence.append(np.maximum(logs - logs.max(axis=1, keepdims=True), -CERTAIN))
-        counts.append(fits[fits.sum(axis=1) == 1].sum(axis=0))
+        counts.append(
+            ((fits.sum(axis=1) == 1) * (1.0 if supervision.weights is None else supervision.weights)) @ fits
+        )
     return supervision.tensor(np.stack(evidence, axis=2)), np.array(counts)

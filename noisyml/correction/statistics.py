@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from noisyml.correction.coding import Coding, Supervision
-from noisyml.cpe.objectives import Logistic, Objective, Ranking
+from noisyml.cpe.objectives import Logistic, Objective, Ranking, Unbiased
 from noisyml.losses import F1, Hamming, Loss
 from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
@@ -76,7 +76,7 @@ class UnbiasedCoding(Coding):
         by_tag = _binary(supervision, *flip_targets(supervision, "CCMN"))
         if self.ranking and self.noise.n_tags > 1:
             return [Ranking(by_tag.targets.mT, None if by_tag.mask is None else by_tag.mask.mT)]
-        return [by_tag]
+        return [Unbiased(by_tag.targets, by_tag.mask)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         return probabilities[0][:, 0]

@@ -38,6 +38,10 @@ class Objective(ABC):
         """The derivative of ``loss`` in each logit. May overwrite ``logits``."""
         return self._masked(self._gradient(logits, self.targets[:, None].to(logits.dtype)))
 
+    def held_out_loss(self, logits: Tensor) -> Tensor:
+        """What the ridge, or the moment to stop, is chosen by. Shaped as ``loss``."""
+        return self.loss(logits)
+
     def curvature(self, logits: Tensor) -> Tensor:
         """About the second derivative in each logit; it only scales the solver's steps."""
         probabilities = link(logits)
@@ -107,6 +111,17 @@ class Logistic(Objective):
         return (logits.sigmoid_() if logits.shape[-2] == 1 else link(logits)).sub_(targets)
 
 
+class Unbiased(Logistic):
+    """Binary targets that may leave [0, 1], where the loss has no floor.
+
+    Held-out rows would then reward ever larger logits, so they are scored by the squared error instead.
+    """
+
+    def held_out_loss(self, logits: Tensor) -> Tensor:
+        errors = self._masked((logits.sigmoid() - self.targets[:, None]).square())
+        return 2 * errors.sum(dim=-2, keepdim=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Forward(Objective):
     """The negative log-likelihood of what was observed, where the logits model the hidden true state.
@@ -138,7 +153,7 @@ class Forward(Objective):
         return replace(super().heads(heads), prior=None if self.prior is None else self.prior[:, heads])
 
 
-class Ranking(Objective):
+class Ranking(Unbiased):
     """One head whose width is the tags: Σ_{j≠l} t_j (1 − t_l) φ(z_j − z_l), with φ the logistic loss.
 
     A virtual tag with the score 0 ranks below the tags that are on and above the others, and so is the

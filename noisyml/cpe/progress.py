@@ -19,8 +19,9 @@ def show_progress(console: Console | None = None) -> Iterator[None]:
         BarColumn(),
         TimeElapsedColumn(),
     )
+    console = console or Console(stderr=True)
     display = Progress(
-        *columns, console=console or Console(stderr=True), transient=True, redirect_stdout=False
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
     )
     token = _display.set(display)
     try:

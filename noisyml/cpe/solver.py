@@ -59,11 +59,11 @@ class LinearProblem:
         return gradient
 
     def losses(self, theta: Tensor, weights: Tensor) -> Tensor:
-        """Each head's loss summed over the copies, without the penalty, under other row ``weights``."""
+        """Each head's held-out loss summed over the copies, without the penalty, under other row ``weights``."""
         total = theta.new_zeros(theta.shape[-1], dtype=torch.float64)
         for rows, _, logits in self.logits(theta):
             counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]
-            losses = self.objective.rows(rows).rows(counted).loss(logits[counted])[:, :, 0]
+            losses = self.objective.rows(rows).rows(counted).held_out_loss(logits[counted])[:, :, 0]
             total += (losses * weights[rows][counted, :, None]).sum(dim=(0, 1), dtype=torch.float64)
         return self.design.features.total(total)
 

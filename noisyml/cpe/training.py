@@ -57,10 +57,15 @@ class EarlyStopping:
         self.network.eval()
 
 
-def row_losses(logits: Tensor, objectives: Sequence[Objective], rows: Tensor) -> Tensor:
+def row_losses(
+    logits: Tensor, objectives: Sequence[Objective], rows: Tensor, held_out: bool = False
+) -> Tensor:
     """The loss of each of ``rows``, summed over all heads of all objectives."""
-    parts = zip(objectives, split_outputs(logits, [objective.shape for objective in objectives]), strict=True)
-    return sum(objective.rows(rows).loss(part[:, None]).sum(dim=(1, 2, 3)) for objective, part in parts)  # type: ignore[return-value]
+    total = logits.new_zeros(len(rows))
+    for objective, part in zip(objectives, split_outputs(logits, [o.shape for o in objectives]), strict=True):
+        own = objective.rows(rows)
+        total = total + (own.held_out_loss if held_out else own.loss)(part[:, None]).sum(dim=(1, 2, 3))
+    return total
 
 
 def train_network(
@@ -104,7 +109,9 @@ def train_network(
             rows = torch.nonzero(stopping)[:, 0]
             logits = evaluate(network, features, scaling, len(base), stopping)[rows] + base
             advance()
-            if stopper.update(float(features.agreed(row_losses(logits, objectives, rows) @ weights[rows]))):
+            if stopper.update(
+                float(features.agreed(row_losses(logits, objectives, rows, held_out=True) @ weights[rows]))
+            ):
                 break
     if not math.isfinite(stopper.best):
         raise ValueError("The network's loss was never finite. Scale its inputs, or lower the learning_rate.")

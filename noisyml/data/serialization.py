@@ -99,9 +99,14 @@ class Encoder:
             return {"kind": "objects", "value": self.value(value.ravel().tolist()), "shape": value.shape}
         if isinstance(value, torch.Tensor):
             value = value.detach().cpu()
-            return {"kind": "tensor", "value": self.value((value.float() if value.is_floating_point() else value).numpy())}
+            return {
+                "kind": "tensor",
+                "value": self.value((value.float() if value.is_floating_point() else value).numpy()),
+            }
         if isinstance(value, pd.Index):
-            plain = value.inferred_type in ("integer", "floating", "string", "datetime64") and not hasattr(value.dtype, "tz")
+            plain = value.inferred_type in ("integer", "floating", "string", "datetime64") and not hasattr(
+                value.dtype, "tz"
+            )
             tuples = isinstance(value, pd.MultiIndex) and all(np.isscalar(part) for part in value[0])
             names = value.to_numpy() if plain or tuples else value.map(str).to_numpy()
             return {"kind": "index", "value": self.value(names), "name": self.value(value.name)}
@@ -133,9 +138,14 @@ class Encoder:
         arguments, attributes = {}, vars(value)
         if isinstance(value, BaseEstimator):
             arguments = value.get_params(deep=False)
-            attributes = {key: item for key, item in attributes.items() if key.endswith("_") and key[0] != "_"}
+            attributes = {
+                key: item for key, item in attributes.items() if key.endswith("_") and key[0] != "_"
+            }
         elif dataclasses.is_dataclass(value):
-            arguments, attributes = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, {}
+            arguments, attributes = (
+                {field.name: getattr(value, field.name) for field in dataclasses.fields(value)},
+                {},
+            )
         stored = [{key: self.value(item) for key, item in part.items()} for part in (arguments, attributes)]
         return {"kind": "instance", "value": name, "arguments": stored[0], "attributes": stored[1]}
 
@@ -174,7 +184,9 @@ class Decoder:
         return builders[stored["kind"]]()
 
     def _instance(self, known: Any, stored: dict[str, Any]) -> Any:
-        arguments, attributes = ({k: self.value(v) for k, v in stored[part].items()} for part in ("arguments", "attributes"))
+        arguments, attributes = (
+            {k: self.value(v) for k, v in stored[part].items()} for part in ("arguments", "attributes")
+        )
         built = issubclass(known, BaseEstimator) or dataclasses.is_dataclass(known)
         instance = known(**arguments) if built else object.__new__(known)
         vars(instance).update(attributes)
@@ -182,7 +194,9 @@ class Decoder:
             try:
                 resolve_device(instance.device)
             except ValueError:
-                warnings.warn(f"The model's device {instance.device!r} is not here; using 'auto'.", stacklevel=2)
+                warnings.warn(
+                    f"The model's device {instance.device!r} is not here; using 'auto'.", stacklevel=2
+                )
                 instance.device = "auto"
         return instance
 

@@ -77,6 +77,7 @@ class NoiseEstimate:
     proba: NDArray[np.float32] | None = None
     verified: Labels | None = None
     verified_sampling: str = "random"
+    index: pd.Index | None = None  # of the rows, where the labels had one
 
     @property
     def rates(self) -> pd.DataFrame:

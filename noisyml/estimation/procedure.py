@@ -134,6 +134,7 @@ def estimate_from(seen: Observations, options: Options) -> NoiseEstimate:
         seen.proba,
         verified,
         options.verified_sampling,
+        labels.index,
     )
 
 

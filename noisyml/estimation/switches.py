@@ -4,6 +4,7 @@ Among the rows where a group of g ≥ 2 is on, each of its tags behaves like a s
 a = σ / (g − 1) and b = σ. A group of one has a = b = σ on all rows.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from noisyml.estimation.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.ranks import count_ranked
 
 GRID = 40
+LEAST_SIGNAL = 10.0  # the eigenvalue λ is kept above this over √rows, unless the interval says otherwise
 
 
 def anchor_switches(
@@ -65,8 +67,17 @@ def anchor_switches(
     for index, rate in zip(
         kept, judge(with_curves, grid, softmax(log_likelihood, axis=1), pooled, ranks), strict=True
     ):
-        rates[index] = rate
+        rates[index] = _affordable(rate, int(seen.counted_rows.sum()))
     return rates
+
+
+def _affordable(rate: Rate, n_rows: int) -> Rate:
+    """Keep σ from nearing its singular value by more than the rows can show.
+
+    With few rows the anchors are impure and σ errs high, just where the correction 1 / λ explodes.
+    """
+    limit = max(rate.ceiling * (1 - LEAST_SIGNAL / math.sqrt(n_rows)), rate.interval(0.95)[0])
+    return replace(rate, estimate=min(rate.estimate, limit))
 
 
 def _which_tag(seen: Observations, groups: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
