@@ -125,3 +125,27 @@ def timed(function, *args, **kwargs):
 
 def show(title, table, digits=3):
     print(f"\n{title}\n{table.round(digits).to_string()}", flush=True)
+
+
+def generated(n_rows, n_features, n_tags, seed=0, words=None):
+    """X, true labels from a sharp logistic model, and given ones with a = 0.1 and b = 0.3, in little memory.
+
+    With ``words``, X is sparse, with that many entries a row and word frequencies that follow Zipf's law.
+    """
+    rng = np.random.default_rng(seed)
+    if words is None:
+        X = rng.standard_normal((n_rows, n_features), dtype=np.float32)
+    else:
+        columns = (n_features ** rng.random(n_rows * words)).astype(np.int32) - 1
+        values = np.ones(len(columns), dtype=np.float32)
+        X = sp.csr_matrix((values, columns, np.arange(n_rows + 1) * words), (n_rows, n_features))
+        X.sum_duplicates()
+    weights = rng.standard_normal((n_features, n_tags), dtype=np.float32)
+    sample = X[:5000] @ weights
+    Y, given = (np.empty((n_rows, n_tags), dtype=np.uint8) for _ in range(2))
+    for start in range(0, n_rows, 50_000):
+        rows = slice(start, start + 50_000)
+        scores = (X[rows] @ weights - sample.mean(axis=0)) / sample.std(axis=0)
+        Y[rows] = 6 * (scores - 1) > rng.logistic(size=scores.shape)
+        given[rows] = rng.random(scores.shape, dtype=np.float32) < np.where(Y[rows], 0.7, 0.1)
+    return X, Y, given

@@ -57,7 +57,10 @@ def injected(folder, name, regime, seed):
     return (
         {f"hamming {method}": hamming_loss(Y_test, tags) for method, tags in predicted.items()}
         | {f"error {method}": np.abs(rates[method] - rates["true"]).mean() for method in RIVALS}
-        | {f"f1 {method}": 100 * f1_score(Y_test, model.fit(X, Y).predict(X_test)) for method, model in for_f1.items()}
+        | {
+            f"f1 {method}": 100 * f1_score(Y_test, model.fit(X, Y).predict(X_test))
+            for method, model in for_f1.items()
+        }
         | {
             "upper covers": np.mean(table["upper"] >= rates["true"].T.ravel()),
             "lower covers": np.mean(table["lower"] <= rates["true"].T.ravel()),
@@ -69,14 +72,18 @@ def injected(folder, name, regime, seed):
 def real_annotators(load, name, seed):
     X, X_test, Y, _, _, consensus = common.split(*load(name), seed=seed)
     models = {"ours": NoisyClassifier(random_state=seed), "ignore": NCPLUG(noise=None, random_state=seed)}
-    return {method: hamming_loss(consensus, model.fit(X, Y).predict(X_test)) for method, model in models.items()}
+    return {
+        method: hamming_loss(consensus, model.fit(X, Y).predict(X_test)) for method, model in models.items()
+    }
 
 
 def report(runs):
     cases = runs.groupby(["regime", "name"], sort=False).mean().drop(columns="seed")
     hamming = cases.filter(like="hamming").rename(columns=lambda column: column.split()[1])
     ratios = hamming.div(hamming["true"], axis=0).drop(columns="true")
-    common.show("Hamming loss over NCPLUG's with the true rates", ratios.groupby("regime", sort=False).mean().T)
+    common.show(
+        "Hamming loss over NCPLUG's with the true rates", ratios.groupby("regime", sort=False).mean().T
+    )
     common.show("Ours over ignoring the noise", (hamming["ours"] / hamming["ignore"]).unstack("regime"))
     common.show("Ours over NCPLUG with the true rates", ratios["ours"].unstack("regime"))
     errors = cases.filter(like="error").groupby("regime", sort=False).mean().T
@@ -102,12 +109,17 @@ def main(argv=None):
                 results.run(partial(injected, arguments.data), name=name, regime=regime, seed=seed)
     report(results.frame())
     if not arguments.quick:
-        results, load = common.Results(arguments, "annotators"), cache(partial(common.brighter, arguments.data))
+        results, load = (
+            common.Results(arguments, "annotators"),
+            cache(partial(common.brighter, arguments.data)),
+        )
         for name in common.BRIGHTER:
             for seed in seeds:
                 results.run(partial(real_annotators, load), name=name, seed=seed)
         means = results.frame().groupby("name")[["ours", "ignore"]].mean()
-        common.show("BRIGHTER: Hamming loss on the consensus", means.assign(ratio=means.ours / means.ignore), 4)
+        common.show(
+            "BRIGHTER: Hamming loss on the consensus", means.assign(ratio=means.ours / means.ignore), 4
+        )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+
+from noisyml.cpe.features import Features
+from noisyml.cpe.folds import assign_folds
+
+X = np.maximum(np.random.default_rng(0).normal(size=(200, 12)), 0)
+GROUPS = np.arange(200) % 23
+
+
+def folds(X, cv=5, row_groups=None, seed=0):
+    return assign_folds(Features(X, "cpu"), None, cv, row_groups, None, seed)
+
+
+def test_identical_rows_share_a_fold_in_any_order_and_storage():
+    expected = folds(X)
+    np.testing.assert_array_equal(np.bincount(expected), [40] * 5)
+    np.testing.assert_array_equal(folds(np.vstack([X[::-1], X[:50]])), np.r_[expected[::-1], expected[:50]])
+    np.testing.assert_array_equal(folds(sp.csr_matrix(X)), expected)
+    assert (folds(X, seed=1) != expected).any()
+
+
+@pytest.mark.parametrize("cv", [5, GroupKFold(5)])
+def test_row_groups_share_a_fold(cv):
+    found = folds(X, cv, GROUPS.astype(str))
+    assert len(set(zip(GROUPS, found, strict=True))) == 23
+    assert len(set(found)) == 5
+
+
+def test_a_few_categories_are_spread_over_the_folds():
+    categories = np.arange(200)[:, None] % 2.0
+    assert len(set(folds(categories)[::2])) == 5
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"cv": 1}, "at least 2"),
+        ({"cv": "five"}, "'five'"),
+        ({"cv": ShuffleSplit(3, random_state=0)}, "exactly once"),
+        ({"cv": TimeSeriesSplit()}, "train on exactly"),
+        ({"cv": list(KFold().split(X)), "row_groups": GROUPS}, "share a row_groups value"),
+        ({"row_groups": [1, 2]}, "one value per row"),
+        ({"row_groups": np.zeros(200)}, "one group"),
+    ],
+)
+def test_bad_folds_name_their_cause(settings, message):
+    with pytest.raises(ValueError, match=message):
+        folds(X, **settings)

@@ -1,0 +1,174 @@
+"""Estimates without verified rows, on simulated data whose rates are known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from noisyml import IFN, STSN, GroupNoise, estimate_noise
+from noisyml.estimation import noise_from_rates
+from tests.simulation import GROUPS, grouped_data, logistic_data
+
+VARIED = IFN([0.05, 0.2, 0.0, 0.1], [0.4, 0.1, 0.25, 0.3])
+
+
+def truth(noise):
+    return np.column_stack([noise.false_positive, noise.false_negative]).ravel()
+
+
+def estimate(X, Y, *args, **settings):
+    return estimate_noise(X, Y, *args, random_state=0, **settings)
+
+
+def test_the_error_falls_as_the_rows_grow():
+    def error(n_rows, seed):
+        X, Y = logistic_data(n_rows, seed=seed)
+        return np.abs(estimate(X, VARIED.corrupt(Y, seed)).rates["estimate"] - truth(VARIED)).mean()
+
+    small, medium, large = (
+        np.mean([error(n_rows, seed) for seed in range(3)]) for n_rows in (500, 4000, 32_000)
+    )
+    assert large < medium < small
+    assert large < 0.01
+
+
+@pytest.mark.parametrize("sharpness", [0.5, 8])
+def test_upper_bounds_cover_with_or_without_anchors(sharpness):
+    covered = []
+    for seed in range(6):
+        X, Y = logistic_data(1000, n_tags=20, sharpness=sharpness, seed=seed)
+        noise = IFN(*np.random.default_rng(seed).uniform(0, 0.35, (2, 20)))
+        covered += list(estimate(X, noise.corrupt(Y, seed)).rates["upper"] >= truth(noise))
+    assert np.mean(covered) >= 0.95
+
+
+def test_clean_labels_are_left_alone():
+    assert estimate(*logistic_data(4000, sharpness=4)).rates["estimate"].max() < 0.01
+
+
+def test_useless_features_give_no_evidence_and_no_correction():
+    rng = np.random.default_rng(0)
+    result = estimate(rng.normal(size=(2000, 5)), rng.random((2000, 4)) < 0.35)
+    assert (result.rates["evidence"] == "none").all()
+    assert (result.rates["estimate"] == 0).all()
+    assert (result.rates["upper"] - result.rates["lower"] > 0.3).all()
+    assert "verified rows" in result.summary()
+
+
+def test_a_tag_without_sure_rows_borrows_from_the_others():
+    X, Y = logistic_data(6000, n_tags=6)
+    Y[:, 0] = np.random.default_rng(1).random(6000) < expit(1.2 * X[:, 0] - 2.5)
+    rates = estimate(X, IFN(0.1, 0.3).corrupt(Y, 0)).rates
+    assert rates["evidence"][1] in ("pooled", "none")
+    assert rates["estimate"][1] == pytest.approx(0.3, abs=0.06)
+    assert rates["upper"][1] > 0.5
+
+
+def test_other_tags_supply_anchors_where_features_are_weak():
+    rng = np.random.default_rng(0)
+    topic = rng.random((5000, 1)) < 0.4
+    X, given = topic + 1.5 * rng.normal(size=(5000, 1)), IFN(0.05, 0.3).corrupt(np.tile(topic, 6), 0)
+    np.testing.assert_allclose(estimate(X, given).noise.false_negative, 0.3, atol=0.04)
+
+
+def test_errors_that_go_together_do_not_hide_from_good_features():
+    X, Y = logistic_data(6000, n_tags=6, sharpness=12)
+    skipped = np.random.default_rng(1).random((6000, 1)) < 0.3
+    np.testing.assert_allclose(estimate(X, Y * ~skipped).noise.false_negative, 0.3, atol=0.04)
+
+
+def test_only_the_ranking_of_supplied_probabilities_matters():
+    X, Y = logistic_data(3000)
+    given = VARIED.corrupt(Y, 0)
+    proba = estimate(X, given).proba
+    first, second = (estimate(None, given, proba=p).rates for p in (proba, proba**3))
+    np.testing.assert_allclose(first["estimate"], second["estimate"], atol=1e-3)
+    np.testing.assert_allclose(first["estimate"], truth(VARIED), atol=0.07)
+
+
+def test_tied_scores_do_not_pick_up_the_order_of_the_rows():
+    given = np.sort(np.random.default_rng(0).random((2000, 1)) < 0.4, axis=0)
+    assert estimate(None, given, proba=np.full((2000, 1), 0.4)).rates["upper"][0] > 0.38
+
+
+def test_copies_that_share_their_errors_count_once():
+    X, Y = logistic_data(800)
+    given = VARIED.corrupt(Y, 0)
+    once, five_times = estimate(X, given).rates, estimate(np.tile(X, (5, 1)), np.tile(given, (5, 1))).rates
+    np.testing.assert_allclose(five_times["upper"], once["upper"], atol=0.06)
+    assert five_times["n_anchors"].max() <= 800
+
+
+def test_the_single_anchor_reads_the_extreme_probabilities():
+    X, Y = logistic_data(1000, sharpness=2)
+    result = estimate(X, VARIED.corrupt(Y, 0), method="argmax")
+    np.testing.assert_allclose(result.noise.false_positive, result.proba.min(axis=0), atol=1e-6)
+    np.testing.assert_allclose(result.noise.false_negative, 1 - result.proba.max(axis=0), atol=1e-6)
+
+
+def test_constant_and_unknown_cells_do_not_stop_the_others():
+    X, Y = logistic_data(5000)
+    given = np.column_stack([VARIED.corrupt(Y, 0), np.zeros(5000), np.ones(5000), np.full(5000, np.nan)])
+    given[np.random.default_rng(1).random(given.shape) < 0.3] = np.nan
+    rates = estimate(X, given).rates
+    np.testing.assert_allclose(rates["estimate"][:8], truth(VARIED), atol=0.06)
+    assert (rates[8:][["estimate", "upper", "evidence"]] == [0, 1, "none"]).all(axis=None)
+
+
+def test_fixed_and_shared_rates():
+    X, Y = logistic_data(4000)
+    given = pd.DataFrame(IFN(0.0, 0.3).corrupt(Y, 0), columns=list("abcd"))
+    result = estimate(X, given, false_positive=0.0, shared_rates=True)
+    assert not result.noise.false_positive.any()
+    assert len(set(result.noise.false_negative)) == 1
+    assert result.noise.false_negative[0] == pytest.approx(0.3, abs=0.025)
+    assert list(estimate(X, given, false_negative={"b": 0.2}).rates["evidence"] == "fixed") == [
+        i == 3 for i in range(8)
+    ]
+
+
+@pytest.mark.parametrize("supplied", [False, True])
+def test_sigma_of_each_group(supplied):
+    X, Y = grouped_data(6000)
+    given = STSN(GROUPS, [0.3, 0.1, 0.4]).corrupt(Y, 0)
+    proba = estimate(X, given).proba if supplied else None
+    result = estimate(X, given, "stsn", [GROUPS[0], GROUPS[2]], proba=proba)
+    np.testing.assert_allclose(result.noise.sigma, [0.3, 0.4, 0.1], atol=0.025)
+    assert list(result.rates["target"]) == ["3,0", "2,4,5", 1]
+
+
+def test_auto_splits_a_group_whose_tags_occur_together():
+    X, Y = grouped_data(2000)
+    with pytest.warns(UserWarning, match="occur together"):
+        result = estimate(X, Y, "auto", [[3, 0], [1, 2]])
+    assert isinstance(result.noise, GroupNoise)
+    assert list(result.rates["parameter"][:3]) == ["sigma", "false_positive", "false_negative"]
+
+
+@pytest.mark.parametrize("model", ["ifn", "stsn", "group", "ccn", "auto"])
+def test_the_table_of_rates_holds_the_whole_model(model):
+    X, Y = grouped_data(800)
+    names = ["a, b", 'say "c"', "d -> e"]
+    given = pd.DataFrame(STSN([[0, 1], [2]], 0.1).corrupt(Y[:, [3, 0, 1]], 0), columns=names)
+    result = estimate(X, given, model, None if model in ("ifn", "ccn") else [names[:2]])
+    np.testing.assert_allclose(noise_from_rates(result.rates, tags=names).matrix(), result.noise.matrix())
+    wide, narrow = result.conf_int(0.99), result.conf_int(0.8)
+    assert ((wide["lower"] <= narrow["lower"]) & (narrow["upper"] <= wide["upper"])).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"model": "flip"}, "model must be one of"),
+        ({"model": "stsn"}, "needs tag_groups"),
+        ({"model": "stsn", "tag_groups": [[0, 1]]}, "more than one active tag"),
+        ({"method": "verified"}, "needs Y_verified"),
+        ({"level": 95}, "level"),
+        ({"false_positive": 0.6, "false_negative": 0.4}, "singular"),
+        ({"false_positive": [0, 0]}, "for 2 tags"),
+        ({"device": "cuda:99"}, "CUDA"),
+    ],
+)
+def test_bad_arguments_name_their_cause(settings, message):
+    with pytest.raises(ValueError, match=message):
+        estimate(*logistic_data(100), **settings)
