@@ -91,7 +91,7 @@ def brighter(folder, name):
 
 
 class Results:
-    """Finished runs, one JSON line each, so that an interrupted benchmark resumes. Delete the file to redo."""
+    """Finished runs, one JSON line each, so that a benchmark resumes. Delete the file to start afresh."""
 
     def __init__(self, arguments, name):
         self.path = arguments.out / f"{name}{'-quick' * arguments.quick}.jsonl"

@@ -1,4 +1,4 @@
-"""The whole job (cross-fit, choose the ridge, estimate, train, predict) on generated data, on CUDA and the CPU."""
+"""Estimating, training and predicting on generated data, on CUDA and on the CPU."""
 
 import numpy as np
 import pandas as pd

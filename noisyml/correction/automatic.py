@@ -64,7 +64,7 @@ def _for_whole_sets(supervision: Supervision, loss: Loss, forward_works: bool) -
     span = float(np.ptp(np.append(supervision.targets(loss)[0], [0, 1])))
     if not span <= WIDEST_TARGETS:
         return forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
-    reason = f"The noise is slight (the corrected targets span {span:.3g}), and NCOC sees the dependence between tags."
+    reason = f"The noise is slight (corrected targets span {span:.3g}), and NCOC sees how tags go together."
     if span > 1:
         supervision.denoise(loss, Hamming())
         reason += " Its targets are denoised with the forward learner's posterior."

@@ -54,7 +54,9 @@ class Supervision:
         """
         assert self.guess is not None
         posterior = self.guess()
-        seen = self.labels.known.any(axis=1) | (self.verified is not None and self.verified.known.any(axis=1))
+        seen = np.asarray(self.labels.known.any(axis=1))
+        if self.verified is not None:
+            seen |= self.verified.known.any(axis=1)
         for loss in losses:
             targets = loss.statistics(self.noise.blocks, posterior).astype(np.float32).clip(0, 1)
             self._targets[loss] = (
@@ -83,7 +85,7 @@ class Supervision:
         blocks = self.noise.blocks
         weights = [weight.astype(np.float32) for weight in inverse_weights(blocks, self.labels)]
         settled = np.column_stack([weight.any(axis=1) for weight in weights])
-        informative = settled.any(axis=1)
+        informative = np.asarray(settled.any(axis=1))
         for index, block in enumerate(blocks if self.verified is not None else ()):
             assert self.verified is not None
             fits = block.compatible(self.verified)
@@ -92,7 +94,7 @@ class Supervision:
             settled[:, index] = certain | (settled[:, index] & (fits.all(axis=1) | (self.guess is None)))
             informative |= ~fits.all(axis=1)
         if self.guess is None or settled[informative].all():
-            informative = settled.all(axis=1)
+            informative = np.asarray(settled.all(axis=1))
         else:
             weights = [
                 np.where(own[:, None], *pair)

@@ -30,7 +30,7 @@ SHARED_DOC = """
 
     Parameters
     ----------
-    noise : a noise model; None to ignore the noise; or "auto", "ifn", "stsn", "group" or "ccn" to estimate it.
+    noise : a noise model; None to ignore it; or "auto", "ifn", "stsn", "group" or "ccn" to estimate it.
     tag_groups, cpe, device, random_state : as in ``estimate_noise``. The CPE also trains the classifier.
     method, proba, verified_sampling, on_conflict, cv, row_groups, level, false_positive, false_negative,
     shared_rates : as in ``estimate_noise``. The folds also choose the ridge, or when to stop.
@@ -46,6 +46,10 @@ SHARED_DOC = """
 def _has_marginals(classifier: "CorrectedClassifier") -> bool:
     loss = getattr(classifier, "loss", "hamming")
     return loss != "ranking" if isinstance(loss, str) else hasattr(loss, "marginals")
+
+
+def _has_scores(classifier: "CorrectedClassifier") -> bool:
+    return isinstance(getattr(classifier, "loss", ""), str) or _has_marginals(classifier)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -133,13 +137,10 @@ class CorrectedClassifier(TagClassifier):
         """P(true = 1 | x), rows × tags."""
         return open_probabilities(self._marginals(X))
 
+    @available_if(_has_scores)
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Rows × tags scores that rank the tags: the estimate of P(true = 1 | x), unclipped, less 1/2."""
         return self._marginals(X) - 0.5
-
-    decision_function = available_if(lambda self: _has_marginals(self) or self.loss == "ranking")(
-        decision_function
-    )  # type: ignore[assignment]
 
     def _marginals(self, X: Any) -> Array:
         features = self._features(X)

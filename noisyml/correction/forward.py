@@ -81,7 +81,7 @@ class ForwardCoding(Coding):
         return replace(self, empty_odds=math.exp(max(np.linspace(-8, 8, 65), key=log_posterior)))
 
     def _states(self, probabilities: list[Array]) -> list[Array]:
-        states = {}
+        states: dict[int, Array] = {}
         for members, part in zip(self._by_width.values(), probabilities, strict=True):
             part = np.concatenate([1 - part, part], axis=1) if part.shape[1] == 1 else part
             states.update(zip(members, np.ascontiguousarray(part.transpose(2, 0, 1)), strict=True))

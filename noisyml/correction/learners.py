@@ -22,7 +22,7 @@ class NCPLUG(CorrectedClassifier):
 
 
 class NCEFP(CorrectedClassifier):
-    """Noise-corrected exact F-measure plug-in, for F1 under any noise model. With ``noise=None`` it is EFP."""
+    """Noise-corrected exact F-measure plug-in, for F1 under any noise. With ``noise=None`` it is EFP."""
 
     def _loss(self) -> Loss:
         return F1()

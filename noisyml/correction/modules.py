@@ -53,7 +53,7 @@ class _CorrectedLoss(nn.Module):
         self.coding, self.decoder, self.n_outputs = coding, Decoder(coding), _width(coding)
 
     def forward(self, logits: Tensor, given: Tensor, verified: Tensor | None = None) -> Tensor:
-        """``given`` and ``verified`` are rows × tags of 0, 1 and NaN for unknown. Targets are built on the CPU."""
+        """``given`` and ``verified`` are rows × tags of 0, 1 or NaN. Targets are built on the CPU."""
         _check_width(logits, self.coding)
         noise = self.coding.noise
         if tuple(given.shape) != (len(logits), noise.n_tags):

@@ -141,7 +141,7 @@ def _span(targets: Array) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class SizeCoding(Coding):
-    """NCEFP: a binary problem for "no tag", and for each tag a multinomial over "on, among m tags" and the rest.
+    """NCEFP: a binary problem for "no tag", and per tag a multinomial over "on, among m tags" and "off".
 
     The paper divides a tag's scaled targets by the number of tags, so that they sum to at most 1.
     ``divisor`` is the least number that does so on the training rows; without noise it is 1, which is EFP.

@@ -24,5 +24,6 @@ def as_cpe(cpe: Any) -> CPE:
     if hasattr(cpe, "fit") and not isinstance(cpe, type):
         return SklearnCPE(cpe)
     raise ValueError(
-        f"cpe must be 'linear', 'mlp', a CPE object, a torch.nn.Module or a scikit-learn classifier, not {cpe!r}."
+        "cpe must be 'linear', 'mlp', a CPE object, a torch.nn.Module or a scikit-learn classifier, "
+        f"not {cpe!r}."
     )

@@ -129,10 +129,8 @@ def _checked(X: Any) -> Any:
         X = X.detach().cpu().to(torch.float64 if X.dtype == torch.float64 else torch.float32)
     if hasattr(X, "select_dtypes"):
         _refuse_text_columns(X)
-    if getattr(getattr(X, "dtype", None), "itemsize", 8) < 4:
-        dtypes = [np.float32]
-    else:
-        dtypes = [np.float64, np.float32]
+    narrow = getattr(getattr(X, "dtype", None), "itemsize", 8) < 4
+    dtypes = ["float32"] if narrow else ["float64", "float32"]
     X = check_array(
         X, accept_sparse="csr", dtype=dtypes, ensure_all_finite=False, allow_nd=True, input_name="X"
     )

@@ -44,7 +44,7 @@ class _State:
 
     def keep(self, heads: Tensor) -> "_State":
         tensors = (getattr(self, field.name)[..., heads] for field in fields(self)[:-1])
-        return _State(*tensors, [tuple(part[..., heads] for part in pair) for pair in self.history])  # type: ignore[call-arg,arg-type]
+        return _State(*tensors, [tuple(part[..., heads] for part in pair) for pair in self.history])  # type: ignore[call-arg]
 
     def newton_step(self) -> Tensor:
         """The inverse Hessian's estimate times the gradient, by the two-loop recursion."""

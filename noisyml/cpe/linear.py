@@ -48,8 +48,8 @@ class LinearCPE(CPE):
 
     Parameters
     ----------
-    ridge : a positive number, or None to choose it, head by head, by the loss on held-out rows. With ``standardize=False``
-        it is scikit-learn's 1 / (C · rows).
+    ridge : a positive number, or None to choose it, head by head, by the loss on held-out rows.
+        With ``standardize=False`` it is scikit-learn's 1 / (C · rows).
     standardize : whether the penalty applies to features on a common scale.
     tol : the solver's remaining error, as a share of the loss that sampling noise costs anyway.
     max_steps : the most L-BFGS steps for one fit.
@@ -150,7 +150,7 @@ class LinearCPE(CPE):
 
 
 def _varying_heads(design: Design, objective: Objective, base: Tensor) -> tuple[Tensor, Tensor]:
-    """The heads whose targets vary, and the θ of ``base``. Alike heads converge together, so they are sorted."""
+    """The heads whose targets vary, sorted so that alike ones share a block, and the θ of ``base``."""
     varying = torch.nonzero((objective.targets.amin(dim=0) != objective.targets.amax(dim=0)).any(dim=0))[:, 0]
     start = base.new_zeros(len(design.variance), 1, *objective.shape)
     start[-1] = base

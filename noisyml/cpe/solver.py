@@ -59,7 +59,7 @@ class LinearProblem:
         return gradient
 
     def losses(self, theta: Tensor, weights: Tensor) -> Tensor:
-        """Each head's held-out loss summed over the copies, without the penalty, under other row ``weights``."""
+        """Each head's held-out loss summed over the copies, under other row ``weights``."""
         total = theta.new_zeros(theta.shape[-1], dtype=torch.float64)
         for rows, _, logits in self.logits(theta):
             counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]

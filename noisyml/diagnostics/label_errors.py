@@ -112,6 +112,11 @@ def read_labels(estimate: NoiseEstimate, Y: Any) -> Labels:
             f"Y has {labels.shape[0]:,} rows, but the estimate was made from {estimate.n_rows:,}. "
             "Pass the same labels, or for other rows use noise=estimate.noise."
         )
+    if labels.index is not None and estimate.index is not None and not labels.index.equals(estimate.index):
+        raise ValueError(
+            "Y's index differs from that of the labels that the estimate was made from. "
+            "Pass the same rows in the same order."
+        )
     return labels
 
 

@@ -98,7 +98,7 @@ class NoiseEstimate:
         )
 
     def conf_int(self, level: float | None = None) -> pd.DataFrame:
-        """Target, parameter, lower and upper, in the order of ``rates``, at any ``level`` without refitting."""
+        """Target, parameter, lower and upper, in the order of ``rates``, at any ``level``."""
         level = self.level if level is None else level
         check_level(level)
         rows = [(rate.target, rate.parameter, *rate.interval(level)) for rate in self.entries]
@@ -124,8 +124,8 @@ class NoiseEstimate:
             notes.append(
                 f"none: the data cannot pin a rate of {name_some(unsupported)}, so the estimate is only a "
                 "cautious value to correct with. Better features or more rows would help, and so would "
-                f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag give its "
-                "false-negative rate to ±0.1 (see rows_to_verify and Y_verified)."
+                f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag "
+                "give its false-negative rate to ±0.1 (see rows_to_verify and Y_verified)."
             )
         if self.verified is not None and self.verified_sampling == "selected":
             notes.append("The verified cells were selected, not drawn at random, so they set no rate.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 FEWEST_ANCHORS = 25
 GROWTH = 1.5
@@ -18,10 +19,17 @@ def check_level(level: float) -> None:
 
 def clopper_pearson(count: Any, total: Any, alpha: float) -> tuple[Any, Any]:
     """Bounds that each fail with probability at most ``alpha`` / 2; (0, 1) where ``total`` is 0."""
-    from statsmodels.stats.proportion import proportion_confint  # slow to import, and only tables need it
+    from statsmodels.stats.proportion import (
+        proportion_confint,  # slow to import, and only verified cells need it
+    )
 
     lower, upper = proportion_confint(count, np.maximum(total, 1), alpha, method="beta")
     return lower, np.where(np.equal(total, 0), 1.0, upper)
+
+
+def upper_limit(count: Any, total: Any, tail: float) -> Any:
+    """The upper bound of ``clopper_pearson`` alone. Estimation needs thousands, and this is far quicker."""
+    return np.where(count < total, betaincinv(count + 1, np.maximum(total - count, 1), 1 - tail), 1.0)
 
 
 def anchor_sizes(n_rows: int) -> NDArray[np.int64]:
@@ -49,8 +57,8 @@ class AnchorCurve:
 
     def upper(self, level: float) -> NDArray[np.float64]:
         """One-sided bounds that hold for all sizes and rivals together, by Bonferroni's rule."""
-        alpha = 2 * (1 - level) / (len(self.sizes) * self.rivals)
-        return np.minimum(self.factor * clopper_pearson(self.counts, self.sizes, min(alpha, 1))[1], 1)
+        tail = (1 - level) / (len(self.sizes) * self.rivals)
+        return np.minimum(self.factor * upper_limit(self.counts, self.sizes, tail), 1)
 
     def best(self, level: float) -> int:
         """The position of the size with the lowest bound."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.estimation.estimate import Rate, quantile
-from noisyml.estimation.intervals import AnchorCurve, clopper_pearson
+from noisyml.estimation.intervals import AnchorCurve, clopper_pearson, upper_limit
 
 Array = NDArray[np.float64]
 
@@ -29,7 +29,7 @@ def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
 
 def grid_caps(curves: Sequence[AnchorCurve], verified: NDArray[np.int64]) -> Array:
     """The largest rate worth considering for each curve and its (errors, cells) among verified cells."""
-    checked = clopper_pearson(verified[:, 0], verified[:, 1], 0.3)[1] * (verified[:, 0] > 0)
+    checked = upper_limit(verified[:, 0], verified[:, 1], 0.15) * (verified[:, 0] > 0)
     return np.maximum([curve.upper(0.99).min() for curve in curves], checked).clip(max=0.97)
 
 
@@ -95,7 +95,7 @@ def _same_floor(rates: Sequence[Rate]) -> bool:
 
 
 def with_verified(rate: Rate) -> Rate:
-    """Let verified cells set the interval, and keep the estimate inside it, where there are enough of them."""
+    """Where there are enough verified cells, let them set the interval, and keep the estimate inside."""
     errors, cells = rate.verified
     if rate.evidence == "fixed" or cells == 0:
         return rate

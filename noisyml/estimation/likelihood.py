@@ -21,6 +21,7 @@ PRIOR_MEAN = (0.7, -0.7, 0.0)  # of log α, m and γ: a typical tag is on in a q
 PRIOR_SD = (1.0, 1.0, 0.25)
 PROBIT = 2.9  # the logistic function is close to Φ(x / √2.9)
 STEPS = 10
+NARROW_SPAN = 0.2
 
 
 def curve_log_likelihood(
@@ -29,7 +30,8 @@ def curve_log_likelihood(
     """The log-likelihood (tags × candidates) of candidate rates of that shape, and the doubt (tags × 2).
 
     The doubt is the fitted chance that the median true negative, and true positive, is taken for the
-    other. Where even the best curve fits worse than chance allows, the tag's evidence is discounted by that factor.
+    other. Where even the best curve fits worse than chance allows, the tag's evidence is discounted by
+    that factor.
     """
     x, totals = counts.positions, np.diff(counts.edges, axis=1)
     used = totals.any(axis=0) | (np.arange(totals.shape[1]) == 0)
@@ -44,12 +46,14 @@ def curve_log_likelihood(
     evidence, deviance, doubt = (torch.cat(part).double().cpu().numpy() for part in zip(*pieces, strict=True))
     dispersion = np.maximum(deviance.min(axis=1) / np.maximum((totals > 0).sum(axis=1) - 3, 1), 1)
     evidence = np.where(a + b < 0.98, evidence, -1e4) / dispersion[:, None]
+    # A flat curve fits best when a + b is near 1, since any q(x) then does. That is no evidence: undo it.
+    evidence += 2 * np.log(np.clip((1 - a - b) / np.where(counts.ranks, NARROW_SPAN, 1)[:, None], 1e-3, 1))
     evidence -= evidence.max(axis=1, keepdims=True)
     return evidence, (softmax(evidence, axis=1)[:, :, None] * doubt).sum(axis=1)
 
 
 def _integrate(x: Tensor, totals: Tensor, ones: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
-    """The log marginal likelihood, deviance and doubt, by Fisher scoring. Shapes: tags × candidates × bins."""
+    """The log marginal likelihood, deviance and doubt, by Fisher scoring, on tags × candidates × bins."""
     mean, precision = x.new_tensor(PRIOR_MEAN), x.new_tensor(PRIOR_SD) ** -2
     span = (1 - a - b).clamp(min=0.01)
     share = ones / totals.clamp(min=1)

@@ -49,7 +49,7 @@ def fit_matrix(counts: NDArray[np.float64], least_diagonal: NDArray[np.float64])
 
 
 def estimate_matrix(seen: Observations, block: Block, blanks: Sequence[Rate], method: str) -> list[Rate]:
-    """The off-diagonal entries, row by row. Each row is counted on verified cells if it has enough, else on anchors."""
+    """The off-diagonal entries. Each row is counted on verified cells if it has enough, else on anchors."""
     size = len(block.states)
     counts, floor = seen.confusion(block).astype(np.float64), np.zeros(size)
     rates = {rate.cell: rate for rate in blanks}
@@ -110,7 +110,7 @@ def _anchors(
         pair[1]
         for pair in pooled_flips(counts, counts, [(blank, blank)] * given.shape[1], False, seen.device)
     ]
-    anchors = []
+    anchors: list[tuple[Rate, NDArray[np.int64], NDArray[np.float64]]] = []
     for leave, order in zip(
         leaves, (row for _, rows in rankings(-scores, counted) for row in rows), strict=True
     ):

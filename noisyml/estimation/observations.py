@@ -21,7 +21,7 @@ COPIES_AGREE = 0.9  # above this share, identical rows are taken to share their 
 
 @dataclass(frozen=True)
 class Observations:
-    """Given labels; verified ones, if drawn at random; and either ``data`` with a ``cpe``, or ``supplied`` probabilities."""
+    """Given labels, randomly verified ones, and ``data`` with a ``cpe`` or ``supplied`` probabilities."""
 
     labels: Labels
     verified: Labels | None

@@ -96,7 +96,7 @@ def _unless_often_together(group: tuple[int, ...], labels: Labels) -> list[tuple
     if len(group) == 1:
         return [group]
     active = labels.values[:, list(group)].sum(axis=1)
-    share = np.count_nonzero(active > 1) / max(1, np.count_nonzero(active))
+    share = np.count_nonzero(active > 1) / max(1, int(np.count_nonzero(active)))
     if share <= OFTEN_TOGETHER:
         return [group]
     warnings.warn(

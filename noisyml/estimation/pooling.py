@@ -100,7 +100,7 @@ def rate_grid(caps: Array, size: int) -> Array:
 
 
 def pooled_posterior(log_likelihood: Array, first: Candidates, second: Candidates, shared: bool) -> Array:
-    """The posterior of the true rates, given the likelihood of the apparent ones; both tags × first × second."""
+    """The true rates' posterior, from the apparent rates' likelihood; both are tags × first × second."""
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=(1, 2), keepdims=True))
     # Verified cells can overrule a curve, which misleads where errors depend on the features.
     overruled = np.where(first.verified[:, 1] + second.verified[:, 1] > 0, 1e-3, 1e-30)[:, None, None]

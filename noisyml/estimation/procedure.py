@@ -69,7 +69,7 @@ def estimate_noise(
     cpe : "linear", "mlp", a CPE object, a torch module or a scikit-learn classifier. It only ranks rows.
     proba : your own out-of-sample P(given = 1 | x), in place of a CPE.
     Y_verified : true labels in ``Y``'s shape, NaN where nobody checked.
-    verified_sampling : "random", or "selected" if cells were checked because they looked wrong; those set no rate.
+    verified_sampling : "random", or "selected" for cells that were picked for looking wrong and set no rate.
     on_conflict : "error", or "unknown" to ignore a group in the rows where two of its tags are on.
     cv, row_groups : a number of folds or a splitter; and a value per row, where equal values share a fold.
     level : of the intervals.

@@ -22,7 +22,7 @@ BEYOND_CHANCE = 3.5  # standard deviations
 
 @dataclass(frozen=True)
 class RankedCounts:
-    """Per tag: ``ones`` given ones between consecutive ``edges`` of the ranking, and the curves of its ends."""
+    """Per tag: the given ``ones`` between consecutive ``edges`` of its ranking, and both ends' curves."""
 
     edges: NDArray[np.int64]  # tags × (bins + 1), from 0 to the number of counted rows
     ones: NDArray[np.int64]  # tags × bins
@@ -83,7 +83,7 @@ def rankings(scores: Tensor, counted: Tensor) -> Iterator[tuple[slice, Tensor]]:
 def count_ranked(
     scores: Tensor, given: Tensor, counted: Tensor, places: Tensor | None = None
 ) -> RankedCounts:
-    """All arguments are rows × tags. ``places``, if passed, receives each cell's rank as a share of the rows."""
+    """All arguments are rows × tags. ``places``, if passed, receives each cell's rank as a share."""
     totals = counted.sum(dim=0)
     n_rows = totals.tolist()
     edges = np.array([bin_edges(n) for n in n_rows])

@@ -57,7 +57,7 @@ class LowRankLoss(Loss):
         states = self._states(blocks)
         allowed = (states >= 0).all(axis=0)
         statistics = np.empty((len(weights[0]), len(self.A)))
-        for rows in row_chunks(len(statistics), len(allowed)):
+        for rows in row_chunks(len(statistics), len(self.t)):
             joint = allowed.astype(np.float64)
             for weight, state in zip(weights, states, strict=True):
                 joint = joint * weight[rows][:, state]

@@ -86,7 +86,8 @@ class NoiseModel(ABC):
     def matrix(self) -> NDArray[np.float64]:
         """The dense P(given set | true set), true sets in rows. Refused beyond 4,096 label sets."""
         self._refuse_large()
-        return reduce(np.kron, [block.matrix for block in self.blocks], np.ones((1, 1)))
+        matrices: list[Any] = [block.matrix for block in self.blocks]
+        return np.array(reduce(np.kron, matrices))
 
     @property
     def n_label_sets(self) -> int:

@@ -16,7 +16,7 @@ ON_CONFLICT = ("error", "unknown")
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """``matrix[u, v]`` is P(given state v | true state u); ``states[u]`` holds 0/1 for each of ``columns``."""
+    """``matrix[u, v]`` is P(given state v | true state u); ``states[u]`` is 0/1 over ``columns``."""
 
     columns: tuple[int, ...]
     states: NDArray[np.uint8]
@@ -105,8 +105,8 @@ def settle_conflicts(
         if on_conflict == "error":
             raise ValueError(_conflict_message(block, labels, rows, name))
         values, known = labels.values.copy(), labels.known.copy()
-        values[np.ix_(rows, block.columns)] = 0
-        known[np.ix_(rows, block.columns)] = False
+        cells = rows[:, None], list(block.columns)
+        values[cells], known[cells] = 0, False
         labels = replace(labels, values=values, known=known)
     return labels
 

@@ -36,7 +36,7 @@ def check_label_sets(label_sets: Any) -> tuple[NDArray[np.uint8], tuple[Tag, ...
 
 @dataclass(frozen=True, eq=False)
 class CCN(NoiseModel):
-    """Any noise over whole label sets: ``matrix[u, v]`` is P(given ``label_sets[v]`` | true ``label_sets[u]``)."""
+    """Any noise over whole label sets: ``matrix[u, v]`` is P(given set v | true set u) of ``label_sets``."""
 
     label_sets: Any
     matrix: Any = field()  # field(): the inherited method must not become a default

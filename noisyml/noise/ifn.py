@@ -39,7 +39,8 @@ class IFN(NoiseModel):
                 tags = tuple(keys) if tags is None else tags
                 rates = [rates[keys[index]] for index in column_order(keys, len(keys), tags, name)]
             self._set(**{name: check_rates(rates, name)})
-        per_tag = [rates for rates in (self.false_positive, self.false_negative, tags) if np.ndim(rates)]
+        given: list[Any] = [self.false_positive, self.false_negative, tags]
+        per_tag = [rates for rates in given if np.ndim(rates)]
         if len({len(rates) for rates in per_tag}) > 1:
             lengths = " and ".join(str(len(rates)) for rates in per_tag)
             raise ValueError(f"IFN needs one false_positive and false_negative per tag, but got {lengths}.")

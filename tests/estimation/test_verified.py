@@ -3,6 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from noisyml import IFN, STSN, estimate_noise, rows_to_verify
+from noisyml.estimation.intervals import AnchorCurve
 from tests.simulation import GROUPS, grouped_data, logistic_data
 
 
@@ -59,6 +60,14 @@ def test_verified_rows_see_a_sigma_beyond_the_singular_point():
     X, Y = grouped_data(2000)
     found = estimate_noise(X, STSN(GROUPS, 0.8).corrupt(Y, 0), "stsn", GROUPS, Y_verified=first_rows(Y, 1000))
     np.testing.assert_allclose(found.noise.sigma, 0.8, atol=0.04)
+
+
+def test_anchor_bounds_are_binomial_bounds_at_a_shared_level():
+    curve = AnchorCurve(np.array([25, 38, 56]), np.array([0, 9, 56]))
+    expected = [
+        binomtest(k, n, alternative="less").proportion_ci(0.99).high for k, n in ((0, 25), (9, 38), (56, 56))
+    ]
+    np.testing.assert_allclose(curve.upper(0.97), expected)
 
 
 def test_rows_to_verify_gives_the_wanted_width():
