@@ -14,6 +14,7 @@ import pandas as pd
 from noisyml.cli.messages import in_flags, printable
 
 MOST_LINES = 60
+FEW_ERRORS = 20
 Result = dict[str, Any]
 
 
@@ -102,6 +103,8 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
     yield "\n".join(
         [f"In {printable(arguments.out)}:", *(f"  {name:<{width}}  {lines[name]}" for name in ordered)]
     )
+    if result["label_errors"] < FEW_ERRORS and arguments.min_probability >= 0.5:
+        yield "Few labels are more likely wrong than right. --min-probability 0.3 also lists doubtful ones."
 
 
 def fix(result: Result, arguments: Namespace) -> Iterator[str]:

@@ -132,7 +132,7 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> dict[str, Any] 
     """Score a model on the true labels: directly if the file's are ``clean``, and else through the noise."""
     with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
         saved = _Saved.load(model, team)
-        defaults = {
+        defaults: dict[str, Any] = {
             name: saved.reading[name]
             for name in ("labels", "tag_separator", "blank")
             if name in saved.reading

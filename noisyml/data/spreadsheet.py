@@ -73,10 +73,16 @@ def read_sheet(path: Path, expect: Sequence[str]) -> Table:
     return replace(table, frame=_each_text(table.frame, unescape))
 
 
+def letters(text: str) -> str:
+    """What is left of a text without letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name_key(text))
+
+
 def column_named(table: Table, *names: Any) -> str | None:
-    """The first of the names that the table has, as the table spells it."""
+    """The first of the names that the table has, as the table spells it: ``True Tags?`` is true_tags."""
     columns = list(table.frame.columns)
-    found = find_names([name for name in names if name is not None], columns)
+    wanted = [str(name) for name in names if name is not None]
+    found = find_names(wanted, columns) + find_names(map(letters, wanted), list(map(letters, columns)))
     return next((columns[at] for at in found if at is not None), None)
 
 

@@ -163,6 +163,7 @@ def test_ids_find_rows_that_have_moved_or_lost_their_zeros(fix):
         ("row,text,tag,suggested\n0,bad one,b,1\n", "lacks the text"),
         ("row,tag,suggested,row_tags\n0,b,1,\n", "no longer has the tags"),
         ("row,tag,suggested\n0,b,1\n0,b,0\n", "disagree"),
+        ("row,tag,suggested,accept,keep\n0,b,1,,no\n", "looks like verdicts"),
         ("row,tag,suggested,accept\n0,b,1,maybe\n", "line 2"),
     ],
 )

@@ -65,7 +65,7 @@ def test_a_failure_while_moving_files_restores_the_earlier_ones(tmp_path, monkey
     [
         "row,a,b,c\n1,0,1,1\n0,,,\n2,0,0,0\n",
         "Row;ID;text;A;B;C;comment\n2.0;3;third one;no;no;no;hm\n1;2;????? ???;FALSE;x;TRUE;\n",
-        'row,true_tags,a\n1,"C, b",0\n0,,\n2,none,\n',
+        'Row,True Tags,a\n1,"C, b",0\n0,,\n2,none,\n',
         "name,tags\n02,b;c\n03,\n",
         "review,a,b,c\nदूसरी बात,0,1,1\nThird one,0,0,0\n",
     ],

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml.data.files import find_format, note, read_text
+from noisyml.data.files import find_format, naming, note, read_text
 from noisyml.data.review.rows import (
     STALE,
     DataRows,
@@ -21,9 +21,11 @@ from noisyml.data.review.rows import (
 from noisyml.data.spreadsheet import column_named, read_sheet
 from noisyml.data.table import Table
 from noisyml.labels import Labels, name_some
-from noisyml.labels.names import find_names, quote
+from noisyml.labels.matrix import cell_value
+from noisyml.labels.names import find_names, name_key, quote
 
 FIX_COLUMNS = ("row", "tag", "given", "suggested", "probability", "accept")
+_OTHER_COLUMNS = ("id", "fix", "swap_with", "text", "row_tags", "column")
 _VERDICTS = dict.fromkeys(("accept", "accepted", "ok", "✓", "✔"), 1.0) | dict.fromkeys(
     ("reject", "rejected", "✗", "✘"), 0.0
 )
@@ -61,10 +63,11 @@ def fixes_table(errors: pd.DataFrame, labels: Labels, texts: Any, label_columns:
 
 def read_fix_sheet(path: Path) -> Table | None:
     """The file, or None if all its lines were deleted."""
-    if find_format(path) == "csv":
-        lines = [line for line in read_text(path).lines() if line.strip(",; \t\r\n")]
-        if len(lines) == 1 and "suggested" in lines[0].lower():
-            return None
+    with naming(path):
+        if find_format(path) == "csv":
+            lines = [line for line in read_text(path).lines() if line.strip(",; \t\r\n")]
+            if len(lines) == 1 and "suggested" in lines[0].lower():
+                return None
     return read_sheet(path, FIX_COLUMNS)
 
 
@@ -79,7 +82,10 @@ def is_reviewed(path: Path) -> bool:
         table = read_fix_sheet(path)
     except ValueError:
         return True
-    return table is not None and any(column_texts(table, column_named(table, "accept")))
+    if table is None:
+        return False
+    ours = {column_named(table, name) for name in (*FIX_COLUMNS, *_OTHER_COLUMNS) if name != "accept"}
+    return any(any(column_texts(table, name)) for name in table.frame.columns if name not in ours)
 
 
 def accepted_lines(table: Table) -> Table:
@@ -89,13 +95,31 @@ def accepted_lines(table: Table) -> Table:
             f"The column {name_some(lacking)} is missing. Fixes are lines of the label_errors.csv of an "
             "audit."
         )
-    if (name := column_named(table, "accept", "accepted")) is None:
+    name = column_named(table, "accept", "accepted")
+    if name is None or not any(column_texts(table, name)):
+        _refuse_other_verdicts(table)
         return table
     verdicts = read_answers(table, name, _VERDICTS, "Write yes or no, or leave it empty.")
     keep = verdicts == 1 if (verdicts == 1).any() else verdicts != 0
     if n_open := int((np.isnan(verdicts) & ~keep).sum()):
         note(f"{table.path.name}: some lines are marked yes, so the {n_open:,} unmarked ones are left out.")
     return replace(table, frame=table.frame[keep].reset_index(drop=True), lines=table.lines[keep])
+
+
+def _refuse_other_verdicts(table: Table) -> None:
+    """Verdicts in a column of the reviewer's own must not be passed over, which would accept every line."""
+    ours = {column_named(table, name) for name in (*FIX_COLUMNS, *_OTHER_COLUMNS)}
+    for name in table.frame.columns:
+        marks = set(map(name_key, column_texts(table, name))) - {""}
+        if (
+            name not in ours
+            and marks
+            and all(m in (*_VERDICTS, "x") or cell_value(m) in (0, 1) for m in marks)
+        ):
+            raise ValueError(
+                f"The column {quote(name)} looks like verdicts. Put them under 'accept' as yes or no, or "
+                "delete the column."
+            )
 
 
 def read_fixes(table: Table, labels: Labels, data: DataRows) -> list[Fix]:

@@ -6,7 +6,6 @@ change both.
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 from noisyml.data.dataset import cell_text
 from noisyml.data.files import option
-from noisyml.data.spreadsheet import column_named
+from noisyml.data.spreadsheet import column_named, letters
 from noisyml.data.table import Table
 from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
@@ -152,18 +151,14 @@ def _by_text(table: Table, data: DataRows, texts: list[str]) -> Positions:
     return np.array([rows[name_key(text)][0] for text in texts], dtype=np.intp)
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
-
-
 def _holds_text(cells: Sequence[str], text: str) -> bool:
     """Whether the text's first line is in the row, apart from what saving it again can change."""
     line, content = text.splitlines()[0][:200], " ".join(cells)
     if re.fullmatch(r"[-+\d\s.,:/%E]*|#[A-Z/0]+[!?]", line):  # reformatted as a number, a date or an error
         return True
-    if "?" in line and not content.isascii():  # saved in an encoding that lacks some of its letters
+    if "?" in line and line.encode("cp1252", "ignore").decode("cp1252") == line:  # other letters became "?"
         line, content = (part.encode("ascii", "ignore").decode() for part in (line, content))
-    return _letters(line) in _letters(content)
+    return letters(line) in letters(content)
 
 
 def _same_id(written: str, cell: str) -> bool:

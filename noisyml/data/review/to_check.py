@@ -90,7 +90,7 @@ def check_sheet(
 
 
 def labels_checksum(labels: Labels) -> int:
-    return zlib.crc32(np.ascontiguousarray(labels.values))
+    return zlib.crc32(np.ascontiguousarray(labels.values).data)
 
 
 def _key(labels: Labels, row: int, number: int) -> str:
@@ -117,6 +117,7 @@ def read_verified(path: Path, dataset: Dataset, texts: Any, sampling: str = "ran
         path, [*_RESERVED, *FIX_COLUMNS, *map(str, labels.tags[:20]), *dataset.label_columns[:1]]
     )
     cells = np.full(labels.shape, np.nan, dtype=np.float32)
+    reason: str | None
     with naming(path):
         if lists_fixes(table):
             for fix in read_fixes(accepted_lines(table), labels, data):
@@ -207,7 +208,7 @@ def _answers(table: Table, dataset: Dataset) -> NDArray[np.float64]:
 def _listed(table: Table, name: str, labels: Labels) -> NDArray[np.float64]:
     """A list checks its whole row. An empty cell is unchecked, but in the data's own column means no tags."""
     cells = [c if isinstance(c, list | np.ndarray) else cell_text(c).strip() for c in table.frame[name]]
-    is_ours = name_key(name) == "true_tags"
+    is_ours = name == column_named(table, "true_tags")
     unchecked = np.array([is_ours and isinstance(cell, str) and not cell for cell in cells])
     if not is_ours and any(isinstance(cell, str) and not cell for cell in cells):
         note(f"{table.path.name}: an empty cell in {quote(name)} is read as checked, with no tags.")
@@ -223,4 +224,4 @@ def _split(cell: str, tags: set[str]) -> list[str]:
     if name_key(cell) in set(_NO_TAGS) - tags:
         return []
     readings = [split_cell(cell, separator) for separator in (None, *SEPARATORS, "\n", " ")]
-    return max(readings, key=lambda names: np.mean([name_key(name) in tags for name in names] or [1]))
+    return max(readings, key=lambda names: sum(name_key(name) in tags for name in names) / max(len(names), 1))
