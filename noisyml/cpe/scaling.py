@@ -30,6 +30,10 @@ class Scaling:
         so rare words are not blown up. Sparse columns of similar size keep their ratios, such as IDF.
         """
         center, variance, density = _moments(features, weights)
+        if not np.isfinite(variance).all():
+            raise ValueError(
+                f"X's column {np.argmin(np.isfinite(variance))} holds values too large to square."
+            )
         varies = variance > (1e-12 * center) ** 2
         scale = np.sqrt(np.where(varies, variance, 1) / np.where(varies, density, 1))
         if (sparse := varies & (density < 0.5)).any():

@@ -15,6 +15,7 @@ PINNED = 0.25  # a rate is pinned when its 95% range is at most this wide
 SMALL = 0.1  # an upper bound below this pins a rate even without a useful ranking
 ENOUGH_VERIFIED = 10
 TAIL = 0.025
+PLAUSIBLY_ZERO = 0.25  # with this much probability on no noise, nothing is corrected
 FAR_FROM_SURE = 0.75
 
 
@@ -45,9 +46,12 @@ def judge(
     for blank, values, alone, together, useful in zip(blanks, grid, own, pooled, ranks, strict=True):
         assert blank.curve is not None
         posterior, upper = np.stack([values, together]), upper_bound(blank.curve)
-        estimate = min(float(values @ together) * bool(together[0] < 0.5), upper)
+        estimate = min(float(values @ together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
         lowest = quantile(np.stack([values, alone]), TAIL)
-        if upper <= SMALL or (useful and upper - min(lowest, estimate) <= PINNED):
+        levels_off = lowest > upper / 4
+        if upper <= SMALL or (
+            useful and upper - min(lowest, estimate) <= (PINNED if levels_off else 1.5 * SMALL)
+        ):
             evidence = "anchors"
         else:
             narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED

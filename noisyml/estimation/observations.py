@@ -87,7 +87,9 @@ class Observations:
         members *= self.data.weights[:, None] > 0
         means = members.T @ logits / members.sum(dim=0).clamp(min=1)[:, None]
         # Only where the folds' shifts rival the spread within them; elsewhere they reflect the rows.
-        shifts = (means - logits.mean(dim=0)) * (means.std(dim=0) > logits.std(dim=0) / 8)
+        shifts = (means - logits.mean(dim=0)) * (
+            means.std(dim=0, correction=0) > logits.std(dim=0, correction=0) / 8
+        )
         return logits - shifts[self.data.folds]
 
     @property
