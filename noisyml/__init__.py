@@ -6,7 +6,7 @@ Names are imported on first use, so that ``import noisyml`` stays quick.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from noisyml._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier

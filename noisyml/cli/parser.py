@@ -4,7 +4,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from pathlib import Path
 from typing import Any, NoReturn
 
-from noisyml import __version__
+from noisyml._version import __version__
 from noisyml.cli import options
 from noisyml.cli.options import amount, count, path, share
 

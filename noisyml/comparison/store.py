@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from noisyml import __version__
 from noisyml._files import write_whole
+from noisyml._version import __version__
 from noisyml.comparison.cases import Case, Fold
 from noisyml.comparison.tables import MEASURES
 

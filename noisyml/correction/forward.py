@@ -91,9 +91,13 @@ class ForwardCoding(Coding):
         return self.loss.statistics(self.noise.blocks, self._states(probabilities))
 
     def _decode(self, probabilities: list[Array]) -> NDArray[np.uint8]:
+        if isinstance(self.loss, Hamming):
+            return self.loss.decode(self.noise.blocks, self._marginals(probabilities))
         return self.loss.decode_independent(self.noise.blocks, self._states(probabilities), self.empty_odds)
 
     def _marginals(self, probabilities: list[Array]) -> Array:
+        if list(self._by_width) == [1]:  # single tags only: no need to go through their states
+            return probabilities[0][:, 0, np.argsort([block.columns[0] for block in self.noise.blocks])]
         return tag_marginals(self.noise.blocks, self._states(probabilities))
 
 

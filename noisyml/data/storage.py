@@ -12,8 +12,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from noisyml import __version__
 from noisyml._files import write_whole
+from noisyml._version import __version__
 
 FORMAT_VERSION = 1
 

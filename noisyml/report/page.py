@@ -10,8 +10,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from noisyml import __version__
 from noisyml._files import write_whole
+from noisyml._version import __version__
 from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
 from noisyml.diagnostics.bounds import flips_only
 from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_labels

@@ -1,0 +1,22 @@
+from importlib import import_module
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("name", "needs_data", "heading"),
+    [
+        ("estimation", True, "Mean absolute rate error"),
+        ("groups", True, "Mean error of σ"),
+        ("coverage", False, "Coverage over"),
+        ("devices", False, "Estimate, train and predict"),
+        ("speed", True, "Seconds, and log-loss"),
+        ("scaling", True, "Fit and predict"),
+    ],
+)
+def test_a_quick_run_prints_its_tables(name, needs_data, heading, request, tmp_path, capsys):
+    data = ["--data", str(request.getfixturevalue("data_dir"))] if needs_data else []
+    import_module(f"benchmarks.{name}").main(["--quick", "--out", str(tmp_path), *data])
+    output = capsys.readouterr().out
+    assert heading in output
+    assert "NaN" not in output
