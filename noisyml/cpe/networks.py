@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -43,14 +43,15 @@ class NetworkModel(Model):
         return evaluate(network, features, self.scaling, len(self.base)) + self.base.to(features.device)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _NeuralCPE(CPE):
     """Trains with AdamW, and keeps the epoch with the lowest loss on held-out noisy labels."""
 
-    learning_rate: float
-    weight_decay: float
-    batch_size: int
-    max_epochs: int
-    patience: int
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.01
+    batch_size: int = 128
+    max_epochs: int = 200
+    patience: int = 5
 
     @abstractmethod
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]: ...
@@ -96,27 +97,12 @@ def _output_width(body: nn.Module, features: Features, scaling: Scaling | None) 
         ) from error
 
 
+@dataclass(eq=False, repr=False)
 class MLP(_NeuralCPE):
     """A multilayer perceptron on scaled features, with ``hidden`` units per layer and early stopping."""
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (256,),
-        *,
-        dropout: float = 0.3,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.01,
-        batch_size: int = 128,
-        max_epochs: int = 200,
-        patience: int = 5,
-    ) -> None:
-        self.hidden = hidden
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
+    hidden: Sequence[int] = (256,)
+    dropout: float = field(default=0.3, kw_only=True)
 
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
         data.features.require_matrix("The MLP")
@@ -124,6 +110,7 @@ class MLP(_NeuralCPE):
         return body, Scaling.fit(data.features, data.weights)
 
 
+@dataclass(eq=False, repr=False)
 class NetworkCPE(_NeuralCPE):
     """A user's own network, which gets the rows of X as float32, unscaled and in their own shape.
 
@@ -131,22 +118,7 @@ class NetworkCPE(_NeuralCPE):
     If its output is not as wide as the learner needs, a linear layer is added after it.
     """
 
-    def __init__(
-        self,
-        module: nn.Module | Callable[[int], nn.Module],
-        *,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 0.01,
-        batch_size: int = 128,
-        max_epochs: int = 200,
-        patience: int = 5,
-    ) -> None:
-        self.module = module
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.patience = patience
+    module: nn.Module | Callable[[int], nn.Module]
 
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
         module: Any = self.module
