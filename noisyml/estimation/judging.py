@@ -46,7 +46,7 @@ def judge(
     for blank, values, alone, together, useful in zip(blanks, grid, own, pooled, ranks, strict=True):
         assert blank.curve is not None
         posterior, upper = np.stack([values, together]), upper_bound(blank.curve)
-        estimate = min(float(values @ together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
+        estimate = min(_median(values, together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
         lowest = quantile(np.stack([values, alone]), TAIL)
         levels_off = lowest > upper / 4
         if upper <= SMALL or (
@@ -68,6 +68,10 @@ def judge(
     return [
         _cautious(rate, anchored, bool(ranks.any())) if rate.evidence == "none" else rate for rate in rates
     ]
+
+
+def _median(values: Array, masses: Array) -> float:
+    return float(np.interp(0.5, np.cumsum(masses) - masses / 2, values))
 
 
 def _cautious(rate: Rate, anchored: list[float], any_ranks: bool) -> Rate:
@@ -92,7 +96,7 @@ def _same_floor(rates: Sequence[Rate]) -> bool:
     return len(rates) >= 3 and all(
         rate.parameter == "sigma"
         and rate.posterior is not None
-        and quantile(rate.posterior, 0.9) - quantile(rate.posterior, 0.1) < SMALL / 2
+        and quantile(rate.posterior, 0.9) - quantile(rate.posterior, 0.1) < SMALL
         and rate.estimate < rate.ceiling - SMALL / 2
         for rate in rates
     )

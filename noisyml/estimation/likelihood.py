@@ -43,17 +43,36 @@ def curve_log_likelihood(
     pieces = [
         _integrate(*piece) for piece in zip(*(part.split(step) for part in by_bin + rates), strict=True)
     ]
-    evidence, deviance, doubt = (torch.cat(part).double().cpu().numpy() for part in zip(*pieces, strict=True))
+    evidence, deviance, doubt, m = (
+        torch.cat(part).double().cpu().numpy() for part in zip(*pieces, strict=True)
+    )
     dispersion = np.maximum(deviance.min(axis=1) / np.maximum((totals > 0).sum(axis=1) - 3, 1), 1)
     evidence = np.where(a + b < 0.98, evidence, -1e4) / dispersion[:, None]
     # A flat curve fits best when a + b is near 1, since any q(x) then does. That is no evidence: undo it.
     evidence += 2 * np.log(np.clip((1 - a - b) / np.where(counts.ranks, NARROW_SPAN, 1)[:, None], 1e-3, 1))
+    evidence += _alike_frequencies(evidence, m)
     evidence -= evidence.max(axis=1, keepdims=True)
     return evidence, (softmax(evidence, axis=1)[:, :, None] * doubt).sum(axis=1)
 
 
+def _alike_frequencies(evidence: NDArray[np.float64], m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What to add to the log-likelihood to swap m's fixed prior for one learned from all tags, by EM.
+
+    A hard tag's false positives and its true frequency trade off against each other. If the other tags
+    are rare, it probably is too.
+    """
+    mean, variance = PRIOR_MEAN[1], PRIOR_SD[1] ** 2
+    fixed, change = (m - mean) ** 2 / (2 * variance), np.zeros_like(m)
+    for _ in range(8):
+        weights = softmax(evidence + change, axis=1)
+        mean = ((weights * m).sum() + PRIOR_MEAN[1]) / (len(m) + 1)
+        variance = ((weights * (m - mean) ** 2).sum() + PRIOR_SD[1] ** 2) / (len(m) + 1)
+        change = fixed - (m - mean) ** 2 / (2 * variance)
+    return change
+
+
 def _integrate(x: Tensor, totals: Tensor, ones: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
-    """The log marginal likelihood, deviance and doubt, by Fisher scoring, on tags × candidates × bins."""
+    """The log marginal likelihood, deviance, doubt and m, by Fisher scoring, on tags × candidates × bins."""
     mean, precision = x.new_tensor(PRIOR_MEAN), x.new_tensor(PRIOR_SD) ** -2
     span = (1 - a - b).clamp(min=0.01)
     share = ones / totals.clamp(min=1)
@@ -83,7 +102,7 @@ def _integrate(x: Tensor, totals: Tensor, ones: Tensor, a: Tensor, b: Tensor) ->
     medians = _curve(torch.special.ndtri(torch.cat([(1 - frequency) / 2, 1 - frequency / 2], dim=2)), theta)[
         0
     ]
-    return -(deviance + penalty) / 2, deviance, (medians - x.new_tensor([0, 1])).abs()
+    return -(deviance + penalty) / 2, deviance, (medians - x.new_tensor([0, 1])).abs(), theta[:, :, 1]
 
 
 def _curve(x: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
