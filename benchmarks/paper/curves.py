@@ -13,10 +13,9 @@ from benchmarks.paper.published import SYNTHETIC_SECONDS
 from benchmarks.paper.trials import BASELINES, ESTIMATED, METRIC_NAMES, METRICS, Split, Trial
 from noisyml.report.figures import plot_style, save_figure
 
-SIZES = (1_000, 2_000, 5_000, 10_000, 20_000, 50_000)
+SIZES = (1_000, 2_000, 5_000, 10_000, 20_000, 40_000)
 QUICK_SIZES = (200, 400)
 N_TEST = 10_000
-BAYES = "Bayes optimum"
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Study:
 
 def reproduce(study, description, argv=None):
     parser = common.parser(description, data=False)
-    parser.add_argument("--trials", type=int, default=5, help="how many draws of the task and the noise")
+    parser.add_argument("--trials", type=int, default=3, help="how many draws of the task and the noise")
     arguments = parser.parse_args(argv)
     results = common.Results(arguments, study.name)
     if arguments.quick:
@@ -76,14 +75,17 @@ def run_all(study, results, n_trials, levels, sizes, n_test):
 
 def plot(study, rows):
     """One panel for each noise level: means over the trials, with a band of one standard error."""
-    levels = rows.groupby("level", sort=False)
+    levels, bayes = rows.groupby("level", sort=False), rows["bayes"].mean()
     figure = Figure(figsize=(8.5, 3.1), layout="constrained")
     panels = figure.subplots(1, len(levels), sharey=True, squeeze=False)[0]
     for panel, (level, at_level) in zip(panels, levels, strict=True):
-        panel.axhline(rows["bayes"].mean(), color="black", linewidth=1, label=BAYES)
+        panel.axhline(bayes, color="black", linewidth=1, label="Bayes optimum")
         for method, runs in at_level.groupby("method", sort=False):
             _draw_curve(panel, method, runs, f"C{study.methods.index(method.removesuffix(ESTIMATED))}")
-        panel.set(title=f"{study.level_name} {level}", xscale="log", xlabel="training rows")
+        panel.set(title=f"{study.level_name} {level}", xscale="log", xlabel="training rows, thousands")
+        sizes = at_level["n_rows"].unique()
+        panel.set_xticks(sizes, [f"{size / 1000:g}" for size in sizes])
+        panel.minorticks_off()
     panels[0].set_ylabel(f"{METRIC_NAMES[study.metric]} on clean labels, %")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False)
     return figure

@@ -33,7 +33,7 @@ class Size:
 
 SIZES = {
     "paper": Size(55_040, 13_760, 28, 84, (32, 64, 128), 128, 1e-3, epochs=50, trials=5),
-    "small": Size(8_000, 3_000, 14, 14, (8, 16, 32), 64, 3e-3, epochs=10, trials=1),
+    "small": Size(6_000, 3_000, 14, 14, (8, 16, 32), 64, 3e-3, epochs=10, trials=1),
     "quick": Size(200, 100, 7, 8, (4,), 64, 3e-3, epochs=1, trials=1),
 }
 

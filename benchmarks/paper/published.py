@@ -10,12 +10,12 @@ STSN_LEVELS = ("0.1", "0.2", "0.3", "0.4", "0.6")
 class Table:
     """``scores`` has one figure per level, and ``seconds`` those to train and to predict, for each method.
 
-    ``estimated`` lists the methods that we run with estimated noise.
+    ``estimated`` is the method that we also run with estimated noise.
     """
 
     metric: str
     levels: tuple[str, ...]
-    estimated: tuple[str, ...]
+    estimated: str
     scores: dict[str, tuple[float, ...]]
     seconds: dict[str, tuple[str, str]]
 
@@ -25,7 +25,7 @@ MEDIAMILL = {
     1: Table(
         "hamming",
         IFN_LEVELS,
-        ("NCPLUG", "NoisyClassifier"),
+        "NCPLUG",
         {
             "NCPLUG": (7.73, 7.8, 7.9),
             "NCOC-Ham-IFN": (7.73, 7.8, 7.9),
@@ -42,14 +42,14 @@ MEDIAMILL = {
     2: Table(
         "hamming",
         STSN_LEVELS,
-        ("NCOC-Ham", "NoisyClassifier"),
+        "NCOC-Ham",
         {"NCOC-Ham": (7.66, 7.68, 7.68, 7.65, 7.75), "BR": (7.84, 8.09, 8.24, 8.31, 8.37)},
         {"NCOC-Ham": ("60", "0.4"), "BR": ("57", "0.4")},
     ),
     3: Table(
         "f1",
         STSN_LEVELS,
-        ("NCOC-F1", "NoisyClassifier"),
+        "NCOC-F1",
         {
             "NCEFP": (42.29, 42.22, 41.36, 39.04, 31.81),
             "NCOC-F1": (42.86, 42.95, 43.03, 43.1, 42.83),
@@ -63,7 +63,7 @@ MNIST = {
     6: Table(
         "hamming",
         IFN_LEVELS,
-        ("NCPLUG",),
+        "NCPLUG",
         {
             "NCPLUG": (6.74, 12.82, 20.01),
             "NCOC-Ham-IFN": (6.8, 12.72, 20.36),
@@ -80,14 +80,14 @@ MNIST = {
     7: Table(
         "hamming",
         STSN_LEVELS,
-        ("NCOC-Ham",),
+        "NCOC-Ham",
         {"NCOC-Ham": (4.83, 9.11, 16.9, 28.06, 27.38), "BR": (6.13, 10.28, 16.21, 22.5, 34.19)},
         {"NCOC-Ham": ("170", "0.9"), "BR": ("167", "0.9")},
     ),
     8: Table(
         "f1",
         STSN_LEVELS,
-        ("NCOC-F1",),
+        "NCOC-F1",
         {
             "NCEFP": (91.14, 84.98, 73.55, 53.64, 43.82),
             "NCOC-F1": (90.13, 84.95, 75.74, 51.48, 41.93),

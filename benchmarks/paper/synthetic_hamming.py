@@ -8,7 +8,7 @@ STUDY = curves.Study(
     make_task=make_hamming_task,
     metric="hamming",
     levels=("0.1/0.05", "0.15/0.2", "0.3/0.3"),
-    level_name="false positive/negative",
+    level_name="rates",
     methods=("NCPLUG", "NCOC-Ham", "NCOC-Ham-IFN", "CCMN", "BR", "NCPLUG, estimated"),
     timed_rows=10_000,
 )

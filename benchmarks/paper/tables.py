@@ -41,9 +41,7 @@ def reproduce(results, tables, arguments, make_trial, n_trials, **settings):
 def _methods(tables, level):
     tables = {number: table for number, table in tables.items() if level in table.levels}
     known = [(number, method) for number, table in tables.items() for method in table.scores]
-    return known + [
-        (number, method + ESTIMATED) for number, table in tables.items() for method in table.estimated
-    ]
+    return known + [(number, table.estimated + ESTIMATED) for number, table in tables.items()]
 
 
 def show_table(number, table, rows):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisyml import CCMN, IFN, NCEFP, NCOC, NCPLUG, STSN, NoisyClassifier, estimate_noise
+from noisyml import CCMN, IFN, NCEFP, NCOC, NCPLUG, STSN, estimate_noise
 from noisyml.evaluation import f1_score, hamming_loss
 
 CORRECTED = {
@@ -17,8 +17,7 @@ CORRECTED = {
     "NCOC-Ham-IFN": partial(NCOC, coding="ifn"),
     "CCMN": CCMN,
     "NCEFP": NCEFP,
-    "NCOC-F1": NCOC,
-    "NoisyClassifier": NoisyClassifier,
+    "NCOC-F1": partial(NCOC, loss="f1"),
 }
 BASELINES = {"BR": "NCOC-Ham", "EFP": "NCEFP", "OC-F1": "NCOC-F1"}  # the same learners, with no correction
 ESTIMATED = ", estimated"  # after the name of a corrected learner
@@ -66,8 +65,6 @@ class Trial:
         if name != method:
             noise, about_estimate = self.estimated
         learner = CORRECTED[BASELINES.get(name, name)](noise=noise, **self.options)
-        if hasattr(learner, "loss"):
-            learner.set_params(loss=metric)
         _, fit_seconds = self.timed(learner.fit, self.split.X_train, self.given)
         predicted, predict_seconds = self.timed(learner.predict, self.split.X_test)
         return about_estimate | {

@@ -37,7 +37,7 @@ def test_curves_run_every_method_and_draw_a_picture(module, tmp_path):
 def check_tables(rows, tables, printed):
     for number, table in tables.items():
         methods = {row["method"] for row in rows if row["table"] == number}
-        assert methods == {*table.scores, *(method + ESTIMATED for method in table.estimated)}
+        assert methods == {*table.scores, table.estimated + ESTIMATED}
         assert all(f"({scores[0]})" in printed for scores in table.scores.values())
     assert all(0 < row["score"] < 100 for row in rows)
     assert all(("rates" in row) == row["method"].endswith(ESTIMATED) for row in rows)
@@ -70,7 +70,7 @@ def test_digits_keep_their_pixels_at_random_heights():
 
 
 def test_the_corrected_learners_come_within_a_point_of_the_bayes_f1():
-    task, test, train = make_f1_task(50_000, 0), slice(10_000), slice(10_000, None)
+    task, test, train = make_f1_task(30_000, 0), slice(10_000), slice(10_000, None)
     trial = Trial(Split(task.X[train], task.X[test], task.Y[train], task.Y[test], task.tag_groups), "0.35", 0)
     floor = 100 * f1_score(task.Y[test], task.Y_bayes[test]) - 1
     scores = {method: trial.run(method, "f1")["score"] for method in ("NCOC-F1", "NCEFP", "OC-F1")}
