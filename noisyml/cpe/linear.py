@@ -135,7 +135,10 @@ class LinearCPE(CPE):
         vectors = 2 * lbfgs_memory(design) + 12
         columns = self.memory_mb * 2**20 // (4 * vectors * len(design.variance))
         columns = min(columns, MAX_COLUMNS[design.device.type])
-        return heads.tensor_split(math.ceil(len(heads) / max(1, columns // columns_per_head)))
+        size = columns // columns_per_head
+        if design.device.type == "cpu":  # a block's targets are copied, and again as its heads converge
+            size = min(size, self.memory_mb * 2**20 // (12 * design.features.shape[0]))
+        return heads.tensor_split(math.ceil(len(heads) / max(1, size)))
 
     def _search(
         self, data: TrainingSet, objective: Objective, heads: Tensor, start: Tensor

@@ -20,7 +20,7 @@ def with_context(
 
     ``places`` holds the ranks, as shares, that gave ``counts``; it is overwritten.
     """
-    residuals = _residuals(places, counts, given).mul_(counted)
+    residuals = _residuals(places, counts, given, counted)
     hints = _predict_from_others(residuals, folds)
     scores = torch.special.ndtri(places.clamp_(1e-7, 1 - 1e-7), out=places)
     sample = slice(None, None, max(1, len(scores) // STACK_ROWS))
@@ -29,8 +29,8 @@ def with_context(
     )
 
 
-def _residuals(places: Tensor, counts: RankedCounts, given: Tensor) -> Tensor:
-    """The given labels, less the share of ones in their bin of the ranking."""
+def _residuals(places: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor) -> Tensor:
+    """The given labels, less the share of ones in their bin of the ranking; 0 where not counted."""
     edges = torch.as_tensor(counts.edges, device=places.device)
     shares = torch.as_tensor(counts.ones, device=places.device) / edges.diff(dim=1).clamp(min=1)
     inner = (edges[:, 1:-1] / edges[:, -1:].clamp(min=1)).contiguous()
@@ -40,6 +40,7 @@ def _residuals(places: Tensor, counts: RankedCounts, given: Tensor) -> Tensor:
         residuals[rows] = (
             given[rows] - shares.gather(1, torch.searchsorted(inner, places[rows].T.contiguous())).T
         )
+        residuals[rows] *= counted[rows]
     return residuals
 
 

@@ -90,7 +90,7 @@ class Observations:
         shifts = (means - logits.mean(dim=0)) * (
             means.std(dim=0, correction=0) > logits.std(dim=0, correction=0) / 8
         )
-        return logits - shifts[self.data.folds]
+        return shifts[self.data.folds].neg_().add_(logits) if shifts.any() else logits
 
     @property
     def folds(self) -> Tensor:
