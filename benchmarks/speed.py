@@ -24,6 +24,7 @@ from noisyml.evaluation import f1_score
 from noisyml.labels import as_labels
 
 REPEATS = 3
+TAGS = {"mediamill": 30, "tmc2007": 22, "bibtex": 159}
 
 
 def fastest(function):
@@ -44,9 +45,9 @@ def scikit_learn(X, Y):
     return min(models, key=lambda model: common.timed(model.fit, X, Y[:, :: max(1, Y.shape[1] // 8)])[1])
 
 
-def whole_job(folder, name, n_tags, noisy, quick):
+def whole_job(folder, name, noisy, standardized, quick):
     X, Y, is_test = common.load(folder, name)
-    Y = common.commonest(Y, 3 if quick else n_tags, 1)
+    Y = common.commonest(Y, 3 if quick else TAGS[name], 1)
     Y = IFN(0.1, 0.3).corrupt(Y, 0) if noisy else Y.astype(np.int64)
     X_test, Y_test, X, Y = (
         X[is_test],
@@ -54,6 +55,8 @@ def whole_job(folder, name, n_tags, noisy, quick):
         X[~is_test][:: 10 if quick else 1],
         Y[~is_test][:: 10 if quick else 1],
     )
+    if standardized:
+        X, X_test = ((part - X.mean(axis=0)) / X.std(axis=0) for part in (X, X_test))
     rival = scikit_learn(X, Y)
 
     def theirs():
@@ -66,7 +69,11 @@ def whole_job(folder, name, n_tags, noisy, quick):
         a, b = classifier.noise_.false_positive, classifier.noise_.false_negative
         return classifier.estimate_.proba, a + (1 - a - b) * classifier.predict_proba(X_test)
 
-    row = {"set": name, "tags": Y.shape[1], "noise": "shared" if noisy else "clean"}
+    row = {
+        "set": name + ", standardized" * standardized,
+        "tags": Y.shape[1],
+        "noise": "shared" if noisy else "clean",
+    }
     row["solver"] = f"{rival.estimator.solver} x{rival.n_jobs}"
     for side, ((out_of_fold, test), seconds) in (("theirs", common.timed(theirs)), ("ours", fastest(ours))):
         row[f"{side} s"] = seconds
@@ -145,6 +152,7 @@ def step_rate(n_rows, n_features, n_tags):
 
 def main(argv=None):
     parser = common.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", choices=list(TAGS), default=list(TAGS))
     parser.add_argument("--only", choices=["steps", "recipe", "jobs"])
     arguments = parser.parse_args(argv)
     folder, quick = arguments.data, arguments.quick
@@ -156,9 +164,11 @@ def main(argv=None):
         rows = [against_the_recipe(folder, learner, quick) for learner in ("NCOC-F1", "NCEFP")]
         common.show("Mediamill-17, σ = 0.3", pd.DataFrame(rows), 2)
     if arguments.only in (None, "jobs"):
-        sets = [("tmc2007", 22)] if quick else [("mediamill", 30), ("tmc2007", 22), ("bibtex", 159)]
+        sets = ["tmc2007"] if quick else arguments.sets
+        # On mediamill's raw scale C = 1 underfits: scikit-learn is quick there, at a worse log-loss.
+        cases = [(name, False) for name in sets] + [("mediamill", True)] * ("mediamill" in sets)
         rows = [
-            whole_job(folder, name, n_tags, noisy, quick) for name, n_tags in sets for noisy in (False, True)
+            whole_job(folder, name, noisy, scaled, quick) for name, scaled in cases for noisy in (False, True)
         ]
         common.show(
             "Seconds, and log-loss on given labels out of fold (cv) and on the test rows",

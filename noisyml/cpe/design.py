@@ -6,13 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Chunk, Features
 from noisyml.cpe.scaling import Scaling
 
 MAX_ROTATED = 2048  # beyond this many features the covariance costs more than it saves
+LANES = 16
+
+
+def _padded(columns: Tensor) -> Tensor:
+    """A product with fewer columns than fill the vector registers takes longer than one with more."""
+    return pad(columns, (0, LANES - columns.shape[-1])) if columns.shape[-1] < LANES else columns
 
 
 class DenseRows:
@@ -22,10 +28,10 @@ class DenseRows:
         self.values = values
 
     def times(self, weight: Tensor, bias: Tensor) -> Tensor:
-        return torch.addmm(bias, self.values, weight)
+        return torch.addmm(_padded(bias), self.values, _padded(weight))[:, : len(bias)]
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
-        return self.values.T @ slopes
+        return (self.values.T @ _padded(slopes))[:, : slopes.shape[1]]
 
     def gram(self, shares: Tensor) -> Tensor:
         return (self.values.T @ (self.values * shares[:, None])).double()
