@@ -1,4 +1,4 @@
-"""Awkward inputs and expectations, from labels through to results. tests/labels and tests/data cover reading."""
+"""Awkward inputs, from labels through to results. tests/labels and tests/data cover reading them."""
 
 import subprocess
 import sys
