@@ -7,7 +7,7 @@ from pathlib import Path
 COLUMNS = {
     "labels": (
         "NAMES",
-        "one column of tag lists, or several 0/1 columns: names with commas between, or a glob",
+        "a column that lists the tags, or a 0/1 column for each, given as a,b,c or 'tag_*'",
     ),
     "text": ("NAMES", "columns of free text; other columns then count only if --features names them"),
     "features": ("NAMES", "the columns to learn from (default: all others, unless --text is given)"),
@@ -88,7 +88,7 @@ def add_reading(parser: ArgumentParser) -> None:
 
 def add_learning(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("learning")
-    group.add_argument("--encoder", metavar="NAME", help="a sentence-transformers model in place of TF-IDF")
+    group.add_argument("--encoder", metavar="NAME", help="embed texts with this sentence-transformers model")
     group.add_argument(
         "--cpe", type=str.lower, choices=("linear", "mlp"), help="the probability model (default: linear)"
     )

@@ -37,7 +37,7 @@ SHARED_DOC = """
 
     Attributes
     ----------
-    noise_ : the model that was corrected with, with one rate per tag or group; all zero for ``noise=None``.
+    noise_ : the noise model in use, spelled out for every tag or group; all zero for ``noise=None``.
     estimate_ : the estimate behind it, or None.
     tags_, loss_, learner_ : the tags' names, the loss object, and the name of the learner.
     """

@@ -76,7 +76,7 @@ def is_ranking(loss: Any) -> bool:
 
 @dataclass(eq=False, repr=False)
 class ForwardClassifier(CorrectedClassifier):
-    """Models the true labels and fits the likelihood of the given ones, under any noise model.
+    """Maximum likelihood through any noise model: its logits stand for the hidden true labels.
 
     ``loss`` is "hamming", "f1" or a loss object. Decoding takes the blocks to be independent given x.
     """

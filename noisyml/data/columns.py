@@ -100,7 +100,7 @@ def assign_roles(
     fold_by: str | None = None,
     categories: Names | None = None,
 ) -> Roles:
-    """Apply the column options. With ``text``, other columns count only if named; without it, all do."""
+    """Apply the column options. The features default to the ``text`` columns, or else to all the rest."""
     id_column, fold_column = _select_one(id, columns, "id"), _select_one(fold_by, columns, "fold_by")
     ignored = set(select_columns(ignore, columns, "ignore"))
     texts = select_columns(text, columns, "text", ignored)

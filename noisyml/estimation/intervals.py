@@ -42,7 +42,7 @@ def anchor_sizes(n_rows: int) -> NDArray[np.int64]:
 class AnchorCurve:
     """Among the ``sizes[i]`` surest rows, ``counts[i]`` given labels disagree with the ranking.
 
-    An impure anchor only adds to the count, so every size bounds the rate from above. The rate is
+    Rows that are not truly sure can only raise a count, so every size bounds the rate from above. The rate is
     ``factor`` times the share, and the curve is the best of ``rivals`` that bound the same rate.
     """
 

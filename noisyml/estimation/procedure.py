@@ -63,12 +63,12 @@ def estimate_noise(
     Y : the given labels, in any usual form; NaN is an unknown cell.
     model : "ifn" (two rates per tag), "stsn" (σ per group), "group" (a free matrix per group), "ccn" (one
         free matrix over the label sets in ``Y``), or "auto" (σ in groups, two rates for the other tags).
-    tag_groups : lists of tags, by name or column; tags in no group become groups of one.
+    tag_groups : lists of tags, by name or column; a tag that is left out stands alone.
     method : "auto" (anchors, and verified cells where there are some), "anchors", "argmax" (the classical
         single anchor) or "verified".
     cpe : "linear", "mlp", a CPE object, a torch module or a scikit-learn classifier. It only ranks rows.
     proba : your own out-of-sample P(given = 1 | x), in place of a CPE.
-    Y_verified : true labels in ``Y``'s shape, NaN where nobody checked.
+    Y_verified : true labels, laid out like ``Y``; unchecked cells are NaN.
     verified_sampling : "random", or "selected" for cells that were picked for looking wrong and set no rate.
     on_conflict : "error", or "unknown" to ignore a group in the rows where two of its tags are on.
     cv, row_groups : a number of folds or a splitter; and a value per row, where equal values share a fold.

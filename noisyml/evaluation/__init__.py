@@ -1,4 +1,4 @@
-"""Metrics, on clean or noisy labels."""
+"""Scores for predictions, with or without a correction for noise in the test labels."""
 
 from noisyml.evaluation.corrected import CorrectedScore, corrected_score, corrected_scorer, f1_score
 from noisyml.evaluation.ranking import average_precision, coverage, hamming_loss, one_error, ranking_loss

@@ -1,4 +1,4 @@
-"""Turn any way of writing labels into one checked matrix with tag names and a mask of unknown cells."""
+"""Reading labels, however they are written, into the ``Labels`` that all other packages work with."""
 
 from noisyml.labels.checks import check_rows as check_rows
 from noisyml.labels.checks import check_weights as check_weights

@@ -1,4 +1,4 @@
-"""Target losses: their statistics, corrected targets and decoders."""
+"""What a prediction is judged by, and how to make the best one."""
 
 from noisyml.losses.base import Loss
 from noisyml.losses.f1 import F1

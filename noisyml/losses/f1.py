@@ -1,7 +1,7 @@
 """The F1 loss, 1 − 2|y ∩ ŷ| / (|y| + |ŷ|), with 0/0 taken as 1.
 
-Write P_k(z) for the sum of block k's weights times z^(tags in the state), and Q_j(z) for the same sum over
-the states that hold tag j. Then the weight of "tag j is on and m tags are on" is the coefficient of z^m in
+Write P_k(z) for the sum of block k's weights times z^(tags in the state), and Q_j(z) for its terms in which
+tag j is on. Then the weight of "tag j is on and m tags are on" is the coefficient of z^m in
 Q_j times the other blocks' P_k, so no label set is ever listed.
 """
 

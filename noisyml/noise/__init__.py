@@ -1,4 +1,4 @@
-"""Noise models, as products of small blocks."""
+"""How true labels turn into given ones. Each model is a set of independent blocks."""
 
 from noisyml.noise.base import NoiseModel
 from noisyml.noise.blocks import Block

@@ -84,7 +84,7 @@ def test_expected_loss_undoes_the_noise(noise, loss_and_matrix):
     )
 
 
-def test_the_best_prediction_can_be_larger_than_any_true_set():
+def test_predictions_are_not_limited_to_the_cut_size():
     blocks = IFN([0] * 12, 0).blocks
     statistics = np.r_[0, np.full(12, 1 / 12)][None]
     statistics[0, 1:11] += 1e-3
