@@ -8,6 +8,7 @@ import pandas as pd
 from noisyml.report.figures import label
 from noisyml.report.rates import Target
 
+WIDE = 0.2  # how far an upper bound lies above its estimate before it qualifies the verdict
 _SOURCES = {
     "verified": "measured on verified rows",
     "anchors": "counted on rows that the classifier is sure about",
@@ -32,6 +33,9 @@ def verdict(
 def _amount(targets: Sequence[Target], n_cells: int, evidence: Counter[str]) -> str:
     n_errors = round(sum(target.n_errors for target in targets))
     unseen = ", and more may hide in the rates that the data cannot tell" * bool(evidence["none"])
+    room = [rate.upper - rate.estimate for target in targets for rate in target.rates]
+    if n_errors and sum(gap > WIDE for gap in room) > len(room) / 5:
+        unseen = ", but many intervals leave room for far more"
     if evidence["none"] == evidence.total():
         return f"These data cannot tell how many of the {n_cells:,} labels are wrong."
     if n_errors == 0:
