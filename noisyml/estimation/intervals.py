@@ -60,6 +60,13 @@ class AnchorCurve:
         tail = (1 - level) / (len(self.sizes) * self.rivals)
         return np.minimum(self.factor * upper_limit(self.counts, self.sizes, tail), 1)
 
+    def lower(self, level: float) -> float:
+        """The one-sided bound from below on the anchors that are best from above; it needs them pure."""
+        at = self.best(0.975)
+        return self.factor * float(
+            1 - upper_limit(self.sizes[at] - self.counts[at], self.sizes[at], 1 - level)
+        )
+
     def best(self, level: float) -> int:
         """The position of the size with the lowest bound."""
         return int(self.upper(level).argmin())

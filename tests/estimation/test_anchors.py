@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
 
 from noisyml import IFN, STSN, GroupNoise, estimate_noise
 from noisyml.estimation import noise_from_rates
+from noisyml.estimation.estimate import Rate
+from noisyml.estimation.intervals import AnchorCurve
 from tests.simulation import GROUPS, grouped_data, logistic_data
 
 VARIED = IFN([0.05, 0.2, 0.0, 0.1], [0.4, 0.1, 0.25, 0.3])
@@ -40,6 +43,13 @@ def test_upper_bounds_cover_with_or_without_anchors(sharpness):
         noise = IFN(*np.random.default_rng(seed).uniform(0, 0.35, (2, 20)))
         covered += list(estimate(X, noise.corrupt(Y, seed)).rates["upper"] >= truth(noise))
     assert np.mean(covered) >= 0.95
+
+
+def test_an_estimate_held_down_by_its_bound_still_has_an_interval():
+    curve = AnchorCurve(np.array([1000]), np.array([5]))
+    beyond = np.array([[0.02, 0.03], [0.5, 0.5]])
+    rate = Rate(0, "false_positive", 0, (0, 1), curve.upper(0.975)[0], "anchors", curve, beyond)
+    np.testing.assert_allclose(rate.interval(0.95), binomtest(5, 1000).proportion_ci())
 
 
 def test_clean_labels_are_left_alone():
