@@ -38,7 +38,7 @@ class NoisyClassifier(ForwardClassifier):
 
 def _for_hamming(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
     noise = supervision.noise
-    single_tags = all(block.is_group and len(block.columns) == 1 for block in noise.blocks)
+    single_tags = all(block.is_single for block in noise.blocks)
     if single_tags and all(np.array_equal(block.matrix, np.eye(2)) for block in noise.blocks):
         return PlugInCoding(
             noise, loss

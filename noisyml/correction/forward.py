@@ -37,8 +37,7 @@ class ForwardCoding(Coding):
         """The blocks of each objective."""
         members: dict[int, list[int]] = {}
         for index, block in enumerate(self.noise.blocks):
-            single = block.is_group and len(block.columns) == 1
-            members.setdefault(1 if single else len(block.states), []).append(index)
+            members.setdefault(1 if block.is_single else len(block.states), []).append(index)
         return dict(sorted(members.items()))
 
     @property

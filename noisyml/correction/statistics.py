@@ -14,7 +14,7 @@ from noisyml.noise import NoiseModel
 
 def flip_rates(noise: NoiseModel, learner: str) -> tuple[Array, Array]:
     """The false-positive and false-negative rate of each tag, for a learner that needs independent tags."""
-    if not all(block.is_group and len(block.columns) == 1 for block in noise.blocks):
+    if not all(block.is_single for block in noise.blocks):
         raise ValueError(
             f"{learner} works only with independent flipping noise (IFN), not with this "
             f"{type(noise).__name__}. Use NCOC or NoisyClassifier."

@@ -48,7 +48,7 @@ class Rate:
             lower = (
                 0.0 if self.posterior is None or self.evidence == "none" else quantile(self.posterior, tail)
             )
-            if self.curve is not None and self.estimate >= self.curve.upper(0.975).min():
+            if self.curve is not None and self.estimate >= self.curve.bound:
                 # The posterior lay beyond the tag's own bound, so it says nothing of this side.
                 lower = min(lower, self.curve.lower(1 - tail))
         return min(float(lower), self.estimate), max(float(upper), self.estimate)

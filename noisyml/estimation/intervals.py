@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 
 FEWEST_ANCHORS = 25
 GROWTH = 1.5
+TAIL = 0.025  # estimation judges by one side of a 95% interval, whatever level is reported
 
 
 def check_level(level: float) -> None:
@@ -62,14 +63,20 @@ class AnchorCurve:
 
     def lower(self, level: float) -> float:
         """The one-sided bound from below on the anchors that are best from above; it needs them pure."""
-        at = self.best(0.975)
+        at = self.best
         return self.factor * float(
             1 - upper_limit(self.sizes[at] - self.counts[at], self.sizes[at], 1 - level)
         )
 
-    def best(self, level: float) -> int:
-        """The position of the size with the lowest bound."""
-        return int(self.upper(level).argmin())
+    @property
+    def bound(self) -> float:
+        """The lowest upper bound at ``TAIL``, which caps an estimate from anchors."""
+        return float(self.upper(1 - TAIL).min())
+
+    @property
+    def best(self) -> int:
+        """The position of the size that gives ``bound``."""
+        return int(self.upper(1 - TAIL).argmin())
 
 
 def rows_to_verify(width: float, *, rate: float = 0.5, share: float = 1.0, level: float = 0.95) -> int:

@@ -7,25 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.estimation.estimate import Rate, quantile
-from noisyml.estimation.intervals import AnchorCurve, clopper_pearson, upper_limit
+from noisyml.estimation.intervals import TAIL, AnchorCurve, clopper_pearson, upper_limit
 
 Array = NDArray[np.float64]
 
 PINNED = 0.25  # a rate is pinned when its 95% range is at most this wide
 SMALL = 0.1  # an upper bound below this pins a rate even without a useful ranking
 ENOUGH_VERIFIED = 10
-TAIL = 0.025
 PLAUSIBLY_ZERO = 0.25  # with this much probability on no noise, nothing is corrected
 FAR_FROM_SURE = 0.75
 
 
-def upper_bound(curve: AnchorCurve) -> float:
-    return float(curve.upper(1 - TAIL).min())
-
-
 def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
     """Of several curves that bound one rate, the lowest, paying for having looked at all of them."""
-    return min((replace(curve, rivals=sum(c.rivals for c in curves)) for curve in curves), key=upper_bound)
+    return min(
+        (replace(curve, rivals=sum(c.rivals for c in curves)) for curve in curves),
+        key=lambda curve: curve.bound,
+    )
 
 
 def grid_caps(curves: Sequence[AnchorCurve], verified: NDArray[np.int64]) -> Array:
@@ -45,7 +43,7 @@ def judge(
     rates = []
     for blank, values, alone, together, useful in zip(blanks, grid, own, pooled, ranks, strict=True):
         assert blank.curve is not None
-        posterior, upper = np.stack([values, together]), upper_bound(blank.curve)
+        posterior, upper = np.stack([values, together]), blank.curve.bound
         estimate = min(_median(values, together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
         lowest = quantile(np.stack([values, alone]), TAIL)
         levels_off = lowest > upper / 4
@@ -56,7 +54,7 @@ def judge(
         else:
             narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED
             evidence = "pooled" if useful and narrow else "none"
-        n_anchors = int(blank.curve.sizes[blank.curve.best(1 - TAIL)]) * (evidence != "none")
+        n_anchors = int(blank.curve.sizes[blank.curve.best]) * (evidence != "none")
         rates.append(
             replace(blank, estimate=estimate, evidence=evidence, posterior=posterior, n_anchors=n_anchors)
         )
@@ -83,7 +81,7 @@ def _cautious(rate: Rate, anchored: list[float], any_ranks: bool) -> Rate:
     assert rate.curve is not None
     if not any_ranks:
         return replace(rate, estimate=0.0)
-    if upper_bound(rate.curve) < FAR_FROM_SURE:
+    if rate.curve.bound < FAR_FROM_SURE:
         return rate
     return replace(rate, estimate=min(rate.estimate, float(np.median(anchored)) if anchored else 0.0))
 
@@ -133,7 +131,7 @@ def share(rates: Sequence[Rate]) -> list[Rate]:
         ]
         middle = sorted(supported, key=lambda rate: rate.estimate)[(len(supported) - 1) // 2]
         curve, evidence = best_curve(curves), "none" if middle.evidence == "none" else "pooled"
-        estimate = min(middle.estimate, upper_bound(curve))
+        estimate = min(middle.estimate, curve.bound)
         common = replace(
             common,
             estimate=estimate,

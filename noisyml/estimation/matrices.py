@@ -13,8 +13,8 @@ from torch import Tensor
 from noisyml.cpe.objectives import Logistic
 from noisyml.estimation.estimate import Rate
 from noisyml.estimation.flips import pooled_flips
-from noisyml.estimation.intervals import AnchorCurve
-from noisyml.estimation.judging import ENOUGH_VERIFIED, TAIL
+from noisyml.estimation.intervals import TAIL, AnchorCurve
+from noisyml.estimation.judging import ENOUGH_VERIFIED
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.ranks import count_ranked, rankings
 from noisyml.noise import Block
@@ -114,7 +114,7 @@ def _anchors(
     for leave, order in zip(
         leaves, (row for _, rows in rankings(-scores, counted) for row in rows), strict=True
     ):
-        sizes = np.array([1]) if leave.curve is None else leave.curve.sizes[: leave.curve.best(1 - TAIL) + 1]
+        sizes = np.array([1]) if leave.curve is None else leave.curve.sizes[: leave.curve.best + 1]
         running = given[order[: sizes[-1]]].cumsum(dim=0).double().cpu().numpy()[sizes - 1]
         if (
             running[-1, len(anchors)] <= DOMINANT * sizes[-1]

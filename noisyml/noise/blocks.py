@@ -44,6 +44,11 @@ class Block:
         """Whether the states are "no tag, tag 1, …, tag g", in that order."""
         return np.array_equal(self.states, np.eye(len(self.columns) + 1, len(self.columns), k=-1))
 
+    @property
+    def is_single(self) -> bool:
+        """Whether this is one tag with the states "off, on"."""
+        return self.is_group and len(self.columns) == 1
+
     def compatible(self, labels: Labels) -> NDArray[np.bool_]:
         """Rows × states: the states that agree with every known cell of the row."""
         columns = list(self.columns)
