@@ -117,7 +117,7 @@ def test_no_decision_goes_without_a_word(write, name, message):
         (CSV + "010,z,lots,0,0\n", {}, "'lots' at line 5.*--categories"),
         (CSV.replace("price", "a"), {}, "More than one column is named 'a'"),
         (CSV.encode() + b"010,\xff,1,0,0\n", {}, "Line 5 is not valid utf-8.*--encoding"),
-        (gzip.compress(CSV.encode())[:-9], {}, "cut off"),
+        (SAVED["gzip"][:-9], {}, "cut off"),
         (b"\xd0\xcf\x11\xe0 an old workbook", {}, "not a text file"),
         (CSV, {"text": "txet"}, r"text= \(--text\).*Did you mean 'text'"),
         (CSV, {"labels": None}, "--labels"),
@@ -127,6 +127,8 @@ def test_no_decision_goes_without_a_word(write, name, message):
         (CSV, {"delimiter": ";;"}, "one character"),
         (CSV, {"header_line": 40}, "--header-line"),
     ],
+    # Bytes stay out of the names: gzip stamps the time into them, and every worker must see the same names.
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_refusals_name_the_line_and_the_remedy(write, content, options, message):
     with pytest.raises(ValueError, match=message):
