@@ -61,7 +61,7 @@ def _hint_weights(scores: Tensor, hints: Tensor, given: Tensor, counted: Tensor)
     """Per tag, the hint's weight beside the score's in a logistic regression; 0 unless it clearly helps."""
     spread = hints.std(dim=0, correction=0).clamp(min=1e-6)
     inputs = torch.stack([torch.ones_like(scores.T), scores.T, (hints / spread).T], dim=1)  # tags × 3 × rows
-    targets, counted = given.T[:, None].float(), counted.T[:, None]
+    targets, counted = (part.T.contiguous()[:, None].float() for part in (given, counted))
     theta = inputs.new_zeros(len(inputs), 1, 3)
     theta[:, :, 0] = ((targets * counted).sum(dim=2) / counted.sum(dim=2).clamp(min=1)).logit(1e-3)
     for _ in range(6):

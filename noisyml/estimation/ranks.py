@@ -77,7 +77,17 @@ def rankings(scores: Tensor, counted: Tensor) -> Iterator[tuple[slice, Tensor]]:
     for start in range(0, scores.shape[1], step):
         tags = slice(start, start + step)
         keys = scores[:, tags].masked_fill(~counted[:, tags], torch.inf)[shuffle].T.contiguous()
-        yield tags, shuffle[keys.argsort(dim=1, stable=True)]
+        yield tags, shuffle[_stable_order(keys)]
+
+
+def _stable_order(keys: Tensor) -> Tensor:
+    """A stable argsort of each row. On a CPU it is faster to sort integers that hold both key and place."""
+    if keys.is_cuda or keys.dtype != torch.float32:
+        return keys.argsort(dim=1, stable=True)
+    bits = (keys + 0).view(torch.int32)  # adding 0 turns -0 into 0
+    packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).long().mul_(2**32).add_(torch.arange(keys.shape[1]))
+    packed.numpy().sort(axis=1)
+    return packed.bitwise_and_(2**32 - 1)
 
 
 def count_ranked(
