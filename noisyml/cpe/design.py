@@ -13,12 +13,7 @@ from noisyml.cpe.features import Chunk, Features
 from noisyml.cpe.scaling import Scaling
 
 MAX_ROTATED = 2048  # beyond this many features the covariance costs more than it saves
-LANES = 16
-
-
-def _padded(columns: Tensor) -> Tensor:
-    """A product with fewer columns than fill the vector registers takes longer than one with more."""
-    return pad(columns, (0, LANES - columns.shape[-1])) if columns.shape[-1] < LANES else columns
+LANES = 16  # on a CPU, a product is up to twice as fast when its columns fill the vector registers
 
 
 class DenseRows:
@@ -28,10 +23,15 @@ class DenseRows:
         self.values = values
 
     def times(self, weight: Tensor, bias: Tensor) -> Tensor:
-        return torch.addmm(_padded(bias), self.values, _padded(weight))[:, : len(bias)]
+        spare = -len(bias) % LANES
+        if weight.is_cuda or not spare:
+            return torch.addmm(bias, self.values, weight)
+        if len(bias) <= LANES // 2:  # too few to pad: lay them out for dot products
+            return torch.addmm(bias, self.values, weight.T.contiguous().T)
+        return (self.values @ pad(weight, (0, spare)))[:, : len(bias)] + bias
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
-        return (self.values.T @ _padded(slopes))[:, : slopes.shape[1]]
+        return (slopes.T @ self.values).T if slopes.shape[1] % LANES else self.values.T @ slopes
 
     def gram(self, shares: Tensor) -> Tensor:
         return (self.values.T @ (self.values * shares[:, None])).double()

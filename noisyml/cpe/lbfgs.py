@@ -57,13 +57,13 @@ class _State:
             vector.addcmul_(step, alphas.pop() - rho * _dot(change, vector))
         return vector
 
-    def remember(self, step: Tensor, change: Tensor, memory: int) -> Tensor:
+    def remember(self, step: Tensor, change: Tensor, moved: Tensor, memory: int) -> Tensor:
         """Learn the curvature along ``step``, where it is positive, and return it."""
         curvature = _dot(step, change)
         usable = curvature > 1e-25
         rho = torch.where(usable, 1 / curvature, 0)
         learned = curvature / _dot(change, change * self.preconditioner)
-        self.scale = torch.where(usable, learned, 2 * self.scale).clamp_(1e-4, 1e4)
+        self.scale = torch.where(usable, learned, self.scale * (1 + moved)).clamp_(1e-4, 1e4)
         self.history = [*self.history, (step, change, rho)][-memory:]
         return curvature
 
@@ -104,7 +104,7 @@ def minimize(
         fraction = (state.radius / length).clamp_(max=1).nan_to_num_(0) * moving
         step.mul_(-fraction)
         new_gradient = problem.gradient(state.theta + step)
-        curvature = state.remember(step, new_gradient - state.gradient, memory)
+        curvature = state.remember(step, new_gradient - state.gradient, moving, memory)
         accepted = (curvature <= (1 + OVERSHOOT) * fraction * decrement) & moving
         state.theta = torch.addcmul(state.theta, step, accepted.float())
         state.gradient = torch.lerp(state.gradient, new_gradient, accepted.float())

@@ -7,7 +7,7 @@ Each (fold, head) pair is a column of one problem, with its own row weights w:
 so one step for all of them is two matrix products.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -66,6 +66,18 @@ class LinearProblem:
             losses = self.objective.rows(rows).rows(counted).held_out_loss(logits[counted])[:, :, 0]
             total += (losses * weights[rows][counted, :, None]).sum(dim=(0, 1), dtype=torch.float64)
         return self.design.features.total(total)
+
+    def forecast(self, theta: Tensor, ridges: Sequence[float], n_rows: float) -> Tensor:
+        """For each ridge, how a fit would change the loss on new rows from that of the intercepts ``theta``.
+
+        This is Mallows' Cp for one Newton step. It takes the directions to be uncorrelated.
+        """
+        moments = theta.new_zeros(2, 1, *theta.shape[2:])
+        observed = self.gradient(theta, moments)[:-1].square()
+        curvature, chance = self.design.variance[:-1, None, None, None] * moments[:, None]
+        signal = observed - chance / n_rows
+        hessians = (curvature + ridge for ridge in ridges)
+        return torch.stack([((curvature / h * observed / 2 - signal) / h).sum() for h in hessians])
 
     def solve(self, theta: Tensor, tolerance: float, max_steps: int) -> tuple[Tensor, int]:
         """Minimise from ``theta``; also returns the number of heads that did not converge.

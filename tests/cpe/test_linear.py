@@ -8,8 +8,10 @@ from sklearn.metrics import log_loss
 from noisyml import NCPLUG
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.design import DenseRows
 from noisyml.cpe.features import RowSource
 from noisyml.cpe.objectives import Logistic
+from noisyml.cpe.solver import LinearProblem
 from noisyml.labels import as_labels
 from tests.simulation import logistic_data
 
@@ -78,6 +80,68 @@ def test_the_chosen_ridge_is_nearly_the_best(sharpness, n_features):
 
     fixed = [test_loss(ridge) for ridge in 10.0 ** np.arange(-5, 2)]
     assert test_loss(None) < min(fixed) + 0.01 < max(fixed) - 0.1
+
+
+def faint_signal(n_rows, strength):
+    """Nearly equal columns, whose small differences carry the tags, so the best ridge is very weak."""
+    rng = np.random.default_rng(0)
+    common, own = rng.normal(size=(n_rows, 1)), rng.normal(size=(n_rows, 30))
+    logits = strength * own @ rng.normal(size=(30, 12)) / 30**0.5
+    return common + 0.02 * own, (logits > rng.logistic(size=logits.shape)).astype(np.uint8)
+
+
+def test_the_forecast_is_the_change_of_the_loss_on_new_rows():
+    X, Y = faint_signal(45_000, 0.4)
+    data, ridges = TrainingSet(X[:5000], as_labels(Y[:5000]), device="cpu"), [1e-3, 1e-4, 1e-6]
+    objective, theta = Logistic(torch.tensor(Y[:5000])[:, None]), torch.zeros(31, 1, 1, 12)
+    theta[-1] = objective.base_logits(data.weights)
+    problem = LinearProblem(data.design(False), objective, data.weights[:, None], torch.zeros(12))
+
+    def change(ridge, y):
+        model = LogisticRegression(C=1 / (ridge * 5000), solver="newton-cholesky").fit(X[:5000], y[:5000])
+        without = np.full(40_000, y[:5000].mean())
+        return log_loss(y[5000:], model.predict_proba(X[5000:])) - log_loss(y[5000:], without)
+
+    expected = [sum(change(ridge, y) for y in Y.T) for ridge in ridges]
+    np.testing.assert_allclose(problem.forecast(theta, ridges, 5000), expected, rtol=0.15)
+
+
+def test_a_very_weak_ridge_is_found_without_walking_the_whole_path(monkeypatch):
+    X, Y = faint_signal(8000, 3)
+    solve, ridges = LinearProblem.solve, []
+
+    def recorded(problem, *arguments):
+        ridges.append(float(problem.ridge.median()))
+        return solve(problem, *arguments)
+
+    def test_loss(ridge):
+        model = baseline(X[:3000], Y[:3000], LinearCPE(ridge))
+        return log_loss(Y[3000:].ravel(), model.predict_proba(X[3000:]).ravel())
+
+    best = min(test_loss(ridge) for ridge in 10.0 ** np.arange(-9, -3))
+    monkeypatch.setattr(LinearProblem, "solve", recorded)
+    assert test_loss(None) < best + 0.002
+    assert ridges[-1] < 30 / 3000 / 4**6  # six steps from the path's origin, or more
+    assert len(ridges) <= 5
+
+
+def test_clustered_rows_do_not_lure_the_search_to_a_weak_ridge():
+    rng, groups = np.random.default_rng(0), np.arange(4000) % 40
+    centres = rng.normal(size=(1040, 60))
+    Y = (centres[:, :6] > rng.logistic(size=(1040, 6))).astype(np.uint8)
+    mixing = np.geomspace(1, 1e-3, 60)[:, None] * np.linalg.qr(rng.normal(size=(60, 60)))[0]
+    X = (centres[groups] + 0.05 * rng.normal(size=(4000, 60))) @ mixing
+    proba = baseline(X, Y[groups], row_groups=groups).predict_proba(centres[40:] @ mixing)
+    assert log_loss(Y[40:].ravel(), proba.ravel()) < 0.8  # a coin scores 0.69
+
+
+@pytest.mark.parametrize("n_columns", [1, 8, 9, 16, 30])
+def test_dense_products_of_every_layout(n_columns):
+    rng = np.random.default_rng(0)
+    X, W, b, G = (rng.normal(size=s) for s in [(50, 7), (7, n_columns), n_columns, (50, n_columns)])
+    rows = DenseRows(torch.tensor(X))
+    np.testing.assert_allclose(rows.times(torch.tensor(W), torch.tensor(b)), X @ W + b)
+    np.testing.assert_allclose(rows.transposed_times(torch.tensor(G), torch.tensor(G.sum(axis=0))), X.T @ G)
 
 
 class Pieces(RowSource):
