@@ -16,7 +16,7 @@ from noisyml.cpe.devices import resolve_device, to_tensor
 
 Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
 
-CHUNK_CELLS = {"cpu": 2**21, "cuda": 2**27}  # dense values per chunk: within the cache, or filling the GPU
+CHUNK_CELLS = {"cpu": 2**20, "cuda": 2**27}  # dense values per chunk: within the cache, or filling the GPU
 SPARSE_CHUNK_ROWS = 4096
 
 
