@@ -1,5 +1,7 @@
 """Speed against scikit-learn with cleanlab, the paper's recipe, and the machine's matrix-product rate."""
 
+import operator
+import time
 import warnings
 
 import numpy as np
@@ -121,7 +123,7 @@ def against_the_recipe(folder, learner, quick):
     } | scores
 
 
-def step_rate(n_rows, n_features, n_tags):
+def step_rate(n_rows, n_features, n_tags, rounds):
     """The flop rate of whole solver steps, L-BFGS included, beside that of a large square product."""
     X, _, given = common.generated(n_rows, n_features, n_tags)
     data = TrainingSet(X, as_labels(given), device="cpu", random_state=0)
@@ -134,19 +136,23 @@ def step_rate(n_rows, n_features, n_tags):
 
     objective, ridge = Logistic(data.tensor(given)[:, None]), torch.full((n_tags,), 1e-4)
     problem = Counted(data.design(True), objective, (~data.held_out).float(), ridge)
-    seconds = fastest(lambda: problem.solve(torch.zeros(n_features + 1, 5, 1, n_tags), 1e-4 / n_rows, 200))[1]
-    square = torch.randn(2000, 2000)
-    peak = (
-        2
-        * 2000**3
-        / min(fastest(lambda: square @ square)[1], fastest(lambda: square.numpy() @ square.numpy())[1])
-    )
-    rate = 4 * n_rows * n_features * sum(columns) / REPEATS / seconds
+    square, start = torch.randn(2000, 2000), torch.zeros(n_features + 1, 5, 1, n_tags)
+    rates, peaks = [], []
+    for _ in range(rounds):  # in turns, since a shared machine's speed drifts
+        columns.clear()
+        time.sleep(0.2)  # NumPy's idle threads spin for a while, and would slow PyTorch's
+        seconds = common.timed(problem.solve, start, 1e-4 / n_rows, 200)[1]
+        rates.append(4 * n_rows * n_features * sum(columns) / seconds / 1e9)
+        seconds = min(common.timed(operator.matmul, m, m)[1] for m in (square, square.numpy()))
+        peaks.append(2 * len(square) ** 3 / seconds / 1e9)
+    shares = np.divide(rates, peaks)
     return {
         "shape": (n_rows, n_features, n_tags),
-        "GFLOP/s": rate / 1e9,
-        "machine": peak / 1e9,
-        "share": rate / peak,
+        "GFLOP/s": np.median(rates),
+        "machine": np.median(peaks),
+        "share": np.median(shares),
+        "least": shares.min(),
+        "most": shares.max(),
     }
 
 
@@ -158,7 +164,7 @@ def main(argv=None):
     folder, quick = arguments.data, arguments.quick
     warnings.filterwarnings("ignore", module="cleanlab|sklearn|noisyml")
     if arguments.only in (None, "steps"):
-        shapes = [(2000, 20, 3)] if quick else [(44_000, 120, 30), (50_000, 768, 30)]
+        shapes = [(2000, 20, 3, 1)] if quick else [(44_000, 120, 30, 15), (50_000, 768, 30, 15)]
         common.show("Solver steps", pd.DataFrame([step_rate(*shape) for shape in shapes]), 2)
     if arguments.only in (None, "recipe"):
         rows = [against_the_recipe(folder, learner, quick) for learner in ("NCOC-F1", "NCEFP")]

@@ -24,11 +24,11 @@ class DenseRows:
 
     def times(self, weight: Tensor, bias: Tensor) -> Tensor:
         spare = -len(bias) % LANES
-        if weight.is_cuda or not spare:
-            return torch.addmm(bias, self.values, weight)
-        if len(bias) <= LANES // 2:  # too few to pad: lay them out for dot products
-            return torch.addmm(bias, self.values, weight.T.contiguous().T)
-        return (self.values @ pad(weight, (0, spare)))[:, : len(bias)] + bias
+        if weight.is_cpu and 0 < spare < LANES // 2:
+            return (self.values @ pad(weight, (0, spare)))[:, : len(bias)] + bias
+        if weight.is_cpu and len(bias) < LANES:  # too few to pad: lay them out for dot products
+            weight = weight.T.contiguous().T
+        return torch.addmm(bias, self.values, weight)
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
         return (slopes.T @ self.values).T if slopes.shape[1] % LANES else self.values.T @ slopes

@@ -135,7 +135,7 @@ def test_clustered_rows_do_not_lure_the_search_to_a_weak_ridge():
     assert log_loss(Y[40:].ravel(), proba.ravel()) < 0.8  # a coin scores 0.69
 
 
-@pytest.mark.parametrize("n_columns", [1, 8, 9, 16, 30])
+@pytest.mark.parametrize("n_columns", [1, 8, 9, 16, 22, 30])
 def test_dense_products_of_every_layout(n_columns):
     rng = np.random.default_rng(0)
     X, W, b, G = (rng.normal(size=s) for s in [(50, 7), (7, n_columns), n_columns, (50, n_columns)])
