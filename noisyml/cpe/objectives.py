@@ -61,8 +61,12 @@ class Objective(ABC):
         return replace(self, targets=self.targets[rows], mask=None if self.mask is None else self.mask[rows])
 
     def heads(self, heads: Tensor) -> Self:
-        mask = None if self.mask is None else self.mask[..., heads]
-        return replace(self, targets=self.targets[..., heads], mask=mask)
+        def taken(values: Tensor) -> Tensor:  # several times faster than values[..., heads]
+            return values.gather(2, heads.expand(*values.shape[:2], -1))
+
+        return replace(
+            self, targets=taken(self.targets), mask=None if self.mask is None else taken(self.mask)
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
