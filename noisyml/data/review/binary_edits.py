@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from defusedxml import minidom
 from openpyxl.utils import column_index_from_string, get_column_letter
 
+from noisyml.data.parquet import open_parquet
 from noisyml.data.review.cells import Edits
 from noisyml.data.review.fixes import Fix
 from noisyml.data.table import Table
@@ -99,7 +99,7 @@ def write_parquet(source: Path, edits: Edits, path: Path) -> None:
     else:
         shutil.copyfile(source, path)
     first = 0
-    for fragment in ds.dataset(source, format="parquet", partitioning="hive").get_fragments():
+    for fragment in open_parquet(source).get_fragments():
         n_rows = fragment.metadata.num_rows
         if own := {row - first: cells for row, cells in edits.items() if first <= row < first + n_rows}:
             _rewrite_parquet(Path(fragment.path), own, path / Path(fragment.path).relative_to(source))

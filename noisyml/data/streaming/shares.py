@@ -1,7 +1,6 @@
 """Read Parquet files a batch at a time, each process its own share of the row groups."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from noisyml.data.files import naming
-from noisyml.data.parquet import check_same_columns
+from noisyml.data.parquet import check_rows_and_columns, open_parquet, reading_parquet
 from noisyml.data.streaming.processes import Team
 from noisyml.data.table import name_columns
 
@@ -36,8 +35,8 @@ class ParquetShares:
         self._groups: list[_RowGroup] = []
         self.n_rows = n_bytes = 0
         path.stat()
-        with naming(path), _reading():
-            dataset = ds.dataset(path, format="parquet", partitioning="hive")
+        with naming(path), reading_parquet():
+            dataset = open_parquet(path)
             for fragment in dataset.get_fragments():
                 metadata = pq.read_metadata(fragment.path)
                 for number in range(metadata.num_row_groups):
@@ -46,9 +45,7 @@ class ParquetShares:
                     self.n_rows += group.num_rows
                     n_values = sum(group.column(at).num_values for at in range(group.num_columns))
                     n_bytes += max(group.total_byte_size, 4 * n_values)
-            if self.n_rows == 0:
-                raise ValueError("There are no rows of Parquet data here. Export the data again.")
-            check_same_columns(dataset)
+            check_rows_and_columns(dataset, self.n_rows)
             self._schema = dataset.schema
             self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
         self.row_bytes = max(n_bytes // self.n_rows, 1)
@@ -91,7 +88,7 @@ class ParquetShares:
         keys = ds.get_partition_keys(group.fragment.partition_expression)
         with (
             naming(Path(group.fragment.path)),
-            _reading(),
+            reading_parquet(),
             pq.ParquetFile(group.fragment.path, buffer_size=2**16, pre_buffer=False) as file,
         ):
             stored = [name for name in schema.names if name in file.schema_arrow.names]
@@ -100,11 +97,3 @@ class ParquetShares:
                     batch[n] if n in stored else pa.repeat(keys.get(n), len(batch)) for n in schema.names
                 ]
                 yield pa.table(arrays, names=schema.names).cast(schema)
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"This cannot be read as Parquet ({error}). Export it again.") from None
