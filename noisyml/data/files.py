@@ -163,6 +163,11 @@ def open_zip(path: Path, kind: str) -> zipfile.ZipFile:
     return archive
 
 
+def format_suffix(path: Path) -> str:
+    """The extension in lower case, apart from that of any packing: ``.csv`` for ``a.CSV.gz``."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+
+
 def find_format(path: Path, format: str | None = None) -> str:
     """One of :data:`FORMATS`: as stated, by the file's extension, or else by its first line."""
     if format is not None:
@@ -171,7 +176,7 @@ def find_format(path: Path, format: str | None = None) -> str:
         return format
     if path.is_dir():
         return "parquet"
-    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+    suffix = format_suffix(path)
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
     start = _unpack(path, _CHUNK).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,10 @@ class Table:
     def where(self, row: int) -> str:
         """Where the row at a position stands in the file, such as ``line 7``."""
         return f"{self.places.name} {self.lines[row]}"
+
+    def take(self, keep: NDArray[np.bool_]) -> "Table":
+        """The rows where ``keep`` is true, each still with its place in the file."""
+        return replace(self, frame=self.frame[keep].reset_index(drop=True), lines=self.lines[keep])
 
 
 def is_blank(cell: Any) -> bool:

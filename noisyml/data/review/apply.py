@@ -1,6 +1,5 @@
 """Write accepted fixes into a copy of the data."""
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +12,12 @@ import pyarrow as pa
 
 from noisyml.data.columns import LABEL_COLUMNS, split_names
 from noisyml.data.dataset import Dataset, cell_text, to_dataset
-from noisyml.data.files import find_format, naming, option, read_text
+from noisyml.data.files import find_format, format_suffix, naming, option, read_text
 from noisyml.data.outputs import all_or_none, check_output
 from noisyml.data.read import TABLE_FORMATS, read_dataset, read_table
 from noisyml.data.review import binary_edits, text_edits
 from noisyml.data.review.cells import Edits, list_edits, matrix_edits
-from noisyml.data.review.fixes import Fix, accepted_lines, read_fix_sheet, read_fixes
+from noisyml.data.review.fixes import BETWEEN_TAGS, Fix, accepted_lines, read_fix_sheet, read_fixes
 from noisyml.data.review.rows import DataRows, column_texts
 from noisyml.data.side_files import holds_lists, with_tags
 from noisyml.data.spreadsheet import column_named
@@ -67,7 +66,7 @@ def _check_destination(data: Path, fixes: Path, out: Path) -> None:
         raise ValueError(
             f"{out} exists. A folder of Parquet files is copied to a new folder; give another name."
         )
-    own, new = (Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix for path in (data, out))
+    own, new = format_suffix(data), format_suffix(out)
     if data.is_file() and new not in ("", own):
         raise ValueError(f"The fixed file keeps the format of {data.name}, so its name cannot end in {new}.")
 
@@ -102,7 +101,7 @@ class _DataFile:
         table = read_table(path, expect=expect, **{name: kept.get(name) for name in _LAYOUT})
         if "labels" not in kept and tags and sheet is not None:
             tags += _distinct(sheet, "swap_with")
-            listed = [tag for cell in _distinct(sheet, "row_tags") for tag in cell.split("; ")]
+            listed = [tag for cell in _distinct(sheet, "row_tags") for tag in cell.split(BETWEEN_TAGS)]
             if None not in find_names(tags, list(table.frame.columns)):
                 kept["labels"] = list(
                     dict.fromkeys(filter(None, (column_named(table, t) for t in tags + listed)))

@@ -1,6 +1,6 @@
 """label_errors.csv: the suggested fixes, and which of them a person accepted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ _OTHER_COLUMNS = ("id", "fix", "swap_with", "text", "row_tags", "column")
 _VERDICTS = dict.fromkeys(("accept", "accepted", "ok", "✓", "✔"), 1.0) | dict.fromkeys(
     ("reject", "rejected", "✗", "✘"), 0.0
 )
-_BETWEEN_TAGS = "; "
+BETWEEN_TAGS = "; "
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def fixes_table(errors: pd.DataFrame, labels: Labels, texts: Any, label_columns:
     table.insert(1, "id", about["id"])
     if texts is not None:
         table["text"] = about["text"]
-    table["row_tags"] = [_BETWEEN_TAGS.join(tags_on(labels, row)) for row in rows]
+    table["row_tags"] = [BETWEEN_TAGS.join(tags_on(labels, row)) for row in rows]
     if len(label_columns) == 1:
         table["column"] = label_columns[0]
     return table
@@ -103,7 +103,7 @@ def accepted_lines(table: Table) -> Table:
     keep = verdicts == 1 if (verdicts == 1).any() else verdicts != 0
     if n_open := int((np.isnan(verdicts) & ~keep).sum()):
         note(f"{table.path.name}: some lines are marked yes, so the {n_open:,} unmarked ones are left out.")
-    return replace(table, frame=table.frame[keep].reset_index(drop=True), lines=table.lines[keep])
+    return table.take(keep)
 
 
 def _refuse_other_verdicts(table: Table) -> None:
@@ -183,7 +183,7 @@ def _check_row_tags(table: Table, labels: Labels, rows: NDArray[np.intp]) -> Non
     if (name := column_named(table, "row_tags")) is None:
         return
     for at, (row, cell) in enumerate(zip(rows, column_texts(table, name), strict=True)):
-        padded = f"{_BETWEEN_TAGS}{cell}{_BETWEEN_TAGS}".casefold()
-        listed = [f"{_BETWEEN_TAGS}{tag}{_BETWEEN_TAGS}".casefold() in padded for tag in labels.tags]
+        padded = f"{BETWEEN_TAGS}{cell}{BETWEEN_TAGS}".casefold()
+        listed = [f"{BETWEEN_TAGS}{tag}{BETWEEN_TAGS}".casefold() in padded for tag in labels.tags]
         if not np.array_equal(listed, labels.values[row]):
             raise ValueError(f"Row {row} of the data no longer has the tags of {table.where(at)}. {STALE}")

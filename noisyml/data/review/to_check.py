@@ -137,11 +137,10 @@ def read_verified(path: Path, dataset: Dataset, texts: Any, sampling: str = "ran
 def _read_sample(table: Table, dataset: Dataset, data: DataRows, cells: NDArray[np.float32]) -> str | None:
     """Put the answers into ``cells``; return the reason why they are no random sample, if there is one."""
     labels, answers = dataset.labels, _answers(table, dataset)
-    answered = ~np.isnan(answers).all(axis=1)
+    answered = np.asarray(~np.isnan(answers).all(axis=1))
     if not answered.any():
         return None
-    table = replace(table, frame=table.frame[answered].reset_index(drop=True), lines=table.lines[answered])
-    answers = answers[answered]
+    table, answers = table.take(answered), answers[answered]
     rows, is_confirmed = locate(table, data, dataset.text_columns)
     for at, row in enumerate(rows):
         if (cells[row] + answers[at] == 1).any():
