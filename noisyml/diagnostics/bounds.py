@@ -92,7 +92,7 @@ def check_amount(value: Any, name: str) -> float:
 
 def flips_only(model: NoiseModel) -> bool:
     """Whether every tag flips on its own, as under IFN."""
-    return all(len(block.columns) == 1 and block.is_group for block in model.blocks)
+    return all(block.is_single for block in model.blocks)
 
 
 class Theorem:

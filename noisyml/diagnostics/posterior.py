@@ -88,7 +88,7 @@ class Posterior:
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """For a few rows at a time, rows × tags: P(the given value is wrong); NaN where it is unknown."""
-        flips = [block for block in self.blocks if len(block.columns) == 1 and block.is_group]
+        flips = [block for block in self.blocks if block.is_single]
         others = [block for block in self.blocks if len(block.columns) > 1 or not block.is_group]
         columns = np.array([block.columns[0] for block in flips], dtype=np.intp)
         a, b = np.array([(block.matrix[0, 1], block.matrix[1, 0]) for block in flips]).reshape(-1, 2).T
