@@ -1,5 +1,7 @@
 """Ranking wrong labels: our posterior against cleanlab's self-confidence, on the same probabilities."""
 
+from functools import cache, partial
+
 import numpy as np
 from cleanlab.rank import get_self_confidence_for_each_label
 from sklearn.metrics import average_precision_score
@@ -37,13 +39,14 @@ def score(X, Y, Y_true, seed):
 def main():
     arguments = common.parser(__doc__).parse_args()
     results = common.Results(arguments, "label_errors")
+    brighter = cache(partial(common.brighter, arguments.data))
 
     def injected(dataset, regime, seed):
         X, _, Y_true, _, _, Y = common.noisy_case(arguments.data, dataset, regime, seed)
         return score(X, Y, Y_true, seed)
 
     def annotated(dataset, regime, seed):
-        return score(*common.brighter(arguments.data, dataset), seed)
+        return score(*brighter(dataset), seed)
 
     for seed in range(1 if arguments.quick else 3):
         for dataset in ["emotions"] if arguments.quick else common.SETS:

@@ -40,6 +40,7 @@ def audit_file(
             estimate = _estimate(inputs)
         if not team.writes:
             return None
+        rates = estimate.rates
         with progress.task("Writing the report"), all_or_none(out) as drafts:
             labels, texts = inputs.dataset.labels, inputs.texts
             errors = find_label_errors(
@@ -47,7 +48,7 @@ def audit_file(
             )
             errors = fixes_table(errors, labels, texts, inputs.dataset.label_columns)
             write_table(errors, drafts / ERRORS)
-            write_table(estimate.rates, drafts / RATES)
+            write_table(rates, drafts / RATES)
             X = None if isinstance(inputs.X, RowSource) else inputs.X
             write_report(estimate, labels, drafts / REPORT, texts=texts, X=X)
             n_to_check = _write_sample(inputs, estimate, check_rows, out, drafts)
@@ -55,7 +56,7 @@ def audit_file(
             files = sorted(path.name for path in drafts.iterdir())
     return inputs.describe() | {
         "noise": type(estimate.noise).__name__,
-        "rates": estimate.rates,
+        "rates": rates,
         "notes": estimate.notes(),
         "label_errors": len(errors),
         "rows_to_check": n_to_check,

@@ -36,10 +36,11 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
     scores = [(name, hamming_loss(Y_test, tags), f1_score(Y_test, tags)) for name, tags in predicted.items()]
     estimate = corrected.estimate_
     assert estimate is not None
+    rates = estimate.rates
     with all_or_none(out) as drafts:
-        write_table(estimate.rates, drafts / RATES)
+        write_table(rates, drafts / RATES)
         write_report(estimate, given, drafts / REPORT, classifier=corrected, X=X)
-    rates = estimate.rates.drop(columns="n_anchors")
+    rates = rates.drop(columns="n_anchors")
     rates.insert(2, "true", list(SIGMA.values()))
     return {
         "rows": TRAINING_ROWS,
