@@ -7,7 +7,7 @@ import torch.distributed as dist
 from noisyml import CCMN, IFN, NCEFP, NCOC, STSN, NoisyClassifier
 from noisyml.correction import ForwardLoss
 from noisyml.cpe import MLP
-from noisyml.cpe.features import RowSource
+from tests.cpe.pieces import Pieces
 from tests.simulation import GROUPS, grouped_data, logistic_data
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -61,16 +61,6 @@ def test_loss_modules_follow_the_logits_to_the_gpu():
     assert criterion.decoder(logits.cuda()).is_cuda
 
 
-class Share(RowSource):
-    distributed = True
-
-    def __init__(self, X):
-        self.X, self.shape = X, X.shape
-
-    def chunks(self):
-        return ((first, self.X[first : first + 1500]) for first in range(0, len(self.X), 1500))
-
-
 @pytest.mark.parametrize("cpe", ["linear", MLP((64,), max_epochs=30)])
 def test_sums_over_nccl_match_a_plain_fit(cpe, tmp_path):
     """One process is a group too, and NCCL refuses any tensor that is not on the GPU."""
@@ -79,7 +69,8 @@ def test_sums_over_nccl_match_a_plain_fit(cpe, tmp_path):
     plain = learner.fit(X, given).predict(X)
     dist.init_process_group("nccl", (tmp_path / "store").as_uri(), rank=0, world_size=1)
     try:
-        shared = learner.fit(Share(X), given).predict(Share(X))
+        share = Pieces(X, 1500, distributed=True)
+        shared = learner.fit(share, given).predict(share)
     finally:
         dist.destroy_process_group()
     assert np.mean(shared == plain) > (0.995 if cpe == "linear" else 0.95)

@@ -9,10 +9,10 @@ from noisyml import NCPLUG
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.design import DenseRows
-from noisyml.cpe.features import RowSource
 from noisyml.cpe.objectives import Logistic
 from noisyml.cpe.solver import LinearProblem
 from noisyml.labels import as_labels
+from tests.cpe.pieces import Pieces
 from tests.simulation import logistic_data
 
 RIDGE = 0.01
@@ -142,14 +142,6 @@ def test_dense_products_of_every_layout(n_columns):
     rows = DenseRows(torch.tensor(X))
     np.testing.assert_allclose(rows.times(torch.tensor(W), torch.tensor(b)), X @ W + b)
     np.testing.assert_allclose(rows.transposed_times(torch.tensor(G), torch.tensor(G.sum(axis=0))), X.T @ G)
-
-
-class Pieces(RowSource):
-    def __init__(self, X):
-        self.X, self.shape = X, X.shape
-
-    def chunks(self):
-        return ((start, self.X[start : start + 130]) for start in range(0, len(self.X), 130))
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,8 @@ from scipy.stats import binomtest
 
 from noisyml import IFN, STSN, estimate_noise, rows_to_verify
 from noisyml.estimation.intervals import AnchorCurve
+from tests.diagnostics.simulated import first_rows
 from tests.simulation import GROUPS, grouped_data, logistic_data
-
-
-def first_rows(Y, count):
-    return np.where(np.arange(len(Y))[:, None] < count, Y, np.nan)
 
 
 def test_verified_rates_are_exact_binomial_counts():
