@@ -1,6 +1,4 @@
-import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +22,6 @@ from tests.simulation import GROUPS, f1_matrix, grouped_data, random_noise
 X, Y = grouped_data(300)
 VERIFIED = np.where(np.arange(300)[:, None] < 60, Y, np.nan)
 SETS = STSN(GROUPS, 0).label_space()
-RELEASED = Path(__file__).parent / "released"
 
 
 @pytest.fixture
@@ -114,13 +111,3 @@ def test_a_bad_file_gets_a_clear_error(spoil, message, path):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ValueError, match=message):
         load(path)
-
-
-def test_models_of_released_formats_still_open():
-    """The files in released/ are never rewritten: a new format adds its own."""
-    expected = json.loads((RELEASED / "expected.json").read_text())
-    assert set(expected["scores"]) == {file.name for file in RELEASED.glob("*.model")}
-    for name, scores in expected["scores"].items():
-        np.testing.assert_allclose(
-            load(RELEASED / name).decision_function(pd.DataFrame(expected["rows"])), scores, atol=1e-5
-        )

@@ -1,0 +1,77 @@
+"""What users saved with a release still opens, whole. The files are never rewritten."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from noisyml import load, read_dataset
+from noisyml.cli import main
+from tests.released.write_files import READING
+
+RELEASE = Path(__file__).parent / "92c192c"
+DATA = RELEASE / "pets.csv"
+MODELS = json.loads((RELEASE / "models/expected.json").read_text())
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        assert main([*map(str, arguments), "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_every_model_file_is_checked():
+    assert set(MODELS) == {path.name for path in (RELEASE / "models").glob("*.noisyml")}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_of_each_learner_predicts_as_it_did(name):
+    model, expected = load(RELEASE / "models" / name), MODELS[name]
+    rows = read_dataset(DATA, id="id", labels="tags", text="text", features=["size", "place"]).X[:6]
+    assert model.predict(rows).tolist() == expected["tags"]
+    np.testing.assert_allclose(model.decision_function(rows), expected["scores"], atol=1e-5)
+    if expected["rates"] is not None:
+        rates = pd.DataFrame(expected["rates"])
+        pd.testing.assert_frame_equal(model[-1].estimate_.rates[rates.columns], rates, atol=1e-6)
+
+
+def test_models_that_were_saved_from_python_predict_as_they_did():
+    folder = RELEASE / "python-models"
+    expected = json.loads((folder / "expected.json").read_text())
+    assert set(expected["scores"]) == {file.name for file in folder.glob("*.model")}
+    for name, scores in expected["scores"].items():
+        np.testing.assert_allclose(
+            load(folder / name).decision_function(pd.DataFrame(expected["rows"])), scores, atol=1e-5
+        )
+
+
+def test_the_commands_use_a_model(run, tmp_path):
+    model = RELEASE / "models/auto.noisyml"
+    run("predict", model, DATA, "--out", tmp_path / "tags.csv")
+    predicted = pd.read_csv(tmp_path / "tags.csv")[["cat", "dog", "wet"]][:6]
+    assert predicted.to_numpy().tolist() == MODELS["auto.noisyml"]["tags"]
+    assert run("evaluate", model, DATA)["rows"] == 240
+
+
+@pytest.mark.parametrize("audit", ["audit", "grouped"])
+def test_rates_are_used_as_they_were_written(audit, run, tmp_path):
+    rates = RELEASE / audit / "rates.csv"
+    fitted = run("fit", DATA, *READING, "--noise", rates, "--out", tmp_path / "model")
+    assert [rate["estimate"] for rate in fitted["rates"]] == pytest.approx(pd.read_csv(rates)["estimate"])
+    assert run("bounds", rates)
+
+
+def test_a_fix_list_makes_the_same_changes(run, tmp_path):
+    run("fix", DATA, *READING, "--fixes", RELEASE / "audit/label_errors.csv", "--out", tmp_path / "fixed.csv")
+    assert (tmp_path / "fixed.csv").read_bytes() == (RELEASE / "fixed.csv").read_bytes() != DATA.read_bytes()
+
+
+def test_an_answered_sheet_still_sets_the_rates(run, tmp_path):
+    audit = run("audit", DATA, *READING, "--verified", RELEASE / "answered.csv", "--out", tmp_path)
+    assert audit["verified_rows"] == 60
+    assert {rate["evidence"] for rate in audit["rates"]} == {"verified"}
