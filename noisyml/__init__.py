@@ -6,15 +6,20 @@ Names are imported on first use, so that ``import noisyml`` stays quick.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from noisyml._moved import keep_old_paths
 from noisyml._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
-    from noisyml.data import Featurizer, load, read_dataset, save
     from noisyml.diagnostics import find_label_errors
     from noisyml.estimation import NoiseEstimate, estimate_noise, rows_to_verify
+    from noisyml.features import Featurizer
     from noisyml.noise import CCN, IFN, STSN, GroupNoise
+    from noisyml.readers import read_dataset
     from noisyml.report import write_report
+    from noisyml.storage import load, save
+
+keep_old_paths()
 
 _EXPORTS = {
     "labels": (),
@@ -27,7 +32,10 @@ _EXPORTS = {
     "partial": (),
     "diagnostics": ("find_label_errors",),
     "comparison": (),
-    "data": ("Featurizer", "load", "read_dataset", "save"),
+    "readers": ("read_dataset",),
+    "features": ("Featurizer",),
+    "storage": ("load", "save"),
+    "data": (),
     "report": ("write_report",),
 }
 

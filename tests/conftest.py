@@ -14,3 +14,15 @@ def data_dir():
     if not path.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return path
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes to a file, and return its path."""
+
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

@@ -9,7 +9,7 @@ from noisyml.cli.messages import is_first_process
 from noisyml.cli.options import LEARNING, READING
 
 if TYPE_CHECKING:
-    from noisyml.data.training import Request
+    from noisyml.commands.inputs import Request
 
 Result = dict[str, Any] | None  # None in the processes of a job that do not write
 
@@ -37,7 +37,7 @@ def _given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _request(arguments: Namespace) -> "Request":
-    from noisyml.data.training import Request
+    from noisyml.commands.inputs import Request
 
     settings = _given(
         arguments, ("data", "noise", "encoder", "proba", "verified", "verified_sampling", "device", "seed")
@@ -46,43 +46,43 @@ def _request(arguments: Namespace) -> "Request":
 
 
 def _demo(arguments: Namespace) -> Result:
-    from noisyml.report.demo import run_demo
+    from noisyml.commands.demo import run_demo
 
     return run_demo(arguments.out, arguments.seed, arguments.device)
 
 
 def _audit(arguments: Namespace) -> Result:
-    from noisyml.report.audit import audit_file
+    from noisyml.commands.audit import audit_file
 
     return audit_file(_request(arguments), arguments.out, arguments.min_probability, arguments.check_rows)
 
 
 def _fix(arguments: Namespace) -> Result:
-    from noisyml.data.review.apply import apply_fixes
+    from noisyml.review.apply import apply_fixes
 
     return apply_fixes(arguments.data, arguments.fixes, arguments.out, _given(arguments, READING))
 
 
 def _fit(arguments: Namespace) -> Result:
-    from noisyml.data.training import fit_model
+    from noisyml.commands.inputs import fit_model
 
     return fit_model(_request(arguments), arguments.out, arguments.method)
 
 
 def _predict(arguments: Namespace) -> Result:
-    from noisyml.data.scoring import predict_file
+    from noisyml.commands.scoring import predict_file
 
     return predict_file(arguments.model, _request(arguments), arguments.out)
 
 
 def _evaluate(arguments: Namespace) -> Result:
-    from noisyml.data.scoring import evaluate_file
+    from noisyml.commands.scoring import evaluate_file
 
     return evaluate_file(arguments.model, _request(arguments), arguments.clean)
 
 
 def _bounds(arguments: Namespace) -> Result:
-    from noisyml.report.rate_bounds import bound_rates
+    from noisyml.commands.bounds import bound_rates
 
     return bound_rates(
         arguments.rates,
@@ -95,7 +95,7 @@ def _bounds(arguments: Namespace) -> Result:
 
 
 def _compare(arguments: Namespace) -> Result:
-    from noisyml.report.compare_files import compare_files
+    from noisyml.commands.compare import compare_files
 
     comparison = compare_files(
         arguments.data,

@@ -1,8 +1,9 @@
 """Class probability estimators (CPEs): objectives, solvers, networks, cross-fitting and devices."""
 
-from typing import Any
+from typing import TypeAlias
 
 import torch
+from sklearn.base import BaseEstimator
 
 from noisyml.cpe.base import CPE
 from noisyml.cpe.linear import LinearCPE
@@ -12,8 +13,10 @@ from noisyml.cpe.scikit import SklearnCPE
 
 __all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "show_progress"]
 
+CPELike: TypeAlias = str | CPE | torch.nn.Module | BaseEstimator
 
-def as_cpe(cpe: Any) -> CPE:
+
+def as_cpe(cpe: CPELike) -> CPE:
     """The CPE for a name, a torch module or a scikit-learn classifier; a CPE is returned as it is."""
     if isinstance(cpe, CPE):
         return cpe

@@ -1,13 +1,15 @@
 """Choosing a device, and moving arrays to it."""
 
 import warnings
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
+DeviceLike: TypeAlias = str | torch.device
 
-def resolve_device(device: Any) -> torch.device:
+
+def resolve_device(device: DeviceLike) -> torch.device:
     """The device for ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``."""
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"

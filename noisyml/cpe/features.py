@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 import torch.distributed as dist
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from noisyml.cpe.devices import resolve_device, to_tensor
@@ -33,6 +33,9 @@ class RowSource(ABC):
     @abstractmethod
     def chunks(self) -> Iterator[tuple[int, Any]]:
         """This process's rows, as (number of the first row, array or sparse matrix). Called once per pass."""
+
+
+FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | torch.Tensor | RowSource
 
 
 class Features:

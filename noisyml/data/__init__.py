@@ -1,10 +1,10 @@
-"""File readers, the Featurizer, generated data and saved models."""
+"""Generated data. The readers, the Featurizer, ``save`` and ``load`` can be imported from here too."""
 
-from noisyml.data.dataset import Dataset
-from noisyml.data.featurizer import Featurizer
 from noisyml.data.generated import SyntheticTask, make_digit_pairs, make_f1_task, make_hamming_task
-from noisyml.data.read import read_dataset
-from noisyml.data.storage import load, save
+from noisyml.features.featurizer import Featurizer
+from noisyml.readers.dataset import Dataset
+from noisyml.readers.read import read_dataset
+from noisyml.storage.model_file import load, save
 
 __all__ = [
     "Dataset",

@@ -14,8 +14,8 @@ from noisyml.diagnostics.boxes import Array, Box
 from noisyml.diagnostics.independence import Stratum
 from noisyml.diagnostics.label_errors import read_labels, read_verified
 from noisyml.diagnostics.models import read_boxes
-from noisyml.diagnostics.posterior import state_probabilities
 from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
 

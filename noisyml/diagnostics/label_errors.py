@@ -12,8 +12,8 @@ import pandas as pd
 from noisyml import estimation
 from noisyml.diagnostics.boxes import Array
 from noisyml.diagnostics.models import as_model
-from noisyml.diagnostics.posterior import Posterior
 from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, as_labels, as_verified, labels_with_proba
 from noisyml.losses.base import row_chunks
 from noisyml.noise import Block

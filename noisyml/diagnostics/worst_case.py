@@ -9,7 +9,7 @@ import pandas as pd
 from noisyml.diagnostics.bounds import Theorem, check_amount
 from noisyml.diagnostics.boxes import Array, Box
 from noisyml.diagnostics.models import align_models, read_boxes, tags_of
-from noisyml.diagnostics.posterior import state_probabilities
+from noisyml.estimation.posterior import state_probabilities
 from noisyml.losses.base import row_chunks
 from noisyml.noise import CCN
 from noisyml.noise.base import column_order, names_of

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from noisyml.cpe import as_cpe, progress
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import resolve_device
+from noisyml.estimation.anchors.flips import anchor_flips, argmax_flips
+from noisyml.estimation.anchors.judging import share, with_verified
+from noisyml.estimation.anchors.matrices import estimate_matrix
+from noisyml.estimation.anchors.switches import anchor_switches
 from noisyml.estimation.estimate import NoiseEstimate, Rate
-from noisyml.estimation.flips import anchor_flips, argmax_flips
-from noisyml.estimation.judging import share, with_verified
-from noisyml.estimation.matrices import estimate_matrix
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import Options
-from noisyml.estimation.switches import anchor_switches
 from noisyml.estimation.table import ARROW, FLIP_CELLS, WHOLE_SETS, build_noise, state_names, target_name
 from noisyml.labels import (
     as_labels,

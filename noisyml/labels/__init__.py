@@ -4,6 +4,7 @@ from noisyml.labels.checks import check_rows as check_rows
 from noisyml.labels.checks import check_weights as check_weights
 from noisyml.labels.checks import resolve_groups as resolve_groups
 from noisyml.labels.checks import warn_rare_tags as warn_rare_tags
+from noisyml.labels.convert import LabelsLike as LabelsLike
 from noisyml.labels.convert import as_labels
 from noisyml.labels.convert import as_verified as as_verified
 from noisyml.labels.core import Labels

@@ -3,16 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from noisyml.labels.core import Labels, all_known
 from noisyml.labels.lists import is_matrix, lists_from_rows, matrix_from_rows, split_rows
 from noisyml.labels.matrix import cell_values, from_array, from_frame, from_sparse, is_missing
 from noisyml.labels.names import Tag, are_names, as_tags, find_names, name_some, quote, repeated
+
+# A matrix of 0, 1 and NaN, or one entry per row: its tags as a list, or as text such as "a;c".
+LabelsLike: TypeAlias = Labels | ArrayLike | sparse.sparray | sparse.spmatrix | Iterable[Iterable[Tag] | None]
 
 
 def as_labels(

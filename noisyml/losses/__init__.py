@@ -1,5 +1,7 @@
 """What a prediction is judged by, and how to make the best one."""
 
+from typing import TypeAlias
+
 from noisyml.losses.base import Loss
 from noisyml.losses.f1 import F1
 from noisyml.losses.hamming import Hamming
@@ -7,8 +9,10 @@ from noisyml.losses.listed import LowRankLoss, MatrixLoss
 
 __all__ = ["F1", "Hamming", "Loss", "LowRankLoss", "MatrixLoss", "as_loss"]
 
+LossLike: TypeAlias = str | Loss
 
-def as_loss(loss: str | Loss) -> Loss:
+
+def as_loss(loss: LossLike) -> Loss:
     """The loss object for ``"hamming"`` or ``"f1"``; a loss object is returned as it is."""
     if isinstance(loss, Loss):
         return loss

@@ -15,9 +15,9 @@ from noisyml._version import __version__
 from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
 from noisyml.diagnostics.bounds import flips_only
 from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_labels
-from noisyml.diagnostics.posterior import Posterior
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, check_rows
 from noisyml.labels.matrix import is_missing
 from noisyml.losses import F1, Hamming

@@ -4,8 +4,8 @@ import pytest
 
 from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
 from noisyml.diagnostics.label_errors import expected_errors, list_errors
-from noisyml.diagnostics.posterior import Posterior
 from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.estimation.posterior import Posterior
 from noisyml.labels import as_labels
 from noisyml.losses import base
 from tests.diagnostics.dense import random_model

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from noisyml import CCN, estimate_noise
-from noisyml.estimation.matrices import fit_matrix
+from noisyml.estimation.anchors.matrices import fit_matrix
 from tests.simulation import GROUPS, grouped_data, random_matrix, random_noise
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from noisyml.estimation.ranks import rankings
+from noisyml.estimation.anchors.ranks import rankings
 
 
 def test_rankings_rise_and_break_ties_by_one_shuffle():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from noisyml._moved import MOVED
 from tests.released.surface import arguments, commands
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))}
@@ -78,3 +79,14 @@ def test_a_released_command_takes_the_same_flags(command, flags):
         new = today[flag]
         assert (new["values"], new["default"]) == (old["values"], old["default"]), flag
         assert new["choices"] is None or set(old["choices"]) <= set(new["choices"]), flag
+
+
+@pytest.mark.parametrize("old", MOVED)
+def test_a_module_that_moved_gives_the_names_of_its_new_homes(old):
+    module = import_module(f"noisyml.{old}")
+    for new in MOVED[old]:
+        home = import_module(f"noisyml.{new}")
+        own = [name for name, value in vars(home).items() if getattr(value, "__module__", 0) == home.__name__]
+        assert all(getattr(module, name) is getattr(home, name) for name in own if name[0] != "_")
+    with pytest.raises(AttributeError, match=old):
+        _ = module.no_such_name

@@ -1,0 +1,15 @@
+"""Names for the kinds of argument that many packages take.
+
+Those that need a package's own classes are beside them: ``labels.LabelsLike``, ``losses.LossLike``,
+``cpe.CPELike``, ``cpe.features.FeaturesLike``, ``cpe.devices.DeviceLike`` and ``cpe.folds.FoldsLike``.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+TagGroups: TypeAlias = Sequence[Sequence[str | int]]  # each group's tags, by name or by column

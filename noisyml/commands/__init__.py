@@ -1,0 +1,1 @@
+"""One file per command. Each reads, calls the library and writes."""

@@ -1,0 +1,127 @@
+"""An audit of a data file: its report, rates, label errors and a sample to check."""
+
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from noisyml._files import all_or_none, check_output, numbered_names
+from noisyml.commands.inputs import NO_NOISE, Inputs, Request
+from noisyml.cpe import progress
+from noisyml.cpe.features import RowSource
+from noisyml.diagnostics import find_label_errors
+from noisyml.estimation import NoiseEstimate, estimate_noise, noise_from_rates
+from noisyml.estimation.estimate import Rate
+from noisyml.estimation.table import rate_cells
+from noisyml.noise import IFN
+from noisyml.noise.blocks import settle_conflicts
+from noisyml.readers.files import note
+from noisyml.readers.spreadsheet import write_table
+from noisyml.report.page import write_report
+from noisyml.review.fixes import fixes_table, is_reviewed
+from noisyml.review.to_check import check_sheet, is_filled_in, sample_size
+from noisyml.streaming.processes import join_team
+
+REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
+REVIEWED = "label_errors_reviewed.csv"
+
+
+def audit_file(
+    request: Request, out: Path, min_probability: float = 0.5, check_rows: int | None = None
+) -> dict[str, Any] | None:
+    """Write the audit's files into ``out``. Only the process that writes gets a result."""
+    _check_request(request, out)
+    with ExitStack() as cleanup:
+        with join_team(request.device) as team:
+            inputs = Inputs(request, team, cleanup, needs_features=request.proba is None)
+            estimate = _estimate(inputs)
+        if not team.writes:
+            return None
+        rates = estimate.rates
+        with progress.task("Writing the report"), all_or_none(out) as drafts:
+            labels, texts = inputs.dataset.labels, inputs.texts
+            errors = find_label_errors(
+                None, replace(labels, index=None), estimate=estimate, min_probability=min_probability
+            )
+            errors = fixes_table(errors, labels, texts, inputs.dataset.label_columns)
+            write_table(errors, drafts / ERRORS)
+            write_table(rates, drafts / RATES)
+            X = None if isinstance(inputs.X, RowSource) else inputs.X
+            write_report(estimate, labels, drafts / REPORT, texts=texts, X=X)
+            n_to_check = _write_sample(inputs, estimate, check_rows, out, drafts)
+            _keep_review(request, out, drafts)
+            files = sorted(path.name for path in drafts.iterdir())
+    return inputs.describe() | {
+        "noise": type(estimate.noise).__name__,
+        "rates": rates,
+        "notes": estimate.notes(),
+        "label_errors": len(errors),
+        "rows_to_check": n_to_check,
+        "files": files,
+    }
+
+
+def _check_request(request: Request, out: Path) -> None:
+    check_output(out, [request.data], folder=True)
+    for name in (REPORT, RATES, ERRORS):
+        check_output(out / name, [request.data, request.proba, request.rates])
+    check_output(out / SAMPLE)
+    if (request.noise or "").lower() == NO_NOISE:
+        raise ValueError("An audit looks for noise, so --noise cannot be 'none'. Leave it out.")
+    clashing = {"tag_groups", "false_positive", "false_negative", "shared_rates"} & request.learning.keys()
+    if request.rates is not None and clashing:
+        raise ValueError(f"{request.rates.name} sets every rate and group. Leave out {min(clashing)}.")
+
+
+def _estimate(inputs: Inputs) -> NoiseEstimate:
+    labels, verified, options = inputs.dataset.labels, inputs.verified, inputs.learning
+    if verified is not None:
+        options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
+    options |= {"proba": inputs.proba, "row_groups": inputs.dataset.row_groups}
+    if inputs.rates is None:
+        return estimate_noise(inputs.X, labels, (inputs.request.noise or "auto").lower(), **options)
+    noise = noise_from_rates(inputs.rates, tags=labels.tags)
+    labels = settle_conflicts(noise.blocks, labels, options.get("on_conflict", "error"))
+    estimate = estimate_noise(inputs.X, labels, **options)  # for its probabilities
+    return replace(
+        estimate, noise=noise, entries=_known_rates(inputs.rates, noise, labels.tags), method="known"
+    )
+
+
+def _known_rates(rates: pd.DataFrame, noise: Any, tags: Any) -> tuple[Rate, ...]:
+    """The lines of a table of rates, as fixed rates in the order of the model's blocks."""
+    columns, entries = {str(tag): column for column, tag in enumerate(tags)}, []
+    for line, (block, cell) in zip(rates.to_dict("records"), rate_cells(rates), strict=True):
+        block = columns[line["target"]] if isinstance(noise, IFN) else block
+        entries.append(Rate(line["target"], line["parameter"], block, cell, line["estimate"], "fixed"))
+    return tuple(sorted(entries, key=lambda rate: rate.block))
+
+
+def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out: Path, drafts: Path) -> int:
+    """Write a sheet, but never over one with answers; return its number of rows to check."""
+    if size == 0:
+        return 0
+    path = next(path for path in numbered_names(out / SAMPLE) if not (path.exists() and is_filled_in(path)))
+    if path.name != SAMPLE and size is None:
+        if inputs.verified is None:
+            note(f"{SAMPLE} holds answers and was left as it is. To use them, pass it as --verified.")
+        return 0
+    labels = inputs.dataset.labels
+    size = sample_size(estimate, labels) if size is None else size
+    sheet, n_new = check_sheet(labels, inputs.texts, size, inputs.request.seed, inputs.verified)
+    write_table(sheet, drafts / path.name)
+    return n_new
+
+
+def _keep_review(request: Request, out: Path, drafts: Path) -> None:
+    """Keep an earlier label_errors.csv under another name, if someone has worked on it."""
+    earlier = out / ERRORS
+    if earlier.exists() and (
+        is_reviewed(earlier) or (request.verified and request.verified.samefile(earlier))
+    ):
+        *_, free = numbered_names(out / REVIEWED)
+        shutil.copy2(earlier, drafts / free.name)
+        note(f"The earlier {ERRORS} was reviewed, and is kept as {free.name}.")

@@ -1,0 +1,34 @@
+"""The regret bounds for a file of rates."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from noisyml._files import check_output
+from noisyml.diagnostics import sensitivity
+from noisyml.diagnostics.bounds import flips_only
+from noisyml.estimation import noise_from_rates
+from noisyml.report.sensitivity_plots import plot_sensitivity
+from noisyml.review.side_files import read_rates
+
+
+def bound_rates(
+    path: Path,
+    algorithm: str | None,
+    loss: str | None,
+    rate_errors: Sequence[float] | None,
+    surrogate_regrets: Sequence[float],
+    plot: Path | None,
+) -> dict[str, Any]:
+    """The table of ``sensitivity``, by default for the plug-in learner that suits the rates and the loss."""
+    if plot is not None:
+        check_output(plot, [path])
+    rates = read_rates(path)
+    if algorithm is None:
+        algorithm = "ncefp" if loss == "f1" else "ncplug" if flips_only(noise_from_rates(rates)) else "ncoc"
+    table = sensitivity(
+        algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
+    )
+    if plot is not None:
+        plot_sensitivity(table, plot)
+    return {"algorithm": algorithm, "bounds": table}

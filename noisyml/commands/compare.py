@@ -1,0 +1,63 @@
+"""Compare methods on data files, and write the tables and plots."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from noisyml._files import all_or_none, check_output
+from noisyml.commands.inputs import Request
+from noisyml.comparison import Comparison, compare, make_method
+from noisyml.features import Featurizer
+from noisyml.labels.names import name_some, repeated
+from noisyml.readers import read_dataset
+from noisyml.readers.spreadsheet import write_table
+from noisyml.report.comparison_plots import plot_comparison, plot_times
+from noisyml.report.figures import save_figure
+from noisyml.streaming.sources import named_columns
+
+
+def compare_files(
+    paths: Sequence[Path], methods: Sequence[str], request: Request, out: Path | None, **protocol: Any
+) -> Comparison:
+    """Each file is read as the ``request`` says; ``protocol`` holds options of ``compare``."""
+    if out is not None:
+        check_output(out, paths, folder=True)
+    if twice := repeated(methods) or repeated(path.resolve() for path in paths):
+        raise ValueError(f"{name_some(map(str, twice))} is listed twice. Name each file and method once.")
+    estimators = {name: _method(name, request) for name in methods}
+    if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
+        raise ValueError(f"None of the methods has the option {name_some(unused)}. Leave it out.")
+    datasets = {}
+    for name, path in zip(_names(paths), paths, strict=True):
+        dataset = read_dataset(path, **request.reading)
+        X = dataset.X if path.suffix.lower() == ".npz" else named_columns(dataset)
+        datasets[name] = {
+            "X": X,
+            "Y": dataset.labels,
+            "Y_noisy": dataset.Y_noisy,
+            "row_groups": dataset.row_groups,
+        }
+    featurizer = Featurizer(dataset.text_columns or None, request.encoder)
+    comparison = compare(datasets, estimators, preprocess=featurizer, random_state=request.seed, **protocol)
+    if out is not None:
+        with all_or_none(out) as drafts:
+            write_table(comparison.scores, drafts / "scores.csv")
+            write_table(comparison.summary, drafts / "summary.csv")
+            write_table(comparison.wilcoxon(), drafts / "tests.csv")
+            save_figure(plot_comparison(comparison), drafts / "comparison.png")
+            save_figure(plot_times(comparison), drafts / "times.png")
+    return comparison
+
+
+def _method(name: str, request: Request) -> Any:
+    """The method, with those of the options that it has."""
+    method = make_method(name, device=request.device, random_state=request.seed)
+    return method.set_params(
+        **{key: value for key, value in request.learning.items() if key in method.get_params()}
+    )
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name without its extensions, numbered where two are alike."""
+    stems = [path.resolve().name.split(".")[0] for path in paths]
+    return [f"{stem} ({at + 1})" if stems.count(stem) > 1 else stem for at, stem in enumerate(stems)]

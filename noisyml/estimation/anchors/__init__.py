@@ -1,0 +1,1 @@
+"""Rates from anchors: the rows that the features make surest."""

@@ -1,0 +1,74 @@
+"""Tell whether a column holds numbers, categories or text, and read it as such."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.features.text import tokenize
+from noisyml.labels.core import describe_row
+from noisyml.labels.names import name_key
+from noisyml.readers.dataset import cell_text
+from noisyml.readers.numbers import read_numbers
+
+LEVELS_PER_COLUMN = 1_000
+_ROWS_TO_TELL_AN_ID = 20
+
+
+def as_texts(column: pd.Series) -> list[str]:
+    """Each cell as text, "" in a gap."""
+    return [cell_text(cell) for cell in column.tolist()]
+
+
+def as_numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Each cell as a number, NaN in a gap; times count in seconds."""
+    if column.dtype.kind in "Mm":
+        origin = pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
+        column = (column - origin).dt.total_seconds()
+    numbers = read_numbers(column, lambda row: describe_row(row, column.index), ".", required=True)
+    return np.asarray(numbers, dtype=np.float64)
+
+
+def as_levels(column: pd.Series) -> list[str]:
+    """Each cell as a category's name; 7, 7.0 and "007" are one, since files may be read either way."""
+    texts = as_texts(column)
+    keys = {text: re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", name_key(text)) for text in set(texts)}
+    return [keys[text] for text in texts]
+
+
+def find_kind(column: pd.Series, may_leave_out: bool) -> str:
+    """One of "number", "category" and "text", or the reason to leave the column out."""
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if column.dtype.kind in "biufMm" or not (is_declared or _not_numbers(column)):
+        return _number_kind(str(column.name), as_numbers(column)) if may_leave_out else "number"
+    levels = as_levels(column)
+    distinct = sorted(set(levels) - {""})
+    if may_leave_out and len(set(levels)) == 1:
+        return "constant"
+    n_filled = len(levels) - levels.count("")
+    if not is_declared and _is_text(distinct, n_filled):
+        return "text"
+    is_id = n_filled >= _ROWS_TO_TELL_AN_ID and len(distinct) > 0.95 * n_filled
+    return "id" if may_leave_out and is_id else "category"
+
+
+def _is_text(distinct: list[str], n_filled: int) -> bool:
+    """Whether most cells have several words: two if the cells rarely repeat, else five."""
+    least = 2 if len(distinct) > min(n_filled / 2, LEVELS_PER_COLUMN) else 5
+    sample = distinct[:: 1 + len(distinct) // 200]
+    wordy = [text for text in sample if len(text.split() if text.isascii() else tokenize(text)) >= least]
+    return 2 * len(wordy) >= len(sample) > 0
+
+
+def _not_numbers(column: pd.Series) -> bool:
+    texts = pd.Series(as_texts(column), index=column.index, name=column.name, dtype=object)
+    return read_numbers(texts, lambda row: describe_row(row, column.index), ".") is None
+
+
+def _number_kind(name: str, numbers: NDArray[np.float64]) -> str:
+    n_distinct = len(pd.unique(numbers))
+    if n_distinct == 1:
+        return "constant"
+    named_as_id = re.search(r"(^|[\W_])(id|index)$|^unnamed: 0$", name.casefold())
+    return "id" if named_as_id and n_distinct == len(numbers) and (numbers % 1 == 0).all() else "number"

@@ -1,0 +1,192 @@
+"""Get at a file's text: unpack it within the limits, and tell its encoding and format."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from noisyml.readers import limits
+
+FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arff", "libsvm", "npz")
+_SUFFIXES = {f".{name}": name for name in FORMATS} | {
+    ".tsv": "csv",
+    ".xlsm": "xlsx",
+    ".json": "jsonl",
+    ".ndjson": "jsonl",
+    ".pq": "parquet",
+    ".svm": "libsvm",
+}
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_BOMS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_OTHER_BINARIES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x93NUMPY", b"\x80\x04", b"\x80\x05")
+_CHUNK = 2**20
+
+
+def option(name: str) -> str:
+    """An option as both Python and the command line spell it."""
+    return f"{name}= (--{name.replace('_', '-')})"
+
+
+def note(message: str) -> None:
+    """Tell the user of a decision that was made for them."""
+    warnings.warn(message, stacklevel=2)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Start the message of any ValueError with the file's name."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path.name}: {error}") from None
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """The unpacked bytes of a file that is known to decode."""
+
+    data: bytes
+    encoding: str
+
+    def lines(self) -> Iterator[str]:
+        """The lines with their line ends, whichever those are."""
+        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
+
+
+def read_text(path: Path, encoding: str | None = None) -> TextFile:
+    """Read a text file, which may be packed with gzip, bzip2 or xz."""
+    data = _unpack(path)
+    if data.startswith(_OTHER_BINARIES):
+        raise ValueError(
+            f"This is not a text file. Save the data in one of these formats: {', '.join(FORMATS)}."
+        )
+    text = TextFile(data, _check_encoding(data, encoding) if encoding else _find_encoding(data, path))
+    if not any(line.strip() for line in text.lines()):
+        raise ValueError("The file is empty. Export the data again.")
+    return text
+
+
+def _open(path: Path) -> Any:
+    with path.open("rb") as file:
+        start = file.read(8)
+    return next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)(path, "rb")
+
+
+def _unpack(path: Path, most: int | None = None) -> bytes:
+    packed, buffer, line, n_lines = path.stat().st_size, io.BytesIO(), 0, 0
+    limits.UNPACKED_BYTES.check(packed)
+    with _open(path) as file:
+        try:
+            while (most is None or buffer.tell() < most) and (chunk := file.read(_CHUNK)):
+                buffer.write(chunk)
+                ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
+                n_lines, line = n_lines + ends, 0 if ends else line + len(chunk)
+                if ".json" not in map(str.lower, path.suffixes):  # one JSON array is often a single line
+                    limits.LINE_BYTES.check(line, f"Line {n_lines + 1}")
+                limits.ROWS.check(n_lines)
+                limits.check_unpacked(buffer.tell(), packed)
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise ValueError(f"The file is damaged or cut off ({error}). Copy or export it again.") from None
+    return buffer.getvalue()
+
+
+def _find_encoding(data: bytes, path: Path) -> str:
+    for mark, encoding in _BOMS.items():
+        if data.startswith(mark):
+            return _check_encoding(data, encoding)
+    if data[1:4:2] == b"\0\0" or data[0:4:2] == b"\0\0":
+        return _check_encoding(data, "utf-16-le" if data[0] else "utf-16-be")
+    try:
+        return _check_encoding(data, "utf-8")
+    except ValueError:
+        text = data.decode("utf-8", errors="replace")
+        broken = text.count("\ufffd")
+        if len(text) - len(text.encode("ascii", errors="ignore")) >= 2 * broken:  # UTF-8, but damaged
+            raise
+    encoding = _check_encoding(data, "cp1252")
+    note(
+        f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set {option('encoding')}."
+    )
+    return encoding
+
+
+def _check_encoding(data: bytes, encoding: str) -> str:
+    try:
+        data.decode(encoding)
+    except LookupError:
+        raise ValueError(
+            f"{option('encoding')} is {encoding!r}, which is no text encoding. Try 'cp1252'."
+        ) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"Line {line} is not valid {encoding}. Save the file as UTF-8, or set {option('encoding')}."
+        ) from None
+    return (
+        "utf-8-sig"
+        if data.startswith(codecs.BOM_UTF8) and codecs.lookup(encoding).name == "utf-8"
+        else encoding
+    )
+
+
+def open_zip(path: Path, kind: str) -> zipfile.ZipFile:
+    """Open an archive whose content is within the limits."""
+    try:
+        archive = zipfile.ZipFile(path)
+    except zipfile.BadZipFile:
+        raise ValueError(f"This is not an {kind} file, or it is empty or cut off. Export it again.") from None
+    try:
+        limits.check_unpacked(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
+    except ValueError:
+        archive.close()
+        raise
+    return archive
+
+
+def format_suffix(path: Path) -> str:
+    """The extension in lower case, apart from that of any packing: ``.csv`` for ``a.CSV.gz``."""
+    return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+
+
+def find_format(path: Path, format: str | None = None) -> str:
+    """One of :data:`FORMATS`: as stated, by the file's extension, or else by its first line."""
+    if format is not None:
+        if format not in FORMATS:
+            raise ValueError(f"{option('format')} must be one of {', '.join(FORMATS)}, not {format!r}.")
+        return format
+    if path.is_dir():
+        return "parquet"
+    suffix = format_suffix(path)
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    start = _unpack(path, _CHUNK).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    first = next(
+        (line for line in map(bytes.strip, start.splitlines()) if line and line[:1] not in b"#%"), b""
+    )
+    if first.lower().startswith(b"@relation"):
+        return "arff"
+    if re.match(rb"\d+\s+\d+\s+\d+$|([-+\d, ]*\s)?(qid|\d+):[-+.\d]", first):
+        return "libsvm"
+    return "jsonl" if re.match(rb"\[?\s*\{|\[$", first) else "csv"

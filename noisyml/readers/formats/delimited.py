@@ -1,0 +1,182 @@
+"""Read CSV and TSV files, keeping every cell as text and the line on which each row starts."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyml.labels.names import name_some, quote
+from noisyml.readers import limits
+from noisyml.readers.files import TextFile, option, read_text
+from noisyml.readers.table import (
+    SAMPLE_ROWS,
+    Record,
+    Table,
+    count_expected,
+    find_header,
+    is_blank,
+    name_columns,
+    rows_below,
+)
+
+_DELIMITERS = (",", ";", "\t", "|")
+_BLOCK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    quoted: bool = True
+    padded: bool = False  # a space follows each delimiter
+
+    def records(self, text: TextFile, strict: bool = True) -> Iterator[Record]:
+        reader = csv.reader(
+            text.lines(),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.padded,
+            strict=strict,
+        )
+        line = 1
+        try:
+            for cells in reader:
+                if line > 1 or not _stated_delimiter(self.delimiter.join(cells)):
+                    yield line, cells
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(
+                f"The row on line {line} cannot be read ({error}). Look there for a quotation mark that is "
+                "not "
+                'closed; one inside a quoted cell must be doubled ("").'
+            ) from None
+
+    def sample(self, text: TextFile, header_line: int | None) -> list[Record]:
+        records = (record for record in self.records(text, strict=False) if not all(map(is_blank, record[1])))
+        sample: list[Record] = []
+        with suppress(ValueError):  # reading the whole file will report it, if this is the dialect
+            sample.extend(
+                islice((record for record in records if record[0] >= (header_line or 0)), SAMPLE_ROWS)
+            )
+        return sample
+
+
+def read_delimited(
+    path: Path, expect: Sequence[str], delimiter: str | None, encoding: str | None, header_line: int | None
+) -> Table:
+    """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
+    text = read_text(path, encoding)
+    first_line = next(text.lines())
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.most))
+    dialect, header = _find_dialect(text, delimiter or _stated_delimiter(first_line), expect, header_line)
+    columns, lines = _read_columns(rows_below(dialect.records(text), header, path), header, dialect)
+    used = [not is_blank(name) or _has_content(cells) for name, cells in zip(header[1], columns, strict=True)]
+    names = name_columns(header[1], used)
+    return Table(
+        pd.DataFrame({name: pd.arrays.ArrowStringArray(columns[at]) for at, name in names.items()}),
+        np.array(lines, dtype=np.int64),
+        path,
+        "csv",
+        encoding=text.encoding,
+        delimiter=dialect.delimiter,
+        newline=first_line[len(first_line.rstrip("\r\n")) :] or "\n",
+        header_line=header[0],
+        positions=tuple(names),
+    )
+
+
+def _stated_delimiter(first_line: str) -> str | None:
+    """The delimiter in a first line such as ``sep=;``, which Excel understands."""
+    match = re.fullmatch(r'"?sep=(.)"?[,;\s]*', first_line)
+    return match[1] if match else None
+
+
+def _has_content(cells: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py())
+
+
+def _find_dialect(
+    text: TextFile, delimiter: str | None, expect: Sequence[str], header_line: int | None
+) -> tuple[_Dialect, Record]:
+    """The dialect under which the expected names appear and most rows are as wide as the header."""
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ValueError(
+            f"{option('delimiter')} must be one character, such as ';', or 'tab'; not {quote(delimiter)}."
+        )
+    scores, headers = {}, {}
+    for mark in delimiter or _DELIMITERS:
+        sample = _Dialect(mark).sample(text, header_line)
+        if sample:
+            headers[mark] = header = find_header(sample, expect, header_line)
+            width = len(header[1])
+            share = sum(len(cells) == width for _, cells in sample) / len(sample)
+            splits = width > 1 and (header is sample[0] or share > 0.5)
+            scores[mark] = (count_expected(header[1], expect), splits, share, width)
+    if not scores:
+        raise ValueError(f"No column names were found. Check the file and {option('header_line')}.")
+    best = [mark for mark, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and len(headers[best[0]][1]) > 1:
+        raise ValueError(
+            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set "
+            f"{option('delimiter')}."
+        )
+    dialect = _refine(_Dialect(best[0]), headers[best[0]], text)
+    return dialect, dialect.sample(text, headers[best[0]][0])[0]
+
+
+def _refine(dialect: _Dialect, header: Record, text: TextFile) -> _Dialect:
+    """Notice spaces after the delimiters, and tab-separated text whose quotation marks are only text."""
+    if len(header[1]) > 1 and all(name.startswith(" ") for name in header[1][1:]):
+        return replace(dialect, padded=True)
+    if dialect.delimiter != "\t" or b'"' not in text.data:
+        return dialect
+    bare = replace(dialect, quoted=False)
+    widths = Counter(len(cells) for line, cells in bare.records(text) if line >= header[0] and cells)
+    if len(widths) > 1:
+        return dialect
+    with suppress(ValueError):
+        if widths == Counter(
+            len(cells) for line, cells in dialect.records(text) if line >= header[0] and cells
+        ):
+            return dialect
+    return bare
+
+
+def _read_columns(
+    rows: Iterator[Record], header: Record, dialect: _Dialect
+) -> tuple[list[pa.ChunkedArray], list[int]]:
+    """Turn rows into columns a block at a time, since Python's strings take ten times the memory."""
+    width = len(header[1])
+    limits.COLUMNS.check(width)
+    blocks, lines = [], []
+    while block := list(islice(rows, max(_BLOCK_CELLS // width, 100))):
+        lines += [line for line, _ in block]
+        limits.check_table(len(lines), width)
+        cells = [row if len(row) == width else _fit(line, row, header, dialect) for line, row in block]
+        blocks.append([pa.array(column, pa.large_string()) for column in zip(*cells, strict=True)])
+    return [pa.chunked_array(chunks) for chunks in zip(*blocks, strict=True)], lines
+
+
+def _fit(line: int, cells: Sequence[str], header: Record, dialect: _Dialect) -> Sequence[str]:
+    """Add or drop empty cells at the end of a row, where that loses nothing."""
+    names = header[1]
+    if all(map(is_blank, [*cells[len(names) :], *names[len(cells) :]])):
+        return [*cells, *[""] * len(names)][: len(names)]
+    remedy = (
+        f"Put quotation marks around cells that contain {dialect.delimiter!r}"
+        if len(cells) > len(names)
+        else "Complete the row or delete it"
+    )
+    raise ValueError(
+        f"Line {line} has {len(cells)} cells, but the header on line {header[0]} has {len(names)}. "
+        f"{remedy}; or set {option('delimiter')} or {option('header_line')}."
+    )

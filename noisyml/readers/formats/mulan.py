@@ -1,0 +1,134 @@
+"""Read multi-label ARFF files, whose labels are named by Mulan's XML file or counted by MEKA's ``-C``."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from defusedxml import DefusedXmlException, ElementTree
+from scipy import sparse
+
+from noisyml.labels import Tag
+from noisyml.labels.matrix import cell_value
+from noisyml.labels.names import find_names, name_some
+from noisyml.readers import limits
+from noisyml.readers.columns import Names, assign_roles, select_columns
+from noisyml.readers.dataset import Dataset, build_dataset
+from noisyml.readers.files import note, option, read_text
+from noisyml.readers.formats.arff import Arff, parse_arff
+from noisyml.readers.table import Table
+
+
+def read_arff(
+    path: Path,
+    labels: Names | int | Path | None,
+    tags: Sequence[Tag] | None,
+    tag_separator: str | None,
+    encoding: str | None,
+    **columns: Any,
+) -> Dataset:
+    """Read an ARFF file. X is sparse if the rows are and all features are numbers."""
+    arff = parse_arff(read_text(path, encoding))
+    positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
+    roles = assign_roles(list(positions), labels=_label_names(arff, list(positions), path, labels), **columns)
+    _warn_about_omitted_ones(arff, path)
+    features = [positions[name] for name in roles.features]
+    stays_sparse = arff.has_sparse_rows and not (roles.text or roles.categories)
+    stays_sparse &= all(arff.attributes[at].is_number for at in features)
+    dense = replace(roles, features=[]) if stays_sparse else roles
+    names = [name for name in (*dense.labels, *dense.features, dense.id, dense.fold_by) if name is not None]
+    limits.CELLS.check(len(arff.lines) * len(names))
+    frame = pd.DataFrame(
+        {name: _column(arff, positions[name]) for name in names}, index=range(len(arff.lines))
+    )
+    dataset = build_dataset(Table(frame, arff.lines, path, "arff"), dense, tags, tag_separator, None)
+    if stays_sparse:
+        return replace(dataset, X=_sparse_features(arff, features), feature_names=roles.features)
+    return dataset
+
+
+def _column(arff: Arff, at: int) -> Any:
+    return arff.attributes[at].decode(arff.stored[:, at].toarray().ravel())
+
+
+def _sparse_features(arff: Arff, features: list[int]) -> sparse.csr_matrix:
+    """The stored numbers are the values, except in attributes that declare 1 before 0."""
+    X = arff.stored[:, features]
+    flipped = [at for at, column in enumerate(features) if arff.attributes[column].codes.get("1") == 0]
+    if flipped:
+        limits.CELLS.check(X.shape[0] * len(flipped))
+        X = X.tolil()
+        X[:, flipped] = 1 - X[:, flipped].toarray()
+    X = X.tocsr()
+    X.eliminate_zeros()
+    return X
+
+
+def _warn_about_omitted_ones(arff: Arff, path: Path) -> None:
+    written = np.diff(arff.stored.indptr)
+    names = [
+        attribute.name
+        for attribute, count in zip(arff.attributes, written, strict=True)
+        if count < len(arff.lines)
+        and len(attribute.codes) == 2
+        and cell_value(next(iter(attribute.codes))) == 1
+    ]
+    if names:
+        note(
+            f"{path.name}: {name_some(names)} declares 1 before 0, so a value omitted from a sparse row is "
+            "read as 1, as in Weka. If omitted means absent, declare {0,1}."
+        )
+
+
+def _label_names(arff: Arff, names: list[str], path: Path, labels: Names | int | Path | None) -> list[str]:
+    """The label attributes, from the user's option, the relation's name or the XML file beside the data."""
+    if labels is None:
+        stated = re.search(r"-C\s*(-?\d+)", arff.relation)
+        labels = int(stated[1]) if stated else _find_xml(path)
+    if isinstance(labels, str) and labels not in names and re.fullmatch(r"-?\d+", labels):
+        labels = int(labels)
+    if isinstance(labels, int):
+        if not 0 < abs(labels) < len(names):
+            raise ValueError(
+                f"{labels} labels do not fit {len(names)} attributes. Correct -C or {option('labels')}."
+            )
+        return names[:labels] if labels > 0 else names[labels:]
+    if isinstance(labels, Path) or (isinstance(labels, str) and labels.lower().endswith(".xml")):
+        return _names_from_xml(Path(labels), names)
+    return select_columns(labels, names, "labels")
+
+
+def _find_xml(path: Path) -> Path:
+    stem = re.sub(r"\.arff(\.\w+)?$", "", path.name, flags=re.IGNORECASE)
+    for name in (stem, re.sub(r"[-_.](train|test|tra|tst)\d*$", "", stem)):
+        for suffix in (".xml", ".XML"):
+            if path.with_name(name + suffix).is_file():
+                return path.with_name(name + suffix)
+    raise ValueError(
+        "Nothing says which attributes are labels: the relation's name has no -C, and there is no "
+        f"{stem}.xml. Set {option('labels')} to their names, to an XML file, or to their number (6 for the "
+        "first six, -6 for the last six)."
+    )
+
+
+def _names_from_xml(path: Path, names: list[str]) -> list[str]:
+    """The attributes that the file lists, at any depth, in the order of the data."""
+    limits.XML_BYTES.check(path.stat().st_size, path.name)
+    try:
+        elements = ElementTree.parse(path).getroot().iter()
+    except (ElementTree.ParseError, DefusedXmlException, LookupError) as error:
+        raise ValueError(
+            f"{path.name} is not plain XML ({error}). Correct it, or set {option('labels')}."
+        ) from None
+    listed = [element.get("name", "") for element in elements if element.tag.rpartition("}")[2] == "label"]
+    found = find_names(listed, names)
+    if strangers := [name for name, at in zip(listed, found, strict=True) if at is None]:
+        raise ValueError(
+            f"{path.name} lists {name_some(strangers)}, which is no attribute. Use this data's XML file."
+        )
+    if not listed:
+        raise ValueError(f'{path.name} has no <label name="...">. Add them, or set {option("labels")}.')
+    return [names[at] for at in sorted({at for at in found if at is not None})]

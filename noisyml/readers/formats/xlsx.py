@@ -1,0 +1,132 @@
+"""Read one sheet of an Excel workbook."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyml.labels.names import find_names, name_some, quote
+from noisyml.readers import limits
+from noisyml.readers.files import open_zip, option
+from noisyml.readers.table import (
+    SAMPLE_ROWS,
+    Record,
+    Table,
+    count_expected,
+    find_header,
+    is_blank,
+    name_columns,
+    rows_below,
+)
+
+
+def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None) -> Table:
+    """Read the named sheet, or else the only one that has the expected columns."""
+    with open_zip(path, "xlsx") as archive:
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
+                title, records = _read_sheet(path, expect, sheet, header_line)
+            parts = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+            if any(re.search(rb"</f>\s*(<v\s*/>|<v></v>|</c>)", archive.read(name)) for name in parts):
+                _check_formulas(path, title)
+        except (ValueError, MemoryError):
+            raise
+        except Exception as error:  # openpyxl lets through whatever its parsers raise
+            raise ValueError(f"The workbook is damaged ({error}). Save it again as xlsx.") from None
+    header = find_header(_sample(iter(records), header_line), expect, header_line)
+    rows = list(rows_below(records, header, path))
+    width = max(len(cells) for _, cells in [header, *rows])
+    limits.check_table(len(rows), width)
+    frame = (
+        pd.DataFrame([cells for _, cells in [header, *rows]], dtype=object).iloc[1:].reset_index(drop=True)
+    )
+    frame = frame.where(frame.notna(), None)
+    names = name_columns(header[1], [not frame[at].map(is_blank).all() for at in range(width)])
+    return Table(
+        frame[list(names)].rename(columns=names),
+        np.array([line for line, _ in rows], dtype=np.int64),
+        path,
+        "xlsx",
+        sheet=title,
+        header_line=header[0],
+        positions=tuple(names),
+    )
+
+
+def _open(path: Path, *, formulas: bool = False) -> Any:
+    from openpyxl import load_workbook
+
+    book = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=not formulas, keep_links=False)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # the declared size is often wrong
+    return closing(book)
+
+
+def _records(sheet: Any) -> Iterator[Record]:
+    n_cells = 0
+    for line, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+        n_cells += len(row)
+        limits.ROWS.check(line)
+        limits.CELLS.check(n_cells)
+        cells = [cell.replace("_x000D_", "\r") if isinstance(cell, str) else cell for cell in row]
+        while cells and cells[-1] is None:
+            cells.pop()
+        yield line, cells
+
+
+def _sample(records: Iterator[Record], header_line: int | None) -> list[Record]:
+    filled = (
+        record for record in records if record[0] >= (header_line or 0) and not all(map(is_blank, record[1]))
+    )
+    return list(islice(filled, SAMPLE_ROWS))
+
+
+def _read_sheet(
+    path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None
+) -> tuple[str, list[Record]]:
+    with _open(path) as book:
+        titles = [each.title for each in book.worksheets]
+        if sheet is not None:
+            (position,) = find_names([sheet], titles)
+            if position is None:
+                raise ValueError(
+                    f"{option('sheet')} is {quote(sheet)}, but the sheets are {name_some(titles, 15)}."
+                )
+            titles = [titles[position]]
+        samples = {title: _sample(_records(book[title]), header_line) for title in titles}
+        scores = {title: _score(sample, expect) for title, sample in samples.items() if sample}
+        best = [title for title, score in scores.items() if score == max(scores.values())]
+        if not best:
+            raise ValueError(f"There is no data in the sheet {name_some(titles)}. Export the data again.")
+        if len(best) > 1:
+            raise ValueError(
+                f"The data could be in any of the sheets {name_some(best)}. Set {option('sheet')}."
+            )
+        return best[0], list(_records(book[best[0]]))
+
+
+def _score(sample: list[Record], expect: Sequence[str]) -> tuple[int, bool]:
+    """How many expected columns a sheet has, and whether it is a table at all."""
+    names = find_header(sample, expect, None)[1]
+    return count_expected(names, expect), len(sample) > 1 and sum(not is_blank(name) for name in names) > 1
+
+
+def _check_formulas(path: Path, title: str) -> None:
+    """Refuse formulas without a stored result, which would read as empty cells."""
+    with _open(path) as results, _open(path, formulas=True) as formulas:
+        for result_row, formula_row in zip(results[title].rows, formulas[title].rows, strict=True):
+            for result, formula in zip(result_row, formula_row, strict=True):
+                if formula.data_type == "f" and result.value is None and result.data_type == "n":
+                    raise ValueError(
+                        f"Cell {formula.coordinate} holds the formula {quote(formula.value)} without its "
+                        "result. Open the workbook in a spreadsheet program and save it, or store the cell "
+                        "as text."
+                    )

@@ -1,0 +1,138 @@
+"""Read columns of numbers as people write them: with gaps, decimal commas, thousands marks or a unit."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from noisyml.labels.matrix import UNKNOWN_WORDS, is_missing
+from noisyml.labels.names import quote
+from noisyml.readers.files import option
+
+_GAPS = frozenset((*UNKNOWN_WORDS, "-", "--", "none"))
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_UNIT = re.compile(r"^[$€£¥₹] ?| ?[$€£¥₹%]$|(?<=\d) [^\W\d]{1,3}$")
+_MOSTLY = 0.7
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    """The number written with this decimal mark, or None."""
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    return float(re.sub(r"[, '’]" if decimal == "." else r"[. '’]", "", text).replace(",", "."))
+
+
+def find_decimal(cells: Iterable[Any]) -> str | None:
+    """The decimal mark that the cells prove; None if they prove neither, or both."""
+    proven: set[str] = set()
+    for text in {cell.strip() for cell in cells if isinstance(cell, str)}:
+        fitting = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)]
+        proven.update(fitting if len(fitting) == 1 else ())
+    return proven.pop() if len(proven) == 1 else None
+
+
+def read_numbers(
+    column: pd.Series, where: Callable[[int], str], decimal: str | None = None, *, required: bool = False
+) -> NDArray[np.floating] | None:
+    """A column as numbers with NaN for gaps, or None if it holds something else.
+
+    Args:
+        column: The cells.
+        where: Describes the row at a position, for messages.
+        decimal: Settles numbers such as ``1,234`` where no other cell of the column does.
+        required: Refuse the column, instead of returning None.
+    """
+    numbers = _read_plain(column, decimal)
+    if numbers is None:
+        numbers = _read_written(column, where, decimal, required)
+    if numbers is not None and np.isinf(numbers).any():
+        row = int(np.isinf(numbers).argmax())
+        raise ValueError(
+            f"Column {quote(column.name)} holds {quote(column.iloc[row])} at {where(row)}, which is not a "
+            "finite number. Correct it, or leave the cell empty."
+        )
+    return numbers
+
+
+def _read_plain(column: pd.Series, decimal: str | None) -> NDArray[np.floating] | None:
+    """The quick way, for columns that are numbers already or are written as programs write them."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(
+            dtype=np.float32 if column.dtype == np.float32 else np.float64, na_value=np.nan
+        )
+    if isinstance(column.dtype, pd.StringDtype) and decimal == ".":
+        with suppress(pa.ArrowException, UnicodeError):
+            texts = pc.utf8_trim_whitespace(pa.array(column))
+            return np.asarray(pc.cast(pc.if_else(pc.equal(texts, ""), None, texts), pa.float64()))
+    return None
+
+
+def _clean(cell: Any) -> str | float:
+    """A number or gap as a float; other cells as text in its plainest spelling."""
+    if is_missing(cell):
+        return np.nan
+    if isinstance(cell, Real | Decimal | np.bool_):
+        return float(Decimal(cell)) if isinstance(cell, int) else float(cell)
+    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").strip()
+    if text.casefold().lstrip("+-") in ("inf", "infinity"):
+        return np.inf
+    return np.nan if text.casefold() in _GAPS else text
+
+
+def _without_unit(cells: list[str | float]) -> list[str | float]:
+    """Drop a currency sign or unit that every cell has."""
+    units = set()
+    for cell in cells:
+        if isinstance(cell, str):
+            units.add(match[0].strip() if (match := _UNIT.search(cell)) else "")
+            if len(units) > 1 or "" in units:
+                return cells
+    return [_UNIT.sub("", cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _read_written(
+    column: pd.Series, where: Callable[[int], str], decimal: str | None, required: bool
+) -> NDArray[np.floating] | None:
+    codes, distinct = pd.factorize(column.to_numpy(dtype=object), use_na_sentinel=False)
+    cells = _without_unit([_clean(cell) for cell in distinct])
+    readings, failed = {}, {}
+    for mark in _NUMBER:
+        parsed = [parse_number(cell, mark) if isinstance(cell, str) else cell for cell in cells]
+        readings[mark] = np.array(parsed, dtype=np.float64)[codes]
+        failed[mark] = np.array([number is None for number in parsed], dtype=bool)[codes]
+    best = min(_NUMBER, key=lambda mark: (failed[mark].sum(), mark != decimal))
+
+    def found(rows: NDArray[np.bool_]) -> str:
+        row = int(rows.argmax())
+        return f"Column {quote(column.name)} holds {quote(column.iloc[row])} at {where(row)}"
+
+    if failed[best].any():
+        n_numbers = (~(np.isnan(readings["."]) & np.isnan(readings[","]))).sum()
+        if not required and n_numbers < _MOSTLY * (n_numbers + (failed["."] & failed[","]).sum()):
+            return None
+        raise ValueError(
+            f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "
+            f"in {option('categories')} or {option('ignore')}."
+        )
+    differ = (readings["."] != readings[","]) & ~np.isnan(readings[best])
+    if decimal is None and not (failed["."].any() or failed[","].any()) and differ.any():
+        raise ValueError(
+            f"{found(differ)}, where the mark could set off decimals or thousands. Set {option('decimal')} "
+            "to '.' or ','."
+        )
+    return readings[best]

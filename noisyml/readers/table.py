@@ -1,0 +1,153 @@
+"""A file's cells as they were written, and how to find the header among its first rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.labels.names import name_key, name_some, quote, repeated
+from noisyml.readers import limits
+from noisyml.readers.columns import matching
+from noisyml.readers.files import note, option
+
+Record = tuple[int, Sequence[Any]]
+"""The line on which a row starts, counted from 1, and its cells."""
+
+SAMPLE_ROWS = 200
+_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The cells of a file, before any is interpreted.
+
+    Attributes:
+        frame: One row per data row, under a default index. Cells of a CSV file are text, "" where empty;
+            other formats keep their own types, with None where empty. Column names have no outer spaces.
+        lines: Where each row starts in the file, counted from 1: its line, or its row in a sheet. In
+            Parquet, its position counted from 0.
+        path: The file.
+        format: "csv" (also for TSV), "xlsx", "jsonl", "parquet" or "arff".
+        encoding: The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
+        delimiter: What separates the cells of a CSV file.
+        decimal: The decimal mark, or None where the file leaves it open.
+        newline: How the first line of a text file ends.
+        sheet: The sheet of a workbook.
+        header_line: The line of the column names in a CSV file or a sheet.
+        positions: There, the place of each column in its row, counted from 0.
+    """
+
+    frame: pd.DataFrame
+    lines: NDArray[np.int64]
+    path: Path
+    format: str
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = "."
+    newline: str = "\n"
+    sheet: str | None = None
+    header_line: int | None = None
+    positions: tuple[int, ...] = ()
+
+    @property
+    def places(self) -> pd.Index:
+        """:attr:`lines`, named for what they count."""
+        return pd.Index(self.lines, name="row" if self.format in ("xlsx", "parquet") else "line")
+
+    def where(self, row: int) -> str:
+        """Where the row at a position stands in the file, such as ``line 7``."""
+        return f"{self.places.name} {self.lines[row]}"
+
+    def take(self, keep: NDArray[np.bool_]) -> "Table":
+        """The rows where ``keep`` is true, each still with its place in the file."""
+        return replace(self, frame=self.frame[keep].reset_index(drop=True), lines=self.lines[keep])
+
+
+def is_blank(cell: Any) -> bool:
+    """Whether a cell looks empty."""
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def count_expected(cells: Sequence[Any], expect: Sequence[str]) -> int:
+    """How many of the expected names a row holds."""
+    names = [str(cell) for cell in cells if not is_blank(cell)]
+    keys = {name_key(name) for name in names}
+    return sum(name_key(name) in keys or ("*" in name and bool(matching(name, names))) for name in expect)
+
+
+def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: int | None) -> Record:
+    """The row of column names: the first to hold the expected ones, or else the first that is nearly full."""
+    if header_line is not None:
+        for record in sample:
+            if record[0] == header_line:
+                return record
+        raise ValueError(f"{option('header_line')} is {header_line}, but no column names start on that line.")
+    filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
+    usual = Counter(sorted(filled, reverse=True)).most_common(1)[0][0]
+    if filled[0] < max(filled):  # a title, or a header without a name for the saved index
+        usual = max(usual, 2)
+        if is_blank(sample[0][1][0]) and not any(is_blank(cells[0]) for _, cells in sample[1:]):
+            filled[0] += 1
+    wide = [at for at in range(min(len(sample), _TITLE_ROWS)) if filled[at] >= min(usual, 2)] or [0]
+    hits = [count_expected(sample[at][1], expect) for at in wide]
+    if max(hits) > 0:
+        best = [at for at, count in zip(wide, hits, strict=True) if count == max(hits)]
+        return sample[max(best, key=lambda at: filled[at])]
+    return sample[next((at for at in wide if filled[at] >= 0.75 * usual), 0)]
+
+
+def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterator[Record]:
+    """The data rows. Titles, empty rows and repeats of the header are left out, with a word."""
+    titles, empty, repeats = [], [], []
+    last: Record = header
+    for line, cells in records:
+        if all(map(is_blank, cells)):
+            empty.append(line)
+        elif line < header[0]:
+            titles.append(line)
+        elif line > header[0] and cells == header[1]:
+            repeats.append(line)
+        elif line > header[0]:
+            last = line, cells
+            yield last
+    if last is header:
+        raise ValueError(
+            f"There are no rows below the column names {name_some(header[1])}. Export the data again."
+        )
+    inner = [line for line in empty if header[0] < line < last[0]]
+    if titles:
+        note(
+            f"{path.name}: line {name_some(titles)} above the column names was skipped; see "
+            f"{option('header_line')}."
+        )
+    for lines, kind in ((inner, "is empty"), (repeats, "repeats the column names")):
+        if lines:
+            note(f"{path.name}: line {name_some(lines)} {kind} and was skipped.")
+    first = next(cell for cell in last[1] if not is_blank(cell))
+    if name_key(first).rstrip(":") in ("total", "totals", "grand total", "sum", "summe", "gesamt"):
+        note(
+            f"{path.name}: line {last[0]} starts with {quote(first)} and was read as data. Delete it if it "
+            "is a total."
+        )
+
+
+def name_columns(header: Sequence[Any], used: Sequence[bool]) -> dict[int, str]:
+    """The name at each position that has a name or any content."""
+    limits.COLUMNS.check(len(used))
+    cells = [*header, *[None] * (len(used) - len(header))]
+    names = {
+        at: f"Unnamed: {at}" if is_blank(cell) else str(cell).strip()
+        for at, cell in enumerate(cells)
+        if used[at] or not is_blank(cell)
+    }
+    if twice := repeated(names.values()):
+        raise ValueError(
+            f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the column "
+            f"names, add a header or set {option('header_line')}."
+        )
+    return names

@@ -1,0 +1,174 @@
+"""Files that go beside the data: a table of noise rates, and a user's own probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.estimation import noise_from_rates
+from noisyml.estimation.table import ARROW
+from noisyml.labels import Labels, Tag, labels_with_proba, name_some
+from noisyml.labels.core import all_known
+from noisyml.labels.names import find_names, name_key, quote
+from noisyml.readers.dataset import Dataset
+from noisyml.readers.files import naming, note
+from noisyml.readers.numbers import read_numbers
+from noisyml.readers.spreadsheet import column_named, read_sheet
+from noisyml.readers.table import Table
+from noisyml.review.rows import DataRows, column_texts, locate
+
+_RATE_COLUMNS = ("target", "parameter", "estimate")
+
+
+def read_rates(path: Path, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
+    """A rates.csv as a table like ``estimate.rates``, checked to be a noise model for the ``tags``."""
+    table = read_sheet(path, _RATE_COLUMNS)
+    with naming(path):
+        if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
+            raise ValueError(
+                f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
+                f"with the columns {name_some(_RATE_COLUMNS)}."
+            )
+        targets, parameters = (column_texts(table, column_named(table, name)) for name in _RATE_COLUMNS[:2])
+        if "" in targets:
+            raise ValueError(
+                f"The target is empty at {table.where(targets.index(''))}. Name its tag or group."
+            )
+        spellings = {name_key(name): name for name in reversed(targets)}
+        targets = [name if tags and name in tags else spellings[name_key(name)] for name in targets]
+        if tags is not None:
+            found = zip(targets, find_names(targets, tags), strict=True)
+            targets = [name if at is None else str(tags[at]) for name, at in found]
+        parameters = [
+            p if ARROW in p else name_key(p).replace(" ", "_").replace("-", "_") for p in parameters
+        ]
+        rates = pd.DataFrame({"target": targets, "parameter": parameters}, dtype=object)
+        for wanted in ("estimate", "lower", "upper"):
+            name = column_named(table, wanted)
+            if name is not None and (wanted == "estimate" or any(column_texts(table, name))):
+                rates[wanted] = _shares(table, name)
+        noise_from_rates(rates, tags=tags)
+    return rates
+
+
+def _shares(table: Table, name: str) -> NDArray[np.float64]:
+    """A column of numbers from 0 to 1, or of percentages. A comma in such a number is a decimal mark."""
+    column = table.frame[name]
+    is_percent = np.zeros(len(column), dtype=bool)
+    if column.dtype.kind not in "biuf":
+        texts = pd.Series(column_texts(table, name), name=name, dtype="string")
+        is_percent = texts.str.endswith("%").to_numpy(dtype=bool)
+        column = texts.str.removesuffix("%").str.replace(",", ".")
+    shares = np.asarray(read_numbers(column, table.where, ".", required=True)) / np.where(is_percent, 100, 1)
+    if (wrong := ~((shares >= -1e-6) & (shares <= 1 + 1e-6))).any():
+        at = int(wrong.argmax())
+        span = (
+            ""
+            if np.isnan(shares[at])
+            else f", and ranges from {np.nanmin(shares):g} to {np.nanmax(shares):g}"
+        )
+        raise ValueError(
+            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. "
+            "Give a probability from 0 to 1 in every line."
+        )
+    return shares.clip(0, 1)
+
+
+def holds_lists(dataset: Dataset) -> bool:
+    """Whether the labels were written as lists, which say nothing of a tag that no row has."""
+    return len(dataset.label_columns) <= 1 and dataset.label_columns != dataset.tags
+
+
+def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
+    """The labels for these tags, matched by name. A tag that they lack is on no row."""
+    found = find_names(tags, labels.tags)
+    values, known = (
+        np.zeros((labels.shape[0], len(tags)), np.uint8),
+        np.ones((labels.shape[0], len(tags)), bool),
+    )
+    for column, at in enumerate(found):
+        if at is not None:
+            values[:, column], known[:, column] = labels.values[:, at], labels.known[:, at]
+    return Labels(values, all_known(values.shape) if labels.complete else known, tuple(tags), labels.index)
+
+
+def read_proba(path: Path, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
+    """P(given = 1 | x) from a table with a column per tag, or from ``.npy``. It may add unused tags."""
+    proba = _read_array(path) if path.suffix.lower() == ".npy" else _read_frame(path, dataset)
+    labels = dataset.labels
+    with naming(path):
+        if isinstance(proba, pd.DataFrame):
+            found = find_names(proba.columns, labels.tags)
+            if unused := [name for name, at in zip(proba.columns, found, strict=True) if at is None]:
+                note(f"{path.name}: no row has the tag {name_some(unused)}. It counts as never present.")
+                labels = with_tags(labels, [*labels.tags, *unused])
+            proba = proba.to_numpy()
+        elif holds_lists(dataset):
+            labels = _for_array(labels, proba.shape[0 if proba.ndim == 3 else -1], path)
+        labels, proba = labels_with_proba(labels, proba)
+    return replace(dataset, labels=labels), proba
+
+
+def _read_array(path: Path) -> NDArray[Any]:
+    try:
+        return np.atleast_1d(np.array(np.lib.format.open_memmap(path, mode="r"), dtype=np.float32))
+    except (ValueError, TypeError, EOFError) as error:
+        raise ValueError(
+            f"{path.name} is not an array of numbers ({error}). Save it with numpy.save."
+        ) from None
+
+
+def _for_array(labels: Labels, width: int, path: Path) -> Labels:
+    """An array has no names: numbered tags are its columns, and other tags are in the order of the labels."""
+    if not all(str(tag).isdecimal() for tag in labels.tags):
+        note(f"{path.name}: the columns are taken to be, in order, the tags {name_some(labels.tags, 10)}.")
+        return labels
+    if (largest := max(map(int, labels.tags))) >= width:
+        raise ValueError(
+            f"The labels have the tag index {largest}, which exceeds the {width} columns. Count indices from "
+            "0."
+        )
+    return with_tags(labels, [type(labels.tags[0])(number) for number in range(width)])
+
+
+def _read_frame(path: Path, dataset: Dataset) -> pd.DataFrame:
+    """The tags' columns in the order of the labels, then any others; the rows in the order of the data."""
+    labels, tags = dataset.labels, list(map(str, dataset.tags))
+    table = read_sheet(path, tags[:20])
+    with naming(path):
+        columns = list(table.frame.columns)
+        found = find_names(tags, columns)
+        if lacking := [tag for tag, at in zip(tags, found, strict=True) if at is None]:
+            raise ValueError(
+                f"There is no column for the tag {name_some(lacking)}; the columns are "
+                f"{name_some(columns, 10)}. Give a header line with the tags' names, or a .npy file."
+            )
+        if len(table.frame) != labels.shape[0]:
+            raise ValueError(f"There are {len(table.frame):,} rows, but the data has {labels.shape[0]:,}.")
+        names = [columns[at] for at in found if at is not None]
+        keys = replace(table, frame=table.frame.drop(columns=names))
+        not_tags = [
+            column_named(keys, name) for name in ("row", "id", labels.row_ids.name, "Unnamed: 0", "text")
+        ]
+        if holds_lists(dataset):
+            names += [name for name in keys.frame.columns if name not in not_tags and _is_proba(keys, name)]
+        proba = pd.DataFrame({name: _shares(table, name) for name in names})
+        if column_named(keys, "row") or (labels.index is not None and any(not_tags[1:3])):
+            rows = locate(keys, DataRows.of(labels, None))[0]
+            if (again := pd.Index(rows).duplicated()).any():
+                raise ValueError(
+                    f"The row of {table.where(int(again.argmax()))} stands twice. Give each once."
+                )
+            proba = proba.iloc[np.argsort(rows)]
+    return proba
+
+
+def _is_proba(table: Table, name: str) -> bool:
+    try:
+        return bool((_shares(table, name) % 1).any())
+    except ValueError:
+        return False

@@ -1,0 +1,5 @@
+"""The files that noisyml saves for itself. Nothing is pickled."""
+
+from noisyml.storage.model_file import load, save
+
+__all__ = ["load", "save"]

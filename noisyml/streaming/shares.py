@@ -1,0 +1,99 @@
+"""Read Parquet files a batch at a time, each process its own share of the row groups."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from noisyml.readers.files import naming
+from noisyml.readers.formats.parquet import check_rows_and_columns, open_parquet, reading_parquet
+from noisyml.readers.table import name_columns
+from noisyml.streaming.processes import Team
+
+BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192
+
+
+@dataclass(frozen=True)
+class _RowGroup:
+    fragment: Any
+    number: int
+    first_row: int
+    n_rows: int
+
+
+class ParquetShares:
+    """The rows of a file, or of a folder's files in the order of their names. A share is one run of them."""
+
+    def __init__(self, path: Path, team: Team) -> None:
+        self.path, self.team = path, team
+        self._groups: list[_RowGroup] = []
+        self.n_rows = n_bytes = 0
+        path.stat()
+        with naming(path), reading_parquet():
+            dataset = open_parquet(path)
+            for fragment in dataset.get_fragments():
+                metadata = pq.read_metadata(fragment.path)
+                for number in range(metadata.num_row_groups):
+                    group = metadata.row_group(number)
+                    self._groups.append(_RowGroup(fragment, number, self.n_rows, group.num_rows))
+                    self.n_rows += group.num_rows
+                    n_values = sum(group.column(at).num_values for at in range(group.num_columns))
+                    n_bytes += max(group.total_byte_size, 4 * n_values)
+            check_rows_and_columns(dataset, self.n_rows)
+            self._schema = dataset.schema
+            self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
+        self.row_bytes = max(n_bytes // self.n_rows, 1)
+        team.require_same([self.columns, n_bytes, [group.n_rows for group in self._groups]])
+
+    def batches(self, columns: Sequence[str], *, every_share: bool = False) -> Iterator[tuple[int, pa.Table]]:
+        """(number of the first row, table) for this process's rows. Small files are joined into one batch."""
+        size = int(np.clip(BATCH_BYTES // self.row_bytes, 64, BATCH_ROWS))
+        groups = [group for group in self._groups if every_share or self._owner(group) == self.team.rank]
+        first, waiting = groups[0].first_row if groups else 0, self._empty(columns)
+        for piece in (piece for group in groups for piece in self._read(group, waiting.schema, size)):
+            waiting = pa.concat_tables([waiting, piece])
+            if len(waiting) >= size:
+                yield first, waiting.slice(0, size)
+                first, waiting = first + size, waiting.slice(size)
+        if len(waiting):
+            yield first, waiting
+
+    def gather(self, columns: Sequence[str], rows: NDArray[np.intp] | None = None) -> pa.Table:
+        """These columns from all shares, on every process: all rows, or the sorted ``rows``."""
+        sink, empty = pa.BufferOutputStream(), self._empty(columns)
+        with pa.ipc.new_stream(sink, empty.schema) as stream:
+            for first, table in self.batches(columns):
+                if rows is not None:
+                    start, stop = np.searchsorted(rows, [first, first + len(table)])
+                    table = table.take(rows[start:stop] - first)
+                stream.write_table(table)
+        parts = self.team.gather(sink.getvalue().to_pybytes())
+        return pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
+
+    def _owner(self, group: _RowGroup) -> int:
+        middle = group.first_row + group.n_rows // 2
+        return min(middle * self.team.size // self.n_rows, self.team.size - 1)
+
+    def _empty(self, columns: Iterable[str]) -> pa.Table:
+        return pa.schema([self._schema.field(self.columns.index(name)) for name in columns]).empty_table()
+
+    def _read(self, group: _RowGroup, schema: pa.Schema, size: int) -> Iterator[pa.Table]:
+        """Page by page, so that a large row group is never held whole."""
+        keys = ds.get_partition_keys(group.fragment.partition_expression)
+        with (
+            naming(Path(group.fragment.path)),
+            reading_parquet(),
+            pq.ParquetFile(group.fragment.path, buffer_size=2**16, pre_buffer=False) as file,
+        ):
+            stored = [name for name in schema.names if name in file.schema_arrow.names]
+            for batch in file.iter_batches(size, [group.number], stored, use_threads=False):
+                arrays = [
+                    batch[n] if n in stored else pa.repeat(keys.get(n), len(batch)) for n in schema.names
+                ]
+                yield pa.table(arrays, names=schema.names).cast(schema)

@@ -1,0 +1,163 @@
+"""A command's data: held in memory, or streamed from Parquet. Labels and ids are always held for all rows."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from noisyml.features.featurizer import Featurizer
+from noisyml.readers.columns import Roles, assign_roles
+from noisyml.readers.dataset import Dataset, build_dataset, cell_text
+from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.formats.parquet import table_from_arrow
+from noisyml.readers.label_columns import no_labels
+from noisyml.readers.read import check_options, read_dataset
+from noisyml.streaming.processes import Team
+from noisyml.streaming.shares import ParquetShares
+from noisyml.streaming.spill import SpilledRows, SpilledTexts
+
+STREAMED_FROM = 256 * 2**20  # the size from which a single Parquet file is streamed like a folder
+SAMPLE_ROWS, SAMPLE_BYTES = 50_000, 32 * 2**20  # the most that a Featurizer is fitted on, when streaming
+_ROLES = ("labels", "text", "id", "features", "ignore", "fold_by", "categories")
+
+
+class Source(ABC):
+    """``dataset`` has the labels, ids and row groups. Temporary files last until ``cleanup`` closes."""
+
+    dataset: Dataset
+
+    def __init__(self, format: str, team: Team, cleanup: ExitStack) -> None:
+        self.format, self.team, self._cleanup = format, team, cleanup
+
+    @property
+    @abstractmethod
+    def sample(self) -> Dataset:
+        """Raw features to fit a Featurizer on: the same rows however many processes there are."""
+
+    @abstractmethod
+    def features(self, featurizer: Featurizer | None) -> Any:
+        """The X for an estimator."""
+
+    @abstractmethod
+    def texts(self, columns: Sequence[str]) -> Any:
+        """For each row by its position, these columns joined by a line break; None without columns."""
+
+    def fit_featurizer(self, encoder: str | None) -> Featurizer:
+        featurizer = Featurizer(self.sample.text_columns or None, encoder)
+        return featurizer.fit(self.sample.X if self.format == "npz" else named_columns(self.sample))
+
+    def _file(self) -> IO[bytes]:
+        return self._cleanup.enter_context(tempfile.TemporaryFile())
+
+    def _spill(self, parts: Any) -> SpilledRows:
+        return SpilledRows(parts, self.dataset.labels.shape[0], self._file(), self.team)
+
+
+def open_source(path: Path, options: Mapping[str, Any], team: Team, cleanup: ExitStack) -> Source:
+    """Open the data with the ``options`` of ``read_dataset``."""
+    with naming(path):
+        format = find_format(path, options.get("format"))
+    streams = format == "parquet" and (path.is_dir() or team.size > 1 or path.stat().st_size > STREAMED_FROM)
+    return (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
+
+
+def named_columns(dataset: Dataset) -> Any:
+    """The raw features, with their names where they are dense."""
+    if isinstance(dataset.X, np.ndarray):
+        return pd.DataFrame(dataset.X, index=dataset.ids, columns=dataset.feature_names, copy=False)
+    return dataset.X
+
+
+def _transform(dataset: Dataset, featurizer: Featurizer | None) -> Any:
+    if featurizer is None:
+        return dataset.X
+    if featurizer.named_ and sparse.issparse(dataset.X):
+        dataset = replace(dataset, X=dataset.X.toarray())
+    return featurizer.transform(named_columns(dataset))
+
+
+def _joined(columns: Sequence[Any]) -> list[str]:
+    return ["\n".join(filter(None, map(cell_text, cells))) for cells in zip(*columns, strict=True)]
+
+
+class _InMemory(Source):
+    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
+        super().__init__(format, team, cleanup)
+        self.dataset = read_dataset(path, **options)
+        team.require_same([self.dataset.X.shape, self.dataset.tags])
+
+    @property
+    def sample(self) -> Dataset:
+        return self.dataset
+
+    def features(self, featurizer: Featurizer | None) -> Any:
+        X = _transform(self.dataset, featurizer)
+        if self.team.size == 1:
+            return X
+        start, stop = (X.shape[0] * (self.team.rank + step) // self.team.size for step in (0, 1))
+        return self._spill([(start, X[start:stop])])
+
+    def texts(self, columns: Sequence[str]) -> list[str] | None:
+        return _joined([self.dataset.X[name] for name in columns]) if columns else None
+
+
+class _Streamed(Source):
+    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
+        super().__init__(format, team, cleanup)
+        self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
+        with naming(path):
+            check_options(format, **{name: value for name, value in options.items() if name != "format"})
+            roles = assign_roles(self._shares.columns, **{name: options.get(name) for name in _ROLES})
+            if not roles.features and options.get("features") is None:
+                raise ValueError(f"No column is left to learn from. Check {option('ignore')}.")
+        self._roles = replace(roles, labels=[], id=None, fold_by=None)
+        n_rows = self._shares.n_rows
+        self.dataset = Dataset(np.empty((n_rows, 0)), no_labels(n_rows), [])
+        if names := [name for name in dict.fromkeys([*roles.labels, roles.id, roles.fold_by]) if name]:
+            table = table_from_arrow(self._shares.gather(names), path)
+            with naming(path):
+                self.dataset = build_dataset(
+                    table,
+                    replace(roles, features=[], text=[]),
+                    None,
+                    options.get("tag_separator"),
+                    options.get("blank"),
+                )
+        self.dataset = replace(self.dataset, text_columns=roles.text)
+
+    @cached_property
+    def sample(self) -> Dataset:
+        n_rows = self._shares.n_rows
+        size = min(n_rows, SAMPLE_ROWS, max(SAMPLE_BYTES // self._shares.row_bytes, 1000))
+        rows = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+        rows[0] = 0  # a table that starts later is taken for a batch of consecutive rows
+        return self._interpret(self._shares.gather(self._roles.features, rows), rows, self._roles)
+
+    def features(self, featurizer: Featurizer | None) -> SpilledRows:
+        roles = self._roles
+        if featurizer is not None and featurizer.named_:  # no batch may judge a column's kind anew
+            roles = replace(roles, text=featurizer.text_columns_, categories=list(featurizer.categories_))
+        return self._spill(
+            (first, _transform(self._interpret(batch, first + np.arange(len(batch)), roles), featurizer))
+            for first, batch in self._shares.batches(roles.features)
+        )
+
+    def texts(self, columns: Sequence[str]) -> SpilledTexts | None:
+        return SpilledTexts(self._each_text(columns), self._file()) if columns else None
+
+    def _each_text(self, columns: Sequence[str]) -> Iterator[str]:
+        for _, batch in self._shares.batches(columns, every_share=True):
+            yield from _joined([column.to_pylist() for column in batch.columns])
+
+    def _interpret(self, batch: Any, rows: Any, roles: Roles) -> Dataset:
+        table = replace(table_from_arrow(batch, self._shares.path), lines=rows, decimal=self._decimal)
+        with naming(table.path):
+            return build_dataset(table, roles, None, None, None)

@@ -1,0 +1,45 @@
+"""Features and texts kept in a temporary file. Plain reads bring them back, since a memory map would grow."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from noisyml.cpe.features import RowSource
+from noisyml.streaming.processes import Team
+
+
+class SpilledRows(RowSource):
+    """This process's ``parts``, each as (number of its first row, matrix), out of ``n_rows`` in all."""
+
+    def __init__(self, parts: Iterable[tuple[int, Any]], n_rows: int, file: IO[bytes], team: Team) -> None:
+        self._file, self._places, width = file, [], 0
+        for first, part in parts:
+            self._places.append((first, file.tell(), sparse.issparse(part), part.shape))
+            for values in (part.data, part.indices, part.indptr) if sparse.issparse(part) else (part,):
+                np.save(file, np.ascontiguousarray(values), allow_pickle=False)
+            width = part.shape[1]
+        self.shape = n_rows, max(map(int, team.gather(b"%d" % width)))  # a process may have no rows
+        self.distributed = team.size > 1
+
+    def chunks(self) -> Iterator[tuple[int, Any]]:
+        for first, offset, is_sparse, shape in self._places:
+            self._file.seek(offset)
+            arrays = tuple(np.lib.format.read_array(self._file) for _ in range(3 if is_sparse else 1))
+            yield first, sparse.csr_matrix(arrays, shape=shape) if is_sparse else arrays[0]
+
+
+class SpilledTexts:
+    """A text for each row, read when it is asked for."""
+
+    def __init__(self, texts: Iterable[str], file: IO[bytes]) -> None:
+        self._file, self._ends = file, array("q", [0])
+        for text in texts:
+            self._ends.append(self._ends[-1] + file.write(text.encode(errors="replace")))
+        self.shape = (len(self._ends) - 1,)
+
+    def __getitem__(self, row: int) -> str:
+        self._file.seek(self._ends[row])
+        return self._file.read(self._ends[row + 1] - self._ends[row]).decode()
