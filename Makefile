@@ -1,8 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST_VENV ?= .venv-lowest
 BIN := $(VENV)/bin
 
-.PHONY: demo test
+# The published figures were measured with this version, so `make lock` leaves it alone.
+TORCH := torch==2.13.0
+
+INSTALL := $(BIN)/python -m pip install -q -c constraints.txt
+LOCK := echo "$(TORCH)" | $(BIN)/uv pip compile -q pyproject.toml --all-extras --constraints - \
+	--universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -o constraints.txt
+
+.PHONY: demo test docs test-lowest lock lock-new
 
 demo: $(VENV)/.installed
 	$(BIN)/noisyml demo
@@ -13,14 +21,35 @@ test: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	$(MAKE) docs
+
+docs: $(VENV)/.installed-docs
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
+
+test-lowest: PYTEST_ARGS ?= -n 2
+test-lowest: $(BIN)/uv
+	$(BIN)/uv venv -q --allow-existing --python $(BIN)/python $(LOWEST_VENV)
+	$(BIN)/uv pip install -q --python $(LOWEST_VENV) --exact --upgrade --resolution lowest-direct -e ".[test]"
+	OMP_NUM_THREADS=1 $(LOWEST_VENV)/bin/pytest -q $(PYTEST_ARGS)
+
+lock: $(BIN)/uv
+	$(LOCK) --upgrade
+
+lock-new: $(BIN)/uv
+	$(LOCK)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+$(BIN)/uv: | $(BIN)/python
+	$(INSTALL) uv
+
+# An isolated build would take the newest setuptools, whatever the lock says.
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(INSTALL) setuptools
+	$(INSTALL) --no-build-isolation -e .
 	touch $@
 
-$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q -c constraints.txt -e ".[dev]"
-	touch $@ $(VENV)/.installed
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(INSTALL) --no-build-isolation -e ".[$*]"
+	touch $@
