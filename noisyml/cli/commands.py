@@ -4,9 +4,10 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from noisyml._files import protecting
 from noisyml.cli import results
 from noisyml.cli.messages import is_first_process
-from noisyml.cli.options import LEARNING, READING
+from noisyml.cli.options import LEARNING, READING, input_paths
 
 if TYPE_CHECKING:
     from noisyml.commands.inputs import Request
@@ -17,7 +18,7 @@ Result = dict[str, Any] | None  # None in the processes of a job that do not wri
 def run(arguments: Namespace) -> None:
     """Do a command's work, and print its result."""
     work, describe = _COMMANDS[arguments.command]
-    with nullcontext() if work in (_fix, _bounds) else _progress():
+    with nullcontext() if work in (_fix, _bounds) else _progress(), protecting(input_paths(arguments)):
         result = work(arguments)
     if result is not None:
         results.show(results.as_json(result) if arguments.json else "\n\n".join(describe(result, arguments)))

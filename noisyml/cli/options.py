@@ -1,7 +1,8 @@
 """The options that several commands share, and the types of their values."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from pathlib import Path
 
 COLUMNS = {
@@ -28,6 +29,18 @@ LAYOUT = {
 }
 READING = (*COLUMNS, *LAYOUT)
 LEARNING = ("tag_groups", "cpe", "loss", "on_conflict", "false_positive", "false_negative", "shared_rates")
+OUTPUTS = ("out", "plot", "keep")
+
+
+def input_paths(arguments: Namespace) -> list[Path]:
+    """Every path among the arguments but the ``OUTPUTS``, so that a new option is protected unasked."""
+    given = [value for name, value in vars(arguments).items() if name not in OUTPUTS]
+    values = [item for value in given for item in (value if isinstance(value, list) else [value])]
+    # Options such as --labels and --noise take a name or a file. A bare word counts as a name.
+    files = [Path(v) for v in values if isinstance(v, str) and Path(v).suffix]
+    return [value for value in values if isinstance(value, Path)] + [
+        f for f in files if os.path.isfile(os.path.expanduser(f))
+    ]
 
 
 def path(text: str) -> Path:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from noisyml._files import all_or_none, check_output, numbered_names
+from noisyml._files import all_or_none, check_output, numbered_names, real_path
 from noisyml.commands.inputs import NO_NOISE, Inputs, Request
 from noisyml.cpe import progress
 from noisyml.cpe.features import RowSource
@@ -34,6 +34,7 @@ def audit_file(
 ) -> dict[str, Any] | None:
     """Write the audit's files into ``out``. Only the process that writes gets a result."""
     _check_request(request, out)
+    out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
     with ExitStack() as cleanup:
         with join_team(request.device) as team:
             inputs = Inputs(request, team, cleanup, needs_features=request.proba is None)
@@ -41,7 +42,7 @@ def audit_file(
         if not team.writes:
             return None
         rates = estimate.rates
-        with progress.task("Writing the report"), all_or_none(out) as drafts:
+        with progress.task("Writing the report"), all_or_none(out, backed_up=[ERRORS]) as drafts:
             labels, texts = inputs.dataset.labels, inputs.texts
             errors = find_label_errors(
                 None, replace(labels, index=None), estimate=estimate, min_probability=min_probability
@@ -66,9 +67,9 @@ def audit_file(
 
 def _check_request(request: Request, out: Path) -> None:
     check_output(out, [request.data], folder=True)
-    for name in (REPORT, RATES, ERRORS):
-        check_output(out / name, [request.data, request.proba, request.rates])
-    check_output(out / SAMPLE)
+    for name in (REPORT, RATES):
+        check_output(out / name, request.files)
+    check_output(out / ERRORS, replace(request, verified=None).files)  # _keep_review copies a verified one
     if (request.noise or "").lower() == NO_NOISE:
         raise ValueError("An audit looks for noise, so --noise cannot be 'none'. Leave it out.")
     clashing = {"tag_groups", "false_positive", "false_negative", "shared_rates"} & request.learning.keys()

@@ -20,8 +20,8 @@ def compare_files(
     paths: Sequence[Path], methods: Sequence[str], request: Request, out: Path | None, **protocol: Any
 ) -> Comparison:
     """Each file is read as the ``request`` says; ``protocol`` holds options of ``compare``."""
-    if out is not None:
-        check_output(out, paths, folder=True)
+    for folder in filter(None, (out, protocol.get("folder"))):
+        check_output(folder, paths, folder=True)
     if twice := repeated(methods) or repeated(path.resolve() for path in paths):
         raise ValueError(f"{name_some(map(str, twice))} is listed twice. Name each file and method once.")
     estimators = {name: _method(name, request) for name in methods}

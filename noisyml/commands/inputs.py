@@ -56,7 +56,8 @@ class Request:
 
     @property
     def files(self) -> list[Path | None]:
-        return [self.data, self.rates, self.proba, self.verified]
+        """Every file that is read."""
+        return [self.rates, *(value for value in vars(self).values() if isinstance(value, Path))]
 
 
 class Inputs:

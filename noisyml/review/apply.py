@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from noisyml._files import all_or_none, check_output
+from noisyml._files import all_or_none, check_output, real_path
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names
 from noisyml.readers.columns import LABEL_COLUMNS, split_names
@@ -62,7 +62,7 @@ def apply_fixes(data: Path, fixes: Path, out: Path, options: Mapping[str, Any]) 
 def _check_destination(data: Path, fixes: Path, out: Path) -> None:
     data.stat()
     check_output(out, [data, fixes], folder=data.is_dir())
-    if data.is_dir() and out.exists():
+    if data.is_dir() and real_path(out).exists():
         raise ValueError(
             f"{out} exists. A folder of Parquet files is copied to a new folder; give another name."
         )

@@ -1,7 +1,7 @@
 """What the review files share: how they name a row of the data, and how that row is found again.
 
-``row`` is the position, counted from 0. ``id`` and ``text`` confirm it, but only loosely, since spreadsheets
-change both.
+An ``id`` that the data has names the row. Otherwise ``row`` does, the position counted from 0; ``id`` and
+``text`` then confirm it, but only loosely, since spreadsheets change both.
 """
 
 import math
@@ -44,6 +44,10 @@ class DataRows:
         return cls(
             labels.shape[0], labels.index, lambda row: [str(p[row]) for p in parts.values()], tuple(parts)
         )
+
+    @property
+    def has_ids_like_positions(self) -> bool:
+        return self.ids is not None and not set(map(str, self.ids)).isdisjoint(map(str, range(self.count)))
 
 
 def describe_rows(labels: Labels, texts: Any, rows: Positions) -> pd.DataFrame:
@@ -94,8 +98,10 @@ def locate(table: Table, data: DataRows, text_names: Sequence[str] = ()) -> tupl
     numbers = row_numbers(table)
     ids = column_texts(table, column_named(table, None if data.ids is None else data.ids.name, "id"))
     texts = column_texts(table, column_named(table, "text", *text_names))
-    if "id" not in data.shows or (numbers is not None and ids == list(map(str, numbers))):
-        ids = column_texts(table, None)  # without an id column, the id only repeats the position
+    # An audit without an id column writes the position as the id, so such ids confirm nothing.
+    repeats_position = numbers is not None and ids == list(map(str, numbers))
+    if "id" not in data.shows or (repeats_position and not data.has_ids_like_positions):
+        ids = column_texts(table, None)
     if "text" not in data.shows:
         texts = column_texts(table, None)
     if data.ids is not None and any(ids):
@@ -105,14 +111,11 @@ def locate(table: Table, data: DataRows, text_names: Sequence[str] = ()) -> tupl
             raise ValueError(
                 f"The data has no row with the id {quote(ids[at])} of {table.where(at)}. {STALE}"
             )
-        if (found >= 0).all():
-            numbers, ids = found, column_texts(table, None)
-            _confirm(table, data, numbers, ids, texts)
-            return numbers, True
+        numbers = found if numbers is None else np.where(found >= 0, found, numbers)
     if numbers is None:
         return _by_text(table, data, texts), True
     _confirm(table, data, numbers, ids, texts)
-    return numbers, any(ids) or any(texts)
+    return numbers, any(texts) or (any(ids) and not repeats_position)
 
 
 def _confirm(table: Table, data: DataRows, rows: Positions, ids: list[str], texts: list[str]) -> None:
@@ -122,12 +125,13 @@ def _confirm(table: Table, data: DataRows, rows: Positions, ids: list[str], text
                 f"At {table.where(at)} stands row {row}, but the data's rows are 0 to {data.count - 1}. "
                 f"{STALE}"
             )
-        cells = data.cells(row) if id or text else ()
+        cells = data.cells(row) if text or (id and data.ids is None) else ()
+        own_ids = cells if data.ids is None else [str(data.ids[row])]
         if text and not _holds_text(cells, text):
             raise ValueError(
                 f"Row {row} of the data lacks the text {quote(text)} of {table.where(at)}. {STALE}"
             )
-        if id and not text and not any(_same_id(id, cell) for cell in cells):
+        if id and not text and not any(id == own or _same_id(id, own) for own in own_ids):
             raise ValueError(f"Row {row} of the data lacks the id {quote(id)} of {table.where(at)}. {STALE}")
 
 

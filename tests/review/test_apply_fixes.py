@@ -171,3 +171,23 @@ def test_stale_and_unclear_fixes_are_refused(fix, tmp_path, fixes, cause):
     with pytest.raises(ValueError, match=cause):
         fix("d.csv", DATA, fixes)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["d.csv", "fixes.csv"]
+
+
+SORTED = "id,x,tags\n2,1,a\n3,1,b\n0,1,a\n"
+
+
+def test_an_id_that_looks_like_a_position_still_wins(fix):
+    fixed = fix("d.csv", SORTED, "row,id,tag,given,suggested,row_tags\n0,0,b,0,1,a\n", id="id")
+    assert fixed.read_text() == SORTED.replace("0,1,a", "0,1,a;b")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("1,1,a,1,b", "lacks the id '1'"), ("2,2,a,1,b", "no longer has the tags")]
+)
+def test_a_position_does_not_stand_in_for_an_id_that_is_gone_or_differs(fix, line, cause):
+    with pytest.raises(ValueError, match=cause):
+        fix("d.csv", SORTED, f"row,id,tag,suggested,row_tags\n{line}\n", id="id")
+
+
+def test_an_audit_without_ids_still_fits_data_with_other_ids(fix):
+    assert "009,no words,a;b" in fix("d.csv", DATA, "row,id,tag,suggested\n2,2,b,1\n", id="name").read_text()

@@ -133,3 +133,10 @@ def test_probabilities_as_arrays(write, dataset, tmp_path):
 def test_scores_that_are_no_probabilities(write, dataset):
     with pytest.raises(ValueError, match=r"ranges from -2\.3 to 4\.1"):
         read_proba(write("a,b,c\n-2.3,0,0\n4.1,0,0\n0.2,0,0\n"), dataset)
+
+
+def test_ids_that_look_like_positions_win_in_answers_and_probabilities(write):
+    moved = read_dataset(write("id,x,tags\n2,1,a\n0,2,b\n1,3,a\n", "data.csv"), id="id")
+    assert read_verified(write("row,id,a,b\n0,0,0,1\n"), moved, None).rows.tolist() == [1]
+    proba = read_proba(write("row,id,a,b\n0,0,0,1\n1,1,0.25,1\n2,2,0.5,1\n"), moved)[1]
+    assert proba[:, 0].tolist() == [0.5, 0, 0.25]
