@@ -35,6 +35,7 @@ _EXPORTS = {
     "readers": ("read_dataset",),
     "features": ("Featurizer",),
     "storage": ("load", "save"),
+    "review": (),
     "data": (),
     "report": ("write_report",),
 }

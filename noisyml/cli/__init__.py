@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from noisyml.cli.commands import run
 from noisyml.cli.messages import one_line_warnings, tell
 from noisyml.cli.parser import build_parser
 
@@ -16,15 +17,24 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
+    """Run one command.
+
+    Parameters
+    ----------
+    argv : sequence of str, default=None
+        The words after ``noisyml``. None takes those of this process.
+
+    Returns
+    -------
+    int
+        The exit status: 0 on success, 2 for bad input, 130 if interrupted, and 1 for other failures.
+    """
     parser = build_parser()
     try:
         arguments = parser.parse_args(argv)
         if arguments.command is None:
             parser.print_help()
             return 0
-        from noisyml.cli.commands import run
-
         with one_line_warnings(), _cleaning_up_when_terminated():
             run(arguments)
         sys.stdout.flush()

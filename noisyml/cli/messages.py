@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {
@@ -26,7 +25,7 @@ _FLAGS = {
 }
 
 
-def printable(text: Any) -> str:
+def printable(text: object) -> str:
     """The text with its control characters spelled out, so that a terminal only shows it."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
@@ -51,12 +50,12 @@ def tell(kind: str, message: str) -> None:
 @contextmanager
 def one_line_warnings() -> Iterator[None]:
     """Show each warning once, without its place in the source."""
-    seen: set[str] = set()
+    shown: set[str] = set()
 
-    def show(message: Warning | str, *_: Any) -> None:
-        if str(message) not in seen and is_first_process():
+    def show(message: Warning | str, *_: object) -> None:
+        if str(message) not in shown and is_first_process():
             tell("warning", str(message))
-        seen.add(str(message))
+        shown.add(str(message))
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)

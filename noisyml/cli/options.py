@@ -4,7 +4,17 @@ import math
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+if TYPE_CHECKING:
+    from noisyml.commands.inputs import Request
+
+DATA_HELP = "a CSV, TSV, xlsx, JSON Lines, Parquet, ARFF, LIBSVM or npz file, or a folder of Parquet files"
+METHOD_NAMES = (
+    "auto, auto-one-sided, forward, ncplug, ncefp, ncoc, ccmn, uncorrected, pase, pase-scaling, "
+    "pase-translation, pase-none, pmlmd, fpml, natal, parvls, upml-hl, upml-rl, candidates-only, "
+    "verified-only"
+)
 COLUMNS = {
     "labels": (
         "NAMES",
@@ -160,3 +170,17 @@ def add_general(parser: ArgumentParser) -> None:
     )
     group.add_argument("--device", default="auto", metavar="D", help="auto, cpu, cuda or cuda:N")
     group.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of these options that have a value."""
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def request(arguments: Namespace) -> "Request":
+    from noisyml.commands.inputs import Request
+
+    settings = given(
+        arguments, ("data", "noise", "encoder", "proba", "verified", "verified_sampling", "device", "seed")
+    )
+    return Request(reading=given(arguments, READING), learning=given(arguments, LEARNING), **settings)

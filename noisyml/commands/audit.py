@@ -4,20 +4,16 @@ import shutil
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from noisyml._files import all_or_none, check_output, numbered_names, real_path
-from noisyml.commands.inputs import NO_NOISE, Inputs, Request
+from noisyml.commands.inputs import NO_NOISE, DataSummary, Inputs, Request
 from noisyml.cpe import progress
 from noisyml.cpe.features import RowSource
 from noisyml.diagnostics import find_label_errors
-from noisyml.estimation import NoiseEstimate, estimate_noise, noise_from_rates
-from noisyml.estimation.estimate import Rate
-from noisyml.estimation.table import rate_cells
-from noisyml.noise import IFN
-from noisyml.noise.blocks import settle_conflicts
+from noisyml.estimation import NoiseEstimate, estimate_noise
+from noisyml.estimation.known import estimate_from_rates
 from noisyml.readers.files import note
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
@@ -29,9 +25,18 @@ REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", 
 REVIEWED = "label_errors_reviewed.csv"
 
 
+class AuditResult(DataSummary):
+    noise: str
+    rates: pd.DataFrame
+    notes: list[str]
+    label_errors: int
+    rows_to_check: int
+    files: list[str]
+
+
 def audit_file(
     request: Request, out: Path, min_probability: float = 0.5, check_rows: int | None = None
-) -> dict[str, Any] | None:
+) -> AuditResult | None:
     """Write the audit's files into ``out``. Only the process that writes gets a result."""
     _check_request(request, out)
     out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
@@ -55,7 +60,8 @@ def audit_file(
             n_to_check = _write_sample(inputs, estimate, check_rows, out, drafts)
             _keep_review(request, out, drafts)
             files = sorted(path.name for path in drafts.iterdir())
-    return inputs.describe() | {
+    return {
+        **inputs.describe(),
         "noise": type(estimate.noise).__name__,
         "rates": rates,
         "notes": estimate.notes(),
@@ -84,21 +90,7 @@ def _estimate(inputs: Inputs) -> NoiseEstimate:
     options |= {"proba": inputs.proba, "row_groups": inputs.dataset.row_groups}
     if inputs.rates is None:
         return estimate_noise(inputs.X, labels, (inputs.request.noise or "auto").lower(), **options)
-    noise = noise_from_rates(inputs.rates, tags=labels.tags)
-    labels = settle_conflicts(noise.blocks, labels, options.get("on_conflict", "error"))
-    estimate = estimate_noise(inputs.X, labels, **options)  # for its probabilities
-    return replace(
-        estimate, noise=noise, entries=_known_rates(inputs.rates, noise, labels.tags), method="known"
-    )
-
-
-def _known_rates(rates: pd.DataFrame, noise: Any, tags: Any) -> tuple[Rate, ...]:
-    """The lines of a table of rates, as fixed rates in the order of the model's blocks."""
-    columns, entries = {str(tag): column for column, tag in enumerate(tags)}, []
-    for line, (block, cell) in zip(rates.to_dict("records"), rate_cells(rates), strict=True):
-        block = columns[line["target"]] if isinstance(noise, IFN) else block
-        entries.append(Rate(line["target"], line["parameter"], block, cell, line["estimate"], "fixed"))
-    return tuple(sorted(entries, key=lambda rate: rate.block))
+    return estimate_from_rates(inputs.X, labels, inputs.rates, **options)
 
 
 def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out: Path, drafts: Path) -> int:

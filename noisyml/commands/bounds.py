@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
+
+import pandas as pd
 
 from noisyml._files import check_output
 from noisyml.diagnostics import sensitivity
@@ -12,6 +14,11 @@ from noisyml.report.sensitivity_plots import plot_sensitivity
 from noisyml.review.side_files import read_rates
 
 
+class BoundsResult(TypedDict):
+    algorithm: str
+    bounds: pd.DataFrame
+
+
 def bound_rates(
     path: Path,
     algorithm: str | None,
@@ -19,7 +26,7 @@ def bound_rates(
     rate_errors: Sequence[float] | None,
     surrogate_regrets: Sequence[float],
     plot: Path | None,
-) -> dict[str, Any]:
+) -> BoundsResult:
     """The table of ``sensitivity``, by default for the plug-in learner that suits the rates and the loss."""
     if plot is not None:
         check_output(plot, [path])

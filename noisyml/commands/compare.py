@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
+
+import pandas as pd
 
 from noisyml._files import all_or_none, check_output
 from noisyml.commands.inputs import Request
 from noisyml.comparison import Comparison, compare, make_method
+from noisyml.correction.base import TagClassifier
 from noisyml.features import Featurizer
 from noisyml.labels.names import name_some, repeated
 from noisyml.readers import read_dataset
@@ -14,6 +17,11 @@ from noisyml.readers.spreadsheet import write_table
 from noisyml.report.comparison_plots import plot_comparison, plot_times
 from noisyml.report.figures import save_figure
 from noisyml.streaming.sources import named_columns
+
+
+class CompareResult(TypedDict):
+    summary: pd.DataFrame
+    tests: pd.DataFrame
 
 
 def compare_files(
@@ -49,7 +57,7 @@ def compare_files(
     return comparison
 
 
-def _method(name: str, request: Request) -> Any:
+def _method(name: str, request: Request) -> TagClassifier:
     """The method, with those of the options that it has."""
     method = make_method(name, device=request.device, random_state=request.seed)
     return method.set_params(

@@ -1,7 +1,7 @@
 """The demo: add known noise to pairs of digits, estimate it, and correct for it."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 
@@ -14,17 +14,24 @@ from noisyml.noise import STSN
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
 
-SIGMA = {(1, 2, 7): 0.4, (5, 6): 0.3, (3, 8): 0.35, (0, 9): 0.2, (4,): 0.15}
+SWITCH_RATES = {(1, 2, 7): 0.4, (5, 6): 0.3, (3, 8): 0.35, (0, 9): 0.2, (4,): 0.15}
 TRAINING_ROWS, TEST_ROWS = 6000, 2000
 
 
-def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
+class DemoResult(TypedDict):
+    rows: int
+    test_rows: int
+    rates: pd.DataFrame
+    scores: pd.DataFrame
+
+
+def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     """The true and estimated rates, and scores on clean labels of handwriting that was not trained on."""
     check_output(out, folder=True)
     X, Y, _ = make_digit_pairs(TRAINING_ROWS, seed, part="train")
     X_test, Y_test, _ = make_digit_pairs(TEST_ROWS, seed, part="test")
-    groups = list(SIGMA)
-    given = STSN(groups, list(SIGMA.values())).corrupt(Y, random_state=seed)
+    groups = list(SWITCH_RATES)
+    given = STSN(groups, list(SWITCH_RATES.values())).corrupt(Y, random_state=seed)
     options: dict[str, Any] = {"tag_groups": groups, "device": device, "random_state": seed}
     corrected = NoisyClassifier(noise="stsn", **options).fit(X, given)
     models = {
@@ -41,7 +48,7 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
         write_table(rates, drafts / RATES)
         write_report(estimate, given, drafts / REPORT, classifier=corrected, X=X)
     rates = rates.drop(columns="n_anchors")
-    rates.insert(2, "true", list(SIGMA.values()))
+    rates.insert(2, "true", list(SWITCH_RATES.values()))
     return {
         "rows": TRAINING_ROWS,
         "test_rows": TEST_ROWS,

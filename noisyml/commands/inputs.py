@@ -1,27 +1,22 @@
-"""What ``audit`` and ``fit`` share: from files and settings to features, labels and verified cells."""
+"""What the commands share: from files and settings to features, labels and verified cells."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-import pandas as pd
-from sklearn.pipeline import Pipeline
-
-from noisyml._files import check_output
 from noisyml.cpe import progress
-from noisyml.estimation import noise_from_rates
 from noisyml.estimation.options import MODELS
 from noisyml.features.featurizer import Featurizer
 from noisyml.labels import Tag
 from noisyml.labels.names import find_names, quote
 from noisyml.readers.dataset import Dataset
+from noisyml.review.rows import Texts
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import Verified, labels_checksum, read_verified
-from noisyml.storage.model_file import save
-from noisyml.streaming.processes import Team, join_team
+from noisyml.review.to_check import Verified, read_verified
+from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import open_source
 
 NO_NOISE = "none"
@@ -60,6 +55,14 @@ class Request:
         return [self.rates, *(value for value in vars(self).values() if isinstance(value, Path))]
 
 
+class DataSummary(TypedDict):
+    rows: int
+    tags: list[Tag]
+    label_columns: list[str]
+    feature_columns: list[str]
+    verified_rows: int
+
+
 class Inputs:
     """A request's files, read and checked. The features come last, since they take longest."""
 
@@ -86,7 +89,7 @@ class Inputs:
                 )
 
     @cached_property
-    def texts(self) -> Any:
+    def texts(self) -> Texts | None:
         return self.source.texts(
             (self.featurizer and self.featurizer.text_columns_) or self.dataset.text_columns
         )
@@ -106,7 +109,7 @@ class Inputs:
             options["tag_groups"] = spell_groups(options["tag_groups"], self.dataset.tags)
         return options | {"device": self.source.team.device, "random_state": self.request.seed}
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> DataSummary:
         """What was read: sizes, tags, and the columns used."""
         dataset, featurizer = self.dataset, self.featurizer
         features = [] if featurizer is None else featurizer.used_columns
@@ -126,70 +129,3 @@ def spell_groups(groups: list[list[str]], tags: list[Tag]) -> list[list[Tag]]:
     return [
         [n if at is None else tags[at] for n, at in zip(g, find_names(g, tags), strict=True)] for g in groups
     ]
-
-
-def fit_model(request: Request, out: Path, method: str) -> dict[str, Any] | None:
-    """Fit a Featurizer and a learner, and save them. Only the process that writes gets a result."""
-    from noisyml.comparison import make_method  # loads every learner, which an audit does not need
-
-    check_output(out, request.files)
-    make_method(method, **request.learning)
-    with ExitStack() as cleanup, join_team(request.device) as team:
-        inputs = Inputs(request, team, cleanup)
-        learner, dataset = make_method(method, **_learner_options(inputs)), inputs.dataset
-        extras = _fit_arguments(inputs, learner, method)
-        learner.fit(inputs.X, dataset.labels, **extras)
-    if not team.writes:
-        return None
-    learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
-    save(
-        Pipeline([("features", inputs.featurizer), ("classifier", learner)]), out, metadata=_metadata(inputs)
-    )
-    estimate = getattr(learner, "estimate_", None)
-    rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
-    return inputs.describe() | {
-        "learner": getattr(learner, "learner_", method),
-        "reason": getattr(learner, "reason_", None),
-        "rates": rates,
-        "notes": [] if estimate is None else estimate.notes(),
-    }
-
-
-def _learner_options(inputs: Inputs) -> dict[str, Any]:
-    options, noise = inputs.learning, inputs.request.noise
-    if inputs.rates is not None:
-        options["noise"] = noise_from_rates(inputs.rates, tags=inputs.dataset.tags)
-    elif noise is not None:
-        options["noise"] = None if noise.lower() == NO_NOISE else noise.lower()
-    if inputs.proba is not None:
-        options["proba"] = inputs.proba
-    return options
-
-
-def _fit_arguments(inputs: Inputs, learner: Any, method: str) -> dict[str, Any]:
-    """The verified cells and the row groups, for a learner that can use them rightly."""
-    extras: dict[str, Any] = {}
-    verified, settings = inputs.verified, learner.get_params()
-    if verified is not None:
-        extras["Y_verified"] = verified.cells
-        if "verified_sampling" in settings:
-            learner.set_params(verified_sampling=verified.sampling)
-        elif verified.sampling != "random":
-            raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")
-    if inputs.dataset.row_groups is not None:
-        if "row_groups" not in settings:
-            raise ValueError(f"The method {quote(method)} has no option --fold-by. Leave it out.")
-        extras["row_groups"] = inputs.dataset.row_groups
-    return extras
-
-
-def _metadata(inputs: Inputs) -> dict[str, Any]:
-    """The options that ``predict`` and ``evaluate`` fall back on."""
-    reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
-    kept = {name: reading[name] for name in ("id", "tag_separator", "blank") if name in reading}
-    if dataset.label_columns:
-        kept["labels"] = dataset.label_columns
-    is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
-    if is_unnamed and (format != "npz" or {"features", "ignore"} & reading.keys()):
-        kept["features"] = dataset.feature_names
-    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels)}

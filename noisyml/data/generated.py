@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._types import Seed
 from noisyml.losses import F1, Hamming, Loss
 from noisyml.noise import IFN, STSN, NoiseModel
 
@@ -19,16 +20,22 @@ TASK_FEATURES = 100
 
 @dataclass(frozen=True, eq=False)
 class SyntheticTask:
-    """Rows with clean labels, whose law given the features is known.
+    """Rows with clean labels, whose distribution given the features is known.
 
     Each seed gives another task, so take training and test rows from one call.
 
     Attributes
     ----------
-    X, Y : rows × 100 features, and rows × tags true labels.
-    Y_bayes : rows × tags, the predictions of least expected loss. No classifier does better on average.
-    proba : rows × tags, P(true = 1 | x).
-    tag_groups : lists of columns, of which a row has at most one each.
+    X : ndarray of shape (n_rows, 100)
+        The features.
+    Y : ndarray of shape (n_rows, n_tags)
+        The true labels.
+    Y_bayes : ndarray of shape (n_rows, n_tags)
+        The predictions of least expected loss. No classifier does better on average.
+    proba : ndarray of shape (n_rows, n_tags)
+        P(true = 1 | x).
+    tag_groups : list of list of int
+        Groups of columns. A row has at most one tag of each group.
     """
 
     X: NDArray[np.float32]
@@ -38,22 +45,56 @@ class SyntheticTask:
     tag_groups: list[list[int]]
 
 
-def make_f1_task(n_rows: int, random_state: Any = None) -> SyntheticTask:
+def make_f1_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     """The task of Zhang and Agarwal's Appendix D.1, for F1 under STSN: 10 tags in 5 groups.
 
     Each row draws its law η over the 192 label sets from a Dirichlet distribution, and its labels from η.
     Its features are a linear image of η's 51 F1 statistics.
+
+    Parameters
+    ----------
+    n_rows : int
+        How many rows to draw.
+    random_state : int, Generator or RandomState, default=None
+        The seed. None gives other rows each time.
+
+    Returns
+    -------
+    SyntheticTask
+        The features, the true labels, and the best possible predictions.
+
+    Examples
+    --------
+    >>> make_f1_task(50, random_state=0).Y.shape
+    (50, 10)
     """
     _check_rows(n_rows)
     rng, space = np.random.default_rng(random_state), STSN(F1_TASK_GROUPS, 0.0)
     return _task(space, F1(), _sparse_laws(n_rows, len(space.label_space()), rng), rng)
 
 
-def make_hamming_task(n_rows: int, random_state: Any = None) -> SyntheticTask:
+def make_hamming_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     """The task of Zhang and Agarwal's Appendix D.2, for the Hamming loss under IFN: 8 tags.
 
     Each row's law η is a Dirichlet draw over the sets of at most 4 tags, with 0.001 for each larger set,
     normalised. Its features are a linear image of the 8 tags' probabilities.
+
+    Parameters
+    ----------
+    n_rows : int
+        How many rows to draw.
+    random_state : int, Generator or RandomState, default=None
+        The seed. None gives other rows each time.
+
+    Returns
+    -------
+    SyntheticTask
+        The features, the true labels, and the best possible predictions.
+
+    Examples
+    --------
+    >>> make_hamming_task(50, random_state=0).Y.shape
+    (50, 8)
     """
     _check_rows(n_rows)
     rng, space = np.random.default_rng(random_state), IFN(np.zeros(8), np.zeros(8))
@@ -84,15 +125,36 @@ def _task(
 
 
 def make_digit_pairs(
-    n_rows: int, random_state: Any = None, *, part: str = "all"
+    n_rows: int, random_state: Seed = None, *, part: str = "all"
 ) -> tuple[NDArray[np.float32], NDArray[np.uint8], list[list[int]]]:
     """Two of scikit-learn's handwritten digits side by side, tagged with the digits that they show.
 
-    Returns ``X`` (rows × 128: an 8 × 16 image in [0, 1], line by line), ``Y`` (rows × 10, column d for the
-    digit d) and the groups of similar digits. No row shows two different digits of one group.
+    There are only 1,797 source images, so they recur.
 
-    There are only 1,797 source images, so they recur. To score a classifier on handwriting that it has not
-    seen, draw its rows with ``part="train"`` and ``part="test"``, which share no source image.
+    Parameters
+    ----------
+    n_rows : int
+        How many rows to draw.
+    random_state : int, Generator or RandomState, default=None
+        The seed. None gives other rows each time.
+    part : {"all", "train", "test"}, default="all"
+        The source images to use. "train" and "test" share none, so that a classifier can be scored on
+        handwriting that it has not seen.
+
+    Returns
+    -------
+    X : ndarray of shape (n_rows, 128)
+        An 8 × 16 image in [0, 1], line by line.
+    Y : ndarray of shape (n_rows, 10)
+        Column d is 1 where the digit d is shown.
+    tag_groups : list of list of int
+        The groups of similar digits. No row shows two different digits of one group.
+
+    Examples
+    --------
+    >>> X, Y, tag_groups = make_digit_pairs(20, random_state=0)
+    >>> X.shape, Y.shape, tag_groups[0]
+    ((20, 128), (20, 10), [1, 2, 7])
     """
     from sklearn.datasets import load_digits
 
@@ -106,7 +168,7 @@ def make_digit_pairs(
 
 
 def compose_digits(
-    images: NDArray[Any], digits: NDArray[Any], n_rows: int, per_row: int, random_state: Any = None
+    images: NDArray[Any], digits: NDArray[Any], n_rows: int, per_row: int, random_state: Seed = None
 ) -> tuple[NDArray[Any], NDArray[np.uint8]]:
     """Rows × height × (``per_row`` · width) pictures of ``images`` side by side, and their rows × 10 tags.
 

@@ -1,12 +1,13 @@
 """Plots of a comparison: its scores, and its times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from noisyml.comparison.tables import CASE, HIGHER_IS_BETTER, METRICS, Comparison
 from noisyml.report.figures import label, plot_style
@@ -16,7 +17,20 @@ MAX_WIDTH = 40  # inches
 
 
 def plot_comparison(comparison: Comparison, metrics: Sequence[str] = METRICS) -> Figure:
-    """A panel for each metric, with each method's mean and standard deviation over the folds of each case."""
+    """A panel for each metric, with each method's mean and standard deviation over the folds of each case.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        The result of ``noisyml.comparison.compare``.
+    metrics : sequence of str, default=all of them
+        The metrics to show, as named in ``comparison.summary``.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+    """
     metrics = [metrics] if isinstance(metrics, str) else metrics
     tables = [comparison.means(metric) for metric in metrics]
     deviations = comparison.summary.pivot(index=list(CASE), columns=["metric", "method"], values="std")
@@ -37,7 +51,18 @@ def plot_comparison(comparison: Comparison, metrics: Sequence[str] = METRICS) ->
 
 
 def plot_times(comparison: Comparison) -> Figure:
-    """Each method's mean training and test time for one fold of each data set, on a logarithmic scale."""
+    """Each method's mean training and test time for one fold of each data set, on a logarithmic scale.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        The result of ``noisyml.comparison.compare``.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+    """
     titles = {"fit_seconds": "Training (seconds)", "predict_seconds": "Test (seconds)"}
     tables = [comparison.times.pivot_table(column, "dataset", "method", sort=False) for column in titles]
     with plot_style(_names(comparison)):
@@ -64,14 +89,14 @@ def _figure(tables: Sequence[pd.DataFrame]) -> Figure:
     return figure
 
 
-def _series(table: pd.DataFrame) -> Iterator[tuple[Any, Any, Any]]:
+def _series(table: pd.DataFrame) -> Iterator[tuple[Hashable, NDArray[np.float64], tuple[float, ...]]]:
     """Each method, its positions within the groups, and its colour: ten strong ones first, then ten pale."""
     for number, method in enumerate(table.columns):
         offset = 0.8 * ((number + 0.5) / table.shape[1] - 0.5)
         yield method, np.arange(len(table)) + offset, colormaps["tab20"]((2 * number + number // 10) % 20)
 
 
-def _labelled(figure: Figure, methods: Sequence[Any], groups: Sequence[Any]) -> Figure:
+def _labelled(figure: Figure, methods: pd.Index, groups: Sequence[str]) -> Figure:
     last: Any = figure.axes[-1]
     for axes in figure.axes:
         axes.set_xticks(np.arange(len(groups) + 1) - 0.5, minor=True)

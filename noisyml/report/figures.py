@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from noisyml._files import write_whole
+from noisyml._types import PathLike
 
 _FONT = "DejaVu Sans"
 _STYLE = {
@@ -39,7 +39,7 @@ class Plot(Figure):
         return render(self, "png")
 
 
-def label(name: Any, width: int = 24) -> str:
+def label(name: object, width: int = 24) -> str:
     """A name on one short line, without the control characters that SVG forbids."""
     text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(name))
     return text if len(text) <= width else text[: width - 1] + "…"
@@ -84,7 +84,7 @@ def data_uri(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(render(figure, "svg")).decode()
 
 
-def save_figure(figure: Figure, path: Any) -> None:
+def save_figure(figure: Figure, path: PathLike) -> None:
     formats = ("png", "svg", "pdf", "jpg", "jpeg")
     format = Path(path).suffix.lower().removeprefix(".")
     if format not in formats:

@@ -1,10 +1,11 @@
 """The noise rates as the report shows them: rows of a table, anchor curves and confusion matrices."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noisyml.estimation.estimate import NoiseEstimate, Rate
 from noisyml.labels import Tag
@@ -47,7 +48,9 @@ class Target:
     matrix: list[list[float]]
 
 
-def describe_targets(estimate: NoiseEstimate, n_errors: Any, n_flagged: Any) -> list[Target]:
+def describe_targets(
+    estimate: NoiseEstimate, n_errors: NDArray[np.number], n_flagged: NDArray[np.number]
+) -> list[Target]:
     """Every tag or group, the one with most wrong labels first. The counts are per tag."""
     entries: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
     for rate in estimate.entries:
@@ -69,7 +72,7 @@ def describe_targets(estimate: NoiseEstimate, n_errors: Any, n_flagged: Any) -> 
     return sorted(targets, key=lambda target: -target.n_errors)
 
 
-def _state_names(block: Block, tags: Any) -> list[str]:
+def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
     columns = np.array(block.columns)
     return [" + ".join(str(tags[column]) for column in columns[on == 1]) or "no tag" for on in block.states]
 
@@ -88,7 +91,7 @@ def _curve(rate: Rate, level: float) -> Curve:
     top = min(1.0, math.ceil(10 * max(2 * upper.min(), 1.5 * rate.estimate, 0.1)) / 10)
     x = 100 * np.log(sizes / sizes[0]) / math.log(sizes[-1] / sizes[0]) if len(sizes) > 1 else np.array([50])
 
-    def points(values: Any) -> str:
+    def points(values: NDArray[np.float64]) -> str:
         pairs = [f"{at:.1f},{100 - 100 * value / top:.1f}" for at, value in zip(x, values, strict=True)]
         return " ".join(pairs * 2 if len(pairs) == 1 else pairs)
 

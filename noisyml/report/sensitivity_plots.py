@@ -1,7 +1,6 @@
 """Plots of the tables from ``sensitivity`` and ``prediction_changes``."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from noisyml._types import PathLike
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 
 MOST_BARS = 12
@@ -18,11 +18,23 @@ _AXIS_NAMES = {"rate_error": "error in every rate", "surrogate_regret": "surroga
 Panel = Callable[[Axes, pd.DataFrame], None]
 
 
-def plot_sensitivity(table: pd.DataFrame, path: Any = None) -> Figure:
-    """Plot the table from ``sensitivity``, and save it if ``path`` is given (.png, .svg, .pdf or .jpg).
+def plot_sensitivity(table: pd.DataFrame, path: PathLike | None = None) -> Figure:
+    """Plot the table from ``sensitivity``.
 
     One panel shows the bounds as the rate error or the surrogate regret grows, and one the tags and groups
     whose uncertainty costs most. A panel is left out where the table has no rows for it.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of ``noisyml.diagnostics.sensitivity``.
+    path : path, default=None
+        A .png, .svg, .pdf or .jpg file to save the plot in.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
     """
     _check_columns(table, "sharp_total", "sensitivity")
     n_overall = int((table["scope"] == "all").sum())
@@ -32,18 +44,31 @@ def plot_sensitivity(table: pd.DataFrame, path: Any = None) -> Figure:
     return _plot(table, panels, path)
 
 
-def plot_prediction_changes(table: pd.DataFrame, path: Any = None) -> Figure:
-    """Plot the table from ``prediction_changes``, and save it if ``path`` is given."""
+def plot_prediction_changes(table: pd.DataFrame, path: PathLike | None = None) -> Figure:
+    """Plot the share of predictions that an error in each tag's rates would change.
+
+    Parameters
+    ----------
+    table : DataFrame
+        The result of ``noisyml.diagnostics.prediction_changes``.
+    path : path, default=None
+        A .png, .svg, .pdf or .jpg file to save the plot in.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+    """
     _check_columns(table, "changed_cells", "prediction_changes")
     return _plot(table, [_draw_changes], path)
 
 
-def _check_columns(table: Any, column: str, source: str) -> None:
+def _check_columns(table: object, column: str, source: str) -> None:
     if not isinstance(table, pd.DataFrame) or table.empty or not {column, "scope"} <= set(table.columns):
         raise ValueError(f"table must be the result of noisyml.diagnostics.{source}, with all its columns.")
 
 
-def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: Any) -> Figure:
+def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: PathLike | None) -> Figure:
     with plot_style("".join(map(label, table["target"].unique()))):
         figure = Plot(figsize=(4.6 * len(panels), 3.3), layout="constrained")
         for axes, draw in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):

@@ -32,19 +32,19 @@ def verdict(
 
 def _amount(targets: Sequence[Target], n_cells: int, evidence: Counter[str]) -> str:
     n_errors = round(sum(target.n_errors for target in targets))
-    unseen = ", and more may hide in the rates that the data cannot tell" * bool(evidence["none"])
-    room = [rate.upper - rate.estimate for target in targets for rate in target.rates]
-    if n_errors and sum(gap > WIDE for gap in room) > len(room) / 5:
-        unseen = ", but many intervals leave room for far more"
+    caveat = ", and more may hide in the rates that the data cannot tell" * bool(evidence["none"])
+    upper_gaps = [rate.upper - rate.estimate for target in targets for rate in target.rates]
+    if n_errors and sum(gap > WIDE for gap in upper_gaps) > len(upper_gaps) / 5:
+        caveat = ", but many intervals leave room for far more"
     if evidence["none"] == evidence.total():
         return f"These data cannot tell how many of the {n_cells:,} labels are wrong."
     if n_errors == 0:
         return (
-            f"The estimate finds no noise in the {n_cells:,} labels{unseen.replace('and more', 'but some')}."
+            f"The estimate finds no noise in the {n_cells:,} labels{caveat.replace('and more', 'but some')}."
         )
     worst = f", with the most in “{label(targets[0].name, 40)}”" * (len(targets) > 1)
     return (
-        f"About {n_errors:,} of the {n_cells:,} labels ({n_errors / n_cells:.1%}) are wrong{worst}{unseen}."
+        f"About {n_errors:,} of the {n_cells:,} labels ({n_errors / n_cells:.1%}) are wrong{worst}{caveat}."
     )
 
 

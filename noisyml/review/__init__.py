@@ -1,1 +1,21 @@
 """The review loop: a sample to check, fixes to accept, and writing those into the data."""
+
+from noisyml.readers.spreadsheet import write_table
+from noisyml.review.apply import apply_fixes
+from noisyml.review.fixes import fixes_table
+from noisyml.review.predictions import predictions_table
+from noisyml.review.side_files import read_proba, read_rates
+from noisyml.review.to_check import Verified, check_sheet, read_verified, sample_size
+
+__all__ = [
+    "Verified",
+    "apply_fixes",
+    "check_sheet",
+    "fixes_table",
+    "predictions_table",
+    "read_proba",
+    "read_rates",
+    "read_verified",
+    "sample_size",
+    "write_table",
+]

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from noisyml._files import all_or_none, check_output, real_path
+from noisyml._types import PathLike
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names
 from noisyml.readers.columns import LABEL_COLUMNS, split_names
@@ -28,13 +29,49 @@ from noisyml.review.side_files import holds_lists, with_tags
 _LAYOUT = ("format", "sheet", "header_line", "delimiter", "decimal", "encoding")
 
 
-def apply_fixes(data: Path, fixes: Path, out: Path, options: Mapping[str, Any]) -> dict[str, int]:
-    """Write ``data`` to ``out`` with the accepted fixes, and count them. ``options`` are for reading."""
+class FixCounts(TypedDict):
+    rows_changed: int
+    tags_added: int
+    tags_removed: int
+
+
+def apply_fixes(
+    data: PathLike, fixes: PathLike, out: PathLike, options: Mapping[str, Any] | None = None
+) -> FixCounts:
+    """Copy a data file with the accepted fixes written in, as ``noisyml fix`` does.
+
+    Parameters
+    ----------
+    data : path
+        The file that was audited. It is left as it is.
+    fixes : path
+        A label_errors.csv. All lines count but those marked no; if any is marked yes, only those.
+    out : path
+        The copy to write, in the format of ``data``.
+    options : mapping, default=None
+        Options of ``read_dataset``. With ``id``, the rows may have moved since the audit.
+
+    Returns
+    -------
+    dict
+        The counts rows_changed, tags_added and tags_removed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     data, fixes, out = (Path(folder, name) for name in ("data.csv", "fixes.csv", "fixed.csv"))
+    ...     _ = data.write_text("x,tags\\n1,cat\\n2,dog\\n")
+    ...     _ = fixes.write_text("row,tag,suggested\\n0,dog,1\\n")
+    ...     apply_fixes(data, fixes, out)
+    {'rows_changed': 1, 'tags_added': 1, 'tags_removed': 0}
+    """
+    data, fixes, out = (Path(path).expanduser() for path in (data, fixes, out))
     _check_destination(data, fixes, out)
     sheet = read_fix_sheet(fixes)
     with naming(fixes):
         accepted = None if sheet is None else accepted_lines(sheet)
-    file = _DataFile.open(data, options, sheet)
+    file = _DataFile.open(data, options or {}, sheet)
     changes: list[Fix] = []
     if accepted is not None and not accepted.frame.empty:
         labels = file.dataset.labels

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from noisyml.readers.table import Table
 from noisyml.review.rows import (
     STALE,
     DataRows,
+    Texts,
     column_texts,
     describe_rows,
     locate,
@@ -41,10 +41,28 @@ class Fix:
     value: int
 
 
-def fixes_table(errors: pd.DataFrame, labels: Labels, texts: Any, label_columns: list[str]) -> pd.DataFrame:
+def fixes_table(
+    errors: pd.DataFrame, labels: Labels, texts: Texts | None, label_columns: list[str]
+) -> pd.DataFrame:
     """The table of ``find_label_errors``, whose rows are positions, as a person reviews it.
 
     A swap stands once, so that deleting its line rejects it.
+
+    Parameters
+    ----------
+    errors : DataFrame
+        The result of ``find_label_errors`` for labels without an index.
+    labels : Labels
+        The given labels, such as ``dataset.labels`` or ``as_labels(Y)``.
+    texts : sequence of str or None
+        Each row's text, to show to the reviewer.
+    label_columns : list of str
+        The data's label columns. A single one is recorded, so that ``apply_fixes`` finds it again.
+
+    Returns
+    -------
+    DataFrame
+        The lines of label_errors.csv, with an empty column accept. Save it with ``write_table``.
     """
     pairs = [frozenset(map(str, pair)) for pair in zip(errors["tag"], errors["swap_with"], strict=True)]
     repeats = pd.Series(list(zip(errors["row"], pairs, strict=True)), dtype=object).duplicated().to_numpy()

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,13 @@ from noisyml.readers.spreadsheet import column_named, letters
 from noisyml.readers.table import Table
 
 Positions = NDArray[np.intp]
+
+
+class Texts(Protocol):
+    """Each row's text by its position: a list, or texts that are kept on disk."""
+
+    def __getitem__(self, row: int, /) -> str: ...
+
 
 LONGEST_TEXT = 30_000  # a spreadsheet's cell holds 32,767 characters
 STALE = "This file is for other data, or the data has changed. Audit again, or pass the audit's own options."
@@ -39,7 +46,7 @@ class DataRows:
     shows: tuple[str, ...]  # "id", "text", both or neither
 
     @classmethod
-    def of(cls, labels: Labels, texts: Any) -> "DataRows":
+    def of(cls, labels: Labels, texts: Texts | None) -> "DataRows":
         parts = {name: part for name, part in (("id", labels.index), ("text", texts)) if part is not None}
         return cls(
             labels.shape[0], labels.index, lambda row: [str(p[row]) for p in parts.values()], tuple(parts)
@@ -50,11 +57,11 @@ class DataRows:
         return self.ids is not None and not set(map(str, self.ids)).isdisjoint(map(str, range(self.count)))
 
 
-def describe_rows(labels: Labels, texts: Any, rows: Positions) -> pd.DataFrame:
+def describe_rows(labels: Labels, texts: Texts | None, rows: Positions) -> pd.DataFrame:
     """The columns row, id and, where the data has texts, text."""
     columns: dict[str, Any] = {"row": rows, "id": labels.row_ids.take(rows)}
     if texts is not None:
-        columns["text"] = pd.Series([texts[row][:LONGEST_TEXT] for row in rows], dtype=object)
+        columns["text"] = pd.Series([texts[row][:LONGEST_TEXT] for row in rows.tolist()], dtype=object)
     return pd.DataFrame(columns)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._types import PathLike
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.table import ARROW
 from noisyml.labels import Labels, Tag, labels_with_proba, name_some
@@ -24,8 +25,22 @@ from noisyml.review.rows import DataRows, column_texts, locate
 _RATE_COLUMNS = ("target", "parameter", "estimate")
 
 
-def read_rates(path: Path, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
-    """A rates.csv as a table like ``estimate.rates``, checked to be a noise model for the ``tags``."""
+def read_rates(path: PathLike, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
+    """Read a rates.csv, and check that it is a noise model.
+
+    Parameters
+    ----------
+    path : path
+        A table with the columns target, parameter and estimate, and optionally lower and upper.
+    tags : sequence, default=None
+        The tags that the rates must cover. Their spelling is used.
+
+    Returns
+    -------
+    DataFrame
+        A table like ``estimate.rates``, for ``noise_from_rates`` or ``sensitivity``.
+    """
+    path = Path(path).expanduser()
     table = read_sheet(path, _RATE_COLUMNS)
     with naming(path):
         if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
@@ -96,8 +111,24 @@ def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
     return Labels(values, all_known(values.shape) if labels.complete else known, tuple(tags), labels.index)
 
 
-def read_proba(path: Path, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
-    """P(given = 1 | x) from a table with a column per tag, or from ``.npy``. It may add unused tags."""
+def read_proba(path: PathLike, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
+    """Read your own out-of-sample probabilities of the given labels.
+
+    Parameters
+    ----------
+    path : path
+        A table with a column per tag, or a ``.npy`` file.
+    dataset : Dataset
+        The data that the file is about, from ``read_dataset``.
+
+    Returns
+    -------
+    dataset : Dataset
+        The data, with any tags added that only the probabilities name.
+    proba : ndarray of shape (n_rows, n_tags)
+        P(given = 1 | x), in the order of the data.
+    """
+    path = Path(path).expanduser()
     proba = _read_array(path) if path.suffix.lower() == ".npy" else _read_frame(path, dataset)
     labels = dataset.labels
     with naming(path):

@@ -6,12 +6,12 @@ The sheet shows neither the given labels nor anything that a model thinks of the
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._types import PathLike
 from noisyml.estimation import NoiseEstimate, rows_to_verify
 from noisyml.labels import Labels, as_labels, name_some
 from noisyml.labels.names import find_names, name_key, quote
@@ -26,6 +26,7 @@ from noisyml.review.rows import (
     STALE,
     DataRows,
     Positions,
+    Texts,
     column_texts,
     describe_rows,
     locate,
@@ -34,9 +35,11 @@ from noisyml.review.rows import (
     tags_on,
 )
 
-FEWEST_ROWS, MOST_ROWS = 100, 2000
+FEWEST_ROWS, MOST_ROWS = 100, 2000  # the limits of a sample whose size the user leaves open
 NARROWING = 0.5  # the share of its present width at which a typical interval should end
-_RATES_TRIED = 40
+_RATES_TRIED = 40  # the median is taken over about this many rates, to keep it quick with many tags
+# A sheet with at least this many corrections, making up this share of its answers, is no random sample.
+_FEWEST_CORRECTIONS, _CORRECTIONS_SHARE = 10, 0.9
 _OUR_COLUMNS = ("row", "id", "text", "key")
 _RESERVED = (*_OUR_COLUMNS, "true_tags", "tag", "suggested")
 _NO_TAGS = ("none", "(none)", "-", "[]")
@@ -44,18 +47,40 @@ _NO_TAGS = ("none", "(none)", "-", "[]")
 
 @dataclass(frozen=True)
 class Verified:
-    """Checked cells in the shape of the labels, and their ``sampling``: "random" or "selected"."""
+    """A reviewer's answers, for ``Y_verified=`` and ``verified_sampling=``.
+
+    Attributes
+    ----------
+    cells : Labels
+        In the shape of the labels, and unknown wherever nothing was checked.
+    sampling : {"random", "selected"}
+        How the rows were drawn. Only a random sample can set a rate.
+    """
 
     cells: Labels
     sampling: str
 
     @property
     def rows(self) -> Positions:
+        """The positions of the rows with at least one answer."""
         return np.flatnonzero(self.cells.known.any(axis=1))
 
 
 def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
-    """Enough rows to halve the median interval, within what one can ask of a person."""
+    """Enough rows to halve the median interval, within what one can ask of a person.
+
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        The estimate whose intervals are to be narrowed.
+    labels : Labels
+        The given labels, such as ``dataset.labels`` or ``as_labels(Y)``.
+
+    Returns
+    -------
+    int
+        A number of rows from 100 to 2,000.
+    """
     frequency, needed = labels.values.mean(axis=0), []
     free = [rate for rate in estimate.entries if rate.evidence != "fixed"]
     for rate in free[:: 1 + 2 * (len(free) // (2 * _RATES_TRIED))]:  # an odd step meets both kinds of rate
@@ -69,9 +94,37 @@ def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
 
 
 def check_sheet(
-    labels: Labels, texts: Any, size: int, seed: int, verified: Verified | None
+    labels: Labels, texts: Texts | None, size: int, seed: int = 0, verified: Verified | None = None
 ) -> tuple[pd.DataFrame, int]:
-    """The answers so far, then new rows in random order, so that one may stop anywhere; and their number."""
+    """Draw rows for a person to label. Their order is random, so that one may stop anywhere.
+
+    Parameters
+    ----------
+    labels : Labels
+        The given labels, such as ``dataset.labels`` or ``as_labels(Y)``.
+    texts : sequence of str or None
+        Each row's text, to show to the reviewer.
+    size : int
+        How many new rows to draw.
+    seed : int, default=0
+        With the labels, it decides which rows are drawn.
+    verified : Verified, default=None
+        Earlier answers. If they are a random sample, they head the sheet.
+
+    Returns
+    -------
+    sheet : DataFrame
+        The lines of to_check.csv. Save it with ``write_table``.
+    n_new : int
+        How many of its rows have no answer yet.
+
+    Examples
+    --------
+    >>> labels = as_labels([["cat"], ["dog"], ["cat", "dog"]])
+    >>> sheet, n_new = check_sheet(labels, None, 2)
+    >>> list(sheet), n_new
+    (['row', 'id', 'true_tags', 'cat', 'dog', 'key'], 2)
+    """
     carried = verified if verified is not None and verified.sampling == "random" else None
     done = np.empty(0, dtype=np.intp) if carried is None else carried.rows
     # Fixed data gets a fresh sample: the earlier one is cleaner than the other rows.
@@ -110,9 +163,29 @@ def is_filled_in(path: Path) -> bool:
     return column_named(table, "key") is None or any(any(column_texts(table, name)) for name in others)
 
 
-def read_verified(path: Path, dataset: Dataset, texts: Any, sampling: str = "random") -> Verified:
-    """Read a filled-in to_check.csv, other checked rows, or the accepted lines of a label_errors.csv."""
+def read_verified(
+    path: PathLike, dataset: Dataset, texts: Texts | None = None, sampling: str = "random"
+) -> Verified:
+    """Read a filled-in to_check.csv, other checked rows, or the accepted lines of a label_errors.csv.
+
+    Parameters
+    ----------
+    path : path
+        The file with the answers.
+    dataset : Dataset
+        The data that the file is about, from ``read_dataset``.
+    texts : sequence of str, default=None
+        Each row's text, to confirm or find the rows by.
+    sampling : {"random", "selected"}, default="random"
+        How the rows were drawn. A file that is evidently no random sample counts as selected.
+
+    Returns
+    -------
+    Verified
+        The answers, and how they were drawn.
+    """
     labels, data = dataset.labels, DataRows.of(dataset.labels, texts)
+    path = Path(path).expanduser()
     table = read_sheet(
         path, [*_RESERVED, *FIX_COLUMNS, *map(str, labels.tags[:20]), *dataset.label_columns[:1]]
     )
@@ -148,12 +221,12 @@ def _read_sample(table: Table, dataset: Dataset, data: DataRows, cells: NDArray[
         cells[row] = np.fmax(cells[row], answers[at])
     differs = answers + labels.take(rows).to_array() == 1
     changed = _changed(table, labels, rows)
-    if not is_confirmed and (strangers := changed & differs.any(axis=1)).any():
-        at = int(strangers.argmax())
+    if not is_confirmed and (other_rows := changed & differs.any(axis=1)).any():
+        at = int(other_rows.argmax())
         raise ValueError(f"Row {rows[at]} of the data is not the one drawn for {table.where(at)}. {STALE}")
     if changed.any():
         return f"has {changed.sum():,} rows whose labels were changed in the data after they were drawn"
-    if differs.sum() >= max(10, 0.9 * np.count_nonzero(~np.isnan(answers))):
+    if differs.sum() >= max(_FEWEST_CORRECTIONS, _CORRECTIONS_SHARE * np.count_nonzero(~np.isnan(answers))):
         return "holds almost only corrections, without the labels that were found right"
     if not (answers == 0).any():
         note(

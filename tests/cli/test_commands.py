@@ -10,7 +10,9 @@ from sklearn.datasets import dump_svmlight_file
 
 import noisyml
 from noisyml.cli import main
-from noisyml.cli.parser import _COMMANDS, _METHODS, build_parser
+from noisyml.cli.commands import COMMANDS
+from noisyml.cli.options import METHOD_NAMES
+from noisyml.cli.parser import build_parser
 from noisyml.comparison import METHODS
 from noisyml.diagnostics import sensitivity
 
@@ -35,7 +37,7 @@ def test_help_loads_no_large_library():
     assert (done.returncode, b"audit" in done.stdout) == (0, True)
 
 
-@pytest.mark.parametrize("command", _COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_shows_an_example_that_parses(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
@@ -44,7 +46,7 @@ def test_help_shows_an_example_that_parses(command, capsys):
 
 
 def test_help_lists_every_method():
-    assert _METHODS.split(", ") == list(METHODS)
+    assert METHOD_NAMES.split(", ") == list(METHODS)
 
 
 def test_demo(run):

@@ -1,6 +1,7 @@
 """No command writes over an input, however the path is spelled."""
 
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,7 @@ def originals(tmp_path_factory, pets):
 @pytest.fixture
 def files(originals, run, tmp_path, monkeypatch):
     shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
+    import_module("noisyml.report")  # before HOME moves, since Matplotlib keeps a cache there
     monkeypatch.setenv("HOME", str(tmp_path))
     return lambda: {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
@@ -48,7 +50,7 @@ def files(originals, run, tmp_path, monkeypatch):
         (f"fit pets.csv {READ} --noise side.csv --out", "side.csv"),
         (f"fit parts {READ} --out", "parts/0.parquet"),
         ("fit pets.arff --out", "pets.xml"),
-        ("fix pets.arff --labels names.xml --fixes fixes.csv --out", "names.xml"),
+        ("fit pets.arff --labels names.xml --out", "names.xml"),
         ("fix pets.csv --fixes fixes.csv --out", "pets.csv"),
         ("fix pets.csv --fixes fixes.csv --out", "fixes.csv"),
         ("predict model pets.csv --out", "pets.csv"),

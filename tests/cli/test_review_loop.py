@@ -36,6 +36,7 @@ def test_audit_check_audit_fix_fit(run, pets, sheet):
     fixed = run("fix pets.csv --fixes audit/label_errors.csv --out fixed.csv --json").json
     assert fixed["tags_added"] + fixed["tags_removed"] == second["label_errors"]
     assert (sheet("fixed.csv")["tags"].str.get_dummies(";")[TAGS] != pets.true).mean(axis=None) < 0.02
+    assert (pets.given != pets.true).mean() > 0.1  # so a copy without fixes would fail
     assert "Audit again" in run("fix fixed.csv --fixes audit/label_errors.csv --out again.csv").error
 
     # The checked rows are now cleaner than a random sample would be.

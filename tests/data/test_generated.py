@@ -82,6 +82,9 @@ def test_probabilities_are_calibrated_and_linear_in_the_features(make_task):
     bins = np.digitize(task.proba, [0.2, 0.4, 0.6, 0.8])
     for cells in (bins == number for number in range(5)):
         assert task.Y[cells].mean() == pytest.approx(task.proba[cells].mean(), abs=2 / np.sqrt(cells.sum()))
+    likely = task.proba > np.quantile(task.proba, 0.9)
+    other_rows = np.roll(task.Y, 1, axis=0)  # labels that have nothing to do with these probabilities
+    assert abs(other_rows[likely].mean() - task.proba[likely].mean()) > 2 / np.sqrt(likely.sum())
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,41 @@
+"""``noisyml demo``: its arguments, and the text that it prints."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noisyml.cli.messages import printable
+from noisyml.cli.options import path
+from noisyml.cli.printing import paragraph, table_text
+
+if TYPE_CHECKING:
+    from noisyml.commands.demo import DemoResult
+
+SUMMARY = "add noise to pairs of digits, estimate it and correct for it"
+USAGE = "[options]"
+EXAMPLE = "--out noisyml-demo"
+SHOWS_PROGRESS = True
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=path, default=Path("noisyml-demo"), metavar="DIR", help="default: noisyml-demo"
+    )
+
+
+def run(arguments: Namespace) -> "DemoResult":
+    from noisyml.commands.demo import run_demo
+
+    return run_demo(arguments.out, arguments.seed, arguments.device)
+
+
+def describe(result: "DemoResult", arguments: Namespace) -> Iterator[str]:
+    yield paragraph(
+        f"{result['rows']:,} pictures of two handwritten digits each. Inside each group of similar digits, "
+        "tags were switched at the rate sigma. The rates were then estimated from the noisy tags alone:"
+    )
+    yield table_text(result["rates"])
+    yield f"Scores on the true tags of {result['test_rows']:,} pictures of other handwriting:"
+    yield table_text(result["scores"])
+    yield f"Open {printable(arguments.out / 'report.html')} for the report."

@@ -1,0 +1,38 @@
+"""``noisyml predict``: its arguments, and the text that it prints."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from noisyml.cli import options
+from noisyml.cli.messages import printable
+from noisyml.cli.options import path, request
+from noisyml.cli.printing import table_text
+
+if TYPE_CHECKING:
+    from noisyml.commands.predict import PredictResult
+
+SUMMARY = "predict the tags of new rows"
+USAGE = "MODEL DATA --out FILE [options]"
+EXAMPLE = "model.noisyml new.csv --out predictions.csv"
+SHOWS_PROGRESS = True
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=path, metavar="MODEL", help="a saved model")
+    parser.add_argument("data", type=path, metavar="DATA", help="rows with the model's columns, in any order")
+    parser.add_argument(
+        "--out", type=path, required=True, metavar="FILE", help="a .csv, .tsv, .jsonl or .parquet file"
+    )
+    options.add_reading(parser)
+
+
+def run(arguments: Namespace) -> "PredictResult | None":
+    from noisyml.commands.predict import predict_file
+
+    return predict_file(arguments.model, request(arguments), arguments.out)
+
+
+def describe(result: "PredictResult", arguments: Namespace) -> Iterator[str]:
+    yield table_text(result["predicted"])
+    yield f"Wrote the tags of {result['rows']:,} rows to {printable(arguments.out)}."

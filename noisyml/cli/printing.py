@@ -1,0 +1,78 @@
+"""Results as tables and paragraphs of plain text, or as JSON."""
+
+import json
+import math
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from noisyml.cli.messages import in_flags, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from noisyml.commands.audit import AuditResult
+    from noisyml.commands.fit import FitResult
+    from noisyml.commands.inputs import DataSummary
+
+MOST_LINES = 60  # of a printed table: about one screen
+PARAGRAPH_WIDTH = 100
+
+
+def show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def as_json(result: Mapping[str, object]) -> str:
+    """Strict JSON: a table is a list of objects, and a number that is not finite is null."""
+    return json.dumps(_plain(result), indent=2, allow_nan=False)
+
+
+def _plain(value: object) -> object:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def table_text(frame: "pd.DataFrame", digits: int = 3, most: int | None = MOST_LINES) -> str:
+    shown = frame.iloc[:most].map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+    text = shown.to_string(index=False, float_format=f"{{:.{digits}f}}".format)
+    return (
+        text
+        if len(shown) == len(frame)
+        else f"{text}\n... and {len(frame) - len(shown):,} more (--json has all)"
+    )
+
+
+def _first_names(names: Sequence[object], most: int = 12) -> str:
+    listed = ", ".join(map(printable, names[:most])) or "(none)"
+    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(printable(text), PARAGRAPH_WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+def data_summary(result: "DataSummary") -> str:
+    verified = f", {result['verified_rows']:,} of them verified," if result["verified_rows"] else ""
+    return (
+        f"{result['rows']:,} rows{verified} with {len(result['tags']):,} tags\n"
+        f"Label columns: {_first_names(result['label_columns'] or result['tags'])}\n"
+        f"Feature columns: {_first_names(result['feature_columns'], 40)}"
+    )
+
+
+def rates_and_notes(result: "AuditResult | FitResult") -> Iterator[str]:
+    if result["rates"] is not None:
+        yield table_text(result["rates"])
+    yield from (paragraph(in_flags(note)) for note in result["notes"])

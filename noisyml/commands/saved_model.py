@@ -1,0 +1,62 @@
+"""What ``predict`` and ``evaluate`` share: a saved model, and reading data for it."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from noisyml.commands.inputs import Request
+from noisyml.features.featurizer import Featurizer
+from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.read import FORMAT_OPTIONS
+from noisyml.storage.model_file import load, read_metadata
+from noisyml.streaming.processes import Team
+from noisyml.streaming.sources import Source, open_source
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A saved learner, its Featurizer if it has one, and how its training data was read."""
+
+    learner: Any
+    featurizer: Featurizer | None
+    reading: dict[str, Any]
+    labels_checksum: int | None
+
+    @classmethod
+    def load(cls, path: Path, team: Team) -> "SavedModel":
+        model = load(path)
+        featurizer, learner = (model[0], model[-1]) if hasattr(model, "steps") else (None, model)
+        if not hasattr(learner, "tags_"):
+            raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
+        featurizer = None if featurizer is learner else featurizer
+        learner.set_params(device=team.device)
+        metadata = read_metadata(path)
+        return cls(learner, featurizer, metadata.get("reading", {}), metadata.get("labels_checksum"))
+
+    def columns(self) -> dict[str, Any]:
+        """The options that pick the model's columns, where it knows their names."""
+        if self.featurizer is not None and self.featurizer.named_:
+            return {
+                "features": self.featurizer.used_columns,
+                "text": self.featurizer.text_columns_ or None,
+                "categories": list(self.featurizer.categories_) or None,
+                "ignore": None,
+            }
+        names = self.reading.get("features", getattr(self.learner, "feature_names_in_", None))
+        return {} if names is None else {"features": list(names), "ignore": None}
+
+    def open(self, request: Request, options: dict[str, Any], team: Team, cleanup: ExitStack) -> Source:
+        """Open data for this model. ``options`` are defaults, where they apply to the file's format."""
+        with naming(request.data):
+            format = find_format(request.data, request.reading.get("format"))
+        options = {
+            name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
+        }
+        try:
+            return open_source(request.data, options | dict(request.reading) | self.columns(), team, cleanup)
+        except ValueError as error:
+            message = str(error)
+            for name in self.columns():
+                message = message.replace(f"{option(name)} names", "The model needs the column")
+            raise ValueError(message) from None
