@@ -24,7 +24,7 @@ test: $(VENV)/.installed-dev
 	$(MAKE) docs
 
 docs: $(VENV)/.installed-docs
-	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
 
 test-lowest: PYTEST_ARGS ?= -n 2
 test-lowest: $(BIN)/uv

@@ -3,7 +3,8 @@ site_description: Estimate the noise in your labels, find the wrong ones, and tr
 use_directory_urls: false
 exclude_docs: /_site/
 hooks: [docs/_site/pages.py]
-watch: [README.md, noisyml]
+watch: [README.md]
+extra_css: [assets/site.css]
 
 # A pattern stands for the pages that it matches and that no other line names.
 nav:

@@ -9,6 +9,10 @@ import griffe
 ROLE = re.compile(r":(?:attr|class|data|func|meth|mod):`(?:~[\w.]*\.)?([^`]+)`")
 
 
+def without_roles(text):
+    return ROLE.sub(r"`\1`", text)
+
+
 class Docstrings(griffe.Extension):
     def on_class_instance(self, *, cls, **_):
         """Classes may complete their docstrings when they are created, which the source does not show."""
@@ -17,4 +21,4 @@ class Docstrings(griffe.Extension):
 
     def on_object(self, *, obj, **_):
         if obj.docstring:
-            obj.docstring.value = ROLE.sub(r"`\1`", obj.docstring.value)
+            obj.docstring.value = without_roles(obj.docstring.value)

@@ -5,6 +5,7 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 
+from docstrings import without_roles
 from mkdocs.structure.files import File
 
 import noisyml
@@ -31,8 +32,12 @@ def home_of(name, package, packages):
     return max(homes, key=len, default=package.__name__)
 
 
+def docstring(value):
+    return without_roles(inspect.getdoc(value) or "")
+
+
 def summary(value):
-    return " ".join((inspect.getdoc(value) or "").split("\n\n")[0].split()).replace("|", r"\|")
+    return " ".join(docstring(value).split("\n\n")[0].split()).replace("|", r"\|")
 
 
 def package_page(package, packages):
@@ -43,7 +48,7 @@ def package_page(package, packages):
         table.append(f"| [`{name}`][{home}.{name}] | {summary(value) if callable(value) else ''} |")
         if home == package.__name__:
             entries.append(f"::: {home}.{name}")
-    return "\n\n".join([f"# {package.__name__}", inspect.getdoc(package) or "", "\n".join(table), *entries])
+    return "\n\n".join([f"# {package.__name__}", docstring(package), "\n".join(table), *entries])
 
 
 def reference_pages():
