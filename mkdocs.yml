@@ -11,7 +11,7 @@ nav:
   - Home: index.md
   - Walk-throughs: [unknown-noise.md, report.md, sensitivity.md]
   - Guides: [choosing.md, "*.md"]
-  - Reference: [commands.md, python.md, input-formats.md, model-file.md]
+  - Reference: [commands.md, python.md, input-formats.md, features.md, model-file.md]
   - API: [reference/index.md, "reference/*.md"]
   - Maths: [methods.md, bounds.md]
   - Results: [results/README.md, "results/*.md"]

@@ -1,12 +1,12 @@
 """From raw columns of text, categories and numbers to a matrix of features."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
@@ -19,8 +19,11 @@ from noisyml.labels.names import find_names, name_some, repeated
 from noisyml.readers.columns import Names, select_columns
 from noisyml.readers.files import note, option
 
-TEXT_FEATURES = 24_000
-CATEGORY_FEATURES = 6_000
+TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[str, ArrayLike]
+_Table: TypeAlias = pd.DataFrame | sparse.csr_matrix
+
+TEXT_FEATURES = 24_000  # the most TF-IDF features, shared equally by the text columns
+CATEGORY_FEATURES = 6_000  # the most 0/1 features, shared equally by the category columns
 _LEFT_OUT = {"constant": "the same value in every row", "id": "row ids, by the look of it"}
 
 
@@ -32,50 +35,92 @@ class Featurizer(TransformerMixin, BaseEstimator):
     pairs and pieces of words, which makes the result sparse. Named columns that are constant or look like
     row ids are left out, with a warning. A sparse matrix passes through, with 0 in its gaps.
 
-    Args:
-        text: The columns of free text. By default, those whose cells mostly have several words.
-        encoder: A sentence-transformers model, by name or folder, to embed texts in place of TF-IDF.
+    Parameters
+    ----------
+    text : str or list of str, default=None
+        The columns of free text. By default, those whose cells mostly have several words.
+    encoder : str, default=None
+        A sentence-transformers model, by name or folder, to embed texts in place of TF-IDF.
 
-    Attributes:
-        columns_: The names of the columns seen in ``fit``; x0, x1, ... if they had none.
-        number_columns_, text_columns_: The columns used as numbers, and as texts.
-        categories_: The values of each column used as a category.
+    Attributes
+    ----------
+    columns_ : list of str
+        The names of the columns seen in ``fit``; x0, x1, ... if they had none.
+    number_columns_ : list of str
+        The columns used as numbers.
+    text_columns_ : list of str
+        The columns used as texts.
+    categories_ : dict
+        The values of each column used as a category.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"price": [1.0, 3.0, None], "colour": ["red", "blue", "red"]})
+    >>> featurizer = Featurizer().fit(table)
+    >>> featurizer.get_feature_names_out().tolist()
+    ['price', 'price is missing', 'colour=blue', 'colour=red']
+    >>> featurizer.transform(table)[0].tolist()
+    [-1.0, 0.0, 0.0, 1.0]
     """
 
     def __init__(self, text: Names | None = None, encoder: str | None = None) -> None:
         self.text = text
         self.encoder = encoder
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each column's kind, and its scale, values or vocabulary."""
-        X, self.named_ = _as_table(X)
-        self.n_features_in_ = X.shape[1]
-        self.passes_through_ = sparse.issparse(X)
-        self.columns_ = [] if self.passes_through_ else list(X.columns)
-        kinds = self._find_kinds(X)
-        self._fit_numbers(X, [name for name, kind in kinds.items() if kind == "number"])
-        self._fit_categories(X, [name for name, kind in kinds.items() if kind == "category"])
-        self._fit_texts(X, [name for name, kind in kinds.items() if kind == "text"])
+    def fit(self, X: TableLike, y: object = None) -> Self:
+        """Learn each column's kind, and its scale, values or vocabulary.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        Featurizer
+            This object, fitted.
+        """
+        table, self.named_ = _as_table(X)
+        self.n_features_in_ = table.shape[1]
+        self.passes_through_ = sparse.issparse(table)
+        self.columns_ = [] if self.passes_through_ else list(table.columns)
+        kinds = self._find_kinds(table)
+        self._fit_numbers(table, [name for name, kind in kinds.items() if kind == "number"])
+        self._fit_categories(table, [name for name, kind in kinds.items() if kind == "category"])
+        self._fit_texts(table, [name for name, kind in kinds.items() if kind == "text"])
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Rows × features. Named columns are matched by name, and further ones are ignored."""
+    def transform(self, X: TableLike) -> NDArray[np.float32] | sparse.csr_matrix:
+        """Make the features.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns. Named ones are matched by name, and further ones are ignored.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_rows, n_features_out)
+            Sparse if X is, or if a text becomes TF-IDF weights.
+        """
         check_is_fitted(self, "idf_")
-        X = self._matched(X)
+        table = self._with_fitted_columns(X)
         if self.passes_through_:
-            X = sparse.csr_matrix(X, dtype=np.float32, copy=True)
-            X.data[np.isnan(X.data)] = 0
-            return X
-        blocks: list[Any] = [
-            self._transform_numbers(X),
-            *(_one_hot(X[name], levels) for name, levels in self.categories_.items()),
+            matrix = sparse.csr_matrix(table, dtype=np.float32, copy=True)
+            matrix.data[np.isnan(matrix.data)] = 0
+            return matrix
+        blocks = [
+            self._transform_numbers(table),
+            *(_one_hot(table[name], levels) for name, levels in self.categories_.items()),
         ]
         if self.encoder is not None:
-            blocks += [embed(as_texts(X[name]), self.encoder) for name in self.text_columns_]
+            blocks += [embed(as_texts(table[name]), self.encoder) for name in self.text_columns_]
         elif self.text_columns_:
-            blocks = [*map(sparse.csr_matrix, blocks), *self._transform_texts(X)]
+            blocks = [*map(sparse.csr_matrix, blocks), *self._transform_texts(table)]
             return sparse.hstack(blocks, format="csr", dtype=np.float32)
-        return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
+        return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
 
     @property
     def used_columns(self) -> list[str]:
@@ -89,8 +134,19 @@ class Featurizer(TransformerMixin, BaseEstimator):
             raise AttributeError("feature_names_in_ is set only after fitting on named columns.")
         return np.array(self.columns_, dtype=object)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """A name for each column of the result."""
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Name the features.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray of str
+            A name for each column that :meth:`transform` gives.
+        """
         check_is_fitted(self, "idf_")
         if self.passes_through_:
             return np.array([f"x{at}" for at in range(self.n_features_in_)], dtype=object)
@@ -111,7 +167,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _find_kinds(self, X: Any) -> dict[str, str]:
+    def _find_kinds(self, X: _Table) -> dict[str, str]:
         unnamed_text = self.text is not None and not self.named_ and len(self.columns_) == 1
         texts = self.columns_ if unnamed_text else select_columns(self.text, self.columns_, "text")
         kinds = {name: "text" if name in texts else find_kind(X[name], self.named_) for name in self.columns_}
@@ -129,7 +185,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
             )
         return kinds
 
-    def _fit_numbers(self, X: Any, names: list[str]) -> None:
+    def _fit_numbers(self, X: pd.DataFrame, names: list[str]) -> None:
         self.number_columns_, self.gap_columns_ = names, []
         self.mean_, self.scale_ = np.zeros(len(names)), np.ones(len(names))
         for at, name in enumerate(names):
@@ -151,7 +207,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
                 result[:, gap_at[name]] = np.isnan(numbers)
         return result
 
-    def _fit_categories(self, X: Any, names: list[str]) -> None:
+    def _fit_categories(self, X: pd.DataFrame, names: list[str]) -> None:
         most = int(np.clip(CATEGORY_FEATURES // max(len(names), 1), 2, LEVELS_PER_COLUMN))
         counts = {name: Counter(sorted(as_levels(X[name]))) for name in names}
         self.categories_ = {
@@ -163,7 +219,7 @@ class Featurizer(TransformerMixin, BaseEstimator):
                 "features."
             )
 
-    def _fit_texts(self, X: Any, names: list[str]) -> None:
+    def _fit_texts(self, X: pd.DataFrame, names: list[str]) -> None:
         self.text_columns_ = names
         self.terms_: dict[str, list[str]] = {}
         self.pieces_: dict[str, list[str]] = {}
@@ -186,9 +242,9 @@ class Featurizer(TransformerMixin, BaseEstimator):
             for name, idf in zip(self.text_columns_, np.split(self.idf_, ends[:-1]), strict=True)
         ]
 
-    def _matched(self, X: Any) -> Any:
-        """X with its columns named as in ``fit``."""
-        X, named = _as_table(X)
+    def _with_fitted_columns(self, given: TableLike) -> _Table:
+        """The table with its columns named as in ``fit``."""
+        X, named = _as_table(given)
         if named and self.named_:
             found = find_names(self.used_columns, list(X.columns))
             if lacking := [name for name, at in zip(self.used_columns, found, strict=True) if at is None]:
@@ -207,9 +263,9 @@ class Featurizer(TransformerMixin, BaseEstimator):
         return (pd.DataFrame(X.toarray()) if sparse.issparse(X) else X).set_axis(self.columns_, axis=1)
 
 
-def _as_table(X: Any) -> tuple[Any, bool]:
-    """X as a DataFrame or a sparse matrix, and whether its columns came with names."""
-    X = unwrap(X)
+def _as_table(given: TableLike) -> tuple[_Table, bool]:
+    """A DataFrame or a sparse matrix, and whether its columns came with names."""
+    X = unwrap(given)
     if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], dict)):
         X = pd.DataFrame(X)
     if isinstance(X, pd.Series):

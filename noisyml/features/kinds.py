@@ -12,8 +12,9 @@ from noisyml.labels.names import name_key
 from noisyml.readers.dataset import cell_text
 from noisyml.readers.numbers import read_numbers
 
-LEVELS_PER_COLUMN = 1_000
-_ROWS_TO_TELL_AN_ID = 20
+LEVELS_PER_COLUMN = 1_000  # the most values of one category that become features
+_ROWS_TO_TELL_AN_ID = 20  # in fewer rows, a category's values may all differ by chance
+_DISTINCT_SHARE_OF_AN_ID = 0.95  # a column with more distinct cells than this share names rows
 
 
 def as_texts(column: pd.Series) -> list[str]:
@@ -49,15 +50,15 @@ def find_kind(column: pd.Series, may_leave_out: bool) -> str:
     n_filled = len(levels) - levels.count("")
     if not is_declared and _is_text(distinct, n_filled):
         return "text"
-    is_id = n_filled >= _ROWS_TO_TELL_AN_ID and len(distinct) > 0.95 * n_filled
+    is_id = n_filled >= _ROWS_TO_TELL_AN_ID and len(distinct) > _DISTINCT_SHARE_OF_AN_ID * n_filled
     return "id" if may_leave_out and is_id else "category"
 
 
 def _is_text(distinct: list[str], n_filled: int) -> bool:
     """Whether most cells have several words: two if the cells rarely repeat, else five."""
-    least = 2 if len(distinct) > min(n_filled / 2, LEVELS_PER_COLUMN) else 5
+    min_words = 2 if len(distinct) > min(n_filled / 2, LEVELS_PER_COLUMN) else 5
     sample = distinct[:: 1 + len(distinct) // 200]
-    wordy = [text for text in sample if len(text.split() if text.isascii() else tokenize(text)) >= least]
+    wordy = [text for text in sample if len(text.split() if text.isascii() else tokenize(text)) >= min_words]
     return 2 * len(wordy) >= len(sample) > 0
 
 

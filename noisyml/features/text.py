@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import chain, pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,16 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
+
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters: scripts that put no spaces between words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
 _PIECE_LENGTHS = (3, 4)
-_MAX_WORD_LENGTH = 40
-_VOCABULARY_CHARACTERS = 20_000_000
-_FEW_TEXTS = 100
-_BLOCK = 10_000
+_MAX_WORD_LENGTH = 40  # pieces come from this many characters of a word, so that a URL gives few
+_VOCABULARY_CHARACTERS = 20_000_000  # a larger corpus is thinned to this before terms are counted
+_FEW_TEXTS = 100  # from this many texts on, a term must occur in two of them
+_BLOCK_TEXTS = 10_000  # how many texts are tokenized at a time
 
 
 @cache
@@ -58,15 +61,15 @@ def fit_vocabulary(texts: Sequence[str], size: int) -> tuple[list[str], list[str
     piece_counts = Counter(
         chain.from_iterable(set(chain.from_iterable(map(pieces_of, words))) for words in documents)
     )
-    least = 1 if len(documents) < _FEW_TEXTS else 2
-    pieces = _commonest(piece_counts, size // 2, least)
-    terms = _commonest(term_counts, size - len(pieces), least)
+    min_count = 1 if len(documents) < _FEW_TEXTS else 2
+    pieces = _commonest(piece_counts, size // 2, min_count)
+    terms = _commonest(term_counts, size - len(pieces), min_count)
     counts = np.array([*(term_counts[term] for term in terms), *(piece_counts[piece] for piece in pieces)])
     return terms, pieces, (1 + np.log((1 + len(documents)) / (1 + counts))).astype(np.float32)
 
 
-def _commonest(counts: Counter[str], size: int, least: int) -> list[str]:
-    frequent = sorted(term for term, count in counts.items() if count >= least)
+def _commonest(counts: Counter[str], size: int, min_count: int) -> list[str]:
+    frequent = sorted(term for term, count in counts.items() if count >= min_count)
     return sorted(sorted(frequent, key=counts.__getitem__, reverse=True)[:size])
 
 
@@ -75,8 +78,8 @@ def tfidf(
 ) -> sparse.csr_matrix:
     """(1 + ln count) · idf, as texts × (terms, then pieces). Each of the two parts has length 1 in a row."""
     blocks = []
-    for start in range(0, len(texts), _BLOCK):
-        documents = [tokenize(text) for text in texts[start : start + _BLOCK]]
+    for start in range(0, len(texts), _BLOCK_TEXTS):
+        documents = [tokenize(text) for text in texts[start : start + _BLOCK_TEXTS]]
         words = sorted(set(chain.from_iterable(documents)))
         piece_counts = _count(documents, words) @ _count(map(_pieces, words), pieces)
         parts = (
@@ -103,7 +106,7 @@ def _weigh(counts: sparse.csr_matrix, idf: NDArray[np.float32]) -> sparse.csr_ma
 
 
 @lru_cache(maxsize=1)
-def _load_encoder(name: str) -> Any:
+def _load_encoder(name: str) -> "SentenceTransformer":
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:

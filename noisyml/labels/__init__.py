@@ -10,6 +10,7 @@ from noisyml.labels.convert import as_verified as as_verified
 from noisyml.labels.core import Labels
 from noisyml.labels.names import Tag as Tag
 from noisyml.labels.names import name_some as name_some
+from noisyml.labels.proba import ProbaLike as ProbaLike
 from noisyml.labels.proba import labels_with_proba as labels_with_proba
 
 __all__ = ["Labels", "as_labels"]

@@ -1,24 +1,24 @@
 """Check the arguments that go with labels: features, groups of tags and row weights."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import Labels
 from noisyml.labels.names import Tag, are_names, find_names, name_some, plain, quote, repeated
 
-_FEW_POSITIVES = 5
+_FEW_POSITIVES = 5  # a tag on fewer rows than this is reported as rare
 
 
-def check_rows(X: Any, labels: Labels, name: str = "X") -> None:
+def check_rows(X: object, labels: Labels, name: str = "X") -> None:
     """Check that X has one row per row of the labels, and the same index where both have one."""
     try:
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X) if hasattr(X, "__array__") else X)
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X if isinstance(X, Sized) else np.asarray(X))
     except (TypeError, IndexError):
         raise ValueError(f"{name} is {quote(X)}. Give it one row for each row of Y.") from None
     if n_rows != labels.shape[0]:
@@ -60,7 +60,7 @@ def resolve_groups(
     return groups + tuple((column,) for column in missed)
 
 
-def _members(group: Any) -> list[Any]:
+def _members(group: object) -> list[Any]:
     if isinstance(group, str) or not isinstance(group, Iterable):
         raise ValueError(
             f"tag_groups must be a list of lists, such as [['a', 'b'], ['c']], but {quote(group)} is no list."
@@ -69,7 +69,7 @@ def _members(group: Any) -> list[Any]:
     return sorted(members, key=lambda m: (str(type(m)), m)) if isinstance(group, set | frozenset) else members
 
 
-def _columns(members: list[Any], tags: Sequence[Tag], number: int) -> tuple[int, ...]:
+def _columns(members: list[Tag], tags: Sequence[Tag], number: int) -> tuple[int, ...]:
     if not members:
         raise ValueError(f"Group {number} of tag_groups is empty. Remove it.")
     if odd := [member for member in members if type(member) not in (str, int)]:
@@ -92,7 +92,7 @@ def _index(member: Tag, tags: Sequence[Tag]) -> int:
     return member
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64] | None:
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64] | None:
     """A new vector of one finite, non-negative weight per row; None stays None."""
     if sample_weight is None:
         return None

@@ -17,10 +17,13 @@ from noisyml.labels.names import Tag, are_names, as_tags, find_names, name_some,
 
 # A matrix of 0, 1 and NaN, or one entry per row: its tags as a list, or as text such as "a;c".
 LabelsLike: TypeAlias = Labels | ArrayLike | sparse.sparray | sparse.spmatrix | Iterable[Iterable[Tag] | None]
+_Container: TypeAlias = (
+    sparse.sparray | sparse.spmatrix | np.ndarray | pd.DataFrame | pd.Series | list[object]
+)
 
 
 def as_labels(
-    Y: Any,
+    Y: LabelsLike,
     *,
     tags: Iterable[Tag] | None = None,
     n_tags: int | None = None,
@@ -30,21 +33,40 @@ def as_labels(
 ) -> Labels:
     """Check labels written in any usual form.
 
-    Args:
-        Y: A 0/1 matrix (array, nested list, sparse matrix, DataFrame or tensor; NaN is an unknown cell),
-            or one entry per row: a list of tag names, a list of indices, or text such as ``"a;c"``.
-        tags: The tags of the result. Named labels are matched to them by name, others by position.
-        n_tags: The number of tags, for lists of indices that may not reach the last one.
-        separator: What separates tags in text. By default ``;``, ``,`` or ``|``, whichever occurs.
-        form: "matrix" or "lists" settles input that fits both, such as ``[[0, 1], [1, 0]]``; under "auto"
-            the matrix wins.
-        name: What messages call the labels.
+    Parameters
+    ----------
+    Y : array-like, sparse matrix, DataFrame, tensor or list
+        A 0/1 matrix in which NaN is an unknown cell, or one entry per row: a list of tag names, a list of
+        indices, or text such as ``"a;c"``.
+    tags : list of str or int, default=None
+        The tags of the result. Named labels are matched to them by name, others by position.
+    n_tags : int, default=None
+        The number of tags, for lists of indices that may not reach the last one.
+    separator : str, default=None
+        What separates tags in text. By default ``;``, ``,`` or ``|``, whichever occurs.
+    form : {"auto", "matrix", "lists"}, default="auto"
+        Settles input that fits both forms, such as ``[[0, 1], [1, 0]]``. Under "auto" the matrix wins.
+    name : str, default="Y"
+        What messages call the labels.
+
+    Returns
+    -------
+    Labels
+        The 0/1 matrix with its tag names, accepted wherever ``Y`` is.
+
+    Examples
+    --------
+    >>> labels = as_labels(["a;c", "b", ""])
+    >>> labels.tags
+    ('a', 'b', 'c')
+    >>> labels.values.tolist()
+    [[1, 0, 1], [0, 1, 0], [0, 0, 0]]
     """
     if form not in ("auto", "matrix", "lists"):
         raise ValueError(f"form must be 'auto', 'matrix' or 'lists', not {quote(form)}.")
     wanted = None if tags is None else as_tags(tags, "tags")
     n_tags = n_tags if wanted is None else len(wanted)
-    labels = _read(Y, wanted, n_tags, separator, form, name)
+    labels = _read_any_form(Y, wanted, n_tags, separator, form, name)
     if labels.shape[0] == 0:
         raise ValueError(f"{name} has no rows: at least one sample is required.")
     if labels.shape[1] == 0:
@@ -56,14 +78,16 @@ def as_labels(
     return labels
 
 
-def as_verified(Y_verified: Any, given: Labels) -> Labels:
+def as_verified(Y_verified: LabelsLike, given: Labels) -> Labels:
     """Checked labels, in the shape of the given ones; cells that nobody checked are unknown.
 
     A DataFrame or Series may hold only some of the rows or tags, which are then placed by name. In lists
     of tags, a row that is None or NaN was not checked.
     """
     name = "Y_verified"
-    checked = _read(Y_verified, given.tags, given.shape[1], None, "auto", name, missing_is_unknown=True)
+    checked = _read_any_form(
+        Y_verified, given.tags, given.shape[1], None, "auto", name, missing_is_unknown=True
+    )
     rows, columns = _verified_rows(checked, given), _verified_columns(checked, given)
     values, known = np.zeros(given.shape, dtype=np.uint8), np.zeros(given.shape, dtype=bool)
     touched = np.flatnonzero(checked.known.any(axis=1))
@@ -82,8 +106,8 @@ def unwrap(data: Any) -> Any:
     return data
 
 
-def _read(
-    Y: Any,
+def _read_any_form(
+    Y: object,
     tags: tuple[Tag, ...] | None,
     n_tags: int | None,
     separator: str | None,
@@ -94,7 +118,7 @@ def _read(
     if isinstance(Y, Labels):
         return Y
     Y = _container(Y, name)
-    if sparse.issparse(Y):
+    if isinstance(Y, sparse.sparray | sparse.spmatrix):
         return from_sparse(Y, name)
     if isinstance(Y, pd.DataFrame) and form != "lists" and (form == "matrix" or not _holds_lists(Y)):
         return from_frame(Y, name)
@@ -113,11 +137,11 @@ def _read(
     return labels
 
 
-def _container(Y: Any, name: str) -> Any:
+def _container(labels: object, name: str) -> _Container:
     """Y as a sparse matrix, an array, a pandas object or a list."""
-    if Y is None:
+    if labels is None:
         raise ValueError(f"{name} is missing: this call requires y to be passed, but the target y is None.")
-    Y = unwrap(Y)
+    Y = unwrap(labels)
     if isinstance(Y, Mapping):
         return pd.DataFrame(dict(Y))
     if sparse.issparse(Y):
@@ -141,7 +165,7 @@ def _holds_lists(frame: pd.DataFrame) -> bool:
     return np.isinf(numbers).sum() > np.isfinite(numbers).sum()
 
 
-def _cells(Y: Any, form: str, name: str) -> list[Any]:
+def _cells(Y: _Container, form: str, name: str) -> list[object]:
     """One Python object per row."""
     if isinstance(Y, pd.DataFrame):
         Y = Y.iloc[:, 0] if Y.shape[1] == 1 else Y.to_numpy()
@@ -155,10 +179,10 @@ def _cells(Y: Any, form: str, name: str) -> list[Any]:
     return cells
 
 
-def _records(cells: list[Any], index: pd.Index | None, name: str) -> pd.DataFrame:
+def _records(cells: list[object], index: pd.Index | None, name: str) -> pd.DataFrame:
     if not all(isinstance(cell, Mapping) or is_missing(cell) for cell in cells):
         raise ValueError(f"Only some rows of {name} are dictionaries. Write every row the same way.")
-    return pd.DataFrame([{} if is_missing(cell) else dict(cell) for cell in cells], index=index)
+    return pd.DataFrame([dict(cell) if isinstance(cell, Mapping) else {} for cell in cells], index=index)
 
 
 def _check_width(labels: Labels, n_tags: int, name: str) -> None:
@@ -173,9 +197,9 @@ def _check_width(labels: Labels, n_tags: int, name: str) -> None:
 def match_columns(names: Sequence[Tag], tags: Sequence[Tag], name: str, *, complete: bool) -> list[int]:
     """The position among the tags of each named column."""
     found = find_names(names, tags)
-    if strangers := [column for column, at in zip(names, found, strict=True) if at is None]:
+    if unmatched := [column for column, at in zip(names, found, strict=True) if at is None]:
         raise ValueError(
-            f"{name} has the column {name_some(strangers)}, which is not among the tags "
+            f"{name} has the column {name_some(unmatched)}, which is not among the tags "
             f"{name_some(tags, 10)}. Rename or drop it."
         )
     positions = [at for at in found if at is not None]

@@ -9,18 +9,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from noisyml.labels.names import Tag, are_names
 
-MAX_LABEL_CELLS = 2_000_000_000
+MAX_LABEL_CELLS = 2_000_000_000  # the most rows × tags: 2 GB of labels, and 8 GB of their probabilities
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
     """A checked label matrix. Build one with :func:`as_labels`.
 
-    Attributes:
-        values: 0/1, rows × tags; 0 where the cell is unknown.
-        known: False where the cell is unknown, rows × tags. Read it only: it may be a broadcast view.
-        tags: The name of each column, or 0, 1, 2, ... where tags have no names.
-        index: The row names, where the labels came from a DataFrame or Series.
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_tags)
+        1 where a row has a tag; 0 where it has not, or where that is unknown.
+    known : ndarray of bool, of shape (n_rows, n_tags)
+        False where the cell is unknown. Only read it: it may be a broadcast view.
+    tags : tuple of str or int
+        The name of each column, or 0, 1, 2, ... where tags have no names.
+    index : pandas.Index or None
+        The row names, where the labels came from a DataFrame or Series.
     """
 
     values: NDArray[np.uint8]
@@ -50,18 +55,41 @@ class Labels:
         return pd.RangeIndex(self.shape[0]) if self.index is None else self.index
 
     def to_array(self) -> NDArray[np.float32]:
-        """A new matrix of 0, 1 and NaN for unknown."""
+        """The labels as numbers.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            A new matrix of 0, 1, and NaN for unknown.
+        """
         array = self.values.astype(np.float32)
         if not self.complete:
             array[~self.known] = np.nan
         return array
 
     def to_frame(self) -> pd.DataFrame:
-        """:meth:`to_array` with row and tag names."""
+        """The labels as a table.
+
+        Returns
+        -------
+        DataFrame
+            :meth:`to_array` with the names of the rows and tags.
+        """
         return pd.DataFrame(self.to_array(), index=self.row_ids, columns=list(self.tags))
 
     def take(self, rows: ArrayLike | slice) -> "Labels":
-        """The rows picked by positions, a mask or a slice."""
+        """Pick rows.
+
+        Parameters
+        ----------
+        rows : array-like or slice
+            Positions, a boolean mask or a slice.
+
+        Returns
+        -------
+        Labels
+            Those rows, with all tags.
+        """
         picked = rows if isinstance(rows, slice) else np.asarray(rows)
         if isinstance(picked, np.ndarray) and picked.size == 0:
             picked = slice(0)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,11 +17,11 @@ from noisyml.labels.matrix import cell_values, from_array, is_missing
 from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote
 from noisyml.labels.text import find_separator, split_cell
 
-_MAX_INDEX = 10_000_000
+_MAX_INDEX = 10_000_000  # a larger number in a list of tags is an id, not a column
 
 
 @dataclass(frozen=True)
-class Rows:
+class FlatRows:
     """Rows of any length, flattened: ``items[i]`` stands in row ``owners[i]``."""
 
     items: NDArray[np.object_]
@@ -38,7 +37,7 @@ class Rows:
         return describe_row(int(self.owners[item]), self.index)
 
 
-def split_rows(cells: Sequence[Any], separator: str | None, name: str, index: pd.Index | None) -> Rows:
+def split_rows(cells: Sequence[object], separator: str | None, name: str, index: pd.Index | None) -> FlatRows:
     """Flatten rows that are each a collection, a cell of text, or missing."""
     texts = {cell for cell in cells if isinstance(cell, str)}
     if texts and separator is None:
@@ -46,7 +45,7 @@ def split_rows(cells: Sequence[Any], separator: str | None, name: str, index: pd
     split = {text: split_cell(text, separator) for text in texts}
     rows = [split[cell] if isinstance(cell, str) else _items(cell, bool(texts)) for cell in cells]
     lengths = np.fromiter(map(len, rows), dtype=np.intp, count=len(rows))
-    return Rows(
+    return FlatRows(
         items=np.fromiter(chain.from_iterable(rows), dtype=object, count=lengths.sum()),
         owners=np.repeat(np.arange(len(rows)), lengths),
         lengths=lengths,
@@ -57,7 +56,7 @@ def split_rows(cells: Sequence[Any], separator: str | None, name: str, index: pd
     )
 
 
-def _items(cell: Any, as_text: bool) -> Sequence[Any]:
+def _items(cell: object, as_text: bool) -> Sequence[object]:
     if is_missing(cell):
         return ()
     if isinstance(cell, list | tuple):
@@ -68,7 +67,7 @@ def _items(cell: Any, as_text: bool) -> Sequence[Any]:
     return [str(cell) if as_text and isinstance(cell, Real) else cell]
 
 
-def is_matrix(rows: Rows, n_tags: int | None) -> bool:
+def is_matrix(rows: FlatRows, n_tags: int | None) -> bool:
     """Whether the rows are those of a 0/1 matrix, even a faulty one, and not lists of tags."""
     if not rows.ordered or rows.items.size == 0:
         return False
@@ -84,7 +83,7 @@ def is_matrix(rows: Rows, n_tags: int | None) -> bool:
     return bool(pd.DataFrame({"row": rows.owners[written], "item": rows.items[written]}).duplicated().any())
 
 
-def matrix_from_rows(rows: Rows) -> Labels:
+def matrix_from_rows(rows: FlatRows) -> Labels:
     """Read the rows as a 0/1 matrix, in which a missing row is unknown."""
     width = int(np.bincount(rows.lengths[~rows.missing], minlength=1).argmax())
     odd = np.flatnonzero((rows.lengths != width) & ~rows.missing)
@@ -99,12 +98,13 @@ def matrix_from_rows(rows: Rows) -> Labels:
     return from_array(cells, rows.name, rows.index)
 
 
-def lists_from_rows(rows: Rows, tags: tuple[Tag, ...] | None, n_tags: int | None) -> Labels:
+def lists_from_rows(rows: FlatRows, tags: tuple[Tag, ...] | None, n_tags: int | None) -> Labels:
     """Read the rows as lists of names or of indices, in which a missing row has no tags."""
     codes, distinct = _distinct(rows)
-    if all(isinstance(item, str) for item in distinct) and not _are_indices(distinct, tags, n_tags):
-        tags = _vocabulary(distinct, codes, rows.name) if tags is None else tags
-        columns = _name_columns(distinct, codes, tags, rows)
+    names = [item for item in distinct if isinstance(item, str)]
+    if len(names) == len(distinct) and not _are_indices(names, tags, n_tags):
+        tags = _vocabulary(names, codes, rows.name) if tags is None else tags
+        columns = _name_columns(names, codes, tags, rows)
     else:
         columns = _indices(distinct, codes, rows)
         as_names = [at for at in find_names(columns, tags or ()) if at is not None]
@@ -119,7 +119,7 @@ def lists_from_rows(rows: Rows, tags: tuple[Tag, ...] | None, n_tags: int | None
     return Labels(values, all_known(values.shape), tags, rows.index)
 
 
-def _distinct(rows: Rows) -> tuple[NDArray[np.intp], list[Any]]:
+def _distinct(rows: FlatRows) -> tuple[NDArray[np.intp], list[Tag]]:
     """The distinct items and each item's number among them; -1 for the padding None, NaN or ''."""
     for position, item in enumerate(rows.items):
         if not (isinstance(item, str | int | Real) or is_missing(item)):
@@ -160,17 +160,19 @@ def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[T
     return tuple(sorted(tags, key=int) if all(map(_is_digits, tags)) else sorted(tags))
 
 
-def _name_columns(names: list[str], codes: NDArray[np.intp], tags: tuple[Tag, ...], rows: Rows) -> list[int]:
+def _name_columns(
+    names: list[str], codes: NDArray[np.intp], tags: tuple[Tag, ...], rows: FlatRows
+) -> list[int]:
     columns = find_names(names, tags)
-    if strangers := [code for code, column in enumerate(columns) if column is None]:
+    if unmatched := [code for code, column in enumerate(columns) if column is None]:
         raise ValueError(
-            f"{rows.name} has the unknown tag {name_some(names[code] for code in strangers)}, first at "
-            f"{rows.where(int(np.argmax(codes == strangers[0])))}. Use only the tags {name_some(tags, 10)}."
+            f"{rows.name} has the unknown tag {name_some(names[code] for code in unmatched)}, first at "
+            f"{rows.where(int(np.argmax(codes == unmatched[0])))}. Use only the tags {name_some(tags, 10)}."
         )
     return [column for column in columns if column is not None]
 
 
-def _indices(items: list[Any], codes: NDArray[np.intp], rows: Rows) -> list[int]:
+def _indices(items: list[Tag], codes: NDArray[np.intp], rows: FlatRows) -> list[int]:
     for code, item in enumerate(items):
         if not (_is_digits(item) if isinstance(item, str) else item >= 0 and item % 1 == 0):
             raise ValueError(
@@ -181,7 +183,7 @@ def _indices(items: list[Any], codes: NDArray[np.intp], rows: Rows) -> list[int]
     return [int(item) for item in items]
 
 
-def _count_columns(columns: list[int], codes: NDArray[np.intp], n_tags: int | None, rows: Rows) -> int:
+def _count_columns(columns: list[int], codes: NDArray[np.intp], n_tags: int | None, rows: FlatRows) -> int:
     largest = max(columns, default=-1)
     if largest < (_MAX_INDEX if n_tags is None else n_tags):
         return largest + 1 if n_tags is None else n_tags

@@ -1,11 +1,10 @@
 """Labels written as a matrix, with one column per tag."""
 
 from numbers import Real
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml.labels.core import Labels, all_known, check_size, describe_row
@@ -17,12 +16,12 @@ UNKNOWN_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "<na>", "null")
 _WORDS = dict.fromkeys(_PRESENT, 1.0) | dict.fromkeys(_ABSENT, 0.0) | dict.fromkeys(UNKNOWN_WORDS, np.nan)
 
 
-def is_missing(cell: Any) -> bool:
+def is_missing(cell: object) -> bool:
     """Whether a cell is None, NaN or pandas' NA."""
     return cell is None or cell is pd.NA or (isinstance(cell, float | np.floating) and bool(np.isnan(cell)))
 
 
-def cell_value(cell: Any) -> float:
+def cell_value(cell: object) -> float:
     """1 for present, 0 for absent, NaN for unknown; any other number means that the cell is no label."""
     if isinstance(cell, str):
         return _WORDS.get(cell.strip().casefold(), np.inf)
@@ -31,7 +30,7 @@ def cell_value(cell: Any) -> float:
     return float(cell) if isinstance(cell, Real | np.bool_) else np.inf
 
 
-def cell_values(cells: NDArray[Any]) -> NDArray[Any]:
+def cell_values(cells: np.ndarray) -> np.ndarray:
     """:func:`cell_value` for an array of any dtype."""
     if cells.dtype.kind in "biuf":
         return cells
@@ -44,7 +43,7 @@ def cell_values(cells: NDArray[Any]) -> NDArray[Any]:
 
 
 def from_array(
-    cells: NDArray[Any], name: str, index: pd.Index | None = None, tags: tuple[Tag, ...] | None = None
+    cells: np.ndarray, name: str, index: pd.Index | None = None, tags: tuple[Tag, ...] | None = None
 ) -> Labels:
     """Check a two-dimensional array of any dtype, masked or not."""
     check_size(cells.shape[0], cells.shape[1], name)
@@ -70,7 +69,7 @@ def from_frame(frame: pd.DataFrame, name: str) -> Labels:
     return from_array(frame.to_numpy(), name, frame.index, as_tags(frame.columns, name))
 
 
-def from_sparse(matrix: Any, name: str) -> Labels:
+def from_sparse(matrix: sparse.sparray | sparse.spmatrix, name: str) -> Labels:
     """Check a sparse matrix, in which a stored NaN is an unknown cell."""
     check_size(matrix.shape[0], matrix.shape[1], name)
     stored = sparse.coo_array(matrix, copy=True)
@@ -89,7 +88,7 @@ def from_sparse(matrix: Any, name: str) -> Labels:
     return Labels(values, known, tuple(range(values.shape[1])))
 
 
-def _refuse(cell: Any, row: str, tag: Tag, name: str) -> NoReturn:
+def _refuse(cell: object, row: str, tag: Tag, name: str) -> NoReturn:
     column = f"tag {quote(tag)}" if isinstance(tag, str) else f"column {tag}"
     is_index = isinstance(tag, int) and isinstance(cell, int | np.integer) and cell > 1
     hint = " If the rows are lists of tag indices, use as_labels(form='lists')." if is_index else ""

@@ -15,13 +15,13 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def quote(value: Any, width: int = 60) -> str:
+def quote(value: object, width: int = 60) -> str:
     """A repr short enough for a message."""
     text = repr(plain(value))
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def name_some(items: Iterable[Any], limit: int = 5) -> str:
+def name_some(items: Iterable[object], limit: int = 5) -> str:
     """List the first few items for a message: ``'a', 'b' and 3 more``."""
     items = list(items)
     shown = ", ".join(quote(item) for item in items[:limit])
@@ -48,7 +48,7 @@ def repeated(items: Iterable[Hashable]) -> list[Hashable]:
     return [item for item, count in Counter(items).items() if count > 1]
 
 
-def as_tags(names: Iterable[Any], name: str) -> tuple[Tag, ...]:
+def as_tags(names: Iterable[object], name: str) -> tuple[Tag, ...]:
     """Distinct tag names as plain strings and integers."""
     if isinstance(names, str):
         raise ValueError(f"{name} must be a list of names, not the single text {quote(names)}.")

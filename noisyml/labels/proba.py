@@ -1,23 +1,27 @@
 """Check a user's own probabilities against the labels that they belong to."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from noisyml.labels.checks import check_rows
-from noisyml.labels.convert import as_labels, match_columns, unwrap
+from noisyml.labels.convert import LabelsLike, as_labels, match_columns, unwrap
 from noisyml.labels.core import Labels, check_size, describe_row
 from noisyml.labels.names import Tag, are_names, as_tags, quote
 
-_ROUNDING = 1e-6
+# A matrix of rows × tags, a mapping from each tag to its column, or one array of rows × 2 per tag.
+ProbaLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[Tag, ArrayLike]
+
+_ROUNDING = 1e-6  # how far outside [0, 1] float32 arithmetic may leave a probability
+_PAIR_ROUNDING = 0.02  # how far from 1 two probabilities may sum, if each was rounded to two decimals
 
 
 def labels_with_proba(
-    Y: Any, proba: Any, *, tags: Iterable[Tag] | None = None
+    Y: LabelsLike, proba: ProbaLike, *, tags: Iterable[Tag] | None = None
 ) -> tuple[Labels, NDArray[np.float32]]:
     """The labels, and a new matrix of P(given = 1 | x) in their shape and column order.
 
@@ -44,7 +48,7 @@ def labels_with_proba(
 
 
 def _labels_for(
-    Y: Any, tags: Iterable[Tag] | None, columns: tuple[Tag, ...], shape: tuple[int, ...]
+    Y: LabelsLike, tags: Iterable[Tag] | None, columns: tuple[Tag, ...], shape: tuple[int, ...]
 ) -> Labels:
     if tags is not None:
         return as_labels(Y, tags=tags)
@@ -57,22 +61,23 @@ def _labels_for(
     return as_labels(Y, n_tags=shape[1])
 
 
-def _as_matrix(proba: Any) -> tuple[NDArray[np.float32], list[int]]:
+def _as_matrix(proba: ProbaLike) -> tuple[NDArray[np.float32], list[int]]:
     """The matrix, and the tags for which a classifier saw one class only and returned one column."""
-    if sparse.issparse(proba):
+    if isinstance(proba, sparse.sparray | sparse.spmatrix):
         check_size(proba.shape[0], proba.shape[1], "proba")
         proba = proba.toarray()
-    is_sequence = isinstance(proba, list | tuple) and len(proba) > 0
-    if getattr(proba, "ndim", None) == 3 or (is_sequence and _numbers(proba[0]).ndim == 2):
+    if isinstance(proba, list | tuple) and len(proba) > 0 and _numbers(proba[0]).ndim == 2:
         return _from_pairs([_numbers(pair) for pair in proba])
     matrix = _numbers(proba)
+    if matrix.ndim == 3:
+        return _from_pairs(list(matrix))
     if matrix.ndim != 2:
         raise ValueError(f"proba has the shape {matrix.shape}. Give a matrix of rows × tags.")
     return matrix, []
 
 
-def _numbers(data: Any) -> NDArray[np.float32]:
-    data = unwrap(data)
+def _numbers(written: object) -> NDArray[np.float32]:
+    data = unwrap(written)
     try:
         if isinstance(data, pd.DataFrame):
             data = data.to_numpy(dtype=np.float32, na_value=np.nan)
@@ -90,7 +95,7 @@ def _from_pairs(pairs: list[NDArray[np.float32]]) -> tuple[NDArray[np.float32], 
                 f"proba[{tag}] has the shape {pair.shape}. Give one array of {len(pairs[0])} rows × 2 per "
                 "tag, or one matrix of rows × tags."
             )
-        if pair.shape[1] == 2 and (np.abs(pair.sum(axis=1) - 1) > 0.02).any():
+        if pair.shape[1] == 2 and (np.abs(pair.sum(axis=1) - 1) > _PAIR_ROUNDING).any():
             raise ValueError(
                 f"The two columns of proba[{tag}] range from {pair.min():.4g} to {pair.max():.4g} and do "
                 "not sum to 1. Give P(absent) and P(present), as predict_proba returns them."

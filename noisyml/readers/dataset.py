@@ -1,13 +1,14 @@
 """Interpret a table's columns as features, labels and ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import is_missing
@@ -18,25 +19,37 @@ from noisyml.readers.label_columns import read_labels
 from noisyml.readers.numbers import read_numbers
 from noisyml.readers.table import Table
 
+RawFeatures: TypeAlias = np.ndarray | sparse.csr_matrix | pd.DataFrame
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """What :func:`read_dataset` found in a file.
 
-    Attributes:
-        X: Rows × features: an array or sparse matrix where all features are numbers (NaN for a gap), else a
-            DataFrame of numbers, categories and texts, indexed by :attr:`ids`, for a ``Featurizer``.
-        labels: The labels with their tag names and row ids. Without label columns, it has no tags.
-        feature_names: The names of the columns of X.
-        text_columns: Those among them that were named as text.
-        texts: Each row's text columns, joined by a line break; None without text columns.
-        row_groups: The group of each row, where rows must share a fold.
-        label_columns: The columns that the labels came from.
-        is_test: The publisher's split, where an ``.npz`` file has one.
-        Y_noisy: The observed labels, where an ``.npz`` file has them beside the reference labels.
+    Attributes
+    ----------
+    X : ndarray, sparse matrix or DataFrame
+        Rows × features. A matrix where all features are numbers, with NaN for a gap. Otherwise a DataFrame
+        of numbers, categories and texts, indexed by :attr:`ids`, for a ``Featurizer``.
+    labels : Labels
+        The labels with their tag names and row ids. Without label columns, it has no tags.
+    feature_names : list of str
+        The names of the columns of X.
+    text_columns : list of str
+        Those among them that were named as text.
+    texts : list of str or None
+        Each row's text columns, joined by a line break; None without text columns.
+    row_groups : ndarray or None
+        The group of each row, where rows must share a fold.
+    label_columns : list of str
+        The columns that the labels came from.
+    is_test : ndarray of bool or None
+        The publisher's split, where an ``.npz`` file has one.
+    Y_noisy : ndarray or None
+        The observed labels, where an ``.npz`` file has them beside the reference labels.
     """
 
-    X: Any
+    X: RawFeatures
     labels: Labels
     feature_names: list[str]
     text_columns: list[str] = field(default_factory=list)
@@ -44,10 +57,10 @@ class Dataset:
     row_groups: NDArray[np.intp] | None = None
     label_columns: list[str] = field(default_factory=list)
     is_test: NDArray[np.bool_] | None = None
-    Y_noisy: NDArray[Any] | None = None
+    Y_noisy: np.ndarray | None = None
 
     @cached_property
-    def Y(self) -> NDArray[Any]:
+    def Y(self) -> np.ndarray:
         """Rows × tags of 0 and 1; floats with NaN if any cell is unknown."""
         return plain_matrix(self.labels)
 
@@ -65,7 +78,7 @@ class Dataset:
         return f"Dataset({self.X.shape[0]:,} rows, {self.X.shape[1]:,} features, {len(self.tags):,} tags)"
 
 
-def plain_matrix(labels: Labels) -> NDArray[Any]:
+def plain_matrix(labels: Labels) -> np.ndarray:
     """Labels as integers, or as floats with NaN if any cell is unknown."""
     return labels.values if labels.complete else labels.to_array()
 
@@ -98,34 +111,36 @@ def build_dataset(
     """Read each column for its part."""
     ids = _read_ids(table, roles.id)
     labels = replace(read_labels(table, roles.labels, tags, tag_separator, blank), index=ids)
-    columns: dict[str, Any] = {}
+    columns: dict[str, pd.Series | np.ndarray] = {}
     for name in roles.features:
         columns |= _read_feature(table, name, roles)
     if all(column.dtype.kind == "f" for column in columns.values()):
         X = np.column_stack(list(columns.values())) if columns else np.empty((labels.shape[0], 0))
     else:
         X = pd.DataFrame(columns).set_axis(labels.row_ids)
-    texts = [
-        "\n".join(filter(None, parts)) for parts in zip(*(columns[name] for name in roles.text), strict=True)
-    ]
     return Dataset(
         X,
         labels,
         feature_names=list(columns),
         text_columns=roles.text,
-        texts=texts if roles.text else None,
+        texts=joined_texts([columns[name] for name in roles.text]) if roles.text else None,
         row_groups=None if roles.fold_by is None else _read_groups(table.frame[roles.fold_by]),
         label_columns=roles.labels,
     )
 
 
-def cell_text(cell: Any) -> str:
+def cell_text(cell: object) -> str:
     """A cell as text: "" if it is empty, and the items of a list joined by spaces."""
     if isinstance(cell, list | tuple | np.ndarray):
         return " ".join(map(cell_text, cell))
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if is_missing(cell) or cell is pd.NaT else str(cell)
+
+
+def joined_texts(columns: Iterable[Iterable[object]]) -> list[str]:
+    """For each row, its cells in these columns with a line break between them."""
+    return ["\n".join(filter(None, map(cell_text, cells))) for cells in zip(*columns, strict=True)]
 
 
 def _texts(column: pd.Series) -> pd.Series:
@@ -158,7 +173,7 @@ def _read_groups(column: pd.Series) -> NDArray[np.intp]:
     return pd.factorize(np.array(keys, dtype=object))[0]
 
 
-def _read_feature(table: Table, name: str, roles: Roles) -> dict[str, Any]:
+def _read_feature(table: Table, name: str, roles: Roles) -> dict[str, pd.Series | np.ndarray]:
     """The columns of X that one column of the table gives."""
     column = table.frame[name]
     if name in roles.text:
@@ -177,9 +192,9 @@ def _read_feature(table: Table, name: str, roles: Roles) -> dict[str, Any]:
     return {name: numbers}
 
 
-def _read_vectors(table: Table, name: str) -> dict[str, Any]:
+def _read_vectors(table: Table, name: str) -> dict[str, pd.Series | np.ndarray]:
     """A column of equally long lists of numbers, such as embeddings, as ``name[0]``, ``name[1]``, ..."""
-    vectors: list[NDArray[Any]] = []
+    vectors: list[np.ndarray] = []
     for row, cell in enumerate(table.frame[name]):
         flat = isinstance(cell, np.ndarray) or (
             isinstance(cell, list) and not any(isinstance(x, list) for x in cell)

@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 import re
 import warnings
 import zipfile
@@ -13,7 +14,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from charset_normalizer import from_bytes
 
 from noisyml.readers import limits
 
@@ -26,20 +28,17 @@ _SUFFIXES = {f".{name}": name for name in FORMATS} | {
     ".pq": "parquet",
     ".svm": "libsvm",
 }
-_OPENERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+_OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.GzipFile,
+    b"BZh9": bz2.BZ2File,
+    b"\xfd7zXZ": lzma.LZMAFile,
 }
-_BOMS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The whole file must decode, but only its start is judged for looking like text. Column names are plainer
+# than cells: of 48, 64, 128 and 512 bytes, 64 misread the fewest generated files.
+_JUDGED_BYTES = 64
 _OTHER_BINARIES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x93NUMPY", b"\x80\x04", b"\x80\x05")
-_CHUNK = 2**20
+_CHUNK_BYTES = 2**20
 
 
 def option(name: str) -> str:
@@ -86,23 +85,24 @@ def read_text(path: Path, encoding: str | None = None) -> TextFile:
     return text
 
 
-def _open(path: Path) -> Any:
+def _open(path: Path) -> io.BufferedIOBase:
     with path.open("rb") as file:
         start = file.read(8)
-    return next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)(path, "rb")
+    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None)
+    return path.open("rb") if opener is None else opener(path)
 
 
-def _unpack(path: Path, most: int | None = None) -> bytes:
-    packed, buffer, line, n_lines = path.stat().st_size, io.BytesIO(), 0, 0
+def _unpack(path: Path, max_bytes: int | None = None) -> bytes:
+    packed, buffer, line_bytes, n_lines = path.stat().st_size, io.BytesIO(), 0, 0
     limits.UNPACKED_BYTES.check(packed)
     with _open(path) as file:
         try:
-            while (most is None or buffer.tell() < most) and (chunk := file.read(_CHUNK)):
+            while (max_bytes is None or buffer.tell() < max_bytes) and (chunk := file.read(_CHUNK_BYTES)):
                 buffer.write(chunk)
                 ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
-                n_lines, line = n_lines + ends, 0 if ends else line + len(chunk)
+                n_lines, line_bytes = n_lines + ends, 0 if ends else line_bytes + len(chunk)
                 if ".json" not in map(str.lower, path.suffixes):  # one JSON array is often a single line
-                    limits.LINE_BYTES.check(line, f"Line {n_lines + 1}")
+                    limits.LINE_BYTES.check(line_bytes, f"Line {n_lines + 1}")
                 limits.ROWS.check(n_lines)
                 limits.check_unpacked(buffer.tell(), packed)
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
@@ -111,23 +111,25 @@ def _unpack(path: Path, most: int | None = None) -> bytes:
 
 
 def _find_encoding(data: bytes, path: Path) -> str:
-    for mark, encoding in _BOMS.items():
-        if data.startswith(mark):
-            return _check_encoding(data, encoding)
-    if data[1:4:2] == b"\0\0" or data[0:4:2] == b"\0\0":
-        return _check_encoding(data, "utf-16-le" if data[0] else "utf-16-be")
-    try:
-        return _check_encoding(data, "utf-8")
-    except ValueError:
-        text = data.decode("utf-8", errors="replace")
-        broken = text.count("\ufffd")
-        if len(text) - len(text.encode("ascii", errors="ignore")) >= 2 * broken:  # UTF-8, but damaged
-            raise
-    encoding = _check_encoding(data, "cp1252")
-    note(
-        f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set {option('encoding')}."
-    )
-    return encoding
+    match = from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=_JUDGED_BYTES,
+        threshold=math.inf,  # a table is no prose, and is not refused for its many signs
+        preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
+    ).best()
+    if match is None:
+        raise ValueError(
+            f"The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set {option('encoding')}."
+        )
+    encoding = match.encoding.replace("_", "-")
+    if encoding == "cp1252":
+        note(
+            f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set "
+            f"{option('encoding')}."
+        )
+    return "utf-8-sig" if encoding == "utf-8" and match.bom else encoding
 
 
 def _check_encoding(data: bytes, encoding: str) -> str:
@@ -179,7 +181,7 @@ def find_format(path: Path, format: str | None = None) -> str:
     suffix = format_suffix(path)
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
-    start = _unpack(path, _CHUNK).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    start = _unpack(path, _CHUNK_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
     if start.startswith(b"PAR1"):
         return "parquet"
     first = next(

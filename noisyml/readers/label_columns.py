@@ -1,7 +1,6 @@
 """Read a table's labels: one column of tag lists, or one column per tag."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,7 +65,7 @@ def _from_lists(table: Table, name: str, tags: Sequence[Tag] | None, separator: 
     return labels
 
 
-def _number_as_name(cell: Any) -> Any:
+def _number_as_name(cell: object) -> object:
     """A lone number in a column of lists is a name, as it would be in a CSV file."""
     if isinstance(cell, int | float) and not is_missing(cell):
         return str(cell).removesuffix(".0")

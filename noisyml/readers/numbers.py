@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _UNIT = re.compile(r"^[$€£¥₹] ?| ?[$€£¥₹%]$|(?<=\d) [^\W\d]{1,3}$")
-_MOSTLY = 0.7
+_MOSTLY_NUMBERS = 0.7  # from this share of numbers, the other cells of a column are taken for mistakes
 
 
 def parse_number(text: str, decimal: str) -> float | None:
@@ -37,7 +36,7 @@ def parse_number(text: str, decimal: str) -> float | None:
     return float(re.sub(r"[, '’]" if decimal == "." else r"[. '’]", "", text).replace(",", "."))
 
 
-def find_decimal(cells: Iterable[Any]) -> str | None:
+def find_decimal(cells: Iterable[object]) -> str | None:
     """The decimal mark that the cells prove; None if they prove neither, or both."""
     proven: set[str] = set()
     for text in {cell.strip() for cell in cells if isinstance(cell, str)}:
@@ -51,11 +50,16 @@ def read_numbers(
 ) -> NDArray[np.floating] | None:
     """A column as numbers with NaN for gaps, or None if it holds something else.
 
-    Args:
-        column: The cells.
-        where: Describes the row at a position, for messages.
-        decimal: Settles numbers such as ``1,234`` where no other cell of the column does.
-        required: Refuse the column, instead of returning None.
+    Parameters
+    ----------
+    column : Series
+        The cells.
+    where : callable
+        Describes the row at a position, for messages.
+    decimal : {".", ","}, default=None
+        Settles numbers such as ``1,234`` where no other cell of the column does.
+    required : bool, default=False
+        Refuse the column, instead of returning None.
     """
     numbers = _read_plain(column, decimal)
     if numbers is None:
@@ -82,7 +86,7 @@ def _read_plain(column: pd.Series, decimal: str | None) -> NDArray[np.floating] 
     return None
 
 
-def _clean(cell: Any) -> str | float:
+def _clean(cell: object) -> str | float:
     """A number or gap as a float; other cells as text in its plainest spelling."""
     if is_missing(cell):
         return np.nan
@@ -123,7 +127,7 @@ def _read_written(
 
     if failed[best].any():
         n_numbers = (~(np.isnan(readings["."]) & np.isnan(readings[","]))).sum()
-        if not required and n_numbers < _MOSTLY * (n_numbers + (failed["."] & failed[","]).sum()):
+        if not required and n_numbers < _MOSTLY_NUMBERS * (n_numbers + (failed["."] & failed[","]).sum()):
             return None
         raise ValueError(
             f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from noisyml._types import PathLike
 from noisyml.labels import Tag
 from noisyml.readers.columns import LABEL_COLUMNS, Names, matching, split_names
 from noisyml.readers.dataset import Dataset, to_dataset
@@ -44,7 +44,7 @@ FORMAT_OPTIONS = {
 
 
 def read_dataset(
-    path: str | PathLike[str],
+    path: PathLike,
     *,
     labels: Names | int | Path | None = None,
     text: Names | None = None,
@@ -67,25 +67,58 @@ def read_dataset(
 
     Columns are named by a list, by text with commas between the names, or by a glob such as ``tag_*``.
 
-    Args:
-        path: The file; text formats may be packed with gzip, bzip2 or xz.
-        labels: One column of tag lists, or one 0/1 column per tag; ``()`` for none. By default the column
-            named "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones).
-        text: Columns of free text. With it, other columns are features only if named; without it, all are.
-        id: The column that names the rows.
-        features: The columns to learn from.
-        ignore: Columns to leave out.
-        fold_by: A column whose equal values mark rows that must share a fold.
-        categories: Columns that are categories even where they look like numbers.
-        tags: The tags of the result and their order, such as those of a fitted model.
-        tag_separator: What separates the tags in a cell.
-        blank: What an empty cell in a 0/1 column means: "absent" or "unknown".
-        format: "csv", "xlsx", "jsonl", "parquet", "arff", "libsvm" or "npz", if the extension misleads.
-        sheet: The sheet of a workbook.
-        header_line: The line with the column names, counted from 1.
-        delimiter: What separates the cells of a CSV file.
-        decimal: "." or ",", for numbers such as ``1,234``.
-        encoding: The encoding of a text file.
+    Parameters
+    ----------
+    path : str or path
+        The file, or a folder of Parquet files. Text formats may be packed with gzip, bzip2 or xz.
+    labels : str, list of str, int or path, default=None
+        One column of tag lists, or one 0/1 column per tag; ``()`` for none. By default the column named
+        "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones).
+    text : str or list of str, default=None
+        Columns of free text. With it, other columns are features only if named; without it, all are.
+    id : str, default=None
+        The column that names the rows.
+    features : str or list of str, default=None
+        The columns to learn from.
+    ignore : str or list of str, default=None
+        Columns to leave out.
+    fold_by : str, default=None
+        A column whose equal values mark rows that must share a fold.
+    categories : str or list of str, default=None
+        Columns that are categories even where they look like numbers.
+    tags : list of str or int, default=None
+        The tags of the result and their order, such as those of a fitted model.
+    tag_separator : str, default=None
+        What separates the tags in a cell. By default ``;``, ``,`` or ``|``, whichever occurs.
+    blank : {"absent", "unknown"}, default=None
+        What an empty cell in a 0/1 column means.
+    format : {"csv", "xlsx", "jsonl", "parquet", "arff", "libsvm", "npz"}, default=None
+        The format, if the extension misleads.
+    sheet : str, default=None
+        The sheet of a workbook. By default the one with the named columns.
+    header_line : int, default=None
+        The line with the column names, counted from 1.
+    delimiter : str, default=None
+        What separates the cells of a CSV file.
+    decimal : {".", ","}, default=None
+        The decimal mark, for numbers such as ``1,234``.
+    encoding : str, default=None
+        The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
+
+    Returns
+    -------
+    Dataset
+        The features, the labels and the names of both.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "tickets.csv")
+    ...     _ = path.write_text("text,tags\\nit came late,delivery\\nlate and charged twice,delivery|billing")
+    ...     data = read_dataset(path, text="text")
+    >>> data.tags, data.Y.tolist()
+    (['billing', 'delivery'], [[0, 1], [1, 1]])
     """
     path = Path(path).expanduser()
     columns: dict[str, Any] = {
@@ -125,7 +158,8 @@ def read_dataset(
     return to_dataset(table, labels=labels, tags=tags, tag_separator=tag_separator, blank=blank, **columns)
 
 
-def check_options(format: str, **options: Any) -> None:
+def check_options(format: str, **options: object) -> None:
+    """Refuse an option that is set, but means nothing in this format."""
     for name, value in options.items():
         is_set = value is not None and not (isinstance(value, list | tuple) and not value)
         if is_set and name not in FORMAT_OPTIONS[format]:
@@ -133,7 +167,7 @@ def check_options(format: str, **options: Any) -> None:
 
 
 def read_table(
-    path: str | PathLike[str],
+    path: PathLike,
     *,
     expect: Names | None = None,
     format: str | None = None,

@@ -1,10 +1,9 @@
 """Tables that people open in a spreadsheet: no text runs as a formula, and they read back unchanged."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -18,17 +17,17 @@ _FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@＝＋－＠])")
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".jsonl", ".parquet")
 
 
-def escape(cell: Any) -> Any:
+def escape(cell: object) -> object:
     """An apostrophe in front of text that a spreadsheet would take for a formula."""
     return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def unescape(cell: Any) -> Any:
+def unescape(cell: object) -> object:
     """The inverse of :func:`escape`."""
     return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell
 
 
-def _each_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+def _each_text(frame: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:
     columns = {
         change(name): column
         if column.dtype.kind in "biuf"
@@ -78,7 +77,7 @@ def letters(text: str) -> str:
     return re.sub(r"[\W_]", "", name_key(text))
 
 
-def column_named(table: Table, *names: Any) -> str | None:
+def column_named(table: Table, *names: object) -> str | None:
     """The first of the names that the table has, as the table spells it: ``True Tags?`` is true_tags."""
     columns = list(table.frame.columns)
     wanted = [str(name) for name in names if name is not None]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,31 +14,44 @@ from noisyml.readers import limits
 from noisyml.readers.columns import matching
 from noisyml.readers.files import note, option
 
-Record = tuple[int, Sequence[Any]]
+Record = tuple[int, Sequence[object]]
 """The line on which a row starts, counted from 1, and its cells."""
 
-SAMPLE_ROWS = 200
-_TITLE_ROWS = 50
+SAMPLE_ROWS = 200  # the first rows, from which the header, the delimiter and the decimal mark are told
+_TITLE_ROWS = 50  # how far down the header is looked for
+_NEARLY_FULL = 0.75  # a header fills at least this share of the cells that most rows fill
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """The cells of a file, before any is interpreted.
 
-    Attributes:
-        frame: One row per data row, under a default index. Cells of a CSV file are text, "" where empty;
-            other formats keep their own types, with None where empty. Column names have no outer spaces.
-        lines: Where each row starts in the file, counted from 1: its line, or its row in a sheet. In
-            Parquet, its position counted from 0.
-        path: The file.
-        format: "csv" (also for TSV), "xlsx", "jsonl", "parquet" or "arff".
-        encoding: The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
-        delimiter: What separates the cells of a CSV file.
-        decimal: The decimal mark, or None where the file leaves it open.
-        newline: How the first line of a text file ends.
-        sheet: The sheet of a workbook.
-        header_line: The line of the column names in a CSV file or a sheet.
-        positions: There, the place of each column in its row, counted from 0.
+    Attributes
+    ----------
+    frame : DataFrame
+        One row per data row, under a default index. Cells of a CSV file are text, "" where empty; other
+        formats keep their own types, with None where empty. Column names have no outer spaces.
+    lines : ndarray
+        Where each row starts in the file, counted from 1: its line, or its row in a sheet. In Parquet, its
+        position counted from 0.
+    path : Path
+        The file.
+    format : {"csv", "xlsx", "jsonl", "parquet", "arff"}
+        "csv" also stands for TSV.
+    encoding : str or None
+        The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
+    delimiter : str or None
+        What separates the cells of a CSV file.
+    decimal : str or None
+        The decimal mark, or None where the file leaves it open.
+    newline : str
+        How the first line of a text file ends.
+    sheet : str or None
+        The sheet of a workbook.
+    header_line : int or None
+        The line of the column names in a CSV file or a sheet.
+    positions : tuple of int
+        There, the place of each column in its row, counted from 0.
     """
 
     frame: pd.DataFrame
@@ -68,12 +80,12 @@ class Table:
         return replace(self, frame=self.frame[keep].reset_index(drop=True), lines=self.lines[keep])
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     """Whether a cell looks empty."""
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def count_expected(cells: Sequence[Any], expect: Sequence[str]) -> int:
+def count_expected(cells: Sequence[object], expect: Sequence[str]) -> int:
     """How many of the expected names a row holds."""
     names = [str(cell) for cell in cells if not is_blank(cell)]
     keys = {name_key(name) for name in names}
@@ -98,7 +110,7 @@ def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: in
     if max(hits) > 0:
         best = [at for at, count in zip(wide, hits, strict=True) if count == max(hits)]
         return sample[max(best, key=lambda at: filled[at])]
-    return sample[next((at for at in wide if filled[at] >= 0.75 * usual), 0)]
+    return sample[next((at for at in wide if filled[at] >= _NEARLY_FULL * usual), 0)]
 
 
 def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterator[Record]:
@@ -136,7 +148,7 @@ def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterato
         )
 
 
-def name_columns(header: Sequence[Any], used: Sequence[bool]) -> dict[int, str]:
+def name_columns(header: Sequence[object], used: Sequence[bool]) -> dict[int, str]:
     """The name at each position that has a name or any content."""
     limits.COLUMNS.check(len(used))
     cells = [*header, *[None] * (len(used) - len(header))]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +15,12 @@ from noisyml.readers.formats.parquet import check_rows_and_columns, open_parquet
 from noisyml.readers.table import name_columns
 from noisyml.streaming.processes import Team
 
-BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192
+BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192  # the most that is read at a time
 
 
 @dataclass(frozen=True)
 class _RowGroup:
-    fragment: Any
+    fragment: ds.ParquetFileFragment
     number: int
     first_row: int
     n_rows: int

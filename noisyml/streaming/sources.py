@@ -2,7 +2,7 @@
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -11,18 +11,19 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from noisyml.features.featurizer import Featurizer
 from noisyml.readers.columns import Roles, assign_roles
-from noisyml.readers.dataset import Dataset, build_dataset, cell_text
+from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.formats.parquet import table_from_arrow
 from noisyml.readers.label_columns import no_labels
 from noisyml.readers.read import check_options, read_dataset
 from noisyml.streaming.processes import Team
 from noisyml.streaming.shares import ParquetShares
-from noisyml.streaming.spill import SpilledRows, SpilledTexts
+from noisyml.streaming.spill import Matrix, SpilledRows, SpilledTexts
 
 STREAMED_FROM = 256 * 2**20  # the size from which a single Parquet file is streamed like a folder
 SAMPLE_ROWS, SAMPLE_BYTES = 50_000, 32 * 2**20  # the most that a Featurizer is fitted on, when streaming
@@ -43,21 +44,22 @@ class Source(ABC):
         """Raw features to fit a Featurizer on: the same rows however many processes there are."""
 
     @abstractmethod
-    def features(self, featurizer: Featurizer | None) -> Any:
+    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows:
         """The X for an estimator."""
 
     @abstractmethod
-    def texts(self, columns: Sequence[str]) -> Any:
+    def texts(self, columns: Sequence[str]) -> list[str] | SpilledTexts | None:
         """For each row by its position, these columns joined by a line break; None without columns."""
 
     def fit_featurizer(self, encoder: str | None) -> Featurizer:
+        """A Featurizer fitted on :attr:`sample`."""
         featurizer = Featurizer(self.sample.text_columns or None, encoder)
         return featurizer.fit(self.sample.X if self.format == "npz" else named_columns(self.sample))
 
     def _file(self) -> IO[bytes]:
         return self._cleanup.enter_context(tempfile.TemporaryFile())
 
-    def _spill(self, parts: Any) -> SpilledRows:
+    def _spill(self, parts: Iterable[tuple[int, Matrix]]) -> SpilledRows:
         return SpilledRows(parts, self.dataset.labels.shape[0], self._file(), self.team)
 
 
@@ -69,23 +71,19 @@ def open_source(path: Path, options: Mapping[str, Any], team: Team, cleanup: Exi
     return (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
 
 
-def named_columns(dataset: Dataset) -> Any:
+def named_columns(dataset: Dataset) -> RawFeatures:
     """The raw features, with their names where they are dense."""
     if isinstance(dataset.X, np.ndarray):
         return pd.DataFrame(dataset.X, index=dataset.ids, columns=dataset.feature_names, copy=False)
     return dataset.X
 
 
-def _transform(dataset: Dataset, featurizer: Featurizer | None) -> Any:
+def _transform(dataset: Dataset, featurizer: Featurizer | None) -> RawFeatures:
     if featurizer is None:
         return dataset.X
-    if featurizer.named_ and sparse.issparse(dataset.X):
+    if featurizer.named_ and isinstance(dataset.X, sparse.csr_matrix):
         dataset = replace(dataset, X=dataset.X.toarray())
     return featurizer.transform(named_columns(dataset))
-
-
-def _joined(columns: Sequence[Any]) -> list[str]:
-    return ["\n".join(filter(None, map(cell_text, cells))) for cells in zip(*columns, strict=True)]
 
 
 class _InMemory(Source):
@@ -98,7 +96,7 @@ class _InMemory(Source):
     def sample(self) -> Dataset:
         return self.dataset
 
-    def features(self, featurizer: Featurizer | None) -> Any:
+    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows:
         X = _transform(self.dataset, featurizer)
         if self.team.size == 1:
             return X
@@ -106,7 +104,7 @@ class _InMemory(Source):
         return self._spill([(start, X[start:stop])])
 
     def texts(self, columns: Sequence[str]) -> list[str] | None:
-        return _joined([self.dataset.X[name] for name in columns]) if columns else None
+        return joined_texts([self.dataset.X[name] for name in columns]) if columns else None
 
 
 class _Streamed(Source):
@@ -155,9 +153,9 @@ class _Streamed(Source):
 
     def _each_text(self, columns: Sequence[str]) -> Iterator[str]:
         for _, batch in self._shares.batches(columns, every_share=True):
-            yield from _joined([column.to_pylist() for column in batch.columns])
+            yield from joined_texts([column.to_pylist() for column in batch.columns])
 
-    def _interpret(self, batch: Any, rows: Any, roles: Roles) -> Dataset:
+    def _interpret(self, batch: pa.Table, rows: np.ndarray, roles: Roles) -> Dataset:
         table = replace(table_from_arrow(batch, self._shares.path), lines=rows, decimal=self._decimal)
         with naming(table.path):
             return build_dataset(table, roles, None, None, None)

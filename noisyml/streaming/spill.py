@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from typing import IO, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,21 +10,25 @@ from scipy import sparse
 from noisyml.cpe.features import RowSource
 from noisyml.streaming.processes import Team
 
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
+
 
 class SpilledRows(RowSource):
     """This process's ``parts``, each as (number of its first row, matrix), out of ``n_rows`` in all."""
 
-    def __init__(self, parts: Iterable[tuple[int, Any]], n_rows: int, file: IO[bytes], team: Team) -> None:
+    def __init__(self, parts: Iterable[tuple[int, Matrix]], n_rows: int, file: IO[bytes], team: Team) -> None:
         self._file, self._places, width = file, [], 0
         for first, part in parts:
             self._places.append((first, file.tell(), sparse.issparse(part), part.shape))
-            for values in (part.data, part.indices, part.indptr) if sparse.issparse(part) else (part,):
+            for values in (
+                (part.data, part.indices, part.indptr) if not isinstance(part, np.ndarray) else (part,)
+            ):
                 np.save(file, np.ascontiguousarray(values), allow_pickle=False)
             width = part.shape[1]
         self.shape = n_rows, max(map(int, team.gather(b"%d" % width)))  # a process may have no rows
         self.distributed = team.size > 1
 
-    def chunks(self) -> Iterator[tuple[int, Any]]:
+    def chunks(self) -> Iterator[tuple[int, Matrix]]:
         for first, offset, is_sparse, shape in self._places:
             self._file.seek(offset)
             arrays = tuple(np.lib.format.read_array(self._file) for _ in range(3 if is_sparse else 1))

@@ -116,7 +116,8 @@ def test_no_decision_goes_without_a_word(write, name, message):
         (CSV.replace("-3", "inf"), {}, "line 4, which is not a finite"),
         (CSV + "010,z,lots,0,0\n", {}, "'lots' at line 5.*--categories"),
         (CSV.replace("price", "a"), {}, "More than one column is named 'a'"),
-        (CSV.encode() + b"010,\xff,1,0,0\n", {}, "Line 5 is not valid utf-8.*--encoding"),
+        (CSV.encode() + b"010,\xff,1,0,0\n", {"encoding": "utf-8"}, "Line 5 is not valid utf-8.*--encoding"),
+        (CSV.encode() + b"010,\x81,1,0,0\n\n", {}, "not UTF-8, UTF-16 or Windows-1252.*--encoding"),
         (SAVED["gzip"][:-9], {}, "cut off"),
         (b"\xd0\xcf\x11\xe0 an old workbook", {}, "not a text file"),
         (CSV, {"text": "txet"}, r"text= \(--text\).*Did you mean 'text'"),
@@ -156,6 +157,15 @@ def test_what_is_ambiguous_needs_its_option(write, content, flag, options, X, Y)
         read_dataset(write(content), labels=labels)
     data = read_dataset(write(content), labels=labels, **options)
     assert (data.X.ravel().tolist(), data.Y.tolist()) == (X, Y)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("n_rows", [0, 1, 2, 20_000])
+@pytest.mark.parametrize("last", ["café", "cafés", "5 €", "charset=utf-16 ñ"])
+def test_one_accent_far_down_or_in_a_short_file(write, encoding, n_rows, last):
+    path = write(("text,labels\n" + "plain,a\n" * n_rows + f"{last},b\n").encode(encoding))
+    table = read_table(path)
+    assert (table.encoding, table.frame["text"].iloc[-1]) == (encoding, last)
 
 
 def test_the_header_is_found_without_being_named(write):
@@ -264,14 +274,14 @@ def test_csv_keeps_every_text(scratch, texts, delimiter, encoding):
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter).writerows([("text", "labels"), *((text, "a") for text in texts)])
     (scratch / "data.csv").write_bytes(buffer.getvalue().encode(encoding))
-    assert read_dataset(scratch / "data.csv", text="text").texts == texts
+    assert read_dataset(scratch / "data.csv", text="text", encoding=encoding).texts == texts
 
 
 @given(TEXTS, st.booleans())
 def test_json_keeps_every_text(scratch, texts, escaped):
     lines = [json.dumps({"text": text, "labels": ["a"]}, ensure_ascii=escaped) for text in texts]
     (scratch / "data.jsonl").write_bytes("\n".join(lines).encode())
-    assert read_dataset(scratch / "data.jsonl", text="text").texts == texts
+    assert read_dataset(scratch / "data.jsonl", text="text", encoding="utf-8").texts == texts
 
 
 @given(

@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import isinf, nan
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +49,7 @@ class Attribute:
             raise ValueError(f"{quote(self.name)} is {quote(token)}. Write {allowed}, or ? if it is unknown.")
         return value
 
-    def decode(self, stored: NDArray[np.float64]) -> Any:
+    def decode(self, stored: NDArray[np.float64]) -> np.ndarray | pd.Categorical | pd.Series:
         """A column of stored numbers as numbers, categories or text."""
         if self.kind == "numeric":
             return stored

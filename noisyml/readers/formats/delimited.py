@@ -29,7 +29,7 @@ from noisyml.readers.table import (
 )
 
 _DELIMITERS = (",", ";", "\t", "|")
-_BLOCK_CELLS = 500_000
+_BLOCK_CELLS = 500_000  # how many cells are held as Python's strings at a time
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _find_dialect(
 
 def _refine(dialect: _Dialect, header: Record, text: TextFile) -> _Dialect:
     """Notice spaces after the delimiters, and tab-separated text whose quotation marks are only text."""
-    if len(header[1]) > 1 and all(name.startswith(" ") for name in header[1][1:]):
+    if len(header[1]) > 1 and all(str(name).startswith(" ") for name in header[1][1:]):
         return replace(dialect, padded=True)
     if dialect.delimiter != "\t" or b'"' not in text.data:
         return dialect
@@ -166,7 +166,7 @@ def _read_columns(
     return [pa.chunked_array(chunks) for chunks in zip(*blocks, strict=True)], lines
 
 
-def _fit(line: int, cells: Sequence[str], header: Record, dialect: _Dialect) -> Sequence[str]:
+def _fit(line: int, cells: Sequence[object], header: Record, dialect: _Dialect) -> Sequence[object]:
     """Add or drop empty cells at the end of a row, where that loses nothing."""
     names = header[1]
     if all(map(is_blank, [*cells[len(names) :], *names[len(cells) :]])):

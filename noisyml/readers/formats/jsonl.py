@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +45,7 @@ def read_jsonl(path: Path, encoding: str | None) -> Table:
     return Table(frame, np.array(lines, dtype=np.int64), path, "jsonl", encoding=text.encoding)
 
 
-def _records(text: TextFile) -> Iterator[tuple[int, Any]]:
+def _records(text: TextFile) -> Iterator[tuple[int, object]]:
     """Each value with the line on which it starts. A value may span lines."""
     content = text.data.decode(text.encoding).replace("\r\n", "\n").replace("\r", "\n").rstrip()
     in_array = re.match(r"\s*\[(?=\s*[{\]])", content) if content.endswith("]") else None
@@ -68,6 +67,7 @@ def _records(text: TextFile) -> Iterator[tuple[int, Any]]:
 
 
 def skip_separators(content: str, position: int) -> int:
+    """The next position that holds neither a space nor a comma."""
     match = _BETWEEN.match(content, position)
     return match.end() if match else position
 

@@ -50,7 +50,7 @@ def read_arff(
     return dataset
 
 
-def _column(arff: Arff, at: int) -> Any:
+def _column(arff: Arff, at: int) -> np.ndarray | pd.Categorical | pd.Series:
     return arff.attributes[at].decode(arff.stored[:, at].toarray().ravel())
 
 
@@ -125,9 +125,9 @@ def _names_from_xml(path: Path, names: list[str]) -> list[str]:
         ) from None
     listed = [element.get("name", "") for element in elements if element.tag.rpartition("}")[2] == "label"]
     found = find_names(listed, names)
-    if strangers := [name for name, at in zip(listed, found, strict=True) if at is None]:
+    if unmatched := [name for name, at in zip(listed, found, strict=True) if at is None]:
         raise ValueError(
-            f"{path.name} lists {name_some(strangers)}, which is no attribute. Use this data's XML file."
+            f"{path.name} lists {name_some(unmatched)}, which is no attribute. Use this data's XML file."
         )
     if not listed:
         raise ValueError(f'{path.name} has no <label name="...">. Add them, or set {option("labels")}.')

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml.labels import Labels, Tag, as_labels, check_rows
@@ -22,7 +20,7 @@ from noisyml.readers.files import open_zip, option
 from noisyml.readers.label_columns import no_labels
 
 _CSR = ("X_data", "X_indices", "X_indptr", "X_shape")
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, np.ndarray]
 
 
 def read_npz(
@@ -63,7 +61,7 @@ def _load(path: Path, keys: set[str]) -> Arrays:
             raise ValueError(f"The file is damaged ({error}). Copy or save it again.") from None
 
 
-def _load_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
+def _load_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
     with archive.open(member) as file:
         read_header = (
             npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
@@ -80,7 +78,7 @@ def _load_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[An
         return npy.read_array(file, allow_pickle=False)
 
 
-def _features(arrays: Arrays) -> Any:
+def _features(arrays: Arrays) -> np.ndarray | sparse.csr_matrix:
     if "X" in arrays:
         X = arrays["X"]
     elif all(key in arrays for key in _CSR):
@@ -105,7 +103,9 @@ def _features(arrays: Arrays) -> Any:
     return X.astype(np.result_type(X.dtype, np.float32), copy=False)
 
 
-def _labels(arrays: Arrays, key: str, tags: Sequence[Tag] | None, X: Any) -> Labels:
+def _labels(
+    arrays: Arrays, key: str, tags: Sequence[Tag] | None, X: np.ndarray | sparse.csr_matrix
+) -> Labels:
     if key not in arrays:
         raise ValueError(
             f"There is no array {quote(key)}. Save the labels as 'Y', or name theirs in {option('labels')}."

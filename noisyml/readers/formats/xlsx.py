@@ -7,7 +7,7 @@ from contextlib import closing
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,10 @@ from noisyml.readers.table import (
     name_columns,
     rows_below,
 )
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 
 def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None) -> Table:
@@ -61,7 +65,7 @@ def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None, header_line:
     )
 
 
-def _open(path: Path, *, formulas: bool = False) -> Any:
+def _open(path: Path, *, formulas: bool = False) -> "closing[Workbook]":
     from openpyxl import load_workbook
 
     book = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=not formulas, keep_links=False)
@@ -70,7 +74,7 @@ def _open(path: Path, *, formulas: bool = False) -> Any:
     return closing(book)
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _records(sheet: "ReadOnlyWorksheet") -> Iterator[Record]:
     n_cells = 0
     for line, row in enumerate(sheet.iter_rows(values_only=True), start=1):
         n_cells += len(row)
