@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from noisyml._files import write_whole
+from noisyml._types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
 from noisyml.diagnostics.bounds import flips_only
@@ -18,7 +19,7 @@ from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
-from noisyml.labels import Labels, check_rows
+from noisyml.labels import Labels, LabelsLike, check_rows
 from noisyml.labels.matrix import is_missing
 from noisyml.losses import F1, Hamming
 from noisyml.report.figures import data_uri
@@ -33,8 +34,8 @@ LONGEST_TEXT = 300
 
 def write_report(
     estimate: NoiseEstimate,
-    Y: Any,
-    path: Any,
+    Y: LabelsLike,
+    path: PathLike,
     *,
     texts: Any = None,
     ids: Any = None,
@@ -43,13 +44,28 @@ def write_report(
 ) -> Path:
     """Write the rates, their evidence, the checks and the likeliest label errors as one HTML file.
 
-    Args:
-        estimate: The result of ``estimate_noise``.
-        Y: The labels that it was made from.
-        path: The file to write. An earlier file is replaced only once the new one is complete.
-        texts, ids: One per row, shown beside the label errors. Without ids, rows go by Y's index.
-        classifier: A fitted classifier. The bounds are then for its learner and loss.
-        X: The features, for the check of feature dependence and for the classifier's changing predictions.
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        The result of ``estimate_noise``.
+    Y : labels
+        The labels that the estimate was made from.
+    path : path
+        The file to write. An earlier file is replaced only once the new one is complete.
+    texts : sequence of str, default=None
+        One per row, shown beside the label errors.
+    ids : sequence, default=None
+        One name per row. Without them, rows go by the index of ``Y``.
+    classifier : classifier or Pipeline, default=None
+        A fitted classifier. The bounds are then for its learner and loss.
+    X : array-like of shape (n_rows, n_features), default=None
+        The features, to check whether the noise depends on them, and to count the classifier's predictions
+        that other rates would change.
+
+    Returns
+    -------
+    Path
+        The file that was written.
     """
     labels = read_labels(estimate, Y)
     for name, column in (("texts", texts), ("ids", ids)):
