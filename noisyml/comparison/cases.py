@@ -7,12 +7,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from numpy.typing import NDArray
-from sklearn.base import clone
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.utils import _safe_indexing
 
+from noisyml.cpe.features import FeaturesLike, sparse_as_csr
+from noisyml.cpe.folds import FoldsLike
 from noisyml.labels import Labels, as_labels, check_rows, name_some
 from noisyml.labels.convert import unwrap
 from noisyml.labels.names import repeated
@@ -25,10 +26,10 @@ class Case:
 
     dataset: str
     noise: str
-    X: Any
+    X: FeaturesLike
     truth: Labels
     given: Labels
-    row_groups: Any
+    row_groups: ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +40,10 @@ class Fold:
     train: NDArray[np.int64]
     test: NDArray[np.int64]
     verified: NDArray[np.int64]
-    preprocess: Any
+    preprocess: BaseEstimator | None
 
     @cached_property
-    def features(self) -> tuple[Any, Any]:
+    def features(self) -> tuple[FeaturesLike, FeaturesLike]:
         """The training and the test features. The preprocessing sees the training rows only."""
         train, test = (_safe_indexing(self.case.X, rows) for rows in (self.train, self.test))
         if self.preprocess is None:
@@ -60,7 +61,7 @@ class Fold:
         return given, Labels(truth.values * known, known, given.tags) if known.any() else None
 
 
-def injected_noise(false_positive: Any, false_negative: Any) -> dict[str, IFN]:
+def injected_noise(false_positive: ArrayLike, false_negative: ArrayLike) -> dict[str, IFN]:
     """A noise model for each pair of rates, by name; a single rate goes with each of the other kind."""
     try:
         pairs = np.broadcast(np.atleast_1d(false_positive), np.atleast_1d(false_negative))
@@ -81,10 +82,10 @@ def injected_noise(false_positive: Any, false_negative: Any) -> dict[str, IFN]:
     return dict(zip(names, models, strict=True))
 
 
-def make_cases(name: str, data: Any, noises: Mapping[str, IFN], seed: int) -> list[Case]:
+def make_cases(name: str, data: object, noises: Mapping[str, IFN], seed: int) -> list[Case]:
     """One case for data with given labels of its own, else one for each noise model."""
     X, Y, Y_noisy, row_groups = _parts(data)
-    X = X.tocsr() if sp.issparse(X) else unwrap(X)
+    X = unwrap(sparse_as_csr(X))
     truth = as_labels(Y)
     check_rows(X, truth)
     if Y_noisy is None:
@@ -101,7 +102,9 @@ def make_cases(name: str, data: Any, noises: Mapping[str, IFN], seed: int) -> li
     return cases
 
 
-def make_folds(case: Case, cv: Any, verified: float, preprocess: Any, seed: int) -> Iterator[Fold]:
+def make_folds(
+    case: Case, cv: FoldsLike, verified: float, preprocess: BaseEstimator | None, seed: int
+) -> Iterator[Fold]:
     """The same folds and verified rows for every method and every noise rate."""
     if not isinstance(verified, Real) or not 0 <= verified <= 1:
         raise ValueError(f"verified must be a share of the training rows, from 0 to 1, not {verified!r}.")
@@ -116,7 +119,7 @@ def make_folds(case: Case, cv: Any, verified: float, preprocess: Any, seed: int)
         yield Fold(case, np.asarray(train), np.asarray(test), np.sort(checked), preprocess)
 
 
-def _parts(data: Any) -> tuple[Any, ...]:
+def _parts(data: object) -> tuple[Any, ...]:
     """X, Y, Y_noisy and row_groups, the last two of which may be None."""
     names = ("X", "Y", "Y_noisy", "row_groups")
     if isinstance(data, tuple | list):

@@ -1,14 +1,17 @@
 """Learners that use one kind of label and correct nothing: a method that uses both should beat them."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 
 from noisyml.correction import NCPLUG
-from noisyml.labels import as_labels, check_rows, check_weights
+from noisyml.cpe import CPELike
+from noisyml.cpe.features import FeaturesLike, sparse_as_csr
+from noisyml.labels import LabelsLike, as_labels, check_rows, check_weights
+from noisyml.noise import NoiseModel
 from noisyml.partial.candidates import read_verified
 
 
@@ -16,11 +19,17 @@ from noisyml.partial.candidates import read_verified
 class CandidatesOnly(NCPLUG):
     """Takes the given labels to be true and ignores the verified ones. Its default network is PASE's."""
 
-    noise: Any = None
-    cpe: Any = "mlp"
+    noise: NoiseModel | str | None = None
+    cpe: CPELike = "mlp"
 
     def fit(
-        self, X: Any, Y: Any, Y_verified: Any = None, sample_weight: Any = None, *, row_groups: Any = None
+        self,
+        X: FeaturesLike,
+        Y: LabelsLike,
+        Y_verified: LabelsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        row_groups: ArrayLike | None = None,
     ) -> Self:
         return super().fit(X, Y, None, sample_weight, row_groups=row_groups)
 
@@ -29,16 +38,22 @@ class CandidatesOnly(NCPLUG):
 class VerifiedOnly(NCPLUG):
     """Learns from the verified rows alone."""
 
-    noise: Any = None
+    noise: NoiseModel | str | None = None
 
     def fit(
-        self, X: Any, Y: Any, Y_verified: Any = None, sample_weight: Any = None, *, row_groups: Any = None
+        self,
+        X: FeaturesLike,
+        Y: LabelsLike,
+        Y_verified: LabelsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        row_groups: ArrayLike | None = None,
     ) -> Self:
         verified = read_verified(Y_verified, as_labels(Y), "VerifiedOnly")
         check_rows(X, verified)
         rows = np.flatnonzero(verified.known.any(axis=1))
         by_row = (
-            X.tocsr() if sp.issparse(X) else X,
+            sparse_as_csr(X),
             check_weights(sample_weight, verified.shape[0]),
             row_groups,
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from types import MappingProxyType
-from typing import Any
 
 from noisyml.comparison.controls import CandidatesOnly, VerifiedOnly
 from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
@@ -38,8 +37,26 @@ METHODS: Mapping[str, Callable[[], TagClassifier]] = MappingProxyType(
 ALIASES = {"upml": "upml-hl", "pml-md": "pmlmd", "par-vls": "parvls"}
 
 
-def make_method(name: str, **options: Any) -> TagClassifier:
-    """A new estimator for a name in ``METHODS``, with ``options`` set. All take device and random_state."""
+def make_method(name: str, **options: object) -> TagClassifier:
+    """A new estimator, by name.
+
+    Parameters
+    ----------
+    name : str
+        A key of ``METHODS``, in any case.
+    **options
+        Parameters of the estimator. All take ``device`` and ``random_state``.
+
+    Returns
+    -------
+    estimator
+        Not yet fitted.
+
+    Examples
+    --------
+    >>> make_method("upml-rl", hidden=64)
+    UPML(hidden=64, loss='ranking')
+    """
     key = name.strip().lower().replace("_", "-")
     key = ALIASES.get(key, key)
     if key not in METHODS:

@@ -1,57 +1,88 @@
 """Fit and score every method on every fold."""
 
-import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from noisyml._types import PathLike, Seed
 from noisyml.comparison.cases import Fold, injected_noise, make_cases, make_folds
 from noisyml.comparison.methods import make_method
 from noisyml.comparison.store import Store, read_result, write_result
 from noisyml.comparison.tables import MEASURES, Comparison
 from noisyml.cpe import progress
 from noisyml.cpe.base import draw_seed
+from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.features import FeaturesLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.evaluation import ranking
 from noisyml.labels import Labels, name_some
 from noisyml.labels.names import quote, repeated
 
 RANKING_METRICS = (ranking.average_precision, ranking.one_error, ranking.coverage, ranking.ranking_loss)
 
+MethodsLike: TypeAlias = (
+    str | BaseEstimator | Iterable[str | BaseEstimator] | Mapping[str, str | BaseEstimator]
+)
+
 
 def compare(
-    datasets: Mapping[str, Any],
-    methods: Any,
+    datasets: Mapping[str, object],
+    methods: MethodsLike,
     *,
-    false_positive: Any = 0.0,
-    false_negative: Any = 0.0,
+    false_positive: ArrayLike = 0.0,
+    false_negative: ArrayLike = 0.0,
     verified: float = 0.1,
-    cv: Any = 10,
-    preprocess: Any = None,
-    folder: str | os.PathLike[str] | None = None,
-    device: Any = "auto",
-    random_state: Any = 0,
+    cv: FoldsLike = 10,
+    preprocess: BaseEstimator | None = None,
+    folder: PathLike | None = None,
+    device: DeviceLike = "auto",
+    random_state: Seed = 0,
 ) -> Comparison:
     """Cross-validate learners on noisy labels, and score them on the true ones.
 
-    Args:
-        datasets: By name: ``(X, Y)``, ``(X, Y, Y_noisy)``, or an object or dictionary with X, Y and perhaps
-            Y_noisy and row_groups (rows that must share a fold). Y holds the true labels.
-        methods: A list of names from ``METHODS`` and estimators, or a dictionary that names them.
-        false_positive, false_negative: A rate, or a list of rates, at which noise is injected into each data
-            set that has no Y_noisy. Each rate is a case of its own.
-        verified: The share of each training fold whose true labels the methods get, drawn at random.
-        cv: A number of shuffled folds, or a scikit-learn splitter.
-        preprocess: A transformer, such as a ``Featurizer``, which is fitted anew on each training fold.
-        folder: Where finished folds are kept. They are reused only for the same data, rows and settings.
-        device: For the methods given by name.
-        random_state: Seeds the noise, the folds, the verified rows and the methods given by name.
+    Parameters
+    ----------
+    datasets : dict
+        By name: ``(X, Y)``, ``(X, Y, Y_noisy)``, or an object or dictionary with X, Y and perhaps Y_noisy and
+        row_groups (rows that must share a fold). Y holds the true labels.
+    methods : list or dict
+        Names from ``METHODS`` and estimators, or a dictionary that names them.
+    false_positive, false_negative : float or list of float, default=0.0
+        The rates at which noise is injected into each data set that has no Y_noisy. Each rate is a case of
+        its own.
+    verified : float, default=0.1
+        The share of each training fold whose true labels the methods get, drawn at random.
+    cv : int or splitter, default=10
+        A number of shuffled folds, or a scikit-learn splitter.
+    preprocess : transformer or None, default=None
+        Such as a ``Featurizer``. It is fitted anew on each training fold.
+    folder : path or None, default=None
+        Where finished folds are kept. They are reused only for the same data, rows and settings.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one. It applies to the methods given by name.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the noise, the folds, the verified rows and the methods given by name.
+
+    Returns
+    -------
+    Comparison
+        Every fold's scores, and tables that sum them up.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> result = compare({"toy": (X, X > 0)}, ["natal", "verified-only"], false_positive=0.3, cv=2)
+    >>> result.means("hamming_loss").columns.tolist()
+    ['natal', 'verified-only']
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dictionary of at least one data set, such as {'songs': (X, Y)}.")
@@ -60,7 +91,7 @@ def compare(
     noises = injected_noise(false_positive, false_negative)
     folds: list[tuple[int, Fold]] = []
     for name, data in datasets.items():
-        with _naming(f"Data set {quote(name)}"):
+        with _errors_prefixed(f"Data set {quote(name)}"):
             for case in make_cases(name, data, noises, seed):
                 folds += enumerate(make_folds(case, cv, verified, preprocess, seed))
     store, rows = None if folder is None else Store(folder), []
@@ -68,7 +99,7 @@ def compare(
         while folds:
             number, fold = folds.pop(0)  # a finished fold's features are freed
             for method, estimator in estimators.items():
-                with _naming(f"Method {quote(method)} on {quote(fold.case.dataset)}, fold {number}"):
+                with _errors_prefixed(f"Method {quote(method)} on {quote(fold.case.dataset)}, fold {number}"):
                     result = _kept_or_run(fold, estimator, store)
                 case = fold.case
                 rows.append(
@@ -78,7 +109,7 @@ def compare(
     return Comparison(pd.DataFrame(rows, columns=["dataset", "noise", "method", "fold", *MEASURES]))
 
 
-def _estimators(methods: Any, **options: Any) -> dict[str, Any]:
+def _estimators(methods: MethodsLike, **options: object) -> dict[str, BaseEstimator]:
     if not isinstance(methods, Mapping):
         listed = [methods] if isinstance(methods, str) or hasattr(methods, "fit") else list(methods)
         names = [method if isinstance(method, str) else " ".join(repr(method).split()) for method in listed]
@@ -96,14 +127,14 @@ def _estimators(methods: Any, **options: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def _naming(place: str) -> Iterator[None]:
+def _errors_prefixed(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from error
 
 
-def _kept_or_run(fold: Fold, estimator: Any, store: Store | None) -> dict[str, float]:
+def _kept_or_run(fold: Fold, estimator: BaseEstimator, store: Store | None) -> dict[str, float]:
     if store is None:
         return _run(fold, estimator)
     path = store.path(fold, estimator)
@@ -112,7 +143,7 @@ def _kept_or_run(fold: Fold, estimator: Any, store: Store | None) -> dict[str, f
     return result
 
 
-def _run(fold: Fold, estimator: Any) -> dict[str, float]:
+def _run(fold: Fold, estimator: BaseEstimator) -> dict[str, float]:
     (X_train, X_test), truth = fold.features, fold.case.truth.take(fold.test)
     model, labels = clone(estimator), fold.labels()
     start = time.perf_counter()
@@ -126,7 +157,7 @@ def _run(fold: Fold, estimator: Any) -> dict[str, float]:
     return {"hamming_loss": ranking.hamming_loss(truth, predicted), **metrics, **times, **counts}
 
 
-def _fit(model: Any, X: Any, given: Labels, verified: Labels | None) -> None:
+def _fit(model: BaseEstimator, X: FeaturesLike, given: Labels, verified: Labels | None) -> None:
     """An estimator that takes no Y_verified gets the given labels with the verified cells put right."""
     prefix, last = (f"{model.steps[-1][0]}__", model[-1]) if isinstance(model, Pipeline) else ("", model)
     if has_fit_parameter(last, "Y_verified"):
@@ -136,7 +167,7 @@ def _fit(model: Any, X: Any, given: Labels, verified: Labels | None) -> None:
     model.fit(X, Y.astype(np.int64) if given.complete else Y)
 
 
-def _ranking_scores(model: Any, X: Any) -> Any:
+def _ranking_scores(model: BaseEstimator, X: FeaturesLike) -> NDArray[np.float64] | None:
     """Rows × tags, or None for a model that only predicts sets."""
     if hasattr(model, "decision_function"):
         return model.decision_function(X)

@@ -1,7 +1,6 @@
 """Finished folds on disk, each under a hash of all that its result depends on."""
 
 import json
-import os
 import pickle
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,10 @@ from typing import Any
 import joblib
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from noisyml._files import write_whole
+from noisyml._types import PathLike
 from noisyml._version import __version__
 from noisyml.comparison.cases import Case, Fold
 from noisyml.comparison.tables import MEASURES
@@ -20,17 +20,18 @@ from noisyml.comparison.tables import MEASURES
 class Store:
     """One small JSON file for each fold and method."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).expanduser()
         if self.folder.exists() and not self.folder.is_dir():
             raise ValueError(f"{self.folder} is a file. Name a folder in which to keep the finished folds.")
         self.folder.mkdir(parents=True, exist_ok=True)
         self._cases: dict[Case, str] = {}
 
-    def path(self, fold: Fold, estimator: Any) -> Path:
+    def path(self, fold: Fold, estimator: BaseEstimator) -> Path:
         case = fold.case
         if case not in self._cases:
-            X = (case.X.shape, case.X.data, case.X.indices, case.X.indptr) if sp.issparse(case.X) else case.X
+            X: Any = case.X
+            X = (X.shape, X.data, X.indices, X.indptr) if sp.issparse(X) else X
             self._cases[case] = _hash(X, case.truth.tags, case.truth.to_array(), case.given.to_array())
         settings = clone([estimator, fold.preprocess], safe=False)
         rows = [np.ascontiguousarray(part) for part in (fold.train, fold.test, fold.verified)]
@@ -50,7 +51,7 @@ def write_result(path: Path, result: dict[str, float]) -> None:
     write_whole(path, json.dumps(result).encode())
 
 
-def _hash(*values: Any) -> str:
+def _hash(*values: object) -> str:
     try:
         return joblib.hash(values, hash_name="sha1")
     except (pickle.PicklingError, AttributeError, TypeError) as error:

@@ -21,14 +21,18 @@ TEST_COLUMNS = ("metric", "reference", "against", "wins", "ties", "losses", "p_v
 class Comparison:
     """What :func:`compare` returns.
 
-    ``scores`` has one row per data set, noise, method and fold: the five metrics, the times in seconds, the
-    number of test rows, and how many of those have both a true and a false tag and so count in the rankings.
+    Parameters
+    ----------
+    scores : DataFrame
+        One row per data set, noise, method and fold: the five metrics, the times in seconds, the number of
+        test rows, and how many of those have both a true and a false tag and so count in the rankings.
     """
 
     scores: pd.DataFrame
 
     @property
     def methods(self) -> list[str]:
+        """The methods' names, in the order in which they were given."""
         return self.scores["method"].unique().tolist()
 
     @property
@@ -44,20 +48,41 @@ class Comparison:
         return self.scores.groupby(["dataset", "method"], sort=False)[list(TIMES)].mean().reset_index()
 
     def means(self, metric: str = "average_precision") -> pd.DataFrame:
-        """One metric's mean over the folds: a row per data set and noise, and a column per method."""
+        """One metric's mean over the folds.
+
+        Parameters
+        ----------
+        metric : str, default="average_precision"
+            That, "hamming_loss", "one_error", "coverage" or "ranking_loss".
+
+        Returns
+        -------
+        DataFrame
+            A row per data set and noise, and a column per method.
+        """
         if metric not in METRICS:
             raise ValueError(f"metric must be one of {name_some(METRICS)}, not {metric!r}.")
         return self._wide(metric, list(CASE))
 
     def wilcoxon(self, reference: str | None = None, alpha: float = 0.05) -> pd.DataFrame:
-        """Two-sided signed-rank tests of ``reference`` (by default the first method) against each other one.
+        """Two-sided signed-rank tests of one method against each other one.
 
         Each data set at each noise is one pair of fold means; if there is only one such case, its folds are
         the pairs. Pairs from one data set share rows and are not independent, so the p-values are optimistic.
 
-        The table has a row for each metric and opponent. ``wins``, ``ties`` and ``losses`` count the
-        reference's pairs. ``p_holm`` is adjusted over the metric's opponents. ``outcome`` and
-        ``outcome_holm`` are "win" or "loss" where that p-value is below ``alpha``, and "tie" elsewhere.
+        Parameters
+        ----------
+        reference : str or None, default=None
+            The method to test. None takes the first.
+        alpha : float, default=0.05
+            The significance level.
+
+        Returns
+        -------
+        DataFrame
+            A row for each metric and opponent. ``wins``, ``ties`` and ``losses`` count the reference's pairs.
+            ``p_holm`` is adjusted over the metric's opponents. ``outcome`` and ``outcome_holm`` are "win" or
+            "loss" where that p-value is below ``alpha``, and "tie" elsewhere.
         """
         reference = self.methods[0] if reference is None else reference
         if reference not in self.methods:

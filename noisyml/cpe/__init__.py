@@ -17,7 +17,18 @@ CPELike: TypeAlias = str | CPE | torch.nn.Module | BaseEstimator
 
 
 def as_cpe(cpe: CPELike) -> CPE:
-    """The CPE for a name, a torch module or a scikit-learn classifier; a CPE is returned as it is."""
+    """The CPE that a learner's ``cpe`` argument stands for.
+
+    Parameters
+    ----------
+    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier
+        A name, or what is to be trained.
+
+    Returns
+    -------
+    CPE
+        ``cpe`` itself if it is one.
+    """
     if isinstance(cpe, CPE):
         return cpe
     if isinstance(cpe, torch.nn.Module):

@@ -3,39 +3,74 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
+from noisyml._random import as_generator
+from noisyml._types import Seed
 from noisyml.cpe.design import Design
-from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.features import Features
-from noisyml.cpe.folds import assign_folds
+from noisyml.cpe.devices import DeviceLike, to_tensor
+from noisyml.cpe.features import Features, FeaturesLike
+from noisyml.cpe.folds import FoldsLike, assign_folds
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights
 
 
-def draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: Seed) -> int:
     """One integer from None, an integer, a ``RandomState`` or a ``Generator``."""
-    return int(np.random.default_rng(random_state).integers(2**31))
+    return int(as_generator(random_state).integers(2**31))
 
 
 class TrainingSet:
-    """Features with their row weights, folds and seed. All fits on one X share it, and what it caches."""
+    """Features with their row weights, folds and seed. All fits on one X share it, and what it caches.
 
+    Parameters
+    ----------
+    X : array-like, sparse matrix, tensor or RowSource
+        Numeric and finite features, with one row per example.
+    labels : Labels
+        The given labels, for checking the rows and for a splitter.
+    sample_weight : array-like of shape (n_rows,) or None, default=None
+        What each row counts for.
+    cv : int, splitter or iterable of (train, test), default=5
+        The folds. Each row must be held out once.
+    row_groups : array-like of shape (n_rows,) or None, default=None
+        Rows with one value share a fold.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
+
+    Attributes
+    ----------
+    features : Features
+        The checked X.
+    weights : Tensor of shape (n_rows,)
+        The row weights, scaled to a mean of 1.
+    size : float
+        How many rows the weights stand for.
+    folds : Tensor of shape (n_rows,)
+        The fold in which each row is held out.
+    seed : int
+        The same in all processes.
+    """
+
+    @default_torch_modes()
     def __init__(
         self,
-        X: Any,
+        X: FeaturesLike,
         labels: Labels,
         *,
-        sample_weight: Any = None,
-        cv: Any = 5,
-        row_groups: Any = None,
-        device: Any = "auto",
-        random_state: Any = None,
+        sample_weight: ArrayLike | None = None,
+        cv: FoldsLike = 5,
+        row_groups: ArrayLike | None = None,
+        device: DeviceLike = "auto",
+        random_state: Seed = None,
     ) -> None:
         self.features = Features(X, device)
         check_rows(X if hasattr(X, "shape") else self.features, labels)
@@ -43,18 +78,20 @@ class TrainingSet:
         self.sample_weight = check_weights(sample_weight, self.n_rows)
         weights = np.ones(self.n_rows) if self.sample_weight is None else self.sample_weight
         self.weights = self.tensor(weights / weights.mean(), torch.float32)
-        self.size = float(
-            max(weights.sum(), np.count_nonzero(weights))
-        )  # how many rows the weights stand for
-        self.seed = int(self.features.agreed(torch.tensor(draw_seed(random_state), device=self.device)))
+        self.size = float(max(weights.sum(), np.count_nonzero(weights)))
+        self.seed = int(
+            self.features.from_first_process(torch.tensor(draw_seed(random_state), device=self.device))
+        )
         folds = assign_folds(self.features, labels.values, cv, row_groups, self.sample_weight, self.seed)
         self.folds, self.n_folds = self.tensor(folds), int(folds.max()) + 1
         self._designs: dict[bool, Design] = {}
 
-    def tensor(self, array: Any, dtype: torch.dtype | None = None) -> Tensor:
+    def tensor(self, array: ArrayLike | Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        """``array`` on the features' device. It may share the array's memory, so do not write to it."""
         return to_tensor(array, self.device, dtype)
 
     def design(self, standardize: bool) -> Design:
+        """The features prepared for the linear solver, on a common scale if ``standardize``. Built once."""
         if standardize not in self._designs:
             self._designs[standardize] = Design(self.features, self.weights, standardize)
         return self._designs[standardize]
@@ -70,19 +107,71 @@ class Model(ABC):
 
     @abstractmethod
     def outputs(self, features: Features) -> Tensor:
-        """Rows × logits, objective after objective, on the features' device."""
+        """The model's logits.
+
+        Parameters
+        ----------
+        features : Features
+            The rows to predict.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, n_logits)
+            Objective after objective, on the features' device.
+        """
 
 
 class CPE(BaseEstimator, ABC):
-    """A way to fit logits to objectives. It holds only settings, and returns what it fits."""
+    """A class probability estimator: a way to fit logits to objectives.
+
+    It holds only settings, and returns what it fits. A subclass defines ``train`` and ``cross_fit``.
+    """
 
     @abstractmethod
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> Model:
-        """Fit on all rows."""
+        """Fit on all rows.
+
+        Parameters
+        ----------
+        data : TrainingSet
+            The features, row weights, folds and seed.
+        objectives : sequence of Objective
+            The losses to minimise, with their targets.
+
+        Returns
+        -------
+        Model
+            One model, with the logits of all objectives.
+        """
 
     @abstractmethod
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
-        """Rows × width × heads: each row's logits from a model that was fitted without its fold."""
+        """Each row's logits from a model that was fitted without its fold.
+
+        Parameters
+        ----------
+        data : TrainingSet
+            The features, row weights, folds and seed.
+        objective : Objective
+            The loss to minimise, with its targets.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, width, n_heads)
+            The out-of-fold logits.
+        """
 
     def supports(self, objective: type[Objective]) -> bool:
+        """Whether this CPE can minimise a kind of objective.
+
+        Parameters
+        ----------
+        objective : type
+            A subclass of ``Objective``.
+
+        Returns
+        -------
+        bool
+            True, unless a subclass says otherwise.
+        """
         return True

@@ -10,7 +10,7 @@ from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Chunk, Features
 from noisyml.cpe.scaling import Scaling
 
-EVALUATION_CELLS = 2**20
+EVALUATION_CELLS = 2**20  # input values in one batch when nothing is trained
 
 
 def batches(
@@ -51,4 +51,4 @@ def evaluate(
     size = min(max(EVALUATION_CELLS // torch.Size(features.shape[1:]).numel(), 64), 8192)
     for rows, values in batches(features, scaling, size, chosen):
         outputs[rows] = network(values)
-    return features.total(outputs)
+    return features.sum_over_processes(outputs)

@@ -89,11 +89,11 @@ class Design:
     def __init__(self, features: Features, weights: Tensor, standardize: bool) -> None:
         self.features, self.device = features, features.device
         self.scaling = Scaling.fit(features, weights, standardize)
-        self._kept: list[tuple[slice, DenseRows | SparseRows]] | None = None
+        self._cached: list[tuple[slice, DenseRows | SparseRows]] | None = None
         if features.resident:
-            self._kept = list(self.blocks())
+            self._cached = list(self.blocks())
         stored = sum(c.nnz if sp.issparse(c) else c.numel() for _, c in features.chunks())
-        self.n_values = int(features.total(torch.tensor(stored, device=self.device)))
+        self.n_values = int(features.sum_over_processes(torch.tensor(stored, device=self.device)))
         self.basis: Tensor | None = None
         variance = to_tensor(self.scaling.variance, self.device)
         if len(variance) <= MAX_ROTATED and (len(variance) ** 2 <= self.n_values or len(variance) <= 256):
@@ -101,8 +101,8 @@ class Design:
         self.variance = torch.cat([variance.clamp(min=0), variance.new_ones(1)]).float()
 
     def blocks(self) -> Iterator[tuple[slice, DenseRows | SparseRows]]:
-        if self._kept is not None:
-            return iter(self._kept)
+        if self._cached is not None:
+            return iter(self._cached)
         return ((rows, scaled_rows(c, self.scaling, self.device)) for rows, c in self.features.chunks())
 
     def coefficients(self, theta: Tensor) -> tuple[Tensor, Tensor]:
@@ -121,5 +121,7 @@ class Design:
         covariance = torch.zeros(size, size, dtype=torch.float64, device=self.device)
         for rows, block in self.blocks():
             covariance += block.gram(shares[rows])
-        values, vectors = torch.linalg.eigh(self.features.total(covariance))
-        return self.features.agreed(values), self.features.agreed(vectors.float().contiguous())
+        values, vectors = torch.linalg.eigh(self.features.sum_over_processes(covariance))
+        return self.features.from_first_process(values), self.features.from_first_process(
+            vectors.float().contiguous()
+        )

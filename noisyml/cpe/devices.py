@@ -1,10 +1,11 @@
 """Choosing a device, and moving arrays to it."""
 
 import warnings
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 DeviceLike: TypeAlias = str | torch.device
 
@@ -27,7 +28,9 @@ def resolve_device(device: DeviceLike) -> torch.device:
     return resolved
 
 
-def to_tensor(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
+def to_tensor(
+    array: ArrayLike | torch.Tensor, device: torch.device, dtype: torch.dtype | None = None
+) -> torch.Tensor:
     """``array`` on ``device``. It may share the array's memory, so it must not be written to."""
     if not isinstance(array, torch.Tensor):
         with warnings.catch_warnings():

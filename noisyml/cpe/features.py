@@ -3,35 +3,43 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import torch
 import torch.distributed as dist
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from noisyml.cpe.devices import resolve_device, to_tensor
+from noisyml.cpe.devices import DeviceLike, resolve_device, to_tensor
+from noisyml.cpe.modes import default_torch_modes
 
 Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
+Matrix: TypeAlias = NDArray[np.floating] | sp.csr_matrix | sp.csr_array  # rows on the CPU
 
 CHUNK_CELLS = {"cpu": 2**20, "cuda": 2**27}  # dense values per chunk: within the cache, or filling the GPU
-SPARSE_CHUNK_ROWS = 4096
+SPARSE_CHUNK_ROWS = 4096  # the fewest rows in a full sparse chunk
 
 
 class RowSource(ABC):
-    """Features that are not held in one array. Pass one as ``X``.
+    """Features that are not held in one array. Subclass it, and pass an instance as ``X``.
 
-    ``shape`` counts the rows of all processes. If ``distributed``, each process of the
-    ``torch.distributed`` group yields its own rows, and the labels passed beside it cover all rows.
+    Attributes
+    ----------
+    shape : tuple of int
+        The rows of all processes, and the features.
+    distributed : bool, default=False
+        If true, each process of the ``torch.distributed`` group yields its own rows, and the labels passed
+        beside it cover all rows.
     """
 
     shape: tuple[int, int]
     distributed: bool = False
 
     @abstractmethod
-    def chunks(self) -> Iterator[tuple[int, Any]]:
+    def chunks(self) -> Iterator[tuple[int, Matrix]]:
         """This process's rows, as (number of the first row, array or sparse matrix). Called once per pass."""
 
 
@@ -39,44 +47,67 @@ FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | torch.Tensor | 
 
 
 class Features:
-    """``X`` on a device. Sparse input stays sparse, and a ``RowSource`` is never held whole."""
+    """``X`` on a device. Sparse input stays sparse, and a ``RowSource`` is never held whole.
 
-    def __init__(self, X: Any, device: Any = "auto") -> None:
+    Parameters
+    ----------
+    X : array-like, sparse matrix, tensor or RowSource
+        Numeric and finite features, with one row per example.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Of X, counting the rows of all processes.
+    array : ndarray, CSR matrix or None
+        X as floats on the CPU; None for a ``RowSource``.
+    frame : data frame or None
+        X as it was passed, if it has named columns.
+    """
+
+    @default_torch_modes()
+    def __init__(self, X: FeaturesLike, device: DeviceLike = "auto") -> None:
         self.device = resolve_device(device)
         self.source = X if isinstance(X, RowSource) else None
         self.array = None if self.source else _checked(X)
-        self.shape: tuple[int, ...] = (X if self.array is None else self.array).shape
+        self.frame = X if hasattr(X, "columns") else None
+        self.shape: tuple[int, ...] = cast(RowSource, X).shape if self.array is None else self.array.shape
         self.distributed = self.source is not None and self.source.distributed
-        self.resident = self.array is not None and not isinstance(X, np.memmap) and self._fits(self.array)
+        self.resident = (
+            self.array is not None and not isinstance(X, np.memmap) and self._fits_on_device(self.array)
+        )
         self._on_device = None
-        if self.resident and not sp.issparse(self.array):
+        if self.resident and isinstance(self.array, np.ndarray):
             self._on_device = to_tensor(self.array, self.device)
-        self._kept = list(self._read()) if self.resident else None
+        self._cached = list(self._read()) if self.resident else None
         for rows, chunk in self.chunks():
             _refuse_non_finite(chunk, rows.start)
 
-    def parts(self) -> Iterator[tuple[int, Any]]:
+    def parts(self) -> Iterator[tuple[int, Chunk]]:
         """This process's rows in the largest pieces at hand, each with the number of its first row."""
         if self.source is not None:
-            return ((first, _checked(part)) for first, part in self.source.chunks() if part.shape[0])
+            return ((first, _checked(part, first)) for first, part in self.source.chunks() if part.shape[0])
         return iter([(0, self.array if self._on_device is None else self._on_device)])
 
     def chunks(self) -> Iterator[tuple[slice, Chunk]]:
         """This process's rows, with their positions among all rows."""
-        return self._read() if self._kept is None else iter(self._kept)
+        return self._read() if self._cached is None else iter(self._cached)
 
-    def total(self, tensor: torch.Tensor) -> torch.Tensor:
+    def sum_over_processes(self, tensor: torch.Tensor) -> torch.Tensor:
         """The sum of ``tensor`` over all processes, in place."""
         if self.distributed:
             dist.all_reduce(tensor)
         return tensor
 
-    def agreed(self, tensor: torch.Tensor) -> torch.Tensor:
+    def from_first_process(self, tensor: torch.Tensor) -> torch.Tensor:
         """The first process's ``tensor``, so that rounding cannot send processes down different branches."""
         if self.distributed:
             tensor = tensor.contiguous()
             dist.broadcast(tensor, src=0)
         return tensor
+
+    total, agreed = sum_over_processes, from_first_process  # earlier names, which users' CPEs may call
 
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
@@ -94,16 +125,17 @@ class Features:
                 hashes[rows] = (
                     (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)
                 )
-        return self.total(hashes).cpu().numpy().view(np.uint64)
+        return self.sum_over_processes(hashes).cpu().numpy().view(np.uint64)
 
     def require_matrix(self, user: str) -> None:
+        """Raise a ValueError that names ``user`` unless X is rows × features."""
         if len(self.shape) != 2:
             raise ValueError(
                 f"{user} needs X as rows × features, but X has shape {self.shape}. Flatten it with "
                 "X.reshape(len(X), -1), or pass your own network as cpe."
             )
 
-    def _fits(self, array: Any) -> bool:
+    def _fits_on_device(self, array: Matrix) -> bool:
         if self.device.type == "cpu" or sp.issparse(array):
             return True
         return 3 * array.nbytes < torch.cuda.get_device_properties(self.device).total_memory
@@ -124,12 +156,36 @@ class Features:
         return max(cells // max(width, 256), min(1024, 16 * cells // width), 1)
 
 
-def _checked(X: Any) -> Any:
+def sparse_as_csr(X: FeaturesLike) -> FeaturesLike:
+    """A sparse matrix of SciPy or PyTorch as SciPy's CSR, whose rows can be selected; other ``X`` as it is.
+
+    A sparse tensor that is no plain matrix, such as a stack of images, becomes a dense tensor.
+    """
+    if isinstance(X, torch.Tensor) and X.layout != torch.strided:
+        if X.ndim != 2 or X.sparse_dim() != 2:
+            return X.to_dense()
+        cells = X.detach().cpu().to_sparse_coo().coalesce()
+        return sp.csr_matrix((_as_floats(cells.values()), tuple(cells.indices().numpy())), tuple(X.shape))
+    return X.tocsr() if isinstance(X, sp.sparray | sp.spmatrix) else X
+
+
+def _as_floats(tensor: torch.Tensor) -> NDArray[np.floating]:
+    return tensor.detach().cpu().to(torch.float64 if tensor.dtype == torch.float64 else torch.float32).numpy()
+
+
+def _checked(X: FeaturesLike, first_row: int = 0) -> Matrix:
     """A float32 or float64 array, or a canonical CSR matrix; copied only where it has to be."""
     if X is None:
         raise ValueError("X is None: pass the features, or out-of-sample probabilities as proba.")
+    if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
+        row, column = np.argwhere(np.ma.getmaskarray(X).reshape(len(X), -1))[0]
+        raise ValueError(
+            f"X is masked in row {first_row + row}, column {column}. Features must be complete: fill the "
+            "gaps, for example with X.filled(np.nan) and noisyml.Featurizer."
+        )
+    X = sparse_as_csr(X)
     if isinstance(X, torch.Tensor):
-        X = X.detach().cpu().to(torch.float64 if X.dtype == torch.float64 else torch.float32)
+        X = _as_floats(X)
     if hasattr(X, "select_dtypes"):
         _refuse_text_columns(X)
     narrow = getattr(getattr(X, "dtype", None), "itemsize", 8) < 4
@@ -145,7 +201,7 @@ def _checked(X: Any) -> Any:
     return X
 
 
-def _refuse_text_columns(frame: Any) -> None:
+def _refuse_text_columns(frame: pd.DataFrame) -> None:
     for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
         try:
             column.to_numpy(dtype=np.float64, na_value=np.nan)

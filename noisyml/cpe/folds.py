@@ -16,7 +16,12 @@ FoldsLike: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, Arra
 
 
 def assign_folds(
-    features: Features, Y: Any, cv: Any, row_groups: Any, weights: NDArray[np.float64] | None, seed: int
+    features: Features,
+    Y: NDArray[np.uint8],
+    cv: FoldsLike,
+    row_groups: ArrayLike | None,
+    weights: NDArray[np.float64] | None,
+    seed: int,
 ) -> NDArray[np.int64]:
     """The fold in which each row is held out.
 
@@ -28,6 +33,8 @@ def assign_folds(
         raise ValueError(
             f"row_groups needs one value per row ({n_rows}), but has shape {np.shape(row_groups)}."
         )
+    if isinstance(row_groups, np.ma.MaskedArray) and np.ma.is_masked(row_groups):
+        raise ValueError(f"row_groups is missing for row {np.ma.getmaskarray(row_groups).argmax()}.")
     if not isinstance(cv, numbers.Integral):
         return _from_splitter(cv, n_rows, Y, row_groups)
     if int(cv) < 2:
@@ -48,7 +55,7 @@ def assign_folds(
     return (np.maximum(np.cumsum(counts) - 1, 0) % int(cv))[unit_of]
 
 
-def _join_groups(hashes: NDArray[np.uint64], row_groups: Any) -> NDArray[np.uint64]:
+def _join_groups(hashes: NDArray[np.uint64], row_groups: ArrayLike) -> NDArray[np.uint64]:
     """One hash for each set of rows that is linked by groups or by identical features."""
     groups = pd.factorize(np.asarray(row_groups))[0]
     if (groups < 0).any():
@@ -64,10 +71,12 @@ def _join_groups(hashes: NDArray[np.uint64], row_groups: Any) -> NDArray[np.uint
     return smallest[linked] + (groups.astype(np.uint64) if linked is groups else np.uint64(0))
 
 
-def _from_splitter(cv: Any, n_rows: int, Y: Any, row_groups: Any) -> NDArray[np.int64]:
+def _from_splitter(
+    cv: FoldsLike, n_rows: int, Y: NDArray[np.uint8], row_groups: ArrayLike | None
+) -> NDArray[np.int64]:
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise ValueError(f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}.")
-    splits = cv.split(np.empty((n_rows, 0)), Y, row_groups) if hasattr(cv, "split") else cv
+    splits: Any = cv.split(np.empty((n_rows, 0)), Y, row_groups) if hasattr(cv, "split") else cv
     folds, times = np.zeros(n_rows, dtype=np.int64), np.zeros(n_rows, dtype=np.int64)
     for fold, (train, test) in enumerate(splits):
         train, test = np.arange(n_rows)[train], np.arange(n_rows)[test]

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 # A problem that is still moving after this many steps is creeping along a flat valley, usually toward a
-# probability of 0. Its tolerance then grows, up to FAR times.
+# probability of 0. Its tolerance then grows, up to MAX_SLACK times.
 PATIENT_STEPS = 24
-FAR = 100
-OVERSHOOT = 0.8
+MAX_SLACK = 100
+OVERSHOOT = 0.8  # a step stands while the slope at its end is below this share of the fall at its start
 FIRST_RADIUS = 2.0  # root-mean-square change of the logits
 
 
@@ -78,7 +78,7 @@ def minimize(
     tolerance: Tensor,
     memory: int,
     max_steps: int,
-    agreed: Callable[[Tensor], Tensor],
+    from_first_process: Callable[[Tensor], Tensor],
 ) -> tuple[Tensor, int]:
     """The minimisers, and the number of heads that were still far from it after ``max_steps``.
 
@@ -91,9 +91,9 @@ def minimize(
     for count in range(max_steps):
         step = state.newton_step()
         decrement = _dot(step, state.gradient)
-        slack = min(FAR, 2 ** min(max(count - PATIENT_STEPS, 0) / 4, 10))
+        slack = min(MAX_SLACK, 2 ** min(max(count - PATIENT_STEPS, 0) / 4, 10))
         moving = decrement * (1 / state.scale).clamp(1, 10) > slack * state.tolerance
-        unfinished = torch.nonzero(agreed(moving.any(dim=1).flatten().byte()))[:, 0]
+        unfinished = torch.nonzero(from_first_process(moving.any(dim=1).flatten().byte()))[:, 0]
         if len(unfinished) == 0:
             break
         if len(unfinished) <= 0.8 * len(state.heads):
@@ -111,4 +111,4 @@ def minimize(
         taken = fraction * length
         state.radius = torch.where(accepted | ~moving, torch.maximum(state.radius, 2 * taken), taken / 2)
     solution[..., state.heads] = state.theta
-    return solution, int((decrement > FAR * state.tolerance).any(dim=1).sum())
+    return solution, int((decrement > MAX_SLACK * state.tolerance).any(dim=1).sum())

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.design import Design, scaled_rows
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.cpe.ridge import choose_ridges, search_folds
 from noisyml.cpe.scaling import Scaling
@@ -34,13 +34,14 @@ class LinearModel(Model):
     weight: NDArray[np.float32]
     bias: NDArray[np.float32]
 
+    @default_torch_modes()
     def outputs(self, features: Features) -> Tensor:
         features.require_matrix("The linear CPE")
         weight, bias = to_tensor(self.weight, features.device), to_tensor(self.bias, features.device)
         outputs = weight.new_zeros(features.shape[0], len(bias))
         for rows, chunk in features.chunks():
             outputs[rows] = scaled_rows(chunk, self.scaling, features.device).times(weight, bias)
-        return features.total(outputs)
+        return features.sum_over_processes(outputs)
 
 
 class LinearCPE(CPE):
@@ -48,12 +49,26 @@ class LinearCPE(CPE):
 
     Parameters
     ----------
-    ridge : a positive number, or None to choose it, head by head, by the loss on held-out rows.
-        With ``standardize=False`` it is scikit-learn's 1 / (C · rows).
-    standardize : whether the penalty applies to features on a common scale.
-    tol : the solver's remaining error, as a share of the loss that sampling noise costs anyway.
-    max_steps : the most L-BFGS steps for one fit.
-    memory_mb : the solver's working memory; heads are fitted in blocks that keep within it.
+    ridge : float or None, default=None
+        The penalty. None chooses it, head by head, by the loss on held-out rows. With ``standardize=False``
+        it is scikit-learn's 1 / (C · rows).
+    standardize : bool, default=True
+        Whether the penalty applies to features on a common scale.
+    tol : float, default=0.0003
+        The solver's remaining error, as a share of the loss that sampling noise costs anyway.
+    max_steps : int, default=200
+        The most L-BFGS steps for one fit.
+    memory_mb : int, default=768
+        The solver's working memory; heads are fitted in blocks that keep within it.
+
+    Examples
+    --------
+    >>> from noisyml import NoisyClassifier
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = NoisyClassifier(noise=None, cpe=LinearCPE(ridge=0.01), random_state=0)
+    >>> model.fit(X, (X > 0).astype(int)).predict([[2, -2]]).tolist()
+    [[1, 0]]
     """
 
     def __init__(
@@ -71,6 +86,7 @@ class LinearCPE(CPE):
         self.max_steps = max_steps
         self.memory_mb = memory_mb
 
+    @default_torch_modes()
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> LinearModel:
         design, fits = self._design(data), []
         for objective in objectives:
@@ -82,6 +98,7 @@ class LinearCPE(CPE):
         weight, bias = design.coefficients(torch.cat(fits, dim=1))
         return LinearModel(design.scaling, weight.cpu().numpy(), bias.cpu().numpy().copy())
 
+    @default_torch_modes()
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
         base = objective.base_logits(data.weights)
         logits = base.new_zeros(data.n_rows, *objective.shape)
@@ -89,7 +106,7 @@ class LinearCPE(CPE):
             for rows, _, by_fold in problem.logits(theta):
                 own_fold = by_fold[torch.arange(len(by_fold), device=data.device), data.folds[rows]]
                 logits[rows, :, heads] = own_fold - base[:, heads]
-        return data.features.total(logits).add_(base)
+        return data.features.sum_over_processes(logits).add_(base)
 
     def _design(self, data: TrainingSet) -> Design:
         if self.ridge is not None and not 0 <= self.ridge < math.inf:
@@ -109,13 +126,13 @@ class LinearCPE(CPE):
         if len(varying) == 0:
             return
         ridges = base.new_full(objective.shape[1:], self.ridge or 0.0)
-        proxy = getattr(objective, "proxy", None)
+        proxy = objective.ridge_proxy
         if self.ridge is None and proxy is not None:
             heads, first = _varying_heads(design, proxy, proxy.base_logits(data.weights))
             ridges[:] = self._search(data, proxy, heads, first)[1] if len(heads) else 1.0
         elif self.ridge is None:
-            sample, *found = self._search(data, objective, varying, start)
-            ridges[:], ridges[sample], start[..., sample] = found
+            sample, common, own, warm_start = self._search(data, objective, varying, start)
+            ridges[:], ridges[sample], start[..., sample] = common, own, warm_start
         blocks, unconverged = self._blocks(design, varying, weights.shape[1] * objective.shape[0]), 0
         with progress.task("Solving", len(blocks)) as advance:
             for heads in blocks:
@@ -142,7 +159,7 @@ class LinearCPE(CPE):
 
     def _search(
         self, data: TrainingSet, objective: Objective, heads: Tensor, start: Tensor
-    ) -> tuple[Tensor, Any, Tensor, Tensor]:
+    ) -> tuple[Tensor, float, Tensor, Tensor]:
         """An even sample of ``heads``, and what ``choose_ridges`` finds for it."""
         design, size = self._design(data), min(len(heads), SEARCH_HEADS)
         every = torch.arange(size, device=data.device)

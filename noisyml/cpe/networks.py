@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +13,7 @@ from noisyml.cpe import progress
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.batches import batches, evaluate
 from noisyml.cpe.features import Features
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.cpe.scaling import Scaling
 from noisyml.cpe.training import seeded, train_network
@@ -36,6 +36,7 @@ class NetworkModel(Model):
     base: Tensor
     scaling: Scaling | None
 
+    @default_torch_modes()
     def outputs(self, features: Features) -> Tensor:
         network = nn.Sequential(self.body, nn.Flatten(), self.head)
         if features.device.type != "cpu":
@@ -56,9 +57,11 @@ class _NeuralCPE(CPE):
     @abstractmethod
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]: ...
 
+    @default_torch_modes()
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> NetworkModel:
         return self._train(data, objectives, data.weights, data.held_out[:, 0])
 
+    @default_torch_modes()
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
         logits = data.weights.new_empty(data.n_rows, *objective.shape)
         with progress.task("Folds", data.n_folds) as advance:
@@ -70,16 +73,16 @@ class _NeuralCPE(CPE):
         return logits
 
     def _train(
-        self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor, candidates: Tensor
+        self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor, stopping_fold: Tensor
     ) -> NetworkModel:
-        """Every second row of ``candidates``, one whole fold, is kept back to stop on."""
+        """Every second row of ``stopping_fold`` is kept back to stop on."""
         base = torch.cat([objective.base_logits(weights).flatten() for objective in objectives])
         with seeded(data.seed, data.device):
             body, scaling = self._body(data, len(base))
             width = _output_width(body.to(data.device), data.features, scaling)
             head = nn.Identity() if width == len(base) else nn.Linear(width, len(base))
             network = nn.Sequential(body, nn.Flatten(), head).to(data.device)
-            stopping = candidates & (candidates.cumsum(dim=0) % 2 == 0)
+            stopping = stopping_fold & (stopping_fold.cumsum(dim=0) % 2 == 0)
             train_network(network, base, scaling, data, objectives, weights, stopping, self)
         network.cpu()
         return NetworkModel(body, head, base.cpu(), scaling)
@@ -99,7 +102,36 @@ def _output_width(body: nn.Module, features: Features, scaling: Scaling | None) 
 
 @dataclass(eq=False, repr=False)
 class MLP(_NeuralCPE):
-    """A multilayer perceptron on scaled features, with ``hidden`` units per layer and early stopping."""
+    """A multilayer perceptron on scaled features, stopped early on held-out rows.
+
+    Parameters
+    ----------
+    hidden : sequence of int, default=(256,)
+        The units of each hidden layer.
+    dropout : float, default=0.3
+        The share of hidden units that is dropped in each training step.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+
+    Examples
+    --------
+    >>> small = MLP((16,), learning_rate=0.02, max_epochs=20)
+    >>> from noisyml import NoisyClassifier
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = NoisyClassifier(noise=None, cpe=small, random_state=0)
+    >>> model.fit(X, (X > 0).astype(int)).predict([[2, -2]]).tolist()
+    [[1, 0]]
+    """
 
     hidden: Sequence[int] = (256,)
     dropout: float = field(default=0.3, kw_only=True)
@@ -114,12 +146,39 @@ class MLP(_NeuralCPE):
 class NetworkCPE(_NeuralCPE):
     """A user's own network, which gets the rows of X as float32, unscaled and in their own shape.
 
-    ``module`` is a ``torch.nn.Module``, or a function from the number of logits to one. A copy is trained.
-    If its output is not as wide as the learner needs, a linear layer is added after it.
+    On several processes, all start from the first one's weights, and take its buffers after each epoch.
+
+    Parameters
+    ----------
+    module : torch.nn.Module or callable
+        The network, or a function from the number of logits to one. A copy is trained. If its output is not
+        as wide as the learner needs, a linear layer is added after it.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> own = NetworkCPE(lambda n_logits: nn.Linear(2, n_logits), learning_rate=0.1, max_epochs=20)
+    >>> from noisyml import NoisyClassifier
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> model = NoisyClassifier(noise=None, cpe=own, random_state=0)
+    >>> model.fit(X, (X > 0).astype(int)).predict([[2, -2]]).tolist()
+    [[1, 0]]
     """
 
     module: nn.Module | Callable[[int], nn.Module]
 
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
-        module: Any = self.module
+        module = self.module
         return (copy.deepcopy(module) if isinstance(module, nn.Module) else module(n_outputs)).float(), None

@@ -6,9 +6,9 @@ Targets have the shape rows × width × heads.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -57,7 +57,7 @@ class Objective(ABC):
             count += cells.sum(dim=0)
         return inverse_link((total / count.clamp(min=1e-30)).float())
 
-    def rows(self, rows: Any) -> Self:
+    def rows(self, rows: Tensor | slice) -> Self:
         return replace(self, targets=self.targets[rows], mask=None if self.mask is None else self.mask[rows])
 
     def heads(self, heads: Tensor) -> Self:
@@ -67,6 +67,11 @@ class Objective(ABC):
         return replace(
             self, targets=taken(self.targets), mask=None if self.mask is None else taken(self.mask)
         )
+
+    @property
+    def ridge_proxy(self) -> "Objective | None":
+        """The objective whose held-out loss chooses one ridge for all heads; None if each head's own does."""
+        return None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -107,6 +112,10 @@ class Logistic(Objective):
     """
 
     proxy: Objective | None = None
+
+    @property
+    def ridge_proxy(self) -> Objective | None:
+        return self.proxy
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return _log_partition(logits) - (targets * logits).sum(dim=-2, keepdim=True)
@@ -177,7 +186,7 @@ class Ranking(Unbiased):
         mask = None if self.mask is None else self.mask.mT
         return Logistic(self.targets.mT, mask).base_logits(weights).T.clamp(-8, 8)
 
-    def _by_pieces(self, function: Any, logits: Tensor) -> Tensor:
+    def _by_pieces(self, function: Callable[[Tensor, Tensor], Tensor], logits: Tensor) -> Tensor:
         """Apply ``function`` to few enough rows at a time that their pairs fit in memory."""
         targets = self.targets.to(logits.dtype)
         sides = torch.cat([targets, 1 - targets], dim=2) * (1 if self.mask is None else self.mask)

@@ -12,7 +12,18 @@ _display: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def show_progress(console: Console | None = None) -> Iterator[None]:
-    """Show the progress of everything fitted inside the ``with`` block, on standard error."""
+    """Show the progress of everything fitted inside the ``with`` block, on standard error.
+
+    Parameters
+    ----------
+    console : rich.console.Console or None, default=None
+        Where to show it instead.
+
+    Yields
+    ------
+    None
+        The block runs while the display is active.
+    """
     columns = (
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False),

@@ -13,9 +13,9 @@ from noisyml.cpe.objectives import Objective
 from noisyml.cpe.solver import LinearProblem
 
 RIDGE_STEP = 4.0  # between neighbours on the path
-MAX_PATH = 12
+MAX_PATH = 12  # the most steps from the path's origin, in either direction
 HELD_OUT_ROWS = 2000  # the search uses as many folds as it takes to hold out this many rows
-TOLERANCE = 1e-2
+TOLERANCE = 1e-2  # as LinearCPE's tol, for the fits of the search
 MAX_STEPS = 30  # a rough solution ranks the ridges as well
 HEAD_SPREAD = 1.0  # the prior deviation of a head's own ridge from the common one, in steps
 
@@ -93,7 +93,7 @@ def _first_position(
         replace(problem, weights=data.weights[:, None]).forecast(start, ridges, effective_rows)
         for problem, start in zip(problems, starts, strict=True)
     ]
-    changes = data.features.agreed(torch.stack(forecasts).sum(dim=0))
+    changes = data.features.from_first_process(torch.stack(forecasts).sum(dim=0))
     steps = max(0, int(changes.argmin()) - 1)  # weak ridges cost most to visit, so err toward strong ones
     return -steps, -float(changes[steps])
 

@@ -1,7 +1,6 @@
 """Bringing features to a common scale, by the same rule for dense and sparse storage."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -54,7 +53,7 @@ class Scaling:
         return (self.center * self.factor).astype(np.float32)
 
 
-def _moments(features: Features, weights: torch.Tensor) -> tuple[NDArray[Any], ...]:
+def _moments(features: Features, weights: torch.Tensor) -> tuple[NDArray[np.float64], ...]:
     """Each column's weighted mean, variance and share of non-zeros."""
     shares = weights.double() / weights.sum(dtype=torch.float64)
     sums = torch.zeros(2, features.shape[1], dtype=torch.float64, device=features.device)
@@ -64,7 +63,7 @@ def _moments(features: Features, weights: torch.Tensor) -> tuple[NDArray[Any], .
             sums += to_tensor(np.stack([share @ chunk, share @ (chunk != 0)]), features.device)
         else:
             sums += torch.stack([shares[rows] @ chunk.double(), shares[rows] @ (chunk != 0).double()])
-    mean, density = features.total(sums)
+    mean, density = features.sum_over_processes(sums)
     squares = torch.zeros_like(mean)
     for rows, chunk in features.chunks():
         if sp.issparse(chunk):  # a stored value v adds (v − mean)² in place of a zero's mean²
@@ -75,4 +74,4 @@ def _moments(features: Features, weights: torch.Tensor) -> tuple[NDArray[Any], .
             squares += to_tensor(np.where(variance > 1e-12 * center**2, variance, 0), features.device)
         else:
             squares += shares[rows] @ (chunk - mean).square_()
-    return tuple(part.cpu().numpy() for part in (mean, features.total(squares), density))
+    return tuple(part.cpu().numpy() for part in (mean, features.sum_over_processes(squares), density))

@@ -53,8 +53,8 @@ class LinearProblem:
             gradient[:-1] += block.transposed_times(slopes, sums)
             gradient[-1] += sums
         if moments is not None:
-            self.design.features.total(moments).div_(len(self.weights))
-        gradient = self.design.rotated(self.design.features.total(gradient)).view_as(theta)
+            self.design.features.sum_over_processes(moments).div_(len(self.weights))
+        gradient = self.design.rotated(self.design.features.sum_over_processes(gradient)).view_as(theta)
         gradient.div_(len(self.weights))[:-1].addcmul_(theta[:-1], self.ridge)
         return gradient
 
@@ -65,7 +65,7 @@ class LinearProblem:
             counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]
             losses = self.objective.rows(rows).rows(counted).held_out_loss(logits[counted])[:, :, 0]
             total += (losses * weights[rows][counted, :, None]).sum(dim=(0, 1), dtype=torch.float64)
-        return self.design.features.total(total)
+        return self.design.features.sum_over_processes(total)
 
     def forecast(self, theta: Tensor, ridges: Sequence[float], n_rows: float) -> Tensor:
         """For each ridge, how a fit would change the loss on new rows from that of the intercepts ``theta``.
@@ -104,7 +104,7 @@ class LinearProblem:
             tolerance=(tolerance * noise + 1e-12).expand(1, theta.shape[1], 1, -1),
             memory=lbfgs_memory(self.design),
             max_steps=max_steps,
-            agreed=self.design.features.agreed,
+            from_first_process=self.design.features.from_first_process,
         )
 
 

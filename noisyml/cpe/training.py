@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -16,7 +16,7 @@ from noisyml.cpe.features import Features
 from noisyml.cpe.objectives import Objective, split_outputs
 from noisyml.cpe.scaling import Scaling
 
-MIN_WAIT = 100  # steps without progress before training stops, however short an epoch is
+MIN_PATIENCE_STEPS = 100  # steps without progress before training stops, however short an epoch is
 
 
 class Schedule(Protocol):
@@ -83,6 +83,7 @@ def train_network(
     On CUDA the network runs in bfloat16 and the loss in float32.
     """
     features = data.features
+    _copy_from_first_process(features, [*network.parameters(), *network.buffers()])
     train = (weights > 0) & ~stopping
     stopping = stopping & (weights > 0) if (stopping & (weights > 0)).any() else train
     parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -90,7 +91,7 @@ def train_network(
         parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
     )
     steps = max(1, math.ceil(int(train.sum()) / schedule.batch_size))
-    stopper = EarlyStopping(network, max(schedule.patience, MIN_WAIT // steps))
+    stopper = EarlyStopping(network, max(schedule.patience, MIN_PATIENCE_STEPS // steps))
     mixed = data.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     with progress.task("Training a network", schedule.max_epochs) as advance:
         for _ in range(schedule.max_epochs):
@@ -106,11 +107,16 @@ def train_network(
                 if features.distributed:
                     _sum_gradients(features, parameters)
                 optimizer.step()
+            _copy_from_first_process(features, network.buffers())  # such as batch normalisation's means
             rows = torch.nonzero(stopping)[:, 0]
             logits = evaluate(network, features, scaling, len(base), stopping)[rows] + base
             advance()
             if stopper.update(
-                float(features.agreed(row_losses(logits, objectives, rows, held_out=True) @ weights[rows]))
+                float(
+                    features.from_first_process(
+                        row_losses(logits, objectives, rows, held_out=True) @ weights[rows]
+                    )
+                )
             ):
                 break
     if not math.isfinite(stopper.best):
@@ -128,13 +134,21 @@ def _epoch(
         return
     while True:
         batch = next(own, None)
-        if not features.total(torch.tensor(int(batch is not None), device=features.device)):
+        if not features.sum_over_processes(torch.tensor(int(batch is not None), device=features.device)):
             return
         yield batch
 
 
+@torch.no_grad()
+def _copy_from_first_process(features: Features, tensors: Iterable[Tensor]) -> None:
+    """Summed gradients train one network only if every process holds the same one."""
+    if features.distributed:
+        for tensor in tensors:
+            tensor.copy_(features.from_first_process(tensor.detach()))
+
+
 def _sum_gradients(features: Features, parameters: Sequence[Tensor]) -> None:
     gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    totals = features.total(torch.cat([gradient.flatten() for gradient in gradients]))
+    totals = features.sum_over_processes(torch.cat([gradient.flatten() for gradient in gradients]))
     for parameter, total in zip(parameters, totals.split([p.numel() for p in parameters]), strict=True):
         parameter.grad = total.view_as(parameter)

@@ -4,21 +4,25 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml._types import Seed
 from noisyml.correction.base import TagClassifier
 from noisyml.cpe.base import Model, TrainingSet
-from noisyml.cpe.features import Features
+from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.features import Features, FeaturesLike
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.training import seeded
-from noisyml.labels import as_labels, warn_rare_tags
+from noisyml.labels import LabelsLike, as_labels, warn_rare_tags
 from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided
 
-CERTAIN = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
+CONSTANT_TAG_SCORE = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
+SIGN_TEST_ERRORS = 2.0  # standard errors by which a cut must lead to replace the default: the usual 5% level
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -26,8 +30,8 @@ class PartialClassifier(TagClassifier):
     """A learner from candidate sets. The outputs of ``_fit``'s model are positive for predicted tags."""
 
     needs_verified: ClassVar[bool] = False
-    device: Any = "auto"
-    random_state: Any = None
+    device: DeviceLike = "auto"
+    random_state: Seed = None
 
     @abstractmethod
     def _check_settings(self) -> None: ...
@@ -35,8 +39,23 @@ class PartialClassifier(TagClassifier):
     @abstractmethod
     def _fit(self, candidates: Candidates) -> Model: ...
 
-    def fit(self, X: Any, Y: Any, Y_verified: Any = None) -> Self:
-        """Learn from the candidates ``Y`` and the true tags ``Y_verified``, NaN where nobody checked."""
+    def fit(self, X: FeaturesLike, Y: LabelsLike, Y_verified: LabelsLike | None = None) -> Self:
+        """Learn the true tags from candidate sets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        Y : labels of shape (n_rows, n_tags)
+            The candidates, in any form that ``as_labels`` reads. NaN is an unknown cell.
+        Y_verified : labels of shape (n_rows, n_tags) or None, default=None
+            The true tags of some random rows, and NaN where nobody checked. PASE, PMLMD and UPML need them.
+
+        Returns
+        -------
+        self
+            The fitted learner.
+        """
         name = type(self).__name__
         self._check_settings()
         given = as_labels(Y)
@@ -50,15 +69,28 @@ class PartialClassifier(TagClassifier):
             raise ValueError("Every cell of Y is unknown. Give the candidate tags as 1 and the others as 0.")
         warn_if_two_sided(given, verified)
         warn_rare_tags(given)
-        with seeded(data.seed, data.device):
+        with default_torch_modes(), seeded(data.seed, data.device):
             self.model_ = self._fit(candidates)
         on, known = candidates.values.sum(dim=0).cpu().numpy(), candidates.known.sum(dim=0).cpu().numpy()
-        self.constant_scores_ = np.select([on == 0, on == known], [-CERTAIN, CERTAIN], 0.0)
+        self.constant_scores_ = np.select(
+            [on == 0, on == known], [-CONSTANT_TAG_SCORE, CONSTANT_TAG_SCORE], 0.0
+        )
         self._record(X, Y, given)
         return self
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Scores, rows × tags: higher for a likelier tag, and positive for a predicted one."""
+    def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
+        """Scores that rank each row's tags.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Higher for a likelier tag, and positive for a predicted one.
+        """
         return self._scores(self._features(X))
 
     def _predict(self, features: Features) -> NDArray[np.bool_]:
@@ -92,3 +124,14 @@ def best_threshold(scores: Tensor, truth: Tensor, default: float) -> float:
     errors[edges[:-1] == edges[1:]] = math.inf
     best = int(errors.argmin())
     return float(edges[best : best + 2].mean())
+
+
+def threshold_unless_chance(scores: Tensor, truth: Tensor, default: float) -> float:
+    """``best_threshold`` where it beats the ``default`` cut by more than chance, else ``default``.
+
+    This is a sign test on the cells between the two cuts, each of which only one cut gets right.
+    """
+    best = best_threshold(scores, truth, default)
+    disputed = (scores > best) != (scores > default)
+    lead = (2 * ((scores > best) == truth)[disputed].float() - 1).sum()
+    return best if lead > SIGN_TEST_ERRORS * disputed.sum().sqrt() else default

@@ -3,21 +3,22 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from noisyml.cpe.base import TrainingSet
-from noisyml.labels import Labels, as_verified
+from noisyml.cpe.modes import default_torch_modes
+from noisyml.labels import Labels, LabelsLike, as_verified
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import quote
 
-HELD_OUT = 0.3  # the share of verified rows that judge a fit and take no part in it
+HELD_OUT_SHARE = 0.3  # the share of verified rows that judge a fit and take no part in it
 
 
-def read_verified(Y_verified: Any, given: Labels, required_by: str | None = None) -> Labels:
+def read_verified(Y_verified: LabelsLike | None, given: Labels, required_by: str | None = None) -> Labels:
     """The verified labels in the shape of the given ones; all unknown if there are none."""
     if Y_verified is None:
         verified = replace(given, values=np.zeros_like(given.values), known=np.zeros(given.shape, dtype=bool))
@@ -54,21 +55,29 @@ def warn_if_two_sided(given: Labels, verified: Labels) -> None:
 class Candidates:
     """Training data. Each tensor is rows × tags, and a cell in neither mask is unknown.
 
-    Attributes:
-        given, checked: Y and Y_verified, as they came.
-        values: The true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate.
-        verified: The cells that were checked.
-        noisy: The cells that were given and not checked.
+    Attributes
+    ----------
+    data : TrainingSet
+        The features, folds and seed.
+    given, verified_labels : Labels
+        Y and Y_verified, as they came.
+    values : Tensor
+        The true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate.
+    verified : Tensor
+        The cells that were checked.
+    noisy : Tensor
+        The cells that were given and not checked.
     """
 
     data: TrainingSet
     given: Labels
-    checked: Labels
+    verified_labels: Labels
     values: Tensor
     verified: Tensor
     noisy: Tensor
 
     @classmethod
+    @default_torch_modes()
     def of(cls, data: TrainingSet, given: Labels, verified: Labels) -> Self:
         values = data.tensor(np.where(verified.known, verified.values, given.values), torch.float32)
         noisy = data.tensor(given.known & ~verified.known)
@@ -79,7 +88,7 @@ class Candidates:
         return self.verified | self.noisy
 
     @property
-    def doubtful(self) -> Tensor:
+    def unverified_candidates(self) -> Tensor:
         """The candidates that may be false."""
         return self.noisy & (self.values == 1)
 
@@ -93,6 +102,6 @@ class Candidates:
         rows = rows[self.data.tensor(np.random.default_rng(self.data.seed).permutation(len(rows)))]
         rows = rows[self.data.folds[rows].argsort(stable=True)]
         held_out = torch.zeros_like(self.verified[:, 0])
-        held_out[rows[: math.ceil(HELD_OUT * len(rows))]] = True
+        held_out[rows[: math.ceil(HELD_OUT_SHARE * len(rows))]] = True
         kept = ~held_out[:, None]
         return replace(self, verified=self.verified & kept, noisy=self.noisy & kept), held_out

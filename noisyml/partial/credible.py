@@ -1,7 +1,6 @@
 """Which candidates a row's neighbours support: the first step of PAR-VLS."""
 
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,16 +10,17 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale, normalize
 from torch import Tensor
 
+from noisyml.cpe.features import Matrix
 from noisyml.partial.candidates import Candidates
 
 PROPAGATION = 0.95  # the share of a row's confidence that comes from its neighbours
-MAX_ROUNDS = 1000
-TOLERANCE = 1e-5
+MAX_ROUNDS = 1000  # of propagation, should it not settle before
+TOLERANCE = 1e-5  # propagation has settled when no confidence moves by more
 
 
 def credible_tags(candidates: Candidates, n_neighbors: int, credibility: float) -> Tensor:
-    """Rows × tags: the doubtful candidates with enough support, and always a row's best supported."""
-    credible = candidates.doubtful.cpu().numpy()
+    """Rows × tags: the unverified candidates with enough support, and always a row's best supported."""
+    credible = candidates.unverified_candidates.cpu().numpy()
     rows = np.flatnonzero(candidates.noisy.any(dim=1).cpu().numpy())
     if len(rows) > 1:
         X, offset = _scaled_rows(candidates, rows)
@@ -35,7 +35,9 @@ def credible_tags(candidates: Candidates, n_neighbors: int, credibility: float) 
     return candidates.data.tensor(credible)
 
 
-def reconstruction_weights(X: Any, offset: NDArray[Any], neighbours: NDArray[Any]) -> NDArray[np.float64]:
+def reconstruction_weights(
+    X: Matrix, offset: NDArray[np.float64], neighbours: NDArray[np.intp]
+) -> NDArray[np.float64]:
     """Rows × neighbours: non-negative least-squares weights for the rows X − offset, summing to 1."""
     members = np.column_stack([np.arange(len(neighbours)), neighbours])
     size, along = members.shape[1], (X @ offset)[members]
@@ -61,16 +63,15 @@ def propagate(graph: sp.csr_array, S: NDArray[np.float64]) -> NDArray[np.float64
     return minmax_scale(normalize(confidences, "l1", axis=0) * S.sum(axis=0), axis=1)
 
 
-def _scaled_rows(candidates: Candidates, rows: NDArray[Any]) -> tuple[Any, NDArray[np.float64]]:
+def _scaled_rows(candidates: Candidates, rows: NDArray[np.intp]) -> tuple[Matrix, NDArray[np.float64]]:
     """The scaled ``rows`` on the CPU, and the offset that sparse ones still have to lose."""
     X, scaling = candidates.data.features.array, candidates.data.design(True).scaling
-    if X is None:
-        raise ValueError("PARVLS searches X for neighbours, so it needs X as an array or a sparse matrix.")
+    assert X is not None  # PARVLS refuses streamed rows
     if sp.issparse(X):
         return sp.csr_array(scaling.apply(X[rows]), dtype=np.float64), scaling.offset.astype(np.float64)
     return (X[rows] - scaling.center) * scaling.factor, np.zeros(X.shape[1])
 
 
-def _graph(weights: NDArray[Any], neighbours: NDArray[Any]) -> sp.csr_array:
+def _graph(weights: NDArray[np.float64], neighbours: NDArray[np.intp]) -> sp.csr_array:
     starts = np.arange(0, neighbours.size + 1, neighbours.shape[1])
     return sp.csr_array((weights.ravel(), neighbours.ravel(), starts), shape=(len(weights), len(weights)))

@@ -18,12 +18,39 @@ class FPML(AlternatingClassifier):
 
     over G (rows × rank), U, V and W in turn. The last term is that of the v verified rows, if there are any.
 
-    Args:
-        rank: The number of columns of G.
-        feature_weight: λ₁.
-        fit_weight: λ₂.
-        ridge: A positive number, or None to choose it on held-out verified rows (10 without any).
-        max_sweeps: The most rounds of updates.
+    Parameters
+    ----------
+    rank : int, default=50
+        The number of columns of G.
+    feature_weight : float, default=1.0
+        λ₁: how much G must explain the features.
+    fit_weight : float, default=1.0
+        λ₂: how close the linear model must come to GU.
+    ridge : float or None, default=None
+        The penalty on W. None chooses it on held-out verified rows, and takes 10 without any.
+    max_sweeps : int, default=50
+        The most rounds of updates.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
+
+    Attributes
+    ----------
+    ridge_ : float
+        The ridge that was used.
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = FPML(random_state=0).fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     rank: int = 50
@@ -49,7 +76,7 @@ class FPML(AlternatingClassifier):
         V = regression.transposed_times(G)
         cleaned = regression.fitted
         while True:
-            S = regression.given(cleaned)
+            S = regression.filled_candidates(cleaned)
             blend = S + of_fit * regression.fitted * noisy_rows
             V[-1] = 0  # the intercept is no feature
             G = blend @ (blend.T @ G) / (1 + of_fit) + of_features * regression.times(V) * noisy_rows
@@ -59,4 +86,7 @@ class FPML(AlternatingClassifier):
             regression.solve(cleaned)
             errors = (S - cleaned) ** 2 + of_fit * (regression.fitted * noisy_rows - cleaned) ** 2
             unexplained = len(S) - (V[:-1] ** 2).sum()  # ‖X − GV‖², up to a constant
-            yield regression, errors.sum() + of_features * unexplained + regression.own_terms()
+            yield (
+                regression,
+                errors.sum() + of_features * unexplained + regression.verified_loss_and_penalty(),
+            )

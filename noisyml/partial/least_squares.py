@@ -68,7 +68,7 @@ class Regression:
         left, right = self.completion
         return product + left @ (right.T @ theta)
 
-    def given(self, fill: Tensor) -> Tensor:
+    def filled_candidates(self, fill: Tensor) -> Tensor:
         """The candidates S, with zeros in the rows that have no noisy cell.
 
         The other rows' gaps take the current fit ``fill``, so that at convergence they have no say.
@@ -96,7 +96,7 @@ class Regression:
             previous, size = size, (residual**2 / diagonal).sum(dim=0)
             direction = residual / diagonal + size / previous.clamp(min=1e-30) * direction
 
-    def own_terms(self) -> Tensor:
+    def verified_loss_and_penalty(self) -> Tensor:
         """(n/v) ‖Xv W − Yv‖² + ridge · ‖W‖²."""
         errors = (self.fitted - self.candidates.values) * self.candidates.verified
         return (self.verified_weights * errors**2).sum() + (self.penalty * self.theta**2).sum()

@@ -18,10 +18,35 @@ class NATAL(AlternatingClassifier):
 
     The last term is that of the v verified rows, if there are any.
 
-    Args:
-        completion_cost: α. The smaller it is, the more of the candidates is put down to missing features.
-        ridge: A positive number, or None to choose it on held-out verified rows (10 without any).
-        max_sweeps: The most rounds of updates.
+    Parameters
+    ----------
+    completion_cost : float, default=1.0
+        α. The smaller it is, the more of the candidates is put down to missing features.
+    ridge : float or None, default=None
+        The penalty on W. None chooses it on held-out verified rows, and takes 10 without any.
+    max_sweeps : int, default=50
+        The most rounds of updates.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
+
+    Attributes
+    ----------
+    ridge_ : float
+        The ridge that was used.
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = NATAL(random_state=0).fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     completion_cost: float = 1.0
@@ -35,11 +60,11 @@ class NATAL(AlternatingClassifier):
         regression, cost = Regression(candidates, ridge, 1.0), float(self.completion_cost)
         identity = torch.eye(candidates.values.shape[1], device=candidates.data.device)
         while True:
-            S = regression.given(regression.completed(regression.theta, regression.fitted))
+            S = regression.filled_candidates(regression.completed(regression.theta, regression.fitted))
             regression.solve(S)
             W = regression.theta.clone()
             W[-1] = 0  # the intercept is no feature
             residuals = S - regression.fitted * regression.noisy_rows
             A = torch.linalg.solve(W.T @ W + cost * identity, residuals, left=False)
             regression.completion = A, W
-            yield regression, cost * (A * residuals).sum() + regression.own_terms()
+            yield regression, cost * (A * residuals).sum() + regression.verified_loss_and_penalty()

@@ -15,11 +15,11 @@ from noisyml.cpe.batches import batches, evaluate
 from noisyml.cpe.features import Features
 from noisyml.cpe.networks import NetworkModel, build_mlp
 from noisyml.cpe.scaling import Scaling
-from noisyml.cpe.training import MIN_WAIT, EarlyStopping
+from noisyml.cpe.training import MIN_PATIENCE_STEPS, EarlyStopping
 from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates
 
-LOOKAHEAD_STEP = 0.1  # η
+LOOKAHEAD_STEP = 0.1  # η, the size of the trial step in look_ahead
 
 
 class TrainingLoss(ABC):
@@ -33,12 +33,19 @@ class TrainingLoss(ABC):
     def verified_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         """The loss on the verified cells of ``rows``."""
 
+    def meta_learner(self) -> "MetaLoss | None":
+        """What has to ``learn`` before each training step; None for a loss that stays as it is."""
+        return None
+
 
 class MetaLoss(TrainingLoss):
     """A loss with parameters ψ of its own, which learn from the verified rows in the mask ``guide``."""
 
     guide: Tensor
     learns: bool  # False where ψ stays at its start
+
+    def meta_learner(self) -> "MetaLoss | None":
+        return self if self.learns else None
 
     @abstractmethod
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
@@ -85,9 +92,11 @@ class NetworkClassifier(PartialClassifier):
         )
         train, stopping = weights.any(dim=1), torch.nonzero(held_out)[:, 0]
         steps = max(1, math.ceil(int(train.sum()) / self.batch_size))
-        stopper = EarlyStopping(network, max(self.patience, MIN_WAIT // steps))
-        meta = loss if isinstance(loss, MetaLoss) and loss.learns else None
-        guides = _endless(features, scaling, self.batch_size, held_out if meta is None else meta.guide)
+        stopper = EarlyStopping(network, max(self.patience, MIN_PATIENCE_STEPS // steps))
+        meta = loss.meta_learner()
+        guides = _endless_batches(
+            features, scaling, self.batch_size, held_out if meta is None else meta.guide
+        )
         with progress.task(f"Training {type(self).__name__}", self.max_epochs) as advance:
             for _ in range(self.max_epochs):
                 for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
@@ -116,14 +125,19 @@ def verified_logits(candidates: Candidates) -> Tensor:
     return ((on + 0.5) / (candidates.verified.sum(dim=0) + 1)).logit()
 
 
-def with_threshold(model: NetworkModel, candidates: Candidates, held_out: Tensor) -> NetworkModel:
-    """The model with its scores moved, so that a cut at 0 gets the fewest held-out verified cells wrong."""
+def with_threshold(
+    model: NetworkModel,
+    candidates: Candidates,
+    held_out: Tensor,
+    choose: Callable[[Tensor, Tensor, float], float] = best_threshold,
+) -> NetworkModel:
+    """The model with its scores moved, so that 0 is the cut chosen on the held-out verified cells."""
     cells = candidates.verified & held_out[:, None]
     scores = model.outputs(candidates.data.features)[cells]
-    return replace(model, base=model.base - best_threshold(scores, candidates.values[cells], 0.0))
+    return replace(model, base=model.base - choose(scores, candidates.values[cells], 0.0))
 
 
-def _endless(
+def _endless_batches(
     features: Features, scaling: Scaling, size: int, chosen: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     while True:

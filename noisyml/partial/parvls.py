@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -12,6 +13,7 @@ from noisyml.cpe.design import scaled_rows
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features
 from noisyml.cpe.linear import LinearCPE, LinearModel
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.partial.base import PartialClassifier
 from noisyml.partial.candidates import Candidates
@@ -20,8 +22,11 @@ from noisyml.partial.least_squares import mean_square_norm
 
 ALL_PAIRS_UP_TO = 50  # tags; beyond, each tag meets about OPPONENTS others
 OPPONENTS = 20
-PAIRS_PER_FIT = 256
+PAIRS_PER_FIT = 256  # SVMs that are solved together, which bounds the memory of their targets
 SVM_TOLERANCE = 0.1  # only the signs of the margins are used
+# The share of non-zeros from which X is handled as dense. A sparse neighbour search costs about the square of
+# this share, and a dense copy at most seven times the memory of the sparse matrix.
+DENSE_FROM = 0.1
 
 
 class SquaredHinge(Objective):
@@ -53,6 +58,7 @@ class Tournament(Model):
     pairs: NDArray[np.int64]
     votes: NDArray[np.float32]
 
+    @default_torch_modes()
     def outputs(self, features: Features) -> Tensor:
         linear, n_tags = self.classifiers, int(self.pairs.max())
         weight, bias, (first, second), votes = (
@@ -76,10 +82,33 @@ class PARVLS(PartialClassifier):
     and votes with its training accuracy. Tags that outvote a virtual tag are predicted. Verified rows, if
     there are any, skip the first step and join the second with their true tags.
 
-    Args:
-        n_neighbors: How many rows each row is reconstructed from.
-        credibility: The support, from 0 to 1, that makes a candidate credible.
-        C: The SVMs' inverse penalty, for rows with a mean square norm of 1.
+    Parameters
+    ----------
+    n_neighbors : int, default=10
+        How many rows each row is reconstructed from.
+    credibility : float, default=0.9
+        The support, from 0 to 1, that makes a candidate credible.
+    C : float, default=1.0
+        The SVMs' inverse penalty, for rows with a mean square norm of 1.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
+
+    Attributes
+    ----------
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = PARVLS(random_state=0).fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     n_neighbors: int = 10
@@ -94,6 +123,7 @@ class PARVLS(PartialClassifier):
 
     def _fit(self, candidates: Candidates) -> Tournament:
         data = candidates.data
+        data.features = _stored_by_content(data.features)
         design = data.design(True)
         present = credible_tags(candidates, self.n_neighbors, self.credibility)
         present |= candidates.verified & (candidates.values == 1)
@@ -116,6 +146,25 @@ class PARVLS(PartialClassifier):
         )
         classifiers = LinearModel(design.scaling, weight, bias)
         return Tournament(classifiers, pairs.numpy(), torch.cat(votes).cpu().numpy())
+
+
+def _stored_by_content(features: Features) -> Features:
+    """``features`` as dense or sparse by their share of non-zeros, whichever way they were passed.
+
+    Dense and sparse arithmetic round differently, and PAR-VLS turns rounding into other decisions: it picks
+    among equally distant neighbours, cuts their support at a threshold, and stops its SVMs early.
+    """
+    X = features.array
+    if X is None:
+        raise ValueError("PARVLS searches X for neighbours, so it needs X as an array or a sparse matrix.")
+    non_zeros = np.count_nonzero(X if isinstance(X, np.ndarray) else X.data)
+    if non_zeros >= DENSE_FROM * X.shape[0] * X.shape[1]:
+        return Features(
+            np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray()), features.device
+        )
+    X = sp.csr_matrix(X, copy=True)
+    X.eliminate_zeros()
+    return Features(X, features.device)
 
 
 def _pairs(n_tags: int) -> Tensor:

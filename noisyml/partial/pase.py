@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from torch import Tensor, nn
 
 from noisyml.correction.base import open_probabilities
+from noisyml.cpe.features import FeaturesLike
 from noisyml.cpe.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
@@ -18,8 +18,8 @@ from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead
 from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
-CORRECTOR_UNITS = 16
-MAX_SHIFT = 2.0
+CORRECTOR_UNITS = 16  # the hidden units of the network that gives γ and β
+MAX_SHIFT = 2.0  # the bound on β, in logits
 
 
 class Corrector(nn.Module):
@@ -52,7 +52,7 @@ class FeatureCorrections(MetaLoss):
         self.candidates, self.weights, self.guide = candidates, weights, candidates.verified.any(dim=1)
         self.learns = correction != "none" and learning_rate > 0
         sure = -math.log(TINY) * (2 * candidates.values - 1)
-        self.evidence = torch.where(candidates.doubtful, -rates.clamp(min=TINY).log(), sure)
+        self.evidence = torch.where(candidates.unverified_candidates, -rates.clamp(min=TINY).log(), sure)
         self.corrector = Corrector(weights.shape[1], correction).to(weights)
         self.optimizer = torch.optim.Adam(self.corrector.parameters(), learning_rate, fused=True)
 
@@ -96,27 +96,75 @@ class PASE(NetworkClassifier):
     network that gives γ and β moves against the gradient of the verified rows' loss after a trial step of the
     last layer. Predictions use h itself. Verified rows are required, and 30% of them stop the training.
 
-    Args:
-        correction: "affine", "scaling" (β = 0), "translation" (γ = 1) or "none".
-        false_positive: ρ, one number or one per tag. None counts it on the verified rows. 0 leaves all of the
-            noise to the correction, as the published method does.
-        verified_weight: What a verified cell counts for in the training loss, against 1 for a noisy one.
-        meta_learning_rate: Adam's step size for the correction.
-        hidden, dropout, learning_rate, weight_decay, batch_size, max_epochs, patience: As in ``cpe.MLP``, for
-            one hidden layer.
+    Parameters
+    ----------
+    correction : {"affine", "scaling", "translation", "none"}, default="affine"
+        "scaling" fixes β = 0, "translation" fixes γ = 1, and "none" fixes both.
+    false_positive : float, array-like of shape (n_tags,) or None, default=None
+        ρ, the chance that a false tag is a candidate. None counts it on the verified rows. 0 leaves all of
+        the noise to the correction, as the published method does.
+    verified_weight : float, default=3.0
+        What a verified cell counts for in the training loss, against 1 for a noisy one.
+    meta_learning_rate : float, default=0.003
+        Adam's step size for the correction.
+    hidden : int, default=256
+        The units of the one hidden layer.
+    dropout : float, default=0.3
+        The share of hidden units that is dropped in each training step.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
 
-    Attributes:
-        noise_: The one-sided ``IFN`` with the rates ρ.
+    Attributes
+    ----------
+    noise_ : IFN
+        The one-sided noise model with the rates ρ.
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = PASE(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
+    >>> model = model.fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     correction: str = "affine"
     _: KW_ONLY
-    false_positive: Any = None
+    false_positive: ArrayLike | None = None
     verified_weight: float = 3.0
     meta_learning_rate: float = 3e-3
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """P(true = 1 | x), rows × tags."""
+    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
+        """The probability that each tag is true.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            P(true = 1 | x), strictly between 0 and 1.
+        """
         return open_probabilities(expit(self.decision_function(X)))
 
     def _check_settings(self) -> None:
@@ -128,7 +176,7 @@ class PASE(NetworkClassifier):
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
         weights = training.weights(self.verified_weight)
-        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.checked)
+        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.verified_labels)
         rates = candidates.data.tensor(self.noise_.false_positive, torch.float32)
         loss = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
         return self._train(candidates, weights, held_out, loss)

@@ -14,7 +14,7 @@ MAX_RANKED = 64  # with more tags than this, each step ranks a random choice of 
 
 
 class Confidences(MetaLoss):
-    """The ranking loss with a confidence c in place of each doubtful candidate. It starts at c = 0.5."""
+    """The ranking loss with a confidence c in place of each unverified candidate. It starts at c = 0.5."""
 
     def __init__(self, candidates: Candidates, weights: Tensor, guide: Tensor, learning_rate: float) -> None:
         self.candidates, self.weights, self.guide, self.learning_rate = (
@@ -23,11 +23,11 @@ class Confidences(MetaLoss):
             guide,
             learning_rate,
         )
-        self.doubtful, self.learns = candidates.doubtful, learning_rate > 0
-        self.confidences = torch.where(self.doubtful, 0.5, candidates.values)
+        self.unverified_candidates, self.learns = candidates.unverified_candidates, learning_rate > 0
+        self.confidences = torch.where(self.unverified_candidates, 0.5, candidates.values)
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
-        return _ranking_loss(head(hidden), self.confidences[rows], self.weights[rows], self._some_tags())
+        return _ranking_loss(head(hidden), self.confidences[rows], self.weights[rows], self._sampled_tags())
 
     def verified_loss(self, logits: Tensor, rows: Tensor, tags: Tensor | slice = slice(None)) -> Tensor:
         return _ranking_loss(logits, self.candidates.values[rows], self.candidates.verified[rows], tags)
@@ -36,16 +36,18 @@ class Confidences(MetaLoss):
         self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor
     ) -> Tensor:
         """∇c of the guide rows' loss after the look-ahead step, ``rows`` × tags."""
-        confidences, tags = self.confidences[rows].requires_grad_(), self._some_tags()
+        confidences, tags = self.confidences[rows].requires_grad_(), self._sampled_tags()
         stepped = look_ahead(head, _ranking_loss(head(hidden), confidences, self.weights[rows], tags))
         return torch.autograd.grad(self.verified_loss(stepped(guide), guide_rows, tags), confidences)[0]
 
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
-        gradient = self.meta_gradient(head, hidden, rows, guide, guide_rows) * self.doubtful[rows]
+        gradient = (
+            self.meta_gradient(head, hidden, rows, guide, guide_rows) * self.unverified_candidates[rows]
+        )
         step = self.learning_rate * gradient / gradient.abs().max().clamp(min=1e-30)
         self.confidences[rows] = (self.confidences[rows] - step).clamp(0, 1)
 
-    def _some_tags(self) -> Tensor:
+    def _sampled_tags(self) -> Tensor:
         return torch.randperm(self.weights.shape[1])[:MAX_RANKED].to(self.weights.device)
 
 
@@ -61,11 +63,47 @@ class PMLMD(NetworkClassifier):
     trial step of the last layer. Verified rows are required. 30% of them stop the training and set the
     threshold, and the others guide the confidences.
 
-    Args:
-        verified_weight: What a verified cell counts for in the loss above; 0 is the published method.
-        meta_learning_rate: The largest change of a confidence in one step.
+    Parameters
+    ----------
+    verified_weight : float, default=0.0
+        What a verified cell counts for in the loss above; 0 is the published method.
+    meta_learning_rate : float, default=0.5
+        The largest change of a confidence in one step.
+    hidden : int, default=256
+        The units of the one hidden layer.
+    dropout : float, default=0.3
+        The share of hidden units that is dropped in each training step.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
 
-    The other arguments are those of :class:`PASE`.
+    Attributes
+    ----------
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = PMLMD(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
+    >>> model = model.fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     verified_weight: float = 0.0

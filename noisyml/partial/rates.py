@@ -1,17 +1,15 @@
 """How often a false tag is a candidate."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from noisyml.labels import Labels
 from noisyml.noise import IFN
 
-MAX_RATE = 0.95
+MAX_RATE = 0.95  # the cap on a counted rate: the corrections divide by 1 − ρ
 
 
-def one_sided_noise(false_positive: Any, given: Labels, verified: Labels) -> IFN:
+def one_sided_noise(false_positive: ArrayLike | None, given: Labels, verified: Labels) -> IFN:
     """The model with the stated rates, or with counted ones where ``false_positive`` is None."""
     rates = count_false_positives(given, verified) if false_positive is None else false_positive
     return IFN(rates, 0.0).for_tags(given.tags)

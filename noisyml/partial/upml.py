@@ -1,8 +1,8 @@
 """uPML: CCMN's unbiased losses, for noise that only adds tags."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from noisyml.correction.coding import Supervision
@@ -10,6 +10,7 @@ from noisyml.correction.statistics import UnbiasedCoding
 from noisyml.cpe.networks import NetworkModel
 from noisyml.cpe.training import row_losses
 from noisyml.losses import Hamming
+from noisyml.partial.base import threshold_unless_chance
 from noisyml.partial.candidates import Candidates, verified_balance
 from noisyml.partial.network import NetworkClassifier, TrainingLoss, with_threshold
 from noisyml.partial.rates import one_sided_noise
@@ -21,8 +22,8 @@ class UnbiasedLoss(TrainingLoss):
     def __init__(self, candidates: Candidates, coding: UnbiasedCoding, weights: Tensor) -> None:
         self.weights = weights
         self.on_all, self.on_verified = (
-            coding.objectives(Supervision(coding.noise, labels, candidates.checked, weights.device))
-            for labels in (candidates.given, candidates.checked)
+            coding.objectives(Supervision(coding.noise, labels, candidates.verified_labels, weights.device))
+            for labels in (candidates.given, candidates.verified_labels)
         )
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
@@ -39,16 +40,55 @@ class UPML(NetworkClassifier):
     Verified cells train with their true value, and the verified rows together weigh as much as the others.
     They are required: both losses are unbounded below, and 30% of them stop the training.
 
-    Args:
-        loss: "hamming" (uPML-HL) or "ranking" (uPML-RL).
-        false_positive: ρ, one number or one per tag. None counts it on the verified rows.
+    Parameters
+    ----------
+    loss : {"hamming", "ranking"}, default="hamming"
+        uPML-HL or uPML-RL. The second predicts the tags that outrank a virtual tag, unless the held-out
+        verified rows show another threshold to be significantly better.
+    false_positive : float, array-like of shape (n_tags,) or None, default=None
+        ρ, the chance that a false tag is a candidate. None counts it on the verified rows.
+    hidden : int, default=256
+        The units of the one hidden layer.
+    dropout : float, default=0.3
+        The share of hidden units that is dropped in each training step.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+    device : str or torch.device, default="auto"
+        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
 
-    The other arguments, and ``noise_``, are those of :class:`PASE`.
+    Attributes
+    ----------
+    noise_ : IFN
+        The one-sided noise model with the rates ρ.
+    tags_ : list
+        The tags, in the order of the predicted columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(300, 2))
+    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+    >>> model = UPML(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
+    >>> model = model.fit(X, candidates, verified)
+    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
+    [[1, 0], [0, 1]]
     """
 
     loss: str = "hamming"
     _: KW_ONLY
-    false_positive: Any = None
+    false_positive: ArrayLike | None = None
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -61,9 +101,13 @@ class UPML(NetworkClassifier):
             *(int(cells.any(dim=1).sum()) for cells in (training.noisy, training.verified))
         )
         weights = training.weights(balance)
-        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.checked)
+        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.verified_labels)
         coding = UnbiasedCoding(self.noise_, Hamming(), ranking=self.loss == "ranking")
         model = self._train(
             candidates, weights, held_out, UnbiasedLoss(candidates, coding, weights.amax(dim=1))
         )
-        return with_threshold(model, candidates, held_out) if coding.ranking else model
+        if not coding.ranking:
+            return model
+        # The ranking loss learns its cut, the virtual tag's score of 0, from all rows. A few held-out cells
+        # place a cut far less precisely, so they overrule it only with evidence.
+        return with_threshold(model, candidates, held_out, threshold_unless_chance)

@@ -156,6 +156,10 @@ def test_every_method_can_be_compared(data, name):
     assert result.scores.loc[0, "hamming_loss"] < 0.3
 
 
+def test_a_method_that_predicts_no_tag_misses_that_bound(data):
+    assert compare({"d": data}, [Spy(100.0)], cv=2).scores["hamming_loss"].min() > 0.3
+
+
 def test_controls_see_only_their_part(data):
     X, Y = data
     V = np.where(np.arange(200)[:, None] < 60, Y, np.nan)

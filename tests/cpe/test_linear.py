@@ -67,6 +67,8 @@ def test_warm_starts_leak_no_labels_into_held_out_rows():
     data = TrainingSet(X, as_labels(Y), device="cpu", random_state=0)
     logits = LinearCPE().cross_fit(data, Logistic(torch.tensor(Y)[:, None]))[:, 0].numpy()
     assert np.mean((logits > 0)[:, 10:] == Y[:, 10:]) < 0.51
+    in_sample = LinearCPE().train(data, [Logistic(torch.tensor(Y)[:, None])]).outputs(data.features).numpy()
+    assert np.mean((in_sample > 0)[:, 10:] == Y[:, 10:]) > 0.51
 
 
 @pytest.mark.parametrize(("sharpness", "n_features"), [(0.5, 150), (20, 5)])
@@ -133,6 +135,8 @@ def test_clustered_rows_do_not_lure_the_search_to_a_weak_ridge():
     X = (centres[groups] + 0.05 * rng.normal(size=(4000, 60))) @ mixing
     proba = baseline(X, Y[groups], row_groups=groups).predict_proba(centres[40:] @ mixing)
     assert log_loss(Y[40:].ravel(), proba.ravel()) < 0.8  # a coin scores 0.69
+    weak = baseline(X, Y[groups], LinearCPE(1e-6)).predict_proba(centres[40:] @ mixing)
+    assert log_loss(Y[40:].ravel(), weak.ravel()) > 0.8
 
 
 @pytest.mark.parametrize("n_columns", [1, 8, 9, 16, 22, 30])

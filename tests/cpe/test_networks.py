@@ -3,9 +3,11 @@ import pytest
 import scipy.sparse as sp
 import torch
 from rich.console import Console
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
@@ -27,6 +29,7 @@ def test_the_mlp_learns_what_no_line_can(storage):
     fits = [NoisyClassifier(noise=NOISE, cpe=MLP((32,), **QUICK), random_state=0) for _ in range(2)]
     first, second = (fit.fit(storage(X), NOISE.corrupt(Y, 0)).predict_proba(storage(X)) for fit in fits)
     assert np.mean((first > 0.5) == Y) > 0.9
+    assert np.mean(NoisyClassifier(noise=NOISE).fit(X, NOISE.corrupt(Y, 0)).predict(X) == Y) < 0.9
     np.testing.assert_array_equal(first, second)
     assert torch.equal(state, torch.get_rng_state())
 
@@ -35,6 +38,8 @@ def test_early_stopping_keeps_the_mlp_from_memorising():
     rng = np.random.default_rng(0)
     X, Y = rng.normal(size=(400, 50)), rng.integers(2, size=(400, 3))
     assert np.mean(NCPLUG(noise=None, cpe="mlp", random_state=0).fit(X, Y).predict(X) == Y) < 0.8
+    never_stopped = MLPClassifier(256, learning_rate_init=0.01, random_state=0).fit(X, Y)
+    assert np.mean(never_stopped.predict(X) == Y) > 0.8
 
 
 @pytest.mark.parametrize("learner", [NoisyClassifier, NCEFP])
@@ -47,7 +52,7 @@ def test_an_image_network_is_copied_and_given_a_head(learner):
     classifier = learner(noise=NOISE, cpe=NetworkCPE(network, **QUICK), random_state=0).fit(
         images, NOISE.corrupt(Y, 0)
     )
-    assert np.mean(classifier.predict(images) == Y) > 0.9
+    assert np.mean(classifier.predict(images) == Y) > 0.9 > np.mean(NOISE.corrupt(Y, 0) == Y)
     assert torch.equal(network[0].weight, before)
 
 
@@ -69,11 +74,18 @@ def test_any_source_of_probabilities_estimates_the_noise(cpe):
     np.testing.assert_allclose(noise.false_negative, 0.3, atol=0.08)
 
 
+def test_probabilities_that_ignore_the_features_do_not_estimate_the_noise():
+    X, Y = logistic_data(2500, n_tags=3, n_features=3)
+    noise = estimate_noise(X, IFN(0.1, 0.3).corrupt(Y, 0), cpe=DummyClassifier(), cv=3, random_state=0).noise
+    assert not np.allclose(noise.false_negative, 0.3, atol=0.08)
+
+
 @pytest.mark.parametrize("learner", [NoisyClassifier(), NCOC("f1"), NCEFP()], ids=str)
 def test_a_scikit_learn_classifier_trains_on_soft_targets(learner):
     X, Y = logistic_data(2000, n_tags=2)
     learner.set_params(noise=NOISE, cpe=LogisticRegression()).fit(X, NOISE.corrupt(Y, 0))
-    assert np.mean(learner.predict(X) == Y) > 0.85
+    uncorrected = NCPLUG(noise=None, cpe=LogisticRegression()).fit(X, NOISE.corrupt(Y, 0))
+    assert np.mean(learner.predict(X) == Y) > max(0.85, np.mean(uncorrected.predict(X) == Y))
     assert learner.learner_ != "forward"
 
 

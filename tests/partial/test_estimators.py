@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import torch
 from sklearn.base import clone
 
-from noisyml import load, save
+from noisyml import NCPLUG, load, save
 from noisyml.evaluation import average_precision, hamming_loss
 from noisyml.partial import FPML, NATAL, PARVLS, PASE, PMLMD, UPML
 
@@ -26,11 +26,18 @@ def model(request):
     return clone(request.param).set_params(random_state=0, device="cpu")
 
 
+def test_the_candidates_taken_as_true_miss_the_bounds_that_the_learners_meet(problem):
+    rival = NCPLUG(noise=None, random_state=0).fit(problem.X, problem.S)
+    assert hamming_loss(problem.Y_test, rival.predict(problem.X_test)) > 0.25
+    assert (rival.predict_proba(problem.X).mean(axis=0) - problem.Y.mean(axis=0) > 0.07).all()
+
+
 def test_learns_the_true_tags(model, problem):
     X, S, V = problem.X.copy(), problem.S.copy(), problem.V.copy()
     scores = model.fit(X, S, Y_verified=V).decision_function(problem.X_test)
     predicted = model.predict(problem.X_test)
     assert average_precision(problem.Y_test, scores) > 0.9
+    assert average_precision(problem.Y_test, np.roll(scores, 1, axis=0)) < 0.9  # another row's scores
     assert hamming_loss(problem.Y_test, predicted) < 0.22  # predicting no tag costs 0.31
     np.testing.assert_array_equal(predicted, scores > 0)
     for passed, original in zip((X, S, V), (problem.X, problem.S, problem.V), strict=True):
@@ -52,15 +59,37 @@ def test_sparse_features_and_named_tags_give_the_same_model(model, problem):
     verified = pd.DataFrame(problem.V[:100], columns=names).iloc[::-1, ::-1]
     model.fit(sp.csr_matrix(X), [names[row == 1].tolist() for row in problem.S], verified)
     assert np.mean(model.predict(sp.csr_matrix(X)) == plain.predict(X)) > 0.99
-    assert model.predict_tags(X[:20]) == [names[row == 1].tolist() for row in model.predict(X[:20])]
+    assert model.predict_tags(X[:20]) == [names[row == 1].tolist() for row in plain.predict(X[:20])]
 
 
 def test_unknown_cells_are_not_taken_for_absent_tags(model, problem):
     rng = np.random.default_rng(0)
     hidden = rng.random(problem.Y.shape) < 0.6
     Y, V = np.where(hidden, np.nan, problem.Y), np.where(rng.random(problem.V.shape) < 0.3, np.nan, problem.V)
-    recall = model.fit(problem.X, Y, V).predict(problem.X_test)[problem.Y_test == 1].mean()
-    assert recall > 0.5  # read as zeros, the hidden 60% would keep every probability below 0.4
+
+    def recall(Y, V):
+        return model.fit(problem.X, Y, V).predict(problem.X_test)[problem.Y_test == 1].mean()
+
+    assert recall(Y, V) > 0.65
+    assert recall(np.nan_to_num(Y), np.where(np.isnan(V), V, np.nan_to_num(Y))) < 0.65  # gaps read as zeros
+
+
+@pytest.mark.parametrize("density", [0.05, 0.4])
+@pytest.mark.parametrize("seed", range(3))
+def test_parvls_fits_dense_and_sparse_rows_identically_despite_tied_neighbours(density, seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.random((200, 20)) < density).astype(np.float32)
+    S = (X[:, :4] + X[:, 4:8] > 0) | (rng.random((200, 4)) < 0.4)
+    with_stored_zeros = sp.csr_matrix(X + 1)
+    with_stored_zeros.data -= 1
+    dense, *others = (
+        PARVLS(random_state=0, device="cpu").fit(form, S).model_
+        for form in (X, np.asfortranarray(X), sp.csc_array(X), with_stored_zeros)
+    )
+    for other in others:
+        np.testing.assert_array_equal(other.classifiers.weight, dense.classifiers.weight)
+        np.testing.assert_array_equal(other.votes, dense.votes)
+    assert with_stored_zeros.nnz == X.size
 
 
 def test_constant_tags_are_predicted_constant(model, problem):
@@ -97,6 +126,7 @@ def test_others_learn_without_verified_rows(model, problem):
         clone(model).set_params(random_state=0).fit(problem.X, problem.S).decision_function(problem.X_test)
     )
     assert average_precision(problem.Y_test, scores) > 0.8
+    assert average_precision(problem.Y_test, np.roll(scores, 1, axis=0)) < 0.8
 
 
 def test_pase_gives_the_true_tags_probabilities(problem):

@@ -13,7 +13,7 @@ from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.labels import as_labels, as_verified
 from noisyml.partial import FPML, NATAL, PARVLS
-from noisyml.partial.base import best_threshold
+from noisyml.partial.base import best_threshold, threshold_unless_chance
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.credible import credible_tags, reconstruction_weights
 from noisyml.partial.least_squares import Regression
@@ -68,7 +68,13 @@ def test_fpml_finds_the_best_low_rank_factor(candidates, unit_rows):
     *_, (regression, reached) = islice(FPML(rank=2)._sweeps(candidates, 5.0), 80)
     S, F, X = candidates.values[100:].numpy(), regression.fitted[100:].numpy(), unit_rows[100:]
     explained = (np.linalg.svd(np.hstack([(S + F) / 2**0.5, X]), compute_uv=False)[:2] ** 2).sum()
-    best = (S**2).sum() + (F**2).sum() + len(unit_rows) - explained + float(regression.own_terms())
+    best = (
+        (S**2).sum()
+        + (F**2).sum()
+        + len(unit_rows)
+        - explained
+        + float(regression.verified_loss_and_penalty())
+    )
     assert float(reached) == pytest.approx(best, rel=1e-3)
 
 
@@ -115,3 +121,20 @@ def test_best_threshold_matches_brute_force():
         truth = (scores + rng.normal(0, 3, 30) > 3).astype(np.float32)
         cut = best_threshold(torch.tensor(scores), torch.tensor(truth), 0.0)
         assert ((scores > cut) != truth).sum() == min(((scores > c) != truth).sum() for c in range(-1, 6))
+
+
+def test_a_default_cut_is_overruled_by_evidence_and_not_by_chance():
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(100):
+        scores = torch.tensor(rng.normal(0, 2, 80))
+        truth = (scores > torch.tensor(rng.logistic(size=80))).float()
+        errors.append(
+            [
+                threshold_unless_chance(scores, truth, 0.0),
+                best_threshold(scores, truth, 0.0),
+                threshold_unless_chance(scores + 4, truth, 0.0) - 4,
+            ]
+        )
+    tested, always_moved, from_a_wrong_default = np.abs(errors).mean(axis=0)
+    assert tested < 0.15 < always_moved
+    assert from_a_wrong_default < 1

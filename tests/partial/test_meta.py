@@ -118,6 +118,8 @@ def test_rates_survive_verified_rows_without_their_candidates(problem, in_place_
     np.testing.assert_allclose(
         count_false_positives(given, as_verified(problem.V, given)), problem.rates, atol=0.2
     )
+    counted_on_verified_rows = (np.nan_to_num(S) > problem.V)[:100].mean(axis=0)
+    assert (problem.rates - counted_on_verified_rows > 0.2).all()
 
 
 def test_clean_labels_get_no_rate(problem):
