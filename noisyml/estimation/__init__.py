@@ -1,7 +1,11 @@
-"""Noise rates and their intervals, from anchor rows or verified rows."""
+"""Noise rates and their intervals, from anchor rows or verified rows.
+
+``procedure`` runs an estimate from start to end. Each source of evidence has a subpackage: ``anchors`` for
+the rows that the features make surest, and ``verified`` for cells whose true label was checked.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.intervals import rows_to_verify
@@ -13,7 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["NoiseEstimate", "estimate_noise", "noise_from_rates", "rows_to_verify"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "estimate_noise":  # the only name here that needs torch
         return import_module("noisyml.estimation.procedure").estimate_noise
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,23 +2,29 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
-FEWEST_ANCHORS = 25
-GROWTH = 1.5
+# Unless a reason is given, these values are judgements.
+FEWEST_ANCHORS = 25  # the smallest set of anchors tried; fewer give too wide a bound to be of use
+ANCHOR_GROWTH = 1.5  # each set is this much larger than the last; finer steps would raise Bonferroni's price
 TAIL = 0.025  # estimation judges by one side of a 95% interval, whatever level is reported
+# How close a + b may come to 1, or σ to its singular value. There the given labels say nothing of the true
+# ones, and the correction divides by zero.
+SINGULAR_MARGIN = 0.02
 
 
 def check_level(level: float) -> None:
+    """Raise a ValueError unless ``level`` is a confidence level between 0 and 1."""
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
 
 
-def clopper_pearson(count: Any, total: Any, alpha: float) -> tuple[Any, Any]:
+def clopper_pearson(
+    count: ArrayLike, total: ArrayLike, alpha: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Bounds that each fail with probability at most ``alpha`` / 2; (0, 1) where ``total`` is 0."""
     from statsmodels.stats.proportion import (
         proportion_confint,  # slow to import, and only verified cells need it
@@ -28,23 +34,35 @@ def clopper_pearson(count: Any, total: Any, alpha: float) -> tuple[Any, Any]:
     return lower, np.where(np.equal(total, 0), 1.0, upper)
 
 
-def upper_limit(count: Any, total: Any, tail: float) -> Any:
+def upper_limit(count: NDArray[np.int64], total: NDArray[np.int64], tail: float) -> NDArray[np.float64]:
     """The upper bound of ``clopper_pearson`` alone. Estimation needs thousands, and this is far quicker."""
     return np.where(count < total, betaincinv(count + 1, np.maximum(total - count, 1), 1 - tail), 1.0)
 
 
 def anchor_sizes(n_rows: int) -> NDArray[np.int64]:
     """25, 38, 56, …: how many of the surest rows are tried as anchors."""
-    steps = math.ceil(math.log(max(n_rows / FEWEST_ANCHORS, 1), GROWTH))
-    return (FEWEST_ANCHORS * GROWTH ** np.arange(steps + 1)).round().astype(np.int64)
+    steps = math.ceil(math.log(max(n_rows / FEWEST_ANCHORS, 1), ANCHOR_GROWTH))
+    return (FEWEST_ANCHORS * ANCHOR_GROWTH ** np.arange(steps + 1)).round().astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class AnchorCurve:
-    """Among the ``sizes[i]`` surest rows, ``counts[i]`` given labels disagree with the ranking.
+    """Errors counted among ever larger sets of anchors, the rows that rank as surest.
 
-    Rows that are not truly sure can only raise a count, so every size bounds the rate from above. The rate is
-    ``factor`` times the share, and the curve is the best of ``rivals`` that bound the same rate.
+    Rows that are not truly sure can only raise a count, so every size bounds the rate from above.
+
+    Attributes
+    ----------
+    sizes : ndarray of int
+        How many of the surest rows each set holds.
+    counts : ndarray of int
+        In each set, how many given labels disagree with the ranking.
+    factor : float, default=1.0
+        Turns the share ``counts / sizes`` into the rate. It is g − 1 where the false positives of one tag
+        measure the σ of a group of g.
+    rivals : int, default=1
+        How many curves for the same rate this one was picked from, itself included. The bounds are widened
+        by Bonferroni's rule to pay for that choice.
     """
 
     sizes: NDArray[np.int64]
@@ -54,6 +72,7 @@ class AnchorCurve:
 
     @property
     def rates(self) -> NDArray[np.float64]:
+        """The rate that each set of anchors shows."""
         return np.minimum(self.factor * self.counts / np.maximum(self.sizes, 1), 1)
 
     def upper(self, level: float) -> NDArray[np.float64]:
@@ -62,7 +81,7 @@ class AnchorCurve:
         return np.minimum(self.factor * upper_limit(self.counts, self.sizes, tail), 1)
 
     def lower(self, level: float) -> float:
-        """The one-sided bound from below on the anchors that are best from above; it needs them pure."""
+        """A one-sided lower bound, from the set at ``best``. It needs those anchors to be truly sure."""
         at = self.best
         return self.factor * float(
             1 - upper_limit(self.sizes[at] - self.counts[at], self.sizes[at], 1 - level)
@@ -82,17 +101,42 @@ class AnchorCurve:
 def rows_to_verify(width: float, *, rate: float = 0.5, share: float = 1.0, level: float = 0.95) -> int:
     """How many random rows to check for a rate's interval to be about ``width`` wide.
 
-    ``rate`` is a guess at the rate; 0.5 is the worst case. ``share`` is the share of rows that can show the
-    error: the tag's frequency for a false-negative rate, and 1 less that for a false-positive rate.
+    Parameters
+    ----------
+    width : float
+        The wanted distance between the interval's ends: 0.2 gives the rate to about ±0.1.
+    rate : float, default=0.5
+        A guess at the rate. 0.5 needs the most rows.
+    share : float, default=1.0
+        The share of rows that can show the error: the tag's frequency for a false-negative rate, and 1 minus
+        that for a false-positive rate.
+    level : float, default=0.95
+        The confidence level of the interval, which is Clopper and Pearson's.
+
+    Returns
+    -------
+    int
+        The number of rows to draw at random and check.
+
+    Examples
+    --------
+    >>> from noisyml import rows_to_verify
+    >>> rows_to_verify(0.2, rate=0.3)
+    89
+
+    The false-negative rate of a tag that a quarter of the rows have takes four times as many:
+
+    >>> rows_to_verify(0.2, rate=0.3, share=0.25)
+    356
     """
     check_level(level)
     if not (0 < width < 1 and 0 <= rate <= 1 and 0 < share <= 1):
         raise ValueError(
             f"Need 0 < width < 1, 0 <= rate <= 1 and 0 < share <= 1, but got {width=}, {rate=} and {share=}."
         )
-    few, many = 0, 2**40
-    while many - few > 1:
-        middle = (few + many) // 2
+    too_few, enough = 0, 2**40  # bisection, from more rows than any data set has
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
         lower, upper = clopper_pearson(rate * middle, middle, 1 - level)
-        few, many = (few, middle) if upper - lower <= width else (middle, many)
-    return math.ceil(many / share)
+        too_few, enough = (too_few, middle) if upper - lower <= width else (middle, enough)
+    return math.ceil(enough / share)

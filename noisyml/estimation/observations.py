@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,12 +15,35 @@ from noisyml.cpe.objectives import Logistic
 from noisyml.labels import Labels
 from noisyml.noise import Block
 
-COPIES_AGREE = 0.9  # above this share, identical rows are taken to share their errors
+# Unless a reason is given, these values are judgements.
+COPIES_AGREE = 0.9  # if more than this share of copies repeat their row's labels, copies share their errors
+FEWEST_DISTINCT_ROWS = 100  # with fewer, equal features are taken for a few categories, not for copied rows
+# the spread of the folds' mean logits, relative to that of all logits, above which it is taken out
+LARGE_FOLD_SHIFT = 1 / 8
+FOLDS_WITHOUT_FEATURES = 5  # for the regression on other tags, where no CPE has set folds; as cv's default
 
 
 @dataclass(frozen=True)
 class Observations:
-    """Given labels, randomly verified ones, and ``data`` with a ``cpe`` or ``supplied`` probabilities."""
+    """The checked inputs of an estimate, and what several steps derive from them.
+
+    Attributes
+    ----------
+    labels : Labels
+        The given labels.
+    verified : Labels or None
+        The true labels of the cells that were checked.
+    data : TrainingSet or None
+        The features and their folds; None if there are no features to fit on.
+    cpe : CPE
+        The class-probability estimator that is fitted on ``data`` to rank the rows.
+    supplied : ndarray of shape (n_rows, n_tags) or None
+        The user's own P(given = 1 | x), used in place of ``cpe``.
+    weights : ndarray of shape (n_rows,) or None
+        The sample weights. Rows of weight 0 are not counted.
+    device : torch.device
+        Where the tensors are kept.
+    """
 
     labels: Labels
     verified: Labels | None
@@ -31,7 +53,7 @@ class Observations:
     weights: NDArray[np.float64] | None
     device: torch.device
 
-    def tensor(self, array: Any) -> Tensor:
+    def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return to_tensor(array, self.device)
 
     @cached_property
@@ -40,24 +62,24 @@ class Observations:
 
     @cached_property
     def counted_rows(self) -> NDArray[np.bool_]:
-        """Rows count once each, whatever their weight; copies that repeat their labels count as one."""
+        """Whether each row is counted: it has weight, and is not a copy that shares its original's errors."""
         counted = np.ones(self.labels.shape[0], dtype=bool) if self.weights is None else self.weights > 0
         if self.data is not None:
             rows = np.flatnonzero(counted)
-            _, first, twin = np.unique(
+            _, first, distinct_row = np.unique(
                 self.data.features.fingerprints[rows], return_index=True, return_inverse=True
             )
-            copies, originals = rows[first[twin] != np.arange(len(rows))], rows[first[twin]]
+            copies, originals = rows[first[distinct_row] != np.arange(len(rows))], rows[first[distinct_row]]
             same = (self.labels.values[copies] == self.labels.values[originals[originals != rows]]).all(
                 axis=1
             )
-            if len(first) >= 100 and same.sum() > COPIES_AGREE * len(copies):
+            if len(first) >= FEWEST_DISTINCT_ROWS and same.sum() > COPIES_AGREE * len(copies):
                 counted[copies] = False
         return counted
 
     @cached_property
     def counted(self) -> Tensor:
-        """Rows × tags: the cells that anchors are counted among."""
+        """Whether each cell may serve as an anchor: its row is counted and its label known. Rows × tags."""
         rows = self.tensor(self.counted_rows)[:, None].expand(self.labels.shape)
         return rows if self.labels.complete else rows & self.tensor(self.labels.known)
 
@@ -75,7 +97,7 @@ class Observations:
             return self.supplied
         return self.logits.sigmoid().cpu().numpy()
 
-    def comparable(self, logits: Tensor) -> Tensor:
+    def without_fold_shifts(self, logits: Tensor) -> Tensor:
         """Out-of-fold logits, less each fold's mean, for ranking.
 
         A fold that holds many ones leaves few to train on, so its intercept is low. Where the features say
@@ -86,16 +108,16 @@ class Observations:
         members = self.data.held_out.float()
         members *= self.data.weights[:, None] > 0
         means = members.T @ logits / members.sum(dim=0).clamp(min=1)[:, None]
-        # Only where the folds' shifts rival the spread within them; elsewhere they reflect the rows.
+        # Only large shifts are taken out. Small ones reflect real differences between the folds' rows.
         shifts = (means - logits.mean(dim=0)) * (
-            means.std(dim=0, correction=0) > logits.std(dim=0, correction=0) / 8
+            means.std(dim=0, correction=0) > logits.std(dim=0, correction=0) * LARGE_FOLD_SHIFT
         )
         return shifts[self.data.folds].neg_().add_(logits) if shifts.any() else logits
 
     @property
     def folds(self) -> Tensor:
         return (
-            torch.arange(self.labels.shape[0], device=self.device) % 5
+            torch.arange(self.labels.shape[0], device=self.device) % FOLDS_WITHOUT_FEATURES
             if self.data is None
             else self.data.folds
         )
@@ -105,16 +127,16 @@ class Observations:
         return self.cpe.cross_fit(self.data, objective)
 
     def confusion(self, block: Block) -> NDArray[np.int64]:
-        """True × given states: the counts among the rows where ``block`` is both given and verified."""
+        """Count the rows where ``block`` is both verified and given, by true state (row) and given state."""
         size = len(block.states)
-        if self._checked is None:
+        if self._verified_and_given is None:
             return np.zeros((size, size), dtype=np.int64)
-        true, given = (block.state_of(labels) for labels in self._checked)
+        true, given = (block.state_of(labels) for labels in self._verified_and_given)
         both = (true >= 0) & (given >= 0)
         return np.bincount(true[both] * size + given[both], minlength=size**2).reshape(size, size)
 
     @cached_property
-    def _checked(self) -> tuple[Labels, Labels] | None:
+    def _verified_and_given(self) -> tuple[Labels, Labels] | None:
         if self.verified is None:
             return None
         rows = np.flatnonzero(

@@ -1,13 +1,15 @@
 """The settings of an estimate, and the blocks that they ask for."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from noisyml.estimation.intervals import check_level
+from noisyml._types import TagGroups
+from noisyml.estimation.intervals import SINGULAR_MARGIN, check_level
 from noisyml.labels import Labels, name_some, resolve_groups
 from noisyml.noise import Block
 from noisyml.noise.base import column_order
@@ -16,8 +18,13 @@ from noisyml.noise.checks import check_rates
 
 MODELS = ("ifn", "stsn", "group", "ccn", "auto")
 METHODS = ("auto", "anchors", "argmax", "verified")
-MAX_ESTIMATED_SETS = 64
-OFTEN_TOGETHER = 0.05  # of the rows where a group is on
+# Unless a reason is given, these values are judgements.
+MAX_ESTIMATED_SETS = 64  # the most label sets of a "ccn", whose matrix then has about 4,000 free entries
+# "auto" splits a group that has several tags on in more than this share of the rows where it has any
+OFTEN_TOGETHER = 0.05
+
+# One rate for all tags, one per tag, or a rate for some tags by name or column.
+FixedRates: TypeAlias = ArrayLike | Mapping[str, float] | Mapping[int, float]
 
 
 @dataclass(frozen=True)
@@ -25,13 +32,13 @@ class Options:
     """The arguments of ``estimate_noise`` that say what to estimate, and how."""
 
     model: str
-    tag_groups: Any
+    tag_groups: TagGroups | None
     method: str
     verified_sampling: str
     on_conflict: str
     level: float
-    false_positive: Any
-    false_negative: Any
+    false_positive: FixedRates | None
+    false_negative: FixedRates | None
     shared_rates: bool
 
     def __post_init__(self) -> None:
@@ -53,7 +60,7 @@ class Options:
             raise ValueError(f"shared_rates does not apply to the free matrices of the model {self.model!r}.")
 
     def fixed_rates(self, labels: Labels) -> NDArray[np.float64]:
-        """2 × tags: the false-positive and false-negative rates that are fixed, and NaN for the others."""
+        """The false-positive and false-negative rates given in advance, NaN where none is. 2 × tags."""
         fixed = np.full((2, labels.shape[1]), np.nan)
         for row, name in zip(fixed, ("false_positive", "false_negative"), strict=True):
             rates = getattr(self, name)
@@ -66,13 +73,13 @@ class Options:
                 rates = check_rates(rates, name)
                 column_order(None, np.size(rates) if np.ndim(rates) else len(row), labels.tags, name)
                 row[:] = rates
-        if (too_large := np.nansum(fixed, axis=0) >= 0.98).any():
+        if (too_large := np.nansum(fixed, axis=0) >= 1 - SINGULAR_MARGIN).any():
             tag = labels.tags[int(too_large.argmax())]
             raise ValueError(f"The fixed rates of {tag!r} reach 1, where the noise model is singular.")
         return fixed
 
     def layout(self, labels: Labels) -> list[Block]:
-        """Noise-free blocks with the states of the model."""
+        """Split the tags into the model's blocks, which err independently. Their matrices are noise-free."""
         if self.model == "ccn":
             return [_observed_sets(labels)]
         if self.tag_groups is None and self.model in ("stsn", "group"):

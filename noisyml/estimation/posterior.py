@@ -16,11 +16,14 @@ from noisyml.noise import Block
 from noisyml.noise.blocks import group_states
 from noisyml.noise.groups import switch_matrix
 
+# Unless a reason is given, these values are judgements.
 MARGIN = 0.02  # below this, q bends towards zero instead of crossing it
-LEAST_RATE = 1e-3
-_BELOW_HALF = 0.499
-_FITTING_SWEEPS = 20
-_TINY = 1e-12
+LEAST_RATE = 1e-3  # the least chance of an error that a state is given, unless its interval ends lower
+# rates are unsettled if their upper bounds exceed their lower ones by an order of magnitude
+UNSETTLED_RATIO = 10
+_BELOW_HALF = 0.499  # scales disagreement so that, alone, it never makes a label more likely wrong than right
+_FITTING_SWEEPS = 20  # passes of iterative proportional fitting over the tags
+_TINY = 1e-12  # keeps divisions away from zero
 
 
 def state_probabilities(block: Block, marginals: Array) -> Array:
@@ -55,7 +58,7 @@ def _floored(block: Block, rates: Sequence[Rate], level: float) -> Block:
 
 
 def _unsettled(estimate: NoiseEstimate, by_block: Sequence[Sequence[Rate]]) -> Array:
-    """2 × tags, for given 0s and 1s: whether the intervals leave the noise's order of magnitude open."""
+    """Whether the intervals leave a tag's noise open by an order of magnitude. Given 0s and 1s × tags."""
     unsettled = np.zeros((2, len(estimate.tags)), dtype=bool)
     for block, rates in zip(estimate.noise.blocks, by_block, strict=True):
         if len(block.columns) > 1:
@@ -64,7 +67,7 @@ def _unsettled(estimate: NoiseEstimate, by_block: Sequence[Sequence[Rate]]) -> A
         for rate in rates:
             if rate.evidence not in ("verified", "fixed"):
                 given = slice(None) if rate.cell is None else block.states[rate.cell[1], 0]
-                unsettled[given, block.columns[0]] = 10 * lower < upper
+                unsettled[given, block.columns[0]] = UNSETTLED_RATIO * lower < upper
     return unsettled
 
 
@@ -75,11 +78,24 @@ def _keep_positive(q: Array, margin: float) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Given labels, P(given = 1 | x) out of sample, the noise's blocks, and any verified cells.
+    """The probability that each given label is wrong, computed a few rows at a time.
 
     Anchors cannot see errors that happen only on hard rows. So where the rates are ``unsettled``, a label
     gets no less than about half the chance that a second labeller would disagree, |given − proba|. That
     ranks it, but never makes it more likely wrong than right.
+
+    Attributes
+    ----------
+    labels : Labels
+        The given labels.
+    proba : ndarray of shape (n_rows, n_tags)
+        P(given = 1 | x), out of sample.
+    blocks : sequence of Block
+        The noise model's blocks.
+    verified : Labels or None, default=None
+        True labels, which decide their cells.
+    unsettled : ndarray of bool of shape (2, n_tags) or None, default=None
+        Whether the rate of errors is too uncertain to rely on, among a tag's given 0s and its given 1s.
     """
 
     labels: Labels
@@ -92,6 +108,7 @@ class Posterior:
     def of(
         cls, estimate: NoiseEstimate, labels: Labels, proba: Array, verified: Labels | None
     ) -> "Posterior":
+        """The posterior under ``estimate``'s rates, each raised a little above 0 so no error is ruled out."""
         by_block: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
         for rate in estimate.entries:
             by_block[rate.block].append(rate)
@@ -100,7 +117,7 @@ class Posterior:
         return cls(labels, proba, blocks, verified, _unsettled(estimate, by_block))
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
-        """For a few rows at a time, rows × tags: P(the given value is wrong); NaN where it is unknown."""
+        """Yield a slice of rows, and P(the given value is wrong) for their cells; NaN for unknown cells."""
         flips = [block for block in self.blocks if block.is_single]
         others = [block for block in self.blocks if len(block.columns) > 1 or not block.is_group]
         columns = np.array([block.columns[0] for block in flips], dtype=np.intp)

@@ -3,19 +3,19 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noisyml.labels import Tag, name_some
 from noisyml.noise import CCN, IFN, STSN, Block, GroupNoise, NoiseModel
 from noisyml.noise.base import names_of
 from noisyml.noise.groups import switch_matrix
 
-FLIP_CELLS = {"false_positive": (0, 1), "false_negative": (1, 0)}
-ARROW = " -> "
-NO_TAG = "(none)"
+FLIP_CELLS = {"false_positive": (0, 1), "false_negative": (1, 0)}  # each rate's (true, given) state
+ARROW = " -> "  # between the true and the given state, in the name of a free matrix's entry
+NO_TAG = "(none)"  # the state of a group with no tag on
 WHOLE_SETS = "all"  # the target of a CCN's entries, whose states are written {a,b}
 
 
@@ -35,6 +35,7 @@ def target_name(tags: Sequence[Tag]) -> Tag:
 
 
 def state_names(block: Block, tags: Sequence[Tag], whole_sets: bool) -> list[str]:
+    """The names of a block's states: "(none)" and each tag, or with ``whole_sets`` sets such as {a,b}."""
     own = [tags[column] for column in block.columns]
     if not whole_sets:
         return [NO_TAG, *map(str, own)]
@@ -43,7 +44,7 @@ def state_names(block: Block, tags: Sequence[Tag], whole_sets: bool) -> list[str
 
 def _layout(
     frame: pd.DataFrame,
-) -> tuple[list[list[Any]], list[tuple[int, tuple[int, int] | None]], list[str]]:
+) -> tuple[list[list[Tag]], list[tuple[int, tuple[int, int] | None]], list[str]]:
     """Each block's tags, each row's (block, cell), and the states' names if the table is a CCN's."""
     if missing := [column for column in ("target", "parameter") if column not in frame]:
         raise ValueError(f"A table of rates needs the columns {name_some(missing)}.")
@@ -52,7 +53,7 @@ def _layout(
     if frame.duplicated(["target", "parameter"]).any():
         twice = frame[frame.duplicated(["target", "parameter"])].iloc[0]
         raise ValueError(f"The table of rates gives {twice['parameter']} of {twice['target']!r} twice.")
-    blocks: dict[tuple[Any, ...], int] = {}
+    blocks: dict[tuple[Tag, ...], int] = {}
     cells: list[tuple[int, tuple[int, int] | None]] = []
     sets: list[str] = []
     for target, parameter in zip(frame["target"], frame["parameter"].astype(str), strict=True):
@@ -68,7 +69,7 @@ def _layout(
     return [list(tags) for tags in blocks], cells, sets
 
 
-def _matrix_cell(parameter: str, states: list[str], target: Any) -> tuple[int, int]:
+def _matrix_cell(parameter: str, states: list[str], target: Tag) -> tuple[int, int]:
     for true, name in enumerate(states):
         given = parameter.removeprefix(name + ARROW)
         if given != parameter and given in states and given != name:
@@ -87,9 +88,32 @@ def rate_cells(frame: pd.DataFrame) -> list[tuple[int, tuple[int, int] | None]]:
 def noise_from_rates(
     frame: pd.DataFrame, column: str = "estimate", tags: Sequence[Tag] | None = None
 ) -> NoiseModel:
-    """The noise model whose rates are a ``column`` of a table like ``estimate.rates``.
+    """Build the noise model that a table of rates describes.
 
-    With ``tags``, the model is for those columns; without, for the tags in the order that the table has.
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        A table like ``NoiseEstimate.rates``, with the columns target, parameter and ``column``.
+    column : str, default="estimate"
+        The column that holds the rates, such as "upper" for the upper bounds.
+    tags : sequence of str or int, or None, default=None
+        The labels' tags, in the order of their columns. None takes the table's order, or the numeric order
+        if the tags are column numbers.
+
+    Returns
+    -------
+    NoiseModel
+        The simplest of ``IFN``, ``STSN``, ``GroupNoise`` and ``CCN`` that holds the table's parameters.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from noisyml.estimation import noise_from_rates
+    >>> rates = pd.DataFrame(
+    ...     {"target": "spam", "parameter": ["false_positive", "false_negative"], "estimate": [0.05, 0.3]}
+    ... )
+    >>> noise_from_rates(rates).false_negative.tolist()
+    [0.3]
     """
     groups, cells, sets = _layout(frame)
     if column not in frame:
@@ -99,14 +123,14 @@ def noise_from_rates(
         row = frame.iloc[bad[0]]
         raise ValueError(f"{row['parameter']} of {row['target']!r} must be in [0, 1], not {row[column]!r}.")
     if sets:
-        groups = [_split(name) for name in sets]
+        groups = [[*_split(name)] for name in sets]
     listed = list(dict.fromkeys(tag for group in groups for tag in group))
     if tags is None:
         numbered = {str(tag) for tag in listed} == {str(number) for number in range(len(listed))}
         tags = range(len(listed)) if numbered else [str(tag) for tag in listed]
     position = {str(tag): index for index, tag in enumerate(tags)}
-    if strangers := [tag for tag in listed if str(tag) not in position]:
-        raise ValueError(f"The table of rates has the tags {name_some(strangers)}, which the labels lack.")
+    if unknown_tags := [tag for tag in listed if str(tag) not in position]:
+        raise ValueError(f"The table of rates has the tags {name_some(unknown_tags)}, which the labels lack.")
     columns = [[position[str(tag)] for tag in group] for group in groups]
     if sets:
         label_sets = np.array([np.isin(np.arange(len(tags)), group) for group in columns], dtype=np.uint8)
@@ -127,7 +151,7 @@ def noise_from_rates(
 def build_noise(
     layout: Sequence[Block],
     cells: Sequence[tuple[int, tuple[int, int] | None]],
-    values: Any,
+    values: Sequence[float] | NDArray[np.float64],
     tags: Sequence[Tag],
     model: str = "auto",
 ) -> NoiseModel:

@@ -9,36 +9,43 @@ from torch import Tensor
 
 from noisyml.estimation.anchors.ranks import RankedCounts
 
-STACK_ROWS = 20_000
-SHRINK = 10.0
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
+WEIGHT_FIT_ROWS = 20_000  # about this many rows fit a hint's weight, which bounds the cost on large data
+RIDGE_FLOOR = 0.01  # the ridge on each other tag, relative to its sum of squares
+RIDGE_PER_TAG = 10.0  # the relative ridge also grows by this times tags / rows
+NEWTON_STEPS = 6  # of the logistic regression that weighs a hint
+CLEARLY_HELPS = 2  # a hint is used if its weight is this many standard errors above 0
+LEAST_SCORE_WEIGHT = 0.02  # a floor on the features' own weight, by which the hint's is divided
+CELLS_PER_CHUNK = 2**22  # bounds the memory of temporary arrays
 
 
 def with_context(
-    places: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor, folds: Tensor
+    rank_shares: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor, folds: Tensor
 ) -> Tensor:
-    """Rows × tags scores: each cell's rank as a normal quantile, plus what the row's other tags suggest.
+    """New scores to rank by: each cell's rank as a normal quantile, plus a hint from the row's other tags.
 
-    ``places`` holds the ranks, as shares, that gave ``counts``; it is overwritten.
+    ``rank_shares`` holds the ranks, from 0 to 1, that gave ``counts``. It is overwritten with the result.
+    It, ``given`` and ``counted`` are rows × tags.
     """
-    residuals = _residuals(places, counts, given, counted)
+    residuals = _residuals(rank_shares, counts, given, counted)
     hints = _predict_from_others(residuals, folds)
-    scores = torch.special.ndtri(places.clamp_(1e-7, 1 - 1e-7), out=places)
-    sample = slice(None, None, max(1, len(scores) // STACK_ROWS))
+    scores = torch.special.ndtri(rank_shares.clamp_(1e-7, 1 - 1e-7), out=rank_shares)
+    sample = slice(None, None, max(1, len(scores) // WEIGHT_FIT_ROWS))
     return scores.addcmul_(
         hints, _hint_weights(scores[sample], hints[sample], given[sample], counted[sample])
     )
 
 
-def _residuals(places: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor) -> Tensor:
+def _residuals(rank_shares: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor) -> Tensor:
     """The given labels, less the share of ones in their bin of the ranking; 0 where not counted."""
-    edges = torch.as_tensor(counts.edges, device=places.device)
-    shares = torch.as_tensor(counts.ones, device=places.device) / edges.diff(dim=1).clamp(min=1)
+    edges = torch.as_tensor(counts.edges, device=rank_shares.device)
+    shares = torch.as_tensor(counts.ones, device=rank_shares.device) / edges.diff(dim=1).clamp(min=1)
     inner = (edges[:, 1:-1] / edges[:, -1:].clamp(min=1)).contiguous()
-    residuals = torch.empty_like(places)
-    for start in range(0, len(places), step := 2**22 // places.shape[1] + 1):
+    residuals = torch.empty_like(rank_shares)
+    for start in range(0, len(rank_shares), step := CELLS_PER_CHUNK // rank_shares.shape[1] + 1):
         rows = slice(start, start + step)
         residuals[rows] = (
-            given[rows] - shares.gather(1, torch.searchsorted(inner, places[rows].T.contiguous())).T
+            given[rows] - shares.gather(1, torch.searchsorted(inner, rank_shares[rows].T.contiguous())).T
         )
         residuals[rows] *= counted[rows]
     return residuals
@@ -51,7 +58,7 @@ def _predict_from_others(residuals: Tensor, folds: Tensor) -> Tensor:
     total = torch.stack(grams).double().sum(dim=0)
     for rows, gram in zip(members, grams, strict=True):
         covariance = total - gram
-        ridge = covariance.diagonal() * (0.01 + SHRINK * len(gram) / len(residuals)) + 1
+        ridge = covariance.diagonal() * (RIDGE_FLOOR + RIDGE_PER_TAG * len(gram) / len(residuals)) + 1
         precision = torch.linalg.inv(covariance + ridge.diag())
         residuals[rows] = residuals[rows] @ (-precision / precision.diagonal()).fill_diagonal_(0).float()
     return residuals
@@ -64,12 +71,12 @@ def _hint_weights(scores: Tensor, hints: Tensor, given: Tensor, counted: Tensor)
     targets, counted = (part.T.contiguous()[:, None].float() for part in (given, counted))
     theta = inputs.new_zeros(len(inputs), 1, 3)
     theta[:, :, 0] = ((targets * counted).sum(dim=2) / counted.sum(dim=2).clamp(min=1)).logit(1e-3)
-    for _ in range(6):
+    for _ in range(NEWTON_STEPS):
         fitted = (theta @ inputs).sigmoid_()
         hessian = (inputs * (fitted * (1 - fitted) * counted)) @ inputs.mT + torch.eye(
             3, device=inputs.device
         )
         covariance = torch.linalg.inv(hessian)
         theta += (((targets - fitted) * counted @ inputs.mT - theta) @ covariance).clamp_(-1, 1)
-    helps = theta[:, 0, 2] > 2 * covariance[:, 2, 2].sqrt()
-    return helps * theta[:, 0, 2] / theta[:, 0, 1].clamp(min=0.02) / spread
+    helps = theta[:, 0, 2] > CLEARLY_HELPS * covariance[:, 2, 2].sqrt()
+    return helps * theta[:, 0, 2] / theta[:, 0, 1].clamp(min=LEAST_SCORE_WEIGHT) / spread

@@ -19,45 +19,80 @@ from noisyml.estimation.observations import Observations
 
 Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
 
-GRID = 16
-ROUGH_GRID = 5
-WEAK_FEATURES = 0.12  # the doubt above which the other tags are asked for help
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
+GRID_SIZE = 16  # candidate values for each of a tag's two rates; the cost grows with its square
+ROUGH_GRID_SIZE = 5  # the same for the first pass, which only finds the tags whose features are weak
+WEAK_FEATURES = 0.12  # the misranking probability above which the other tags help to rank a tag
 
 
-def anchor_flips(seen: Observations, columns: list[int], blanks: Sequence[Pair], shared: bool) -> list[Pair]:
+def anchor_flips(
+    observations: Observations, columns: list[int], unestimated: Sequence[Pair], shared: bool
+) -> list[Pair]:
     """Estimate the rates of the tags in ``columns``.
 
     The upper bounds come from the features' ranking alone, so they hold even if errors go together across
-    tags. The estimates use the row's other tags too, but only where the features leave doubt.
+    tags. The estimates use the row's other tags too, but only where the features rank it poorly.
     """
-    places = torch.empty_like(seen.logits)
-    plain = count_ranked(seen.comparable(seen.logits), seen.given, seen.counted, places)
-    counts = plain.take(columns)
-    weak = _fit_curves(counts, blanks, ROUGH_GRID, seen.device)[2].max(axis=1) > WEAK_FEATURES
-    if weak.any() and seen.labels.shape[1] > 1:
-        scores = with_context(places, plain, seen.given, seen.counted, seen.folds)
-        counts = counts.where(weak, count_ranked(scores, seen.given, seen.counted).take(columns))
-    return pooled_flips(counts, plain.take(columns), blanks, shared, seen.device)
+    rank_shares = torch.empty_like(observations.logits)
+    by_features = count_ranked(
+        observations.without_fold_shifts(observations.logits),
+        observations.given,
+        observations.counted,
+        rank_shares,
+    )
+    counts = by_features.take(columns)
+    weak = (
+        _fit_curves(counts, unestimated, ROUGH_GRID_SIZE, observations.device)[2].max(axis=1) > WEAK_FEATURES
+    )
+    if weak.any() and observations.labels.shape[1] > 1:
+        scores = with_context(
+            rank_shares, by_features, observations.given, observations.counted, observations.folds
+        )
+        counts = counts.where(
+            weak, count_ranked(scores, observations.given, observations.counted).take(columns)
+        )
+    return pooled_flips(counts, by_features.take(columns), unestimated, shared, observations.device)
 
 
 def pooled_flips(
-    counts: RankedCounts, bounds: RankedCounts, blanks: Sequence[Pair], shared: bool, device: torch.device
+    counts: RankedCounts,
+    bound_counts: RankedCounts,
+    unestimated: Sequence[Pair],
+    shared: bool,
+    device: torch.device,
 ) -> list[Pair]:
-    """Rates from ``counts``, with the curves of ``bounds``. A tag that never varies keeps its blanks."""
+    """Estimate each tag's two rates from ``counts``, and take their upper bounds from ``bound_counts``.
+
+    A tag that is given on all rows, or on none, stays unestimated.
+    """
     varying = np.flatnonzero(counts.varies).tolist()
-    pairs = list(blanks)
+    pairs = list(unestimated)
     if not varying:
         return pairs
-    counts, bounds, blanks = counts.take(varying), bounds.take(varying), [blanks[tag] for tag in varying]
-    grids, log_likelihood, doubt = _fit_curves(counts, blanks, GRID, device)
-    first, second = (Candidates(grids[side], doubt[:, side], _verified(blanks, side)) for side in (0, 1))
+    counts, bound_counts, unestimated = (
+        counts.take(varying),
+        bound_counts.take(varying),
+        [unestimated[tag] for tag in varying],
+    )
+    grids, log_likelihood, misranking = _fit_curves(counts, unestimated, GRID_SIZE, device)
+    first, second = (
+        Candidates(grids[side], misranking[:, side], _verified_counts(unestimated, side)) for side in (0, 1)
+    )
     pooled = pooled_posterior(log_likelihood, first, second, shared)
     own = softmax(log_likelihood, axis=(1, 2))
     sides = []
-    for side, curves in enumerate((bounds.low, bounds.high)):
-        with_curves = [replace(pair[side], curve=curve) for pair, curve in zip(blanks, curves, strict=True)]
+    for side, curves in enumerate((bound_counts.low, bound_counts.high)):
+        with_curves = [
+            replace(pair[side], curve=curve) for pair, curve in zip(unestimated, curves, strict=True)
+        ]
         sides.append(
-            judge(with_curves, grids[side], own.sum(axis=2 - side), pooled.sum(axis=2 - side), bounds.ranks)
+            judge(
+                with_curves,
+                grids[side],
+                own.sum(axis=2 - side),
+                pooled.sum(axis=2 - side),
+                bound_counts.is_informative,
+            )
         )
     for tag, pair in zip(varying, zip(*sides, strict=True), strict=True):
         pairs[tag] = [
@@ -66,27 +101,31 @@ def pooled_flips(
     return pairs
 
 
-def _verified(blanks: Sequence[Pair], side: int) -> NDArray[np.int64]:
-    return np.array([pair[side].verified for pair in blanks])
+def _verified_counts(unestimated: Sequence[Pair], side: int) -> NDArray[np.int64]:
+    return np.array([pair[side].verified for pair in unestimated])
 
 
 def _fit_curves(
-    counts: RankedCounts, blanks: Sequence[Pair], size: int, device: torch.device
+    counts: RankedCounts, unestimated: Sequence[Pair], size: int, device: torch.device
 ) -> tuple[list[NDArray[np.float64]], NDArray[np.float64], NDArray[np.float64]]:
-    """The two grids, the log-likelihood over them (tags × size × size), and the doubt (tags × 2)."""
+    """Score ``size`` candidate values of a against as many of b, for each tag.
+
+    Returns the two grids (each tags × size), the log-likelihood of each pair (tags × size × size), and the
+    misranking probabilities (tags × 2).
+    """
     grids = []
     for side, curves in enumerate((counts.low, counts.high)):
-        grids.append(rate_grid(grid_caps(curves, _verified(blanks, side)), size))
-        for tag, pair in enumerate(blanks):
+        grids.append(rate_grid(grid_caps(curves, _verified_counts(unestimated, side)), size))
+        for tag, pair in enumerate(unestimated):
             if pair[side].evidence == "fixed":
                 grids[-1][tag] = pair[side].estimate
     a, b = np.repeat(grids[0], size, axis=1), np.tile(grids[1], size)
-    log_likelihood, doubt = curve_log_likelihood(counts, a, b, device)
-    return grids, log_likelihood.reshape(-1, size, size), doubt
+    log_likelihood, misranking = curve_log_likelihood(counts, a, b, device)
+    return grids, log_likelihood.reshape(-1, size, size), misranking
 
 
 def argmax_flips(logits: Tensor, counted: Tensor) -> NDArray[np.float64]:
-    """2 × tags, by the classical rule: the lowest fitted probability, and 1 less the highest."""
+    """The classical rule: a is the lowest fitted probability, and b is 1 minus the highest. 2 × tags."""
     ends = [
         logits.masked_fill(~counted, torch.inf).amin(dim=0),
         (-logits).masked_fill(~counted, torch.inf).amin(dim=0),

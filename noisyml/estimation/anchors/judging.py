@@ -7,19 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.estimation.estimate import Rate, quantile
-from noisyml.estimation.intervals import TAIL, AnchorCurve, clopper_pearson, upper_limit
+from noisyml.estimation.intervals import TAIL, AnchorCurve, upper_limit
 
 Array = NDArray[np.float64]
 
-PINNED = 0.25  # a rate is pinned when its 95% range is at most this wide
-SMALL = 0.1  # an upper bound below this pins a rate even without a useful ranking
-ENOUGH_VERIFIED = 10
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
+PINNED_WIDTH = 0.25  # a rate is pinned down when its 95% range is at most this wide
+SMALL_RATE = 0.1  # an upper bound up to this pins a rate, even if the ranking is no better than chance
+LEVELS_OFF = 0.25  # a curve has levelled off if its own lower bound exceeds this share of its upper bound
+CLIMBING_WIDTH = 1.5 * SMALL_RATE  # replaces PINNED_WIDTH for a curve that has not levelled off
 PLAUSIBLY_ZERO = 0.25  # with this much probability on no noise, nothing is corrected
-FAR_FROM_SURE = 0.75
+FAR_FROM_SURE = 0.75  # from this upper bound on, even the surest rows may be mostly against the ranking
+GRID_ANCHOR_LEVEL = 0.99  # candidate rates reach up to the anchors' upper bound at this level
+# or, if that is higher, to the verified cells' bound that fails with this probability
+GRID_VERIFIED_TAIL = 0.15
+LARGEST_CANDIDATE = 0.97  # and never beyond this, which stays short of the singular a + b = 1
+FEWEST_CLEAR_GROUPS = 3  # the groups needed to trust their σ without a ranking
+CLEAR_SIGMA_WIDTH = 0.1  # each of them needs the central 80% of its posterior narrower than this
+CLEAR_SIGMA_GAP = 0.05  # and its estimate this far below the singular value
 
 
 def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
-    """Of several curves that bound one rate, the lowest, paying for having looked at all of them."""
+    """Of several curves that bound one rate, the one with the lowest bound, widened for that choice."""
     return min(
         (replace(curve, rivals=sum(c.rivals for c in curves)) for curve in curves),
         key=lambda curve: curve.bound,
@@ -28,43 +37,56 @@ def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
 
 def grid_caps(curves: Sequence[AnchorCurve], verified: NDArray[np.int64]) -> Array:
     """The largest rate worth considering for each curve and its (errors, cells) among verified cells."""
-    checked = upper_limit(verified[:, 0], verified[:, 1], 0.15) * (verified[:, 0] > 0)
-    return np.maximum([curve.upper(0.99).min() for curve in curves], checked).clip(max=0.97)
+    verified_caps = upper_limit(verified[:, 0], verified[:, 1], GRID_VERIFIED_TAIL) * (verified[:, 0] > 0)
+    return np.maximum([curve.upper(GRID_ANCHOR_LEVEL).min() for curve in curves], verified_caps).clip(
+        max=LARGEST_CANDIDATE
+    )
 
 
 def judge(
-    blanks: Sequence[Rate], grid: Array, own: Array, pooled: Array, ranks: NDArray[np.bool_]
+    unestimated: Sequence[Rate], grid: Array, own: Array, pooled: Array, is_informative: NDArray[np.bool_]
 ) -> list[Rate]:
-    """Fill in rates of one kind, which come with their curves.
+    """Give each rate of one kind its estimate, and say whether "anchors", "pooled" or "none" backs it.
 
-    ``own`` and ``pooled`` are each tag's probabilities over its ``grid``, from its curve alone and with the
-    other tags. ``ranks`` says whether the features rank the tag better than chance.
+    The ``unestimated`` rates already carry their curves. ``grid`` holds each one's candidate values. ``own``
+    is their probabilities from the tag's curve alone, and ``pooled`` with the other tags' help; all three are
+    tags × candidates. ``is_informative`` says whether each tag is ranked better than chance.
     """
     rates = []
-    for blank, values, alone, together, useful in zip(blanks, grid, own, pooled, ranks, strict=True):
-        assert blank.curve is not None
-        posterior, upper = np.stack([values, together]), blank.curve.bound
+    for unestimated_rate, values, alone, together, informative in zip(
+        unestimated, grid, own, pooled, is_informative, strict=True
+    ):
+        assert unestimated_rate.curve is not None
+        posterior, upper = np.stack([values, together]), unestimated_rate.curve.bound
         estimate = min(_median(values, together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
-        lowest = quantile(np.stack([values, alone]), TAIL)
-        levels_off = lowest > upper / 4
-        if upper <= SMALL or (
-            useful and upper - min(lowest, estimate) <= (PINNED if levels_off else 1.5 * SMALL)
+        own_lower = quantile(np.stack([values, alone]), TAIL)
+        levels_off = own_lower > upper * LEVELS_OFF
+        if upper <= SMALL_RATE or (
+            informative
+            and upper - min(own_lower, estimate) <= (PINNED_WIDTH if levels_off else CLIMBING_WIDTH)
         ):
             evidence = "anchors"
         else:
-            narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED
-            evidence = "pooled" if useful and narrow else "none"
-        n_anchors = int(blank.curve.sizes[blank.curve.best]) * (evidence != "none")
+            narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED_WIDTH
+            evidence = "pooled" if informative and narrow else "none"
+        n_anchors = int(unestimated_rate.curve.sizes[unestimated_rate.curve.best]) * (evidence != "none")
         rates.append(
-            replace(blank, estimate=estimate, evidence=evidence, posterior=posterior, n_anchors=n_anchors)
+            replace(
+                unestimated_rate,
+                estimate=estimate,
+                evidence=evidence,
+                posterior=posterior,
+                n_anchors=n_anchors,
+            )
         )
     if not any(rate.evidence == "anchors" for rate in rates):  # there is nothing to borrow
         rates = [replace(rate, evidence="none", n_anchors=0) for rate in rates]
-    if _same_floor(rates):
+    if _sigmas_clear_without_ranking(rates):
         return rates
     anchored = [rate.estimate for rate in rates if rate.evidence == "anchors"]
     return [
-        _cautious(rate, anchored, bool(ranks.any())) if rate.evidence == "none" else rate for rate in rates
+        _cautious_estimate(rate, anchored, bool(is_informative.any())) if rate.evidence == "none" else rate
+        for rate in rates
     ]
 
 
@@ -72,54 +94,36 @@ def _median(values: Array, masses: Array) -> float:
     return float(np.interp(0.5, np.cumsum(masses) - masses / 2, values))
 
 
-def _cautious(rate: Rate, anchored: list[float], any_ranks: bool) -> Rate:
+def _cautious_estimate(rate: Rate, anchored: list[float], any_informative: bool) -> Rate:
     """The value to correct with where the data cannot pin a rate.
 
     Where even a tag's surest rows are mostly against the ranking, a high rate is pure speculation, and
     would flood the predictions. It is then held to what the anchored tags show, or to 0 without any.
     """
     assert rate.curve is not None
-    if not any_ranks:
+    if not any_informative:
         return replace(rate, estimate=0.0)
     if rate.curve.bound < FAR_FROM_SURE:
         return rate
     return replace(rate, estimate=min(rate.estimate, float(np.median(anchored)) if anchored else 0.0))
 
 
-def _same_floor(rates: Sequence[Rate]) -> bool:
-    """Whether several groups' rarer tags all sit at one share, well below an even split.
+def _sigmas_clear_without_ranking(rates: Sequence[Rate]) -> bool:
+    """Whether several groups each have a narrow posterior for σ, clearly below the singular value.
 
-    No ranking is needed to read σ then: chance would not line the groups up.
+    Their estimates are then kept even without an informative ranking: chance would not do that in all.
     """
-    return len(rates) >= 3 and all(
+    return len(rates) >= FEWEST_CLEAR_GROUPS and all(
         rate.parameter == "sigma"
         and rate.posterior is not None
-        and quantile(rate.posterior, 0.9) - quantile(rate.posterior, 0.1) < SMALL
-        and rate.estimate < rate.ceiling - SMALL / 2
+        and quantile(rate.posterior, 0.9) - quantile(rate.posterior, 0.1) < CLEAR_SIGMA_WIDTH
+        and rate.estimate < rate.ceiling - CLEAR_SIGMA_GAP
         for rate in rates
     )
 
 
-def with_verified(rate: Rate) -> Rate:
-    """Where there are enough verified cells, let them set the interval, and keep the estimate inside."""
-    errors, cells = rate.verified
-    if rate.evidence == "fixed" or cells == 0:
-        return rate
-    lower, upper = map(float, clopper_pearson(errors, cells, 2 * TAIL))
-    if (
-        cells < ENOUGH_VERIFIED
-        and rate.posterior is not None
-        and upper - lower > np.ptp(rate.interval(1 - 2 * TAIL))
-    ):
-        return rate
-    estimate = errors / cells
-    if rate.posterior is not None:  # the curve and the other tags steady a small count
-        estimate = float(rate.posterior[0] @ rate.posterior[1]) * bool(errors > 0 or rate.estimate > 0)
-    return replace(rate, estimate=min(max(estimate, lower), upper), evidence="verified", n_anchors=cells)
-
-
 def share(rates: Sequence[Rate]) -> list[Rate]:
-    """Give all of ``rates`` that are not fixed one value and one interval."""
+    """Give all ``rates`` that are not fixed their median estimate, best bound and summed verified counts."""
     free = [rate for rate in rates if rate.evidence != "fixed"]
     if not free:
         return list(rates)

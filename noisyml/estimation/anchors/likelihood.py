@@ -16,22 +16,33 @@ from scipy.special import softmax
 from torch import Tensor
 
 from noisyml.estimation.anchors.ranks import RankedCounts
+from noisyml.estimation.intervals import SINGULAR_MARGIN
 
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 PRIOR_MEAN = (0.7, -0.7, 0.0)  # of log α, m and γ: a typical tag is on in a quarter of the rows
-PRIOR_SD = (1.0, 1.0, 0.25)
+PRIOR_SD = (1.0, 1.0, 0.25)  # of the same three
 PROBIT = 2.9  # the logistic function is close to Φ(x / √2.9)
-STEPS = 10
+NORMAL_PEAK = 0.3989  # 1 / √(2π), the standard normal density at 0
+SCORING_STEPS = 10  # of Fisher scoring, for the curve's three parameters
+EM_STEPS = 8  # to learn the prior of m from all tags
+LARGEST_BEND = 0.9  # the limit on |γ|; below 1, the curve rises everywhere
+START_CORRELATION = (0.1, 0.98)  # the range of correlations, of rank with true tag, that α may start from
+# Candidates are penalised where 1 − a − b is below this, or below 1 if the ranking is no better than chance.
+# Otherwise a tag that is never true gets b near 1 − a, and floods the predictions.
 NARROW_SPAN = 0.2
+RULED_OUT = -1e4  # the log-likelihood of a nearly singular candidate; finite, so that differences exist
+CPU_CHUNK_CELLS, GPU_CHUNK_CELLS = 2**17, 2**24  # tags × candidates × bins fitted at once, to bound memory
 
 
 def curve_log_likelihood(
     counts: RankedCounts, a: NDArray[np.float64], b: NDArray[np.float64], device: torch.device
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The log-likelihood (tags × candidates) of candidate rates of that shape, and the doubt (tags × 2).
+    """Score the candidate rates ``a`` and ``b``, both tags × candidates, against each tag's counts.
 
-    The doubt is the fitted chance that the median true negative, and true positive, is taken for the
-    other. Where even the best curve fits worse than chance allows, the tag's evidence is discounted by
-    that factor.
+    Returns their log-likelihood in the same shape, and each tag's two *misranking probabilities* (tags × 2):
+    the fitted chance that a row ranked like the median true negative is in truth positive, and the reverse.
+    They are near 0 where the ranking separates well. Where even the best curve fits worse than chance
+    allows, the tag's log-likelihood is divided by that overdispersion.
     """
     x, totals = counts.positions, np.diff(counts.edges, axis=1)
     used = totals.any(axis=0) | (np.arange(totals.shape[1]) == 0)
@@ -39,23 +50,29 @@ def curve_log_likelihood(
         torch.as_tensor(part[:, None, used], device=device).float() for part in (x, totals, counts.ones)
     ]
     rates = [torch.as_tensor(part[:, :, None], device=device).float() for part in (a, b)]
-    step = max(1, (2**17 if device.type == "cpu" else 2**24) // (a.shape[1] * int(used.sum())))
+    step = max(
+        1, (CPU_CHUNK_CELLS if device.type == "cpu" else GPU_CHUNK_CELLS) // (a.shape[1] * int(used.sum()))
+    )
     pieces = [
         _integrate(*piece) for piece in zip(*(part.split(step) for part in by_bin + rates), strict=True)
     ]
-    evidence, deviance, doubt, m = (
+    log_likelihood, deviance, misranking, m = (
         torch.cat(part).double().cpu().numpy() for part in zip(*pieces, strict=True)
     )
-    dispersion = np.maximum(deviance.min(axis=1) / np.maximum((totals > 0).sum(axis=1) - 3, 1), 1)
-    evidence = np.where(a + b < 0.98, evidence, -1e4) / dispersion[:, None]
+    dispersion = np.maximum(
+        deviance.min(axis=1) / np.maximum((totals > 0).sum(axis=1) - len(PRIOR_MEAN), 1), 1
+    )
+    log_likelihood = np.where(a + b < 1 - SINGULAR_MARGIN, log_likelihood, RULED_OUT) / dispersion[:, None]
     # A flat curve fits best when a + b is near 1, since any q(x) then does. That is no evidence: undo it.
-    evidence += 2 * np.log(np.clip((1 - a - b) / np.where(counts.ranks, NARROW_SPAN, 1)[:, None], 1e-3, 1))
-    evidence += _alike_frequencies(evidence, m)
-    evidence -= evidence.max(axis=1, keepdims=True)
-    return evidence, (softmax(evidence, axis=1)[:, :, None] * doubt).sum(axis=1)
+    log_likelihood += 2 * np.log(
+        np.clip((1 - a - b) / np.where(counts.is_informative, NARROW_SPAN, 1)[:, None], 1e-3, 1)
+    )
+    log_likelihood += _alike_frequencies(log_likelihood, m)
+    log_likelihood -= log_likelihood.max(axis=1, keepdims=True)
+    return log_likelihood, (softmax(log_likelihood, axis=1)[:, :, None] * misranking).sum(axis=1)
 
 
-def _alike_frequencies(evidence: NDArray[np.float64], m: NDArray[np.float64]) -> NDArray[np.float64]:
+def _alike_frequencies(log_likelihood: NDArray[np.float64], m: NDArray[np.float64]) -> NDArray[np.float64]:
     """What to add to the log-likelihood to swap m's fixed prior for one learned from all tags, by EM.
 
     A hard tag's false positives and its true frequency trade off against each other. If the other tags
@@ -63,8 +80,8 @@ def _alike_frequencies(evidence: NDArray[np.float64], m: NDArray[np.float64]) ->
     """
     mean, variance = PRIOR_MEAN[1], PRIOR_SD[1] ** 2
     fixed, change = (m - mean) ** 2 / (2 * variance), np.zeros_like(m)
-    for _ in range(8):
-        weights = softmax(evidence + change, axis=1)
+    for _ in range(EM_STEPS):
+        weights = softmax(log_likelihood + change, axis=1)
         mean = ((weights * m).sum() + PRIOR_MEAN[1]) / (len(m) + 1)
         variance = ((weights * (m - mean) ** 2).sum() + PRIOR_SD[1] ** 2) / (len(m) + 1)
         change = fixed - (m - mean) ** 2 / (2 * variance)
@@ -72,30 +89,34 @@ def _alike_frequencies(evidence: NDArray[np.float64], m: NDArray[np.float64]) ->
 
 
 def _integrate(x: Tensor, totals: Tensor, ones: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
-    """The log marginal likelihood, deviance, doubt and m, by Fisher scoring, on tags × candidates × bins."""
+    """Fit log α, m and γ for each tag and candidate by Fisher scoring, and integrate them out.
+
+    Returns the log marginal likelihood, the deviance, the two misranking probabilities and m.
+    """
     mean, precision = x.new_tensor(PRIOR_MEAN), x.new_tensor(PRIOR_SD) ** -2
     span = (1 - a - b).clamp(min=0.01)
     share = ones / totals.clamp(min=1)
     frequency = (ones.sum(dim=2, keepdim=True) / totals.sum(dim=2, keepdim=True).clamp(min=1) - a) / span
     m = torch.special.ndtri(frequency.clamp(2e-3, 1 - 2e-3))
     # Start from the α whose curve has the observed covariance with x.
-    tilt = (ones * x).sum(dim=2, keepdim=True) / totals.sum(dim=2, keepdim=True).clamp(min=1)
-    correlation = (tilt / span / (0.3989 * (-0.5 * m**2).exp())).clamp(0.1, 0.98)
+    covariance = (ones * x).sum(dim=2, keepdim=True) / totals.sum(dim=2, keepdim=True).clamp(min=1)
+    correlation = (covariance / span / (NORMAL_PEAK * (-0.5 * m**2).exp())).clamp(*START_CORRELATION)
     theta = torch.cat([(PROBIT / (correlation**-2 - 1)).log() / 2, m, torch.zeros_like(m)], dim=2)
     saturated = (torch.xlogy(ones, share) + torch.xlogy(totals - ones, 1 - share)).sum(dim=2)
-    for step in range(STEPS + 1):
+    for step in range(SCORING_STEPS + 1):
         q, slopes = _curve(x, theta)
         p = torch.addcmul(a, span, q).clamp_(1e-6, 1 - 1e-6)
         change = span * q * (1 - q)
         weight = change / (p * (1 - p))
         information = (slopes * (totals * weight * change)[:, :, None]) @ slopes.mT + precision.diag()
-        if step < STEPS:
+        if step < SCORING_STEPS:
             score = (slopes * (weight * (ones - totals * p))[:, :, None]).sum(dim=3) - precision * (
                 theta - mean
             )
             move = torch.linalg.solve_ex(information, score)[0].nan_to_num_(0, 0, 0)
+            # No parameter moves by more than 1/2 in the first step, and the limit shrinks after it.
             theta += move / (move.abs().amax(dim=2, keepdim=True) * (2 + step / 2)).clamp(min=1)
-            theta[:, :, 2].clamp_(-0.9, 0.9)
+            theta[:, :, 2].clamp_(-LARGEST_BEND, LARGEST_BEND)
     deviance = 2 * (saturated - (ones * p.log() + (totals - ones) * (-p).log1p()).sum(dim=2))
     penalty = (precision * (theta - mean) ** 2).sum(dim=2) + information.double().slogdet()[1]
     frequency = torch.special.ndtr(theta[:, :, 1:2]).clamp_(1e-4, 1 - 1e-4)

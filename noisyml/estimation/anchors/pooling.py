@@ -19,57 +19,86 @@ from scipy.stats import binom
 
 Array = NDArray[np.float64]
 
-CENTRES = np.arange(0.02, 0.9, 0.02)
-SPREADS = (0.0, 0.2, 0.45)  # relative to the centre
-TYPICAL_RATE = 0.25  # a rate's prior falls by e with each such step
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
+CENTRES = np.arange(0.02, 0.9, 0.02)  # the rates that a population can be centred on
+SPREADS = (0.0, 0.2, 0.45)  # its possible standard deviations, relative to the centre
+LEAST_DEVIATION = 0.01  # half the step between centres, so that rates between two of them are covered
+WIDEST_CENTRE = 0.3  # above this centre, the standard deviation grows no further
+TYPICAL_RATE = 0.25  # the mean of the exponential prior on a centre, and on an odd tag's rate
 ODD_TAG = 0.02  # the chance that a tag is unlike its population
 IMPURE_TAG = 0.85  # the chance that a tag's anchors are impure, in a population where that happens
-IMPURITY = 1.6  # the mean impurity is this times doubt^1.5
+# The mean share of anchors that are not truly sure is IMPURITY times the misranking probability to this
+# power. That probability is taken halfway between the tag's own and the mean of all tags.
+IMPURITY, IMPURITY_POWER = 1.6, 1.5
+# With verified cells, every candidate keeps this likelihood relative to the best, so that they can overrule
+# the curve.
+MISLEADING_CURVE = 1e-3
+LEAST_LIKELIHOOD = 1e-30  # the same without verified cells, where it only guards against underflow
+# The prior weight of each population, up to a common factor. "each spread" counts once for each of SPREADS.
 PRIOR = {"none": 0.12, "none, impure": 0.28, "half": 0.02, "each spread": 0.15, "common, impure": 0.15}
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """One kind of rate: its ``grid`` (tags × values), and per tag what else is known of it.
+    """The values that one kind of rate may take for each tag, and what else is known of it.
 
-    ``doubt`` is how unsure the tag's typical row is at this end of the ranking. ``verified`` is
-    tags × (errors, cells). A rate that is fixed has a constant row in the grid.
+    Attributes
+    ----------
+    grid : ndarray of shape (n_tags, n_candidates)
+        The candidate values. A rate that is fixed has a constant row.
+    misranking : ndarray of shape (n_tags,)
+        The chance that a typical row at this end of the ranking truly belongs to the other end.
+    verified : ndarray of shape (n_tags, 2)
+        The number of errors, and of verified cells that could have shown one.
     """
 
     grid: Array
-    doubt: Array
+    misranking: Array
     verified: NDArray[np.int64]
 
     @classmethod
     def absent(cls, n_tags: int) -> "Candidates":
+        """A stand-in for the second kind of rate, where a model has only one: always 0."""
         return cls(np.zeros((n_tags, 1)), np.zeros(n_tags), np.zeros((n_tags, 2), dtype=np.int64))
 
     @property
     def edges(self) -> Array:
+        """The ends of the stretch of rates that each candidate stands for. Tags × (candidates + 1)."""
         middles = (self.grid[:, 1:] + self.grid[:, :-1]) / 2
         return np.hstack([self.grid[:, :1], middles, self.grid[:, -1:]])
 
-    def appearance(self) -> Array:
-        """Tags × (pure, then impure true rates) × apparent rates, times the verified cells' likelihood."""
+    def apparent_given_true(self) -> Array:
+        """The chance that the anchors show each apparent rate, given the true rate.
+
+        Pure anchors show the true rate, and impure ones a higher one. Each true rate is also weighed by the
+        likelihood of the verified cells. The shape is tags × (2 · candidates) × candidates: the middle axis
+        lists the true rates with pure anchors, then again with impure ones.
+        """
         size = self.grid.shape[1]
-        scale = IMPURITY * ((self.doubt + self.doubt.mean()) / 2) ** 1.5
+        scale = IMPURITY * ((self.misranking + self.misranking.mean()) / 2) ** IMPURITY_POWER
         excess = np.maximum(self.edges[:, None] - self.grid[:, :, None], 0)
         added = -np.diff(np.exp(-excess / (scale[:, None] * (1 - self.grid) + 1e-9)[:, :, None]))
         pure = np.broadcast_to(np.eye(size), added.shape)
         impure = np.where(self._fixed[:, None, None], pure, (1 - IMPURE_TAG) * pure + IMPURE_TAG * added)
-        checked = binom.logpmf(self.verified[:, :1], self.verified[:, 1:], self.grid.clip(1e-4, 1 - 1e-4))
-        checked = np.exp(checked - checked.max(axis=1, keepdims=True))
-        return np.concatenate([pure, impure], axis=1) * np.tile(checked, 2)[:, :, None]
+        verified_likelihood = binom.logpmf(
+            self.verified[:, :1], self.verified[:, 1:], self.grid.clip(1e-4, 1 - 1e-4)
+        )
+        verified_likelihood = np.exp(verified_likelihood - verified_likelihood.max(axis=1, keepdims=True))
+        return np.concatenate([pure, impure], axis=1) * np.tile(verified_likelihood, 2)[:, :, None]
 
     def populations(self, shared: bool) -> tuple[Array, Array]:
-        """Each population's prior, and its mass on (pure, then impure) rates: tags × populations × rates."""
+        """Each population's prior weight, and the chance that it gives a tag each true rate.
+
+        The second is tags × populations × (2 · candidates), with the true rates listed as in
+        ``apparent_given_true``. With ``shared``, populations whose tags differ are left out.
+        """
         edges, centres = self.edges[:, None], CENTRES[:, None]
         odd = -np.diff(np.exp(-edges / TYPICAL_RATE))
         zero = np.broadcast_to(np.eye(1, odd.shape[2]), odd.shape)
         by_centre = np.exp(-CENTRES / TYPICAL_RATE) / np.exp(-CENTRES / TYPICAL_RATE).sum()
 
         def around(spread: float) -> Array:
-            deviation = np.maximum(0.01, spread * np.minimum(centres, 0.3))
+            deviation = np.maximum(LEAST_DEVIATION, spread * np.minimum(centres, WIDEST_CENTRE))
             return np.diff(ndtr((edges - centres) / deviation)) / ndtr(centres / deviation)
 
         common = around(0)
@@ -103,20 +132,26 @@ def pooled_posterior(log_likelihood: Array, first: Candidates, second: Candidate
     """The true rates' posterior, from the apparent rates' likelihood; both are tags × first × second."""
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=(1, 2), keepdims=True))
     # Verified cells can overrule a curve, which misleads where errors depend on the features.
-    overruled = np.where(first.verified[:, 1] + second.verified[:, 1] > 0, 1e-3, 1e-30)[:, None, None]
-    likelihood = first.appearance() @ (likelihood + overruled) @ second.appearance().mT
+    floor = np.where(first.verified[:, 1] + second.verified[:, 1] > 0, MISLEADING_CURVE, LEAST_LIKELIHOOD)[
+        :, None, None
+    ]
+    likelihood = first.apparent_given_true() @ (likelihood + floor) @ second.apparent_given_true().mT
     (first_prior, first_masses), (second_prior, second_masses) = (
         first.populations(shared),
         second.populations(shared),
     )
 
-    def fit(tag: int) -> Array:
+    def tag_likelihood(tag: int) -> Array:
         """The probability of one tag's counts under each pair of populations."""
         return first_masses[tag] @ likelihood[tag] @ second_masses[tag].T + 1e-300
 
     tags = range(len(likelihood))
-    log_weights = np.log(np.outer(first_prior, second_prior)) + sum(np.log(fit(tag)) for tag in tags)
+    log_weights = np.log(np.outer(first_prior, second_prior)) + sum(
+        np.log(tag_likelihood(tag)) for tag in tags
+    )
     weights = np.exp(log_weights - log_weights.max())
-    posterior = likelihood * [first_masses[tag].T @ (weights / fit(tag)) @ second_masses[tag] for tag in tags]
+    posterior = likelihood * [
+        first_masses[tag].T @ (weights / tag_likelihood(tag)) @ second_masses[tag] for tag in tags
+    ]
     posterior = posterior.reshape(len(tags), 2, first.grid.shape[1], 2, -1).sum(axis=(1, 3))
     return posterior / posterior.sum(axis=(1, 2), keepdims=True)

@@ -14,18 +14,21 @@ from torch import Tensor
 
 from noisyml.estimation.intervals import AnchorCurve, anchor_sizes
 
-EVEN_BINS = 16
-END_BINS = 10  # within the first and the last even bin
-SMALLEST_BIN = 10
-BEYOND_CHANCE = 3.5  # standard deviations
+# Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
+EVEN_BINS = 16  # a ranking is cut into this many bins of equal size
+END_BINS = 10  # the first and the last of them are cut again, at up to this many places
+SMALLEST_BIN = 10  # the rows in the outermost bin
+END_BIN_GROWTH = 1.5  # each of those cuts lies at least this many times as far from the end as the last
+BEYOND_CHANCE = 3.5  # the z-score from which a ranking is informative; chance gets there for 1 tag in 4,000
+CPU_SORT_CELLS, GPU_SORT_CELLS = 2**23, 2**26  # cells sorted at once, which bounds the memory
 
 
 @dataclass(frozen=True)
 class RankedCounts:
-    """Per tag: the given ``ones`` between consecutive ``edges`` of its ranking, and both ends' curves."""
+    """For each tag, the given labels counted along its ranking: in bins, and among both ends' anchors."""
 
-    edges: NDArray[np.int64]  # tags × (bins + 1), from 0 to the number of counted rows
-    ones: NDArray[np.int64]  # tags × bins
+    edges: NDArray[np.int64]  # the ranks where bins meet, from 0 to the counted rows; tags × (bins + 1)
+    ones: NDArray[np.int64]  # the given ones in each bin; tags × bins
     low: tuple[AnchorCurve, ...]  # given ones among the least likely rows
     high: tuple[AnchorCurve, ...]  # given zeros among the likeliest rows
 
@@ -41,7 +44,7 @@ class RankedCounts:
 
     @property
     def positions(self) -> NDArray[np.float64]:
-        """Tags × bins: the mean rank in each bin, as a standard normal quantile."""
+        """The mean rank in each bin, as a standard normal quantile. Tags × bins."""
         rows = self.edges[:, -1:]
         density = norm.pdf(norm.ppf(self.edges / np.maximum(rows, 1)))
         return -np.diff(density, axis=1) * rows / np.maximum(np.diff(self.edges, axis=1), 1)
@@ -52,7 +55,7 @@ class RankedCounts:
         return (self.ones.sum(axis=1) > 0) & (self.ones.sum(axis=1) < self.edges[:, -1])
 
     @property
-    def ranks(self) -> NDArray[np.bool_]:
+    def is_informative(self) -> NDArray[np.bool_]:
         """Whether each tag's ones lie higher in the ranking than chance would put them."""
         ones = self.ones.sum(axis=1)
         spread = np.sqrt(ones * (1 - ones / np.maximum(self.edges[:, -1], 1)))
@@ -62,7 +65,9 @@ class RankedCounts:
 def bin_edges(n_rows: int) -> NDArray[np.int64]:
     """Even bins, split ever finer toward both ends, where the anchors are. Some may be empty."""
     even = n_rows / EVEN_BINS
-    end = np.minimum(np.geomspace(SMALLEST_BIN, max(even, SMALLEST_BIN * 1.5**END_BINS), END_BINS + 1), even)
+    end = np.minimum(
+        np.geomspace(SMALLEST_BIN, max(even, SMALLEST_BIN * END_BIN_GROWTH**END_BINS), END_BINS + 1), even
+    )
     half = np.concatenate([[0], end[:-1], even * np.arange(1, EVEN_BINS // 2)]).round()
     return np.concatenate([half, [round(n_rows / 2)], n_rows - half[::-1]]).astype(np.int64)
 
@@ -73,7 +78,7 @@ def rankings(scores: Tensor, counted: Tensor) -> Iterator[tuple[slice, Tensor]]:
     Ties are broken by a fixed shuffle, since the rows may have been sorted by their labels.
     """
     shuffle = torch.randperm(len(scores), generator=torch.Generator().manual_seed(0)).to(scores.device)
-    step = max(1, (2**23 if scores.device.type == "cpu" else 2**26) // len(scores))
+    step = max(1, (CPU_SORT_CELLS if scores.device.type == "cpu" else GPU_SORT_CELLS) // len(scores))
     for start in range(0, scores.shape[1], step):
         tags = slice(start, start + step)
         keys = scores[:, tags].masked_fill(~counted[:, tags], torch.inf)[shuffle].T.contiguous()
@@ -91,9 +96,12 @@ def _stable_order(keys: Tensor) -> Tensor:
 
 
 def count_ranked(
-    scores: Tensor, given: Tensor, counted: Tensor, places: Tensor | None = None
+    scores: Tensor, given: Tensor, counted: Tensor, rank_shares: Tensor | None = None
 ) -> RankedCounts:
-    """All arguments are rows × tags. ``places``, if passed, receives each cell's rank as a share."""
+    """Rank each tag's ``counted`` cells by ``scores``, and count the ``given`` ones along the ranking.
+
+    All arguments are rows × tags. ``rank_shares``, if passed, is filled with each cell's rank, from 0 to 1.
+    """
     totals = counted.sum(dim=0)
     n_rows = totals.tolist()
     edges = np.array([bin_edges(n) for n in n_rows])
@@ -103,9 +111,9 @@ def count_ranked(
     for tags, order in rankings(scores, counted):
         running = given[:, tags].T.gather(1, order).cumsum(dim=1, dtype=torch.int32)
         stops[tags] = torch.nn.functional.pad(running, (1, 0)).gather(1, stops[tags]).long()
-        if places is not None:
+        if rank_shares is not None:
             ranks = (torch.arange(len(scores), device=scores.device) + 0.5) / totals[tags, None]
-            places[:, tags] = torch.empty_like(ranks).scatter_(1, order, ranks).T
+            rank_shares[:, tags] = torch.empty_like(ranks).scatter_(1, order, ranks).T
     at_edges, low, high = np.split(stops.cpu().numpy(), [edges.shape[1], -len(sizes)], axis=1)
     high = reach - (at_edges[:, -1:] - high)
     kept = [np.unique(row, return_index=True)[1] for row in reach]

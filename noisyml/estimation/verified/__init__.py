@@ -1,0 +1,1 @@
+"""Rates from verified cells: those whose true label somebody has checked."""
