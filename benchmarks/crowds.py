@@ -39,6 +39,7 @@ def load(folder, name):
     )
     has_gold = "gold" in items
     table = pd.concat([votes["tags"], items["gold"]] if has_gold else [votes["tags"]]).str.get_dummies(";")
+    table = table.drop(columns="", errors="ignore")  # an empty field is no tag
     cells = table.to_numpy(np.uint8)
     X = Featurizer(text="text").fit_transform(items[["text"]]) if "text" in items else None
     return Crowd(
