@@ -21,7 +21,10 @@ MOVED: dict[str, tuple[str, ...]] = {
     **{f"data.review.{name}": (f"review.{name}",) for name in _REVIEW},
     **{f"data.streaming.{name}": (f"streaming.{name}",) for name in _STREAMING},
     **{f"estimation.{name}": (f"estimation.anchors.{name}",) for name in _ANCHORS},
-    "correction.learners": ("correction",),
+    "correction.learners": ("correction", "correction.ccmn"),
+    "correction.statistics": tuple(
+        f"correction.{name}" for name in ("ncplug", "ncefp", "ncoc", "ccmn", "targets")
+    ),
     "data.featurizer": ("features.featurizer",),
     "data.kinds": ("features.kinds",),
     "data.outputs": ("_files",),

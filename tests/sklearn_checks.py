@@ -1,6 +1,7 @@
 """The scikit-learn checks that our estimators are expected to fail, each with its reason."""
 
 import numpy as np
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 OTHER_CLASSES = "The check labels its rows 1 and 2, or 0 to 2. A tag is 0 or 1, and other values are refused."
 ONE_TARGET = "The check passes one class per row, as a 1-D vector, which is refused."
@@ -20,13 +21,15 @@ NEED_ZERO_ONE = {
     "check_fit2d_1feature",
     "check_classifier_data_not_an_array",
 }
-ALWAYS = {
-    "check_classifiers_regression_target": ONE_TARGET,
+WITH_PROBABILITIES = {
     "check_decision_proba_consistency": ONE_TARGET,
-    "check_classifier_not_supporting_multiclass": ONE_TARGET,
-    "check_complex_data": "The check's labels are complex too, and are refused first, in other words.",
     "check_estimator_sparse_array": BINARY_SHAPES,
     "check_estimator_sparse_matrix": BINARY_SHAPES,
+}
+ALWAYS = {
+    "check_classifiers_regression_target": ONE_TARGET,
+    "check_classifier_not_supporting_multiclass": ONE_TARGET,
+    "check_complex_data": "The check's labels are complex too, and are refused first, in other words.",
     "check_classifiers_train": BINARY_SHAPES,
     "check_classifiers_classes": BINARY_SHAPES,
     "check_sample_weight_equivalence_on_dense_data": KEYWORD_Y,
@@ -36,11 +39,18 @@ ALWAYS = {
 
 def expected_failures(estimator):
     failures = dict(ALWAYS)
+    if hasattr(estimator, "predict_proba"):
+        failures |= WITH_PROBABILITIES
     if not hasattr(estimator, "zero_one"):
         failures |= dict.fromkeys(NEED_ZERO_ONE, OTHER_CLASSES)
     if type(estimator).__name__ == "NCEFP":
         failures["check_classifier_multioutput"] = "The best F1 prediction is not the rounded probabilities."
     return failures
+
+
+def strict_checks(estimators):
+    """Parametrize a test with scikit-learn's checks. An expected failure that passes is an error."""
+    return parametrize_with_checks(estimators, expected_failed_checks=expected_failures, xfail_strict=True)
 
 
 def with_zero_one_labels(learner):

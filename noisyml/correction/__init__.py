@@ -1,8 +1,13 @@
 """Learners that correct for the noise, as scikit-learn estimators and as PyTorch modules."""
 
 from noisyml.correction.automatic import NoisyClassifier
-from noisyml.correction.learners import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier
+from noisyml.correction.ccmn import CCMN
+from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
+from noisyml.correction.forward import ForwardClassifier
 from noisyml.correction.modules import CCMNLoss, Decoder, ForwardLoss, NCEFPLoss, NCOCLoss
+from noisyml.correction.ncefp import NCEFP
+from noisyml.correction.ncoc import NCOC
+from noisyml.correction.ncplug import NCPLUG
 
 __all__ = [
     "CCMN",
@@ -10,9 +15,11 @@ __all__ = [
     "NCOC",
     "NCPLUG",
     "CCMNLoss",
+    "DecisionRule",
     "Decoder",
     "ForwardClassifier",
     "ForwardLoss",
+    "LeastExpectedLoss",
     "NCEFPLoss",
     "NCOCLoss",
     "NoisyClassifier",

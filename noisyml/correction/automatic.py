@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisyml.correction.coding import Coding, Supervision
-from noisyml.correction.forward import ForwardCoding
-from noisyml.correction.learners import ForwardClassifier
-from noisyml.correction.statistics import OutputCoding, PlugInCoding
+from noisyml.correction.forward import ForwardClassifier, ForwardCoding
+from noisyml.correction.ncoc import OutputCoding
+from noisyml.correction.ncplug import PlugInCoding
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Forward
-from noisyml.losses import F1, Hamming, Loss
+from noisyml.losses import Hamming, Loss
 
 WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
-MOST_STATISTICS = 1000
-MOST_TARGETS = 10**8
+MOST_STATISTICS = 1000  # limits NCOC's time: each statistic is a binary problem
+MOST_TARGETS = 10**8  # limits NCOC's memory: rows × statistics, 400 MB in float32
 
 
 @dataclass(eq=False, repr=False)
@@ -31,21 +31,22 @@ class NoisyClassifier(ForwardClassifier):
         return f"Learner: {self.learner_}. {self.reason_}\n\n{noise}"
 
     def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
-        choose = _for_hamming if isinstance(loss, Hamming) else _for_whole_sets
+        choose = _for_single_tags if loss.is_per_tag else _for_whole_sets
         coding, self.reason_ = choose(supervision, loss, cpe.supports(Forward))
         return coding
 
 
-def _for_hamming(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
+def _for_single_tags(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
     noise = supervision.noise
-    single_tags = all(block.is_single for block in noise.blocks)
+    single_tags = noise.flips_tags_independently
     if single_tags and all(np.array_equal(block.matrix, np.eye(2)) for block in noise.blocks):
         return PlugInCoding(
             noise, loss
         ), "There is no noise to correct for, so the given labels are fitted as they are."
     if forward_works:
         reason = (
-            "For the Hamming loss, fitting the likelihood of the given labels makes the best use of the rows."
+            f"For the {loss.title}, fitting the likelihood of the given labels makes the best use of "
+            "the rows."
         )
         return ForwardCoding(noise, loss), reason
     coding = PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(supervision, loss)
@@ -57,10 +58,9 @@ def _for_whole_sets(supervision: Supervision, loss: Loss, forward_works: bool) -
         return OutputCoding.fit(supervision, loss), "This CPE cannot fit the forward learner's likelihood."
     forward = ForwardCoding(supervision.noise, loss)
     n_rows, n_tags = supervision.labels.shape
-    if isinstance(loss, F1):
-        statistics = 1 + n_tags * (loss.max_size or n_tags)
-        if statistics > MOST_STATISTICS or n_rows * statistics > MOST_TARGETS:
-            return forward, f"NCOC would have to fit {statistics:,} statistics on {n_rows:,} rows."
+    statistics = loss.n_statistics(n_tags)
+    if statistics is not None and (statistics > MOST_STATISTICS or n_rows * statistics > MOST_TARGETS):
+        return forward, f"NCOC would have to fit {statistics:,} statistics on {n_rows:,} rows."
     span = float(np.ptp(np.append(supervision.targets(loss)[0], [0, 1])))
     if not span <= WIDEST_TARGETS:
         return forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."

@@ -4,49 +4,51 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from noisyml.cpe.features import Features
+from noisyml._state import Storable
+from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.objectives import TINY
-from noisyml.labels import Labels, Tag, as_labels
+from noisyml.labels import Labels, LabelsLike, Tag, as_labels
 
 
-class TagClassifier(ClassifierMixin, BaseEstimator, ABC):
+class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
     """A multi-label classifier. ``fit`` ends with ``_record``, and ``_predict`` gives 0/1 rows × tags."""
 
-    device: Any
+    device: DeviceLike
     tags_: list[Tag]
 
     @abstractmethod
     def _predict(self, features: Features) -> NDArray[Any]: ...
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: FeaturesLike) -> NDArray[Any]:
         """0/1, rows × tags."""
         return self._predict(self._features(X)).astype(self.label_dtype_)
 
-    def predict_tags(self, X: Any) -> list[list[Tag]]:
+    def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
         """For each row, the names of its predicted tags."""
         return [[self.tags_[column] for column in np.flatnonzero(row)] for row in self.predict(X)]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: FeaturesLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean."""
         predicted, labels = self.predict(X), as_labels(y, tags=self.tags_)
-        return float(
-            np.average(((predicted == labels.values) | ~labels.known).all(axis=1), weights=sample_weight)
-        )
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(((predicted == labels.values) | ~labels.known).all(axis=1), weights=weights))
 
-    def _record(self, X: Any, Y: Any, labels: Labels) -> None:
+    def _record(self, X: FeaturesLike, Y: LabelsLike, labels: Labels) -> None:
         """Note what ``predict`` and scikit-learn need to know of the training data."""
         validate_data(self, X, skip_check_array=True)
         self.tags_ = list(labels.tags)
         # One entry per tag, as cross_val_predict expects. Scorers would read [0, 1] as one binary task
         # and keep a single column, so two tags get a matrix, which they read as multi-label.
         self.classes_ = np.eye(2, dtype=np.int64) if len(self.tags_) == 2 else np.arange(len(self.tags_))
-        plain = isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf" and Y.shape == labels.shape
-        self.label_dtype_ = Y.dtype.name if plain else "int64"
+        self.label_dtype_ = "int64"
+        if isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf" and Y.shape == labels.shape:
+            self.label_dtype_ = Y.dtype.name
 
     def _features(self, X: Any) -> Features:
         """``X``, checked against the features that were fitted on."""

@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml._state import Storable
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.objectives import Objective, link, split_outputs
 from noisyml.labels import Labels
-from noisyml.losses import Hamming, Loss
+from noisyml.losses import Loss
 from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import inverse_weights
@@ -24,7 +25,7 @@ from noisyml.noise.blocks import inverse_weights
 class Supervision:
     """The given and the verified labels of some rows, under a noise model that is bound to their tags.
 
-    ``guess``, if set, returns each block's posterior state probabilities. It fills in the blocks that are
+    ``posterior``, if set, returns each block's posterior state probabilities. It fills in the blocks that are
     unknown or only partly verified, for losses that need whole rows; without it such rows are left out.
     """
 
@@ -33,35 +34,35 @@ class Supervision:
     verified: Labels | None
     device: torch.device
     weights: Array | None = None
-    guess: Callable[[], list[Array]] | None = None
+    posterior: Callable[[], list[Array]] | None = None
     _targets: dict[Loss, tuple[Array, Array | None]] = field(default_factory=dict)
 
-    def tensor(self, array: Any) -> Tensor:
+    def tensor(self, array: Array) -> Tensor:
         return to_tensor(array, self.device)
 
     def targets(self, loss: Loss) -> tuple[Array, Array | None]:
         """Unbiased targets for the loss's statistics (rows × r), and which are known (None if all are)."""
         if loss not in self._targets:
-            targets, known = self._by_tag() if isinstance(loss, Hamming) else self._by_row(loss)
+            targets, known = self._by_tag() if loss.is_per_tag else self._by_row(loss)
             self._targets[loss] = targets, None if known.all() else known
         return self._targets[loss]
 
     def denoise(self, *losses: Loss) -> None:
-        """Take the targets of ``losses`` from the posterior that ``guess`` gives.
+        """Take the targets of ``losses`` from ``posterior``.
 
         They lie in [0, 1] and need no scaling, which a linear CPE fits far better. They are unbiased only
         as far as that posterior is right, so this is for slight noise.
         """
-        assert self.guess is not None
-        posterior = self.guess()
-        seen = np.asarray(self.labels.known.any(axis=1))
+        assert self.posterior is not None
+        states = self.posterior()
+        labelled = np.asarray(self.labels.known.any(axis=1))
         if self.verified is not None:
-            seen |= self.verified.known.any(axis=1)
+            labelled |= self.verified.known.any(axis=1)
         for loss in losses:
-            targets = loss.statistics(self.noise.blocks, posterior).astype(np.float32).clip(0, 1)
+            targets = loss.statistics(self.noise.blocks, states).astype(np.float32).clip(0, 1)
             self._targets[loss] = (
                 targets,
-                None if seen.all() else np.broadcast_to(seen[:, None], targets.shape),
+                None if labelled.all() else np.broadcast_to(labelled[:, None], targets.shape),
             )
 
     def _by_tag(self) -> tuple[Array, Array]:
@@ -91,28 +92,38 @@ class Supervision:
             fits = block.compatible(self.verified)
             certain = fits.sum(axis=1) == 1
             weights[index][certain] = fits[certain]
-            settled[:, index] = certain | (settled[:, index] & (fits.all(axis=1) | (self.guess is None)))
+            settled[:, index] = certain | (settled[:, index] & (fits.all(axis=1) | (self.posterior is None)))
             informative |= ~fits.all(axis=1)
-        if self.guess is None or settled[informative].all():
+        if self.posterior is None or settled[informative].all():
             informative = np.asarray(settled.all(axis=1))
         else:
             weights = [
                 np.where(own[:, None], *pair)
-                for own, *pair in zip(settled.T, weights, self.guess(), strict=True)
+                for own, *pair in zip(settled.T, weights, self.posterior(), strict=True)
             ]
-        if len(informative) > 1 and not informative.any() and self.guess is None and self.labels.known.any():
+        if (
+            len(informative) > 1
+            and not informative.any()
+            and self.posterior is None
+            and self.labels.known.any()
+        ):
             raise ValueError("Every row has an unknown cell, and this loss with this cpe needs whole rows.")
         targets = loss.statistics(blocks, weights).astype(np.float32, copy=False) * informative[:, None]
         return targets, np.broadcast_to(informative[:, None], targets.shape)
 
 
 @dataclass(frozen=True, eq=False)
-class Coding(ABC):
+class Coding(Storable, ABC):
     """``outputs`` are rows × logits, objective after objective, as a CPE's model returns them."""
 
     name: ClassVar[str]
     noise: NoiseModel
     loss: Loss
+
+    @property
+    def has_marginals(self) -> bool:
+        """Whether the outputs determine each tag's probability."""
+        return self.loss.has_marginals
 
     @property
     @abstractmethod

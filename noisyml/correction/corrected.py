@@ -4,77 +4,68 @@ import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.metaestimators import available_if
 
+from noisyml._types import Seed, TagGroups
 from noisyml.correction.base import TagClassifier, open_probabilities
 from noisyml.correction.coding import Coding, Supervision
-from noisyml.correction.forward import ForwardCoding
-from noisyml.cpe import CPE, as_cpe, progress
+from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
+from noisyml.correction.docstrings import with_shared_sections
+from noisyml.cpe import CPE, CPELike, as_cpe, progress
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.features import Features
+from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.features import Features, FeaturesLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import MODELS, Options
 from noisyml.estimation.procedure import estimate_from
-from noisyml.labels import Labels, as_labels, as_verified, labels_with_proba, name_some, warn_rare_tags
+from noisyml.labels import (
+    Labels,
+    LabelsLike,
+    as_labels,
+    as_verified,
+    labels_with_proba,
+    name_some,
+    warn_rare_tags,
+)
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.base import Array
 from noisyml.noise import IFN, STSN, NoiseModel
 from noisyml.noise.blocks import settle_conflicts
-
-SHARED_DOC = """
-
-    Parameters
-    ----------
-    noise : a noise model; None to ignore it; or "auto", "ifn", "stsn", "group" or "ccn" to estimate it.
-    tag_groups, cpe, device, random_state : as in ``estimate_noise``. The CPE also trains the classifier.
-    method, proba, verified_sampling, on_conflict, cv, row_groups, level, false_positive, false_negative,
-    shared_rates : as in ``estimate_noise``. The folds also choose the ridge, or when to stop.
-
-    Attributes
-    ----------
-    noise_ : the noise model in use, spelled out for every tag or group; all zero for ``noise=None``.
-    estimate_ : the estimate behind it, or None.
-    tags_, loss_, learner_ : the tags' names, the loss object, and the name of the learner.
-    """
-
-
-def _has_marginals(classifier: "CorrectedClassifier") -> bool:
-    loss = getattr(classifier, "loss", "hamming")
-    return loss != "ranking" if isinstance(loss, str) else hasattr(loss, "marginals")
-
-
-def _has_scores(classifier: "CorrectedClassifier") -> bool:
-    return isinstance(getattr(classifier, "loss", ""), str) or _has_marginals(classifier)
+from noisyml.noise.checks import RatesLike
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CorrectedClassifier(TagClassifier):
     """A learner is a noise model and a loss, which give a coding, and a CPE that fits it."""
 
-    noise: Any = "auto"
-    tag_groups: Any = None
-    cpe: Any = "linear"
-    device: Any = "auto"
-    random_state: Any = None
+    noise: NoiseModel | str | None = "auto"
+    tag_groups: TagGroups | None = None
+    cpe: CPELike = "linear"
+    device: DeviceLike = "auto"
+    random_state: Seed = None
     method: str = "auto"
-    proba: Any = None
+    proba: ArrayLike | None = None
     verified_sampling: str = "random"
     on_conflict: str = "error"
-    cv: Any = 5
-    row_groups: Any = None
+    cv: FoldsLike = 5
+    row_groups: ArrayLike | None = None
     level: float = 0.95
-    false_positive: Any = None
-    false_negative: Any = None
+    false_positive: RatesLike | None = None
+    false_negative: RatesLike | None = None
     shared_rates: bool = False
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
+    # What models that were saved without a rule predict by. An annotation would make it a parameter.
+    decision_rule_ = cast(DecisionRule, LeastExpectedLoss())
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").rstrip() + SHARED_DOC
+        cls.__doc__ = with_shared_sections(cls.__doc__ or "")
 
     @abstractmethod
     def _loss(self) -> Loss: ...
@@ -82,8 +73,27 @@ class CorrectedClassifier(TagClassifier):
     @abstractmethod
     def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding: ...
 
+    def _decision_rule(self, supervision: Supervision, data: TrainingSet, cpe: CPE) -> DecisionRule:
+        """The rule to predict by. It is made last, so it may use ``coding_`` and ``cpe.cross_fit``."""
+        return LeastExpectedLoss()
+
+    def _has_scores(self) -> bool:
+        """Whether there is a ``decision_function``. Every loss that goes by a name has one."""
+        loss = getattr(self, "loss", "hamming")
+        return isinstance(loss, str) or getattr(loss, "has_marginals", False)
+
+    def _has_probabilities(self) -> bool:
+        """Whether there is a ``predict_proba``."""
+        return self._has_scores()
+
     def fit(
-        self, X: Any, Y: Any, Y_verified: Any = None, sample_weight: Any = None, *, row_groups: Any = None
+        self,
+        X: FeaturesLike,
+        Y: LabelsLike,
+        Y_verified: LabelsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        row_groups: ArrayLike | None = None,
     ) -> Self:
         """Learn the true tags from the given labels ``Y``, in which NaN is an unknown cell.
 
@@ -122,32 +132,33 @@ class CorrectedClassifier(TagClassifier):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
         supervision = Supervision(noise, labels, verified, data.device, data.sample_weight)
         if cpe.supports(Forward):
-            supervision.guess = cache(partial(_posterior, replace(supervision), data, cpe))
+            supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
         with progress.task("Training the classifier"):
             coding = self._coding(supervision, loss.for_data(noise.blocks, labels), cpe)
             objectives = coding.objectives(supervision)
             self.model_ = cpe.train(data, objectives)
         self.coding_, self.estimate_ = coding.calibrated(self.model_, data, objectives), estimate
         self.noise_, self.loss_, self.learner_ = noise, coding.loss, coding.name
+        self.decision_rule_ = self._decision_rule(supervision, data, cpe)
         self._record(X, Y, labels)
         return self
 
-    @available_if(_has_marginals)
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
         """P(true = 1 | x), rows × tags."""
         return open_probabilities(self._marginals(X))
 
-    @available_if(_has_scores)
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    @available_if(lambda self: self._has_scores())
+    def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
         """Rows × tags scores that rank the tags: the estimate of P(true = 1 | x), unclipped, less 1/2."""
         return self._marginals(X) - 0.5
 
-    def _marginals(self, X: Any) -> Array:
+    def _marginals(self, X: FeaturesLike) -> Array:
         features = self._features(X)
         return self.coding_.marginals(self.model_.outputs(features))
 
     def _predict(self, features: Features) -> NDArray[np.uint8]:
-        return self.coding_.decode(self.model_.outputs(features))
+        return self.decision_rule_.decide(self.coding_, self.model_.outputs(features))
 
     def _options(self) -> Options:
         estimated = isinstance(self.noise, str) and self.noise in MODELS
@@ -164,7 +175,7 @@ class CorrectedClassifier(TagClassifier):
         settings = {
             field.name: getattr(self, field.name) for field in fields(Options) if field.name != "model"
         }
-        return Options(model=self.noise if estimated else "auto", **settings)
+        return Options(model=str(self.noise) if estimated else "auto", **settings)
 
     def _known_noise(self, labels: Labels, options: Options) -> NoiseModel:
         if self.noise is None:
@@ -172,14 +183,16 @@ class CorrectedClassifier(TagClassifier):
             return (IFN(0.0, 0.0) if len(groups) == labels.shape[1] else STSN(groups, 0.0)).for_tags(
                 labels.tags
             )
-        if self.tag_groups is not None and not hasattr(self.noise, "tag_groups"):
-            warnings.warn(
-                f"tag_groups has no effect beside a known {type(self.noise).__name__}.", stacklevel=3
-            )
-        return self.noise.for_tags(labels.tags)
+        noise = cast(NoiseModel, self.noise)
+        if self.tag_groups is not None and not noise.has_tag_groups:
+            warnings.warn(f"tag_groups has no effect beside a known {type(noise).__name__}.", stacklevel=3)
+        return noise.for_tags(labels.tags)
 
 
 def _posterior(supervision: Supervision, data: TrainingSet, cpe: CPE) -> list[Array]:
+    """Each block's true-state probabilities given the features and the labels, by the forward learner."""
+    from noisyml.correction.forward import ForwardCoding  # that module's learner builds on this one
+
     coding = ForwardCoding(supervision.noise, Hamming())
     objectives = coding.objectives(supervision)
     return coding.posterior(cpe.train(data, objectives).outputs(data.features), objectives)

@@ -1,4 +1,10 @@
-"""The forward learner's coding: model each block's true state, and fit the likelihood of what was seen."""
+"""The forward learner: maximum likelihood through the noise model.
+
+1. Let the logits stand for each block's true state.
+2. Push those probabilities through the block's noise matrix, and maximise the likelihood of the given labels.
+3. For a loss over whole sets, fit the odds of the empty set.
+4. Predict the label set of least expected loss, taking the blocks to be independent given x.
+"""
 
 import math
 from collections.abc import Iterable
@@ -13,9 +19,11 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.cpe import CPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.objectives import Forward, Objective, link, split_outputs
-from noisyml.losses import Hamming
+from noisyml.losses import Loss, LossLike, as_loss
 from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import tag_marginals
@@ -31,6 +39,10 @@ class ForwardCoding(Coding):
 
     name = "forward"
     empty_odds: float = 1.0  # how much likelier the empty set is than independence makes it
+
+    @property
+    def has_marginals(self) -> bool:
+        return True
 
     @cached_property
     def _by_width(self) -> dict[int, list[int]]:
@@ -48,7 +60,9 @@ class ForwardCoding(Coding):
         objectives: list[Objective] = []
         for width, members in self._by_width.items():
             blocks = [self.noise.blocks[index] for index in members]
-            evidence, given = _of_tags(supervision, blocks) if width == 1 else _of_states(supervision, blocks)
+            evidence, given = (
+                _tag_evidence(supervision, blocks) if width == 1 else _state_evidence(supervision, blocks)
+            )
             prior = np.array([_prior(*pair) for pair in zip(blocks, given, strict=True)], dtype=np.float32)
             objectives.append(Forward(evidence, prior=supervision.tensor(prior.T[-width:])))
         return objectives
@@ -65,7 +79,7 @@ class ForwardCoding(Coding):
         would often predict it. Multiplying its odds by g multiplies a row's likelihood by
         (1 + (g − 1) · posterior) / (1 + (g − 1) · prior), with both being probabilities of the empty set.
         """
-        if isinstance(self.loss, Hamming) or len(self.noise.blocks) == 1:
+        if self.loss.is_per_tag or len(self.noise.blocks) == 1:
             return self
         parts = split_outputs(model.outputs(data.features), self.shapes)
         prior = _chance_of_empty(parts)
@@ -90,7 +104,7 @@ class ForwardCoding(Coding):
         return self.loss.statistics(self.noise.blocks, self._states(probabilities))
 
     def _decode(self, probabilities: list[Array]) -> NDArray[np.uint8]:
-        if isinstance(self.loss, Hamming):
+        if self.loss.is_per_tag:
             return self.loss.decode(self.noise.blocks, self._marginals(probabilities))
         return self.loss.decode_independent(self.noise.blocks, self._states(probabilities), self.empty_odds)
 
@@ -98,6 +112,22 @@ class ForwardCoding(Coding):
         if list(self._by_width) == [1]:  # single tags only: no need to go through their states
             return probabilities[0][:, 0, np.argsort([block.columns[0] for block in self.noise.blocks])]
         return tag_marginals(self.noise.blocks, self._states(probabilities))
+
+
+@dataclass(eq=False, repr=False)
+class ForwardClassifier(CorrectedClassifier):
+    """Maximum likelihood through any noise model: its logits stand for the hidden true labels.
+
+    ``loss`` is "hamming", "f1" or a loss object. Decoding takes the blocks to be independent given x.
+    """
+
+    loss: LossLike = "hamming"
+
+    def _loss(self) -> Loss:
+        return as_loss(self.loss)
+
+    def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
+        return ForwardCoding(supervision.noise, loss)
 
 
 def _chance_of_empty(parts: Iterable[Tensor]) -> Tensor:
@@ -112,7 +142,7 @@ def _prior(block: Block, given: Array) -> Array:
     return prior / prior.sum()
 
 
-def _of_tags(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
+def _tag_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
     """The evidence for single tags, all at once, and the counts of their given states (tags × 2)."""
     columns = [block.columns[0] for block in blocks]
     labels, verified = supervision.labels, supervision.verified
@@ -136,7 +166,7 @@ def _of_tags(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Arr
     return evidence[:, None], np.column_stack([np.maximum(total - ones, 0), ones])
 
 
-def _of_states(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
+def _state_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
     """The evidence for blocks of one width, and the counts of their given states (blocks × states)."""
     evidence, counts = [], []
     for block in blocks:

@@ -6,18 +6,18 @@ criterion(network(x), y).backward()
 tags = criterion.decoder(network(x))
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from noisyml.correction.base import open_probabilities
+from noisyml.correction.ccmn import UnbiasedCoding, is_ranking
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.forward import ForwardCoding
-from noisyml.correction.learners import is_ranking
-from noisyml.correction.statistics import OutputCoding, SizeCoding, UnbiasedCoding, flip_rates
+from noisyml.correction.ncefp import SizeCoding
+from noisyml.correction.ncoc import OutputCoding
+from noisyml.correction.targets import flip_rates
 from noisyml.cpe.training import row_losses
-from noisyml.labels import as_labels, as_verified
+from noisyml.labels import LabelsLike, as_labels, as_verified
 from noisyml.losses import F1, Hamming, Loss, as_loss
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
@@ -37,8 +37,7 @@ class Decoder(nn.Module):
     def probabilities(self, logits: Tensor) -> Tensor:
         """P(true = 1 | x), rows × tags."""
         _check_width(logits, self.coding)
-        determined = isinstance(self.coding, ForwardCoding) or hasattr(self.coding.loss, "marginals")
-        if not determined or getattr(self.coding, "ranking", False):
+        if not self.coding.has_marginals:
             raise ValueError("This loss does not determine the tags' probabilities.")
         return torch.from_numpy(open_probabilities(self.coding.marginals(logits))).to(
             logits.device, torch.float32
@@ -78,7 +77,7 @@ def _check_width(logits: Tensor, coding: Coding) -> None:
         )
 
 
-def _training_labels(noise: NoiseModel, Y: Any, loss: Loss) -> tuple[Supervision, Loss]:
+def _training_labels(noise: NoiseModel, Y: LabelsLike, loss: Loss) -> tuple[Supervision, Loss]:
     labels = noise.read_labels(Y)
     noise = noise.for_tags(labels.tags)
     supervision = Supervision(noise, settle_conflicts(noise.blocks, labels), None, torch.device("cpu"))
@@ -109,12 +108,12 @@ class CCMNLoss(_CorrectedLoss):
 class NCOCLoss(_CorrectedLoss):
     """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size."""
 
-    def __init__(self, noise: NoiseModel, Y: Any, loss: str | Loss = "hamming") -> None:
+    def __init__(self, noise: NoiseModel, Y: LabelsLike, loss: str | Loss = "hamming") -> None:
         super().__init__(OutputCoding.fit(*_training_labels(noise, Y, as_loss(loss))))
 
 
 class NCEFPLoss(_CorrectedLoss):
     """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size."""
 
-    def __init__(self, noise: NoiseModel, Y: Any) -> None:
+    def __init__(self, noise: NoiseModel, Y: LabelsLike) -> None:
         super().__init__(SizeCoding.fit(*_training_labels(noise, Y, F1())))

@@ -5,17 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.boxes import Mismatch
-from noisyml.diagnostics.models import align_models
+from noisyml.diagnostics.boxes import Array, Mismatch
+from noisyml.diagnostics.models import NoiseLike, align_models
 from noisyml.diagnostics.norms import LossNorms, Term, inverse_gap, inverse_norm, is_small, product
 from noisyml.diagnostics.sharp import ListedLoss, f1_term, hamming_term
 from noisyml.labels import as_labels
-from noisyml.losses import F1, Hamming, Loss, LowRankLoss, as_loss
+from noisyml.losses import Loss, LossLike, as_loss
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
@@ -60,7 +59,12 @@ class RegretBound:
 
 
 def regret_bound(
-    algorithm: str, noise: Any, estimated: Any = None, *, loss: Any = None, surrogate_regret: float = 0.0
+    algorithm: str,
+    noise: NoiseLike,
+    estimated: NoiseLike | None = None,
+    *,
+    loss: LossLike | None = None,
+    surrogate_regret: float = 0.0,
 ) -> RegretBound:
     """Bound the regret as Theorems 4, 6 and 8 of Zhang and Agarwal do, and with the sharp noise term.
 
@@ -84,7 +88,7 @@ def regret_bound(
     return theorem.bounds(mismatches, [surrogate_regret])[0]
 
 
-def check_amount(value: Any, name: str) -> float:
+def check_amount(value: object, name: str) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number that is not negative, but is {value!r}.")
     return float(value)
@@ -92,20 +96,20 @@ def check_amount(value: Any, name: str) -> float:
 
 def flips_only(model: NoiseModel) -> bool:
     """Whether every tag flips on its own, as under IFN."""
-    return all(block.is_single for block in model.blocks)
+    return model.flips_tags_independently
 
 
 class Theorem:
     """The bounds for one learner and estimated model, as functions of where the truth lies."""
 
-    def __init__(self, algorithm: str, model: NoiseModel, loss: Any) -> None:
+    def __init__(self, algorithm: str, model: NoiseModel, loss: LossLike | None) -> None:
         name = algorithm.lower() if isinstance(algorithm, str) else algorithm
         if name not in ALGORITHMS:
             raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
         self.model, self.n_tags, self.guide = model, model.n_tags, name in WITHOUT_THEOREM
-        self.loss: Loss = as_loss(("f1" if name == "ncefp" else "hamming") if loss is None else loss)
-        if isinstance(self.loss, F1):
-            self.loss = F1()  # the theorems are about all sizes, wherever a learner cuts them
+        self.loss: Loss = as_loss(
+            ("f1" if name == "ncefp" else "hamming") if loss is None else loss
+        ).without_cuts()
         self.algorithm = self._covering_algorithm(name)
         self.matrices = (
             np.array([b.matrix for b in model.blocks]) if self.algorithm == "ncplug" else np.empty(0)
@@ -114,7 +118,7 @@ class Theorem:
 
     def _covering_algorithm(self, name: str) -> str:
         flips = flips_only(self.model)
-        hamming, f1 = isinstance(self.loss, Hamming), isinstance(self.loss, F1)
+        hamming, f1 = self.loss.closed_form == "hamming", self.loss.closed_form == "f1"
         if self.guide:
             return "ncplug" if hamming and flips else "ncoc"
         if name == "ncplug" and not flips:
@@ -124,7 +128,7 @@ class Theorem:
             raise ValueError(f"The algorithm {name!r} is for {own} only. Use 'ncoc' with loss={self.loss!r}.")
         return name
 
-    def check_threshold_rule(self, matrices: Sequence[Any]) -> None:
+    def check_threshold_rule(self, matrices: Sequence[Array]) -> None:
         """Theorem 4 needs a + b < 1 for every tag."""
         for block, matrix in zip(self.model.blocks, matrices, strict=False):
             if (total := matrix[0, 1] + matrix[1, 0]) > 1:
@@ -191,17 +195,17 @@ class Theorem:
 
     def _sharp_term(self, mismatches: Mismatches) -> Term:
         varied = list(mismatches.values())
-        if isinstance(self.loss, Hamming):
+        if self.loss.closed_form == "hamming":
             return hamming_term(varied, self.n_tags)
-        if isinstance(self.loss, F1) and not is_small(varied, self.model.n_label_sets):
+        if self.loss.closed_form == "f1" and not is_small(varied, self.model.n_label_sets):
             return f1_term(varied)
         return self._listed.term(mismatches)
 
     @cached_property
     def norms(self) -> LossNorms:
-        if isinstance(self.loss, Hamming | F1) and all(block.is_group for block in self.model.blocks):
+        if self.loss.closed_form and all(block.is_group for block in self.model.blocks):
             sizes = [len(block.columns) for block in self.model.blocks]
-            return LossNorms.of_f1(sizes) if isinstance(self.loss, F1) else LossNorms.of_hamming(sizes)
+            return LossNorms.of_f1(sizes) if self.loss.closed_form == "f1" else LossNorms.of_hamming(sizes)
         return LossNorms.of_factors(*self._factors[1:])
 
     @cached_property
@@ -212,7 +216,7 @@ class Theorem:
         return product((scale, self.norms.b_two, self.norms.a_one, inverse))
 
     @cached_property
-    def _two_norms(self) -> Any:
+    def _two_norms(self) -> Array:
         return np.array([inverse_norm(block, 2) for block in self.model.blocks])
 
     @cached_property
@@ -221,15 +225,10 @@ class Theorem:
         return ListedLoss(states, A.T @ B)
 
     @cached_property
-    def _factors(self) -> tuple[Any, Any, Any, Any]:
+    def _factors(self) -> tuple[Array, Array, Array, Array]:
         """The state of each block in each label set that can be true, and the loss's A, B and t on them."""
-        loss, blocks = self.loss, self.model.blocks
-        if isinstance(loss, LowRankLoss):
-            loss = loss.for_data(blocks, as_labels(np.zeros((1, self.n_tags)), tags=self.model.tags))
-            sets = loss.label_sets
-        else:
-            sets = self.model.label_space().astype(np.uint8)
-        states = np.array([block.state_of(as_labels(sets, form="matrix")) for block in blocks])
+        loss, sets = self.loss.with_label_sets(self.model)
+        states = np.array([block.state_of(as_labels(sets, form="matrix")) for block in self.model.blocks])
         allowed = (states >= 0).all(axis=0)
         if not allowed.any():
             raise ValueError("The noise model allows none of the loss's label_sets.")

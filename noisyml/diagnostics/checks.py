@@ -16,7 +16,7 @@ from noisyml.diagnostics.label_errors import read_labels, read_verified
 from noisyml.diagnostics.models import read_boxes
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
-from noisyml.labels import Labels, Tag, check_rows, name_some
+from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
 
 MOST_ROWS = 5000  # verified rows beyond these add time, but hardly any power
@@ -34,7 +34,12 @@ class Finding(NamedTuple):
 
 
 def check_assumptions(
-    estimate: NoiseEstimate, Y: Any, *, X: Any = None, Y_verified: Any = None, alpha: float = 0.05
+    estimate: NoiseEstimate,
+    Y: LabelsLike,
+    *,
+    X: Any = None,
+    Y_verified: LabelsLike | None = None,
+    alpha: float = 0.05,
 ) -> pd.DataFrame:
     """Check what the noise model assumes, as far as the data allow.
 
@@ -140,10 +145,10 @@ def _features(sample: _Sample, proba: Array | None, X: Any, alpha: float) -> Fin
         return _not_run(f"the {len(sample.rows):,} verified rows hold too few errors")
     p_value = min(p for p, _ in tests)
     if p_value > alpha:
-        seen = "how hard a row is" if features is None else "the features"
+        tested_against = "how hard a row is" if features is None else "the features"
         return Finding(
             "passed",
-            f"No sign that errors depend on {seen}, in {len(sample.rows):,} verified rows.",
+            f"No sign that errors depend on {tested_against}, in {len(sample.rows):,} verified rows.",
             (),
             p_value,
         )

@@ -11,10 +11,10 @@ import pandas as pd
 
 from noisyml import estimation
 from noisyml.diagnostics.boxes import Array
-from noisyml.diagnostics.models import as_model
+from noisyml.diagnostics.models import NoiseLike, as_model
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
-from noisyml.labels import Labels, as_labels, as_verified, labels_with_proba
+from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, labels_with_proba
 from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
 from noisyml.noise.base import column_order, names_of
@@ -26,13 +26,13 @@ _CELL = np.dtype([("row", "i8"), ("column", "i4"), ("partner", "i4"), ("probabil
 
 def find_label_errors(
     X: Any,
-    Y: Any,
+    Y: LabelsLike,
     *,
     estimate: NoiseEstimate | None = None,
     proba: Any = None,
     min_probability: float = 0.5,
-    noise: Any = None,
-    Y_verified: Any = None,
+    noise: NoiseLike | str | None = None,
+    Y_verified: LabelsLike | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """The cells of ``Y`` whose given value is probably wrong, likeliest first.
@@ -74,13 +74,20 @@ def _check_options(options: dict[str, Any]) -> None:
             raise ValueError(f"Neither find_label_errors nor estimate_noise has the option {name!r}.")
 
 
-def _estimate_noise(X: Any, Y: Any, **options: Any) -> NoiseEstimate:
+def _estimate_noise(X: Any, Y: LabelsLike, **options: Any) -> NoiseEstimate:
     if X is None and options.get("proba") is None:
         raise ValueError("Finding label errors needs features or probabilities. Pass X, or proba.")
     return estimation.estimate_noise(X, Y, **options)
 
 
-def _with_estimate(X: Any, Y: Any, estimate: Any, proba: Any, Y_verified: Any, options: Any) -> Posterior:
+def _with_estimate(
+    X: Any,
+    Y: LabelsLike,
+    estimate: NoiseEstimate | None,
+    proba: Any,
+    Y_verified: LabelsLike | None,
+    options: dict[str, Any],
+) -> Posterior:
     if estimate is None:
         estimate, proba = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options), None
     labels = read_labels(estimate, Y)
@@ -92,7 +99,14 @@ def _with_estimate(X: Any, Y: Any, estimate: Any, proba: Any, Y_verified: Any, o
     return Posterior.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
 
 
-def _with_known_noise(X: Any, Y: Any, noise: Any, proba: Any, Y_verified: Any, options: Any) -> Posterior:
+def _with_known_noise(
+    X: Any,
+    Y: LabelsLike,
+    noise: NoiseLike,
+    proba: Any,
+    Y_verified: LabelsLike | None,
+    options: dict[str, Any],
+) -> Posterior:
     model = as_model(noise)
     labels, proba = (model.read_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
     blocks = model.for_tags(labels.tags).blocks
@@ -102,7 +116,7 @@ def _with_known_noise(X: Any, Y: Any, noise: Any, proba: Any, Y_verified: Any, o
     return Posterior(labels, proba, blocks, None if Y_verified is None else as_verified(Y_verified, labels))
 
 
-def read_labels(estimate: NoiseEstimate, Y: Any) -> Labels:
+def read_labels(estimate: NoiseEstimate, Y: LabelsLike) -> Labels:
     """``Y``, checked to be the labels that the estimate was made from."""
     if not isinstance(estimate, NoiseEstimate):
         raise ValueError(f"estimate must be the result of estimate_noise, not {type(estimate).__name__}.")
@@ -120,7 +134,7 @@ def read_labels(estimate: NoiseEstimate, Y: Any) -> Labels:
     return labels
 
 
-def read_verified(estimate: NoiseEstimate, labels: Labels, Y_verified: Any) -> Labels | None:
+def read_verified(estimate: NoiseEstimate, labels: Labels, Y_verified: LabelsLike | None) -> Labels | None:
     """The estimate's verified cells together with those of ``Y_verified``, which win where both have one."""
     old = estimate.verified
     if Y_verified is None:
@@ -178,9 +192,11 @@ def _partners(groups: list[Block], given: Array, wrong: Array) -> Array:
         columns = np.array(block.columns)
         rows = np.flatnonzero(given[:, columns].sum(axis=1) == 1)
         on, chances = given[np.ix_(rows, columns)] == 1, np.nan_to_num(wrong[np.ix_(rows, columns)])
-        rivals = np.where(on, 0, chances)
-        no_tag = chances[on] - rivals.sum(axis=1)
-        successor = np.where(rivals.max(axis=1) > np.maximum(no_tag, 0), columns[rivals.argmax(axis=1)], -1)
+        other_tags = np.where(on, 0, chances)
+        no_tag = chances[on] - other_tags.sum(axis=1)
+        successor = np.where(
+            other_tags.max(axis=1) > np.maximum(no_tag, 0), columns[other_tags.argmax(axis=1)], -1
+        )
         partners[np.ix_(rows, columns)] = np.where(on, successor[:, None], columns[on.argmax(axis=1), None])
     return partners
 

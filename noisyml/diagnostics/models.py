@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.boxes import Box, Cell
+from noisyml.diagnostics.boxes import Array, Box, Cell
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
 from noisyml.labels import Tag
-from noisyml.losses import LowRankLoss
-from noisyml.noise import CCN, IFN, STSN, Block, NoiseModel
+from noisyml.losses import LossLike, as_loss
+from noisyml.noise import CCN, Block, NoiseModel
+
+NoiseLike: TypeAlias = NoiseModel | NoiseEstimate | pd.DataFrame  # the frame is a table of rates
 
 
-def as_model(noise: Any, name: str = "noise") -> NoiseModel:
+def as_model(noise: NoiseLike, name: str = "noise") -> NoiseModel:
     if isinstance(noise, NoiseEstimate):
         return noise.noise
     if isinstance(noise, pd.DataFrame):
@@ -33,15 +35,17 @@ def tags_of(model: NoiseModel) -> Sequence[Tag]:
     return model.tags or range(model.n_tags)
 
 
-def common_tags(models: Sequence[NoiseModel], loss: Any) -> Sequence[Tag]:
+def common_tags(models: Sequence[NoiseModel], loss: LossLike | None) -> Sequence[Tag]:
     """The tags of the first model that knows its own, named ones first; else the loss's; else one tag."""
-    sized = [model for model in models if not (isinstance(model, IFN) and np.ndim(model.false_positive) == 0)]
+    sized = [model for model in models if model.knows_n_tags]
     if sized:
         return tags_of(next((model for model in sized if model.tags), sized[0]))
-    return (loss.tags or range(loss.label_sets.shape[1])) if isinstance(loss, LowRankLoss) else range(1)
+    return (None if loss is None else as_loss(loss).own_tags()) or range(1)
 
 
-def align_models(noise: Any, estimated: Any, loss: Any) -> tuple[NoiseModel, Sequence[Block]]:
+def align_models(
+    noise: NoiseLike, estimated: NoiseLike, loss: LossLike | None
+) -> tuple[NoiseModel, Sequence[Block]]:
     """The estimated model, and the true model's blocks with the same columns and states."""
     true, model = as_model(noise), as_model(estimated, "estimated")
     tags = common_tags([model, true], loss)
@@ -73,7 +77,7 @@ def _check_same_sets(same: bool) -> None:
         )
 
 
-def read_boxes(noise: Any, loss: Any = None) -> tuple[NoiseModel, list[Box], bool]:
+def read_boxes(noise: NoiseLike, loss: LossLike | None = None) -> tuple[NoiseModel, list[Box], bool]:
     """The model, a box for each of its blocks, and whether the boxes are intervals or single points."""
     model = as_model(noise)
     model = model.for_tags(common_tags([model], loss))
@@ -97,7 +101,7 @@ def read_boxes(noise: Any, loss: Any = None) -> tuple[NoiseModel, list[Box], boo
     return model, [box.between(lower[rows[k]], upper[rows[k]]) for k, box in enumerate(boxes)], True
 
 
-def _interval_ends(table: pd.DataFrame) -> Any:
+def _interval_ends(table: pd.DataFrame) -> Array:
     ends = table[["lower", "upper"]].apply(pd.to_numeric, errors="coerce").to_numpy(np.float64).T
     wrong = ~((ends[0] >= 0) & (ends[0] <= ends[1]) & (ends[1] <= 1))
     if wrong.any():
@@ -110,10 +114,12 @@ def _interval_ends(table: pd.DataFrame) -> Any:
 
 
 def _free_cells(model: NoiseModel, block: Block) -> list[Cell]:
-    if isinstance(model, STSN):
+    if model.has_switching_rates:
         return [None]
     return [(true, given) for true, given in np.ndindex(block.matrix.shape) if true != given]
 
 
 def _name(model: NoiseModel, block: Block) -> Tag:
-    return WHOLE_SETS if isinstance(model, CCN) else target_name([tags_of(model)[at] for at in block.columns])
+    return (
+        WHOLE_SETS if model.is_over_whole_sets else target_name([tags_of(model)[at] for at in block.columns])
+    )

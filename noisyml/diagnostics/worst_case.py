@@ -8,11 +8,14 @@ import pandas as pd
 
 from noisyml.diagnostics.bounds import Theorem, check_amount
 from noisyml.diagnostics.boxes import Array, Box
-from noisyml.diagnostics.models import align_models, read_boxes, tags_of
+from noisyml.diagnostics.models import NoiseLike, align_models, read_boxes, tags_of
 from noisyml.estimation.posterior import state_probabilities
+from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import row_chunks
-from noisyml.noise import CCN
+from noisyml.noise import NoiseModel
 from noisyml.noise.base import column_order, names_of
+
+Amounts = float | Iterable[float]
 
 DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
 _LEAST_SIGNAL = 0.05  # the share of its signal that a corner keeps, where the box reaches a singular matrix
@@ -20,11 +23,11 @@ _LEAST_SIGNAL = 0.05  # the share of its signal that a corner keeps, where the b
 
 def sensitivity(
     algorithm: str,
-    noise: Any,
+    noise: NoiseLike,
     *,
-    loss: Any = None,
-    rate_errors: Any = None,
-    surrogate_regrets: Any = (0.0,),
+    loss: LossLike | None = None,
+    rate_errors: Amounts | None = None,
+    surrogate_regrets: Amounts = (0.0,),
     per_target: bool = True,
 ) -> pd.DataFrame:
     """The regret bounds at the worst true rates near the ones that the learner corrects with.
@@ -44,7 +47,7 @@ def sensitivity(
     """
     model, boxes, has_intervals = read_boxes(noise, loss)
     theorem, regrets = Theorem(algorithm, model, loss), _amounts(surrogate_regrets, "surrogate_regrets")
-    per_target = per_target and not isinstance(model, CCN)  # its one block is all there is
+    per_target = per_target and not model.is_over_whole_sets  # its one block is all there is
     rows: list[list[dict[str, Any]]] = [[] for _ in range(1 + per_target * len(boxes))]
     for error, moved in _settings(boxes, rate_errors, has_intervals):
         mismatches = {index: box.mismatch() for index, box in enumerate(moved) if box.rate_error > 0}
@@ -57,7 +60,7 @@ def sensitivity(
 
 
 def prediction_changes(
-    classifier: Any, X: Any, *, estimate: Any = None, rate_errors: Any = None
+    classifier: Any, X: Any, *, estimate: NoiseLike | None = None, rate_errors: Amounts | None = None
 ) -> pd.DataFrame:
     """The share of a fitted classifier's predictions on ``X`` that change when its rates are moved.
 
@@ -86,7 +89,7 @@ def prediction_changes(
         changed = _changed_cells(learner.loss_, own, moved, proba)
         parts = [changed, *(changed[:, list(box.block.columns)] for box in moved)]
         for key, part in zip(
-            _keys(moved, error), parts[:1] if isinstance(model, CCN) else parts, strict=False
+            _keys(moved, error), parts[:1] if model.is_over_whole_sets else parts, strict=False
         ):
             rows.append(key | {"changed_cells": part.mean(), "changed_rows": part.any(axis=1).mean()})
     return pd.DataFrame(rows)[["target", "rate_error", "changed_cells", "changed_rows", "scope"]]
@@ -103,14 +106,14 @@ def final_step(classifier: Any) -> Any:
     return learner
 
 
-def _own_matrices(learner: Any, model: Any) -> list[Array]:
+def _own_matrices(learner: Any, model: NoiseModel) -> list[Array]:
     """The matrices that the learner corrected with, for the blocks of ``model``."""
     if learner.noise_ is None:
         return [np.eye(len(block.states)) for block in model.blocks]
     return [block.matrix for block in align_models(learner.noise_, model, None)[1]]
 
 
-def _changed_cells(loss: Any, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
+def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
     blocks = [box.block for box in boxes]
     # Corners × states × states: from the learner's true-state probabilities to those under the other rates.
     maps = [matrix @ np.linalg.inv(_four_corners(box)) for matrix, box in zip(own, boxes, strict=True)]
@@ -135,7 +138,7 @@ def _four_corners(box: Box) -> Array:
 
 
 def _settings(
-    boxes: list[Box], rate_errors: Any, has_intervals: bool
+    boxes: list[Box], rate_errors: Amounts | None, has_intervals: bool
 ) -> list[tuple[float | None, list[Box]]]:
     """Each rate error with its boxes; None stands for the intervals."""
     if rate_errors is None and has_intervals:
@@ -155,7 +158,7 @@ def _keys(boxes: Sequence[Box], error: float | None) -> list[dict[str, Any]]:
     ]
 
 
-def _amounts(values: Any, name: str) -> list[float]:
+def _amounts(values: Amounts, name: str) -> list[float]:
     listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     if not listed:
         raise ValueError(f"{name} is empty. Give at least one number.")

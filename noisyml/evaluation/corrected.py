@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import norm
 
-from noisyml.labels import Labels, as_labels, check_rows, check_weights
-from noisyml.losses import Hamming, Loss, as_loss
+from noisyml.labels import Labels, LabelsLike, as_labels, check_rows, check_weights
+from noisyml.losses import Loss, as_loss
+from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
 
@@ -42,12 +44,12 @@ class CorrectedScore(float):
 
 
 def corrected_score(
-    Y_given: Any,
-    Y_pred: Any,
+    Y_given: LabelsLike,
+    Y_pred: LabelsLike,
     noise: NoiseModel | None,
     loss: str | Loss = "hamming",
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> CorrectedScore:
     """The ``loss`` of ``Y_pred`` on the true labels, of which ``Y_given`` is a copy with this ``noise``.
 
@@ -76,23 +78,22 @@ def corrected_score(
     return CorrectedScore(estimate, float(np.sqrt(variance) / counts.sum()))
 
 
-def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss) -> tuple[Any, Any]:
+def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss) -> tuple[Array, Array]:
     """Each row's total loss, and how many cells, or rows, it is the total of."""
     blocks = noise.blocks
+    loss = loss.for_data(blocks, labels)
     weights = inverse_weights(blocks, settle_conflicts(blocks, labels, name="Y_given"))
     known = np.empty(labels.shape, dtype=bool)
     for block, weight in zip(blocks, weights, strict=True):
         known[:, list(block.columns)] = weight.any(axis=1, keepdims=True)
-    if isinstance(loss, Hamming):
+    if loss.is_per_tag:
         true = tag_marginals(blocks, weights)
-        return (np.where(predicted.values, 1 - true, true) * known).sum(axis=1), known.sum(axis=1)
-    whole = known.all(axis=1)
-    return loss.for_data(blocks, labels).expected(blocks, weights, predicted.values) * whole, whole.astype(
-        np.int64
-    )
+        return (loss.cell_losses(true, predicted.values) * known).sum(axis=1), known.sum(axis=1)
+    whole = np.asarray(known.all(axis=1))
+    return loss.expected(blocks, weights, predicted.values) * whole, whole.astype(np.int64)
 
 
-def f1_score(Y_true: Any, Y_pred: Any) -> float:
+def f1_score(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
     """Example-based F1 on clean labels, where an empty prediction of an empty row scores 1."""
     return 1 - corrected_score(Y_true, Y_pred, None, "f1")
 
@@ -102,7 +103,7 @@ class _Scorer:
     noise: NoiseModel | None
     loss: str | Loss
 
-    def __call__(self, estimator: Any, X: Any, Y: Any, sample_weight: Any = None) -> float:
+    def __call__(self, estimator: Any, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
         tags = getattr(estimator[-1] if hasattr(estimator, "steps") else estimator, "tags_", None)
         labels = as_labels(Y, tags=tags)
         return -corrected_score(

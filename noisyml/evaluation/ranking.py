@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn import metrics
 
-from noisyml.labels import Labels, as_labels, check_rows
+from noisyml.labels import Labels, LabelsLike, as_labels, check_rows
 from noisyml.labels.convert import match_columns, unwrap
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import are_names, as_tags, quote
 
 
-def average_precision(Y_true: Any, scores: Any) -> float:
+def average_precision(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better."""
     truth, scores, _ = _rankings(Y_true, scores)
     return float(metrics.label_ranking_average_precision_score(truth, scores)) if len(truth) else np.nan
 
 
-def hamming_loss(Y_true: Any, Y_pred: Any) -> float:
+def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
     """The share of known cells that the 0/1 prediction gets wrong."""
     labels = as_labels(Y_true, name="Y_true")
     predicted = as_labels(Y_pred, tags=labels.tags, name="Y_pred")
@@ -37,14 +37,14 @@ def hamming_loss(Y_true: Any, Y_pred: Any) -> float:
     )
 
 
-def one_error(Y_true: Any, scores: Any) -> float:
+def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The share of rows in which a tag with the top score is in F."""
     truth, scores, _ = _rankings(Y_true, scores)
     on_top = scores == scores.max(axis=1, keepdims=True)
     return float((on_top & ~truth).any(axis=1).mean()) if len(truth) else np.nan
 
 
-def coverage(Y_true: Any, scores: Any) -> float:
+def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag."""
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
@@ -54,7 +54,7 @@ def coverage(Y_true: Any, scores: Any) -> float:
     )
 
 
-def ranking_loss(Y_true: Any, scores: Any) -> float:
+def ranking_loss(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The share of pairs (j in T, l in F) with z_j ≤ z_l."""
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
@@ -72,7 +72,9 @@ def rankable_rows(labels: Labels) -> NDArray[np.bool_]:
     return (n_true > 0) & (n_true < labels.known.sum(axis=1))
 
 
-def _rankings(Y_true: Any, scores: Any) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.int64]]:
+def _rankings(
+    Y_true: LabelsLike, scores: Any
+) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.int64]]:
     """For the rankable rows: the truth, the scores with unknown tags last, and the number of known tags."""
     labels = as_labels(Y_true, name="Y_true")
     rows = rankable_rows(labels)

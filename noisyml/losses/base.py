@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.labels import Labels
+from noisyml._state import Storable
+from noisyml.labels import Labels, LabelsLike, Tag
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import inverse_weights
 
@@ -23,13 +24,34 @@ def row_chunks(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_rows, step))
 
 
-class Loss(ABC):
+class Loss(Storable, ABC):
     """A loss of low rank: loss(y, ŷ) = a(y) · b(ŷ) + t(ŷ), with a(y) in [0, 1]^r.
 
     The best prediction depends on x only through the r *statistics* E[a(y) | x]. Methods take a law of y
     as ``weights``: for each block, rows × states, with the blocks independent. Rows of C⁻¹ in place of
     probabilities give unbiased targets for the statistics.
+
+    A subclass defines the four abstract methods. All else has a default, and declares what more it can do.
+    Defining ``marginals(blocks, statistics)``, the tags' probabilities, enables ``predict_proba``.
+
+    Attributes
+    ----------
+    title : str, default="loss"
+        What reports call it.
+    is_per_tag : bool, default=False
+        Whether it is the mean of ``cell_losses`` over the tags, with the tags' probabilities as its
+        statistics. An unknown cell then costs only that cell, and not its whole row.
+    splits_tags_by_size : bool, default=False
+        Whether its statistics split each tag's probability by the size of the set. NCOC then chooses their
+        ridge by the tags' own targets, which are less noisy.
+    closed_form : {"hamming", "f1"} or None, default=None
+        Which formulas for the regret bounds hold for it. With None, the label sets are listed.
     """
+
+    title: ClassVar[str] = "loss"
+    is_per_tag: ClassVar[bool] = False
+    splits_tags_by_size: ClassVar[bool] = False
+    closed_form: ClassVar[Literal["hamming", "f1"] | None] = None
 
     @abstractmethod
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
@@ -46,6 +68,31 @@ class Loss(ABC):
     @abstractmethod
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
         """For each row, Σ_y weight(y) loss(y, predicted)."""
+
+    @property
+    def has_marginals(self) -> bool:
+        """Whether the statistics determine the tags' probabilities, by a method ``marginals``."""
+        return hasattr(self, "marginals")
+
+    def cell_losses(self, marginals: Array, predicted: Array) -> Array:
+        """Rows × tags: each cell's expected loss. Only a loss that ``is_per_tag`` has it."""
+        raise NotImplementedError(f"{type(self).__name__} needs cell_losses to be a loss per tag.")
+
+    def n_statistics(self, n_tags: int) -> int | None:
+        """The rank r, where it can grow too large for NCOC to fit; else None."""
+        return None
+
+    def own_tags(self) -> Sequence[Tag] | None:
+        """The tags that the loss is written for, or None if it suits any."""
+        return None
+
+    def without_cuts(self) -> "Loss":
+        """The exact loss, without any approximation that ``for_data`` made to train faster."""
+        return self
+
+    def with_label_sets(self, noise: NoiseModel) -> tuple["Loss", NDArray[np.uint8]]:
+        """This loss in the order of the noise model's tags, and the label sets that it is defined on."""
+        return self, noise.label_space().astype(np.uint8)
 
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
@@ -67,7 +114,7 @@ class Loss(ABC):
         """This loss with anything settled that depends on the training labels."""
         return self
 
-    def corrected_targets(self, noise: NoiseModel, Y: Any) -> Array:
+    def corrected_targets(self, noise: NoiseModel, Y: LabelsLike) -> Array:
         """Rows × r: the columns of A(Cᵀ)⁻¹ for the noisy label sets ``Y``."""
         labels = noise.read_labels(Y)
         if not labels.complete:

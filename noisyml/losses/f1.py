@@ -29,6 +29,10 @@ class F1(Loss):
     K is ``max_size``. Left at None it is the largest possible set, until a learner picks one for its data.
     """
 
+    title = "F1 loss"
+    splits_tags_by_size = True
+    closed_form = "f1"
+
     max_size: int | None = None
 
     def __post_init__(self) -> None:
@@ -49,6 +53,12 @@ class F1(Loss):
             reach = min(reach, labels.values.sum(axis=1).max())  # the noise never shrinks a set
         size = math.ceil(reach / max(labels.known.mean(), 1e-9))
         return replace(self, max_size=max(1, min(size, _largest_set(blocks))))
+
+    def without_cuts(self) -> Loss:
+        return F1()
+
+    def n_statistics(self, n_tags: int) -> int:
+        return 1 + n_tags * (self.max_size or n_tags)
 
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
         sets = np.asarray(label_sets, dtype=np.float64)
@@ -164,7 +174,7 @@ def _best_sets(blocks: Blocks, empty: Array, joint: Array, kernel: Callable[[Arr
     """
     best, best_size = empty.astype(np.float64), np.zeros(len(joint), dtype=np.int64)
     ceiling = np.maximum(joint, 0).sum(axis=1)
-    rivals = [list(block.columns) for block in blocks if len(block.columns) > 1]
+    groups = [list(block.columns) for block in blocks if len(block.columns) > 1]
     for first in range(1, len(blocks) + 1, SIZES_AT_ONCE):
         sizes = np.arange(first, min(first + SIZES_AT_ONCE, len(blocks) + 1))
         earns = kernel(sizes).astype(joint.dtype)
@@ -172,21 +182,21 @@ def _best_sets(blocks: Blocks, empty: Array, joint: Array, kernel: Callable[[Arr
         if len(rows) == 0:
             break
         scores = np.tensordot(joint if len(rows) == len(joint) else joint[rows], earns, axes=1)
-        ranked = np.sort(-_keep_best_rival(scores, rivals).transpose(0, 2, 1), axis=2)[:, :, : sizes[-1]]
+        ranked = np.sort(-_keep_best_of_group(scores, groups).transpose(0, 2, 1), axis=2)[:, :, : sizes[-1]]
         totals = -np.cumsum(ranked, axis=2)[:, np.arange(len(sizes)), sizes - 1]
         better = totals.max(axis=1) > best[rows]
         best[rows[better]] = totals.max(axis=1)[better]
         best_size[rows[better]] = sizes[totals.argmax(axis=1)[better]]
     scores = joint @ kernel(best_size).T.astype(joint.dtype)[:, :, None]
-    order = np.argsort(-_keep_best_rival(scores, rivals)[:, :, 0], axis=1, kind="stable")
+    order = np.argsort(-_keep_best_of_group(scores, groups)[:, :, 0], axis=1, kind="stable")
     predicted = np.empty(order.shape, dtype=np.uint8)
     np.put_along_axis(predicted, order, np.arange(order.shape[1]) < best_size[:, None], axis=1)
     return predicted
 
 
-def _keep_best_rival(scores: Array, rivals: list[list[int]]) -> Array:
+def _keep_best_of_group(scores: Array, groups: list[list[int]]) -> Array:
     """In rows × tags × sizes, put all but the best tag of each group out of the running."""
-    for columns in rivals:
+    for columns in groups:
         group = scores[:, columns]
         wins = np.arange(len(columns))[:, None] == group.argmax(axis=1, keepdims=True)
         scores[:, columns] = np.where(wins, group, -np.inf)

@@ -13,6 +13,10 @@ from noisyml.noise.blocks import tag_marginals
 class Hamming(Loss):
     """loss(y, ŷ) = Σ_j y_j (1 − 2ŷ_j)/s + |ŷ|/s. Its statistics are the s values P(y_j = 1 | x)."""
 
+    title = "Hamming loss"
+    is_per_tag = True
+    closed_form = "hamming"
+
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
         sets = np.asarray(label_sets, dtype=np.float64)
         return sets.T, (1 - 2 * sets.T) / sets.shape[1], sets.mean(axis=1)
@@ -34,5 +38,7 @@ class Hamming(Loss):
         return predicted
 
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
-        marginals = tag_marginals(blocks, weights)
-        return np.where(predicted, 1 - marginals, marginals).mean(axis=1)
+        return self.cell_losses(tag_marginals(blocks, weights), predicted).mean(axis=1)
+
+    def cell_losses(self, marginals: Array, predicted: Array) -> Array:
+        return np.where(predicted, 1 - marginals, marginals)

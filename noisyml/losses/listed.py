@@ -1,19 +1,20 @@
 """A user's own loss, given over a list of label sets."""
 
 import copy
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from noisyml.labels import Labels, as_labels
+from noisyml.labels import Labels, LabelsLike, Tag, as_labels
 from noisyml.losses.base import Array, Blocks, Loss, Weights, row_chunks
-from noisyml.noise import Block
+from noisyml.noise import Block, NoiseModel
 from noisyml.noise.base import column_order
 from noisyml.noise.ccn import check_label_sets
 
 
-def _finite(values: Any, name: str) -> Array:
+def _finite(values: ArrayLike, name: str) -> Array:
     array = np.array(values, dtype=np.float64)
     if not np.isfinite(array).all():
         raise ValueError(f"{name} holds NaN or infinite values.")
@@ -28,7 +29,7 @@ class LowRankLoss(Loss):
     must hold every label set that can be true; noisy labels may fall outside it.
     """
 
-    def __init__(self, label_sets: Any, A: Any, B: Any, t: Any) -> None:
+    def __init__(self, label_sets: LabelsLike, A: ArrayLike, B: ArrayLike, t: ArrayLike) -> None:
         self.label_sets, self.tags = check_label_sets(label_sets)
         self.A, self.B, self.t = _finite(A, "A"), _finite(B, "B"), _finite(t, "t")
         n_sets = len(self.label_sets)
@@ -48,6 +49,13 @@ class LowRankLoss(Loss):
         aligned = copy.copy(self)
         aligned.label_sets, aligned.tags = self.label_sets[:, order], self.tags and labels.tags
         return aligned
+
+    def own_tags(self) -> Sequence[Tag]:
+        return self.tags or range(self.label_sets.shape[1])
+
+    def with_label_sets(self, noise: NoiseModel) -> tuple[Loss, NDArray[np.uint8]]:
+        aligned = self.for_data(noise.blocks, as_labels(np.zeros((1, noise.n_tags)), tags=noise.tags))
+        return aligned, aligned.label_sets
 
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
         positions = self._positions(label_sets)
@@ -94,7 +102,7 @@ class MatrixLoss(LowRankLoss):
     It is factored with A = I, so its statistics are the probabilities of the label sets.
     """
 
-    def __init__(self, label_sets: Any, matrix: Any) -> None:
+    def __init__(self, label_sets: Array | Sequence[Sequence[Tag]], matrix: ArrayLike) -> None:
         size, matrix = len(label_sets), _finite(matrix, "The loss matrix")
         if matrix.shape != (size, size):
             raise ValueError(f"The loss matrix must have shape {(size, size)}, but has {matrix.shape}.")

@@ -6,26 +6,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.labels import Labels, Tag, as_labels, name_some
+from noisyml._state import Storable
+from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
 from noisyml.noise.blocks import Block, count_tags, settle_conflicts
 
 MAX_LABEL_SETS = 4096  # the largest label space that is ever listed: its matrix takes 128 MB
-SALT = 0x6E6F697365
+SALT = 0x6E6F697365  # "noise" in ASCII; any fixed number would do
 
 
-class NoiseModel(ABC):
+class NoiseModel(Storable, ABC):
     """A class-conditional noise model: independent blocks, each with a row-stochastic matrix.
 
     The matrix over whole label sets is the Kronecker product of the blocks' matrices. A subclass is a
     frozen dataclass with a ``tags`` field (the tags' names, or None) that defines ``_build_blocks`` and
     ``for_tags``.
+
+    Attributes
+    ----------
+    has_switching_rates : bool, default=False
+        Whether each block has one rate σ, as in STSN. Otherwise the diagnostics vary each entry off the
+        diagonal on its own.
+    is_over_whole_sets : bool, default=False
+        Whether its one block is over whole label sets, so that no tag or group has rates of its own.
     """
 
+    has_switching_rates: ClassVar[bool] = False
+    is_over_whole_sets: ClassVar[bool] = False
     tags: tuple[Tag, ...] | None
 
     @abstractmethod
@@ -37,22 +48,37 @@ class NoiseModel(ABC):
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
+        """The independent parts of the model."""
         return self._build_blocks()
 
     @property
     def n_tags(self) -> int:
         return count_tags(self.blocks)
 
-    def read_labels(self, Y: Any, name: str = "Y") -> Labels:
+    @property
+    def knows_n_tags(self) -> bool:
+        """False for a model that fits any number of tags, and has no blocks before ``for_tags``."""
+        try:
+            return bool(self.blocks)
+        except ValueError:
+            return False
+
+    @property
+    def flips_tags_independently(self) -> bool:
+        """Whether every tag flips on its own, as under IFN."""
+        return all(block.is_single for block in self.blocks)
+
+    @property
+    def has_tag_groups(self) -> bool:
+        """Whether the model brings its own ``tag_groups``."""
+        return hasattr(self, "tag_groups")
+
+    def read_labels(self, Y: LabelsLike, name: str = "Y") -> Labels:
         """``Y`` as checked labels; a list of tags need not mention every tag of the model."""
         labels = as_labels(Y, name=name)
-        try:
-            blocks = self.blocks
-        except ValueError:  # scalar rates fit any number of tags
+        if not self.knows_n_tags or labels.shape[1] >= self.n_tags:
             return labels
-        if labels.shape[1] >= count_tags(blocks):
-            return labels
-        return as_labels(Y, tags=self.tags, n_tags=count_tags(blocks), name=name)
+        return as_labels(Y, tags=self.tags, n_tags=self.n_tags, name=name)
 
     def corrupt(self, Y: Any, random_state: Any = None) -> Any:
         """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN."""

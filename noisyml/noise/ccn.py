@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.labels import Tag, as_labels
+from noisyml.labels import LabelsLike, Tag, as_labels
 from noisyml.noise.base import NoiseModel, column_order, names_of
 from noisyml.noise.blocks import Block
 from noisyml.noise.checks import check_matrix
@@ -20,7 +20,7 @@ class _CallableMatrix(np.ndarray):
         return np.array(self)
 
 
-def check_label_sets(label_sets: Any) -> tuple[NDArray[np.uint8], tuple[Tag, ...] | None]:
+def check_label_sets(label_sets: LabelsLike) -> tuple[NDArray[np.uint8], tuple[Tag, ...] | None]:
     """Distinct, fully known label sets as a read-only 0/1 matrix, and their tags' names if any."""
     labels = as_labels(label_sets, name="label_sets")
     if not labels.complete:
@@ -37,6 +37,8 @@ def check_label_sets(label_sets: Any) -> tuple[NDArray[np.uint8], tuple[Tag, ...
 @dataclass(frozen=True, eq=False)
 class CCN(NoiseModel):
     """Any noise over whole label sets: ``matrix[u, v]`` is P(given set v | true set u) of ``label_sets``."""
+
+    is_over_whole_sets = True
 
     label_sets: Any
     matrix: Any = field()  # field(): the inherited method must not become a default

@@ -1,16 +1,19 @@
 """Checks on the arguments of noise models. Each returns a read-only copy."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from noisyml.labels import Tag
 from noisyml.noise.blocks import SINGULAR
 
-Rates = float | NDArray[np.float64]
+Rates: TypeAlias = float | NDArray[np.float64]
+RatesLike: TypeAlias = ArrayLike | Mapping[Tag, float]  # one for all tags, one per tag, or by name
 
 
-def _probabilities(values: Any, name: str) -> NDArray[np.float64]:
+def _probabilities(values: object, name: str) -> NDArray[np.float64]:
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
@@ -22,7 +25,7 @@ def _probabilities(values: Any, name: str) -> NDArray[np.float64]:
     return array
 
 
-def check_rates(values: Any, name: str) -> Rates:
+def check_rates(values: object, name: str) -> Rates:
     """One probability, or a row of them."""
     rates = _probabilities(values, name)
     if rates.ndim > 1 or rates.size == 0:
@@ -31,7 +34,7 @@ def check_rates(values: Any, name: str) -> Rates:
     return float(rates) if rates.ndim == 0 else rates
 
 
-def check_matrix(values: Any, size: int, name: str) -> NDArray[np.float64]:
+def check_matrix(values: object, size: int, name: str) -> NDArray[np.float64]:
     """An invertible, row-stochastic ``size`` × ``size`` matrix."""
     matrix = _probabilities(values, name)
     if matrix.shape != (size, size):

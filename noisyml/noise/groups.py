@@ -75,6 +75,8 @@ class STSN(_GroupedNoise):
     A group of one flips both ways at that rate.
     """
 
+    has_switching_rates = True
+
     tag_groups: Any
     sigma: Any
     tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)

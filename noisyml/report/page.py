@@ -21,7 +21,7 @@ from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, check_rows
 from noisyml.labels.matrix import is_missing
-from noisyml.losses import F1, Hamming
+from noisyml.losses import Hamming
 from noisyml.report.figures import data_uri
 from noisyml.report.rates import describe_targets
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
@@ -151,11 +151,7 @@ def _bounds(estimate: NoiseEstimate, classifier: Any) -> dict[str, Any]:
     )
     return {
         "algorithm": algorithm,
-        "loss": "Hamming loss"
-        if isinstance(loss, Hamming)
-        else "F1 loss"
-        if isinstance(loss, F1)
-        else "loss",
+        "loss": loss.title,
         "reason": getattr(learner, "reason_", None),
         "worst": within_intervals.iloc[0].to_dict(),
         "curve": data_uri(plot_sensitivity(along_errors)),

@@ -1,4 +1,4 @@
-"""Models as JSON and arrays, and back. Only the classes listed here are ever built from a file.
+"""Models as JSON and arrays, and back. Only declared or listed classes are ever built from a file.
 
 A value is a JSON scalar, a list, or an object with one ``kind``. An instance is stored under its class's
 name with its attributes, so renaming either needs a new format version and a migration.
@@ -7,7 +7,12 @@ name with its attributes, so renaming either needs a new format version and a mi
 import copy
 import dataclasses
 import math
+import pkgutil
 import warnings
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +24,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from noisyml import correction, cpe, losses, noise, partial
-from noisyml.comparison.controls import CandidatesOnly, VerifiedOnly
+from noisyml import cpe
+from noisyml._state import Storable, declared_class, stored_name_of
 from noisyml.correction.base import TagClassifier
-from noisyml.correction.forward import ForwardCoding
-from noisyml.correction.statistics import OutputCoding, PlugInCoding, SizeCoding, UnbiasedCoding
 from noisyml.cpe.devices import resolve_device
 from noisyml.cpe.linear import LinearModel
 from noisyml.cpe.networks import NetworkModel
@@ -34,16 +37,11 @@ from noisyml.features.featurizer import Featurizer
 from noisyml.labels import Labels
 from noisyml.partial.parvls import Tournament
 
-_CLASSES: dict[str, Any] = {
+# The classes that can be saved without inheriting Storable.
+_LISTED: dict[str, type] = {
     known.__name__: known
     for known in (
-        *(correction.NCPLUG, correction.NCEFP, correction.NCOC, correction.CCMN),
-        *(correction.ForwardClassifier, correction.NoisyClassifier, CandidatesOnly, VerifiedOnly),
-        *(partial.PASE, partial.PMLMD, partial.FPML, partial.NATAL, partial.PARVLS, partial.UPML, Tournament),
-        *(noise.IFN, noise.STSN, noise.GroupNoise, noise.CCN),
-        *(losses.Hamming, losses.F1, losses.LowRankLoss, losses.MatrixLoss),
-        *(cpe.LinearCPE, cpe.MLP, cpe.NetworkCPE, LinearModel, NetworkModel, Scaling),
-        *(PlugInCoding, UnbiasedCoding, OutputCoding, SizeCoding, ForwardCoding),
+        *(cpe.LinearCPE, cpe.MLP, cpe.NetworkCPE, LinearModel, NetworkModel, Scaling, Tournament),
         *(NoiseEstimate, Rate, AnchorCurve, Labels, Featurizer, Pipeline),
         *(model_selection.KFold, model_selection.GroupKFold, model_selection.StratifiedKFold),
         *(model_selection.PredefinedSplit, model_selection.LeaveOneGroupOut),
@@ -62,10 +60,10 @@ class Encoder:
 
     def model(self, model: Any) -> Any:
         last = model.steps[-1][1] if isinstance(model, Pipeline) else model
-        if not isinstance(last, TagClassifier):
+        if not (isinstance(last, Storable) and hasattr(last, "predict")):
             raise ValueError(
-                f"Cannot save a {type(last).__name__}: save takes a noisyml estimator, or a Pipeline of a "
-                "Featurizer and one. Other objects would need pickle."
+                f"Cannot save a {type(last).__name__}: save takes a learner that declares its state, or a "
+                "Pipeline of a Featurizer and one. Other objects would need pickle."
             )
         check_is_fitted(last)
         chosen = getattr(last, "cpe", None)
@@ -132,9 +130,14 @@ class Encoder:
         return {"kind": "layer", "value": type(value).__name__} if type(value) in _LAYERS.values() else None
 
     def _instance(self, value: Any) -> Any:
-        name = type(value).__name__
-        if _CLASSES.get(name) is not type(value):
-            raise ValueError(f"Cannot save this model: it holds a {name}, which only pickle could restore.")
+        cls = type(value)
+        name = cls.__name__ if cls in _LISTED.values() else stored_name_of(cls)
+        if name is None:
+            raise ValueError(
+                f"Cannot save this model: it holds a {cls.__name__}, which only pickle could restore. "
+                "A class of your own can be saved once it inherits noisyml.storage.Storable and sets "
+                "stored_name."
+            )
         arguments, attributes = {}, vars(value)
         if isinstance(value, BaseEstimator):
             arguments = value.get_params(deep=False)
@@ -142,10 +145,11 @@ class Encoder:
                 key: item for key, item in attributes.items() if key.endswith("_") and key[0] != "_"
             }
         elif dataclasses.is_dataclass(value):
-            arguments, attributes = (
-                {field.name: getattr(value, field.name) for field in dataclasses.fields(value)},
-                {},
-            )
+            attributes = {}
+            for field in dataclasses.fields(value):
+                (arguments if field.init else attributes)[field.name] = getattr(value, field.name)
+        declared = getattr(value, "stored_attributes", ())
+        attributes = attributes | {key: item for key, item in vars(value).items() if key in declared}
         stored = [{key: self.value(item) for key, item in part.items()} for part in (arguments, attributes)]
         return {"kind": "instance", "value": name, "arguments": stored[0], "attributes": stored[1]}
 
@@ -179,7 +183,7 @@ class Decoder:
             "Linear": lambda: _linear(*value),
             "Dropout": lambda: nn.Dropout(value),
             "layer": lambda: _LAYERS[value](),
-            "instance": lambda: self._instance(_CLASSES[value], stored),
+            "instance": lambda: self._instance(_class_named(value), stored),
         }
         return builders[stored["kind"]]()
 
@@ -216,6 +220,28 @@ class Decoder:
         except RuntimeError as error:
             raise ValueError(f"The saved weights do not fit the module that was passed: {error}") from None
         return network.cpu().float().eval()
+
+
+def _class_named(name: str) -> type:
+    """The class that a file calls ``name``. The name is only ever looked up, never imported."""
+    if name not in _LISTED and declared_class(name) is None and "." not in name:
+        _define_own_classes()
+    known = _LISTED.get(name) or declared_class(name)
+    if known is None:
+        remedy = "Import the module that defines it first" if "." in name else "Upgrade noisyml"
+        raise ValueError(
+            f"The model holds an object of the class {name!r}, which is not defined here. {remedy}."
+        )
+    return known
+
+
+@cache
+def _define_own_classes() -> None:
+    """Import noisyml's modules, many of which load only on demand, so that their classes are declared."""
+    for module in pkgutil.walk_packages([str(Path(__file__).parents[1])], "noisyml."):
+        if module.name != "noisyml.__main__":
+            with suppress(ImportError):  # it needs an optional library
+                import_module(module.name)
 
 
 def _linear(weight: torch.Tensor, bias: torch.Tensor | None) -> nn.Linear:

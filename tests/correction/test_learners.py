@@ -116,11 +116,14 @@ def test_the_callers_arrays_are_not_changed(learner):
 @pytest.mark.parametrize("learner", [NoisyClassifier(), NoisyClassifier("f1"), NCOC(), NCOC("f1")], ids=str)
 def test_a_hundred_tags_work_as_ten_do(learner):
     X, Y = logistic_data(600, n_tags=100, sharpness=20, n_features=4)
-    Y *= (X[:, :1] > 0.5) & (np.arange(100) % 10 == 0)
-    noise = IFN(0.002, 0.1)
-    assert (
-        hamming_loss(Y, clone(learner).set_params(noise=noise).fit(X, noise.corrupt(Y, 0)).predict(X)) < 0.01
+    Y *= np.arange(100) % 10 == 0
+    noise = IFN(0.002, 0.5)
+    given = noise.corrupt(Y, 0)
+    corrected, ignoring = (
+        hamming_loss(Y, clone(learner).set_params(noise=model, random_state=0).fit(X, given).predict(X))
+        for model in (noise, None)
     )
+    assert corrected < 0.01 < ignoring
 
 
 def test_names_carry_through_and_columns_are_matched_by_name():

@@ -3,21 +3,20 @@ import pytest
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from noisyml import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
 from tests.simulation import logistic_data
-from tests.sklearn_checks import expected_failures, with_zero_one_labels
+from tests.sklearn_checks import strict_checks, with_zero_one_labels
 
 ESTIMATORS = [NCPLUG(), NCEFP(), NCOC(), CCMN(), ForwardClassifier(), NoisyClassifier()]
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@strict_checks(ESTIMATORS)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@parametrize_with_checks([with_zero_one_labels(NoisyClassifier)()], expected_failed_checks=expected_failures)
+@strict_checks([with_zero_one_labels(NoisyClassifier)()])
 def test_the_checks_that_need_other_labels_pass_once_those_are_0_and_1(estimator, check):
     check(estimator)
 

@@ -27,9 +27,11 @@ def test_it_is_unbiased_with_an_honest_standard_error(kind, loss):
     sets = noise.label_space()
     picks = rng.integers(len(sets), size=(2, 100 * 400))
     Y, predicted = sets[picks[0]], sets[np.where(rng.random(picks.shape[1]) < 0.6, *picks)]
-    batches = zip(np.split(noise.corrupt(Y, 0), 100), np.split(predicted, 100), strict=True)
+    noisy = noise.corrupt(Y, 0)
+    batches = zip(np.split(noisy, 100), np.split(predicted, 100), strict=True)
     scores = [corrected_score(given, batch, noise, loss) for given, batch in batches]
-    assert abs(np.mean(scores) - true_loss(loss, Y, predicted)) < 3.5 * np.std(scores) / 10
+    truth, uncorrected = true_loss(loss, Y, predicted), true_loss(loss, noisy, predicted)
+    assert abs(np.mean(scores) - truth) < 3.5 * np.std(scores) / 10 < abs(uncorrected - truth)
     assert np.mean([score.standard_error for score in scores]) == pytest.approx(np.std(scores), rel=0.25)
 
 

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from noisyml.partial import FPML, NATAL, PARVLS, PASE, PMLMD, UPML
-from tests.sklearn_checks import expected_failures
+from tests.sklearn_checks import strict_checks
 
 
 class AllVerified:
@@ -43,6 +42,6 @@ ESTIMATORS = [
 
 
 @pytest.mark.filterwarnings("ignore:.*fewer than 5 positive", "ignore:invalid value .* in remainder")
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@strict_checks(ESTIMATORS)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

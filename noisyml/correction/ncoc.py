@@ -1,0 +1,87 @@
+"""NCOC, noise-corrected output coding: Algorithm 3 of Zhang and Agarwal, for any loss and noise.
+
+A loss with the matrix AᵀB + 1tᵀ needs only r statistics, the expected column of A given x.
+
+1. Give each row unbiased targets for them: the column of A(Cᵀ)⁻¹ for its given labels. Algorithm 4,
+   NCOC-Ham-IFN, takes them from the rates instead, as (given − a) / (1 − a − b).
+2. Find the shift and scale that bring the targets into [0, 1].
+3. Fit one binary problem to each scaled target, by the logistic loss.
+4. Undo the scaling of the fitted probabilities, which estimates the statistics.
+5. Predict the label set of least expected loss (``Loss.decode``).
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.targets import binary_objective, flip_targets, ridge_proxy, target_range
+from noisyml.cpe import CPE
+from noisyml.cpe.objectives import Objective
+from noisyml.losses import Loss, LossLike, as_loss
+from noisyml.losses.base import Array
+
+
+def _targets(supervision: Supervision, loss: Loss, closed_form: bool) -> tuple[Array, Array | None]:
+    """Step 1."""
+    if not closed_form:
+        return supervision.targets(loss)
+    if not loss.is_per_tag:
+        raise ValueError("coding='ifn' is for the Hamming loss only, or another loss per tag.")
+    return flip_targets(supervision, "coding='ifn'")
+
+
+@dataclass(frozen=True, eq=False)
+class OutputCoding(Coding):
+    """NCOC: one binary problem for each of the r corrected statistics, moved from [low, high] into [0, 1].
+
+    ``closed_form`` takes the targets from the rates instead of the blocks' inverses (NCOC-Ham-IFN).
+    """
+
+    name = "ncoc"
+    low: float
+    high: float
+    n_statistics: int
+    closed_form: bool = False
+
+    @classmethod
+    def fit(cls, supervision: Supervision, loss: Loss, closed_form: bool = False) -> Self:
+        """Step 2."""
+        targets, _ = _targets(supervision, loss, closed_form)
+        return cls(supervision.noise, loss, *target_range(targets), targets.shape[1], closed_form)
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(1, self.n_statistics)]
+
+    def objectives(self, supervision: Supervision) -> list[Objective]:
+        """Step 3."""
+        targets, known = _targets(supervision, self.loss, self.closed_form)
+        objective = binary_objective(supervision, (targets - self.low) / (self.high - self.low), known)
+        if self.loss.splits_tags_by_size:
+            return [replace(objective, proxy=ridge_proxy(supervision, self.low, self.high - self.low))]
+        return [objective]
+
+    def _statistics(self, probabilities: list[Array]) -> Array:
+        """Step 4."""
+        return self.low + (self.high - self.low) * probabilities[0][:, 0]
+
+
+@dataclass(eq=False, repr=False)
+class NCOC(CorrectedClassifier):
+    """Noise-corrected output coding, for any loss and noise model. With ``noise=None`` it is OC.
+
+    ``loss`` is "hamming", "f1" or a loss object. ``coding`` is "general", which inverts the noise model's
+    blocks, or "ifn", the closed form for the Hamming loss under IFN (NCOC-Ham-IFN); their targets agree.
+    """
+
+    loss: LossLike = "hamming"
+    coding: str = field(default="general", kw_only=True)
+
+    def _loss(self) -> Loss:
+        if self.coding not in ("general", "ifn"):
+            raise ValueError(f"coding must be 'general' or 'ifn', not {self.coding!r}.")
+        return as_loss(self.loss)
+
+    def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
+        return OutputCoding.fit(supervision, loss, closed_form=self.coding == "ifn")

@@ -1,0 +1,56 @@
+"""NCPLUG, the noise-corrected plug-in: Algorithm 1 of Zhang and Agarwal, for Hamming loss under IFN.
+
+With a tag's false-positive rate a and false-negative rate b:
+
+1. Fit p(x) = P(given = 1 | x) for each tag, by the logistic loss on the given labels.
+2. Undo the noise: q(x) = (p(x) − a) / (1 − a − b) estimates P(true = 1 | x).
+3. Predict the tag where q(x) is above 1/2 (``Hamming.decode``).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.targets import binary_objective, flip_rates
+from noisyml.cpe import CPE
+from noisyml.cpe.objectives import Objective
+from noisyml.losses import Hamming, Loss
+from noisyml.losses.base import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PlugInCoding(Coding):
+    """NCPLUG: fit p = P(given = 1 | x), and undo the noise after: q = (p − a) / (1 − a − b)."""
+
+    name = "ncplug"
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(1, self.noise.n_tags)]
+
+    def objectives(self, supervision: Supervision) -> list[Objective]:
+        """Step 1."""
+        a, b = flip_rates(self.noise, "NCPLUG")
+        labels, verified = supervision.labels, supervision.verified
+        targets, known = labels.values, labels.known
+        if verified is not None:  # a verified cell counts as the given label that it would have on average
+            expected = np.where(verified.values, np.float32(1 - b), np.float32(a))
+            targets, known = np.where(verified.known, expected, targets), known | verified.known
+        return [binary_objective(supervision, targets, None if labels.complete else known)]
+
+    def _statistics(self, probabilities: list[Array]) -> Array:
+        """Step 2."""
+        a, b = flip_rates(self.noise, "NCPLUG")
+        return (probabilities[0][:, 0] - a) / (1 - a - b)
+
+
+class NCPLUG(CorrectedClassifier):
+    """Noise-corrected plug-in, for the Hamming loss under IFN. With ``noise=None`` it is binary relevance."""
+
+    def _loss(self) -> Loss:
+        return Hamming()
+
+    def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
+        return PlugInCoding(supervision.noise, loss)

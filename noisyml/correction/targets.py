@@ -1,0 +1,50 @@
+"""What several codings share: corrected targets, their range, and their objective."""
+
+import numpy as np
+
+from noisyml.correction.coding import Supervision
+from noisyml.cpe.objectives import Logistic
+from noisyml.losses import Hamming
+from noisyml.losses.base import Array
+from noisyml.noise import NoiseModel
+
+
+def flip_rates(noise: NoiseModel, learner: str) -> tuple[Array, Array]:
+    """The false-positive and false-negative rate of each tag, for a learner that needs independent tags."""
+    if not noise.flips_tags_independently:
+        raise ValueError(
+            f"{learner} works only with independent flipping noise (IFN), not with this "
+            f"{type(noise).__name__}. Use NCOC or NoisyClassifier."
+        )
+    matrices = np.array([block.matrix for block in sorted(noise.blocks, key=lambda block: block.columns)])
+    return matrices[:, 0, 1], matrices[:, 1, 0]
+
+
+def flip_targets(supervision: Supervision, learner: str) -> tuple[Array, Array | None]:
+    """t = (ỹ − a) / (1 − a − b), with no matrix inverted, and which cells are known (None if all are)."""
+    a, b = (rates.astype(np.float32) for rates in flip_rates(supervision.noise, learner))
+    labels = supervision.labels
+    targets, known = supervision.overrule((labels.values - a) / (1 - a - b) * labels.known, labels.known)
+    return targets, None if labels.complete else known
+
+
+def target_range(targets: Array) -> tuple[float, float]:
+    """The targets' range, widened to hold 0 and 1."""
+    if not np.isfinite(targets).all():
+        raise ValueError("The corrected targets overflow under this much noise. Use NoisyClassifier.")
+    return min(0.0, float(targets.min())), max(1.0, float(targets.max()))
+
+
+def binary_objective(supervision: Supervision, targets: Array, known: Array | None) -> Logistic:
+    return Logistic(
+        supervision.tensor(targets)[:, None], None if known is None else supervision.tensor(known)[:, None]
+    )
+
+
+def ridge_proxy(supervision: Supervision, low: float, span: float) -> Logistic:
+    """The tags' own targets on the scale of the F1 statistics, to choose their ridge by.
+
+    The decoder adds a tag's statistics over the sizes, and most of their noise cancels in that sum.
+    """
+    targets, known = supervision.targets(Hamming())
+    return binary_objective(supervision, ((targets - low) / span).clip(0, 1), known)
