@@ -1,7 +1,8 @@
 """The scikit-learn checks that our estimators are expected to fail, each with its reason."""
 
 import numpy as np
-from sklearn.utils.estimator_checks import parametrize_with_checks
+import pytest
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 OTHER_CLASSES = "The check labels its rows 1 and 2, or 0 to 2. A tag is 0 or 1, and other values are refused."
 ONE_TARGET = "The check passes one class per row, as a 1-D vector, which is refused."
@@ -50,7 +51,14 @@ def expected_failures(estimator):
 
 def strict_checks(estimators):
     """Parametrize a test with scikit-learn's checks. An expected failure that passes is an error."""
-    return parametrize_with_checks(estimators, expected_failed_checks=expected_failures, xfail_strict=True)
+    cases = []
+    for estimator in estimators:
+        for instance, check in estimator_checks_generator(estimator):
+            name = check.func.__name__
+            reason = expected_failures(instance).get(name)
+            marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
+            cases.append(pytest.param(instance, check, marks=marks, id=f"{type(instance).__name__}-{name}"))
+    return pytest.mark.parametrize(("estimator", "check"), cases)
 
 
 def with_zero_one_labels(learner):

@@ -21,8 +21,23 @@ MOST_TARGETS = 10**8  # limits NCOC's memory: rows × statistics, 400 MB in floa
 class NoisyClassifier(ForwardClassifier):
     """Estimates the noise, picks the learner that suits it and ``loss``, and trains it.
 
-    ``loss`` is "hamming", "f1" or a loss object. After ``fit``, ``learner_`` names the choice and
+    After ``fit``, ``learner_`` names the choice and
     ``reason_`` says why; ``summary()`` gives both, with the estimate.
+
+    Parameters
+    ----------
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from noisyml import IFN, NoisyClassifier
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> noise = IFN(0.05, 0.3)
+    >>> given = noise.corrupt(X > 0, random_state=0)
+    >>> NoisyClassifier(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
+    [[1, 0]]
     """
 
     def summary(self) -> str:

@@ -26,11 +26,33 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
     def _predict(self, features: Features) -> NDArray[Any]: ...
 
     def predict(self, X: FeaturesLike) -> NDArray[Any]:
-        """0/1, rows × tags."""
+        """0/1, rows × tags.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag.
+        """
         return self._predict(self._features(X)).astype(self.label_dtype_)
 
     def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
-        """For each row, the names of its predicted tags."""
+        """For each row, the names of its predicted tags.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        list of lists
+            One list for each row.
+        """
         return [[self.tags_[column] for column in np.flatnonzero(row)] for row in self.predict(X)]
 
     def score(self, X: FeaturesLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:

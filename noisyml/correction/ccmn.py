@@ -46,6 +46,11 @@ class CCMN(CorrectedClassifier):
     """Unbiased surrogates under IFN, for ``loss`` "hamming" or "ranking".
 
     Both are unbounded below, so they rely on the CPE's ridge or early stopping.
+
+    Parameters
+    ----------
+    loss : {"hamming", "ranking"}, default="hamming"
+        The logistic loss of each tag, or the loss of each pair of tags.
     """
 
     loss: str = "hamming"

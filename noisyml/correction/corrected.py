@@ -95,10 +95,25 @@ class CorrectedClassifier(TagClassifier):
         *,
         row_groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn the true tags from the given labels ``Y``, in which NaN is an unknown cell.
+        """Learn the true tags from the given labels.
 
-        ``Y_verified`` holds true labels in ``Y``'s shape, and NaN where nobody checked. ``row_groups`` here
-        takes the place of the constructor's, so that cross-validation can split it with the rows.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        Y : LabelsLike
+            The given labels; NaN is an unknown cell.
+        Y_verified : LabelsLike, default=None
+            True labels in ``Y``'s shape, and NaN where nobody checked.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight.
+        row_groups : array-like of shape (n_rows,), default=None
+            Replaces the constructor's, so that cross-validation can split it with the rows.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         loss, cpe, options = self._loss(), as_cpe(self.cpe), self._options()
         labels = self.noise.read_labels(Y) if isinstance(self.noise, NoiseModel) else None
@@ -145,12 +160,34 @@ class CorrectedClassifier(TagClassifier):
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """P(true = 1 | x), rows × tags."""
+        """P(true = 1 | x), rows × tags.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Strictly between 0 and 1.
+        """
         return open_probabilities(self._marginals(X))
 
     @available_if(lambda self: self._has_scores())
     def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """Rows × tags scores that rank the tags: the estimate of P(true = 1 | x), unclipped, less 1/2."""
+        """Rows × tags scores that rank the tags: the estimate of P(true = 1 | x), unclipped, less 1/2.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Higher for a likelier tag.
+        """
         return self._marginals(X) - 0.5
 
     def _marginals(self, X: FeaturesLike) -> Array:

@@ -118,7 +118,12 @@ class ForwardCoding(Coding):
 class ForwardClassifier(CorrectedClassifier):
     """Maximum likelihood through any noise model: its logits stand for the hidden true labels.
 
-    ``loss`` is "hamming", "f1" or a loss object. Decoding takes the blocks to be independent given x.
+    Decoding takes the blocks to be independent given x.
+
+    Parameters
+    ----------
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
     """
 
     loss: LossLike = "hamming"

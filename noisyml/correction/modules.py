@@ -24,7 +24,13 @@ from noisyml.noise.blocks import settle_conflicts
 
 
 class Decoder(nn.Module):
-    """From a network's logits to 0/1 tags, rows × tags. Each loss module has its own as ``decoder``."""
+    """From a network's logits to 0/1 tags, rows × tags. Each loss module has its own as ``decoder``.
+
+    Parameters
+    ----------
+    coding : Coding
+        Says what the logits stand for.
+    """
 
     def __init__(self, coding: Coding) -> None:
         super().__init__()
@@ -88,6 +94,15 @@ class ForwardLoss(_CorrectedLoss):
     """The likelihood of the given labels. Under IFN it replaces ``BCEWithLogitsLoss``: one logit per tag.
 
     ``loss`` only sets the decoder. An IFN with scalar rates needs ``n_tags``.
+
+    Parameters
+    ----------
+    noise : NoiseModel
+        The noise to correct for.
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+    n_tags : int, default=None
+        The number of tags, for an IFN with scalar rates.
     """
 
     def __init__(self, noise: NoiseModel, loss: str | Loss = "hamming", *, n_tags: int | None = None) -> None:
@@ -97,7 +112,17 @@ class ForwardLoss(_CorrectedLoss):
 
 
 class CCMNLoss(_CorrectedLoss):
-    """CCMN's unbiased "hamming" or "ranking" surrogate under IFN. It is unbounded below: stop early."""
+    """CCMN's unbiased "hamming" or "ranking" surrogate under IFN. It is unbounded below: stop early.
+
+    Parameters
+    ----------
+    noise : NoiseModel
+        The noise to correct for.
+    loss : {"hamming", "ranking"}, default="hamming"
+        Which surrogate.
+    n_tags : int, default=None
+        The number of tags, for an IFN with scalar rates.
+    """
 
     def __init__(self, noise: NoiseModel, loss: str = "hamming", *, n_tags: int | None = None) -> None:
         noise = noise if n_tags is None else noise.for_tags(range(n_tags))
@@ -106,14 +131,32 @@ class CCMNLoss(_CorrectedLoss):
 
 
 class NCOCLoss(_CorrectedLoss):
-    """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size."""
+    """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size.
+
+    Parameters
+    ----------
+    noise : NoiseModel
+        The noise to correct for.
+    Y : LabelsLike
+        The given labels of the training rows.
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+    """
 
     def __init__(self, noise: NoiseModel, Y: LabelsLike, loss: str | Loss = "hamming") -> None:
         super().__init__(OutputCoding.fit(*_training_labels(noise, Y, as_loss(loss))))
 
 
 class NCEFPLoss(_CorrectedLoss):
-    """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size."""
+    """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size.
+
+    Parameters
+    ----------
+    noise : NoiseModel
+        The noise to correct for.
+    Y : LabelsLike
+        The given labels of the training rows.
+    """
 
     def __init__(self, noise: NoiseModel, Y: LabelsLike) -> None:
         super().__init__(SizeCoding.fit(*_training_labels(noise, Y, F1())))

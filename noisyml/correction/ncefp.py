@@ -69,7 +69,18 @@ class SizeCoding(Coding):
 
 
 class NCEFP(CorrectedClassifier):
-    """Noise-corrected exact F-measure plug-in, for F1 under any noise. With ``noise=None`` it is EFP."""
+    """Noise-corrected exact F-measure plug-in, for F1 under any noise. With ``noise=None`` it is EFP.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from noisyml import IFN, NCEFP
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> noise = IFN(0.05, 0.3)
+    >>> given = noise.corrupt(X > 0, random_state=0)
+    >>> NCEFP(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
+    [[1, 0]]
+    """
 
     def _loss(self) -> Loss:
         return F1()

@@ -71,8 +71,23 @@ class OutputCoding(Coding):
 class NCOC(CorrectedClassifier):
     """Noise-corrected output coding, for any loss and noise model. With ``noise=None`` it is OC.
 
-    ``loss`` is "hamming", "f1" or a loss object. ``coding`` is "general", which inverts the noise model's
-    blocks, or "ifn", the closed form for the Hamming loss under IFN (NCOC-Ham-IFN); their targets agree.
+    Parameters
+    ----------
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+    coding : {"general", "ifn"}, default="general"
+        Whether the targets come from the blocks' inverses, or from the closed form for the Hamming
+        loss under IFN (NCOC-Ham-IFN). They agree.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from noisyml import IFN, NCOC
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> noise = IFN(0.05, 0.3)
+    >>> given = noise.corrupt(X > 0, random_state=0)
+    >>> NCOC("f1", noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
+    [[1, 0]]
     """
 
     loss: LossLike = "hamming"

@@ -47,7 +47,18 @@ class PlugInCoding(Coding):
 
 
 class NCPLUG(CorrectedClassifier):
-    """Noise-corrected plug-in, for the Hamming loss under IFN. With ``noise=None`` it is binary relevance."""
+    """Noise-corrected plug-in, for the Hamming loss under IFN. With ``noise=None`` it is binary relevance.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from noisyml import IFN, NCPLUG
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> noise = IFN(0.05, 0.3)
+    >>> given = noise.corrupt(X > 0, random_state=0)
+    >>> NCPLUG(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
+    [[1, 0]]
+    """
 
     def _loss(self) -> Loss:
         return Hamming()

@@ -28,18 +28,30 @@ Mismatches = Mapping[int, Mismatch]  # by block; the estimate is right in the ot
 class RegretBound:
     """How much more loss than the best possible classifier a learner can have, on true labels.
 
-    Attributes:
-        surrogate_term: The part due to an imperfect fit, as Zhang and Agarwal state it.
-        noise_term: The part due to wrong rates, as they state it.
-        total: Their sum.
-        sharp_noise_term: A much smaller bound on the part due to wrong rates.
-        sharp_total: That term plus the surrogate term that goes with it.
-        vacuous: Whether ``total`` says nothing, being at least ``loss_range``.
-        sharp_vacuous: The same for ``sharp_total``.
-        noise_term_exact: False where ``noise_term`` is only an upper bound on its formula.
-        sharp_term_exact: The same for ``sharp_noise_term``.
-        loss_range: The largest loss minus the smallest, over the label sets of the noise model.
-        guide: True where no theorem covers the learner, and the values are the matching plug-in learner's.
+    Attributes
+    ----------
+    surrogate_term : float
+        The part due to an imperfect fit, as Zhang and Agarwal state it.
+    noise_term : float
+        The part due to wrong rates, as they state it.
+    total : float
+        Their sum.
+    sharp_noise_term : float
+        A much smaller bound on the part due to wrong rates.
+    sharp_total : float
+        That term plus the surrogate term that goes with it.
+    vacuous : bool
+        Whether ``total`` says nothing, being at least ``loss_range``.
+    sharp_vacuous : bool
+        The same for ``sharp_total``.
+    noise_term_exact : bool
+        False where ``noise_term`` is only an upper bound on its formula.
+    sharp_term_exact : bool
+        The same for ``sharp_noise_term``.
+    loss_range : float
+        The largest loss minus the smallest, over the label sets of the noise model.
+    guide : bool
+        True where no theorem covers the learner, and the values are the matching plug-in learner's.
     """
 
     surrogate_term: float
@@ -68,12 +80,23 @@ def regret_bound(
 ) -> RegretBound:
     """Bound the regret as Theorems 4, 6 and 8 of Zhang and Agarwal do, and with the sharp noise term.
 
-    Args:
-        algorithm: "ncplug", "ncefp" or "ncoc"; "forward" and "ccmn" get the matching one as a guide.
-        noise: The true noise model. Scalar rates mean one tag, unless ``estimated`` or the loss has more.
-        estimated: The model, or estimate, that the learner corrects with; by default the true one.
-        loss: "hamming", "f1" or a loss object. F1 for "ncefp", else Hamming loss unless given.
-        surrogate_regret: The excess logistic loss of the fit on noisy labels, summed over its outputs.
+    Parameters
+    ----------
+    algorithm : str
+        "ncplug", "ncefp" or "ncoc"; "forward" and "ccmn" get the matching one as a guide.
+    noise : NoiseModel, NoiseEstimate or DataFrame
+        The true noise model. Scalar rates mean one tag, unless ``estimated`` or the loss has more.
+    estimated : NoiseModel, NoiseEstimate or DataFrame, default=None
+        The model, or estimate, that the learner corrects with; by default the true one.
+    loss : str or Loss, default=None
+        "hamming", "f1" or a loss object. F1 for "ncefp", else Hamming loss unless given.
+    surrogate_regret : float, default=0.0
+        The excess logistic loss of the fit on noisy labels, summed over its outputs.
+
+    Returns
+    -------
+    RegretBound
+        The bounds, and whether they say anything.
     """
     surrogate_regret = check_amount(surrogate_regret, "surrogate_regret")
     model, true_blocks = align_models(noise, noise if estimated is None else estimated, loss)

@@ -43,14 +43,22 @@ def check_assumptions(
 ) -> pd.DataFrame:
     """Check what the noise model assumes, as far as the data allow.
 
-    Args:
-        estimate: The result of ``estimate_noise``.
-        Y: The labels that it was made from.
-        X: The features. Without them, errors are tested only against the classifier's probabilities.
-        Y_verified: Checked cells of rows drawn at random, beside the estimate's own.
-        alpha: The chance that any of the statistical tests warns when the model is right.
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        The result of ``estimate_noise``.
+    Y : LabelsLike
+        The labels that it was made from.
+    X : array-like, default=None
+        The features. Without them, errors are tested only against the classifier's probabilities.
+    Y_verified : LabelsLike, default=None
+        Checked cells of rows drawn at random, beside the estimate's own.
+    alpha : float, default=0.05
+        The chance that any of the statistical tests warns when the model is right.
 
-    Returns:
+    Returns
+    -------
+    DataFrame
         One row per check: check, status ("passed", "warning" or "not run"), p_value (adjusted for all
         tests; NaN where the check is no test), targets (the tags and groups at fault) and finding.
     """

@@ -40,17 +40,28 @@ def find_label_errors(
     With q = P(true = 1 | x), a given 1 is wrong with probability a(1 − q) / (a(1 − q) + (1 − b)q), and a
     given 0 with bq / (bq + (1 − a)(1 − q)). Groups and label sets follow Bayes' rule in the same way.
 
-    Args:
-        X: The features; may be None with ``estimate`` or ``proba``.
-        Y: The given labels.
-        estimate: The result of ``estimate_noise`` on these rows, in this order. Without it, one is made.
-        proba: Your own out-of-sample P(given = 1 | x).
-        min_probability: The least probability to list; 0 lists every known cell.
-        noise: A known noise model, used as it is; or the name of one to estimate.
-        Y_verified: Checked cells. These and the estimate's own have probability 0 or 1.
-        options: Passed to ``estimate_noise``, such as ``model``, ``tag_groups`` and ``random_state``.
+    Parameters
+    ----------
+    X : array-like
+        The features; may be None with ``estimate`` or ``proba``.
+    Y : LabelsLike
+        The given labels.
+    estimate : NoiseEstimate, default=None
+        The result of ``estimate_noise`` on these rows, in this order. Without it, one is made.
+    proba : array-like of shape (n_rows, n_tags), default=None
+        Your own out-of-sample P(given = 1 | x).
+    min_probability : float, default=0.5
+        The least probability to list; 0 lists every known cell.
+    noise : NoiseModel or str, default=None
+        A known noise model, used as it is; or the name of one to estimate.
+    Y_verified : LabelsLike, default=None
+        Checked cells. These and the estimate's own have probability 0 or 1.
+    **options : dict
+        Passed to ``estimate_noise``, such as ``model``, ``tag_groups`` and ``random_state``.
 
-    Returns:
+    Returns
+    -------
+    DataFrame
         row, tag, given, suggested (the other value), probability (that the given value is wrong), fix
         ("add", "remove" or "swap") and swap_with (the tag of the same group that changes the other way).
     """

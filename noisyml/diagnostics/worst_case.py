@@ -32,15 +32,24 @@ def sensitivity(
 ) -> pd.DataFrame:
     """The regret bounds at the worst true rates near the ones that the learner corrects with.
 
-    Args:
-        algorithm, loss: As for :func:`regret_bound`.
-        noise: A noise model, an estimate, or a table like ``estimate.rates``.
-        rate_errors: How far each true rate may lie from the given one. By default the intervals of an
-            estimate or table, and else 0 to 0.1.
-        surrogate_regrets: The surrogate regrets to evaluate.
-        per_target: False leaves out the rows of single tags and groups.
+    Parameters
+    ----------
+    algorithm : str
+        As for :func:`regret_bound`.
+    loss : str or Loss, default=None
+        As for :func:`regret_bound`.
+    noise : NoiseModel, NoiseEstimate or DataFrame
+        A noise model, an estimate, or a table like ``estimate.rates``.
+    rate_errors : float or list of float, default=None
+        How far a true rate may lie from the given one. By default the intervals, else 0 to 0.1.
+    surrogate_regrets : float or list of float, default=(0.0,)
+        The surrogate regrets to evaluate.
+    per_target : bool, default=True
+        False leaves out the rows of single tags and groups.
 
-    Returns:
+    Returns
+    -------
+    DataFrame
         One row per target, rate error and surrogate regret, with the fields of :class:`RegretBound`, each
         at its own worst case. The target "all" comes first and moves every rate; a tag or group moves only
         its own. ``scope`` is "all", "tag" or "group". With intervals, ``rate_error`` is the farthest end.
@@ -68,13 +77,20 @@ def prediction_changes(
     other rates and decoded again. The rates go to four corners: false positives low or high, and misses
     low or high. A prediction counts if it changes at any of them.
 
-    Args:
-        classifier: A fitted noisyml classifier with ``predict_proba``, or a Pipeline that ends in one.
-        X: The rows to predict.
-        estimate: The estimate whose intervals are used; by default the classifier's own.
-        rate_errors: As for :func:`sensitivity`.
+    Parameters
+    ----------
+    classifier : estimator
+        A fitted noisyml classifier with ``predict_proba``, or a Pipeline that ends in one.
+    X : array-like
+        The rows to predict.
+    estimate : NoiseEstimate, default=None
+        The estimate whose intervals are used; by default the classifier's own.
+    rate_errors : float or list of float, default=None
+        As for :func:`sensitivity`.
 
-    Returns:
+    Returns
+    -------
+    DataFrame
         target, rate_error, changed_cells, changed_rows and scope, for "all" and each tag or group.
     """
     learner = final_step(classifier)

@@ -19,6 +19,13 @@ class CorrectedScore(float):
 
     The error covers the sampling of the rows and of their noise, not a mistake in the noise model. Being
     unbiased, the estimate can leave [0, 1].
+
+    Parameters
+    ----------
+    estimate : float
+        The estimated loss.
+    standard_error : float, default=0.0
+        Its standard error.
     """
 
     standard_error: float
@@ -56,6 +63,31 @@ def corrected_score(
     Each row's loss is averaged over the true label sets with the signed weights C⁻¹[given], whose mean over
     the noise is the true set. ``noise=None`` takes the labels to be clean. Unknown cells are left out: cell
     by cell for the Hamming loss, and with their whole row for other losses.
+
+    Parameters
+    ----------
+    Y_given : LabelsLike
+        The noisy labels.
+    Y_pred : LabelsLike
+        The predicted tags.
+    noise : NoiseModel or None
+        The noise in the given labels.
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+    sample_weight : array-like of shape (n_rows,), default=None
+        Each row's weight.
+
+    Returns
+    -------
+    CorrectedScore
+        A float with a ``standard_error``.
+
+    Examples
+    --------
+    Half of the true tags are missed, so the one that is given stands for two:
+
+    >>> float(corrected_score([[1], [0], [0], [0]], [[0]] * 4, IFN(0, 0.5)))
+    0.5
     """
     noise = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
     labels = noise.read_labels(Y_given, "Y_given")
@@ -94,7 +126,20 @@ def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss
 
 
 def f1_score(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
-    """Example-based F1 on clean labels, where an empty prediction of an empty row scores 1."""
+    """Example-based F1 on clean labels, where an empty prediction of an empty row scores 1.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    Y_pred : LabelsLike
+        The predicted tags.
+
+    Returns
+    -------
+    float
+        Between 0 and 1.
+    """
     return 1 - corrected_score(Y_true, Y_pred, None, "f1")
 
 
@@ -112,5 +157,18 @@ class _Scorer:
 
 
 def corrected_scorer(noise: NoiseModel | None, loss: str | Loss = "hamming") -> _Scorer:
-    """A scikit-learn scorer, for ``scoring=``: minus the corrected loss, so that higher is better."""
+    """A scikit-learn scorer, for ``scoring=``: minus the corrected loss, so that higher is better.
+
+    Parameters
+    ----------
+    noise : NoiseModel or None
+        The noise in the given labels.
+    loss : {"hamming", "f1"} or Loss, default="hamming"
+        The loss on the true labels.
+
+    Returns
+    -------
+    callable
+        Takes a fitted estimator, features and given labels.
+    """
     return _Scorer(noise, as_loss(loss))

@@ -19,13 +19,39 @@ from noisyml.labels.names import are_names, as_tags, quote
 
 
 def average_precision(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better."""
+    """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    scores : array-like of shape (n_rows, n_tags)
+        Higher for a likelier tag.
+
+    Returns
+    -------
+    float
+        The mean over the rows with both a true and a false tag; NaN if there is none.
+    """
     truth, scores, _ = _rankings(Y_true, scores)
     return float(metrics.label_ranking_average_precision_score(truth, scores)) if len(truth) else np.nan
 
 
 def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
-    """The share of known cells that the 0/1 prediction gets wrong."""
+    """The share of known cells that the 0/1 prediction gets wrong.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    Y_pred : LabelsLike
+        The predicted tags.
+
+    Returns
+    -------
+    float
+        Between 0 and 1.
+    """
     labels = as_labels(Y_true, name="Y_true")
     predicted = as_labels(Y_pred, tags=labels.tags, name="Y_pred")
     check_rows(predicted if predicted.index is None else predicted.to_frame(), labels, "Y_pred")
@@ -38,14 +64,40 @@ def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
 
 
 def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The share of rows in which a tag with the top score is in F."""
+    """The share of rows in which a tag with the top score is in F.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    scores : array-like of shape (n_rows, n_tags)
+        Higher for a likelier tag.
+
+    Returns
+    -------
+    float
+        The mean over the rows with both a true and a false tag; NaN if there is none.
+    """
     truth, scores, _ = _rankings(Y_true, scores)
     on_top = scores == scores.max(axis=1, keepdims=True)
     return float((on_top & ~truth).any(axis=1).mean()) if len(truth) else np.nan
 
 
 def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag."""
+    """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    scores : array-like of shape (n_rows, n_tags)
+        Higher for a likelier tag.
+
+    Returns
+    -------
+    float
+        The mean over the rows with both a true and a false tag; NaN if there is none.
+    """
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
         return np.nan
@@ -55,7 +107,20 @@ def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
 
 
 def ranking_loss(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The share of pairs (j in T, l in F) with z_j ≤ z_l."""
+    """The share of pairs (j in T, l in F) with z_j ≤ z_l.
+
+    Parameters
+    ----------
+    Y_true : LabelsLike
+        The true labels; NaN is an unknown cell.
+    scores : array-like of shape (n_rows, n_tags)
+        Higher for a likelier tag.
+
+    Returns
+    -------
+    float
+        The mean over the rows with both a true and a false tag; NaN if there is none.
+    """
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
         return np.nan

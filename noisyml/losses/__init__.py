@@ -13,7 +13,18 @@ LossLike: TypeAlias = str | Loss
 
 
 def as_loss(loss: LossLike) -> Loss:
-    """The loss object for ``"hamming"`` or ``"f1"``; a loss object is returned as it is."""
+    """The loss object for ``"hamming"`` or ``"f1"``; a loss object is returned as it is.
+
+    Parameters
+    ----------
+    loss : {"hamming", "f1"} or Loss
+        A loss or its name.
+
+    Returns
+    -------
+    Loss
+        The loss object.
+    """
     if isinstance(loss, Loss):
         return loss
     if loss == "hamming":

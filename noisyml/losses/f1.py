@@ -27,6 +27,11 @@ class F1(Loss):
 
     Its 1 + sK statistics are P(no tag | x), then P(y_j = 1, |y| = m | x) for each tag j and m = 1..K.
     K is ``max_size``. Left at None it is the largest possible set, until a learner picks one for its data.
+
+    Parameters
+    ----------
+    max_size : int, default=None
+        K, the largest true set that the statistics cover.
     """
 
     title = "F1 loss"

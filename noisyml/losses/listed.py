@@ -27,6 +27,17 @@ class LowRankLoss(Loss):
 
     ``A`` is r × sets with entries in [0, 1], ``B`` is r × sets, and ``t`` has one entry per set. The list
     must hold every label set that can be true; noisy labels may fall outside it.
+
+    Parameters
+    ----------
+    label_sets : LabelsLike
+        The distinct label sets, one in each row.
+    A : array-like of shape (r, n_sets)
+        The factor of the true set.
+    B : array-like of shape (r, n_sets)
+        The factor of the prediction.
+    t : array-like of shape (n_sets,)
+        What a prediction costs whatever is true.
     """
 
     def __init__(self, label_sets: LabelsLike, A: ArrayLike, B: ArrayLike, t: ArrayLike) -> None:
@@ -100,6 +111,13 @@ class MatrixLoss(LowRankLoss):
     """``matrix[u, v]`` is the loss of predicting ``label_sets[v]`` when ``label_sets[u]`` is true.
 
     It is factored with A = I, so its statistics are the probabilities of the label sets.
+
+    Parameters
+    ----------
+    label_sets : LabelsLike
+        The distinct label sets, one in each row.
+    matrix : array-like of shape (n_sets, n_sets)
+        The losses, with true sets in rows.
     """
 
     def __init__(self, label_sets: Array | Sequence[Sequence[Tag]], matrix: ArrayLike) -> None:

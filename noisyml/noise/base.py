@@ -81,7 +81,20 @@ class NoiseModel(Storable, ABC):
         return as_labels(Y, tags=self.tags, n_tags=self.n_tags, name=name)
 
     def corrupt(self, Y: Any, random_state: Any = None) -> Any:
-        """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN."""
+        """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN.
+
+        Parameters
+        ----------
+        Y : LabelsLike
+            The true labels.
+        random_state : int or Generator, default=None
+            Seeds the draw.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_rows, n_tags)
+            The given labels.
+        """
         labels = self.read_labels(Y)
         blocks = self.for_tags(labels.tags).blocks
         settle_conflicts(blocks, labels)

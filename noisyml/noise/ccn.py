@@ -36,7 +36,17 @@ def check_label_sets(label_sets: LabelsLike) -> tuple[NDArray[np.uint8], tuple[T
 
 @dataclass(frozen=True, eq=False)
 class CCN(NoiseModel):
-    """Any noise over whole label sets: ``matrix[u, v]`` is P(given set v | true set u) of ``label_sets``."""
+    """Any noise over whole label sets: ``matrix[u, v]`` is P(given set v | true set u) of ``label_sets``.
+
+    Parameters
+    ----------
+    label_sets : LabelsLike
+        The distinct label sets, one in each row.
+    matrix : array-like of shape (n_sets, n_sets)
+        Invertible, with rows that sum to 1.
+    tags : tuple of str or int, default=None
+        The tags' names, by which named labels are matched.
+    """
 
     is_over_whole_sets = True
 

@@ -73,6 +73,15 @@ class STSN(_GroupedNoise):
     ``tag_groups`` is a partition of the tags, by column number or by name. With probability ``sigma`` (one
     number, or one per group) a group's active tag is switched for another of the group, chosen uniformly.
     A group of one flips both ways at that rate.
+
+    Parameters
+    ----------
+    tag_groups : list of lists of str or int
+        A partition of the tags.
+    sigma : float or array-like of shape (n_groups,)
+        The probability of a switch.
+    tags : tuple of str or int, default=None
+        The tags' names, by which named labels are matched.
     """
 
     has_switching_rates = True
@@ -110,6 +119,15 @@ class GroupNoise(_GroupedNoise):
 
     A group of g tags has a (g + 1) × (g + 1) matrix of P(given state | true state), over the states
     "no tag", then the group's tags in their listed order.
+
+    Parameters
+    ----------
+    tag_groups : list of lists of str or int
+        A partition of the tags.
+    matrices : list of array-like
+        One for each group, with true states in rows.
+    tags : tuple of str or int, default=None
+        The tags' names, by which named labels are matched.
     """
 
     tag_groups: Any

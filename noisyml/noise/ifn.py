@@ -19,11 +19,21 @@ def flip_matrix(false_positive: float, false_negative: float) -> NDArray[np.floa
 
 @dataclass(frozen=True, eq=False)
 class IFN(NoiseModel):
-    """Each tag flips on its own.
+    """Independent flipping noise: each tag flips on its own.
 
-    ``false_positive`` is P(given 1 | true 0) and ``false_negative`` is P(given 0 | true 1). Each is one
-    number for all tags, one per tag in column order, or a dict or Series by tag name. ``tags`` names the
-    tags; labels with names are then matched by name.
+    Parameters
+    ----------
+    false_positive : float, array-like of shape (n_tags,) or dict
+        P(given 1 | true 0): for all tags, in column order, or by name.
+    false_negative : float, array-like of shape (n_tags,) or dict
+        P(given 0 | true 1), in the same forms.
+    tags : tuple of str or int, default=None
+        The tags' names, by which named labels are matched.
+
+    Examples
+    --------
+    >>> IFN([0.25], [0.5]).matrix().tolist()
+    [[0.75, 0.25], [0.5, 0.5]]
     """
 
     false_positive: Any

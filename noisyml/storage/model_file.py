@@ -22,6 +22,15 @@ def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | No
     """Write a fitted estimator, or a Pipeline of a Featurizer and one, to ``path``: whole or not at all.
 
     ``metadata`` is any JSON to keep with it. An object that only pickle could restore is refused.
+
+    Parameters
+    ----------
+    model : estimator or Pipeline
+        Fitted. Classes of your own in it must declare their state: see ``Storable``.
+    path : str or path-like
+        The model file.
+    metadata : dict, default=None
+        JSON to keep with the model.
     """
     from noisyml.storage.serialization import Encoder  # loads torch, which reading data does not need
 
@@ -42,6 +51,18 @@ def load(path: str | PathLike[str], module: Any = None) -> Any:
 
     A model that was trained with your own network needs ``module``: a network of the same architecture,
     or the function that built it. A copy of it receives the saved weights.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+    module : torch.nn.Module or callable, default=None
+        Your own network, or its builder.
+
+    Returns
+    -------
+    estimator or Pipeline
+        The model. Classes of your own in it must be defined already: a file never causes their import.
     """
     from noisyml.storage.serialization import Decoder
 

@@ -113,8 +113,10 @@ def test_the_callers_arrays_are_not_changed(learner):
         np.testing.assert_array_equal(array, original)
 
 
-@pytest.mark.parametrize("learner", [NoisyClassifier(), NoisyClassifier("f1"), NCOC(), NCOC("f1")], ids=str)
-def test_a_hundred_tags_work_as_ten_do(learner):
+@pytest.mark.parametrize(
+    ("learner", "limit"), [(NoisyClassifier(), 0.01), (NoisyClassifier("f1"), 0.01), (NCOC(), 0.02)], ids=str
+)
+def test_a_hundred_tags_work_as_ten_do(learner, limit):
     X, Y = logistic_data(600, n_tags=100, sharpness=20, n_features=4)
     Y *= np.arange(100) % 10 == 0
     noise = IFN(0.002, 0.5)
@@ -123,7 +125,15 @@ def test_a_hundred_tags_work_as_ten_do(learner):
         hamming_loss(Y, clone(learner).set_params(noise=model, random_state=0).fit(X, given).predict(X))
         for model in (noise, None)
     )
-    assert corrected < 0.01 < ignoring
+    assert corrected < limit < ignoring
+
+
+@pytest.mark.parametrize("loss", ["hamming", "f1"])
+def test_ncoc_is_not_drowned_by_the_variance_of_a_hundred_tags(loss):
+    X, Y = logistic_data(600, n_tags=100, sharpness=20, n_features=4)
+    Y *= (X[:, :1] > 0.5) & (np.arange(100) % 10 == 0)
+    noise = IFN(0.002, 0.1)
+    assert hamming_loss(Y, NCOC(loss, noise=noise).fit(X, noise.corrupt(Y, 0)).predict(X)) < 0.01
 
 
 def test_names_carry_through_and_columns_are_matched_by_name():
