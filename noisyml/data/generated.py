@@ -68,7 +68,7 @@ def make_f1_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     >>> make_f1_task(50, random_state=0).Y.shape
     (50, 10)
     """
-    _check_rows(n_rows)
+    check_n_rows(n_rows)
     rng, space = np.random.default_rng(random_state), STSN(F1_TASK_GROUPS, 0.0)
     return _task(space, F1(), _sparse_laws(n_rows, len(space.label_space()), rng), rng)
 
@@ -96,7 +96,7 @@ def make_hamming_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     >>> make_hamming_task(50, random_state=0).Y.shape
     (50, 8)
     """
-    _check_rows(n_rows)
+    check_n_rows(n_rows)
     rng, space = np.random.default_rng(random_state), IFN(np.zeros(8), np.zeros(8))
     small = space.label_space().sum(axis=1) <= 4
     laws = np.full((n_rows, len(small)), 1e-3)
@@ -174,7 +174,7 @@ def compose_digits(
 
     The digits are uniform over the sequences without two different digits of one group.
     """
-    _check_rows(n_rows)
+    check_n_rows(n_rows)
     rng = np.random.default_rng(random_state)
     sequences = np.indices((10,) * per_row).reshape(per_row, -1).T
     tags = np.eye(10, dtype=np.uint8)[sequences].max(axis=1)
@@ -187,7 +187,7 @@ def compose_digits(
     return np.concatenate([images[column] for column in sources.T], axis=2), tags[drawn]
 
 
-def _check_rows(n_rows: int) -> None:
+def check_n_rows(n_rows: int) -> None:
     if not isinstance(n_rows, Integral) or n_rows < 1:
         raise ValueError(f"n_rows must be a whole number of at least 1, not {n_rows!r}.")
 
