@@ -15,7 +15,7 @@ import safetensors.numpy
 from noisyml._files import write_whole
 from noisyml._version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # docs/model-file.md says what each version adds
 
 
 def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:

@@ -25,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from noisyml import cpe
+from noisyml._random import as_generator
 from noisyml._state import Storable, declared_class, stored_name_of
 from noisyml.correction.base import TagClassifier
 from noisyml.cpe.devices import resolve_device
@@ -112,7 +113,7 @@ class Encoder:
             axes = self.value([value.to_numpy(), *value.axes])
             return {"kind": "series" if value.ndim == 1 else "frame", "value": axes}
         if isinstance(value, np.random.RandomState | np.random.Generator):  # kept as a seed drawn from it
-            return {"kind": "seed", "value": int(np.random.default_rng(copy.deepcopy(value)).integers(2**31))}
+            return {"kind": "seed", "value": int(as_generator(copy.deepcopy(value)).integers(2**31))}
         return {"kind": "device", "value": str(value)} if isinstance(value, torch.device) else None
 
     def _network(self, value: Any) -> Any:

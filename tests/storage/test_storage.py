@@ -103,7 +103,7 @@ def test_foreign_objects_are_refused_and_the_earlier_file_stays(model, path):
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: pickle.dumps({"model": 1}), "not a noisyml model"),
         (lambda content: safetensors.numpy.save({"w": np.ones(2)}), "not a noisyml model"),
-        (lambda content: content.replace(b'"format_version":"1"', b'"format_version":"9"'), "newer"),
+        (lambda content: content.replace(b'"format_version":"2"', b'"format_version":"9"'), "newer"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(spoil, message, path):
