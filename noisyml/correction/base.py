@@ -1,9 +1,10 @@
 """The scikit-learn side of every learner."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -23,9 +24,9 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
     tags_: list[Tag]
 
     @abstractmethod
-    def _predict(self, features: Features) -> NDArray[Any]: ...
+    def _predict(self, features: Features) -> NDArray[np.integer | np.bool_]: ...
 
-    def predict(self, X: FeaturesLike) -> NDArray[Any]:
+    def predict(self, X: FeaturesLike) -> NDArray[np.number | np.bool_]:
         """0/1, rows × tags.
 
         Parameters
@@ -56,7 +57,22 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         return [[self.tags_[column] for column in np.flatnonzero(row)] for row in self.predict(X)]
 
     def score(self, X: FeaturesLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean."""
+        """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : LabelsLike
+            The true labels. Unknown cells are ignored.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The subset accuracy, from 0 to 1.
+        """
         predicted, labels = self.predict(X), as_labels(y, tags=self.tags_)
         weights = None if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(((predicted == labels.values) | ~labels.known).all(axis=1), weights=weights))
@@ -72,12 +88,12 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         if isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf" and Y.shape == labels.shape:
             self.label_dtype_ = Y.dtype.name
 
-    def _features(self, X: Any) -> Features:
+    def _features(self, X: FeaturesLike) -> Features:
         """``X``, checked against the features that were fitted on."""
         check_is_fitted(self, "tags_")
         fitted = getattr(self, "feature_names_in_", None)
         if fitted is not None and sorted(map(str, getattr(X, "columns", ()))) == sorted(fitted):
-            X = X[fitted]
+            X = cast(pd.DataFrame, X)[fitted]
         features = Features(X, self.device)
         validate_data(self, X, skip_check_array=True, reset=False)
         return features
@@ -95,6 +111,6 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         return tags
 
 
-def open_probabilities(values: NDArray[Any]) -> NDArray[np.float64]:
+def open_probabilities(values: NDArray[np.floating]) -> NDArray[np.float64]:
     """``values`` clipped to lie strictly between 0 and 1, so that their logarithms are finite."""
     return np.clip(values.astype(np.float64), TINY, 1 - TINY)

@@ -13,6 +13,7 @@ from torch import Tensor
 from noisyml._state import Storable
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective, link, split_outputs
 from noisyml.labels import Labels
 from noisyml.losses import Loss
@@ -155,6 +156,7 @@ class Coding(Storable, ABC):
     def _marginals(self, probabilities: list[Array]) -> Array:
         return self.loss.marginals(self.noise.blocks, self._statistics(probabilities))  # type: ignore[attr-defined]
 
+    @default_torch_modes()
     def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Tensor) -> Array:
         chunks = (outputs[rows].detach().double() for rows in row_chunks(*outputs.shape))
         return np.vstack(

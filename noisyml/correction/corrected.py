@@ -20,6 +20,7 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.folds import FoldsLike
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import MODELS, Options
@@ -133,28 +134,29 @@ class CorrectedClassifier(TagClassifier):
             random_state=self.random_state,
         )
         warn_rare_tags(labels)
-        estimate = None
-        if isinstance(self.noise, str):
-            estimate = estimate_from(
-                Observations(labels, verified, data, cpe, proba, data.sample_weight, data.device), options
-            )
-        noise = self._known_noise(labels, options) if estimate is None else estimate.noise
+        with default_torch_modes():
+            estimate = None
+            if isinstance(self.noise, str):
+                estimate = estimate_from(
+                    Observations(labels, verified, data, cpe, proba, data.sample_weight, data.device), options
+                )
+            noise = self._known_noise(labels, options) if estimate is None else estimate.noise
 
-        labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
-        if verified is not None:
-            verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
-        if not labels.known.any() and (verified is None or not verified.known.any()):
-            raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
-        supervision = Supervision(noise, labels, verified, data.device, data.sample_weight)
-        if cpe.supports(Forward):
-            supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
-        with progress.task("Training the classifier"):
-            coding = self._coding(supervision, loss.for_data(noise.blocks, labels), cpe)
-            objectives = coding.objectives(supervision)
-            self.model_ = cpe.train(data, objectives)
-        self.coding_, self.estimate_ = coding.calibrated(self.model_, data, objectives), estimate
-        self.noise_, self.loss_, self.learner_ = noise, coding.loss, coding.name
-        self.decision_rule_ = self._decision_rule(supervision, data, cpe)
+            labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
+            if verified is not None:
+                verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
+            if not labels.known.any() and (verified is None or not verified.known.any()):
+                raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
+            supervision = Supervision(noise, labels, verified, data.device, data.sample_weight)
+            if cpe.supports(Forward):
+                supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
+            with progress.task("Training the classifier"):
+                coding = self._coding(supervision, loss.for_data(noise.blocks, labels), cpe)
+                objectives = coding.objectives(supervision)
+                self.model_ = cpe.train(data, objectives)
+            self.coding_, self.estimate_ = coding.calibrated(self.model_, data, objectives), estimate
+            self.noise_, self.loss_, self.learner_ = noise, coding.loss, coding.name
+            self.decision_rule_ = self._decision_rule(supervision, data, cpe)
         self._record(X, Y, labels)
         return self
 
@@ -194,6 +196,7 @@ class CorrectedClassifier(TagClassifier):
         features = self._features(X)
         return self.coding_.marginals(self.model_.outputs(features))
 
+    @default_torch_modes()
     def _predict(self, features: Features) -> NDArray[np.uint8]:
         return self.decision_rule_.decide(self.coding_, self.model_.outputs(features))
 

@@ -37,11 +37,34 @@ class Decoder(nn.Module):
         self.coding = coding
 
     def forward(self, logits: Tensor) -> Tensor:
+        """Choose each row's label set of least expected loss.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (n_rows, n_outputs)
+            The network's outputs.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
+        """
         _check_width(logits, self.coding)
         return torch.from_numpy(self.coding.decode(logits)).to(logits.device, torch.int64)
 
     def probabilities(self, logits: Tensor) -> Tensor:
-        """P(true = 1 | x), rows × tags."""
+        """Each tag's P(true = 1 | x).
+
+        Parameters
+        ----------
+        logits : Tensor of shape (n_rows, n_outputs)
+            The network's outputs.
+
+        Returns
+        -------
+        Tensor of shape (n_rows, n_tags)
+            Strictly between 0 and 1.
+        """
         _check_width(logits, self.coding)
         if not self.coding.has_marginals:
             raise ValueError("This loss does not determine the tags' probabilities.")
@@ -58,7 +81,22 @@ class _CorrectedLoss(nn.Module):
         self.coding, self.decoder, self.n_outputs = coding, Decoder(coding), _width(coding)
 
     def forward(self, logits: Tensor, given: Tensor, verified: Tensor | None = None) -> Tensor:
-        """``given`` and ``verified`` are rows × tags of 0, 1 or NaN. Targets are built on the CPU."""
+        """The corrected loss of a batch. Its targets are built on the CPU.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (n_rows, n_outputs)
+            The network's outputs.
+        given : Tensor of shape (n_rows, n_tags)
+            The given labels: 0, 1, or NaN for an unknown cell.
+        verified : Tensor of shape (n_rows, n_tags), default=None
+            True labels, and NaN where nobody checked.
+
+        Returns
+        -------
+        Tensor
+            The loss, as a scalar.
+        """
         _check_width(logits, self.coding)
         noise = self.coding.noise
         if tuple(given.shape) != (len(logits), noise.n_tags):

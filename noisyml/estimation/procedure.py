@@ -12,6 +12,7 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import DeviceLike, resolve_device
 from noisyml.cpe.features import FeaturesLike
 from noisyml.cpe.folds import FoldsLike
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation.anchors.flips import anchor_flips, argmax_flips
 from noisyml.estimation.anchors.judging import share
 from noisyml.estimation.anchors.matrices import estimate_matrix
@@ -149,9 +150,11 @@ def estimate_noise(
     elif X is not None:
         check_rows(X, labels)
     warn_rare_tags(labels)
-    return estimate_from(
-        Observations(labels, verified, data, as_cpe(cpe), supplied, weights, resolve_device(device)), options
-    )
+    with default_torch_modes():
+        return estimate_from(
+            Observations(labels, verified, data, as_cpe(cpe), supplied, weights, resolve_device(device)),
+            options,
+        )
 
 
 def estimate_from(observations: Observations, options: Options) -> NoiseEstimate:

@@ -97,10 +97,7 @@ SMALL = {"hidden": 4, "max_epochs": 2}
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_global_torch_modes_change_nothing(model, mode, request):
-    if mode == "device" and isinstance(model, NoisyClassifier):
-        reason = "estimating the noise does not run under default_torch_modes"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=NotImplementedError, strict=True))
+def test_global_torch_modes_change_nothing(model, mode):
     model = clone(model).set_params(random_state=0, device="cpu")
     expected = model.fit(X, Y, V).decision_function(X)
     with MODES[mode]():
