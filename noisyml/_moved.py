@@ -10,7 +10,7 @@ from types import ModuleType
 _FORMATS = ("arff", "delimited", "jsonl", "libsvm", "mulan", "npz", "parquet", "xlsx")
 _TABLES = ("columns", "dataset", "label_columns", "numbers", "spreadsheet", "table")
 _READERS = (*_TABLES, "files", "limits", "read")
-_ANCHORS = ("context", "flips", "judging", "likelihood", "matrices", "pooling", "ranks", "switches")
+_ANCHORS = ("context", "flips", "likelihood", "matrices", "pooling", "ranks", "switches")
 _REVIEW = ("apply", "binary_edits", "cells", "fixes", "rows", "text_edits", "to_check")
 _STREAMING = ("processes", "shares", "sources", "spill")
 
@@ -37,6 +37,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "data.text_features": ("features.text",),
     "data.training": ("commands.inputs", "commands.fit"),
     "diagnostics.posterior": ("estimation.posterior",),
+    "estimation.judging": ("estimation.anchors.judging", "estimation.verified.counts"),
     "report.audit": ("commands.audit",),
     "report.compare_files": ("commands.compare",),
     "report.demo": ("commands.demo",),

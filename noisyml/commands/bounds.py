@@ -7,9 +7,7 @@ from typing import TypedDict
 import pandas as pd
 
 from noisyml._files import check_output
-from noisyml.diagnostics import sensitivity
-from noisyml.diagnostics.bounds import flips_only
-from noisyml.estimation import noise_from_rates
+from noisyml.diagnostics import plug_in_algorithm, sensitivity
 from noisyml.report.sensitivity_plots import plot_sensitivity
 from noisyml.review.side_files import read_rates
 
@@ -32,7 +30,7 @@ def bound_rates(
         check_output(plot, [path])
     rates = read_rates(path)
     if algorithm is None:
-        algorithm = "ncefp" if loss == "f1" else "ncplug" if flips_only(noise_from_rates(rates)) else "ncoc"
+        algorithm = plug_in_algorithm(rates, loss)
     table = sensitivity(
         algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
     )

@@ -1,7 +1,8 @@
 """The demo: add known noise to pairs of digits, estimate it, and correct for it."""
 
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import pandas as pd
 
@@ -32,12 +33,12 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     X_test, Y_test, _ = make_digit_pairs(TEST_ROWS, seed, part="test")
     groups = list(SWITCH_RATES)
     given = STSN(groups, list(SWITCH_RATES.values())).corrupt(Y, random_state=seed)
-    options: dict[str, Any] = {"tag_groups": groups, "device": device, "random_state": seed}
-    corrected = NoisyClassifier(noise="stsn", **options).fit(X, given)
+    classifier = partial(NoisyClassifier, tag_groups=groups, device=device, random_state=seed)
+    corrected = classifier(noise="stsn").fit(X, given)
     models = {
-        "noisy labels, uncorrected": NoisyClassifier(noise=None, **options).fit(X, given),
+        "noisy labels, uncorrected": classifier(noise=None).fit(X, given),
         "noisy labels, corrected": corrected,
-        "clean labels": NoisyClassifier(noise=None, **options).fit(X, Y),
+        "clean labels": classifier(noise=None).fit(X, Y),
     }
     predicted = {name: model.predict(X_test) for name, model in models.items()}
     scores = [(name, hamming_loss(Y_test, tags), f1_score(Y_test, tags)) for name, tags in predicted.items()]

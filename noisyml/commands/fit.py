@@ -62,9 +62,9 @@ def _learner_options(inputs: Inputs) -> dict[str, Any]:
     return options
 
 
-def _fit_arguments(inputs: Inputs, learner: TagClassifier, method: str) -> dict[str, Any]:
+def _fit_arguments(inputs: Inputs, learner: TagClassifier, method: str) -> dict[str, object]:
     """The verified cells and the row groups, for a learner that can use them rightly."""
-    extras: dict[str, Any] = {}
+    extras: dict[str, object] = {}
     verified, settings = inputs.verified, learner.get_params()
     if verified is not None:
         extras["Y_verified"] = verified.cells
@@ -79,7 +79,7 @@ def _fit_arguments(inputs: Inputs, learner: TagClassifier, method: str) -> dict[
     return extras
 
 
-def _metadata(inputs: Inputs) -> dict[str, Any]:
+def _metadata(inputs: Inputs) -> dict[str, object]:
     """The options that ``predict`` and ``evaluate`` fall back on."""
     reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
     kept = {name: reading[name] for name in ("id", "tag_separator", "blank") if name in reading}

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._random import as_generator
 from noisyml._types import Seed
 from noisyml.losses import F1, Hamming, Loss
 from noisyml.noise import IFN, STSN, NoiseModel
@@ -16,6 +17,8 @@ DIGIT_GROUPS = ((1, 2, 7), (5, 6), (3, 8), (0, 9), (4,))
 TEST_SHARE = 0.3  # of the bundled digits
 F1_TASK_GROUPS = ((0, 1, 2), (3, 4, 5), (6, 7), (8,), (9,))
 TASK_FEATURES = 100
+
+Pixel = TypeVar("Pixel", bound=np.generic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ def make_f1_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     (50, 10)
     """
     check_n_rows(n_rows)
-    rng, space = np.random.default_rng(random_state), STSN(F1_TASK_GROUPS, 0.0)
+    rng, space = as_generator(random_state), STSN(F1_TASK_GROUPS, 0.0)
     return _task(space, F1(), _sparse_laws(n_rows, len(space.label_space()), rng), rng)
 
 
@@ -97,7 +100,7 @@ def make_hamming_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     (50, 8)
     """
     check_n_rows(n_rows)
-    rng, space = np.random.default_rng(random_state), IFN(np.zeros(8), np.zeros(8))
+    rng, space = as_generator(random_state), IFN(np.zeros(8), np.zeros(8))
     small = space.label_space().sum(axis=1) <= 4
     laws = np.full((n_rows, len(small)), 1e-3)
     laws[:, small] = _sparse_laws(n_rows, int(small.sum()), rng)
@@ -168,14 +171,14 @@ def make_digit_pairs(
 
 
 def compose_digits(
-    images: NDArray[Any], digits: NDArray[Any], n_rows: int, per_row: int, random_state: Seed = None
-) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    images: NDArray[Pixel], digits: NDArray[np.integer], n_rows: int, per_row: int, random_state: Seed = None
+) -> tuple[NDArray[Pixel], NDArray[np.uint8]]:
     """Rows × height × (``per_row`` · width) pictures of ``images`` side by side, and their rows × 10 tags.
 
     The digits are uniform over the sequences without two different digits of one group.
     """
     check_n_rows(n_rows)
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     sequences = np.indices((10,) * per_row).reshape(per_row, -1).T
     tags = np.eye(10, dtype=np.uint8)[sequences].max(axis=1)
     allowed = np.all([tags[:, group].sum(axis=1) <= 1 for group in DIGIT_GROUPS], axis=0)

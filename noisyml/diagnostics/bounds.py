@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from noisyml.diagnostics.boxes import Array, Mismatch
-from noisyml.diagnostics.models import NoiseLike, align_models
+from noisyml.diagnostics.models import NoiseLike, align_models, as_model
 from noisyml.diagnostics.norms import LossNorms, Term, inverse_gap, inverse_norm, is_small, product
 from noisyml.diagnostics.sharp import ListedLoss, f1_term, hamming_term
 from noisyml.labels import as_labels
@@ -115,6 +115,33 @@ def check_amount(value: object, name: str) -> float:
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number that is not negative, but is {value!r}.")
     return float(value)
+
+
+def plug_in_algorithm(noise: NoiseLike, loss: LossLike | None = None) -> str:
+    """The plug-in learner to bound, for a noise model and a loss.
+
+    Parameters
+    ----------
+    noise : NoiseModel, NoiseEstimate or DataFrame
+        The noise model, or its rates.
+    loss : str or Loss, default=None
+        "hamming", "f1" or a loss object; by default Hamming loss.
+
+    Returns
+    -------
+    str
+        "ncefp" for F1, "ncplug" for Hamming loss where each tag flips on its own, and else "ncoc".
+
+    Examples
+    --------
+    >>> from noisyml import IFN, STSN
+    >>> plug_in_algorithm(IFN([0.1], [0.2])), plug_in_algorithm(STSN([[0, 1]], 0.2))
+    ('ncplug', 'ncoc')
+    """
+    closed_form = as_loss("hamming" if loss is None else loss).closed_form
+    if closed_form == "f1":
+        return "ncefp"
+    return "ncplug" if closed_form == "hamming" and flips_only(as_model(noise)) else "ncoc"
 
 
 def flips_only(model: NoiseModel) -> bool:

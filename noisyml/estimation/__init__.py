@@ -12,12 +12,16 @@ from noisyml.estimation.intervals import rows_to_verify
 from noisyml.estimation.table import noise_from_rates
 
 if TYPE_CHECKING:
+    from noisyml.estimation.known import estimate_from_rates
     from noisyml.estimation.procedure import estimate_noise
 
-__all__ = ["NoiseEstimate", "estimate_noise", "noise_from_rates", "rows_to_verify"]
+__all__ = ["NoiseEstimate", "estimate_from_rates", "estimate_noise", "noise_from_rates", "rows_to_verify"]
+
+# The names that need torch, and their modules.
+_LAZY = {"estimate_from_rates": "known", "estimate_noise": "procedure"}
 
 
 def __getattr__(name: str) -> object:
-    if name == "estimate_noise":  # the only name here that needs torch
-        return import_module("noisyml.estimation.procedure").estimate_noise
+    if name in _LAZY:
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -254,8 +254,8 @@ _NOTES = {
     "verified": "verified: counted on the verified cells. Both bounds hold if those were drawn at random.",
     "anchors": (
         "anchors: counted on the rows that the features make surest. The upper bound holds even if those "
-        "rows are not truly sure; the lower bound needs the anchor assumption, that they are. Both take "
-        "errors not to depend on the features."
+        "rows are not truly sure; the lower bound needs the anchor assumption, that they are. Both assume "
+        "that errors do not depend on the features."
     ),
     "pooled": (
         "pooled: borrowed from the other tags. The upper bound is the tag's own and needs no anchor "

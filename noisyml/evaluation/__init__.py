@@ -1,16 +1,21 @@
 """Scores for predictions, with or without a correction for noise in the test labels."""
 
 from noisyml.evaluation.corrected import CorrectedScore, corrected_score, corrected_scorer, f1_score
+from noisyml.evaluation.matching import match_tags
+from noisyml.evaluation.model import ModelScores, evaluate_model
 from noisyml.evaluation.ranking import average_precision, coverage, hamming_loss, one_error, ranking_loss
 
 __all__ = [
     "CorrectedScore",
+    "ModelScores",
     "average_precision",
     "corrected_score",
     "corrected_scorer",
     "coverage",
+    "evaluate_model",
     "f1_score",
     "hamming_loss",
+    "match_tags",
     "one_error",
     "ranking_loss",
 ]

@@ -55,19 +55,71 @@ class Loss(Storable, ABC):
 
     @abstractmethod
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
-        """A (r × sets), B (r × sets) and t (sets), so that the loss matrix is AᵀB + 1tᵀ."""
+        """Factor the loss matrix over some label sets as AᵀB + 1tᵀ.
+
+        Parameters
+        ----------
+        label_sets : ndarray of shape (n_sets, n_tags)
+            One 0/1 label set in each row.
+
+        Returns
+        -------
+        tuple of ndarray
+            A and B, each of shape (r, n_sets), and t of shape (n_sets,).
+        """
 
     @abstractmethod
     def statistics(self, blocks: Blocks, weights: Weights) -> Array:
-        """Rows × r: Σ_y weight(y) a(y)."""
+        """Each row's Σ_y weight(y) a(y).
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        weights : sequence of ndarray of shape (n_rows, n_states)
+            For each block, the weight of each of its states.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, r)
+            The statistics.
+        """
 
     @abstractmethod
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:
-        """Rows × tags: the label set, among those that the blocks allow, of least expected loss."""
+        """Each row's label set of least expected loss, among those that the blocks allow.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        statistics : ndarray of shape (n_rows, r)
+            Each row's E[a(y) | x].
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
+        """
 
     @abstractmethod
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
-        """For each row, Σ_y weight(y) loss(y, predicted)."""
+        """For each row, Σ_y weight(y) loss(y, predicted).
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        weights : sequence of ndarray of shape (n_rows, n_states)
+            For each block, the weight of each of its states.
+        predicted : ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The expected losses.
+        """
 
     @property
     def has_marginals(self) -> bool:
@@ -75,11 +127,35 @@ class Loss(Storable, ABC):
         return hasattr(self, "marginals")
 
     def cell_losses(self, marginals: Array, predicted: Array) -> Array:
-        """Rows × tags: each cell's expected loss. Only a loss that ``is_per_tag`` has it."""
+        """Each cell's expected loss. Only a loss that ``is_per_tag`` has it.
+
+        Parameters
+        ----------
+        marginals : ndarray of shape (n_rows, n_tags)
+            Each tag's P(true = 1), or an unbiased estimate of it.
+        predicted : ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            The expected losses.
+        """
         raise NotImplementedError(f"{type(self).__name__} needs cell_losses to be a loss per tag.")
 
     def n_statistics(self, n_tags: int) -> int | None:
-        """The rank r, where it can grow too large for NCOC to fit; else None."""
+        """The rank r, where it can grow too large for NCOC to fit.
+
+        Parameters
+        ----------
+        n_tags : int
+            The number of tags.
+
+        Returns
+        -------
+        int or None
+            r, or None if it is never too large.
+        """
         return None
 
     def own_tags(self) -> Sequence[Tag] | None:
@@ -91,15 +167,38 @@ class Loss(Storable, ABC):
         return self
 
     def with_label_sets(self, noise: NoiseModel) -> tuple["Loss", NDArray[np.uint8]]:
-        """This loss in the order of the noise model's tags, and the label sets that it is defined on."""
+        """This loss in the order of the noise model's tags, and the label sets that it is defined on.
+
+        Parameters
+        ----------
+        noise : NoiseModel
+            The noise model.
+
+        Returns
+        -------
+        tuple of Loss and ndarray of shape (n_sets, n_tags)
+            The reordered loss, and its label sets.
+        """
         return self, noise.label_space().astype(np.uint8)
 
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
     ) -> NDArray[np.uint8]:
-        """The best label sets if the blocks are independent, with these state probabilities.
+        """The best label sets if the blocks are independent of each other.
 
-        ``empty_odds`` multiplies the odds of the empty set, which independence gets most wrong.
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        probabilities : sequence of ndarray of shape (n_rows, n_states)
+            For each block, the probability of each of its states.
+        empty_odds : float, default=1.0
+            Multiplies the odds of the empty set, which independence gets most wrong.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
         """
         statistics = self.statistics(blocks, probabilities)
         if empty_odds != 1:
@@ -111,11 +210,37 @@ class Loss(Storable, ABC):
         return self.decode(blocks, statistics)
 
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
-        """This loss with anything settled that depends on the training labels."""
+        """This loss with anything settled that depends on the training labels.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        labels : Labels
+            The given training labels.
+
+        Returns
+        -------
+        Loss
+            The loss to train with; by default this one.
+        """
         return self
 
     def corrected_targets(self, noise: NoiseModel, Y: LabelsLike) -> Array:
-        """Rows × r: the columns of A(Cᵀ)⁻¹ for the noisy label sets ``Y``."""
+        """Unbiased targets for the statistics: the columns of A(Cᵀ)⁻¹ for the given label sets.
+
+        Parameters
+        ----------
+        noise : NoiseModel
+            The noise model.
+        Y : LabelsLike
+            The given labels, without unknown cells.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, r)
+            Their mean over the noise is a(y) of the true label set.
+        """
         labels = noise.read_labels(Y)
         if not labels.complete:
             raise ValueError("Corrected targets need labels without unknown cells.")
@@ -123,7 +248,18 @@ class Loss(Storable, ABC):
         return self.statistics(blocks, inverse_weights(blocks, labels))
 
     def matrix(self, label_sets: Array) -> Array:
-        """The dense loss: true sets in rows, predictions in columns."""
+        """The loss of every pair of label sets.
+
+        Parameters
+        ----------
+        label_sets : ndarray of shape (n_sets, n_tags)
+            One 0/1 label set in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_sets, n_sets)
+            True sets are in rows, and predictions in columns.
+        """
         A, B, t = self.factors(label_sets)
         return A.T @ B + t
 

@@ -45,7 +45,20 @@ class F1(Loss):
             raise ValueError(f"max_size must be at least 1, not {self.max_size}.")
 
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
-        """Cut K five standard deviations above the mean true count, or where missed tags cannot reach."""
+        """Cut K five standard deviations above the mean true count, or where missed tags cannot reach.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        labels : Labels
+            The given training labels.
+
+        Returns
+        -------
+        F1
+            The loss with its ``max_size`` set.
+        """
         if self.max_size is not None:
             return self
         count, noise_variance = np.zeros(labels.shape[0]), 0.0
@@ -82,6 +95,20 @@ class F1(Loss):
         return statistics
 
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
+        """The tags' probabilities: each tag's statistics, summed over the sizes of the set.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        statistics : ndarray of shape (n_rows, r)
+            Each row's E[a(y) | x].
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Each tag's P(true = 1 | x).
+        """
         return statistics[:, 1:].reshape(len(statistics), count_tags(blocks), -1).sum(axis=2)
 
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:
@@ -102,6 +129,20 @@ class F1(Loss):
         """As ``decode``, without the sK statistics: 1/(m + n) = ∫₀¹ z^(m + n − 1) dz, by Gauss–Legendre.
 
         The rule is exact up to 40 groups; beyond, its nodes grow with the expected number of tags.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        probabilities : sequence of ndarray of shape (n_rows, n_states)
+            For each block, the probability of each of its states.
+        empty_odds : float, default=1.0
+            Multiplies the odds of the empty set, which independence gets most wrong.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            1 for a predicted tag, else 0.
         """
         if not blocks[0].is_group:
             return super().decode_independent(blocks, probabilities, empty_odds)

@@ -25,6 +25,20 @@ class Hamming(Loss):
         return tag_marginals(blocks, weights)
 
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
+        """The tags' probabilities, which are the statistics themselves.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            The noise model's blocks, which say what label sets are possible.
+        statistics : ndarray of shape (n_rows, r)
+            Each row's E[a(y) | x].
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Each tag's P(true = 1 | x).
+        """
         return statistics
 
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:

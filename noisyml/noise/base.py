@@ -1,17 +1,19 @@
 """What all noise models share."""
 
 import math
-import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from functools import cached_property, reduce
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._random import as_generator
 from noisyml._state import Storable
+from noisyml._types import Seed
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
 from noisyml.noise.blocks import Block, count_tags, settle_conflicts
 
@@ -44,7 +46,18 @@ class NoiseModel(Storable, ABC):
 
     @abstractmethod
     def for_tags(self, tags: Sequence[Tag]) -> Self:
-        """This model for the columns ``tags``: matched by name, with one rate per tag or group."""
+        """This model for the columns ``tags``: matched by name, with one rate per tag or group.
+
+        Parameters
+        ----------
+        tags : sequence of str or int
+            The labels' tags, in column order.
+
+        Returns
+        -------
+        NoiseModel
+            A model of the same class, in the order of ``tags``.
+        """
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
@@ -74,20 +87,35 @@ class NoiseModel(Storable, ABC):
         return hasattr(self, "tag_groups")
 
     def read_labels(self, Y: LabelsLike, name: str = "Y") -> Labels:
-        """``Y`` as checked labels; a list of tags need not mention every tag of the model."""
+        """``Y`` as checked labels; a list of tags need not mention every tag of the model.
+
+        Parameters
+        ----------
+        Y : LabelsLike
+            The labels.
+        name : str, default="Y"
+            What error messages call them.
+
+        Returns
+        -------
+        Labels
+            The checked labels.
+        """
         labels = as_labels(Y, name=name)
         if not self.knows_n_tags or labels.shape[1] >= self.n_tags:
             return labels
         return as_labels(Y, tags=self.tags, n_tags=self.n_tags, name=name)
 
-    def corrupt(self, Y: Any, random_state: Any = None) -> Any:
+    def corrupt(
+        self, Y: LabelsLike, random_state: Seed = None
+    ) -> NDArray[np.int64 | np.float64] | pd.DataFrame:
         """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN.
 
         Parameters
         ----------
         Y : LabelsLike
             The true labels.
-        random_state : int or Generator, default=None
+        random_state : int, Generator or RandomState, default=None
             Seeds the draw.
 
         Returns
@@ -99,8 +127,9 @@ class NoiseModel(Storable, ABC):
         blocks = self.for_tags(labels.tags).blocks
         settle_conflicts(blocks, labels)
         # An integer seed is salted: if the same one generated the data, the noise would follow the labels.
-        salted = isinstance(random_state, numbers.Integral)
-        rng = np.random.default_rng([SALT, random_state] if salted else random_state)
+        rng = as_generator(
+            [SALT, int(random_state)] if isinstance(random_state, int | np.integer) else random_state
+        )
         noisy = np.empty(labels.shape, dtype=np.int64 if labels.complete else np.float64)
         for block in blocks:
             true = block.state_of(labels)
@@ -109,7 +138,7 @@ class NoiseModel(Storable, ABC):
             noisy[:, list(block.columns)] = (
                 given if labels.complete else np.where(true[:, None] < 0, np.nan, given)
             )
-        if hasattr(Y, "columns") and labels.index is not None:
+        if isinstance(Y, pd.DataFrame) and labels.index is not None:
             return type(Y)(noisy, index=labels.index, columns=list(labels.tags))
         return noisy
 
@@ -125,7 +154,7 @@ class NoiseModel(Storable, ABC):
     def matrix(self) -> NDArray[np.float64]:
         """The dense P(given set | true set), true sets in rows. Refused beyond 4,096 label sets."""
         self._refuse_large()
-        matrices: list[Any] = [block.matrix for block in self.blocks]
+        matrices: list[np.ndarray] = [block.matrix for block in self.blocks]
         return np.array(reduce(np.kron, matrices))
 
     @property
@@ -139,12 +168,12 @@ class NoiseModel(Storable, ABC):
                 f"list: the limit is {MAX_LABEL_SETS:,}. Its blocks hold the same information."
             )
 
-    def _set(self, **values: Any) -> None:
+    def _set(self, **values: object) -> None:
         """Store checked arguments on the frozen instance."""
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
-    def _key(self) -> tuple[Any, ...]:
+    def _key(self) -> tuple[Hashable, ...]:
         return (type(self), *(_hashable(getattr(self, field.name)) for field in fields(self)))  # type: ignore[arg-type]
 
     def __eq__(self, other: object) -> bool:
@@ -153,11 +182,11 @@ class NoiseModel(Storable, ABC):
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
 
 
-def _hashable(value: Any) -> Any:
+def _hashable(value: object) -> Hashable:
     if isinstance(value, np.ndarray):
         return value.shape, value.tobytes()
     return tuple(map(_hashable, value)) if isinstance(value, tuple | list) else value

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,17 @@ ON_CONFLICT = ("error", "unknown")
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """``matrix[u, v]`` is P(given state v | true state u); ``states[u]`` is 0/1 over ``columns``."""
+    """A few tags whose noise is independent of all other tags' noise.
+
+    Parameters
+    ----------
+    columns : tuple of int
+        The tags' columns in the labels.
+    states : ndarray of shape (n_states, n_columns)
+        The 0/1 combinations that these tags can take.
+    matrix : ndarray of shape (n_states, n_states)
+        ``matrix[u, v]`` is P(given state v | true state u).
+    """
 
     columns: tuple[int, ...]
     states: NDArray[np.uint8]
@@ -24,13 +33,26 @@ class Block:
 
     @classmethod
     def of_group(cls, columns: Sequence[int], matrix: NDArray[np.float64] | None = None) -> "Block":
-        """The block with the states "no tag, tag 1, …, tag g"; free of noise unless ``matrix`` is given."""
+        """The block with the states "no tag, tag 1, …, tag g".
+
+        Parameters
+        ----------
+        columns : sequence of int
+            The columns of the group's g tags.
+        matrix : ndarray of shape (g + 1, g + 1), default=None
+            P(given state | true state), with true states in rows. None means no noise.
+
+        Returns
+        -------
+        Block
+            The group's block.
+        """
         size = len(columns)
         states = np.eye(size + 1, size, k=-1, dtype=np.uint8)
         return cls(tuple(columns), states, np.eye(size + 1) if matrix is None else matrix)
 
     @cached_property
-    def inverse(self) -> NDArray[Any]:
+    def inverse(self) -> NDArray[np.floating]:
         """Row v holds the signed weights over true states that undo the noise in given state v."""
         return np.linalg.inv(self.matrix)
 
@@ -50,7 +72,18 @@ class Block:
         return self.is_group and len(self.columns) == 1
 
     def compatible(self, labels: Labels) -> NDArray[np.bool_]:
-        """Rows × states: the states that agree with every known cell of the row."""
+        """For each row, the states that agree with every known cell.
+
+        Parameters
+        ----------
+        labels : Labels
+            Labels over all tags, of which only the block's columns are read.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_states)
+            True where a state agrees.
+        """
         columns = list(self.columns)
         ones = labels.values[:, columns].astype(np.float32)
         zeros = labels.known[:, columns] - ones
@@ -58,7 +91,18 @@ class Block:
         return ones @ (1 - states.T) + zeros @ states.T == 0
 
     def state_of(self, labels: Labels) -> NDArray[np.int64]:
-        """Each row's state; -1 where a cell of the block is unknown, or no state fits."""
+        """Each row's state.
+
+        Parameters
+        ----------
+        labels : Labels
+            Labels over all tags, of which only the block's columns are read.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Positions in ``states``; -1 where a cell of the block is unknown, or no state fits.
+        """
         fits = self.compatible(labels)
         settled = labels.known[:, list(self.columns)].all(axis=1) & fits.any(axis=1)
         return np.where(settled, fits.argmax(axis=1), -1)
@@ -77,7 +121,7 @@ def inverse_weights(blocks: Sequence[Block], labels: Labels) -> list[NDArray[np.
     return [inverse[block.state_of(labels)] for block, inverse in zip(blocks, padded, strict=True)]
 
 
-def tag_marginals(blocks: Sequence[Block], weights: Sequence[NDArray[Any]]) -> NDArray[Any]:
+def tag_marginals(blocks: Sequence[Block], weights: Sequence[NDArray[np.floating]]) -> NDArray[np.floating]:
     """Rows × tags: the total weight of the states that hold each tag."""
     marginals = np.empty((len(weights[0]), count_tags(blocks)), dtype=weights[0].dtype)
     for block, weight in zip(blocks, weights, strict=True):
@@ -85,7 +129,7 @@ def tag_marginals(blocks: Sequence[Block], weights: Sequence[NDArray[Any]]) -> N
     return marginals
 
 
-def group_states(blocks: Sequence[Block], marginals: NDArray[Any]) -> list[NDArray[Any]]:
+def group_states(blocks: Sequence[Block], marginals: NDArray[np.floating]) -> list[NDArray[np.floating]]:
     """Per group, rows × states: the state probabilities that go with rows × tags probabilities."""
     states = []
     for block in blocks:

@@ -50,8 +50,9 @@ class CCN(NoiseModel):
 
     is_over_whole_sets = True
 
-    label_sets: Any
-    matrix: Any = field()  # field(): the inherited method must not become a default
+    label_sets: LabelsLike
+    # Any, as it is both an array and the inherited method; field(), so that the method is not its default.
+    matrix: Any = field()
     tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -60,8 +61,9 @@ class CCN(NoiseModel):
         self._set(label_sets=label_sets, matrix=matrix, tags=names_of(self.tags) or names)
 
     def _build_blocks(self) -> tuple[Block, ...]:
-        return (Block(tuple(range(self.label_sets.shape[1])), self.label_sets, np.asarray(self.matrix)),)
+        label_sets = np.asarray(self.label_sets)
+        return (Block(tuple(range(label_sets.shape[1])), label_sets, np.asarray(self.matrix)),)
 
     def for_tags(self, tags: Sequence[Tag]) -> Self:
         order = column_order(self.tags, self.n_tags, tags, "The noise model")
-        return type(self)(self.label_sets[:, order], self.matrix, tags=tuple(tags))
+        return type(self)(np.asarray(self.label_sets)[:, order], self.matrix, tags=tuple(tags))

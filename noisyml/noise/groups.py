@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from noisyml._types import TagGroups
 from noisyml.labels import Tag, resolve_groups
 from noisyml.noise.base import NoiseModel, column_order, names_of
 from noisyml.noise.blocks import SINGULAR, Block
@@ -33,7 +34,7 @@ def singular_sigma(size: int) -> float:
 class _GroupedNoise(NoiseModel):
     """A model with one block for each group of a partition of the tags."""
 
-    tag_groups: Any
+    tag_groups: TagGroups
 
     def _check_groups(self) -> None:
         groups = self.tag_groups
@@ -48,7 +49,9 @@ class _GroupedNoise(NoiseModel):
         self._columns()
 
     def _columns(self) -> tuple[tuple[int, ...], ...]:
-        tags = self.tags or range(1 + max((tag for group in self.tag_groups for tag in group), default=0))
+        tags = self.tags or range(
+            1 + max((int(tag) for group in self.tag_groups for tag in group), default=0)
+        )
         return resolve_groups(self.tag_groups, tuple(tags), complete=True)
 
     def for_tags(self, tags: Sequence[Tag]) -> Self:
@@ -86,15 +89,15 @@ class STSN(_GroupedNoise):
 
     has_switching_rates = True
 
-    tag_groups: Any
-    sigma: Any
+    tag_groups: TagGroups
+    sigma: ArrayLike
     tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self._check_groups()
         self._set(sigma=check_rates(self.sigma, "sigma"))
-        if np.ndim(self.sigma) and len(self.sigma) != len(self.tag_groups):
-            raise ValueError(f"sigma has {len(self.sigma)} values for {len(self.tag_groups)} tag groups.")
+        if np.ndim(self.sigma) and np.size(self.sigma) != len(self.tag_groups):
+            raise ValueError(f"sigma has {np.size(self.sigma)} values for {len(self.tag_groups)} tag groups.")
         for group, sigma in zip(self.tag_groups, self._sigmas(), strict=True):
             if abs(sigma - singular_sigma(len(group))) < SINGULAR:
                 raise ValueError(
@@ -103,7 +106,7 @@ class STSN(_GroupedNoise):
                 )
 
     def _sigmas(self) -> NDArray[np.float64]:
-        return np.broadcast_to(self.sigma, len(self.tag_groups))
+        return np.broadcast_to(np.asarray(self.sigma), len(self.tag_groups))
 
     def _build_blocks(self) -> tuple[Block, ...]:
         pairs = zip(self._columns(), self._sigmas(), strict=True)
@@ -130,8 +133,8 @@ class GroupNoise(_GroupedNoise):
         The tags' names, by which named labels are matched.
     """
 
-    tag_groups: Any
-    matrices: Any
+    tag_groups: TagGroups
+    matrices: Sequence[ArrayLike]
     tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -146,4 +149,4 @@ class GroupNoise(_GroupedNoise):
         )
 
     def _build_blocks(self) -> tuple[Block, ...]:
-        return tuple(map(Block.of_group, self._columns(), self.matrices))
+        return tuple(map(Block.of_group, self._columns(), map(np.asarray, self.matrices)))

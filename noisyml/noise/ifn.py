@@ -1,8 +1,8 @@
 """Independent flipping noise."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from noisyml.labels import Tag
 from noisyml.noise.base import NoiseModel, column_order, names_of
 from noisyml.noise.blocks import SINGULAR, Block
-from noisyml.noise.checks import check_rates
+from noisyml.noise.checks import RatesLike, check_rates
 
 
 def flip_matrix(false_positive: float, false_negative: float) -> NDArray[np.float64]:
@@ -36,8 +36,8 @@ class IFN(NoiseModel):
     [[0.75, 0.25], [0.5, 0.5]]
     """
 
-    false_positive: Any
-    false_negative: Any
+    false_positive: RatesLike
+    false_negative: RatesLike
     tags: tuple[Tag, ...] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -49,40 +49,46 @@ class IFN(NoiseModel):
                 tags = tuple(keys) if tags is None else tags
                 rates = [rates[keys[index]] for index in column_order(keys, len(keys), tags, name)]
             self._set(**{name: check_rates(rates, name)})
-        given: list[Any] = [self.false_positive, self.false_negative, tags]
-        per_tag = [rates for rates in given if np.ndim(rates)]
+        per_tag: list[Sized] = [rates for rates in self._rates() if rates.ndim]
+        if tags is not None:
+            per_tag.append(tags)
         if len({len(rates) for rates in per_tag}) > 1:
             lengths = " and ".join(str(len(rates)) for rates in per_tag)
             raise ValueError(f"IFN needs one false_positive and false_negative per tag, but got {lengths}.")
         if per_tag:
-            self._set(
-                false_positive=np.broadcast_to(self.false_positive, len(per_tag[0])),
-                false_negative=np.broadcast_to(self.false_negative, len(per_tag[0])),
-            )
+            added, missed = (np.broadcast_to(rates, len(per_tag[0])) for rates in self._rates())
+            self._set(false_positive=added, false_negative=missed)
         self._set(tags=names_of(tags))
         self._refuse_singular()
 
+    def _rates(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The checked false-positive and false-negative rates; without a dimension if they are scalars."""
+        return np.asarray(self.false_positive), np.asarray(self.false_negative)
+
     def _refuse_singular(self) -> None:
-        singular = np.flatnonzero(np.abs(1 - self.false_positive - self.false_negative) < SINGULAR)
+        added, missed = self._rates()
+        singular = np.flatnonzero(np.abs(1 - added - missed) < SINGULAR)
         if len(singular):
             tag = self.tags[singular[0]] if self.tags else int(singular[0])
-            which = f" for tag {tag!r}" if np.ndim(self.false_positive) else ""
+            which = f" for tag {tag!r}" if added.ndim else ""
             raise ValueError(
                 f"The noise model is singular: false_positive + false_negative is 1{which}, so the given "
                 "label says nothing about the true one."
             )
 
     def _build_blocks(self) -> tuple[Block, ...]:
-        if np.ndim(self.false_positive) == 0:
+        added, missed = self._rates()
+        if added.ndim == 0:
             raise ValueError(
                 "An IFN with scalar rates does not know its number of tags. Give one rate per tag, "
                 "or call for_tags(range(n))."
             )
-        rates = zip(self.false_positive, self.false_negative, strict=True)
+        rates = zip(added, missed, strict=True)
         return tuple(Block.of_group([column], flip_matrix(*pair)) for column, pair in enumerate(rates))
 
     def for_tags(self, tags: Sequence[Tag]) -> Self:
-        if np.ndim(self.false_positive) == 0:
+        added, missed = self._rates()
+        if added.ndim == 0:
             return type(self)(self.false_positive, self.false_negative, tags=tuple(tags))
-        order = column_order(self.tags, len(self.false_positive), tags, "The noise model")
-        return type(self)(self.false_positive[order], self.false_negative[order], tags=tuple(tags))
+        order = column_order(self.tags, len(added), tags, "The noise model")
+        return type(self)(added[order], missed[order], tags=tuple(tags))

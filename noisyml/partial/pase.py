@@ -177,6 +177,6 @@ class PASE(NetworkClassifier):
         training, held_out = candidates.hold_out()
         weights = training.weights(self.verified_weight)
         self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.verified_labels)
-        rates = candidates.data.tensor(self.noise_.false_positive, torch.float32)
+        rates = candidates.data.tensor(np.asarray(self.noise_.false_positive), torch.float32)
         loss = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
         return self._train(candidates, weights, held_out, loss)

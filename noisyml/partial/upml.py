@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from noisyml.correction.ccmn import UnbiasedCoding
 from noisyml.correction.coding import Supervision
-from noisyml.correction.statistics import UnbiasedCoding
 from noisyml.cpe.networks import NetworkModel
 from noisyml.cpe.training import row_losses
 from noisyml.losses import Hamming

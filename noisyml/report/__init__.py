@@ -1,7 +1,7 @@
 """Every plot, and the HTML report."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from noisyml.report.page import write_report
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["plot_comparison", "plot_prediction_changes", "plot_sensitivity", "plot_times", "write_report"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("plot_comparison", "plot_times"):  # the only names here that need torch
         return getattr(import_module("noisyml.report.comparison_plots"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

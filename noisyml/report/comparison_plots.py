@@ -1,11 +1,12 @@
 """Plots of a comparison: its scores, and its times."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
@@ -97,14 +98,13 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[Hashable, NDArray[np.float64]
 
 
 def _labelled(figure: Figure, methods: pd.Index, groups: Sequence[str]) -> Figure:
-    last: Any = figure.axes[-1]
+    last = figure.axes[-1]
     for axes in figure.axes:
         axes.set_xticks(np.arange(len(groups) + 1) - 0.5, minor=True)
         axes.grid(axis="x", which="minor", color="0.9")
     last.set_xticks(range(len(groups)), groups)
-    legend = figure.legend(
-        last.containers, ["method"] * len(methods), loc="outside right upper", frameon=False
-    )
+    handles = cast(list[Artist], last.containers)  # legends take containers too, though their stubs do not
+    legend = figure.legend(handles, ["method"] * len(methods), loc="outside right upper", frameon=False)
     for text, method in zip(legend.get_texts(), methods, strict=True):
         text.set_text(label(method, 48))  # set afterwards, since a legend skips names that start with "_"
     return figure

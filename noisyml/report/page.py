@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 import jinja2
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from noisyml._files import write_whole
 from noisyml._types import PathLike
 from noisyml._version import __version__
-from noisyml.diagnostics import check_assumptions, prediction_changes, sensitivity
-from noisyml.diagnostics.bounds import flips_only
+from noisyml.diagnostics import check_assumptions, plug_in_algorithm, prediction_changes, sensitivity
 from noisyml.diagnostics.label_errors import expected_errors, list_errors, read_labels
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
@@ -22,14 +23,30 @@ from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, check_rows
 from noisyml.labels.matrix import is_missing
 from noisyml.losses import Hamming
+from noisyml.noise import Block
 from noisyml.report.figures import data_uri
 from noisyml.report.rates import describe_targets
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
 from noisyml.report.verdict import verdict
 
-LISTED_ERRORS = 100
-FLAGGED = 0.5
-LONGEST_TEXT = 300
+if TYPE_CHECKING:  # it loads torch
+    from noisyml.cpe.features import FeaturesLike
+
+LISTED_ERRORS = 100  # the page lists this many; label_errors.csv has them all
+FLAGGED = 0.5  # a label is flagged once it is at least as likely wrong as right
+LONGEST_TEXT = 300  # characters of a row's text that are shown
+
+RowValues: TypeAlias = (
+    Sequence[object] | np.ndarray | pd.Series | pd.Index | pd.DataFrame
+)  # one entry per row
+Fields: TypeAlias = dict[str, object]  # values for the template, by name
+
+
+class _LabelErrors(TypedDict):
+    n_flagged: NDArray[np.int64]
+    likeliest: list[Fields]
+    n_confirmed: int
+    confirmed: list[Fields]
 
 
 def write_report(
@@ -37,10 +54,10 @@ def write_report(
     Y: LabelsLike,
     path: PathLike,
     *,
-    texts: Any = None,
-    ids: Any = None,
-    classifier: Any = None,
-    X: Any = None,
+    texts: RowValues | None = None,
+    ids: RowValues | None = None,
+    classifier: BaseEstimator | None = None,
+    X: "FeaturesLike | None" = None,
 ) -> Path:
     """Write the rates, their evidence, the checks and the likeliest label errors as one HTML file.
 
@@ -104,15 +121,17 @@ def _template() -> jinja2.Template:
     return environment.get_template("report.html")
 
 
-def _label_errors(estimate: NoiseEstimate, labels: Labels, texts: Any, ids: Any) -> dict[str, Any] | None:
+def _label_errors(
+    estimate: NoiseEstimate, labels: Labels, texts: RowValues | None, ids: RowValues | None
+) -> _LabelErrors | None:
     """Each tag's flagged cells, the likeliest errors and the verified ones; None without probabilities."""
     if estimate.proba is None:
         return None
     verified = estimate.verified
     posterior = Posterior.of(estimate, replace(labels, index=None), estimate.proba, verified)
 
-    def listed(among: Any) -> list[dict[str, Any]]:
-        errors: dict[Any, dict[str, Any]] = {}
+    def listed(among: NDArray[np.bool_] | None) -> list[Fields]:
+        errors: dict[tuple[object, ...], Fields] = {}
         for cell in list_errors(posterior, np.finfo(float).tiny, 2 * LISTED_ERRORS, among).to_dict("records"):
             row, swap = cell["row"], [cell["tag"], cell["swap_with"]][:: 1 if cell["given"] else -1]
             cell["tags"] = swap if cell["fix"] == "swap" else [cell["tag"]]
@@ -125,14 +144,14 @@ def _label_errors(estimate: NoiseEstimate, labels: Labels, texts: Any, ids: Any)
         None if verified is None else verified.known & labels.known & (verified.values != labels.values)
     )
     return {
-        "n_flagged": sum((wrong >= FLAGGED).sum(axis=0) for _, wrong in posterior.chunks()),
+        "n_flagged": np.sum([(wrong >= FLAGGED).sum(axis=0) for _, wrong in posterior.chunks()], axis=0),
         "likeliest": listed(None if verified is None else ~verified.known),
-        "n_confirmed": 0 if confirmed is None else np.count_nonzero(confirmed),
+        "n_confirmed": 0 if confirmed is None else int(np.count_nonzero(confirmed)),
         "confirmed": [] if confirmed is None else listed(confirmed),
     }
 
 
-def _text(column: Any, row: int) -> str:
+def _text(column: RowValues, row: int) -> str:
     """The entry of one row, cut to a readable length; the columns of a table are joined."""
     value = column.iloc[row] if hasattr(column, "iloc") else column[row]
     parts = value if isinstance(value, pd.Series | np.ndarray | list | tuple) else [value]
@@ -140,11 +159,11 @@ def _text(column: Any, row: int) -> str:
     return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
 
 
-def _bounds(estimate: NoiseEstimate, classifier: Any) -> dict[str, Any]:
+def _bounds(estimate: NoiseEstimate, classifier: BaseEstimator | None) -> Fields:
     learner = None if classifier is None else final_step(classifier)
     algorithm, loss = ("ncplug", Hamming()) if learner is None else (learner.learner_, learner.loss_)
-    if algorithm == "ncplug" and not flips_only(estimate.noise):
-        algorithm = "ncoc"
+    if algorithm == "ncplug":
+        algorithm = plug_in_algorithm(estimate.noise, loss)
     within_intervals = sensitivity(algorithm, estimate, loss=loss)
     along_errors = sensitivity(
         algorithm, estimate, loss=loss, per_target=False, rate_errors=np.linspace(0, 0.1, 6)
@@ -159,7 +178,9 @@ def _bounds(estimate: NoiseEstimate, classifier: Any) -> dict[str, Any]:
     }
 
 
-def _changes(estimate: NoiseEstimate, classifier: Any, X: Any) -> dict[str, Any] | None:
+def _changes(
+    estimate: NoiseEstimate, classifier: BaseEstimator | None, X: "FeaturesLike | None"
+) -> Fields | None:
     """The measured side, for a classifier with probabilities and the same groups as the estimate."""
     if classifier is None or X is None or not hasattr(classifier, "predict_proba"):
         return None
@@ -170,5 +191,5 @@ def _changes(estimate: NoiseEstimate, classifier: Any, X: Any) -> dict[str, Any]
     return table.iloc[0].to_dict() | {"plot": data_uri(plot_prediction_changes(table))}
 
 
-def _groups(blocks: Sequence[Any]) -> set[frozenset[int]]:
+def _groups(blocks: Sequence[Block]) -> set[frozenset[int]]:
     return {frozenset(block.columns) for block in blocks}

@@ -22,7 +22,7 @@ def plot_sensitivity(table: pd.DataFrame, path: PathLike | None = None) -> Figur
     """Plot the table from ``sensitivity``.
 
     One panel shows the bounds as the rate error or the surrogate regret grows, and one the tags and groups
-    whose uncertainty costs most. A panel is left out where the table has no rows for it.
+    whose uncertain rates can add the most loss. A panel is left out where the table has no rows for it.
 
     Parameters
     ----------
@@ -96,17 +96,17 @@ def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
         axes.axhspan(limit, top, color="0.92", zorder=0)
         where = axes.get_yaxis_transform()
         axes.text(
-            0.98, (limit + top) / 2, "says nothing", transform=where, ha="right", va="center", color="0.35"
+            0.98, (limit + top) / 2, "no guarantee", transform=where, ha="right", va="center", color="0.35"
         )
-    axes.set(xlabel=_AXIS_NAMES[along], ylabel="regret, at most", ylim=(0, top))
-    axes.set_title("If the rates are wrong" + " (a guide)" * bool(overall["guide"].any()))
+    axes.set(xlabel=_AXIS_NAMES[along], ylabel="largest extra loss (regret)", ylim=(0, top))
+    axes.set_title("Extra loss from wrong rates" + " (a guide)" * bool(overall["guide"].any()))
     axes.legend(handles=handles, ncols=2, frameon=False, loc="upper center", bbox_to_anchor=(0.45, -0.2))
 
 
 def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
     rows = table[table["surrogate_regret"] == table["surrogate_regret"].min()]
     moved = _draw_bars(axes, rows, "sharp_noise_term", "{:.3g}")
-    axes.set(title="Whose uncertainty costs most", xlabel=f"added regret, at most,\nwith rates {moved}")
+    axes.set(title="Extra loss, by tag or group", xlabel=f"the most that it can be,\nwith rates {moved}")
 
 
 def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:

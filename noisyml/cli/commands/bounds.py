@@ -11,7 +11,7 @@ from noisyml.cli.printing import paragraph, table_text
 if TYPE_CHECKING:
     from noisyml.commands.bounds import BoundsResult
 
-SUMMARY = "bound what errors in the estimated rates can cost"
+SUMMARY = "bound the extra loss that wrong rates can cause"
 USAGE = "RATES [options]"
 EXAMPLE = "audit/rates.csv --rate-error 0.01 0.05 --plot bounds.png"
 SHOWS_PROGRESS = False
@@ -49,12 +49,13 @@ def run(arguments: Namespace) -> "BoundsResult":
 
 def describe(result: "BoundsResult", arguments: Namespace) -> Iterator[str]:
     table = result["bounds"]
-    yield f"The most that {result['algorithm']} can lose against the best classifier, if the rates are wrong:"
+    yield f"Bounds on {result['algorithm']}'s extra loss over the best classifier, if the rates are wrong:"
     columns = ["target", "rate_error", "surrogate_regret", "surrogate_term", "noise_term", "total"]
     yield table_text(table[[*columns, "sharp_noise_term", "sharp_total", "vacuous", "sharp_vacuous"]], 4)
     yield paragraph(
-        "'all' moves every rate, and a tag or group only its own. total is the bound of Zhang and Agarwal, "
-        "and sharp_total a tighter one. A vacuous bound is at least the loss's range, and says nothing."
+        "In the row 'all' every rate is wrong at once; in the row of a tag or group, only its own rates are. "
+        "total is the bound of Zhang and Agarwal, and sharp_total a tighter one. A vacuous bound allows any "
+        "loss, so it guarantees nothing."
         + " No theorem covers this learner: the values are only a guide."
         * bool(table["guide"].any())
     )

@@ -41,7 +41,7 @@ def describe(result: "EvaluateResult", arguments: Namespace) -> Iterator[str]:
     if result["corrected"]:
         yield f"Scores on the true tags, estimated from {result['rows']:,} noisy rows, with 95% intervals:"
         yield table_text(result["scores"], 4)
-        yield "The intervals take the noise rates to be right. If these labels are right, pass --clean."
+        yield "The intervals assume that the noise rates are right. If these labels are right, pass --clean."
     else:
         yield f"Scores on {result['rows']:,} clean rows, with 95% intervals:"
         yield table_text(result["scores"].drop(columns="on_given_labels"), 4)
