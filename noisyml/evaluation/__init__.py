@@ -1,9 +1,10 @@
 """Scores for predictions, with or without a correction for noise in the test labels."""
 
-from noisyml.evaluation.corrected import CorrectedScore, corrected_score, corrected_scorer, f1_score
+from noisyml.evaluation.corrected import CorrectedScore, corrected_score, f1_score
 from noisyml.evaluation.matching import match_tags
 from noisyml.evaluation.model import ModelScores, evaluate_model
 from noisyml.evaluation.ranking import average_precision, coverage, hamming_loss, one_error, ranking_loss
+from noisyml.evaluation.scorer import corrected_scorer
 
 __all__ = [
     "CorrectedScore",

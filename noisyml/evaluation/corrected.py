@@ -1,7 +1,7 @@
 """A classifier's loss on the true labels, estimated from noisy ones."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from importlib import import_module
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -154,32 +154,8 @@ def f1_score(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
     return 1 - corrected_score(Y_true, Y_pred, None, "f1")
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    noise: NoiseModel | None
-    loss: str | Loss
-
-    def __call__(self, estimator: Any, X: Any, Y: Any, sample_weight: ArrayLike | None = None) -> float:
-        tags = getattr(estimator[-1] if hasattr(estimator, "steps") else estimator, "tags_", None)
-        labels = as_labels(Y, tags=tags)
-        return -corrected_score(
-            labels, estimator.predict(X), self.noise, self.loss, sample_weight=sample_weight
-        )
-
-
-def corrected_scorer(noise: NoiseModel | None, loss: str | Loss = "hamming") -> _Scorer:
-    """A scikit-learn scorer, for ``scoring=``: minus the corrected loss, so that higher is better.
-
-    Parameters
-    ----------
-    noise : NoiseModel or None
-        The noise in the given labels.
-    loss : {"hamming", "f1"} or Loss, default="hamming"
-        The loss on the true labels.
-
-    Returns
-    -------
-    callable
-        Takes a fitted estimator, features and given labels.
-    """
-    return _Scorer(noise, as_loss(loss))
+def __getattr__(name: str) -> object:
+    """The scorer's earlier path, for programs and their pickles."""
+    if name not in ("corrected_scorer", "_Scorer"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("noisyml.evaluation.scorer"), name)
