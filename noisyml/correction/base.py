@@ -1,6 +1,7 @@
 """The scikit-learn side of every learner."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import cast
 
 import numpy as np
@@ -11,10 +12,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from noisyml._state import Storable
+from noisyml.correction.splitting import check_split_labels
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.objectives import TINY
-from noisyml.labels import Labels, LabelsLike, Tag, as_labels
+from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
+from noisyml.labels.votes import Votes
+from noisyml.losses import Loss
+from noisyml.noise import NoiseModel
+
+TAG_SETTINGS = ("noise", "loss", "tag_groups", "false_positive", "false_negative")  # these can name tags
 
 
 class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
@@ -56,15 +63,15 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         """
         return [[self.tags_[column] for column in np.flatnonzero(row)] for row in self.predict(X)]
 
-    def score(self, X: FeaturesLike, y: LabelsLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: FeaturesLike, y: LabelsLike | Votes, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
             The features.
-        y : LabelsLike
-            The true labels. Unknown cells are ignored.
+        y : LabelsLike or Votes
+            The true labels, or votes whose majority is taken for them. Unknown cells are ignored.
         sample_weight : array-like of shape (n_rows,), default=None
             Each row's weight.
 
@@ -73,17 +80,25 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         float
             The subset accuracy, from 0 to 1.
         """
-        predicted, labels = self.predict(X), as_labels(y, tags=self.tags_)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
+        labels = as_labels(y.majority() if isinstance(y, Votes) else y, tags=self.tags_)
+        check_rows(predicted := self.predict(X), labels)
+        weights = check_weights(sample_weight, len(predicted))
         return float(np.average(((predicted == labels.values) | ~labels.known).all(axis=1), weights=weights))
+
+    def _check_split(self, Y: LabelsLike, Y_verified: LabelsLike | None) -> None:
+        """Refuse labels that cross-validation has damaged. ``fit`` calls it before it reads them."""
+        check_split_labels(
+            Y, Y_verified, (name for name in TAG_SETTINGS if _names_tags(getattr(self, name, None)))
+        )
 
     def _record(self, X: FeaturesLike, Y: LabelsLike, labels: Labels) -> None:
         """Note what ``predict`` and scikit-learn need to know of the training data."""
         validate_data(self, X, skip_check_array=True)
         self.tags_ = list(labels.tags)
-        # One entry per tag, as cross_val_predict expects. Scorers would read [0, 1] as one binary task
-        # and keep a single column, so two tags get a matrix, which they read as multi-label.
-        self.classes_ = np.eye(2, dtype=np.int64) if len(self.tags_) == 2 else np.arange(len(self.tags_))
+        # One entry per tag, as cross_val_predict expects. Scorers would read [0] or [0, 1] as a binary task,
+        # and invert or drop a column, so one or two tags get a matrix, which they read as multi-label.
+        n_tags = len(self.tags_)
+        self.classes_ = np.eye(n_tags, 2, dtype=np.int64) if n_tags <= 2 else np.arange(n_tags)
         self.label_dtype_ = "int64"
         if isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf" and Y.shape == labels.shape:
             self.label_dtype_ = Y.dtype.name
@@ -109,6 +124,19 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         tags.target_tags.single_output = False
         tags.input_tags.sparse = True
         return tags
+
+
+def _names_tags(setting: object) -> bool:
+    """Whether a learner's setting refers to any tag by its name."""
+    if isinstance(setting, NoiseModel):
+        return _names_tags([setting.tags, getattr(setting, "tag_groups", None)])
+    if isinstance(setting, Loss):
+        return _names_tags(setting.own_tags())
+    if isinstance(setting, Mapping | pd.Series):
+        return _names_tags(list(setting.keys()))
+    return isinstance(setting, list | tuple) and any(
+        isinstance(part, str) or _names_tags(part) for part in setting
+    )
 
 
 def open_probabilities(values: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -1,6 +1,7 @@
 """Scores for predictions, with or without a correction for noise in the test labels."""
 
 from noisyml.evaluation.corrected import CorrectedScore, corrected_score, f1_score
+from noisyml.evaluation.cross_validation import cross_val_predict
 from noisyml.evaluation.matching import match_tags
 from noisyml.evaluation.model import ModelScores, evaluate_model
 from noisyml.evaluation.ranking import average_precision, coverage, hamming_loss, one_error, ranking_loss
@@ -13,6 +14,7 @@ __all__ = [
     "corrected_score",
     "corrected_scorer",
     "coverage",
+    "cross_val_predict",
     "evaluate_model",
     "f1_score",
     "hamming_loss",
