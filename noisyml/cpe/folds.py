@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 
+from noisyml.cpe.copies import near_copy_groups
 from noisyml.cpe.features import Features
 
 FoldsLike: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
@@ -25,8 +26,9 @@ def assign_folds(
 ) -> NDArray[np.int64]:
     """The fold in which each row is held out.
 
-    With a number of folds, rows that are identical or share a ``row_groups`` value share a fold, and the
-    result depends neither on the order of the rows nor on how processes share them.
+    With a number of folds, rows that are identical, are near-copies or share a ``row_groups`` value share a
+    fold, and the result depends neither on the order of the rows nor on how processes share them. Groups
+    could leave a rare tag in one fold, so they are dealt out in order of their rarest tag and their size.
     """
     n_rows = features.shape[0]
     if row_groups is not None and np.shape(row_groups) != (n_rows,):
@@ -40,11 +42,16 @@ def assign_folds(
     if int(cv) < 2:
         raise ValueError(f"cv must be at least 2, not {cv}.")
     hashes = features.fingerprints
-    if row_groups is not None:
-        hashes = _join_groups(hashes, row_groups)
+    if row_groups is not None and pd.factorize(np.asarray(row_groups))[1].size == n_rows > 1:
+        row_groups = None  # every row is alone in its group
+    near_copies = near_copy_groups(features)
+    for groups in (near_copies, row_groups):
+        if groups is not None:
+            hashes = _join_groups(hashes, groups)
     salt = np.random.default_rng(seed).integers(2**63, dtype=np.uint64)
     units, unit_of = np.unique(pd.util.hash_array(hashes ^ salt), return_inverse=True)
-    counts = np.bincount(unit_of, weights, len(units)) > 0
+    sizes = np.bincount(unit_of, weights, len(units))
+    counts = sizes > 0
     if counts.sum() < 2 and row_groups is not None:
         raise ValueError(
             "row_groups puts all rows in one group (identical rows count as one); folds need two."
@@ -52,7 +59,27 @@ def assign_folds(
     if counts.sum() < 4 * cv and n_rows > 20 * counts.sum() and row_groups is None:
         # A handful of values, each on many rows, are categories and not copies of one another.
         return np.random.default_rng(seed).permutation(n_rows) % int(cv)
-    return (np.maximum(np.cumsum(counts) - 1, 0) % int(cv))[unit_of]
+    order = np.arange(len(units))
+    if near_copies is not None or row_groups is not None:
+        order = np.lexsort((-sizes, _rarest_tags(Y, weights, unit_of)))
+    folds = np.empty(len(units), dtype=np.int64)
+    folds[order] = np.maximum(np.cumsum(counts[order]) - 1, 0) % int(cv)
+    return folds[unit_of]
+
+
+def _rarest_tags(
+    Y: NDArray[np.uint8] | None, weights: NDArray[np.float64] | None, unit_of: NDArray[np.intp]
+) -> NDArray[np.int64]:
+    """For each unit of rows, the rank by frequency of its rarest tag; units without a tag come last."""
+    if Y is None:
+        return np.zeros(unit_of.max() + 1, dtype=np.int64)
+    rows, tags = np.nonzero(Y)
+    if weights is not None:
+        rows, tags = rows[weights[rows] > 0], tags[weights[rows] > 0]
+    frequency = np.bincount(tags, None if weights is None else weights[rows], Y.shape[1])
+    rarest = np.full(unit_of.max() + 1, Y.shape[1])
+    np.minimum.at(rarest, unit_of[rows], frequency.argsort(kind="stable").argsort()[tags])
+    return rarest
 
 
 def _join_groups(hashes: NDArray[np.uint64], row_groups: ArrayLike) -> NDArray[np.uint64]:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from noisyml.features.copies import find_copies
 from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels, as_numbers, as_texts, find_kind
 from noisyml.features.text import embed, fit_vocabulary, tfidf
 from noisyml.labels.convert import unwrap
@@ -121,6 +122,27 @@ class Featurizer(TransformerMixin, BaseEstimator):
             blocks = [*map(sparse.csr_matrix, blocks), *self._transform_texts(table)]
             return sparse.hstack(blocks, format="csr", dtype=np.float32)
         return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
+
+    def find_copies(self, X: TableLike) -> NDArray[np.int64] | None:
+        """Group the rows whose texts are copies or near-copies, whatever their other columns hold.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or None
+            A group number per row, to pass as ``row_groups``. None if no row has a copy.
+        """
+        check_is_fitted(self, "idf_")
+        if not self.text_columns_:
+            return None
+        table = self._with_fitted_columns(X)
+        columns = [as_texts(table[name]) for name in self.text_columns_]
+        groups = find_copies(map(" ".join, zip(*columns, strict=True)))
+        return groups if groups.max() + 1 < len(groups) else None
 
     @property
     def used_columns(self) -> list[str]:

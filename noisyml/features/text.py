@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters: scripts that put no spaces between words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
 _PIECE_LENGTHS = (3, 4)
 _MAX_WORD_LENGTH = 40  # pieces come from this many characters of a word, so that a URL gives few
 _VOCABULARY_CHARACTERS = 20_000_000  # a larger corpus is thinned to this before terms are counted
@@ -31,7 +31,7 @@ def _token_pattern() -> re.Pattern[str]:
     # \w leaves out combining marks, and so would cut Hindi words at every vowel sign.
     marks = "".join(char for char in map(chr, range(0x10000)) if unicodedata.category(char).startswith("M"))
     return re.compile(
-        rf"[^\W{_UNSPACED}](?:[^\W{_UNSPACED}]+|[{marks}\u200c\u200d']+(?=\w)|[{marks}]+)*+|\S[{marks}]*"
+        rf"[^\W{UNSPACED}](?:[^\W{UNSPACED}]+|[{marks}\u200c\u200d']+(?=\w)|[{marks}]+)*+|\S[{marks}]*"
     )
 
 

@@ -49,3 +49,28 @@ def test_a_few_categories_are_spread_over_the_folds():
 def test_bad_folds_name_their_cause(settings, message):
     with pytest.raises(ValueError, match=message):
         folds(X, **settings)
+
+
+def test_without_copies_the_folds_are_those_of_the_first_release():
+    X = np.random.default_rng(1).normal(size=(100, 30))
+    expected = [1, 1, 3, 3, 2, 2, 1, 0, 3, 3, 3, 4, 1, 4, 3, 0, 4, 0, 4, 1]
+    assert folds(X)[:20].tolist() == expected
+    assert folds(X, row_groups=np.arange(100))[:20].tolist() == expected
+
+
+def test_near_copies_share_a_fold_in_any_order_and_storage():
+    X = np.maximum(np.random.default_rng(0).normal(size=(200, 80)), 0)
+    X = np.vstack([X, X[:50] * np.random.default_rng(1).uniform(0.95, 1.05, (50, 80))])
+    found = folds(X)
+    np.testing.assert_array_equal(found[200:], found[:50])
+    np.testing.assert_array_equal(np.bincount(found), [50] * 5)
+    np.testing.assert_array_equal(folds(sp.csr_matrix(X[::-1])), found[::-1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_spread_a_rare_tag_over_the_folds(seed):
+    groups = np.arange(200) // 4
+    Y = np.column_stack([groups % 2, groups < 5]).astype(np.uint8)
+    found = assign_folds(Features(X, "cpu"), Y, 5, groups, None, seed)
+    np.testing.assert_array_equal(np.bincount(found, Y[:, 1]), [4] * 5)
+    np.testing.assert_array_equal(np.bincount(found), [40] * 5)
