@@ -15,6 +15,8 @@ from noisyml.cpe.features import Features
 
 FoldsLike: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
 
+RARE_SHARE = 0.1  # a tag on more of the rows than this reaches every fold by chance
+
 
 def assign_folds(
     features: Features,
@@ -70,13 +72,15 @@ def assign_folds(
 def _rarest_tags(
     Y: NDArray[np.uint8] | None, weights: NDArray[np.float64] | None, unit_of: NDArray[np.intp]
 ) -> NDArray[np.int64]:
-    """For each unit of rows, the rank by frequency of its rarest tag; units without a tag come last."""
+    """For each unit of rows, the rank by frequency of its rarest tag; units without a rare tag come last."""
     if Y is None:
         return np.zeros(unit_of.max() + 1, dtype=np.int64)
     rows, tags = np.nonzero(Y)
     if weights is not None:
         rows, tags = rows[weights[rows] > 0], tags[weights[rows] > 0]
     frequency = np.bincount(tags, None if weights is None else weights[rows], Y.shape[1])
+    is_rare = frequency[tags] <= RARE_SHARE * (len(Y) if weights is None else weights.sum())
+    rows, tags = rows[is_rare], tags[is_rare]
     rarest = np.full(unit_of.max() + 1, Y.shape[1])
     np.minimum.at(rarest, unit_of[rows], frequency.argsort(kind="stable").argsort()[tags])
     return rarest
