@@ -8,7 +8,8 @@ from benchmarks.common import mediamill_17
 from noisyml import CCMN, IFN, NCEFP, NCOC, NCPLUG, STSN, ForwardClassifier, NoisyClassifier
 from noisyml.cpe import LinearCPE
 from noisyml.evaluation import f1_score, hamming_loss
-from noisyml.losses import MatrixLoss
+from noisyml.losses import F1, MatrixLoss
+from noisyml.noise.blocks import group_states
 from tests.simulation import GROUPS, KINDS, f1_matrix, grouped_data, logistic_data, random_noise
 
 NOISE = IFN(0.35, 0.05)
@@ -49,9 +50,12 @@ def test_learners_reach_the_bayes_decision_under_every_noise_model(learner, kind
     noise, rng = random_noise(kind, 1), np.random.default_rng(0)
     truths = noise.label_space()[rng.choice(len(noise.label_space()), 4, replace=False)]
     X = np.repeat(np.eye(4), 4000, axis=0)
-    learner = clone(learner).set_params(noise=noise, random_state=0).fit(X, noise.corrupt(X @ truths, 0))
+    given = noise.corrupt(X @ truths, 0)
+    learner = clone(learner).set_params(noise=noise, random_state=0).fit(X, given)
     np.testing.assert_array_equal(learner.predict(np.eye(4)), truths)
     np.testing.assert_allclose(learner.predict_proba(np.eye(4)), truths, atol=0.25)
+    uncorrected = given.reshape(4, 4000, -1).mean(axis=1)  # what an exact fit to the given labels predicts
+    assert np.abs(learner.predict_proba(np.eye(4)) - truths).mean() < np.abs(uncorrected - truths).mean() / 2
 
 
 def test_both_hamming_codings_agree():
@@ -63,10 +67,11 @@ def test_both_hamming_codings_agree():
 
 
 def test_a_loss_of_ones_own():
-    (X, Y), noise = grouped_data(3000), STSN(GROUPS, 0.2)
-    loss = MatrixLoss(noise.label_space(), f1_matrix(noise.label_space()))
+    (X, Y), noise = grouped_data(3000), STSN(GROUPS, [0.8, 0.2, 0.2])
+    loss, given = MatrixLoss(noise.label_space(), f1_matrix(noise.label_space())), noise.corrupt(Y, 0)
+    assert f1_score(Y, NCOC(loss, noise=None, tag_groups=GROUPS).fit(X, given).predict(X)) < 0.85
     for learner in (NCOC(loss, noise=noise), NoisyClassifier(loss, noise=noise)):
-        assert f1_score(Y, learner.fit(X, noise.corrupt(Y, 0)).predict(X)) > 0.85
+        assert f1_score(Y, learner.fit(X, given).predict(X)) > 0.85
         assert not hasattr(learner, "predict_proba")
     assert not hasattr(CCMN("ranking"), "predict_proba")
 
@@ -76,7 +81,8 @@ def test_unknown_cells_are_not_taken_for_zeros(learner):
     given = np.where(np.random.default_rng(1).random(Y.shape) < 0.6, np.nan, Y)
     predicted = learner.set_params(noise=None).fit(X, given).predict(X)
     assert predicted.mean() == pytest.approx(Y.mean(), abs=0.04)
-    assert hamming_loss(Y, predicted) < 0.1
+    taken_for_zeros = learner.fit(X, np.nan_to_num(given)).predict(X)
+    assert hamming_loss(Y, predicted) < 0.1 < hamming_loss(Y, taken_for_zeros)
 
 
 def test_verified_cells_overrule_given_ones(learner):
@@ -84,7 +90,8 @@ def test_verified_cells_overrule_given_ones(learner):
     given, verified = Y.copy(), np.full(Y.shape, np.nan)
     given[:, 0], verified[:, 0] = 1 - Y[:, 0], Y[:, 0]
     predicted = learner.set_params(noise=IFN(0.02, 0.02)).fit(X, given, verified).predict(X)
-    assert hamming_loss(Y[:, :1], predicted[:, :1]) < 0.15
+    unverified = learner.fit(X, given).predict(X)
+    assert hamming_loss(Y[:, :1], predicted[:, :1]) < 0.15 < hamming_loss(Y[:, :1], unverified[:, :1])
 
 
 def test_constant_tags_get_constant_predictions(learner):
@@ -92,7 +99,8 @@ def test_constant_tags_get_constant_predictions(learner):
     Y = np.column_stack([Y, np.zeros(1000), np.ones(1000)])
     predicted = learner.fit(X, Y).predict(X)
     assert (predicted[:, 2:] == [0, 1]).all()
-    assert hamming_loss(Y, predicted) < 0.06
+    commonest = np.broadcast_to(Y.mean(axis=0) > 0.5, Y.shape)
+    assert hamming_loss(Y, predicted) < 0.06 < hamming_loss(Y, commonest)
 
 
 def test_weights_act_as_repeated_rows(learner):
@@ -102,6 +110,7 @@ def test_weights_act_as_repeated_rows(learner):
     weighted = clone(learner).fit(X, given, sample_weight=weights).decision_function(X)
     repeated = learner.fit(X.repeat(weights, axis=0), given.repeat(weights, axis=0)).decision_function(X)
     np.testing.assert_allclose(weighted, repeated, atol=0.01)
+    assert np.abs(learner.fit(X, given).decision_function(X) - repeated).max() > 0.01
 
 
 def test_the_callers_arrays_are_not_changed(learner):
@@ -133,7 +142,9 @@ def test_ncoc_is_not_drowned_by_the_variance_of_a_hundred_tags(loss):
     X, Y = logistic_data(600, n_tags=100, sharpness=20, n_features=4)
     Y *= (X[:, :1] > 0.5) & (np.arange(100) % 10 == 0)
     noise = IFN(0.002, 0.1)
-    assert hamming_loss(Y, NCOC(loss, noise=noise).fit(X, noise.corrupt(Y, 0)).predict(X)) < 0.01
+    predicted = NCOC(loss, noise=noise).fit(X, noise.corrupt(Y, 0)).predict(X)
+    drowned = np.zeros_like(Y)  # a fit that learns nothing predicts no tag
+    assert hamming_loss(Y, predicted) < 0.01 < hamming_loss(Y, drowned)
 
 
 def test_names_carry_through_and_columns_are_matched_by_name():
@@ -144,15 +155,12 @@ def test_names_carry_through_and_columns_are_matched_by_name():
     )
     classifier = NoisyClassifier(random_state=0).fit(frame, tags)
     assert classifier.tags_ == ["a", "b"]
-    assert (
-        np.mean(
-            [
-                mine == true
-                for mine, true in zip(classifier.predict_tags(frame[["w", "u", "v"]]), tags, strict=True)
-            ]
-        )
-        > 0.8
+    shuffled = frame[["w", "u", "v"]]
+    by_name, by_position = (
+        np.mean([mine == true for mine, true in zip(classifier.predict_tags(rows), tags, strict=True)])
+        for rows in (shuffled, shuffled.set_axis(frame.columns, axis=1))
     )
+    assert by_name > 0.8 > by_position
 
 
 def test_conflicts_in_a_group_can_be_treated_as_unknown():
@@ -161,7 +169,14 @@ def test_conflicts_in_a_group_can_be_treated_as_unknown():
     given[[4, 9]] = 1
     with pytest.raises(ValueError, match=r"more than one active tag.*rows 4, 9"):
         NCEFP(noise=STSN(GROUPS, 0.01)).fit(X, given)
-    assert f1_score(Y, NCEFP(noise=STSN(GROUPS, 0.01), on_conflict="unknown").fit(X, given).predict(X)) > 0.88
+    learner = NCEFP(noise=STSN(GROUPS, 0.01), on_conflict="unknown", random_state=0)
+    assert f1_score(Y, learner.fit(X, given).predict(X)) > 0.88
+    found, blanked = learner.predict_proba(X), given.astype(float)
+    blanked[np.ix_([4, 9], GROUPS[0] + GROUPS[2])] = np.nan
+    as_unknown, as_zeros = (
+        learner.fit(X, labels).predict_proba(X) for labels in (blanked, np.nan_to_num(blanked))
+    )
+    assert np.abs(found - as_unknown).max() < 1e-3 < np.abs(found - as_zeros).max()
 
 
 @pytest.mark.parametrize(
@@ -183,9 +198,10 @@ def test_the_forward_learner_finds_out_that_rows_are_never_empty():
     rng = np.random.default_rng(0)
     Y = np.eye(6, dtype=int)[rng.integers(6, size=3000)]
     X, noise = Y + rng.normal(size=Y.shape), IFN(0.05, 0.3)
-    assert (
-        ForwardClassifier("f1", noise=noise).fit(X, noise.corrupt(Y, 0)).predict(X).any(axis=1).mean() > 0.99
-    )
+    learner = ForwardClassifier("f1", noise=noise).fit(X, noise.corrupt(Y, 0))
+    blocks = learner.noise_.blocks
+    if_independent = F1().decode_independent(blocks, group_states(blocks, learner.predict_proba(X)))
+    assert learner.predict(X).any(axis=1).mean() > 0.99 > if_independent.any(axis=1).mean()
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_matrix])
@@ -222,6 +238,7 @@ def test_mediamill_17_under_heavy_switching(data_dir):
     given = noise.corrupt(Y, 0)
     for learner in (NCOC("f1", noise=noise, random_state=0), NCEFP(noise=noise, random_state=0)):
         assert f1_score(Y_test, learner.fit(X, given).predict(X_test)) >= 0.79
+    assert f1_score(Y_test, NCOC("f1", noise=None, random_state=0).fit(X, given).predict(X_test)) < 0.79
     corrected, ignoring = (
         NCOC(noise=model, random_state=0).fit(X, given).predict(X_test) for model in (noise, None)
     )

@@ -11,18 +11,16 @@ NOISE = IFN([0.35] * 3, 0.05)
 X, Y = (torch.tensor(part, dtype=torch.float32) for part in logistic_data(4000, n_tags=3))
 GIVEN = torch.tensor(NOISE.corrupt(Y, 0), dtype=torch.float32)
 CRITERIA = {
-    "forward": lambda: ForwardLoss(NOISE),
-    "ncoc": lambda: NCOCLoss(NOISE, GIVEN),
-    "ncoc f1": lambda: NCOCLoss(NOISE, GIVEN, "f1"),
-    "ncefp": lambda: NCEFPLoss(NOISE, GIVEN),
-    "ccmn": lambda: CCMNLoss(NOISE),
-    "ccmn ranking": lambda: CCMNLoss(NOISE, "ranking"),
+    "forward": ForwardLoss,
+    "ncoc": lambda noise: NCOCLoss(noise, GIVEN),
+    "ncoc f1": lambda noise: NCOCLoss(noise, GIVEN, "f1"),
+    "ncefp": lambda noise: NCEFPLoss(noise, GIVEN),
+    "ccmn": CCMNLoss,
+    "ccmn ranking": lambda noise: CCMNLoss(noise, "ranking"),
 }
 
 
-@pytest.mark.parametrize("name", CRITERIA)
-def test_a_plain_training_loop_learns_the_true_tags(name):
-    criterion = CRITERIA[name]()
+def error_after_training(criterion):
     network = nn.Linear(8, criterion.n_outputs)
     nn.init.zeros_(network.weight), nn.init.zeros_(network.bias)
     optimizer = torch.optim.Adam(network.parameters(), 0.1)
@@ -30,12 +28,19 @@ def test_a_plain_training_loop_learns_the_true_tags(name):
         optimizer.zero_grad()
         criterion(network(X), GIVEN).backward()
         optimizer.step()
-    assert (criterion.decoder(network(X)) == Y).float().mean() > (GIVEN == Y).float().mean() + 0.05
+    return (criterion.decoder(network(X)) != Y).float().mean()
+
+
+@pytest.mark.parametrize("name", CRITERIA)
+def test_a_plain_training_loop_learns_the_true_tags(name):
+    corrected, ignoring = (error_after_training(CRITERIA[name](noise)) for noise in (NOISE, IFN([0] * 3, 0)))
+    assert corrected < (GIVEN != Y).float().mean() - 0.05
+    assert corrected < 0.7 * ignoring
 
 
 @pytest.mark.parametrize("name", CRITERIA)
 def test_gradients_match_finite_differences(name):
-    criterion, given = CRITERIA[name](), GIVEN[:4].clone()
+    criterion, given = CRITERIA[name](NOISE), GIVEN[:4].clone()
     given[0, 1] = torch.nan
     logits = torch.tensor(np.random.default_rng(0).normal(size=(4, criterion.n_outputs)), requires_grad=True)
     assert torch.autograd.gradcheck(lambda z: criterion(z, given), logits)

@@ -86,24 +86,33 @@ def test_order_survives_beyond_the_rates_and_at_zero_rates():
 def test_a_rate_known_to_be_zero_flags_nothing(audit):
     errors = find_label_errors(None, audit.Y, proba=audit.estimate.proba, noise=IFN(0, 0.3))
     assert set(errors["fix"]) == {"add"}
+    assert "remove" in set(
+        find_label_errors(None, audit.Y, proba=audit.estimate.proba, noise=IFN(0.1, 0.3))["fix"]
+    )
 
 
 def test_from_features_alone_the_flagged_labels_are_wrong():
     X, _, true = clean_data(4000, 3, np.random.default_rng(1))
     Y = IFN(0.1, 0.3).corrupt(true, random_state=1)
+    estimate = estimate_noise(X, Y, random_state=0)
     errors = find_label_errors(X, Y, random_state=0)
     right = true[errors["row"], errors["tag"]] == errors["suggested"]
-    assert right.mean() > 0.85
+    disagreeing = (estimate.proba > 0.5) != Y  # the rival flags these, whatever the rates
+    assert right.mean() > 0.85 > (true != Y)[disagreeing].mean()
     assert right.sum() > 0.4 * (true != Y).sum()
 
 
 def test_probabilities_are_calibrated_given_calibrated_input(audit):
-    errors = find_label_errors(None, audit.Y.to_numpy(), proba=audit.estimate.proba, min_probability=0)
-    errors["wrong"] = audit.true[errors["row"], errors["tag"]] == errors["suggested"]
-    bins = errors.groupby(np.digitize(errors["probability"], [0.1, 0.5, 0.8]))[
-        ["probability", "wrong"]
-    ].mean()
-    assert bins["wrong"].tolist() == pytest.approx(bins["probability"].tolist(), abs=0.08)
+    Y, proba = audit.Y.to_numpy(), audit.estimate.proba
+
+    def largest_gap(probability):
+        cells = pd.DataFrame({"probability": probability.ravel(), "wrong": (audit.true != Y).ravel()})
+        bins = cells.groupby(np.digitize(cells["probability"], [0.1, 0.5, 0.8])).mean()
+        return (bins["wrong"] - bins["probability"]).abs().max()
+
+    ours = as_matrix(find_label_errors(None, Y, proba=proba, min_probability=0))
+    disagreement = np.abs(Y - proba)  # the rival takes the given label's probability for the true label's
+    assert largest_gap(ours) <= 0.08 < largest_gap(disagreement)
 
 
 def test_unsettled_rates_still_rank_labels_but_a_fixed_rate_holds():
@@ -133,9 +142,14 @@ def test_chunks_and_limits_do_not_change_the_list(audit, monkeypatch):
 def test_expected_errors_match_the_errors_made():
     rng = np.random.default_rng(2)
     noise = random_model("group", rng)
-    true = noise.label_space()[rng.integers(noise.n_label_sets, size=20_000)]
+    true = noise.label_space()[
+        rng.choice(noise.n_label_sets, 100_000, p=rng.dirichlet([0.2] * noise.n_label_sets))
+    ]
     Y = noise.corrupt(true, random_state=0)
-    assert expected_errors(noise.blocks, as_labels(Y)) == pytest.approx((true != Y).sum(axis=0), rel=0.05)
+    made = pytest.approx((true != Y).sum(axis=0), rel=0.05)
+    assert expected_errors(noise.blocks, as_labels(Y)) == made
+    # The rival applies the rates to the given labels, as if they were the true ones.
+    assert (noise.corrupt(Y, random_state=1) != Y).sum(axis=0) != made
 
 
 def test_bad_arguments_are_named(audit):

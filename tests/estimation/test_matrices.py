@@ -1,3 +1,5 @@
+from functools import reduce
+
 import cvxpy
 import numpy as np
 import pytest
@@ -27,14 +29,23 @@ def test_a_solver_failure_is_an_error(monkeypatch, failure):
 @pytest.mark.parametrize("method", ["anchors", "verified"])
 def test_group_matrices_are_recovered(method):
     (X, Y), noise = grouped_data(12_000), random_noise("group", 0)
-    found = estimate_noise(X, noise.corrupt(Y, 0), "group", GROUPS, method, Y_verified=Y, random_state=0)
-    for estimated, true in zip(found.noise.matrices, noise.matrices, strict=True):
+    given = noise.corrupt(Y, 0)
+    found = estimate_noise(X, given, "group", GROUPS, method, Y_verified=Y, random_state=0)
+    flips = estimate_noise(None, given, method="verified", Y_verified=Y).noise.blocks
+    for group, estimated, true in zip(GROUPS, found.noise.matrices, noise.matrices, strict=True):
         np.testing.assert_allclose(estimated, true, atol=0.05)
+        if len(group) > 1:  # the rival flips each tag on its own, at rates counted on all rows
+            independent = reduce(np.kron, [flips[tag].matrix for tag in group])
+            states = [0, *2 ** np.arange(len(group))[::-1]]
+            assert np.abs(independent[np.ix_(states, states)] - true).max() > 0.05
 
 
 def test_a_matrix_over_label_sets_is_recovered():
     rng = np.random.default_rng(0)
     noise = CCN([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], random_matrix(4, rng))
     Y = noise.label_sets[rng.integers(4, size=10_000)]
-    found = estimate_noise(Y + 0.25 * rng.normal(size=Y.shape), noise.corrupt(Y, 0), "ccn", random_state=0)
+    X, given = Y + 0.25 * rng.normal(size=Y.shape), noise.corrupt(Y, 0)
+    found = estimate_noise(X, given, "ccn", random_state=0)
     np.testing.assert_allclose(found.noise.matrix(), noise.matrix(), atol=0.05)
+    single_anchor = estimate_noise(X, given, "ccn", method="argmax", random_state=0)
+    assert np.abs(single_anchor.noise.matrix() - noise.matrix()).max() > 0.05

@@ -24,14 +24,17 @@ def test_verified_rates_are_exact_binomial_counts():
 
 @pytest.mark.parametrize("method", ["auto", "verified"])
 def test_two_sided_intervals_cover(method):
-    covered = []
+    covered = {0.95: [], 0.8: [], 0.99999: []}  # the levels other than 0.95 are rivals: too narrow, too wide
     for seed in range(4):
         X, Y = logistic_data(600, n_tags=50, sharpness=1, seed=seed)
         rates = np.random.default_rng(seed).uniform(0.02, 0.4, (50, 2))
         given = IFN(*rates.T).corrupt(Y, seed)
-        found = estimate_noise(X, given, Y_verified=first_rows(Y, 200), method=method, random_state=0).rates
-        covered += list((found["lower"] <= rates.ravel()) & (rates.ravel() <= found["upper"]))
-    assert 0.94 <= np.mean(covered) < 0.995
+        found = estimate_noise(X, given, Y_verified=first_rows(Y, 200), method=method, random_state=0)
+        for level, hits in covered.items():
+            bounds = found.rates if level == found.level else found.conf_int(level)
+            hits += list((bounds["lower"] <= rates.ravel()) & (rates.ravel() <= bounds["upper"]))
+    ours, too_narrow, too_wide = map(np.mean, covered.values())
+    assert too_narrow < 0.94 <= ours < 0.995 <= too_wide
 
 
 def test_verified_rows_overrule_anchors_when_errors_depend_on_the_features():
@@ -47,16 +50,18 @@ def test_rows_picked_for_looking_wrong_set_no_rate():
     X, Y = logistic_data(2000)
     given = IFN(0.1, 0.3).corrupt(Y, 0)
     picked = {"Y_verified": np.where(given != Y, Y, np.nan), "verified_sampling": "selected"}
-    assert (
-        estimate_noise(X, given, random_state=0, **picked).noise
-        == estimate_noise(X, given, random_state=0).noise
-    )
+    unchecked = estimate_noise(X, given, random_state=0).noise
+    assert estimate_noise(X, given, random_state=0, **picked).noise == unchecked
+    taken_for_random = estimate_noise(X, given, random_state=0, Y_verified=picked["Y_verified"]).noise
+    assert np.abs(taken_for_random.false_positive - unchecked.false_positive).min() > 0.1
 
 
 def test_verified_rows_see_a_sigma_beyond_the_singular_point():
     X, Y = grouped_data(2000)
-    found = estimate_noise(X, STSN(GROUPS, 0.8).corrupt(Y, 0), "stsn", GROUPS, Y_verified=first_rows(Y, 1000))
+    given = STSN(GROUPS, 0.8).corrupt(Y, 0)
+    found = estimate_noise(X, given, "stsn", GROUPS, Y_verified=first_rows(Y, 1000), random_state=0)
     np.testing.assert_allclose(found.noise.sigma, 0.8, atol=0.04)
+    assert estimate_noise(X, given, "stsn", GROUPS, random_state=0).noise.sigma.max() < 0.7
 
 
 def test_anchor_bounds_are_binomial_bounds_at_a_shared_level():
