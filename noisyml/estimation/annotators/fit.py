@@ -1,0 +1,167 @@
+"""The most probable parameters of the model of votes, for all tags at once.
+
+Each parameter is a sum of effects with normal priors: one for all, the tag's, the annotator's, and the
+annotator's on that tag. So an annotator with few votes stays near the others. L-BFGS minimises one fixed
+objective to its end; the number of steps tunes nothing.
+
+A row with a lone vote cannot show a disagreement. On such rows, only the shape of the calibration curve
+tells errors from weak features, and no classifier has that shape right. Three guards therefore grow with the
+number of lone votes: a ceiling on closeness, a cost for each slip, and a pull of the tag's frequency toward
+the votes'.
+
+The constants were chosen by the wrong cells of the consensus, on one draw from the data sets of
+``benchmarks/annotators.py`` and on generated votes, clean ones included.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit, rel_entr
+
+from noisyml.estimation.annotators.model import TINY, Floats, Parameters, TagData, TagModel
+
+MAX_STEPS = 300  # fits usually end after 50 to 100
+TOLERANCE = 1e-6  # the fit ends when a step gains less than this share of the objective
+
+# The centres of the priors.
+FALSE_SLIPS = -2.5  # added to the logit of the tag's share of the votes
+MISSED_SLIPS = -3.0  # a logit: 5%
+CLOSENESS = 0.3
+
+# The priors' standard deviations: of the common effect, the tag's, the annotator's, and the pair's.
+SLIP_SPREADS = (1.0, 0.5, 1.5, 0.35)
+SPREADS = {
+    "false_slips": SLIP_SPREADS,
+    "missed_slips": SLIP_SPREADS,
+    "bias": (0, 0, 1.0, 0.8),  # a bias that all share would only redefine the tag
+    "intercept": (0, 3.0, 0, 0),
+    "slope": (0, 1.0, 0, 0),
+    "closeness": (1.0, 0.4, 0, 0),  # of the logit of its share of the ceiling
+}
+
+# The guards.
+CLOSENESS_CEILINGS = (0.37, 1.5)  # where every vote is a lone one, and where none is
+SLIP_COST = 0.005  # in log-likelihood, for each slip expected among lone votes
+FREQUENCY_PULL = 0.05  # a lone vote bears on the tag's frequency as this share of a verified row would
+FEWEST_PULLING_ROWS = 5.0  # and this many rows' worth always does
+
+CURVATURE = 0.01  # about what one answer adds to a second derivative; it only scales the steps
+
+
+def fit_parameters(tags: Sequence[TagData], max_steps: int = MAX_STEPS) -> Parameters:
+    """The parameters, annotators × tags or 1 × tags, with the highest posterior density."""
+    objective = Objective(tags)
+    options = {"maxiter": max_steps, "ftol": TOLERANCE}
+    found = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B", options=options)
+    return objective.parameters(found.x)
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One term of a parameter: ``spread`` times standard normal values, the solver's times ``scale``.
+
+    With ``centre_by``, weights over the annotators, the term's weighted mean is taken off.
+    """
+
+    parameter: str
+    spread: float
+    scale: Floats
+    centre_by: Floats | None
+
+    def term(self, standard: Floats) -> Floats:
+        values = self.spread * standard.reshape(self.scale.shape)
+        return values if self.centre_by is None else values - (self.centre_by * values).sum(axis=0)
+
+    def pull_back(self, gradient: Floats) -> Floats:
+        """A gradient in the parameter, as one in the standard values."""
+        summed = self.spread * _sum_to(gradient, self.scale.shape)
+        return (summed if self.centre_by is None else summed - self.centre_by * summed.sum(axis=0)).ravel()
+
+
+class Objective:
+    """The negative log posterior density, with the guards, and its gradient."""
+
+    def __init__(self, tags: Sequence[TagData]) -> None:
+        self.tags = tags
+        answers = np.column_stack([tag.counts.sum(axis=0) for tag in tags])
+        self.lone_votes = np.column_stack(
+            [tag.per_annotator(1.0 * ((tag.n_answers == 1) & (tag.verified < 0))).sum(axis=0) for tag in tags]
+        )
+        n_cells = sum(np.count_nonzero(tag.n_answers) for tag in tags)
+        self.ceiling = np.interp(1 - self.lone_votes.sum() / n_cells, [0, 1], CLOSENESS_CEILINGS)
+        shares = logit([[tag.share for tag in tags]])
+        self.centres = Parameters(
+            false_slips=np.broadcast_to(shares + FALSE_SLIPS, answers.shape),
+            missed_slips=np.full(answers.shape, MISSED_SLIPS),
+            bias=np.zeros(answers.shape),
+            intercept=shares,
+            slope=np.ones_like(shares),
+            closeness=np.full_like(shares, logit(CLOSENESS / self.ceiling)),
+        )
+        self.effects = _effects(answers)
+        self.scale = np.concatenate([effect.scale.ravel() for effect in self.effects])
+        self.size = len(self.scale)
+
+    def parameters(self, x: Floats) -> Parameters:
+        """The parameters at a point of the solver."""
+        sums = self.centres._asdict()
+        ends = np.cumsum([effect.scale.size for effect in self.effects])
+        for effect, standard in zip(self.effects, np.split(x * self.scale, ends[:-1]), strict=True):
+            sums[effect.parameter] = sums[effect.parameter] + effect.term(standard)
+        sums["closeness"] = self.ceiling * expit(sums["closeness"])
+        return Parameters(**sums)
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        parameters, standard = self.parameters(x), x * self.scale
+        values, gradients = zip(
+            *(self._of_tag(tag, parameters.of_tag(tag)) for tag in range(len(self.tags))), strict=True
+        )
+        gradient = dict(
+            zip(Parameters._fields, map(np.column_stack, zip(*gradients, strict=True)), strict=True)
+        )
+        gradient["closeness"] *= parameters.closeness * (1 - parameters.closeness / self.ceiling)
+        pulled = np.concatenate([effect.pull_back(gradient[effect.parameter]) for effect in self.effects])
+        return standard @ standard / 2 - sum(values), (standard - pulled) * self.scale
+
+    def _of_tag(self, tag: int, parameters: Parameters) -> tuple[float, Parameters]:
+        """A tag's log-likelihood less the guards' costs, and the gradient of that."""
+        data, lone_votes = self.tags[tag], self.lone_votes[:, tag]
+        model = TagModel(data, parameters)
+        value, gradient = model.log_likelihood, model.gradient()
+
+        for name, share in (("false_slips", 1 - data.share), ("missed_slips", data.share)):
+            rates = expit(getattr(parameters, name))
+            costs = SLIP_COST * lone_votes * share * rates
+            value -= costs.sum()
+            getattr(gradient, name)[:] -= costs * (1 - rates)
+
+        weights = data.n_answers / max(data.counts.sum(), 1)
+        frequency = np.clip(weights @ model.prior_proba, TINY, 1 - TINY)
+        pull = FEWEST_PULLING_ROWS + FREQUENCY_PULL * lone_votes.sum()
+        value -= pull * (rel_entr(data.share, frequency) + rel_entr(1 - data.share, 1 - frequency))
+        by_row = weights * model.prior_proba * (1 - model.prior_proba)
+        by_row *= pull * (data.share - frequency) / (frequency * (1 - frequency))
+        gradient.intercept[:] += by_row.sum()
+        gradient.slope[:] += by_row @ data.logits
+        return value, gradient
+
+
+def _effects(answers: Floats) -> list[Effect]:
+    """All effects, for the given number of answers per annotator and tag."""
+    n_annotators, n_tags = answers.shape
+    shapes = ((1, 1), (1, n_tags), (n_annotators, 1), (n_annotators, n_tags))
+    effects = []
+    for parameter, spreads in SPREADS.items():
+        for shape, spread in zip(shapes, spreads, strict=True):
+            if spread:
+                counts = _sum_to(answers, shape) + TINY
+                scale = 1 / np.sqrt(1 + CURVATURE * counts * spread**2)
+                centre_by = counts / counts.sum(axis=0) if parameter == "bias" else None
+                effects.append(Effect(parameter, spread, scale, centre_by))
+    return effects
+
+
+def _sum_to(values: Floats, shape: tuple[int, ...]) -> Floats:
+    return values.sum(axis=tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True)

@@ -1,0 +1,203 @@
+"""How the votes on one tag come about.
+
+A cell has a hidden *level*: how plainly the row shows the tag, from "clearly not" through two kinds of close
+call on each side to "clearly". The tag is true at the upper three of the six levels. All annotators of a
+row face the same level, so they err on the same rows, and their agreement on a close call counts for little.
+
+    P(level above edge e) = σ(intercept + slope · z − closeness · e)     z: the features' centred logit
+    s = σ(level + bias)                                                   the annotator sees the tag
+    P(vote = 1 | level) = a (1 − s) + (1 − b) s                           a, b: the annotator's slips
+
+As closeness goes to 0 only the two clear levels are left, and this is Dawid and Skene's model.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit
+
+from noisyml.labels import Labels
+from noisyml.labels.votes import Votes
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# On the logit scale of seeing the tag: a fair annotator is wrong on 33%, 10% and 0.01% of a level's cells.
+# A close level lies in the middle between its edges.
+LEVELS = np.array([-9, -2.2, -0.7, 0.7, 2.2, 9])
+EDGES = np.array([-3.6, -1.4, 0, 1.4, 3.6])
+FIRST_TRUE = 3  # the lowest level at which the tag is true
+TRUTH_EDGE = FIRST_TRUE - 1
+SKIPPED = 2  # an answer, after 0 and 1
+MAX_LOGIT = 12.0  # features are never surer than this; it keeps probabilities of 0 and 1 finite
+TINY = 1e-12  # the least probability of an answer or a level
+
+
+class Parameters(NamedTuple):
+    """The model's parameters, or a gradient in them. For all tags, each has the tags as its last axis."""
+
+    false_slips: Floats  # the logit of a, per annotator
+    missed_slips: Floats  # the logit of b, per annotator
+    bias: Floats  # per annotator
+    intercept: Floats  # the last three have one entry
+    slope: Floats
+    closeness: Floats
+
+    def of_tag(self, tag: int) -> "Parameters":
+        return Parameters(*(values[:, tag] for values in self))
+
+
+@dataclass(frozen=True, eq=False)
+class TagData:
+    """All that was observed of one tag.
+
+    ``answers`` is rows × (3 · annotators), with a 1 for each vote at answer · annotators + annotator.
+    ``verified`` has 0 or 1 for each row that was checked, and −1 for the others.
+    """
+
+    answers: sparse.csr_array
+    rows: NDArray[np.intp]  # per vote
+    logits: NDArray[np.floating]
+    verified: NDArray[np.int8]
+    n_answers: NDArray[np.int32]  # per row
+
+    @cached_property
+    def counts(self) -> Floats:
+        """How often each annotator answered 0 and 1: 2 × annotators."""
+        return self.per_annotator(np.ones(len(self.logits)))
+
+    @cached_property
+    def share(self) -> float:
+        """The share of the answers that give the tag, kept off 0 and 1."""
+        return (self.counts[1].sum() + 0.5) / (self.counts.sum() + 1)
+
+    def per_annotator(self, values: NDArray[np.floating]) -> Floats:
+        """Sum the rows' values over each annotator's answers of 0 and of 1: 2 × annotators × ..."""
+        return (self.answers.T @ values).reshape(SKIPPED + 1, -1, *values.shape[1:])[:SKIPPED]
+
+
+def split_by_tag(
+    votes: Votes, logits: NDArray[np.floating] | None, verified: Labels | None
+) -> Iterator[TagData]:
+    """Each tag's data. The votes must be in the order of their rows; the tags share what arrays they can."""
+    n_annotators, n_answers = len(votes.annotator_ids), votes.counts()[1]
+    starts = np.searchsorted(votes.rows, np.arange(len(votes) + 1)).astype(np.int32)
+    ones = np.ones(len(votes.rows))
+    no_logits, unchecked = np.zeros(len(votes)), np.full(len(votes), -1, np.int8)
+    for tag in range(len(votes.tags)):
+        answer = np.where(votes.Y.known[:, tag], votes.Y.values[:, tag], SKIPPED).astype(np.int32)
+        columns = answer * n_annotators + votes.annotator_codes.astype(np.int32)
+        answers = sparse.csr_array((ones, columns, starts), (len(votes), (SKIPPED + 1) * n_annotators))
+        z, checked = no_logits, unchecked
+        if logits is not None:
+            z = logits[:, tag].clip(-MAX_LOGIT, MAX_LOGIT)
+            z -= z.mean(dtype=np.float64)
+        if verified is not None:
+            checked = np.where(verified.known[:, tag], verified.values[:, tag].astype(np.int8), unchecked)
+        yield TagData(answers, votes.rows, z, checked, n_answers[:, tag].copy())
+
+
+class TagModel:
+    """One tag's data under given parameters. Arrays are levels × rows unless they say otherwise.
+
+    Attributes
+    ----------
+    says_yes : annotators × levels, P(vote = 1 | level).
+    prior_logits : rows, the logit of P(true = 1 | features).
+    posterior : P(level | features, votes, verified value).
+    log_likelihood : of the votes and the verified values, given the features.
+
+    ``by_vote``, votes × levels, replaces each answer's probability at each level.
+    """
+
+    def __init__(self, data: TagData, parameters: Parameters, by_vote: Floats | None = None) -> None:
+        self.data = data
+        self._false_slips = expit(parameters.false_slips)[:, None]
+        self._missed_slips = expit(parameters.missed_slips)[:, None]
+        self._sees = expit(LEVELS + parameters.bias[:, None])
+        says_yes = self._false_slips * (1 - self._sees) + (1 - self._missed_slips) * self._sees
+        self.says_yes = says_yes.clip(TINY, 1 - TINY)
+        self._answer_probability = np.vstack([1 - self.says_yes, self.says_yes, np.ones_like(says_yes)])
+
+        self._by_vote = by_vote
+        if by_vote is None:
+            log_likelihood = (data.answers @ np.log(self._answer_probability)).T.copy()
+        else:
+            log_likelihood = np.array(
+                [np.bincount(data.rows, part, len(data.logits)) for part in np.log(by_vote.T)]
+            )
+        log_likelihood[:FIRST_TRUE, data.verified == 1] = -np.inf
+        log_likelihood[FIRST_TRUE:, data.verified == 0] = -np.inf
+        largest = log_likelihood.max(axis=0)
+        likelihood = np.exp(log_likelihood - largest, out=log_likelihood)
+
+        self.prior_logits = parameters.intercept + parameters.slope * data.logits
+        odds_against = np.exp(-self.prior_logits.clip(-10 * MAX_LOGIT, 10 * MAX_LOGIT))
+        self._above = 1 / (1 + np.outer(np.exp(parameters.closeness * EDGES), odds_against))
+        prior = np.full_like(likelihood, TINY)
+        prior[0] += 1
+        prior[1:] += self._above
+        prior[:-1] -= self._above
+
+        total = np.einsum("lr,lr->r", prior, likelihood)
+        self._likelihood_ratio = np.divide(likelihood, total, out=likelihood)
+        self.posterior = np.multiply(prior, likelihood, out=prior)
+        self.log_likelihood = float(np.log(total).sum() + largest.sum())
+
+    @property
+    def prior_proba(self) -> Floats:
+        """P(true = 1 | features), per row."""
+        return self._above[TRUTH_EDGE]
+
+    @cached_property
+    def proba(self) -> Floats:
+        """P(true = 1 | everything), per row."""
+        return _true_share(self.posterior)
+
+    def gradient(self) -> Parameters:
+        """The derivative of ``log_likelihood`` in each parameter."""
+        a, b, sees = self._false_slips, self._missed_slips, self._sees
+        noes, yeses = self.data.per_annotator(self.posterior.T)
+        by_yes = yeses / self.says_yes - noes / (1 - self.says_yes)
+        by_edge = np.diff(self._likelihood_ratio, axis=0) * self._above * (1 - self._above)
+        by_row = by_edge.sum(axis=0)
+        return Parameters(
+            false_slips=(by_yes * (1 - sees) * a * (1 - a)).sum(axis=1),
+            missed_slips=-(by_yes * sees * b * (1 - b)).sum(axis=1),
+            bias=(by_yes * (1 - a - b) * sees * (1 - sees)).sum(axis=1),
+            intercept=np.array([by_row.sum()]),
+            slope=np.array([by_row @ self.data.logits]),
+            closeness=np.array([-EDGES @ by_edge.sum(axis=1)]),
+        )
+
+    @cached_property
+    def by_vote(self) -> Floats:
+        """The probability of each vote's answer at each level, or 1 if it skips the tag: votes × levels."""
+        return self._answer_probability[self.data.answers.indices] if self._by_vote is None else self._by_vote
+
+    def answer_without_own_vote(self) -> Floats:
+        """For each vote, P(its answer | everything but that vote)."""
+        return 1 / self._without_own_vote().sum(axis=0)
+
+    def proba_without_own_vote(self) -> Floats:
+        """For each vote, P(true = 1 | everything but that vote)."""
+        return _true_share(self._without_own_vote())
+
+    def _without_own_vote(self) -> Floats:
+        return self.posterior[:, self.data.rows] / self.by_vote.T
+
+    def gain_from_a_vote(self) -> Floats:
+        """By how much a typical annotator's vote is expected to lower p(1 − p), per row."""
+        says_yes = np.average(self.says_yes, axis=0, weights=self.data.counts.sum(axis=0) + TINY)
+        yes = says_yes @ self.posterior
+        covariance = says_yes[FIRST_TRUE:] @ self.posterior[FIRST_TRUE:] - yes * self.proba
+        return covariance**2 / (yes * (1 - yes))
+
+
+def _true_share(weights: Floats) -> Floats:
+    true = weights[FIRST_TRUE:].sum(axis=0)
+    return true / (true + weights[:FIRST_TRUE].sum(axis=0))

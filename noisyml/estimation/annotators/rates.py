@@ -1,0 +1,173 @@
+"""How often votes are wrong, by annotator and by tag, with ranges.
+
+A rate counts the votes against the posterior, so it covers slips and close calls alike. The votes cannot
+prove the model right, so a range spans two readings that lean on it less, each with a sampling margin:
+
+- Low: the consensus is taken as the truth. It sides with the votes where it can, and so finds few errors.
+  Disagreement does not show which side erred, so false positives and misses count only where it is firm.
+- High: each disagreement with a judge who has not seen the vote is taken as the vote's error. That bounds
+  the errors, shared ones too, wherever the true value is the likelier answer for a row. An annotator's judge
+  is the consensus of the other votes and the features. A tag's is one other vote, which errs more and so
+  leaves more room. A lone vote has only the features.
+
+An error that nearly everyone makes on a row shows in no disagreement. Only verified rows reveal it. Where
+they are a sample with known probabilities, a tag's rates are measured on them, and need no model to hold.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.estimation.annotators.model import TINY, Floats
+
+RATES = ("error_rate", "false_positive", "false_negative")
+# An annotator's rate is shrunk as if this many more cells had the crowd's rate. The annotators' spread sets
+# the number, between limits that keep a few annotators from being pooled wholly, or not at all.
+SHRINKAGE_CELLS = (2.0, 50.0)
+FIRM = 0.9  # an answer is firmly overruled if it is wrong with more than this probability
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Sums over answered cells, with one entry per vote, annotator or tag."""
+
+    answers: Floats
+    given: Floats
+    false_positives: Floats  # expected under the posterior
+    misses: Floats
+    overruled: Floats  # by the consensus; a lone vote only firmly
+    firm_false_positives: Floats
+    firm_misses: Floats
+    doubt: Floats  # the consensus's own expected errors
+    disagreements: Floats  # with the judge
+
+    @classmethod
+    def of_cells(cls, given: Mask, known: Mask, is_lone: Mask, proba: Floats, judge: Floats) -> Self:
+        """One tag's answers, for each vote. ``judge`` is the probability that the judge gives the tag."""
+        is_wrong = known * np.abs(given - proba)
+        is_firm = 1.0 * (is_wrong > FIRM)
+        return cls(
+            answers=1.0 * known,
+            given=1.0 * given,
+            false_positives=is_wrong * given,
+            misses=is_wrong * ~given,
+            overruled=np.where(is_lone, is_firm, is_wrong > 0.5),
+            firm_false_positives=is_firm * given,
+            firm_misses=is_firm * ~given,
+            doubt=known * np.minimum(proba, 1 - proba),
+            disagreements=known * np.abs(given - judge),
+        )
+
+    def parts(self) -> list[Floats]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+    def fractions(self, false_positives: Floats, misses: Floats) -> tuple[Floats, Floats]:
+        """The numerators and the denominators of the three ``RATES``, if these are the errors."""
+        positives = self.given - false_positives + misses
+        return (
+            np.array([false_positives + misses, false_positives, misses]),
+            np.array([self.answers, self.answers - positives, positives]).clip(0),
+        )
+
+
+def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) -> pd.DataFrame:
+    """Each annotator's rates over all tags, shrunk toward the crowd's, and their bounds."""
+    tally = Tally(*(np.bincount(annotators, part) for part in by_vote.parts()))
+    errors, cells = tally.fractions(tally.false_positives, tally.misses)
+    rates = errors / (cells + TINY)
+    # A vote's cells are not independent: a skipped row misses all its tags.
+    vote_errors, vote_cells = by_vote.fractions(by_vote.false_positives, by_vote.misses)
+    variance = np.square(vote_errors - rates[:, annotators] * vote_cells).sum(axis=1, keepdims=True)
+    dependence = (variance / ((errors * (1 - rates)).sum(axis=1, keepdims=True) + TINY)).clip(1)
+    shrunk = np.array(
+        [_shrink(*counts) for counts in zip(errors / dependence, cells / dependence, strict=True)]
+    )
+    most = np.maximum(tally.disagreements, errors[0] + tally.doubt)
+    return _table(tally, shrunk, (most, most - tally.misses, most - tally.false_positives), dependence, level)
+
+
+def tag_rates(tally: Tally, answers: NDArray[np.int32], level: float) -> pd.DataFrame:
+    """Each tag's rates for one vote, and their bounds. ``answers`` counts each cell's answers."""
+    n_rows, lone_share = np.count_nonzero(answers, axis=0), (answers == 1).sum(axis=0) / tally.answers.clip(1)
+    errors, cells = tally.fractions(tally.false_positives, tally.misses)
+    most = np.maximum(tally.disagreements, errors[0] + tally.doubt * lone_share)
+    rates = np.where(tally.answers > 0, errors / (cells + TINY), np.nan)
+    return _table(tally, rates, (most, most, most), (tally.answers / n_rows.clip(1)).clip(1), level)
+
+
+def measured_rates(
+    ones: Floats, answers: Floats, proba: Floats, truth: NDArray[np.int8], inclusion: Floats, level: float
+) -> Floats:
+    """One tag's ``RATES`` from a sample of verified rows, each with its bounds: 9 numbers in a table's order.
+
+    The arrays have one entry per row; ``truth`` is −1 where nobody checked, and ``proba`` has not seen it.
+    A rate sums the model's expectation over all rows and adds the sample's weighted residuals. Its bounds
+    use the sample alone, with a row's votes as one observation.
+    """
+    checked = truth >= 0
+    weights = 1 / inclusion[checked]
+    weights *= len(truth) / weights.sum()
+
+    def fractions(rows: Mask | slice, true: Floats) -> Floats:
+        false_positives, misses = ones[rows] * (1 - true), (answers - ones)[rows] * true
+        errors = [false_positives + misses, false_positives, misses]
+        return np.array([errors, [answers[rows], answers[rows] * (1 - true), answers[rows] * true]])
+
+    sample = fractions(checked, 1.0 * truth[checked]) * weights
+    errors, cells = sample.sum(axis=2)
+    size = cells**2 / (np.square(sample[1]).sum(axis=1) + TINY)
+    lower, upper = _interval(size * errors / (cells + TINY), size, level)
+    errors, cells = (
+        fractions(slice(None), proba).sum(axis=2)
+        + sample.sum(axis=2)
+        - fractions(checked, proba[checked]) @ weights
+    )
+    return np.column_stack([np.clip(errors / np.maximum(cells, TINY), lower, upper), lower, upper]).ravel()
+
+
+def _interval(errors: Floats, cells: Floats, level: float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's bounds; 0 and 1 without a cell."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    lower, upper = proportion_confint(errors, cells + TINY, 1 - level, "beta")
+    return np.nan_to_num(lower, nan=0), np.nan_to_num(upper, nan=1)
+
+
+def _shrink(errors: Floats, cells: Floats) -> Floats:
+    """Posterior means under a beta prior whose moments are those of all annotators."""
+    total = cells.sum() + TINY
+    mean = errors.sum() / total
+    scatter = np.sum(np.square(errors - mean * cells) / (cells + TINY))
+    between = (scatter - mean * (1 - mean) * (len(cells) - 1)) / total
+    strength = np.clip(mean * (1 - mean) / max(between, TINY) - 1, *SHRINKAGE_CELLS)
+    return (errors + strength * mean) / (cells + strength)
+
+
+def _table(
+    tally: Tally, rates: Floats, most: tuple[Floats, Floats, Floats], dependence: Floats, level: float
+) -> pd.DataFrame:
+    """The rates with their bounds.
+
+    ``most`` is how many errors, false positives and misses the high reading allows.
+    ``dependence`` is the number of cells that are worth one independent cell.
+    """
+
+    def bounds(false_positives: Floats, misses: Floats) -> tuple[Floats, Floats]:
+        errors, cells = tally.fractions(false_positives, misses)
+        return _interval(errors / dependence, cells / dependence, level)
+
+    most_false = np.minimum(most[1], tally.given)
+    most_missed = np.minimum(most[2], tally.answers - tally.given)
+    lower = bounds(tally.firm_false_positives, tally.firm_misses)[0]
+    lower[0] = bounds(tally.overruled, 0 * tally.overruled)[0][0]  # the error rate needs no side
+    upper = np.maximum(bounds(most_false, tally.misses)[1], bounds(tally.false_positives, most_missed)[1])
+    upper[0] = bounds(np.minimum(most[0], tally.answers), 0 * most[0])[1][0]
+    ends = {"": rates, "_lower": np.fmin(lower, rates), "_upper": np.fmax(upper, rates)}
+    return pd.DataFrame(
+        {name + suffix: values[at] for at, name in enumerate(RATES) for suffix, values in ends.items()}
+    )

@@ -1,0 +1,108 @@
+"""The plot of the annotators' error rates."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from noisyml._types import PathLike
+from noisyml.report.figures import Plot, label, plot_style, save_figure
+from noisyml.report.sensitivity_plots import COLOURS
+
+MOST_NAMED = 20  # more names do not fit beside the other panel
+MOST_VECTOR_POINTS = 500  # more are drawn as an image, which keeps a page small
+_RANGE = ["error_rate_lower", "error_rate_upper"]
+_COLUMNS = ["annotator", "n_rows", "error_rate", *_RANGE, "false_positive", "false_negative"]
+# Each kind of annotator has a colour and a marker. The first flag that is set decides.
+_FLAGS = {"same_answer": "same answer to everything", "no_better_than_chance": "no better than chance"}
+_OTHERS = "others"
+_LOOKS = {
+    _OTHERS: {"color": COLOURS[0], "marker": "o"},
+    _FLAGS["no_better_than_chance"]: {"color": COLOURS[1], "marker": "D"},
+    _FLAGS["same_answer"]: {"color": COLOURS[3], "marker": "s"},
+}
+
+
+def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> Figure:
+    """Plot who errs most, and who adds tags or misses them.
+
+    One panel names up to 20 annotators, with the ranges of their error rates. In a larger crowd these are the
+    flagged ones, and then those whose ranges start highest. The other panel shows everyone's two rates.
+
+    Parameters
+    ----------
+    annotators : DataFrame
+        The ``annotators`` table of an estimate from votes.
+    path : path, default=None
+        A .png, .svg, .pdf or .jpg file to save the plot in.
+
+    Returns
+    -------
+    Figure
+        A Matplotlib figure, made without pyplot.
+    """
+    if not isinstance(annotators, pd.DataFrame) or annotators.empty or {*_COLUMNS, *_FLAGS} - set(annotators):
+        raise ValueError("annotators must be the annotators table of an estimate, with all its columns.")
+    flags = annotators[list(_FLAGS)].to_numpy(bool)
+    table = annotators.assign(
+        kind=np.select(list(flags.T), list(_FLAGS.values()), _OTHERS), flagged=flags.any(axis=1)
+    )
+    named = table.sort_values(["flagged", "error_rate_lower"], ascending=False).head(MOST_NAMED)
+    with plot_style("".join(map(label, named["annotator"]))):
+        figure = Plot(figsize=(9.2, max(3.3, 1.3 + 0.18 * len(named))), layout="constrained")
+        left, right = figure.subplots(1, 2)
+        _draw_ranges(left, named.sort_values("error_rate", ascending=False), table)
+        _draw_rates(right, table)
+        if flags.any():
+            figure.legend(
+                *right.get_legend_handles_labels(), ncols=3, frameon=False, loc="outside lower center"
+            )
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> None:
+    named = named.reset_index(drop=True)
+    for kind, lines in named.groupby("kind"):
+        looks = _LOOKS[str(kind)]
+        axes.hlines(lines.index, *lines[_RANGE].to_numpy().T, color=looks["color"], linewidth=1)
+        axes.scatter(lines["error_rate"], lines.index, s=18, clip_on=False, **looks)
+    overall = np.average(everyone["error_rate"], weights=everyone["n_rows"])
+    axes.axvline(overall, color="0.5", linestyle=":", linewidth=1, zorder=0)
+    axes.set_yticks(named.index, list(map(label, named["annotator"])))
+    axes.set(xlim=(0, None), ylim=(len(named) - 0.4, -0.6))
+    axes.set_xlabel(f"wrong answers, with the range (dotted: all votes, {overall:.1%})")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params(axis="x", nbins=5)
+    axes.set_title("Who errs most" + f" ({len(named)} of {len(everyone):,})" * (len(named) < len(everyone)))
+
+
+def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
+    largest = np.clip(4000 / len(table), 8, 120)  # in square points
+    for kind, looks in _LOOKS.items():
+        lines = table[table["kind"] == kind]
+        if len(lines):
+            axes.scatter(
+                lines["false_positive"],
+                lines["false_negative"],
+                s=np.maximum(largest * lines["n_rows"] / table["n_rows"].max(), 4 if kind == _OTHERS else 20),
+                alpha=0.5 if kind == _OTHERS else 0.9,
+                linewidths=0,
+                clip_on=False,
+                rasterized=len(lines) > MOST_VECTOR_POINTS,
+                label=f"{kind} ({len(lines):,})",
+                **looks,
+            )
+    axes.set(xlabel="absent tags wrongly added", ylabel="true tags missed")
+    axes.set(xlim=(0, _end(table["false_positive"])), ylim=(0, _end(table["false_negative"])))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params(nbins=5)
+    axes.set_title("Adding and missing (larger: more votes)")
+
+
+def _end(rates: pd.Series) -> float:
+    """Where an axis ends: a little beyond the largest rate."""
+    return float(np.clip(1.1 * rates.max(), 0.01, 1))
