@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from noisyml.cli.commands import run
-from noisyml.cli.messages import one_line_warnings, tell
+from noisyml.cli.messages import one_line_warnings, showing_what_is_read, tell
 from noisyml.cli.parser import build_parser
 
 __all__ = ["main"]
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command is None:
             parser.print_help()
             return 0
-        with one_line_warnings(), _cleaning_up_when_terminated():
+        with one_line_warnings(), showing_what_is_read(), _cleaning_up_when_terminated():
             run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as after "| head"; Python would fail again when it flushes at exit

@@ -1,5 +1,6 @@
-"""Errors and warnings: one plain line each, on standard error, in the command line's terms."""
+"""What was read, errors and warnings: in plain lines on standard error, in the command line's terms."""
 
+import logging
 import os
 import re
 import sys
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {
-    r"\w+= \((--[\w-]+)\)": r"\1",
+    r"\w+=(?:False)? \((--[\w-]+)\)": r"\1",
     r"as_labels\(separator=\.\.\.\), read_dataset\(tag_separator=\.\.\.\) or ": "",
     r"on_conflict='unknown'": "--on-conflict unknown",
     r"\(see rows_to_verify and Y_verified\)": "(fill in to_check.csv)",
@@ -61,3 +62,25 @@ def one_line_warnings() -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         yield
+
+
+class _PlainLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if is_first_process():
+            print("\n".join(map(printable, record.getMessage().split("\n"))), file=sys.stderr)
+
+
+@contextmanager
+def showing_what_is_read() -> Iterator[None]:
+    """Print what the library logs, which is a description of each data set that a command reads."""
+    logger, handler = logging.getLogger("noisyml"), _PlainLines()
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagates

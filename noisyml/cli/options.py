@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from noisyml.commands.inputs import Request
 
-DATA_HELP = "a CSV, TSV, xlsx, JSON Lines, Parquet, ARFF, LIBSVM or npz file, or a folder of Parquet files"
+DATA_HELP = (
+    "a CSV, TSV, xlsx, JSON, Parquet, Arrow, fastText, ARFF, LIBSVM, npz or MATLAB file; or a folder of "
+    "Parquet files, or with a subfolder of pictures per class"
+)
 METHOD_NAMES = (
     "auto, auto-one-sided, forward, ncplug, ncefp, ncoc, ccmn, uncorrected, pase, pase-scaling, "
     "pase-translation, pase-none, pmlmd, fpml, natal, parvls, upml-hl, upml-rl, candidates-only, "
@@ -27,17 +30,30 @@ COLUMNS = {
     "id": ("COLUMN", "the column that names the rows"),
     "fold_by": ("COLUMN", "rows with equal values in this column share a fold"),
 }
+ROWS = {
+    "where": ("COLUMN=VALUE", "use only these rows; also COLUMN!=VALUE. May be given several times"),
+    "merge_rows": ("", "lines with the same --id are one row, with the tags of all of them"),
+    "annotator": ("COLUMN", "who gave each line's labels: lines with the same --id are votes on one row"),
+}
 LAYOUT = {
+    "no_tags": ("WORD", "a word that means 'no tags', such as none. May be given several times"),
+    "unknown": ("VALUE", "a label cell's value that means 'unknown', such as -1. May be given several times"),
     "tag_separator": ("MARK", "what separates the tags in a cell (default: ';', ',' or '|', as found)"),
     "blank": ("MEANING", "what an empty cell in a 0/1 column means: absent or unknown"),
-    "format": ("NAME", "csv, xlsx, jsonl, parquet, arff, libsvm or npz (default: by the extension)"),
+    "format": (
+        "NAME",
+        "csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, matrix or pictures",
+    ),
     "sheet": ("NAME", "the sheet of a workbook"),
     "header_line": ("N", "the line with the column names, counted from 1"),
+    "header": ("", "the file has no column names; its columns are named 0, 1, 2, ..."),
     "delimiter": ("MARK", "what separates the cells of a CSV file"),
     "decimal": ("MARK", "'.' or ','"),
     "encoding": ("NAME", "the encoding of a text file"),
 }
-READING = (*COLUMNS, *LAYOUT)
+READING = (*COLUMNS, *ROWS, *LAYOUT)
+_REPEATED = ("where", "no_tags", "unknown")
+_SWITCHES = {"merge_rows": ("--merge-rows", True), "header": ("--no-header", False)}
 LEARNING = ("tag_groups", "cpe", "loss", "on_conflict", "false_positive", "false_negative", "shared_rates")
 OUTPUTS = ("out", "plot", "keep")
 
@@ -101,12 +117,22 @@ def known_rates(text: str) -> float | dict[str, float]:
 def add_reading(parser: ArgumentParser) -> None:
     for title, options in (
         ("columns", COLUMNS),
+        ("rows", ROWS),
         ("file layout, needed only where a message asks for it", LAYOUT),
     ):
         group = parser.add_argument_group(title)
         for name, (metavar, help) in options.items():
-            kind = count if name == "header_line" else str
-            group.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=help, type=kind)
+            if name in _SWITCHES:
+                flag, value = _SWITCHES[name]
+                group.add_argument(flag, dest=name, action="store_const", const=value, help=help)
+            else:
+                group.add_argument(
+                    f"--{name.replace('_', '-')}",
+                    metavar=metavar,
+                    help=help,
+                    type=count if name == "header_line" else str,
+                    action="append" if name in _REPEATED else "store",
+                )
 
 
 def add_learning(parser: ArgumentParser) -> None:

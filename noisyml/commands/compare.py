@@ -1,22 +1,24 @@
 """Compare methods on data files, and write the tables and plots."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
 import pandas as pd
 
 from noisyml._files import all_or_none, check_output
-from noisyml.commands.inputs import Request
+from noisyml.commands.inputs import Request, spell_groups
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.correction.base import TagClassifier
 from noisyml.features import Featurizer
-from noisyml.labels.names import name_some, repeated
-from noisyml.readers import read_dataset
+from noisyml.labels.names import Tag, find_names, name_some, repeated
+from noisyml.readers import Dataset, read_dataset
 from noisyml.readers.spreadsheet import write_table
+from noisyml.readers.summary import announce
 from noisyml.report.comparison_plots import plot_comparison, plot_times
 from noisyml.report.figures import save_figure
-from noisyml.streaming.sources import named_columns
+from noisyml.streaming.sources import raw_features
 
 
 class CompareResult(TypedDict):
@@ -35,17 +37,27 @@ def compare_files(
     estimators = {name: _method(name, request) for name in methods}
     if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
         raise ValueError(f"None of the methods has the option {name_some(unused)}. Leave it out.")
-    datasets = {}
-    for name, path in zip(_names(paths), paths, strict=True):
-        dataset = read_dataset(path, **request.reading)
-        X = dataset.X if path.suffix.lower() == ".npz" else named_columns(dataset)
-        datasets[name] = {
-            "X": X,
-            "Y": dataset.labels,
-            "Y_noisy": dataset.Y_noisy,
-            "row_groups": dataset.row_groups,
+    read = {
+        name: read_dataset(path, **request.reading) for name, path in zip(_names(paths), paths, strict=True)
+    }
+    for dataset in read.values():
+        announce(dataset)
+    first = next(iter(read.values()))
+    if "tag_groups" in request.learning:
+        groups = spell_groups(request.learning["tag_groups"], first.tags)
+        request = replace(request, learning={**request.learning, "tag_groups": groups})
+        estimators = {name: _method(name, request) for name in methods}
+        read = {name: _spelled_as(groups, dataset) for name, dataset in read.items()}
+    datasets = {
+        name: {
+            "X": raw_features(each),
+            "Y": each.labels,
+            "Y_noisy": each.Y_noisy,
+            "row_groups": each.row_groups,
         }
-    featurizer = Featurizer(dataset.text_columns or None, request.encoder)
+        for name, each in read.items()
+    }
+    featurizer = Featurizer(first.text_columns or None, request.encoder)
     comparison = compare(datasets, estimators, preprocess=featurizer, random_state=request.seed, **protocol)
     if out is not None:
         with all_or_none(out) as drafts:
@@ -63,6 +75,15 @@ def _method(name: str, request: Request) -> TagClassifier:
     return method.set_params(
         **{key: value for key, value in request.learning.items() if key in method.get_params()}
     )
+
+
+def _spelled_as(groups: list[list[Tag]], dataset: Dataset) -> Dataset:
+    """The methods serve every file, so each file's tags take the groups' spelling."""
+    grouped, tags = [tag for group in groups for tag in group], dataset.tags
+    for tag, at in zip(grouped, find_names(grouped, tags), strict=True):
+        if at is not None:
+            tags[at] = tag
+    return replace(dataset, labels=replace(dataset.labels, tags=tuple(tags)))
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -1,17 +1,19 @@
 """Score a saved model on the labels of a file."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
 
 import pandas as pd
 
-from noisyml.commands.inputs import Request
+from noisyml.commands.inputs import LABEL_SPELLING, Request
 from noisyml.commands.saved_model import SavedModel
 from noisyml.correction.base import TagClassifier
 from noisyml.cpe import progress
 from noisyml.estimation import noise_from_rates
 from noisyml.evaluation import evaluate_model, match_tags
+from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.readers.files import note
@@ -32,12 +34,15 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult 
     with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
         defaults: dict[str, object] = {
-            name: saved.reading[name]
-            for name in ("labels", "tag_separator", "blank")
-            if name in saved.reading
+            name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading
         }
         source, learner = saved.open(request, defaults, team, cleanup), saved.learner
-        labels = match_tags(source.dataset.labels, learner.tags_, from_lists=holds_lists(source.dataset))
+        labels, origin = source.dataset.labels, source.dataset.origin
+        if origin is not None and origin.style.class_names and not are_names(learner.tags_):
+            labels = replace(
+                labels, tags=tuple(range(labels.shape[1]))
+            )  # the model knows the classes' numbers
+        labels = match_tags(labels, learner.tags_, from_lists=holds_lists(source.dataset))
         if labels_checksum(labels) == saved.labels_checksum:
             note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
         noise = None if clean else _noise(learner, request)

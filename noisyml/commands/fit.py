@@ -8,11 +8,12 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from noisyml._files import check_output
-from noisyml.commands.inputs import NO_NOISE, DataSummary, Inputs, Request
+from noisyml.commands.inputs import LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
 from noisyml.comparison import make_method
 from noisyml.correction.base import TagClassifier
 from noisyml.estimation import noise_from_rates
 from noisyml.labels.names import quote
+from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
@@ -82,10 +83,10 @@ def _fit_arguments(inputs: Inputs, learner: TagClassifier, method: str) -> dict[
 def _metadata(inputs: Inputs) -> dict[str, object]:
     """The options that ``predict`` and ``evaluate`` fall back on."""
     reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
-    kept = {name: reading[name] for name in ("id", "tag_separator", "blank") if name in reading}
-    if dataset.label_columns:
+    kept = {name: reading[name] for name in ("id", *LABEL_SPELLING) if name in reading}
+    if dataset.label_columns and format != "matrix":  # there, they name the training labels' file
         kept["labels"] = dataset.label_columns
     is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
-    if is_unnamed and (format != "npz" or {"features", "ignore"} & reading.keys()):
+    if is_unnamed and (format not in ARRAY_FORMATS or {"features", "ignore"} & reading.keys()):
         kept["features"] = dataset.feature_names
-    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels)}
+    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels), "percent_as_share": True}

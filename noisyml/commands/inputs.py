@@ -13,13 +13,16 @@ from noisyml.features.featurizer import Featurizer
 from noisyml.labels import Tag
 from noisyml.labels.names import find_names, quote
 from noisyml.readers.dataset import Dataset
+from noisyml.readers.summary import announce
 from noisyml.review.rows import Texts
 from noisyml.review.side_files import read_proba, read_rates
 from noisyml.review.to_check import Verified, read_verified
 from noisyml.streaming.processes import Team
-from noisyml.streaming.sources import open_source
+from noisyml.streaming.sources import Source, open_source
 
 NO_NOISE = "none"
+# A model remembers these options of its training file, and evaluate falls back on them.
+LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
 
 
 @dataclass(frozen=True)
@@ -75,13 +78,16 @@ class Inputs:
         with progress.task("Reading the data"):
             self.source = open_source(request.data, reading, team, cleanup)
             self.dataset: Dataset = self.source.dataset
+            self.featurizer: Featurizer | None = None
+            try:
+                if needs_features:
+                    self.featurizer = self.source.fit_featurizer(request.encoder)
+            finally:  # what was read may explain a failure
+                show_source(self.source, self.featurizer)
             self.proba = None
             if request.proba is not None:
                 self.dataset, self.proba = read_proba(request.proba, self.dataset)
             self.rates = None if request.rates is None else read_rates(request.rates, self.dataset.tags)
-            self.featurizer: Featurizer | None = None
-            if needs_features:
-                self.featurizer = self.source.fit_featurizer(request.encoder)
             self.verified: Verified | None = None
             if request.verified is not None:
                 self.verified = read_verified(
@@ -122,6 +128,21 @@ class Inputs:
             "feature_columns": features,
             "verified_rows": 0 if self.verified is None else len(self.verified.rows),
         }
+
+
+def show_source(source: Source, featurizer: Featurizer | None) -> None:
+    """Say what was read, and what the Featurizer takes each column for."""
+    kinds = dict(source.dataset.column_kinds)
+    if source.is_streamed and featurizer is not None:
+        kinds |= source.sample.column_kinds
+    if featurizer is not None and featurizer.named_ and not featurizer.passes_through_:
+        used = set(featurizer.used_columns)
+        for name, kind in kinds.items():
+            if kind in ("words", "categories", "numbers", "dates") and name not in used:
+                kinds[name] = "unused"
+            elif kind == "words" and name in (*featurizer.text_columns_, *featurizer.categories_):
+                kinds[name] = "text" if name in featurizer.text_columns_ else "categories"
+    announce(source.dataset, kinds)
 
 
 def spell_groups(groups: list[list[str]], tags: list[Tag]) -> list[list[Tag]]:

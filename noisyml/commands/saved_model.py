@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from noisyml.commands.inputs import Request
+from noisyml.commands.inputs import Request, show_source
 from noisyml.features.featurizer import Featurizer
+from noisyml.readers.dataset import in_percent
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.read import FORMAT_OPTIONS
 from noisyml.storage.model_file import load, read_metadata
@@ -22,6 +23,7 @@ class SavedModel:
     featurizer: Featurizer | None
     reading: dict[str, Any]
     labels_checksum: int | None
+    counts_in_percent: bool = False  # fitted by a release that read 45% as 45
 
     @classmethod
     def load(cls, path: Path, team: Team) -> "SavedModel":
@@ -32,7 +34,14 @@ class SavedModel:
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
         metadata = read_metadata(path)
-        return cls(learner, featurizer, metadata.get("reading", {}), metadata.get("labels_checksum"))
+        counts_in_percent = "reading" in metadata and not metadata.get("percent_as_share")
+        return cls(
+            learner,
+            featurizer,
+            metadata.get("reading", {}),
+            metadata.get("labels_checksum"),
+            counts_in_percent,
+        )
 
     def columns(self) -> dict[str, Any]:
         """The options that pick the model's columns, where it knows their names."""
@@ -54,9 +63,15 @@ class SavedModel:
             name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
         }
         try:
-            return open_source(request.data, options | dict(request.reading) | self.columns(), team, cleanup)
+            source = open_source(
+                request.data, options | dict(request.reading) | self.columns(), team, cleanup
+            )
         except ValueError as error:
             message = str(error)
             for name in self.columns():
                 message = message.replace(f"{option(name)} names", "The model needs the column")
             raise ValueError(message) from None
+        show_source(source, self.featurizer)
+        if self.counts_in_percent:
+            source.dataset = in_percent(source.dataset)
+        return source

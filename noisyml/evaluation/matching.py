@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
-from noisyml.labels.names import find_names, name_key
+from noisyml.labels.names import are_names, find_names, name_key, quote
 from noisyml.labels.select import with_tags
 from noisyml.readers.files import note, option
+
+_SHOWN_PAIRS = 30  # how much of a matching by position the warning spells out
 
 
 def match_tags(Y: LabelsLike, tags: Sequence[Tag], *, from_lists: bool = False) -> Labels:
     """Labels with exactly a model's tags, in its order, as ``noisyml evaluate`` scores them.
 
-    Names match whatever their case and spacing, and unnamed columns match by position. If no column has a
+    Names match whatever their case and spacing, and unnamed ones by position, with a warning.
+    If no column has a
     tag's name, each may contain one, like ``joy_true`` for ``joy``. Other tags are dropped with a warning.
 
     Parameters
@@ -37,6 +40,13 @@ def match_tags(Y: LabelsLike, tags: Sequence[Tag], *, from_lists: bool = False) 
     """
     labels = as_labels(Y)
     if not labels.named and labels.shape[1] == len(tags):
+        if are_names(tags):
+            pairs = ", ".join(f"{at} = {quote(tag)}" for at, tag in enumerate(tags[:_SHOWN_PAIRS]))
+            note(
+                f"The labels are numbered, and are matched to the model's tags by position: {pairs}"
+                f"{', ...' * (len(tags) > _SHOWN_PAIRS)}. If they are numbered otherwise, write the tags' "
+                "names."
+            )
         return replace(labels, tags=tuple(tags))
     if not (from_lists and labels.named) and set(find_names(labels.tags, tags)) == {None}:
         labels = _named_after_contained_tags(labels, tags)

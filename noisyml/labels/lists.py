@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 
 from noisyml.labels.core import Labels, all_known, check_size, describe_row
 from noisyml.labels.matrix import cell_values, from_array, is_missing
-from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote
+from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote, whole_number
 from noisyml.labels.text import find_separator, split_cell
 
 _MAX_INDEX = 10_000_000  # a larger number in a list of tags is an id, not a column
+_ANSWER_FAMILIES = (
+    {"yes", "no", "y", "n", "true", "false"},
+    {"true", "false", "t", "f"},
+    {"ja", "nein", "wahr", "falsch"},
+    {"oui", "non", "vrai", "faux"},
+    {"sí", "no"},
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class FlatRows:
     ordered: bool  # no row was a set
     name: str
     index: pd.Index | None
+    separator: str | None  # what the cells of text were split at
 
     def where(self, item: int) -> str:
         """The row of an item, for a message."""
@@ -53,6 +61,7 @@ def split_rows(cells: Sequence[object], separator: str | None, name: str, index:
         ordered=not any(isinstance(cell, set | frozenset) for cell in cells),
         name=name,
         index=index,
+        separator=separator,
     )
 
 
@@ -67,12 +76,21 @@ def _items(cell: object, as_text: bool) -> Sequence[object]:
     return [str(cell) if as_text and isinstance(cell, Real) else cell]
 
 
+def are_answers(words: Iterable[str]) -> bool:
+    """Whether words for 0 and 1 belong together, as "ja" and "nein" do; "ja" and "no" name languages."""
+    keys = {key for word in words if (key := word.strip().casefold()).isalpha()}
+    return any(keys <= family for family in _ANSWER_FAMILIES)
+
+
 def is_matrix(rows: FlatRows, n_tags: int | None) -> bool:
     """Whether the rows are those of a 0/1 matrix, even a faulty one, and not lists of tags."""
     if not rows.ordered or rows.items.size == 0:
         return False
     widths = np.unique(rows.lengths[~rows.missing])
     numbers = cell_values(rows.items)
+    answers = rows.items[(numbers == 0) | (numbers == 1)]
+    if not are_answers({item for item in answers if isinstance(item, str)}):
+        return False
     binary = (numbers == 0) | (numbers == 1) | np.isnan(numbers)
     if len(widths) == 1 and binary.all():
         return not rows.missing.any() or (widths[0] > 1 if n_tags is None else widths[0] == n_tags)
@@ -128,8 +146,13 @@ def _distinct(rows: FlatRows) -> tuple[NDArray[np.intp], list[Tag]]:
                 "nor an index. Give one flat list of tags per row."
             )
     items = [None if isinstance(item, str) and not item.strip() else item for item in rows.items]
-    codes, distinct = pd.factorize(np.array(items, dtype=object))
-    return codes, [plain(item) for item in distinct]
+    codes, found = pd.factorize(np.array(items, dtype=object))
+    distinct = [plain(item) for item in found]
+    whole = [whole_number(item) if isinstance(item, str) else None for item in distinct]
+    if all(whole):  # 2 and 2.0 are one tag; but beside 2.1 they could be versions
+        renumbered, found = pd.factorize(np.array(whole, dtype=object))
+        codes, distinct = np.append(renumbered, -1)[codes], list(found)
+    return codes, distinct
 
 
 def _are_indices(names: list[str], tags: tuple[Tag, ...] | None, n_tags: int | None) -> bool:

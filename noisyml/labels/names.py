@@ -1,8 +1,10 @@
 """Compare names the way people mean them, and quote them in messages."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -34,13 +36,27 @@ def name_key(name: Hashable) -> str:
     return key.removesuffix(".") or key
 
 
+def whole_number(text: str) -> str | None:
+    """``2`` for 2, 2.0 or 2.000e+00, and None for text that is no whole number. Leading zeros stay."""
+    if match := re.fullmatch(r"\+?(-?[0-9]+)(?:\.0*)?", text.strip()):
+        return match[1]
+    if re.fullmatch(r"[0-9]\.[0-9]*e\+0[0-9]", text.strip()) and Decimal(text) % 1 == 0:
+        return str(int(Decimal(text)))
+    return None
+
+
 def find_names(wanted: Iterable[Hashable], among: Sequence[Hashable]) -> list[int | None]:
     """The position of each wanted name: an exact match, or else the only loose one, or else None."""
     exact = {name: position for position, name in enumerate(among)}
-    keys = [name_key(name) for name in among]
+    keys = [_loose_key(name) for name in among]
     counts = Counter(keys)
     loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
-    return [exact[name] if name in exact else loose.get(name_key(name)) for name in wanted]
+    return [exact[name] if name in exact else loose.get(_loose_key(name)) for name in wanted]
+
+
+def _loose_key(name: Hashable) -> str:
+    key = name_key(name)
+    return whole_number(key) or key
 
 
 def repeated(items: Iterable[Hashable]) -> list[Hashable]:

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -13,26 +14,36 @@ from noisyml.labels.core import describe_row
 from noisyml.labels.names import quote
 
 SEPARATORS = (";", ",", "|")
+# The same marks as Chinese, Japanese and Arabic keyboards type them. They count where no cell has the above.
+_OTHER_SEPARATORS = ("；", "，", "｜", "、", "؛", "،")
+_TWINS = (";；؛", ",，،", "|｜")  # a separator also stands for its twins, since typists switch keyboards
 _OPTION = "as_labels(separator=...), read_dataset(tag_separator=...) or --tag-separator"
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"(?:np\.str_\()?({_QUOTED})\)?")
-_OPENS_LIST = re.compile(r"\s*(\[\s*[\[{'\"]|\{\s*['\"]|\[[^\]]*$)")
-_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((\s*(?:['\"\d].*)?)\)|set\(()\)", re.DOTALL)
+_ITEM = re.compile(rf"[bu]?({_QUOTED})")
+_OPENS_LIST = re.compile(r"\s*(\[\s*[\[{'\"]|\{\s*['\"]|\[[^\]]*$|\[.*\s\.\.\.[\s,].*\]\s*$)", re.DOTALL)
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((\s*(?:['\"\d].*)?)\)|set\(()\)|character\(0()\)", re.DOTALL)
+# How NumPy, PyTorch and Python wrap a printed list, and how R and Spark write one.
+_WRAPPED = re.compile(r"(?:np\.)?(?:array|tensor|list|frozenset)\(([\[{].*[\]}])(?:,\s*\w+=.*)?\)", re.DOTALL)
+_CALLED = re.compile(r"(?:c(?=\([\"\d])|WrappedArray|ArraySeq)\((.*)\)", re.DOTALL)
+_SCALAR = re.compile(
+    rf"\b(?:(?:np|numpy)\.\w+|tensor)\(({_QUOTED}|[^(),\[\]]*)(?:,[^()\[\]]*)?\)|\bnp\.(True|False)_|{_QUOTED}"
+)
+_PRINTED_VALUE = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?|nan|True|False|None")
+
+_MARK = re.compile(r"(?<=\S) [^\W\d_]{1,3} (?=\S)|[\W_]+")  # punctuation, or a short word such as "and"
+_WITHIN_NAMES = " -_.'"  # marks that single names often have, so that one example proves nothing
 
 
 def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = None) -> str | None:
     """The one separator that a column of tag lists uses, or None if no cell has one."""
     texts = {cell: row for row, cell in reversed(list(enumerate(cells))) if isinstance(cell, str)}
     texts = {cell: row for cell, row in texts.items() if bracketed_list(cell) is None}
-    if broken := [row for cell, row in texts.items() if _OPENS_LIST.match(cell)]:
+    if broken := [row for cell, row in texts.items() if _OPENS_LIST.match(_as_plain_list(cell))]:
         raise ValueError(
             f"In {name}, {quote(cells[min(broken)])} at {describe_row(min(broken), index)} is not a whole "
             "list of names. Write it as ['a', 'b'] or as a;b."
         )
-    first = {
-        mark: min((row for cell, row in texts.items() if mark in cell), default=-1) for mark in SEPARATORS
-    }
-    found = {mark: row for mark, row in first.items() if row >= 0}
+    found = _first_rows(SEPARATORS, texts) or _first_rows(_OTHER_SEPARATORS, texts)
     if len(found) > 1:
         examples = " and ".join(
             f"{mark!r} ({describe_row(row, index)}: {quote(cells[row])})" for mark, row in found.items()
@@ -40,16 +51,26 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
         raise ValueError(
             f"In {name}, tags could be separated by {examples}. Name the separator with {_OPTION}."
         )
-    if not found:
-        _warn_if_joined({cell.strip() for cell in texts}, name)
-    return next(iter(found), None)
+    separator = next(iter(found), None)
+    _warn_if_joined({part for cell in texts for part in split_cell(cell, separator)}, name, separator)
+    return separator
+
+
+def _first_rows(marks: Sequence[str], texts: dict[str, int]) -> dict[str, int]:
+    rows = {mark: min((row for cell, row in texts.items() if mark in cell), default=-1) for mark in marks}
+    return {mark: row for mark, row in rows.items() if row >= 0}
 
 
 def split_cell(cell: str, separator: str | None) -> list[str]:
     """The tag names in one cell."""
-    parts = bracketed_list(cell)
+    if separator in ("><", "][", ")("):  # each name stands in its own brackets
+        parts: list[str] | None = cell.strip().strip(separator).split(separator)
+    else:
+        parts = bracketed_list(cell)
     if parts is None:
-        parts = [_bare(part.strip()) for part in (cell.split(separator) if separator else [cell])]
+        marks = next((list(twins) for twins in _TWINS if separator in list(twins)), [separator or ""])
+        pieces = re.split("|".join(map(re.escape, marks)), cell) if separator else [cell]
+        parts = [_bare(_without_scalars(piece).strip()) for piece in pieces]
     return [part.strip() for part in parts if part.strip()]
 
 
@@ -57,19 +78,36 @@ def _bare(part: str) -> str:
     return part[1:-1] if re.fullmatch(_QUOTED, part) else part
 
 
+def _without_scalars(text: str) -> str:
+    """``np.float64(1.0)`` as ``1.0``; quoted text stays as it is."""
+    if "(" not in text and "np." not in text:
+        return text
+    return _SCALAR.sub(lambda match: match[1] or match[2] or match[0], text)
+
+
+def _as_plain_list(cell: str) -> str:
+    text = cell.strip()
+    if match := _WRAPPED.fullmatch(text):
+        text = match[1]
+    elif match := _CALLED.fullmatch(text):
+        text = f"[{match[1]}]"
+    return _without_scalars(text)
+
+
 def bracketed_list(cell: str) -> list[str] | None:
-    """The items of a list as Python, NumPy or JSON prints it; None for any other text."""
-    match = _BRACKETED.fullmatch(cell.strip())
+    """The items of a list as Python, NumPy, PyTorch, R or JSON prints it; None for any other text."""
+    text = _as_plain_list(cell)
+    match = _BRACKETED.fullmatch(text)
     if match is None:
         return None
     inside = match[match.lastindex or 0]
     if not _ITEM.sub("", inside).strip(", \t\r\n"):
         return [_unquote(item) for item in _ITEM.findall(inside)]
-    if re.search(r"[\[\]{}]|^[^(]*\)", inside) or _OPENS_LIST.match(cell):
+    if re.search(r"[\[\]{}]|^[^(]*\)", inside) or _OPENS_LIST.match(text):
         return None
-    if re.fullmatch(r"[\d.\s]+", inside):
-        return [number.removesuffix(".") for number in inside.split()]
-    return [item.strip().strip("'\"") for item in re.split("[,;|]", inside)]
+    if all(map(_PRINTED_VALUE.fullmatch, values := inside.replace(",", " ").split())):
+        return [value.removesuffix(".") for value in values]
+    return [item.strip().strip("'\"") for item in re.split("[,;|，；、]", inside)]
 
 
 def _unquote(item: str) -> str:
@@ -80,15 +118,34 @@ def _unquote(item: str) -> str:
     return item[1:-1]
 
 
-def _warn_if_joined(names: Collection[str], name: str) -> None:
-    """Warn where the names with a space, slash or plus in them look like combinations of other names."""
-    for mark in (" ", "\n", "\t", "/", "+"):
-        compounds = {text: set(map(str.strip, text.split(mark))) for text in sorted(names) if mark in text}
-        n_joined = sum(all(part and part in names for part in parts) for parts in compounds.values())
-        if 2 * n_joined > len(compounds) or len(set().union(*compounds.values())) < len(compounds):
+def _core(text: str) -> str:
+    """A name without letter case and the punctuation around it: "<Cat>" and "#cat" are both "cat"."""
+    return re.sub(r"^[\W_]+|[\W_]+$", "", text).casefold()
+
+
+def _warn_if_joined(names: Collection[str], name: str, separator: str | None) -> None:
+    """Warn of any mark that joins names which also stand alone, or which recur in many combinations."""
+    alone = set(map(_core, names))
+    compounds: dict[str, dict[str, set[str]]] = defaultdict(dict)
+    for text in sorted(names):
+        inner = re.sub(r"^[\W_]+|[\W_]+$", "", text)
+        runs = {*_MARK.findall(inner), *re.findall(r"\s+", inner)}
+        for mark in {
+            run if run.strip().isalpha() else run.strip() or run.strip(" ")[:1] or " " for run in runs
+        }:
+            if len(parts := set(map(_core, inner.split(mark))) - {""}) > 1:
+                compounds[mark][text] = parts
+    for mark, own in sorted(compounds.items(), key=lambda item: (item[0] in _WITHIN_NAMES, item[0])):
+        joined = [text for text, parts in own.items() if parts <= alone]
+        recombines = separator is None and len(set().union(*own.values())) < len(own)
+        if mark in _WITHIN_NAMES:
+            is_suspect = 2 * len(joined) > len(own) or (recombines and mark == " ")
+        else:
+            is_suspect = bool(joined) or recombines
+        if is_suspect:
             warnings.warn(
-                f"In {name}, {quote(next(iter(compounds)))} is read as one tag. If {mark!r} separates tags, "
-                f"say so with {_OPTION}.",
+                f"In {name}, {quote(next(iter(joined or own)))} is read as one tag. If {mark!r} separates "
+                f"tags, say so with {_OPTION}.",
                 stacklevel=2,
             )
             return

@@ -2,5 +2,6 @@
 
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.read import read_dataset
+from noisyml.readers.summary import describe_dataset
 
-__all__ = ["Dataset", "read_dataset"]
+__all__ = ["Dataset", "describe_dataset", "read_dataset"]

@@ -13,7 +13,7 @@ Names = str | Sequence[str]
 """Column names: a list, or text with commas between them. Each may be a glob such as ``tag_*``."""
 
 LABEL_COLUMNS = ("labels", "tags", "label", "tag")
-_SAVED_INDEX = ("Unnamed: 0", "__index_level_0__")
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,12 @@ class Roles:
     categories: list[str]
     id: str | None
     fold_by: str | None
+    annotator: str | None = None
+    image: str | None = None
+
+
+class MissingColumnError(ValueError):
+    """A column that is needed is not there, which may be because the header was misread."""
 
 
 def split_names(names: Names | None) -> list[str]:
@@ -65,14 +71,15 @@ def _search(name: str, columns: Sequence[str], argument: str, taken: Collection[
     if free := [column for column in found if column not in taken]:
         return free
     close = difflib.get_close_matches(name, [column for column in columns if column not in taken], n=1)
-    raise ValueError(
+    raise MissingColumnError(
         f"{option(argument)} names {quote(name)}, but no column has that name. "
         + (f"Did you mean {quote(close[0])}? " if close else "")
         + f"The columns are {name_some(columns, 15)}."
     )
 
 
-def _select_one(name: str | None, columns: Sequence[str], argument: str) -> str | None:
+def select_one(name: str | None, columns: Sequence[str], argument: str) -> str | None:
+    """The one column that an option names."""
     chosen = select_columns(name, columns, argument)
     if len(chosen) > 1:
         raise ValueError(f"{option(argument)} fits {name_some(chosen)}. Name one column.")
@@ -82,7 +89,7 @@ def _select_one(name: str | None, columns: Sequence[str], argument: str) -> str 
 def _default_labels(columns: Sequence[str]) -> list[str]:
     found = [column for column in columns if name_key(column) in LABEL_COLUMNS]
     if len(found) != 1:
-        raise ValueError(
+        raise MissingColumnError(
             f"Say which columns hold the labels with {option('labels')}: one column of tag lists, or several "
             f"columns of 0 and 1. The columns are {name_some(columns, 15)}."
         )
@@ -99,13 +106,24 @@ def assign_roles(
     ignore: Names | None = None,
     fold_by: str | None = None,
     categories: Names | None = None,
+    annotator: str | None = None,
+    image: str | None = None,
+    not_features: Collection[str] = (),
 ) -> Roles:
-    """Apply the column options. The features default to the ``text`` columns, or else to all the rest."""
-    id_column, fold_column = _select_one(id, columns, "id"), _select_one(fold_by, columns, "fold_by")
+    """Apply the column options.
+
+    The features default to the ``text`` and ``image`` columns, or else to all that have no other part and
+    are not among ``not_features``.
+    """
+    voter, pictures = select_one(annotator, columns, "annotator"), select_one(image, columns, "image")
+    content = [] if pictures is None else [pictures]
+    id_column, fold_column = select_one(id, columns, "id"), select_one(fold_by, columns, "fold_by")
     ignored = set(select_columns(ignore, columns, "ignore"))
     texts = select_columns(text, columns, "text", ignored)
-    keys = {column for column in (id_column, fold_column) if column is not None}
-    taken = ignored | set(texts)
+    keys = {column for column in (id_column, fold_column, voter) if column is not None}
+    texts = [name for name in texts if name != pictures]
+    content = texts + content
+    taken = ignored | set(content)
     label_columns = select_columns(
         _default_labels(columns) if labels is None else labels, columns, "labels", taken | keys
     )
@@ -113,26 +131,28 @@ def assign_roles(
     if features is not None:
         others = [
             name
-            for name in select_columns(features, columns, "features", taken - set(texts))
-            if name not in texts
+            for name in select_columns(features, columns, "features", taken - set(content))
+            if name not in content
         ]
     else:
-        taken |= keys
-        others = [] if texts else _without_saved_index([name for name in columns if name not in taken])
+        taken |= keys | set(not_features)
+        others = [] if content else _without_saved_index([name for name in columns if name not in taken])
     return Roles(
         label_columns,
         texts,
-        texts + others,
+        content + others,
         select_columns(categories, columns, "categories"),
         id_column,
         fold_column,
+        voter,
+        pictures,
     )
 
 
 def _without_saved_index(columns: list[str]) -> list[str]:
-    if ids := [name for name in columns if name in _SAVED_INDEX]:
+    if ids := [name for name in columns if _SAVED_INDEX.fullmatch(name)]:
         note(
             f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in "
             f"{option('features')}."
         )
-    return [name for name in columns if name not in _SAVED_INDEX]
+    return [name for name in columns if name not in ids]

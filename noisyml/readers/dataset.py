@@ -1,6 +1,6 @@
 """Interpret a table's columns as features, labels and ids."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml.labels import Labels, Tag
-from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.columns import Names, Roles, assign_roles
-from noisyml.readers.files import naming, note, option
+from noisyml.labels.votes import Votes
+from noisyml.readers import row_doubts
+from noisyml.readers.cells import Values, is_error
+from noisyml.readers.cells import cell_text as cell_text
+from noisyml.readers.columns import Names, Roles
+from noisyml.readers.copies import warn_of_copies
+from noisyml.readers.feature_columns import read_feature
+from noisyml.readers.files import naming, option
 from noisyml.readers.label_columns import read_labels
-from noisyml.readers.numbers import read_numbers
+from noisyml.readers.label_options import LabelOptions
+from noisyml.readers.merging import group_lines, merge_labels, one_line_per_row, read_votes
+from noisyml.readers.origin import Origin
+from noisyml.readers.plan import plan_reading
+from noisyml.readers.selection import Where
 from noisyml.readers.table import Table
 
 RawFeatures: TypeAlias = np.ndarray | sparse.csr_matrix | pd.DataFrame
@@ -30,7 +39,7 @@ class Dataset:
     ----------
     X : ndarray, sparse matrix or DataFrame
         Rows × features. A matrix where all features are numbers, with NaN for a gap. Otherwise a DataFrame
-        of numbers, categories and texts, indexed by :attr:`ids`, for a ``Featurizer``.
+        of numbers, dates, categories and texts, indexed by :attr:`ids`, for a ``Featurizer``.
     labels : Labels
         The labels with their tag names and row ids. Without label columns, it has no tags.
     feature_names : list of str
@@ -44,9 +53,19 @@ class Dataset:
     label_columns : list of str
         The columns that the labels came from.
     is_test : ndarray of bool or None
-        The publisher's split, where an ``.npz`` file has one.
+        The publisher's split, where an ``.npz`` or ``.mat`` file has one.
     Y_noisy : ndarray or None
-        The observed labels, where an ``.npz`` file has them beside the reference labels.
+        The observed labels, where an ``.npz`` or ``.mat`` file has them beside the reference labels.
+    votes : Votes or None
+        Each annotator's labels, where the file has one line per vote. :attr:`labels` is then their majority.
+    image_column : str or None
+        The column of X that holds the paths of pictures.
+    column_kinds : mapping
+        What each column of the file was taken for: "labels", "id", "annotator", "folds", "filter", "text",
+        "pictures", "numbers", "vectors", "dates", "categories", "words" (text or categories, as a
+        ``Featurizer`` decides) or "unused". Empty for formats without named columns.
+    origin : Origin or None
+        The lines of the file that each row came from, and how its labels are written there.
     """
 
     X: RawFeatures
@@ -58,6 +77,10 @@ class Dataset:
     label_columns: list[str] = field(default_factory=list)
     is_test: NDArray[np.bool_] | None = None
     Y_noisy: np.ndarray | None = None
+    votes: Votes | None = None
+    image_column: str | None = None
+    column_kinds: Mapping[str, str] = field(default_factory=dict)
+    origin: Origin | None = None
 
     @cached_property
     def Y(self) -> np.ndarray:
@@ -74,8 +97,31 @@ class Dataset:
         """Each row's id; without an id column, its position counted from 0."""
         return self.labels.row_ids
 
+    @property
+    def is_picture_folder(self) -> bool:
+        """Whether the rows are the pictures of a folder, whose subfolders are the classes."""
+        return self.origin is not None and self.origin.format == "pictures"
+
     def __repr__(self) -> str:
         return f"Dataset({self.X.shape[0]:,} rows, {self.X.shape[1]:,} features, {len(self.tags):,} tags)"
+
+
+def with_options(dataset: Dataset, options: Mapping[str, object]) -> Dataset:
+    """The data set, with the options that it was read with in its origin."""
+    return replace(dataset, origin=dataset.origin and replace(dataset.origin, options=dict(options)))
+
+
+def in_percent(dataset: Dataset) -> Dataset:
+    """The data set with ``45%`` as 45 and not 0.45, as models from before that rule expect it."""
+    names = [] if dataset.origin is None else list(dataset.origin.percent_columns)
+    if not names:
+        return dataset
+    X = dataset.X.copy()
+    if isinstance(X, pd.DataFrame):
+        X[names] *= 100
+    else:
+        X[:, [dataset.feature_names.index(name) for name in names]] *= 100
+    return replace(dataset, X=X)
 
 
 def plain_matrix(labels: Labels) -> np.ndarray:
@@ -89,6 +135,10 @@ def to_dataset(
     tags: Sequence[Tag] | None = None,
     tag_separator: str | None = None,
     blank: str | None = None,
+    no_tags: Values | None = None,
+    unknown: Values | None = None,
+    where: Where | None = None,
+    merge_rows: bool = False,
     **columns: Names | None,
 ) -> Dataset:
     """Interpret a table, or one batch of a larger one. The options are those of :func:`read_dataset`.
@@ -97,45 +147,71 @@ def to_dataset(
     same columns.
     """
     with naming(table.path):
-        roles = assign_roles(list(table.frame.columns), **columns)  # type: ignore[arg-type]
-        if not roles.features and columns.get("features") is None:
-            raise ValueError(
-                f"No column is left to learn from. Check {option('labels')} and {option('ignore')}."
-            )
-        return build_dataset(table, roles, tags, tag_separator, blank)
+        options = LabelOptions(tags, tag_separator, blank, no_tags, unknown)
+        plan = plan_reading(table, where, merge_rows, columns)
+        dataset = build_dataset(plan.table, plan.roles, options, merge_rows, len(table.frame))
+    warn_of_copies(dataset, table.path.name, are_named=columns.get("features") is not None)
+    kinds = {name: "filter" if name in plan.filters else "unused" for name in table.frame.columns}
+    return replace(dataset, column_kinds=kinds | dict(dataset.column_kinds))
 
 
 def build_dataset(
-    table: Table, roles: Roles, tags: Sequence[Tag] | None, tag_separator: str | None, blank: str | None
+    table: Table, roles: Roles, options: LabelOptions, merge_rows: bool = False, n_records: int | None = None
 ) -> Dataset:
-    """Read each column for its part."""
-    ids = _read_ids(table, roles.id)
-    labels = replace(read_labels(table, roles.labels, tags, tag_separator, blank), index=ids)
-    columns: dict[str, pd.Series | np.ndarray] = {}
-    for name in roles.features:
-        columns |= _read_feature(table, name, roles)
+    """Read each column for its part. ``n_records`` is the size of the table before any rows were left out."""
+    grouping = group_lines(table, roles.id, may_repeat=merge_rows or roles.annotator is not None)
+    labels, style = read_labels(table, roles.labels, options)
+    labels = record_labels = replace(labels, index=None)
+    votes = None
+    if roles.annotator is not None and roles.labels:
+        votes = read_votes(table, grouping, labels, roles.annotator, merge_rows)
+        labels = votes.majority()
+    elif merge_rows or roles.annotator is not None:
+        labels = merge_labels(labels, grouping.rows)
+    labels = replace(labels, index=grouping.ids)
+    rows = one_line_per_row(table, grouping, [*roles.features, *filter(None, [roles.fold_by])])
+    features = {name: read_feature(rows, name, roles) for name in roles.features}
+    columns = {name: column for feature in features.values() for name, column in feature.columns.items()}
     if all(column.dtype.kind == "f" for column in columns.values()):
         X = np.column_stack(list(columns.values())) if columns else np.empty((labels.shape[0], 0))
     else:
         X = pd.DataFrame(columns).set_axis(labels.row_ids)
+    if roles.labels:
+        _warn_of_rows(table, roles, record_labels, grouping.rows if merge_rows else None)
+    keys = {roles.fold_by: "folds", roles.annotator: "annotator", roles.id: "id"}
     return Dataset(
         X,
         labels,
         feature_names=list(columns),
         text_columns=roles.text,
         texts=joined_texts([columns[name] for name in roles.text]) if roles.text else None,
-        row_groups=None if roles.fold_by is None else _read_groups(table.frame[roles.fold_by]),
+        row_groups=None if roles.fold_by is None else _read_groups(rows, roles.fold_by),
         label_columns=roles.labels,
+        votes=votes,
+        image_column=roles.image,
+        column_kinds=dict.fromkeys(roles.labels, "labels")
+        | {name: kind for name, kind in keys.items() if name is not None}
+        | {name: feature.kind for name, feature in features.items()},
+        origin=Origin(
+            table.path,
+            table.format,
+            n_records or len(table.frame),
+            np.arange(len(table.frame)) if table.records is None else table.records,
+            table.lines,
+            grouping.rows,
+            record_labels,
+            style,
+            tuple(name for name, feature in features.items() if feature.is_percent),
+        ),
     )
 
 
-def cell_text(cell: object) -> str:
-    """A cell as text: "" if it is empty, and the items of a list joined by spaces."""
-    if isinstance(cell, list | tuple | np.ndarray):
-        return " ".join(map(cell_text, cell))
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if is_missing(cell) or cell is pd.NaT else str(cell)
+def _warn_of_rows(table: Table, roles: Roles, labels: Labels, merged: NDArray[np.intp] | None) -> None:
+    row_doubts.warn_of_skipped_rows(table, roles, labels)
+    if merged is not None:
+        row_doubts.warn_of_answer_column(table, roles, merged)
+    elif roles.annotator is None:
+        row_doubts.warn_of_split_rows(table, roles, labels)
 
 
 def joined_texts(columns: Iterable[Iterable[object]]) -> list[str]:
@@ -143,70 +219,13 @@ def joined_texts(columns: Iterable[Iterable[object]]) -> list[str]:
     return ["\n".join(filter(None, map(cell_text, cells))) for cells in zip(*columns, strict=True)]
 
 
-def _texts(column: pd.Series) -> pd.Series:
-    return pd.Series([cell_text(cell) for cell in column.tolist()], dtype=object)
-
-
-def _read_ids(table: Table, name: str | None) -> pd.Index | None:
-    if name is None:
-        starts_later = table.format == "parquet" and len(table.lines) and table.lines[0] > 0
-        return pd.RangeIndex(table.lines[0], table.lines[-1] + 1) if starts_later else None
-    cells = table.frame[name].tolist()
-    if not all(type(cell) is int for cell in cells):
-        cells = [cell_text(cell).strip() for cell in cells]
-    ids = pd.Index(cells, name=name)
-    remedy = f"Give every row its own id, or leave out {option('id')}"
-    if "" in cells:
-        raise ValueError(f"The id column {quote(name)} is empty at {table.where(cells.index(''))}. {remedy}.")
-    if not ids.is_unique:
-        again = int(ids.duplicated().argmax())
-        raise ValueError(
-            f"The id {quote(cells[again])} stands at both {table.where(cells.index(cells[again]))} and "
-            f"{table.where(again)}. {remedy}; {option('fold_by')} is for rows that belong together."
-        )
-    return ids
-
-
-def _read_groups(column: pd.Series) -> NDArray[np.intp]:
+def _read_groups(table: Table, name: str) -> NDArray[np.intp]:
     """Number the groups; a row with an empty cell is a group of its own."""
-    keys = [name_key(text) or row for row, text in enumerate(_texts(column))]
-    return pd.factorize(np.array(keys, dtype=object))[0]
-
-
-def _read_feature(table: Table, name: str, roles: Roles) -> dict[str, pd.Series | np.ndarray]:
-    """The columns of X that one column of the table gives."""
-    column = table.frame[name]
-    if name in roles.text:
-        return {name: _texts(column)}
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "M":
-        return {name: column}
-    if name in roles.categories:
-        return {name: _texts(column).str.strip().astype("category")}
-    if column.dtype == object and any(isinstance(cell, list | dict | np.ndarray) for cell in column):
-        return _read_vectors(table, name)
-    numbers = read_numbers(column, table.where, table.decimal)
-    if numbers is None:
-        return {name: _texts(column).str.strip()}
-    if name_key(name) == "id":
-        note(f"The column {quote(name)} is used as a feature. If it names the rows, set {option('id')}.")
-    return {name: numbers}
-
-
-def _read_vectors(table: Table, name: str) -> dict[str, pd.Series | np.ndarray]:
-    """A column of equally long lists of numbers, such as embeddings, as ``name[0]``, ``name[1]``, ..."""
-    vectors: list[np.ndarray] = []
-    for row, cell in enumerate(table.frame[name]):
-        flat = isinstance(cell, np.ndarray) or (
-            isinstance(cell, list) and not any(isinstance(x, list) for x in cell)
-        )
-        vector = np.asarray(cell if flat else None)
-        if vector.dtype.kind not in "biuf" or (vectors and vector.shape != vectors[0].shape):
+    texts = [cell_text(cell) for cell in table.frame[name].tolist()]
+    for row, text in enumerate(texts):
+        if is_error(text):
             raise ValueError(
-                f"Column {quote(name)} holds {quote(cell)} at {table.where(row)}. Lists can be features "
-                f"only if all hold equally many numbers. Name the column in {option('text')} or "
-                f"{option('ignore')}."
+                f"The column of {option('fold_by')} holds the error {quote(text)} in "
+                f"{table.cell(row, name)}. Correct it, or leave the cell empty."
             )
-        vectors.append(vector)
-    matrix = np.stack(vectors)
-    matrix = matrix.astype(np.result_type(matrix, np.float32), copy=False)
-    return {f"{name}[{at}]": matrix[:, at] for at in range(matrix.shape[1])}
+    return pd.factorize(np.array([name_key(text) or row for row, text in enumerate(texts)], dtype=object))[0]

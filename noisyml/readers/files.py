@@ -6,10 +6,12 @@ import gzip
 import io
 import lzma
 import math
+import os
 import re
 import warnings
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,16 +20,15 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from noisyml.readers import limits
+from noisyml.readers.signatures import (
+    FORMATS,
+    PICTURE_SUFFIXES,
+    STARTS,
+    SUFFIXES,
+    refuse_by_start,
+    refuse_by_suffix,
+)
 
-FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arff", "libsvm", "npz")
-_SUFFIXES = {f".{name}": name for name in FORMATS} | {
-    ".tsv": "csv",
-    ".xlsm": "xlsx",
-    ".json": "jsonl",
-    ".ndjson": "jsonl",
-    ".pq": "parquet",
-    ".svm": "libsvm",
-}
 _OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.GzipFile,
     b"BZh9": bz2.BZ2File,
@@ -37,8 +38,12 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 # The whole file must decode, but only its start is judged for looking like text. Column names are plainer
 # than cells: of 48, 64, 128 and 512 bytes, 64 misread the fewest generated files.
 _JUDGED_BYTES = 64
-_OTHER_BINARIES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"%PDF-", b"\x93NUMPY", b"\x80\x04", b"\x80\x05")
 _CHUNK_BYTES = 2**20
+_SNIFFED_LINES = 50  # how many lines of a file, or files of a folder, show its format
+_REGULAR_SHARE = 0.7  # of a table's lines, at least this share has equally many delimiters
+_FASTTEXT = b"__label__"
+_HIDDEN = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+NO_HEADER = "header=False (--no-header)"
 
 
 def option(name: str) -> str:
@@ -75,10 +80,7 @@ class TextFile:
 def read_text(path: Path, encoding: str | None = None) -> TextFile:
     """Read a text file, which may be packed with gzip, bzip2 or xz."""
     data = _unpack(path)
-    if data.startswith(_OTHER_BINARIES):
-        raise ValueError(
-            f"This is not a text file. Save the data in one of these formats: {', '.join(FORMATS)}."
-        )
+    refuse_by_start(data[:32])
     text = TextFile(data, _check_encoding(data, encoding) if encoding else _find_encoding(data, path))
     if not any(line.strip() for line in text.lines()):
         raise ValueError("The file is empty. Export the data again.")
@@ -156,6 +158,9 @@ def open_zip(path: Path, kind: str) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile:
+        with path.open("rb") as file:
+            if not (start := file.read(32)).startswith(b"PK"):
+                refuse_by_start(start)
         raise ValueError(f"This is not an {kind} file, or it is empty or cut off. Export it again.") from None
     try:
         limits.check_unpacked(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
@@ -170,25 +175,100 @@ def format_suffix(path: Path) -> str:
     return Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
 
 
+def files_below(folder: Path) -> Iterator[Path]:
+    """The files at any depth, in the order of their names. Hidden ones and the systems' own are left out."""
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=_raise):
+        # A link to a folder that is being walked would never end.
+        walked = {each.resolve() for each in (Path(parent), *Path(parent).parents)}
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not _HIDDEN.fullmatch(name) and Path(parent, name).resolve() not in walked
+        )
+        yield from (Path(parent, name) for name in sorted(files) if not _HIDDEN.fullmatch(name))
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
 def find_format(path: Path, format: str | None = None) -> str:
-    """One of :data:`FORMATS`: as stated, by the file's extension, or else by its first line."""
+    """One of ``FORMATS``: as stated, by the file's extension, or else by its first lines."""
     if format is not None:
         if format not in FORMATS:
             raise ValueError(f"{option('format')} must be one of {', '.join(FORMATS)}, not {format!r}.")
         return format
     if path.is_dir():
-        return "parquet"
+        return _folder_format(path)
     suffix = format_suffix(path)
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
-    start = _unpack(path, _CHUNK_BYTES).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    first = next(
-        (line for line in map(bytes.strip, start.splitlines()) if line and line[:1] not in b"#%"), b""
-    )
+    named = SUFFIXES.get(suffix)
+    if named == "npz" and _is_one_sparse_matrix(path):
+        return "matrix"
+    if named not in (None, "csv"):
+        return str(named)
+    start = _unpack(path, _CHUNK_BYTES)
+    if found := next((name for mark, name in STARTS.items() if start.startswith(mark)), None):
+        return found
+    refuse_by_suffix(suffix)
+    lines = _first_lines(start)
+    first = next((line for line in lines if line[:1] not in b"#%"), b"")
+    if first.startswith(_FASTTEXT) and not re.search(rb"[,;]" + _FASTTEXT, first):
+        return "fasttext"
+    if named == "csv":
+        return named
+    refuse_by_start(start)
     if first.lower().startswith(b"@relation"):
         return "arff"
-    if re.match(rb"\d+\s+\d+\s+\d+$|([-+\d, ]*\s)?(qid|\d+):[-+.\d]", first):
-        return "libsvm"
-    return "jsonl" if re.match(rb"\[?\s*\{|\[$", first) else "csv"
+    if re.match(rb"\[?\s*\{|\[$", first):
+        return "jsonl"
+    if any(re.search(rb"(^|\s)" + _FASTTEXT, line) for line in lines[:_SNIFFED_LINES]) and (
+        _FASTTEXT in first or not _is_delimited(lines)
+    ):
+        return "fasttext"
+    if re.fullmatch(rb"\d+ \d+", first) and all(re.match(rb"\d+:", line) for line in lines[1:_SNIFFED_LINES]):
+        return "matrix"
+    return "libsvm" if re.match(rb"\d+\s+\d+\s+\d+$|([-+.\de, ]*\s)?(qid|\d+):[-+.\d]", first) else "csv"
+
+
+def is_unrecognised(path: Path) -> bool:
+    """Whether neither the extension nor the first lines of a text file show that it is a table."""
+    return format_suffix(path) not in SUFFIXES and not _is_delimited(
+        _first_lines(_unpack(path, _CHUNK_BYTES))
+    )
+
+
+def _first_lines(start: bytes) -> list[bytes]:
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    return [line for line in map(bytes.strip, text.splitlines()) if line]
+
+
+def _is_delimited(lines: list[bytes]) -> bool:
+    """Whether some delimiter occurs equally often on most lines, outside quotation marks."""
+    bare = [re.sub(rb'"[^"]*"', b"", line) for line in lines[:_SNIFFED_LINES]]
+    for mark in (b",", b";", b"\t", b"|"):
+        for count, n_lines in Counter(line.count(mark) for line in bare).most_common(1):
+            if count and n_lines >= _REGULAR_SHARE * len(bare):
+                return True
+    return False
+
+
+def _is_one_sparse_matrix(path: Path) -> bool:
+    """Whether ``scipy.sparse.save_npz`` wrote this file."""
+    with open_zip(path, "npz") as archive:
+        return {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist())
+
+
+def _folder_format(folder: Path) -> str:
+    """Parquet's files decide; else pictures or Arrow's files, whichever there are more of."""
+    counts: Counter[str] = Counter()
+    for file in files_below(folder):
+        suffix = file.suffix.lower()
+        counts["pictures" if suffix in PICTURE_SUFFIXES else SUFFIXES.get(suffix, "other")] += 1
+        if counts["parquet"] > counts["pictures"] or counts["pictures"] > _SNIFFED_LINES:
+            break
+    format = max(("parquet", "pictures", "arrow"), key=counts.__getitem__)
+    if counts and not counts[format] and not counts["other"]:
+        raise ValueError(
+            "A folder must hold Parquet files, or a subfolder of pictures per class. Name one file."
+        )
+    return format

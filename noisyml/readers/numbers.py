@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from noisyml.labels.matrix import UNKNOWN_WORDS, is_missing
 from noisyml.labels.names import quote
+from noisyml.readers.cells import is_error
 from noisyml.readers.files import option
 
-_GAPS = frozenset((*UNKNOWN_WORDS, "-", "--", "none"))
+_GAPS = frozenset((*UNKNOWN_WORDS, "-", "--", "none", "nat"))
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -25,8 +26,22 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
+_TRUTH_VALUES = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "1"), 1.0) | dict.fromkeys(
+    ("false", "falsch", "faux", "falso", "0"), 0.0
+)
 _UNIT = re.compile(r"^[$€£¥₹] ?| ?[$€£¥₹%]$|(?<=\d) [^\W\d]{1,3}$")
-_MOSTLY_NUMBERS = 0.7  # from this share of numbers, the other cells of a column are taken for mistakes
+MOSTLY_NUMBERS = 0.7  # from this share of numbers, the other cells of a column are taken for mistakes
+
+
+def is_gap(cell: object) -> bool:
+    """Whether a feature's cell is empty, or holds a word for that."""
+    return is_missing(cell) or cell is pd.NaT or (isinstance(cell, str) and cell.strip().casefold() in _GAPS)
+
+
+def has_percent_signs(column: pd.Series) -> bool:
+    """Whether a column of numbers writes them as ``45%``."""
+    first = next((cell for cell in column if not is_gap(cell)), None)
+    return isinstance(first, str) and first.rstrip().endswith(("%", "％"))
 
 
 def parse_number(text: str, decimal: str) -> float | None:
@@ -49,6 +64,8 @@ def read_numbers(
     column: pd.Series, where: Callable[[int], str], decimal: str | None = None, *, required: bool = False
 ) -> NDArray[np.floating] | None:
     """A column as numbers with NaN for gaps, or None if it holds something else.
+
+    ``45%`` is 0.45 and ``True`` is 1, as they are in formats that type their cells.
 
     Parameters
     ----------
@@ -102,7 +119,7 @@ def _without_unit(cells: list[str | float]) -> list[str | float]:
     """Drop a currency sign or unit that every cell has."""
     units = set()
     for cell in cells:
-        if isinstance(cell, str):
+        if isinstance(cell, str) and not is_error(cell):
             units.add(match[0].strip() if (match := _UNIT.search(cell)) else "")
             if len(units) > 1 or "" in units:
                 return cells
@@ -113,11 +130,16 @@ def _read_written(
     column: pd.Series, where: Callable[[int], str], decimal: str | None, required: bool
 ) -> NDArray[np.floating] | None:
     codes, distinct = pd.factorize(column.to_numpy(dtype=object), use_na_sentinel=False)
-    cells = _without_unit([_clean(cell) for cell in distinct])
+    cells = [_clean(cell) for cell in distinct]
+    if all(cell.casefold() in _TRUTH_VALUES for cell in cells if isinstance(cell, str)):
+        return np.array([_TRUTH_VALUES[c.casefold()] if isinstance(c, str) else c for c in cells])[codes]
+    is_broken = np.array([is_error(cell) for cell in cells])
+    scale = np.array([100 if isinstance(cell, str) and cell.endswith("%") else 1 for cell in cells])
+    cells = _without_unit(cells)
     readings, failed = {}, {}
     for mark in _NUMBER:
         parsed = [parse_number(cell, mark) if isinstance(cell, str) else cell for cell in cells]
-        readings[mark] = np.array(parsed, dtype=np.float64)[codes]
+        readings[mark] = (np.array(parsed, dtype=np.float64) / scale)[codes]
         failed[mark] = np.array([number is None for number in parsed], dtype=bool)[codes]
     best = min(_NUMBER, key=lambda mark: (failed[mark].sum(), mark != decimal))
 
@@ -127,7 +149,8 @@ def _read_written(
 
     if failed[best].any():
         n_numbers = (~(np.isnan(readings["."]) & np.isnan(readings[","]))).sum()
-        if not required and n_numbers < _MOSTLY_NUMBERS * (n_numbers + (failed["."] & failed[","]).sum()):
+        n_words = (failed["."] & failed[","] & ~is_broken[codes]).sum()
+        if not required and n_numbers < max(MOSTLY_NUMBERS * (n_numbers + n_words), 1):
             return None
         raise ValueError(
             f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "

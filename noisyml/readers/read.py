@@ -1,45 +1,53 @@
 """The two ways in: a file as a table of raw cells, or as a data set."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from noisyml._types import PathLike
 from noisyml.labels import Tag
-from noisyml.readers.columns import LABEL_COLUMNS, Names, matching, split_names
-from noisyml.readers.dataset import Dataset, to_dataset
-from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.cells import Values
+from noisyml.readers.columns import LABEL_COLUMNS, Names, matching, select_columns, split_names
+from noisyml.readers.dataset import Dataset, to_dataset, with_options
+from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, naming, option
+from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
+from noisyml.readers.formats.fasttext import read_fasttext
 from noisyml.readers.formats.jsonl import read_jsonl
 from noisyml.readers.formats.libsvm import read_libsvm
+from noisyml.readers.formats.mat import read_mat
+from noisyml.readers.formats.matrix import read_matrices
 from noisyml.readers.formats.mulan import read_arff
 from noisyml.readers.formats.npz import read_npz
 from noisyml.readers.formats.parquet import read_parquet
+from noisyml.readers.formats.pictures import PATH, read_pictures
 from noisyml.readers.formats.xlsx import read_xlsx
+from noisyml.readers.label_options import LABEL_OPTIONS, LabelOptions
 from noisyml.readers.numbers import find_decimal
+from noisyml.readers.selection import Where
+from noisyml.readers.signatures import FORMATS
 from noisyml.readers.table import SAMPLE_ROWS, Table
 
-TABLE_FORMATS = ("csv", "xlsx", "jsonl", "parquet")
-_TABLE_OPTIONS = (
-    "labels",
-    "text",
-    "id",
-    "features",
-    "ignore",
-    "fold_by",
-    "categories",
-    "tag_separator",
-    "blank",
-)
+TABLE_FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arrow", "fasttext")
+ARRAY_FORMATS = ("npz", "mat", "matrix")  # their features have no names
+LAYOUT_OPTIONS = ("format", "sheet", "header_line", "header", "delimiter", "decimal", "encoding")
+COLUMN_OPTIONS = ("labels", "text", "id", "features", "ignore", "fold_by", "categories", "annotator", "image")
+_TABLE_OPTIONS = (*COLUMN_OPTIONS, "where", "merge_rows", "tag_separator", "no_tags", "unknown", "blank")
+_ARRAY_OPTIONS = ("labels", "features", "ignore")
 FORMAT_OPTIONS = {
-    "csv": (*_TABLE_OPTIONS, "decimal", "encoding", "header_line", "delimiter"),
-    "xlsx": (*_TABLE_OPTIONS, "decimal", "header_line", "sheet"),
+    "csv": (*_TABLE_OPTIONS, "decimal", "encoding", "header_line", "header", "delimiter"),
+    "xlsx": (*_TABLE_OPTIONS, "decimal", "header_line", "header", "sheet"),
     "jsonl": (*_TABLE_OPTIONS, "decimal", "encoding"),
     "parquet": (*_TABLE_OPTIONS, "decimal"),
+    "arrow": (*_TABLE_OPTIONS, "decimal"),
+    "fasttext": (*_TABLE_OPTIONS, "encoding"),
     "arff": (*_TABLE_OPTIONS[:-1], "encoding"),
     "libsvm": ("features", "encoding"),
-    "npz": ("labels", "features", "ignore"),
+    "npz": _ARRAY_OPTIONS,
+    "mat": _ARRAY_OPTIONS,
+    "matrix": _ARRAY_OPTIONS,
+    "pictures": ("features", "image", "id"),  # each can only name the one column, "path"
 }
 
 
@@ -62,18 +70,27 @@ def read_dataset(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    no_tags: Values | None = None,
+    unknown: Values | None = None,
+    where: Where | None = None,
+    header: bool = True,
+    merge_rows: bool = False,
+    annotator: str | None = None,
+    image: str | None = None,
 ) -> Dataset:
-    """Read features and labels from CSV, TSV, xlsx, JSON Lines, Parquet, ARFF, LIBSVM or npz.
+    """Read features and labels from a table, a benchmark's own format or a folder of pictures.
 
     Columns are named by a list, by text with commas between the names, or by a glob such as ``tag_*``.
 
     Parameters
     ----------
     path : str or path
-        The file, or a folder of Parquet files. Text formats may be packed with gzip, bzip2 or xz.
+        The file; or a folder of Parquet files, or with one subfolder of pictures per class. Text formats may
+        be packed with gzip, bzip2 or xz.
     labels : str, list of str, int or path, default=None
         One column of tag lists, or one 0/1 column per tag; ``()`` for none. By default the column named
-        "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones).
+        "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones). For npz and
+        MATLAB the name of an array, and for a file of one matrix the file that holds the labels.
     text : str or list of str, default=None
         Columns of free text. With it, other columns are features only if named; without it, all are.
     id : str, default=None
@@ -92,8 +109,9 @@ def read_dataset(
         What separates the tags in a cell. By default ``;``, ``,`` or ``|``, whichever occurs.
     blank : {"absent", "unknown"}, default=None
         What an empty cell in a 0/1 column means.
-    format : {"csv", "xlsx", "jsonl", "parquet", "arff", "libsvm", "npz"}, default=None
-        The format, if the extension misleads.
+    format : str, default=None
+        The format, if the extension misleads: "csv", "xlsx", "jsonl", "parquet", "arrow", "fasttext", "arff",
+        "libsvm", "npz", "mat", "matrix" or "pictures".
     sheet : str, default=None
         The sheet of a workbook. By default the one with the named columns.
     header_line : int, default=None
@@ -104,6 +122,21 @@ def read_dataset(
         The decimal mark, for numbers such as ``1,234``.
     encoding : str, default=None
         The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
+    no_tags : str or list of str, default=None
+        A word that means "no tags", such as ``"none"``. A 0/1 column of that name is left out.
+    unknown : str, number or list, default=None
+        A value of a label cell that means "unknown", such as -1.
+    where : str, list of str or dict, default=None
+        The rows to use, as ``"COLUMN=VALUE"``, ``"COLUMN!=VALUE"`` or ``{column: value}``. Several values
+        for one column are alternatives; conditions on different columns must all hold.
+    header : bool, default=True
+        False if the file has no column names. The columns are then named 0, 1, 2, ...
+    merge_rows : bool, default=False
+        Lines with the same ``id`` are one row, with the tags of all of them.
+    annotator : str, default=None
+        The column that says who gave a line's labels. Lines with the same ``id`` are then votes on one row.
+    image : str, default=None
+        A column of paths of pictures. With it, other columns are features only if named.
 
     Returns
     -------
@@ -120,50 +153,90 @@ def read_dataset(
     >>> data.tags, data.Y.tolist()
     (['billing', 'delivery'], [[0, 1], [1, 1]])
     """
+    options = _set_options(**{name: value for name, value in locals().items() if name != "path"})
     path = Path(path).expanduser()
-    columns: dict[str, Any] = {
-        "text": text,
-        "id": id,
-        "features": features,
-        "ignore": ignore,
-        "fold_by": fold_by,
-        "categories": categories,
-    }
-    layout: dict[str, Any] = {
-        "sheet": sheet,
-        "header_line": header_line,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "encoding": encoding,
-    }
     with naming(path):
         format = find_format(path, format)
-        check_options(format, labels=labels, tag_separator=tag_separator, blank=blank, **columns, **layout)
-        if format == "arff":
-            return read_arff(path, labels, tags, tag_separator, encoding, **columns)
-        if isinstance(labels, int | Path):
+        check_options(format, **options)
+        if format not in TABLE_FORMATS:
+            return with_options(_read_other(path, format, options), options)
+        _refuse_count_or_file(labels)
+    try:
+        return with_options(_read_table_format(path, format, options), options)
+    except ValueError:
+        if format == "csv" and not options.keys() & {"format", "delimiter"} and is_unrecognised(path):
             raise ValueError(
-                f"{option('labels')} must name columns; only ARFF files take a count or an XML file."
-            )
-        if format == "libsvm":
-            return read_libsvm(path, labels is None, tags, features, encoding)
-        if format == "npz":
-            return read_npz(path, labels, tags, features, ignore)
-    words = [
-        *(LABEL_COLUMNS if labels is None else split_names(labels)),
-        *split_names(text),
-        *split_names(id),
-    ]
-    table = read_table(path, expect=words or split_names(features), format=format, **layout)
-    return to_dataset(table, labels=labels, tags=tags, tag_separator=tag_separator, blank=blank, **columns)
+                f"{path.name}: This is in no format that noisyml recognises. If it is in one of these, name "
+                f"it in {option('format')}: {', '.join(FORMATS)}."
+            ) from None
+        raise
 
 
-def check_options(format: str, **options: object) -> None:
+def _set_options(**options: Any) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    defaults = {"header": True, "merge_rows": False}
+    for name in defaults.keys() & options.keys():
+        if not isinstance(options[name], bool):  # to pandas, header=0 and header=None mean other things
+            raise ValueError(f"{name} must be True or False, not {options[name]!r}.")
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and not (name in defaults and value == defaults[name])
+    }
+
+
+def _among(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _refuse_count_or_file(labels: object) -> None:
+    if isinstance(labels, int | Path):
+        raise ValueError(
+            f"{option('labels')} must name columns, as text; only ARFF files take a count or an XML file."
+        )
+
+
+def _read_table_format(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:
+    named = [options.get(name) for name in ("text", "id")]
+    words = [word for names in (options.get("labels", LABEL_COLUMNS), *named) for word in split_names(names)]
+    layout = _among(options, LAYOUT_OPTIONS) | {"format": format}
+    table = read_table(path, expect=words or split_names(options.get("features")), **layout)
+    return to_dataset(table, **_among(options, options.keys() - layout.keys()))
+
+
+def _read_other(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:
+    labels, tags, features, ignore = map(options.get, ("labels", "tags", "features", "ignore"))
+    if format == "arff":
+        return read_arff(
+            path,
+            labels,
+            LabelOptions(**_among(options, LABEL_OPTIONS)),
+            options.get("encoding"),
+            options.get("where"),
+            options.get("merge_rows", False),
+            _among(options, set(COLUMN_OPTIONS) - {"labels"}),
+        )
+    if format == "matrix" and not isinstance(labels, int):
+        return read_matrices(path, labels, tags, features, ignore)
+    _refuse_count_or_file(labels)
+    if format == "libsvm":
+        return read_libsvm(path, labels is None, tags, features, options.get("encoding"))
+    if format == "pictures":
+        for name in FORMAT_OPTIONS[format]:
+            select_columns(options.get(name), [PATH], name)
+        return read_pictures(path, labels is None, tags)
+    return (read_mat if format == "mat" else read_npz)(path, labels, tags, features, ignore)
+
+
+def check_options(format: str, /, **options: object) -> None:
     """Refuse an option that is set, but means nothing in this format."""
-    for name, value in options.items():
-        is_set = value is not None and not (isinstance(value, list | tuple) and not value)
-        if is_set and name not in FORMAT_OPTIONS[format]:
-            raise ValueError(f"{option(name)} does not apply to {format} files. Leave it out.")
+    for name, value in _set_options(**options).items():
+        is_empty = isinstance(value, list | tuple) and not value
+        if not is_empty and name not in (*FORMAT_OPTIONS[format], "format", "tags"):
+            what = "a folder of pictures" if format == "pictures" else f"{format} files"
+            raise ValueError(
+                f"{NO_HEADER if name == 'header' else option(name)} does not apply to {what}. Leave it out."
+            )
 
 
 def read_table(
@@ -176,8 +249,9 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    header: bool = True,
 ) -> Table:
-    """Read the cells of a CSV, TSV, xlsx, JSON Lines or Parquet file as they were written.
+    """Read the cells of a file in one of the ``TABLE_FORMATS`` as they were written.
 
     ``expect`` names columns that the table should have, which helps to find the header and the sheet. The
     other options are those of :func:`read_dataset`.
@@ -187,14 +261,20 @@ def read_table(
         format = find_format(path, format)
         if decimal not in (None, ".", ","):
             raise ValueError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+        if not header and header_line is not None:
+            raise ValueError(f"{NO_HEADER} and {option('header_line')} contradict each other. Keep one.")
         if format == "csv":
-            table = read_delimited(path, names, delimiter, encoding, header_line)
+            table = read_delimited(path, names, delimiter, encoding, header_line, header)
         elif format == "xlsx":
-            table = read_xlsx(path, names, sheet, header_line)
+            table = read_xlsx(path, names, sheet, header_line, header)
         elif format == "jsonl":
             table = read_jsonl(path, encoding)
         elif format == "parquet":
             table = read_parquet(path)
+        elif format == "arrow":
+            table = read_arrow(path)
+        elif format == "fasttext":
+            table = read_fasttext(path, encoding)
         else:
             raise ValueError(f"A table is needed here, not {format}. Use one of {', '.join(TABLE_FORMATS)}.")
     return replace(table, decimal=decimal or _decimal(table, names))

@@ -46,7 +46,15 @@ def table_suffix(path: Path) -> str:
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write CSV, TSV, JSON Lines or Parquet. Text beyond ASCII gets the byte order mark that Excel needs."""
+    """Write CSV, TSV, JSON Lines or Parquet. Text beyond ASCII gets the byte order mark that Excel needs.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        The table. Its index is not written.
+    path : Path
+        Where to write it. The extension names the format.
+    """
     suffix = table_suffix(path)
     if suffix == ".parquet":
         frame.to_parquet(path, index=False)

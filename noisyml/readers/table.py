@@ -1,8 +1,8 @@
 """A file's cells as they were written, and how to find the header among its first rows."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from noisyml.labels.names import name_key, name_some, quote, repeated
 from noisyml.readers import limits
 from noisyml.readers.columns import matching
-from noisyml.readers.files import note, option
+from noisyml.readers.files import NO_HEADER, note, option
 
 Record = tuple[int, Sequence[object]]
 """The line on which a row starts, counted from 1, and its cells."""
@@ -32,12 +32,12 @@ class Table:
         One row per data row, under a default index. Cells of a CSV file are text, "" where empty; other
         formats keep their own types, with None where empty. Column names have no outer spaces.
     lines : ndarray
-        Where each row starts in the file, counted from 1: its line, or its row in a sheet. In Parquet, its
-        position counted from 0.
+        Where each row starts in the file, counted from 1: its line, or its row in a sheet. In Parquet and
+        Arrow, its position counted from 0.
     path : Path
         The file.
-    format : {"csv", "xlsx", "jsonl", "parquet", "arff"}
-        "csv" also stands for TSV.
+    format : {"csv", "xlsx", "jsonl", "label-studio", "parquet", "arrow", "fasttext", "arff"}
+        "csv" also stands for TSV, and "label-studio" is that tool's full JSON export.
     encoding : str or None
         The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
     delimiter : str or None
@@ -52,6 +52,16 @@ class Table:
         The line of the column names in a CSV file or a sheet.
     positions : tuple of int
         There, the place of each column in its row, counted from 0.
+    class_names : mapping
+        For each column of class numbers, the names that the file's metadata gives them.
+    index_columns : tuple of str
+        The columns in which pandas stored a DataFrame's index.
+    merged : tuple of tuple
+        A sheet's merged ranges, as first row, first column, last row and last column, counted from 1.
+    annotations : tuple of tuple
+        In Label Studio's JSON, each record's task and its annotation there; -1 for a task without any.
+    records : ndarray or None
+        After :meth:`take`, each row's position in the whole table.
     """
 
     frame: pd.DataFrame
@@ -65,19 +75,35 @@ class Table:
     sheet: str | None = None
     header_line: int | None = None
     positions: tuple[int, ...] = ()
+    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    index_columns: tuple[str, ...] = ()
+    merged: tuple[tuple[int, int, int, int], ...] = ()
+    annotations: tuple[tuple[int, int], ...] = ()
+    records: NDArray[np.intp] | None = None
 
     @property
     def places(self) -> pd.Index:
         """:attr:`lines`, named for what they count."""
-        return pd.Index(self.lines, name="row" if self.format in ("xlsx", "parquet") else "line")
+        return pd.Index(self.lines, name="row" if self.format in ("xlsx", "parquet", "arrow") else "line")
 
     def where(self, row: int) -> str:
         """Where the row at a position stands in the file, such as ``line 7``."""
         return f"{self.places.name} {self.lines[row]}"
 
+    def cell(self, row: int, column: str) -> str:
+        """Where a cell stands in the file, such as ``cell B7 (row 7)`` or ``line 7, column 'tags'``."""
+        if self.format != "xlsx" or len(self.positions) != self.frame.shape[1]:
+            return f"{self.where(row)}, column {quote(column)}"
+        from openpyxl.utils import get_column_letter
+
+        letter = get_column_letter(self.positions[list(self.frame.columns).index(column)] + 1)
+        return f"cell {letter}{self.lines[row]} ({self.where(row)})"
+
     def take(self, keep: NDArray[np.bool_]) -> "Table":
         """The rows where ``keep`` is true, each still with its place in the file."""
-        return replace(self, frame=self.frame[keep].reset_index(drop=True), lines=self.lines[keep])
+        records = np.flatnonzero(keep) if self.records is None else self.records[keep]
+        frame = self.frame[keep].reset_index(drop=True)
+        return replace(self, frame=frame, lines=self.lines[keep], records=records)
 
 
 def is_blank(cell: object) -> bool:
@@ -113,6 +139,12 @@ def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: in
     return sample[next((at for at in wide if filled[at] >= _NEARLY_FULL * usual), 0)]
 
 
+def numbered_header(sample: Sequence[Record]) -> Record:
+    """For a file without column names: 0, 1, 2, ..., as if on a line above the first."""
+    width = max(len(cells) for _, cells in sample)
+    return 0, [str(at) for at in range(width)]
+
+
 def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterator[Record]:
     """The data rows. Titles, empty rows and repeats of the header are left out, with a word."""
     titles, empty, repeats = [], [], []
@@ -122,7 +154,7 @@ def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterato
             empty.append(line)
         elif line < header[0]:
             titles.append(line)
-        elif line > header[0] and cells == header[1]:
+        elif line > header[0] > 0 and cells == header[1]:
             repeats.append(line)
         elif line > header[0]:
             last = line, cells
@@ -160,6 +192,6 @@ def name_columns(header: Sequence[object], used: Sequence[bool]) -> dict[int, st
     if twice := repeated(names.values()):
         raise ValueError(
             f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the column "
-            f"names, add a header or set {option('header_line')}."
+            f"names, set {option('header_line')}, or {NO_HEADER} if the file has none."
         )
     return names

@@ -11,7 +11,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from noisyml.readers.files import naming
-from noisyml.readers.formats.parquet import check_rows_and_columns, open_parquet, reading_parquet
+from noisyml.readers.formats.arrow import index_columns
+from noisyml.readers.formats.parquet import INT96_UNIT, check_rows, open_parquet, reading_parquet
 from noisyml.readers.table import name_columns
 from noisyml.streaming.processes import Team
 
@@ -44,8 +45,9 @@ class ParquetShares:
                     self.n_rows += group.num_rows
                     n_values = sum(group.column(at).num_values for at in range(group.num_columns))
                     n_bytes += max(group.total_byte_size, 4 * n_values)
-            check_rows_and_columns(dataset, self.n_rows)
+            check_rows(self.n_rows)
             self._schema = dataset.schema
+            self.index_columns = index_columns(self._schema)
             self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
         self.row_bytes = max(n_bytes // self.n_rows, 1)
         team.require_same([self.columns, n_bytes, [group.n_rows for group in self._groups]])
@@ -80,7 +82,8 @@ class ParquetShares:
         return min(middle * self.team.size // self.n_rows, self.team.size - 1)
 
     def _empty(self, columns: Iterable[str]) -> pa.Table:
-        return pa.schema([self._schema.field(self.columns.index(name)) for name in columns]).empty_table()
+        fields = [self._schema.field(self.columns.index(name)) for name in columns]
+        return pa.schema(fields, self._schema.metadata).empty_table()
 
     def _read(self, group: _RowGroup, schema: pa.Schema, size: int) -> Iterator[pa.Table]:
         """Page by page, so that a large row group is never held whole."""
@@ -88,7 +91,12 @@ class ParquetShares:
         with (
             naming(Path(group.fragment.path)),
             reading_parquet(),
-            pq.ParquetFile(group.fragment.path, buffer_size=2**16, pre_buffer=False) as file,
+            pq.ParquetFile(
+                group.fragment.path,
+                buffer_size=2**16,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=INT96_UNIT,
+            ) as file,
         ):
             stored = [name for name in schema.names if name in file.schema_arrow.names]
             for batch in file.iter_batches(size, [group.number], stored, use_threads=False):

@@ -16,24 +16,28 @@ from scipy import sparse
 
 from noisyml.features.featurizer import Featurizer
 from noisyml.readers.columns import Roles, assign_roles
-from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts
+from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts, with_options
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.formats.parquet import table_from_arrow
 from noisyml.readers.label_columns import no_labels
-from noisyml.readers.read import check_options, read_dataset
+from noisyml.readers.label_options import LABEL_OPTIONS, LabelOptions
+from noisyml.readers.origin import LabelStyle, Origin
+from noisyml.readers.plan import with_index_as_id
+from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_dataset
 from noisyml.streaming.processes import Team
 from noisyml.streaming.shares import ParquetShares
 from noisyml.streaming.spill import Matrix, SpilledRows, SpilledTexts
 
 STREAMED_FROM = 256 * 2**20  # the size from which a single Parquet file is streamed like a folder
 SAMPLE_ROWS, SAMPLE_BYTES = 50_000, 32 * 2**20  # the most that a Featurizer is fitted on, when streaming
-_ROLES = ("labels", "text", "id", "features", "ignore", "fold_by", "categories")
+_JOINING = ("where", "merge_rows", "annotator")  # with these, a row is no longer a row of the files
 
 
 class Source(ABC):
     """``dataset`` has the labels, ids and row groups. Temporary files last until ``cleanup`` closes."""
 
     dataset: Dataset
+    is_streamed = False
 
     def __init__(self, format: str, team: Team, cleanup: ExitStack) -> None:
         self.format, self.team, self._cleanup = format, team, cleanup
@@ -54,7 +58,7 @@ class Source(ABC):
     def fit_featurizer(self, encoder: str | None) -> Featurizer:
         """A Featurizer fitted on :attr:`sample`."""
         featurizer = Featurizer(self.sample.text_columns or None, encoder)
-        return featurizer.fit(self.sample.X if self.format == "npz" else named_columns(self.sample))
+        return featurizer.fit(raw_features(self.sample))
 
     def _file(self) -> IO[bytes]:
         return self._cleanup.enter_context(tempfile.TemporaryFile())
@@ -68,7 +72,14 @@ def open_source(path: Path, options: Mapping[str, Any], team: Team, cleanup: Exi
     with naming(path):
         format = find_format(path, options.get("format"))
     streams = format == "parquet" and (path.is_dir() or team.size > 1 or path.stat().st_size > STREAMED_FROM)
+    streams &= not any(options.get(name) for name in _JOINING)
     return (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
+
+
+def raw_features(dataset: Dataset) -> RawFeatures:
+    """What a Featurizer is fitted on: columns by name, unless the format has no names for them."""
+    has_names = dataset.origin is None or dataset.origin.format not in ARRAY_FORMATS
+    return named_columns(dataset) if has_names else dataset.X
 
 
 def named_columns(dataset: Dataset) -> RawFeatures:
@@ -108,28 +119,35 @@ class _InMemory(Source):
 
 
 class _Streamed(Source):
+    is_streamed = True
+
     def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
         super().__init__(format, team, cleanup)
         self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
         with naming(path):
-            check_options(format, **{name: value for name, value in options.items() if name != "format"})
-            roles = assign_roles(self._shares.columns, **{name: options.get(name) for name in _ROLES})
+            check_options(format, **options)
+            columns = {name: options.get(name) for name in COLUMN_OPTIONS}
+            roles = assign_roles(self._shares.columns, not_features=self._shares.index_columns, **columns)
             if not roles.features and options.get("features") is None:
                 raise ValueError(f"No column is left to learn from. Check {option('ignore')}.")
         self._roles = replace(roles, labels=[], id=None, fold_by=None)
-        n_rows = self._shares.n_rows
-        self.dataset = Dataset(np.empty((n_rows, 0)), no_labels(n_rows), [])
-        if names := [name for name in dict.fromkeys([*roles.labels, roles.id, roles.fold_by]) if name]:
-            table = table_from_arrow(self._shares.gather(names), path)
-            with naming(path):
-                self.dataset = build_dataset(
-                    table,
-                    replace(roles, features=[], text=[]),
-                    None,
-                    options.get("tag_separator"),
-                    options.get("blank"),
-                )
-        self.dataset = replace(self.dataset, text_columns=roles.text)
+        dataset = self._read_labels(replace(roles, features=[], text=[], image=None), options)
+        kinds = dict.fromkeys(self._shares.columns, "unused") | dict(dataset.column_kinds)
+        self.dataset = with_options(
+            replace(dataset, text_columns=roles.text, image_column=roles.image, column_kinds=kinds), options
+        )
+
+    def _read_labels(self, roles: Roles, options: Mapping[str, Any]) -> Dataset:
+        shares = self._shares
+        wanted = [*roles.labels, roles.id, roles.fold_by, *shares.index_columns]
+        if not (names := [name for name in dict.fromkeys(wanted) if name]):
+            labels = no_labels(shares.n_rows)
+            origin = Origin.of_all_rows(shares.path, self.format, labels, LabelStyle())
+            return Dataset(np.empty((shares.n_rows, 0)), labels, [], origin=origin)
+        table = table_from_arrow(shares.gather(names), shares.path)
+        with naming(shares.path):
+            spelling = LabelOptions(**{name: options.get(name) for name in LABEL_OPTIONS})
+            return build_dataset(table, with_index_as_id(roles, table), spelling)
 
     @cached_property
     def sample(self) -> Dataset:
@@ -158,4 +176,4 @@ class _Streamed(Source):
     def _interpret(self, batch: pa.Table, rows: np.ndarray, roles: Roles) -> Dataset:
         table = replace(table_from_arrow(batch, self._shares.path), lines=rows, decimal=self._decimal)
         with naming(table.path):
-            return build_dataset(table, roles, None, None, None)
+            return build_dataset(table, roles, LabelOptions())

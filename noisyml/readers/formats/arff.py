@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from math import isinf, nan
 
 import numpy as np
@@ -18,6 +19,12 @@ from noisyml.readers.files import TextFile
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _TOKEN = re.compile(rf"""{QUOTED}|[^,%'"]+|.""")
+_WEIGHT = re.compile(r"[\s,}'\"]\{\s*[-+.\deE]+\s*\}$")
+_DATE_FIELDS = {
+    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j", "H": "%H"},
+    **{"h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p", "EEEE": "%A", "E": "%a", "Z": "%z", "X": "%z"},
+    "z": "%Z",
+}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -28,6 +35,7 @@ class Attribute:
     name: str
     kind: str  # "numeric", "nominal" or "string"
     codes: dict[str, int] = field(default_factory=dict)
+    date_pattern: str | None = None  # for a string that is a date, Java's pattern of it
 
     @property
     def is_number(self) -> bool:
@@ -60,6 +68,21 @@ class Attribute:
             return pd.Categorical.from_codes(codes, list(self.codes))
         return pd.Series(np.array([*self.codes, None], dtype=object)[codes], dtype=object)
 
+    def to_date(self, text: str | None) -> datetime | str | None:
+        """A date attribute's value as a date; as it is, if it does not fit the declared pattern."""
+
+        def translate(match: re.Match[str]) -> str:
+            if match[1] is None:
+                return match[0].strip("'").replace("%", "%%")
+            return _DATE_FIELDS.get(match[0]) or _DATE_FIELDS.get(match[1], "")
+
+        try:
+            return datetime.strptime(
+                text or "", re.sub(r"'[^']*'|([A-Za-z])\1*|%", translate, self.date_pattern or "")
+            )
+        except (ValueError, re.error):
+            return text
+
 
 @dataclass(frozen=True)
 class Arff:
@@ -82,6 +105,8 @@ def parse_arff(text: TextFile) -> Arff:
         is_sparse = line.startswith("{")
         has_sparse_rows |= is_sparse
         try:
+            if "{" in line[1:] and _WEIGHT.search(",".join(_split(line))):
+                raise ValueError("the row ends with a weight in braces. Row weights are not read: drop them.")
             row = _sparse_row(line, len(attributes)) if is_sparse else _dense_row(line, len(attributes))
             values.extend([attributes[column].parse(token) for column, token in row.items()])
         except ValueError as error:
@@ -126,8 +151,11 @@ def _parse_attribute(line: str) -> Attribute:
         return Attribute(name, "nominal", {value: code for code, value in enumerate(values)})
     if kind in ("numeric", "real", "integer"):
         return Attribute(name, "numeric")
-    if kind in ("string", "date"):
+    if kind == "string":
         return Attribute(name, "string", {"": 0})
+    if kind == "date":
+        pattern = _unquote(_split(match[2][len(kind) :].replace(",", "\0"))[0]).replace("\0", ",")
+        return Attribute(name, "string", {"": 0}, pattern or "yyyy-MM-dd'T'HH:mm:ss")
     raise ValueError(
         f"{quote(name)} has the type {quote(kind)}. Use numeric, string, date or a list in braces."
     )
@@ -153,9 +181,7 @@ def _split(line: str) -> list[str]:
 def _split_braces(text: str) -> list[str]:
     tokens = _split(text[1:])
     if not tokens[-1].endswith("}") or tokens[-1].startswith("{"):
-        raise ValueError(
-            "the line does not end with the brace that closes it. Complete it, and drop any row weight."
-        )
+        raise ValueError("the line does not end with the brace that closes it. Complete it.")
     tokens[-1] = tokens[-1][:-1].strip()
     return [token for token in tokens if token]
 

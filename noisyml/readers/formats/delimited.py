@@ -25,6 +25,7 @@ from noisyml.readers.table import (
     find_header,
     is_blank,
     name_columns,
+    numbered_header,
     rows_below,
 )
 
@@ -70,13 +71,21 @@ class _Dialect:
 
 
 def read_delimited(
-    path: Path, expect: Sequence[str], delimiter: str | None, encoding: str | None, header_line: int | None
+    path: Path,
+    expect: Sequence[str],
+    delimiter: str | None,
+    encoding: str | None,
+    header_line: int | None,
+    has_header: bool = True,
 ) -> Table:
     """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
     text = read_text(path, encoding)
     first_line = next(text.lines())
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.most))
-    dialect, header = _find_dialect(text, delimiter or _stated_delimiter(first_line), expect, header_line)
+    delimiter = delimiter or _stated_delimiter(first_line)
+    dialect, header = _find_dialect(text, delimiter, expect if has_header else (), header_line)
+    if not has_header:
+        header = numbered_header(dialect.sample(text, None)[:1])
     columns, lines = _read_columns(rows_below(dialect.records(text), header, path), header, dialect)
     used = [not is_blank(name) or _has_content(cells) for name, cells in zip(header[1], columns, strict=True)]
     names = name_columns(header[1], used)
@@ -88,7 +97,7 @@ def read_delimited(
         encoding=text.encoding,
         delimiter=dialect.delimiter,
         newline=first_line[len(first_line.rstrip("\r\n")) :] or "\n",
-        header_line=header[0],
+        header_line=header[0] or None,
         positions=tuple(names),
     )
 
@@ -176,7 +185,8 @@ def _fit(line: int, cells: Sequence[object], header: Record, dialect: _Dialect) 
         if len(cells) > len(names)
         else "Complete the row or delete it"
     )
+    model = f"the header on line {header[0]}" if header[0] else "the first row"
     raise ValueError(
-        f"Line {line} has {len(cells)} cells, but the header on line {header[0]} has {len(names)}. "
+        f"Line {line} has {len(cells)} cells, but {model} has {len(names)}. "
         f"{remedy}; or set {option('delimiter')} or {option('header_line')}."
     )

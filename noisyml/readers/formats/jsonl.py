@@ -12,6 +12,7 @@ import pandas as pd
 from noisyml.labels.names import name_key, quote
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile, read_text
+from noisyml.readers.formats import label_studio
 from noisyml.readers.table import Table
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
@@ -24,7 +25,8 @@ def read_jsonl(path: Path, encoding: str | None) -> Table:
     spellings: dict[str, str] = {}
     columns: dict[str, str] = {}
     rows, lines = [], []
-    for line, record in _records(text):
+    annotations: list[tuple[int, int]] = []
+    for line, record in _flattened(_records(text), annotations):
         if not isinstance(record, dict):
             raise ValueError(
                 f'Line {line} holds {quote(record)}. Write each row as {{"column": value, ...}}.'
@@ -42,7 +44,57 @@ def read_jsonl(path: Path, encoding: str | None) -> Table:
         raise ValueError("The file has no rows with any value. Export the data again.")
     cells = {name: pd.Series([row.get(name) for row in rows], dtype=object) for name in spellings.values()}
     frame = pd.DataFrame(cells)
-    return Table(frame, np.array(lines, dtype=np.int64), path, "jsonl", encoding=text.encoding)
+    if len(rows) == 1 and not annotations:
+        _refuse_document(rows[0])
+    return Table(
+        frame,
+        np.array(lines, dtype=np.int64),
+        path,
+        "label-studio" if annotations else "jsonl",
+        encoding=text.encoding,
+        annotations=tuple(annotations),
+    )
+
+
+def _flattened(
+    records: Iterator[tuple[int, object]], annotations: list[tuple[int, int]]
+) -> Iterator[tuple[int, object]]:
+    """The records; but for Label Studio's tasks one per annotation, whose places join ``annotations``."""
+    for position, (line, record) in enumerate(records):
+        if annotations or (position == 0 and label_studio.is_task(record)):
+            for at, row in label_studio.annotation_rows(record, position, line):
+                annotations.append((position, at))
+                yield line, row
+        else:
+            yield line, record
+
+
+def _refuse_document(row: dict[str, object]) -> None:
+    """A single object that wraps the rows, or holds whole columns, is not one row."""
+    if {"images", "annotations"} <= row.keys():
+        what = "a COCO annotation file"
+    elif {"columns", "data"} <= row.keys() or all(isinstance(cell, dict) for cell in row.values()):
+        what = "one JSON object of columns or of rows"
+    elif len(row) > 1 and all(isinstance(c, list) for c in row.values()) and _holds_columns(row):
+        what = "one JSON object of columns"
+    elif wrapped := [
+        name for name, cell in row.items() if isinstance(cell, list) and cell and isinstance(cell[0], dict)
+    ]:
+        what = f"one JSON object with its rows inside {quote(wrapped[0])}"
+    else:
+        return
+    raise ValueError(
+        f"This is {what}, a layout that noisyml does not read. Write one object per row, as pandas does "
+        "with to_json(orient='records', lines=True)."
+    )
+
+
+def _holds_columns(row: dict[str, object]) -> bool:
+    """Whether the lists are equally long, and one holds what no single row's list of numbers would."""
+    lists = [cell for cell in row.values() if isinstance(cell, list)]
+    has_lists = any(isinstance(item, list) for cell in lists for item in cell)
+    n_worded = sum(any(isinstance(item, str) for item in cell) for cell in lists)
+    return len(set(map(len, lists))) == 1 and (has_lists or n_worded > 1)
 
 
 def _records(text: TextFile) -> Iterator[tuple[int, object]]:

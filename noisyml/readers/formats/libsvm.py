@@ -14,10 +14,13 @@ from noisyml.labels import Labels, Tag, as_labels
 from noisyml.labels.core import check_size
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
+from noisyml.readers.cells import value_key
 from noisyml.readers.columns import Names, split_names
+from noisyml.readers.copies import warn_of_copies
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import TextFile, note, option, read_text
 from noisyml.readers.label_columns import no_labels
+from noisyml.readers.origin import LabelStyle, Origin
 
 _HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})")
 LEADING_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")
@@ -29,15 +32,16 @@ def read_libsvm(
     """Read lines such as ``0,2 1:0.5 7:1``. Tags and features are named by their numbers as written."""
     rows, declared = numbered_rows(read_text(path, encoding), path)
     written = {line: match[0] for line, row in rows.items() if (match := LEADING_LABELS.match(row))}
-    X = _features({line: row[len(written[line]) :] for line, row in rows.items()})
+    X = parse_features({line: row[len(written[line]) :] for line, row in rows.items()})
     columns = _columns(X, None if declared is None else declared[0], features)
     X.resize(X.shape[0], max(X.shape[1], max(columns, default=0) + 1))
-    labels = (
-        _labels(written, tags, None if declared is None else declared[1])
-        if with_labels
-        else no_labels(len(rows))
-    )
-    return Dataset(X[:, columns], labels, [str(column) for column in columns])
+    labels, style = no_labels(len(rows)), LabelStyle()
+    if with_labels:
+        labels, style = _labels(written, tags, None if declared is None else declared[1])
+    origin = Origin.of_all_rows(path, "libsvm", labels, style, list(rows))
+    dataset = Dataset(X[:, columns], labels, [str(column) for column in columns], origin=origin)
+    warn_of_copies(dataset, path.name)
+    return dataset
 
 
 def numbered_rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] | None]:
@@ -76,7 +80,7 @@ def _parse(rows: Sequence[str]) -> sparse.csr_matrix | None:
     return None if np.isinf(X.data).any() else X
 
 
-def _features(rows: dict[int, str]) -> sparse.csr_matrix:
+def parse_features(rows: dict[int, str]) -> sparse.csr_matrix:
     """scikit-learn parses the features; since its errors name no line, bisection finds that."""
     texts = list(rows.values())
     if (X := _parse(texts)) is not None:
@@ -113,11 +117,16 @@ def _columns(X: sparse.csr_matrix, declared: int | None, features: Names | None)
     return range(1, end)
 
 
-def _labels(written: dict[int, str], tags: Sequence[Tag] | None, declared: int | None) -> Labels:
+def _labels(
+    written: dict[int, str], tags: Sequence[Tag] | None, declared: int | None
+) -> tuple[Labels, LabelStyle]:
     cells = pd.Series(written, dtype=object).rename_axis("line")
-    if tags is None and declared is not None:
-        seen = {name.strip() for cell in set(cells) for name in cell.split(",")}
+    seen = {value_key(name) for cell in set(cells) for name in cell.split(",")}
+    # One -1 or +1 per line is LIBSVM's way to write a single tag.
+    if is_signed := set(map(value_key, set(cells))) == {"-1", "1"} and (tags is None or len(tags) == 1):
+        cells = cells.map(lambda cell: "1" if value_key(cell) == "1" else "")
+    elif tags is None and declared is not None:
         start = int(str(declared) in seen and "0" not in seen)
         tags = [str(tag) for tag in range(start, start + declared)]
     labels = as_labels(cells, tags=tags, separator=",", form="lists", name="the file")
-    return Labels(labels.values, labels.known, labels.tags)
+    return Labels(labels.values, labels.known, labels.tags), LabelStyle("lists", ",", is_signed=is_signed)

@@ -1,53 +1,75 @@
 """Read multi-label ARFF files, whose labels are named by Mulan's XML file or counted by MEKA's ``-C``."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 from scipy import sparse
 
-from noisyml.labels import Tag
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_some
 from noisyml.readers import limits
 from noisyml.readers.columns import Names, assign_roles, select_columns
+from noisyml.readers.copies import warn_of_copies
 from noisyml.readers.dataset import Dataset, build_dataset
 from noisyml.readers.files import note, option, read_text
 from noisyml.readers.formats.arff import Arff, parse_arff
+from noisyml.readers.label_options import LabelOptions
+from noisyml.readers.plan import Columns, check_id
+from noisyml.readers.selection import Where, parse_where, select_rows
 from noisyml.readers.table import Table
 
 
 def read_arff(
     path: Path,
     labels: Names | int | Path | None,
-    tags: Sequence[Tag] | None,
-    tag_separator: str | None,
+    options: LabelOptions,
     encoding: str | None,
-    **columns: Any,
+    where: Where | None,
+    merge_rows: bool,
+    columns: Columns,
 ) -> Dataset:
     """Read an ARFF file. X is sparse if the rows are and all features are numbers."""
     arff = parse_arff(read_text(path, encoding))
     positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
-    roles = assign_roles(list(positions), labels=_label_names(arff, list(positions), path, labels), **columns)
+    conditions = parse_where(where, list(positions))
+    filters = [condition.column for condition in conditions]
+    label_names = _label_names(arff, list(positions), path, labels)
+    roles = assign_roles(list(positions), labels=label_names, not_features=filters, **columns)  # type: ignore[arg-type]
+    check_id(roles, merge_rows)
     _warn_about_omitted_ones(arff, path)
     features = [positions[name] for name in roles.features]
-    stays_sparse = arff.has_sparse_rows and not (roles.text or roles.categories)
+    stays_sparse = arff.has_sparse_rows and not (
+        roles.text or roles.categories or merge_rows or roles.annotator
+    )
     stays_sparse &= all(arff.attributes[at].is_number for at in features)
     dense = replace(roles, features=[]) if stays_sparse else roles
-    names = [name for name in (*dense.labels, *dense.features, dense.id, dense.fold_by) if name is not None]
+    names = list(
+        filter(None, (*dense.labels, *dense.features, dense.id, dense.fold_by, dense.annotator, *filters))
+    )
     limits.CELLS.check(len(arff.lines) * len(names))
     frame = pd.DataFrame(
         {name: _column(arff, positions[name]) for name in names}, index=range(len(arff.lines))
     )
-    dataset = build_dataset(Table(frame, arff.lines, path, "arff"), dense, tags, tag_separator, None)
+    for name in set(dense.features) - {*roles.text, *roles.categories}:
+        if (attribute := arff.attributes[positions[name]]).date_pattern is not None:
+            frame[name] = pd.Series(list(map(attribute.to_date, frame[name])), dtype=object)
+    table = select_rows(Table(frame, arff.lines, path, "arff"), conditions)
+    dataset = build_dataset(table, dense, options, merge_rows, len(frame))
+    kinds = {name: "filter" if name in filters else "unused" for name in positions} | dict(
+        dataset.column_kinds
+    )
     if stays_sparse:
-        return replace(dataset, X=_sparse_features(arff, features), feature_names=roles.features)
-    return dataset
+        X = _sparse_features(arff, features)
+        dataset = replace(
+            dataset, X=X if table.records is None else X[table.records], feature_names=roles.features
+        )
+        kinds |= dict.fromkeys(roles.features, "numbers")
+    warn_of_copies(dataset, path.name)
+    return replace(dataset, column_kinds=kinds)
 
 
 def _column(arff: Arff, at: int) -> np.ndarray | pd.Categorical | pd.Series:
@@ -86,8 +108,7 @@ def _warn_about_omitted_ones(arff: Arff, path: Path) -> None:
 def _label_names(arff: Arff, names: list[str], path: Path, labels: Names | int | Path | None) -> list[str]:
     """The label attributes, from the user's option, the relation's name or the XML file beside the data."""
     if labels is None:
-        stated = re.search(r"-C\s*(-?\d+)", arff.relation)
-        labels = int(stated[1]) if stated else _find_xml(path)
+        return _declared_labels(arff, names, path)
     if isinstance(labels, str) and labels not in names and re.fullmatch(r"-?\d+", labels):
         labels = int(labels)
     if isinstance(labels, int):
@@ -101,17 +122,42 @@ def _label_names(arff: Arff, names: list[str], path: Path, labels: Names | int |
     return select_columns(labels, names, "labels")
 
 
-def _find_xml(path: Path) -> Path:
+def _declared_labels(arff: Arff, names: list[str], path: Path) -> list[str]:
+    """The XML file names the labels, and so outranks the count in the header, which edits leave stale."""
     stem = re.sub(r"\.arff(\.\w+)?$", "", path.name, flags=re.IGNORECASE)
-    for name in (stem, re.sub(r"[-_.](train|test|tra|tst)\d*$", "", stem)):
-        for suffix in (".xml", ".XML"):
-            if path.with_name(name + suffix).is_file():
-                return path.with_name(name + suffix)
-    raise ValueError(
-        "Nothing says which attributes are labels: the relation's name has no -C, and there is no "
-        f"{stem}.xml. Set {option('labels')} to their names, to an XML file, or to their number (6 for the "
-        "first six, -6 for the last six)."
-    )
+    xml = _find_xml(path, stem)
+    # Weka appends each filter that it applied to the relation's name, with options that may be called -C too.
+    stated = re.search(r"-C\s*(-?\d+)", arff.relation.partition("-weka.filters")[0])
+    if stated is None:
+        if xml is None:
+            raise ValueError(
+                "Nothing says which attributes are labels: the relation's name has no -C, and there is no "
+                f"{stem}.xml. Set {option('labels')} to their names, to an XML file, or to their number (6 "
+                "for the first six, -6 for the last six)."
+            )
+        return _names_from_xml(xml, names)
+    count = int(stated[1])
+    if xml is None:
+        return _label_names(arff, names, path, count)
+    try:
+        listed = _names_from_xml(xml, names)
+    except ValueError as error:
+        note(f"{path.name}: the labels are those of the header's -C {count}, since {error}")
+        return _label_names(arff, names, path, count)
+    if listed != (counted := names[:count] if count >= 0 else names[count:]):
+        note(
+            f"{path.name}: the header's -C {count} makes {name_some(counted)} the labels, but {xml.name} "
+            f"lists {name_some(listed)}. The XML file is followed; to follow the header, set "
+            f"{option('labels')} to {count}."
+        )
+    return listed
+
+
+def _find_xml(path: Path, stem: str) -> Path | None:
+    stems = (stem, re.sub(r"[-_.](train|test|tra|tst|valid|val|dev)[-_]?\d*$", "", stem, flags=re.IGNORECASE))
+    wanted = [f"{each}.xml".casefold() for each in stems]
+    found = [file for file in sorted(path.parent.glob("*.[xX][mM][lL]")) if file.name.casefold() in wanted]
+    return min(found, key=lambda file: wanted.index(file.name.casefold()), default=None)
 
 
 def _names_from_xml(path: Path, names: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ import pandas as pd
 from noisyml.labels.names import find_names, name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.files import open_zip, option
+from noisyml.readers.formats import workbook
 from noisyml.readers.table import (
     SAMPLE_ROWS,
     Record,
@@ -23,6 +24,7 @@ from noisyml.readers.table import (
     find_header,
     is_blank,
     name_columns,
+    numbered_header,
     rows_below,
 )
 
@@ -31,22 +33,30 @@ if TYPE_CHECKING:
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 
-def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None) -> Table:
+def read_xlsx(
+    path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None, has_header: bool = True
+) -> Table:
     """Read the named sheet, or else the only one that has the expected columns."""
     with open_zip(path, "xlsx") as archive:
         try:
+            content = workbook.readable_copy(archive, path)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
-                title, records = _read_sheet(path, expect, sheet, header_line)
-            parts = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-            if any(re.search(rb"</f>\s*(<v\s*/>|<v></v>|</c>)", archive.read(name)) for name in parts):
-                _check_formulas(path, title)
+                title, part, records = _read_sheet(content, expect if has_header else (), sheet, header_line)
+                xml = archive.read(part)
+                if re.search(rb"(</(\w+:)?f>|<(\w+:)?f [^<>]*/>)\s*<(\w+:)?(v\s*/>|v></|/(\w+:)?c>)", xml):
+                    _check_formulas(content, title)
+            merged = workbook.merged_ranges(xml)
         except (ValueError, MemoryError):
             raise
         except Exception as error:  # openpyxl lets through whatever its parsers raise
             raise ValueError(f"The workbook is damaged ({error}). Save it again as xlsx.") from None
-    header = find_header(_sample(iter(records), header_line), expect, header_line)
+    records = workbook.fill_down(records, merged) if merged else records
+    sample = _sample(iter(records), header_line)
+    header = find_header(sample, expect, header_line) if has_header else numbered_header(records)
     rows = list(rows_below(records, header, path))
+    merged = [each for each in merged if each[2] > header[0]]
+    rows = workbook.fill_across(rows, merged, header, path) if merged else rows
     width = max(len(cells) for _, cells in [header, *rows])
     limits.check_table(len(rows), width)
     frame = (
@@ -60,15 +70,16 @@ def read_xlsx(path: Path, expect: Sequence[str], sheet: str | None, header_line:
         path,
         "xlsx",
         sheet=title,
-        header_line=header[0],
+        header_line=header[0] or None,
         positions=tuple(names),
+        merged=tuple(merged),
     )
 
 
-def _open(path: Path, *, formulas: bool = False) -> "closing[Workbook]":
+def _open(content: bytes, *, formulas: bool = False) -> "closing[Workbook]":
     from openpyxl import load_workbook
 
-    book = load_workbook(BytesIO(path.read_bytes()), read_only=True, data_only=not formulas, keep_links=False)
+    book = load_workbook(BytesIO(content), read_only=True, data_only=not formulas, keep_links=False)
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # the declared size is often wrong
     return closing(book)
@@ -80,7 +91,7 @@ def _records(sheet: "ReadOnlyWorksheet") -> Iterator[Record]:
         n_cells += len(row)
         limits.ROWS.check(line)
         limits.CELLS.check(n_cells)
-        cells = [cell.replace("_x000D_", "\r") if isinstance(cell, str) else cell for cell in row]
+        cells = [workbook.unescape(cell) if isinstance(cell, str) else cell for cell in row]
         while cells and cells[-1] is None:
             cells.pop()
         yield line, cells
@@ -94,9 +105,10 @@ def _sample(records: Iterator[Record], header_line: int | None) -> list[Record]:
 
 
 def _read_sheet(
-    path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None
-) -> tuple[str, list[Record]]:
-    with _open(path) as book:
+    content: bytes, expect: Sequence[str], sheet: str | None, header_line: int | None
+) -> tuple[str, str, list[Record]]:
+    """The sheet's title, its file inside the workbook, and its rows."""
+    with _open(content) as book:
         titles = [each.title for each in book.worksheets]
         if sheet is not None:
             (position,) = find_names([sheet], titles)
@@ -114,7 +126,7 @@ def _read_sheet(
             raise ValueError(
                 f"The data could be in any of the sheets {name_some(best)}. Set {option('sheet')}."
             )
-        return best[0], list(_records(book[best[0]]))
+        return best[0], book[best[0]]._worksheet_path, list(_records(book[best[0]]))
 
 
 def _score(sample: list[Record], expect: Sequence[str]) -> tuple[int, bool]:
@@ -123,9 +135,9 @@ def _score(sample: list[Record], expect: Sequence[str]) -> tuple[int, bool]:
     return count_expected(names, expect), len(sample) > 1 and sum(not is_blank(name) for name in names) > 1
 
 
-def _check_formulas(path: Path, title: str) -> None:
+def _check_formulas(content: bytes, title: str) -> None:
     """Refuse formulas without a stored result, which would read as empty cells."""
-    with _open(path) as results, _open(path, formulas=True) as formulas:
+    with _open(content) as results, _open(content, formulas=True) as formulas:
         for result_row, formula_row in zip(results[title].rows, formulas[title].rows, strict=True):
             for result, formula in zip(result_row, formula_row, strict=True):
                 if formula.data_type == "f" and result.value is None and result.data_type == "n":

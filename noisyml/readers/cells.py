@@ -1,0 +1,75 @@
+"""Single cells: their text, whether two hold the same value, and the errors that spreadsheets leave."""
+
+import re
+from collections.abc import Iterable
+from numbers import Real
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.labels.matrix import is_missing
+from noisyml.labels.names import name_key, plain, whole_number
+
+Value: TypeAlias = str | int | float | bool
+Values: TypeAlias = Value | Iterable[Value]
+"""What an option says that a cell may hold: one value, or a list of them."""
+
+# Excel's errors in the languages in which a CSV export spells them, and those of LibreOffice and Google.
+_ERROR = re.compile(
+    r"#¡?(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|ERROR|BEZUG|WERT|ZAHL|"
+    r"VALEUR|NOMBRE|NUL|VALOR|NULO|RIF|VALORE|VERW|WAARDE|GETAL|DEEL/0|ССЫЛКА|ЗНАЧ|ДЕЛ/0|ЧИСЛО)!"
+    r"|#¿?(?:NAME|NOM|NOMBRE|NOME|NAAM|ИМЯ) ?\?|#(?:N/A|NV|N/D|N/B|Н/Д|GETTING_DATA)|Err:5\d\d|#{5,}"
+)
+
+
+def cell_text(cell: object) -> str:
+    """A cell as text: "" if it is empty, and the items of a list joined by spaces."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return " ".join(map(cell_text, cell))
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if is_missing(cell) or cell is pd.NaT else str(cell)
+
+
+def is_error(cell: object) -> bool:
+    """Whether a cell holds a spreadsheet's error, such as ``#REF!``."""
+    return isinstance(cell, str) and _ERROR.fullmatch(cell.strip()) is not None
+
+
+def value_key(cell: object) -> str:
+    """What cells of equal value share, whichever format typed them: -1, -1.0 and "−1" have one key."""
+    key = name_key(cell_text(plain(cell))).replace("−", "-")
+    return whole_number(re.sub(r"(?<=\d),0{1,2}$", "", key)) or key
+
+
+def value_keys(values: Values | None) -> frozenset[str]:
+    """The key of each of an option's values."""
+    if values is None:
+        return frozenset()
+    return frozenset(map(value_key, [values] if isinstance(values, str | Real) else values))  # type: ignore[arg-type]
+
+
+def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[object]]:
+    """Each row's position among the column's distinct cells, and those cells. A gap is None."""
+    try:
+        codes, distinct = pd.factorize(column)
+        cells = distinct.tolist()
+    except TypeError:  # a cell holds a list
+        printed = [
+            None if is_missing(c) else repr(c.tolist() if isinstance(c, np.ndarray) else c) for c in column
+        ]
+        codes = pd.factorize(np.array(printed, dtype=object))[0]
+        found, firsts = np.unique(codes, return_index=True)
+        cells = column.iloc[firsts[found >= 0]].tolist()
+    if (codes < 0).any():
+        return np.where(codes < 0, len(cells), codes), [*cells, None]
+    return codes, cells
+
+
+def keyed_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """As :func:`distinct_cells`, for the cells' :func:`value_key`."""
+    codes, cells = distinct_cells(column)
+    merged, keys = pd.factorize(np.array([value_key(cell) for cell in cells], dtype=object))
+    return merged[codes], list(keys)

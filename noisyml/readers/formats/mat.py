@@ -1,0 +1,155 @@
+"""Read MATLAB files, in which the multi-label and partial multi-label benchmark sets are published."""
+
+import warnings
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from scipy import io, sparse
+
+from noisyml.labels import Tag
+from noisyml.labels.names import name_some, quote
+from noisyml.readers import limits
+from noisyml.readers.columns import Names
+from noisyml.readers.dataset import Dataset
+from noisyml.readers.files import note, option
+from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
+from noisyml.readers.signatures import refuse_by_start
+
+_FEATURES = ("data", "x", "features", "feature", "fea", "instances")
+_TRUE_LABELS = ("target", "targets", "y", "labels", "label", "true_labels", "truth", "gnd")
+_CANDIDATES = (
+    *("partial_labels", "partial_target", "partial_targets", "candidate_labels", "candidates", "plabels"),
+    *("p_target", "noisy_labels", "y_noisy"),
+)
+_TAG_NAMES = ("tags", "label_names", "labelnames", "class_names", "class_name", "classnames")
+_SPLITS = (("train_{}", "test_{}"), ("{}_train", "{}_test"), ("train{}", "test{}"), ("{}train", "{}test"))
+
+Variables = Mapping[str, Matrix]
+
+
+def read_mat(
+    path: Path, labels: Names | None, tags: Sequence[Tag] | None, features: Names | None, ignore: Names | None
+) -> Dataset:
+    """Read the features, the labels and any candidate labels. A training part comes before a test part."""
+    variables = _load(path)
+    _, X_parts = _find(variables, _FEATURES)
+    if not X_parts:
+        raise ValueError(
+            f"No variable holds the features. Name them 'data' or 'X'; there are {_shapes(variables)}."
+        )
+    key = labels if isinstance(labels, str) or labels is None else next(iter(labels), "")
+    noisy_name, noisy = _find(variables, _CANDIDATES)
+    name, Y_parts = _find(variables, _TRUE_LABELS if key is None else [key.lower()])
+    if key is None and not Y_parts:
+        name, Y_parts = noisy_name, noisy
+    if key != "" and len(Y_parts) != len(X_parts):
+        raise ValueError(
+            f"No variable holds the labels{f' under the name {quote(key)}' if key else ''}. Name theirs in "
+            f"{option('labels')}; there are {_shapes(variables)}."
+        )
+    if Y_parts and all(X.shape[0] not in Y.shape for X, Y in zip(X_parts, Y_parts, strict=True)):
+        X_parts = [X.T for X in X_parts]  # some sets keep one row per feature
+    has_noisy = bool(Y_parts) and len(noisy) == len(X_parts) and noisy_name != name
+    if has_noisy and key is None:
+        note(
+            f"{path.name}: the labels are the reference in {quote(name)}, and compare trains on the "
+            f"candidates in {quote(noisy_name)}. To audit or fit those, name them in {option('labels')}."
+        )
+    sizes = [X.shape[0] for X in X_parts]
+    return dataset_from_arrays(
+        path,
+        "mat",
+        _stack(X_parts),
+        _stack_labels(Y_parts, sizes, name) if Y_parts else None,
+        name,
+        _tag_names(variables),
+        tags=tags,
+        features=features,
+        ignore=ignore,
+        is_test=np.repeat([False, True], sizes) if len(sizes) == 2 else None,
+        Y_noisy=_stack_labels(noisy, sizes, noisy_name) if has_noisy else None,
+    )
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", io.matlab.MatReadWarning)
+            yield
+    except (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
+        raise ValueError(
+            f"This cannot be read as a MATLAB file ({error}). Save it in MATLAB with the option -v7."
+        ) from None
+
+
+def _load(path: Path) -> dict[str, Matrix]:
+    """The matrices, and the names of the tags. Objects and function handles are not loaded."""
+    limits.UNPACKED_BYTES.check(path.stat().st_size)
+    with path.open("rb") as file:
+        refuse_by_start(file.read(32))
+        with _reading():
+            declared = io.whosmat(file)
+        others = ("cell", "char", "struct", "object", "function", "opaque", "unknown")
+        wanted = [entry for entry in declared if entry[2] not in others or entry[0].lower() in _TAG_NAMES]
+        for name, shape, kind in wanted:
+            limits.ROWS.check(max(shape, default=0), name)
+            limits.CELLS.check(0 if kind == "sparse" else prod(shape), name)
+        with _reading():
+            loaded = io.loadmat(file, variable_names=[name for name, *_ in wanted]) if wanted else {}
+    return {name: loaded[name] for name, *_ in wanted if name in loaded}
+
+
+def _find(variables: Variables, names: Sequence[str]) -> tuple[str, list[Matrix]]:
+    """The first of the names that the file has, whole or as a training and a test part."""
+    spelled = {name.lower(): name for name, value in variables.items() if value.dtype.kind in "biuf"}
+    for name in names:
+        for keys in ([name], *([pattern.format(name) for pattern in split] for split in _SPLITS)):
+            if all(key in spelled for key in keys):
+                return spelled[keys[0]] if len(keys) == 1 else name, [variables[spelled[key]] for key in keys]
+    return "", []
+
+
+def _shapes(variables: Variables) -> str:
+    return (
+        name_some((f"{name} {' × '.join(map(str, value.shape))}" for name, value in variables.items()), 12)
+        or "none"
+    )
+
+
+def _stack(parts: Sequence[Matrix]) -> Matrix:
+    if len({part.shape[1:] for part in parts}) > 1:
+        raise ValueError("The training and test parts have different numbers of columns. Save them again.")
+    if len(parts) == 1:
+        return parts[0]
+    return (
+        sparse.vstack(list(map(sparse.csr_matrix, parts)))
+        if any(map(sparse.issparse, parts))
+        else np.vstack(parts)
+    )
+
+
+def _stack_labels(parts: Sequence[Matrix], sizes: Sequence[int], name: str) -> Matrix:
+    """The labels as rows × tags. Most sets keep them as tags × rows."""
+    fits = [all(part.shape[axis] == size for part, size in zip(parts, sizes, strict=True)) for axis in (0, 1)]
+    if all(fits):
+        raise ValueError(
+            f"{quote(name)} is square, so either its rows or its columns could be the tags. Save the data "
+            "with numpy.savez as X and Y, with one row for each example."
+        )
+    if not any(fits):
+        raise ValueError(
+            f"{quote(name)} has the shape {parts[0].shape}, but the features have {sizes[0]:,} rows."
+        )
+    return _stack(parts if fits[0] else [part.T for part in parts])
+
+
+def _tag_names(variables: Variables) -> list[str] | None:
+    for name, value in variables.items():
+        if name.lower() in _TAG_NAMES and value.dtype.kind in "OU":
+            return ["".join(map(str, np.ravel(cell))).strip() for cell in np.ravel(value)]
+    return None

@@ -1,0 +1,126 @@
+"""Ids, and rows that take several lines: one per tag, or one per annotator's vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from noisyml.labels import Labels
+from noisyml.labels.core import all_known
+from noisyml.labels.names import quote
+from noisyml.labels.votes import Votes
+from noisyml.readers.cells import cell_text, is_error, keyed_cells
+from noisyml.readers.files import option
+from noisyml.readers.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The row of the data set that each line of a table belongs to, and the rows' ids."""
+
+    rows: NDArray[np.intp]
+    ids: pd.Index | None
+
+    @property
+    def firsts(self) -> NDArray[np.intp]:
+        """Each row's first line."""
+        return np.unique(self.rows, return_index=True)[1]
+
+
+def read_names(table: Table, column: str, role: str, remedy: str) -> pd.Index:
+    """A column that names something on every line: whole numbers as they are, and all else as text."""
+    cells = table.frame[column].tolist()
+    if all(type(cell) is int for cell in cells):
+        return pd.Index(cells, name=column)
+    cells = [cell_text(cell).strip() for cell in cells]
+    if "" in cells:
+        raise ValueError(
+            f"The {role} column {quote(column)} is empty at {table.where(cells.index(''))}. {remedy}."
+        )
+    for row, cell in enumerate(cells):
+        if is_error(cell):
+            raise ValueError(f"The {role} in {table.cell(row, column)} is the error {quote(cell)}. {remedy}.")
+    return pd.Index(cells, name=column)
+
+
+def group_lines(table: Table, id_column: str | None, may_repeat: bool) -> Grouping:
+    """Lines with one id are one row if ids ``may_repeat``. Rows keep the order of their first lines."""
+    if id_column is None:
+        starts_later = table.format == "parquet" and table.records is None and table.lines[:1].any()
+        ids = pd.RangeIndex(table.lines[0], table.lines[-1] + 1) if starts_later else None
+        return Grouping(np.arange(len(table.frame)), ids)
+    remedy = "Give every line its row's id" if may_repeat else "Give every row its own id"
+    remedy += "" if may_repeat else f", or leave out {option('id')}"
+    ids = read_names(table, id_column, "id", remedy)
+    rows, distinct = pd.factorize(ids)
+    if len(distinct) < len(ids) and not may_repeat:
+        first, again = _first_repeat(rows)
+        raise ValueError(
+            f"The id {quote(ids[again])} stands at both {table.where(first)} and {table.where(again)}. "
+            f"{remedy}. {option('merge_rows')} is for one line per tag, {option('annotator')} for one line "
+            f"per vote, and {option('fold_by')} for different rows that belong together."
+        )
+    return Grouping(rows, distinct.rename(id_column))
+
+
+def _first_repeat(codes: NDArray[np.intp]) -> tuple[int, int]:
+    again = int(pd.Index(codes).duplicated().argmax())
+    return int((codes == codes[again]).argmax()), again
+
+
+def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -> Table:
+    """These columns with one cell per row. A row's lines must agree, but all save one may be empty."""
+    firsts = grouping.firsts
+    if grouping.ids is None or len(firsts) == len(table.frame):
+        return table
+    cells = {}
+    for name in columns:
+        codes, keys = keyed_cells(table.frame[name])
+        filled = np.flatnonzero(np.array([key != "" for key in keys])[codes])
+        chosen = firsts.copy()
+        rows, earliest = np.unique(grouping.rows[filled], return_index=True)
+        chosen[rows] = filled[earliest]
+        if (differing := filled[codes[filled] != codes[chosen[grouping.rows[filled]]]]).size:
+            row = grouping.rows[differing[0]]
+            shown = [
+                f"{quote(table.frame[name].iloc[at])} at {table.where(at)}"
+                for at in (chosen[row], differing[0])
+            ]
+            raise ValueError(
+                f"The lines of the id {quote(grouping.ids[row])} differ in {quote(name)}: {shown[0]}, and "
+                f"{shown[1]}. Correct one; or, if the column does not describe the row, name it in "
+                f"{option('ignore')}."
+            )
+        cells[name] = table.frame[name].iloc[chosen].reset_index(drop=True)
+    return replace(table, frame=pd.DataFrame(cells, index=range(len(firsts))), lines=table.lines[firsts])
+
+
+def merge_labels(labels: Labels, rows: NDArray[np.intp]) -> Labels:
+    """A row has each tag that any of its lines has. A cell is unknown if it is so on all of them."""
+    lines = sparse.csr_array((np.ones(len(rows), np.int32), (rows, np.arange(len(rows)))))
+    values = (lines @ labels.values > 0).view(np.uint8)
+    return Labels(
+        values, all_known(values.shape) if labels.complete else lines @ labels.known > 0, labels.tags
+    )
+
+
+def read_votes(table: Table, grouping: Grouping, labels: Labels, column: str, merge_rows: bool) -> Votes:
+    """One vote per line; with ``merge_rows``, one per row and annotator."""
+    annotators = read_names(table, column, "annotator", "Name who gave each vote")
+    codes, distinct = pd.factorize(annotators)
+    pairs = pd.factorize(grouping.rows * len(distinct) + codes)[0]
+    firsts = np.unique(pairs, return_index=True)[1]
+    if len(firsts) < len(pairs):
+        if not merge_rows:
+            first, again = _first_repeat(pairs)
+            row = grouping.rows[again] if grouping.ids is None else grouping.ids[grouping.rows[again]]
+            raise ValueError(
+                f"The annotator {quote(annotators[again])} votes on the id {quote(row)} at both "
+                f"{table.where(first)} and {table.where(again)}. Keep one line per id and annotator; or, if "
+                f"each line holds one tag of a vote, set {option('merge_rows')}."
+            )
+        labels = merge_labels(labels, pairs)
+    return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids)

@@ -1,0 +1,146 @@
+"""Warnings about rows that cannot be what was meant: skipped ones, or one line per tag or vote."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.labels import Labels
+from noisyml.labels.matrix import cell_value
+from noisyml.labels.names import name_key, quote
+from noisyml.readers.cells import cell_text, distinct_cells
+from noisyml.readers.columns import Roles
+from noisyml.readers.files import note, option
+from noisyml.readers.label_doubts import BY_CHANCE
+from noisyml.readers.table import Table
+
+_SKIPPED = re.compile(
+    r"ignored?|skip(ped)?|reject(ed)?|cancell?ed|discarded|pending|to ?do|draft|"
+    r"(un|not[ _]?)(labell?ed|annotated|reviewed|checked)"
+)
+_ANNOTATORS = re.compile(r"annotator|rater|worker|labell?er|coder|reviewer|judge|completed_by|session_id")
+_MOST_COLUMNS = 60  # in a wider table, the features are measurements and are not looked at
+_MOST_STATES = 12  # a column with more values than this is no status, though its empty cells may be one
+_GLANCE = 200  # how many of the distinct cells of a column show what it holds
+_SHARE_OF_EXTRA_LINES = 0.02  # fewer repeated lines than this are duplicates, and not the file's layout
+_EXPECTED_REPEATS = 8  # lines that share a value should by chance repeat a tag this often, for none to tell
+
+
+def _candidates(table: Table, roles: Roles) -> Iterator[tuple[str, pd.Series]]:
+    """The columns that could hold a status or a key."""
+    others = [name for name in table.frame.columns if name not in roles.labels]
+    measured = set(roles.features) - set(roles.text) if len(others) > _MOST_COLUMNS else set()
+    for name in others:
+        if name not in measured and not isinstance(table.frame[name].iloc[0], list | dict | np.ndarray):
+            yield name, table.frame[name]
+
+
+def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
+    """Warn where one value of a column marks rows that all lack tags, or the file ends in such rows."""
+    is_empty = ~labels.values.any(axis=1) & labels.known.any(axis=1)
+    if not is_empty.any() or is_empty.all():
+        return
+    tags = set(map(name_key, labels.tags))
+    for name, column in _candidates(table, roles):
+        if name in roles.text or name == roles.id:
+            continue
+        codes, cells = distinct_cells(column)
+        sizes, n_empty = np.bincount(codes), np.bincount(codes, is_empty)
+        texts = [cell_text(cell).strip() for cell in cells]
+        if tags & {name_key(text) for text in texts[:_GLANCE]} - {"0", "1"} or name_key(name) in tags:
+            continue  # another set of labels
+        is_flag = all(not text or cell_value(text) in (0, 1) for text in texts)
+        is_measured = name in roles.features and all(re.fullmatch(r"[-+.,\deE]*", text) for text in texts)
+        for code in np.flatnonzero(sizes == n_empty):
+            is_named = bool(
+                _SKIPPED.fullmatch(name_key(texts[code])) or (is_flag and _SKIPPED.search(name_key(name)))
+            )
+            is_status = not is_measured and (len(cells) <= _MOST_STATES or not texts[code])
+            elsewhere = (is_empty.sum() - sizes[code] + 1) / (len(codes) - sizes[code] + 2)
+            if is_named or (is_status and max(elsewhere, is_empty.mean()) ** sizes[code] < BY_CHANCE):
+                note(
+                    f"{table.path.name}: all {sizes[code]:,} rows where {quote(name)} is "
+                    f"{quote(texts[code])} have no tags. If they were skipped, they now count as missed "
+                    f"tags; leave them out by setting {option('where')} to "
+                    f"{quote(_condition(name, texts, code), 200)}."
+                )
+                return
+    _warn_of_unfinished_end(table, labels, is_empty)
+
+
+def _condition(name: str, texts: Sequence[str], code: int) -> str:
+    return f"{name}={texts[1 - code]}" if len(texts) == 2 else f"{name}!={texts[code]}"
+
+
+def _warn_of_unfinished_end(table: Table, labels: Labels, is_empty: NDArray[np.bool_]) -> None:
+    start = int(np.flatnonzero(~is_empty)[-1]) + 1
+    head = labels.values[:start]
+    # In a file that is sorted by its labels, most rows have the tags of the row before.
+    is_sorted = 2 * (head[1:] == head[:-1]).all(axis=1).sum() >= start - 1
+    if not is_sorted and is_empty.mean() ** (len(is_empty) - start) < BY_CHANCE:
+        note(
+            f"{table.path.name}: the last {len(is_empty) - start:,} rows, from {table.where(start)} on, have "
+            f"no tags. If nobody has labelled them yet, delete them or leave them out with {option('where')}."
+        )
+
+
+def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
+    """Warn where the same row seems to stand on several lines: one for each tag, or for each annotator."""
+    n_lines, sizes = labels.shape[0], labels.values.sum(axis=1)
+    voter = next((name for name in table.frame.columns if _ANNOTATORS.search(name_key(name))), None)
+    voter = None if voter in (*roles.labels, *roles.text) else voter
+    is_one_per_line = sizes.max() == 1 and labels.shape[1] > 1
+    if voter is None and not is_one_per_line:
+        return
+    tags = np.where(sizes > 0, labels.values.argmax(axis=1), -1)
+    for name, column in _candidates(table, roles):
+        keys, cells = distinct_cells(column)
+        n_extra = n_lines - len(cells)
+        is_filled = sum(not cell_text(cell).strip() for cell in cells[:_GLANCE]) == 0
+        if (
+            name == voter
+            or n_extra < max(2, _SHARE_OF_EXTRA_LINES * n_lines)
+            or len(cells) < 2
+            or not is_filled
+        ):
+            continue
+        is_key = name in roles.text or bool(re.search(r"(^|[\W_])(id|text|doc)$", name_key(name)))
+        if voter is not None and _never_repeats(keys, distinct_cells(table.frame[voter])[0], is_key):
+            remedy = f"one line per vote, set {option('annotator')} to {quote(voter)}"
+        elif is_one_per_line and _never_repeats(keys, tags, is_key):
+            remedy = f"one line per tag, set {option('merge_rows')}"
+        else:
+            continue
+        note(
+            f"{table.path.name}: its {n_lines:,} lines hold only {len(cells):,} values of {quote(name)}, and "
+            f"each line is read as a row of its own. If the file has {remedy}, and {option('id')} to "
+            f"{quote(name)}."
+        )
+        return
+
+
+def _never_repeats(keys: NDArray[np.intp], values: NDArray[np.intp], is_key: bool) -> bool:
+    """Whether lines with one key have different values, far more often than chance would have it."""
+    pairs = pd.DataFrame({"key": keys, "value": values})
+    n_repeats, n_extra = int(pairs.duplicated().sum()), len(keys) - len(np.unique(keys))
+    shuffled = pairs.assign(value=np.random.default_rng(0).permutation(values))
+    expected = int(shuffled.duplicated().sum())
+    if is_key:  # true duplicates mostly repeat their tag
+        return 10 * n_repeats <= n_extra
+    return expected >= _EXPECTED_REPEATS and 10 * n_repeats <= expected
+
+
+def warn_of_answer_column(table: Table, roles: Roles, rows: NDArray[np.intp]) -> None:
+    """Warn where merged lines name a tag, and another column says whether the row has it."""
+    for name, column in _candidates(table, roles):
+        codes, cells = distinct_cells(column)
+        is_answer = len(cells) == 2 and {cell_value(cell) for cell in cells} == {0, 1}
+        if is_answer and len(np.unique(rows * 2 + codes)) > rows.max() + 1:
+            yes = cell_text(max(cells, key=cell_value))
+            note(
+                f"{table.path.name}: every line gives its row a tag, whatever {quote(name)} says. If that "
+                f"column tells whether the tag applies, set {option('where')} to {quote(f'{name}={yes}')}."
+            )
+            return
