@@ -2,15 +2,27 @@
 
 from noisyml.diagnostics.bounds import RegretBound, plug_in_algorithm, regret_bound
 from noisyml.diagnostics.checks import check_assumptions
+from noisyml.diagnostics.cost import RateCost, rate_cost
+from noisyml.diagnostics.forward import ForwardBound, forward_bound
 from noisyml.diagnostics.label_errors import find_label_errors
+from noisyml.diagnostics.margins import DataBound, data_bound
+from noisyml.diagnostics.measured import MeasuredRegret, measured_regret
 from noisyml.diagnostics.worst_case import prediction_changes, sensitivity
 
 __all__ = [
+    "DataBound",
+    "ForwardBound",
+    "MeasuredRegret",
+    "RateCost",
     "RegretBound",
     "check_assumptions",
+    "data_bound",
     "find_label_errors",
+    "forward_bound",
+    "measured_regret",
     "plug_in_algorithm",
     "prediction_changes",
+    "rate_cost",
     "regret_bound",
     "sensitivity",
 ]

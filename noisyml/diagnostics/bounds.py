@@ -19,7 +19,9 @@ from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
 ALGORITHMS = ("ncplug", "ncefp", "ncoc", "forward", "ccmn")
-WITHOUT_THEOREM = ("forward", "ccmn")
+NOT_PLUG_IN = ("forward", "ccmn")  # the paper's theorems do not cover them
+SAYS_NOTHING = "says nothing"  # shown in place of a bound that is at least the loss's range
+BOUND_COLUMNS = ("surrogate_term", "noise_term", "total", "sharp_noise_term", "sharp_total")
 
 Mismatches = Mapping[int, Mismatch]  # by block; the estimate is right in the other blocks
 
@@ -51,7 +53,8 @@ class RegretBound:
     loss_range : float
         The largest loss minus the smallest, over the label sets of the noise model.
     guide : bool
-        True where no theorem covers the learner, and the values are the matching plug-in learner's.
+        True where these theorems do not cover the learner, and the values are the matching plug-in learner's.
+        The forward learner has its own in :func:`forward_bound`.
     """
 
     surrogate_term: float
@@ -67,7 +70,18 @@ class RegretBound:
     guide: bool
 
     def _repr_html_(self) -> str:
-        return pd.Series(asdict(self), name="value").to_frame().to_html(float_format="{:.4g}".format)
+        return bounds_in_words(pd.DataFrame([asdict(self)], index=["value"])).T.to_html()
+
+
+def bounds_in_words(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of :class:`RegretBound` fields to show: a bound past the loss's range "says nothing"."""
+    limit = table["loss_range"] - SINGULAR
+    return table.assign(
+        **{
+            name: table[name].map("{:.4f}".format).mask(table[name] >= limit, SAYS_NOTHING)
+            for name in BOUND_COLUMNS
+        }
+    )
 
 
 def regret_bound(
@@ -156,7 +170,7 @@ class Theorem:
         name = algorithm.lower() if isinstance(algorithm, str) else algorithm
         if name not in ALGORITHMS:
             raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
-        self.model, self.n_tags, self.guide = model, model.n_tags, name in WITHOUT_THEOREM
+        self.model, self.n_tags, self.guide = model, model.n_tags, name in NOT_PLUG_IN
         self.loss: Loss = as_loss(
             ("f1" if name == "ncefp" else "hamming") if loss is None else loss
         ).without_cuts()

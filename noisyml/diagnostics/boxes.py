@@ -18,6 +18,7 @@ Cell = tuple[int, int] | None  # (true state, given state) of a rate; None for a
 
 MAX_LISTED_RATES = 12  # the most rates whose low and high ends are tried in every combination
 MAX_STATES = 256
+LEAST_SIGNAL = 0.05  # the share of its signal that a matrix keeps, where the box reaches a singular one
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,18 @@ class Box:
         change = np.zeros((len(rates), *self.block.matrix.shape))
         change[:, *np.array(self.cells).T] = shifts
         return self.block.matrix + change - change.sum(axis=2, keepdims=True) * np.eye(change.shape[1])
+
+    def invertible_matrices(self, rates: Array) -> Array:
+        """As ``matrices``, but each stops short of any singular matrix on its way from the estimate."""
+        steps = self.matrices(rates) - self.block.matrix
+        lost = -np.linalg.eigvals(steps @ self.block.inverse).real.min(axis=1)
+        share = (1 - LEAST_SIGNAL) / np.maximum(lost, 1 - LEAST_SIGNAL)
+        return self.block.matrix + share[:, None, None] * steps
+
+    def four_corners(self) -> Array:
+        """The matrices whose rates above the diagonal, and those below it, are all low or all high."""
+        is_below = [int(cell is None or cell[0] > cell[1]) for cell in self.cells]
+        return self.invertible_matrices(self.ends(np.array(is_below)))
 
     def mismatch(self) -> Mismatch:
         """The corners of the box, or of something slightly larger where they are too many."""

@@ -77,10 +77,15 @@ def _check_same_sets(same: bool) -> None:
         )
 
 
-def read_boxes(noise: NoiseLike, loss: LossLike | None = None) -> tuple[NoiseModel, list[Box], bool]:
-    """The model, a box for each of its blocks, and whether the boxes are intervals or single points."""
-    model = as_model(noise)
-    model = model.for_tags(common_tags([model], loss))
+def read_boxes(
+    noise: NoiseLike, loss: LossLike | None = None, tags: Sequence[Tag] | None = None
+) -> tuple[NoiseModel, list[Box], bool]:
+    """The model, a box for each of its blocks, and whether the boxes are intervals or single points.
+
+    With ``tags``, the model is for those columns.
+    """
+    model = noise_from_rates(noise, tags=tags) if isinstance(noise, pd.DataFrame) else as_model(noise)
+    model = model.for_tags(tags or common_tags([model], loss))
     if isinstance(noise, NoiseModel):
         return model, [Box.point(_name(model, b), b, _free_cells(model, b)) for b in model.blocks], False
     if isinstance(noise, NoiseEstimate):

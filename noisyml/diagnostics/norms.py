@@ -89,6 +89,14 @@ def inverse_norm(block: Block, order: float) -> float:
     return float(np.linalg.norm(block.inverse, order))
 
 
+def most_differing_tags(block: Block) -> int:
+    """The most tags in which two states of the block differ."""
+    if block.is_group:
+        return min(len(block.columns), 2)
+    states = block.states.astype(np.float32)
+    return int((states @ (1 - states.T) + (1 - states) @ states.T).max())
+
+
 def is_small(mismatches: Sequence[Mismatch], n_label_sets: int) -> bool:
     """Whether a dense matrix can be formed for every combination of corners."""
     return math.prod(len(mismatch.corners) for mismatch in mismatches) * n_label_sets**2 <= DENSE_CELLS

@@ -18,7 +18,6 @@ from noisyml.noise.base import column_order, names_of
 Amounts = float | Iterable[float]
 
 DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
-_LEAST_SIGNAL = 0.05  # the share of its signal that a corner keeps, where the box reaches a singular matrix
 
 
 def sensitivity(
@@ -132,7 +131,7 @@ def _own_matrices(learner: Any, model: NoiseModel) -> list[Array]:
 def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
     blocks = [box.block for box in boxes]
     # Corners × states × states: from the learner's true-state probabilities to those under the other rates.
-    maps = [matrix @ np.linalg.inv(_four_corners(box)) for matrix, box in zip(own, boxes, strict=True)]
+    maps = [matrix @ np.linalg.inv(box.four_corners()) for matrix, box in zip(own, boxes, strict=True)]
     changed = np.zeros(proba.shape, dtype=bool)
     for rows in row_chunks(len(proba), 4 * sum(len(block.states) for block in blocks)):
         states = [state_probabilities(block, proba[rows]) for block in blocks]
@@ -142,15 +141,6 @@ def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba
             moved = [state / state.sum(axis=1, keepdims=True) for state in moved]
             changed[rows] |= loss.decode_independent(blocks, moved) != before
     return changed
-
-
-def _four_corners(box: Box) -> Array:
-    """The rates above and below the diagonal, each low or high, stopping short of a singular matrix."""
-    steps = box.matrices(box.ends(np.array([int(cell is None or cell[0] > cell[1]) for cell in box.cells])))
-    steps = steps - box.block.matrix
-    lost = -np.linalg.eigvals(steps @ box.block.inverse).real.min(axis=1)
-    share = (1 - _LEAST_SIGNAL) / np.maximum(lost, 1 - _LEAST_SIGNAL)
-    return box.block.matrix + share[:, None, None] * steps
 
 
 def _settings(

@@ -3,13 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noisyml.report.cost_plots import plot_rate_cost
 from noisyml.report.page import write_report
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
 
 if TYPE_CHECKING:
     from noisyml.report.comparison_plots import plot_comparison, plot_times
 
-__all__ = ["plot_comparison", "plot_prediction_changes", "plot_sensitivity", "plot_times", "write_report"]
+__all__ = [
+    "plot_comparison",
+    "plot_prediction_changes",
+    "plot_rate_cost",
+    "plot_sensitivity",
+    "plot_times",
+    "write_report",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from noisyml._types import PathLike
+from noisyml.diagnostics.bounds import SAYS_NOTHING
+from noisyml.diagnostics.boxes import Array
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 
 MOST_BARS = 12
@@ -105,28 +107,33 @@ def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
 
 def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
     rows = table[table["surrogate_regret"] == table["surrogate_regret"].min()]
-    moved = _draw_bars(axes, rows, "sharp_noise_term", "{:.3g}")
+    moved = _draw_largest(axes, rows, "sharp_noise_term", "{:.3g}", rows["loss_range"].iloc[0])
     axes.set(title="Extra loss, by tag or group", xlabel=f"the most that it can be,\nwith rates {moved}")
 
 
 def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:
-    moved = _draw_bars(axes, table, "changed_cells", "{:.1%}")
+    moved = _draw_largest(axes, table, "changed_cells", "{:.1%}")
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
 
 
-def _draw_bars(axes: Axes, table: pd.DataFrame, column: str, number: str) -> str:
+def _draw_largest(axes: Axes, table: pd.DataFrame, column: str, number: str, limit: float = np.inf) -> str:
     """The largest values among tags and groups, at the largest rate error. Returns how the rates moved."""
     errors = table.loc[table["scope"] == "all", "rate_error"]
     on_grid = errors.nunique() > 1 or table["rate_error"].nunique() == 1
     rows = table[table["rate_error"] == table["rate_error"].max()] if on_grid else table
     own = rows[rows["scope"] != "all"]
     rows = (own if len(own) else rows).nlargest(MOST_BARS, column)
-    values = rows[column].to_numpy()
-    widest = values[np.isfinite(values)].max(initial=0) or 1.0
-    bars = axes.barh(np.arange(len(rows)), np.minimum(values, widest), color=COLOURS[0], height=0.65)
-    axes.bar_label(bars, [number.format(value) for value in values], padding=3, fontsize=8)
-    axes.set_yticks(np.arange(len(rows)), [label(target) for target in rows["target"]])
-    axes.set(xlim=(0, 1.25 * widest), ylim=(max(len(rows), 4) - 0.4, -0.6))
-    axes.locator_params(axis="x", nbins=4)
+    draw_bars(axes, rows["target"], rows[column].to_numpy(), number, limit)
     return f"off by {table['rate_error'].max():.3g}" if on_grid else "anywhere in their intervals"
+
+
+def draw_bars(axes: Axes, names: pd.Series, values: Array, number: str, limit: float = np.inf) -> None:
+    """One labelled bar for each name. A bound that reaches ``limit`` is cut there, and "says nothing"."""
+    lengths, positions = np.minimum(values, limit), np.arange(len(values))
+    texts = [SAYS_NOTHING if value >= limit else number.format(value) for value in values]
+    axes.bar_label(axes.barh(positions, lengths, color=COLOURS[0], height=0.65), texts, padding=3, fontsize=8)
+    axes.set_yticks(positions, list(map(label, names)))
+    room = 1.4 if SAYS_NOTHING in texts else 1.25
+    axes.set(xlim=(0, room * (lengths.max() or 1.0)), ylim=(max(len(values), 4) - 0.4, -0.6))
+    axes.locator_params(axis="x", nbins=4)
