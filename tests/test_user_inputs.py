@@ -1,4 +1,4 @@
-"""Awkward inputs, from labels through to results. tests/labels and tests/data cover reading them."""
+"""Awkward inputs, from labels through to results. tests/labels and tests/readers cover reading them."""
 
 import subprocess
 import sys
@@ -46,6 +46,9 @@ def test_sparse_features_give_the_same_result(expected):
         found.estimate_.rates["estimate"], expected.estimate_.rates["estimate"], atol=2e-3
     )
     np.testing.assert_allclose(found.predict_proba(sp.csr_matrix(X)), expected.predict_proba(X), atol=0.01)
+    fewer_rows = NoisyClassifier(random_state=0).fit(X[:500], Y[:500])
+    assert np.abs(fewer_rows.estimate_.rates["estimate"] - expected.estimate_.rates["estimate"]).max() > 2e-3
+    assert np.abs(fewer_rows.predict_proba(X) - expected.predict_proba(X)).max() > 0.01
 
 
 def test_indexes_must_agree():
@@ -61,6 +64,7 @@ def test_rows_without_tags_are_audited_and_get_a_fix(expected):
     in_empty_rows = errors[~Y[errors["row"]].any(axis=1)]
     assert set(in_empty_rows["fix"]) == {"add"}
     assert TRUE[in_empty_rows["row"], in_empty_rows["tag"].map("abc".index)].mean() > 0.7
+    assert TRUE[~Y.any(axis=1)].mean() < 0.7  # the precision of adding tags at random
 
 
 def test_many_rare_tags_get_one_warning_and_wide_intervals():
@@ -68,9 +72,10 @@ def test_many_rare_tags_get_one_warning_and_wide_intervals():
     with pytest.warns(UserWarning, match="200 tags") as caught:
         rates = NoisyClassifier(random_state=0).fit(X, np.hstack([Y, rare])).estimate_.rates
     assert len(caught) == 1
-    misses = rates[rates["parameter"] == "false_negative"][3:]
-    assert (misses["upper"] - misses["lower"] > 0.5).all()
-    assert (misses["evidence"] == "none").all()
+    misses = rates[rates["parameter"] == "false_negative"]
+    is_rare = [False] * 3 + [True] * 200
+    assert (misses["upper"] - misses["lower"] > 0.5).tolist() == is_rare
+    assert (misses["evidence"] == "none").tolist() == is_rare
 
 
 def test_probabilities_per_tag_of_exactly_0_and_1_and_for_an_unused_tag():
@@ -78,6 +83,8 @@ def test_probabilities_per_tag_of_exactly_0_and_1_and_for_an_unused_tag():
     indices = [np.flatnonzero(row).tolist() for row in Y]
     estimate = estimate_noise(None, indices, proba=per_tag)
     np.testing.assert_allclose(estimate.noise.false_negative, [0.2, 0.2, 0.2, 0], atol=0.06)
+    single_anchor = estimate_noise(None, indices, proba=per_tag, method="argmax")
+    assert np.abs(single_anchor.noise.false_negative[:3] - 0.2).min() > 0.06
     assert np.isfinite(
         find_label_errors(None, indices, proba=per_tag, min_probability=0)["probability"]
     ).all()
@@ -87,6 +94,7 @@ def test_an_overshooting_correction_stays_a_probability():
     given = np.arange(600)[:, None] % 10 > 0
     proba = NCPLUG(noise=IFN(0.0, 0.3)).fit(X, given).predict_proba(X)
     assert ((proba > 0.99) & (proba < 1)).all()
+    assert NCPLUG(noise=None).fit(X, given).predict_proba(X).mean() < 0.99
 
 
 def test_a_script_needs_no_main_guard(tmp_path):

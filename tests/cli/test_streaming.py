@@ -41,16 +41,17 @@ def test_a_folder_in_batches_matches_one_file(run, pets, sheet, monkeypatch):
     frame = pets.texts().assign(x0=pets.frame["x0"], kind=["a"] * 450 + ["7"] * 450)
     frame.to_parquet("whole.parquet")
     write_parts(frame, "parts", [100, 110, 700])
-    whole, parts = (
-        run("audit --json", READ, f"--features x0,kind {name} --out out-{name}").json
-        for name in ("whole.parquet", "parts")
+    whole, parts, one_part = (
+        run("audit --json", READ, f"--features x0,kind {name} --out out-{Path(name).name}").json
+        for name in ("whole.parquet", "parts", "parts/part-2.parquet")
     )
-    assert estimates(parts) == pytest.approx(estimates(whole), abs=0.01)
+    assert parts["rows"] == whole["rows"] == 900
+    assert estimates(parts) == pytest.approx(estimates(whole), abs=0.006)
+    assert estimates(one_part) != pytest.approx(estimates(whole), abs=0.006)
     assert sheet("out-parts/to_check.csv")[:100].equals(sheet("out-whole.parquet/to_check.csv")[:100])
     assert run("fix parts --fixes out-parts/label_errors.csv --out fixed").status == 0
-    assert (pd.read_parquet("fixed")["tags"].str.get_dummies(";")[["cat", "dog", "fish"]] != pets.true).mean(
-        axis=None
-    ) < 0.05
+    fixed = pd.read_parquet("fixed")["tags"].str.get_dummies(";")[["cat", "dog", "fish"]]
+    assert (fixed != pets.true).mean(axis=None) < 0.05 < (pets.given != pets.true).mean()
 
 
 def test_a_partitioned_folder_and_a_partial_learner(run, pets):
@@ -116,4 +117,12 @@ def test_two_processes_match_one_and_stop_together(run, pets, sheet):
     assert sheet("one-audit/to_check.csv")[:100].equals(sheet("two-audit/to_check.csv")[:100])
     proba = [pd.read_csv(f"{name}-tags.csv").filter(like="probability").to_numpy() for name in ("one", "two")]
     np.testing.assert_allclose(*proba, atol=0.02)
-    assert (noisyml.load("two-network").predict(pets.frame) != pets.true).mean() < 0.1
+    predicted = noisyml.load("two-network").predict(pets.frame)
+    assert (predicted != pets.true).mean() < 0.1 < (pets.given != pets.true).mean()
+
+    # The rival sees only half the rows, as a process would that did not hear from the other.
+    pets.numbers()[:450].to_csv("half.csv", index=False)
+    half = run("fit half.csv --labels cat,dog,fish --json --out half-model").json
+    assert estimates(half) != pytest.approx(estimates(two[1]), abs=0.01)
+    assert run("predict half-model single --out half-tags.csv").status == 0
+    assert np.abs(pd.read_csv("half-tags.csv").filter(like="probability").to_numpy() - proba[1]).max() > 0.02

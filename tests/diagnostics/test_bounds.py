@@ -93,7 +93,7 @@ def simulate(algorithm, loss, true, estimated, rng):
 def test_bounds_hold_in_every_simulated_trial():
     rng = np.random.default_rng(1)
     cases = [("ifn", "ncplug", "hamming")] * 3 + [(kind, *learner) for kind in KINDS for learner in LEARNERS]
-    shares = []
+    shares, n_beyond = [], np.zeros(2)
     for kind, algorithm, loss in cases * 40:
         true = random_model(kind, rng)
         estimated = true if rng.random() < 0.2 else random_model(kind, rng)
@@ -101,7 +101,9 @@ def test_bounds_hold_in_every_simulated_trial():
         bound = regret_bound(algorithm, true, estimated, loss=loss, surrogate_regret=surrogate)
         assert regret <= min(bound.total, bound.sharp_total) + 1e-9
         shares.append(regret / max(bound.sharp_total, 1e-9))
+        n_beyond += regret > np.array([bound.surrogate_term, bound.sharp_noise_term]) + 1e-9
     assert len(shares) == 600
+    assert n_beyond.all()  # neither term alone is a bound
     assert max(shares) > 0.2  # the trials do come near the bound
 
 

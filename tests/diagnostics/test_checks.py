@@ -29,18 +29,23 @@ def flip(true, chance, seed=0):
 def test_false_alarms_stay_within_the_level(data, rates):
     X, q, true = (part[:250] for part in data)
     estimate = estimate_noise(None, true, proba=q)
-    p_values = []
+    p_values, unadjusted = [], []
     for seed in range(80):
         Y = IFN(*rates).corrupt(true, random_state=seed)
         p_values.append(check_assumptions(estimate, Y, X=X, Y_verified=true, alpha=0.2)["p_value"].min())
+        # The rival tests each pair of a tag and a feature, and pays nothing for their number.
+        unadjusted.append(stats.pearsonr((true != Y)[:, :, None] * 1.0, X[:, None], axis=0).pvalue.min())
     for level in (0.05, 0.2):
-        assert (np.array(p_values) <= level).sum() <= stats.binom.ppf(0.95, 80, level)
+        ours, rival = (np.array([p_values, unadjusted]) <= level).sum(axis=1)
+        assert ours <= stats.binom.ppf(0.95, 80, level) < rival
     assert np.isfinite(p_values).all()
 
 
 def test_errors_on_hard_rows_are_found_without_features(data):
     _, q, true = data
-    assert checks(data, flip(true, 0.03 + 1.2 * q * (1 - q))).loc["feature dependence", "status"] == "warning"
+    chance = 0.03 + 1.2 * q * (1 - q)
+    assert checks(data, flip(true, chance)).loc["feature dependence", "status"] == "warning"
+    assert checks(data, flip(true, chance.mean())).loc["feature dependence", "status"] == "passed"
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
@@ -51,19 +56,27 @@ def test_errors_that_follow_a_feature_name_their_tag(data, container):
     table = checks(data, flip(true, chance), container(X))
     assert table.loc["feature dependence", "targets"] == (2,)
     assert table.loc["errors together", "status"] == "passed"
+    assert (
+        checks(data, flip(true, chance.mean(axis=0)), container(X)).loc["feature dependence", "status"]
+        == "passed"
+    )
 
 
 def test_two_tags_that_go_wrong_together_are_named(data):
     true = data[2]
     Y = flip(true, 0.1)
+    apart = Y.copy()
+    apart[::7, 1], apart[1::7, 3] = 1 - true[::7, 1], 1 - true[1::7, 3]
+    assert checks(data, apart).loc["errors together", "status"] == "passed"
     Y[::7, [1, 3]] = 1 - true[::7, [1, 3]]
     assert checks(data, Y).loc["errors together", "targets"] == (1, 3)
 
 
 def test_careless_rows_are_found_where_no_pair_stands_out():
     data = clean_data(300, 30, np.random.default_rng(1))
-    Y = flip(data[2], np.where(np.arange(300) % 3 == 0, 0.15, 0.07)[:, None])
-    assert "pile up" in checks(data, Y).loc["errors together", "finding"]
+    chance = np.where(np.arange(300) % 3 == 0, 0.15, 0.07)[:, None]
+    assert "pile up" in checks(data, flip(data[2], chance)).loc["errors together", "finding"]
+    assert checks(data, flip(data[2], chance.mean())).loc["errors together", "status"] == "passed"
 
 
 def test_p_values_match_other_implementations():
@@ -109,6 +122,8 @@ def test_a_group_that_goes_missing_is_outside_switching_noise(data):
     Y[:50, :2] = 0
     table = checks((None, data[1], true), Y, model="stsn", tag_groups=[[0, 1]])
     assert f"rules out {true[:50, :2].sum()} " in table.loc["impossible errors", "finding"]
+    free = checks((None, data[1], true), Y, model="group", tag_groups=[[0, 1]])
+    assert free.loc["impossible errors", "status"] == "passed"
 
 
 def test_tags_without_anchors_and_nearly_random_tags(data):

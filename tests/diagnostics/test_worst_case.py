@@ -130,6 +130,8 @@ def test_changed_predictions_match_refitting_at_the_corners(audit):
     shares = table.query("rate_error > 0")["changed_cells"].tolist()
     assert shares == pytest.approx([changed.mean(), *changed.mean(axis=0)], abs=0.003)
     assert changed.mean() > 0.01
+    one_corner = fit(0.05, 0.35).predict(audit.X) != classifier.predict(audit.X)
+    assert shares[0] != pytest.approx(one_corner.mean(), abs=0.003)
 
 
 def test_changed_predictions_default_to_the_classifiers_own_intervals(audit):
