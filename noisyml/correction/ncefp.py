@@ -22,13 +22,19 @@ from noisyml.cpe.objectives import Logistic, Objective
 from noisyml.losses import F1, Loss
 from noisyml.losses.base import Array
 
+# The most of a tag's multinomial that the shift of its targets may take up. Near 1, "off" has almost no
+# probability left, and the ridge then flattens the tag's own probability far more than the noisier split
+# into sizes. Shares of 1/2 and 1/4 both mend that on the synthetic F1 task; 1/4 is better on Mediamill.
+SHIFT_SHARE = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class SizeCoding(Coding):
     """NCEFP: a binary problem for "no tag", and per tag a multinomial over "on, among m tags" and "off".
 
     The paper divides a tag's scaled targets by the number of tags, so that they sum to at most 1.
-    ``divisor`` is the least number that does so on the training rows; without noise it is 1, which is EFP.
+    ``divisor`` is the least number that does so on the training rows, raised toward the paper's as far as
+    ``SHIFT_SHARE`` asks. Without noise it is 1, which is EFP.
     """
 
     name = "ncefp"
@@ -43,7 +49,9 @@ class SizeCoding(Coding):
         targets, _ = supervision.targets(loss)
         low, high = target_range(targets)
         joint = targets[:, 1:].reshape(len(targets), supervision.noise.n_tags, -1)
-        divisor = max(1.0, (float(joint.sum(axis=2).max()) - low * joint.shape[2]) / (high - low))
+        shift = -low * joint.shape[2] / (high - low)
+        largest_sum = float(joint.sum(axis=2).max()) / (high - low) + shift
+        divisor = max(1.0, largest_sum, min(shift / SHIFT_SHARE, supervision.noise.n_tags))
         return cls(supervision.noise, loss, low, high, divisor, joint.shape[2])
 
     @property
@@ -58,7 +66,9 @@ class SizeCoding(Coding):
         classes = supervision.tensor(np.concatenate([sizes, 1 - sizes.sum(axis=1, keepdims=True)], axis=1))
         empty = binary_objective(supervision, scaled[:, :1], None if known is None else known[:, :1])
         mask = None if empty.mask is None else empty.mask.expand(-1, -1, classes.shape[2])
-        proxy = ridge_proxy(supervision, self.low, (self.high - self.low) * self.divisor)
+        # A tag's probability is the sum of its sizes, each shifted by ``low``. Only a proxy with the same
+        # shift has that sum's curvature, and so is shrunk as much by the same ridge.
+        proxy = ridge_proxy(supervision, self.low * self.n_sizes, (self.high - self.low) * self.divisor)
         return [empty, Logistic(classes, mask, proxy)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:

@@ -5,6 +5,8 @@ With a tag's false-positive rate a and false-negative rate b:
 1. Fit p(x) = P(given = 1 | x) for each tag, by the logistic loss on the given labels.
 2. Undo the noise: q(x) = (p(x) − a) / (1 − a − b) estimates P(true = 1 | x).
 3. Predict the tag where q(x) is above 1/2 (``Hamming.decode``).
+
+The paper leaves the ridge open. Ours is chosen by the corrected Hamming loss on held-out rows.
 """
 
 from dataclasses import dataclass
@@ -13,7 +15,7 @@ import numpy as np
 
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.corrected import CorrectedClassifier
-from noisyml.correction.targets import binary_objective, flip_rates
+from noisyml.correction.targets import binary_objective, flip_rates, for_hamming
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective
 from noisyml.losses import Hamming, Loss
@@ -38,7 +40,8 @@ class PlugInCoding(Coding):
         if verified is not None:  # a verified cell counts as the given label that it would have on average
             expected = np.where(verified.values, np.float32(1 - b), np.float32(a))
             targets, known = np.where(verified.known, expected, targets), known | verified.known
-        return [binary_objective(supervision, targets, None if labels.complete else known)]
+        objective = binary_objective(supervision, targets, None if labels.complete else known)
+        return [for_hamming(objective, supervision, off=a, on=1 - b)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         """Step 2."""

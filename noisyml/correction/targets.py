@@ -1,5 +1,7 @@
 """What several codings share: corrected targets, their range, and their objective."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from noisyml.correction.coding import Supervision
@@ -7,6 +9,10 @@ from noisyml.cpe.objectives import Logistic
 from noisyml.losses import Hamming
 from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
+
+# The true probabilities that are near enough to 1/2 for the ridge to be chosen by. A narrower band is closer
+# to the Hamming loss, and has fewer rows in it; half-widths from 0.05 to 0.35 choose nearly the same ridges.
+DECISIVE = (0.25, 0.75)
 
 
 def flip_rates(noise: NoiseModel, learner: str) -> tuple[Array, Array]:
@@ -39,6 +45,19 @@ def binary_objective(supervision: Supervision, targets: Array, known: Array | No
     return Logistic(
         supervision.tensor(targets)[:, None], None if known is None else supervision.tensor(known)[:, None]
     )
+
+
+def for_hamming(objective: Logistic, supervision: Supervision, off: Array, on: Array) -> Logistic:
+    """``objective``, with its ridge chosen by the corrected Hamming loss at thresholds around 1/2.
+
+    ``off`` and ``on`` are each tag's mean target where it is truly off, and on. The log-loss of noisy labels
+    is mostly that of rows far from the decision, whose labels are all noise, and so asks for too strong a
+    ridge. Without noise the objective stays as it is.
+    """
+    if not off.any() and (on == 1).all():
+        return objective
+    band = np.sort(off + np.outer(DECISIVE, on - off), axis=0)
+    return replace(objective, band=supervision.tensor(band.astype(np.float32)))
 
 
 def ridge_proxy(supervision: Supervision, low: float, span: float) -> Logistic:

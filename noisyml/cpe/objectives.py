@@ -15,6 +15,9 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 TINY = 1e-7  # the probability that stands for "never"
+# The weight of the whole log-loss in ``Logistic.ridge_loss``: enough to break ties where no row comes near
+# the threshold, and too little to outweigh rows that do.
+TIE_BREAKER = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,12 @@ class Objective(ABC):
         return self._masked(self._gradient(logits, self.targets[:, None].to(logits.dtype)))
 
     def held_out_loss(self, logits: Tensor) -> Tensor:
-        """What the ridge, or the moment to stop, is chosen by. Shaped as ``loss``."""
+        """What a fit is judged by on held-out rows, such as for when to stop. Shaped as ``loss``."""
         return self.loss(logits)
+
+    def ridge_loss(self, logits: Tensor) -> Tensor:
+        """What the ridge is chosen by. Unlike ``held_out_loss``, it may be flat before anything is learnt."""
+        return self.held_out_loss(logits)
 
     def curvature(self, logits: Tensor) -> Tensor:
         """About the second derivative in each logit; it only scales the solver's steps."""
@@ -109,9 +116,23 @@ class Logistic(Objective):
 
     Where the heads' errors cancel in later use, their own losses ask for too strong a penalty. ``proxy``
     is then an objective on the same scale whose held-out loss chooses one ridge for all of them.
+
+    Where a binary head's probability is only compared with a threshold, ``band`` (2 × heads) holds the ends
+    of a range around it. The ridge is then chosen by the loss of the probabilities clipped to that range,
+    which is a weighted sum of the cost-weighted errors at all thresholds within it.
     """
 
     proxy: Objective | None = None
+    band: Tensor | None = None
+
+    def ridge_loss(self, logits: Tensor) -> Tensor:
+        whole = self.held_out_loss(logits)
+        if self.band is None:
+            return whole
+        return self.loss(logits.clamp(*self.band.logit(TINY))).lerp_(whole, TIE_BREAKER)
+
+    def heads(self, heads: Tensor) -> Self:
+        return replace(super().heads(heads), band=None if self.band is None else self.band[:, heads])
 
     @property
     def ridge_proxy(self) -> Objective | None:

@@ -63,7 +63,7 @@ class LinearProblem:
         total = theta.new_zeros(theta.shape[-1], dtype=torch.float64)
         for rows, _, logits in self.logits(theta):
             counted = torch.nonzero(weights[rows].any(dim=1))[:, 0]
-            losses = self.objective.rows(rows).rows(counted).held_out_loss(logits[counted])[:, :, 0]
+            losses = self.objective.rows(rows).rows(counted).ridge_loss(logits[counted])[:, :, 0]
             total += (losses * weights[rows][counted, :, None]).sum(dim=(0, 1), dtype=torch.float64)
         return self.design.features.sum_over_processes(total)
 

@@ -8,6 +8,7 @@ import pytest
     [
         ("estimation", True, "Mean absolute rate error"),
         ("groups", True, "Mean error of σ"),
+        ("known_losses", True, "ridge by log-loss"),
         ("coverage", False, "Coverage over"),
         ("devices", False, "Estimate, train and predict"),
         ("speed", True, "Seconds, and log-loss"),
