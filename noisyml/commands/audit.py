@@ -52,7 +52,7 @@ def audit_file(
             errors = find_label_errors(
                 None, replace(labels, index=None), estimate=estimate, min_probability=min_probability
             )
-            errors = fixes_table(errors, labels, texts, inputs.dataset.label_columns)
+            errors = fixes_table(errors, inputs.dataset, texts)
             write_table(errors, drafts / ERRORS)
             write_table(rates, drafts / RATES)
             X = None if isinstance(inputs.X, RowSource) else inputs.X
@@ -104,7 +104,7 @@ def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out
         return 0
     labels = inputs.dataset.labels
     size = sample_size(estimate, labels) if size is None else size
-    sheet, n_new = check_sheet(labels, inputs.texts, size, inputs.request.seed, inputs.verified)
+    sheet, n_new = check_sheet(inputs.dataset, inputs.texts, size, inputs.request.seed, inputs.verified)
     write_table(sheet, drafts / path.name)
     return n_new
 

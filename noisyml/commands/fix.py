@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from noisyml.review.apply import FixCounts, apply_fixes
 
 
-def fix_file(data: Path, fixes: Path, out: Path, reading: Mapping[str, Any]) -> FixCounts:
+def fix_file(data: Path, fixes: Path, out: Path, reading: Mapping[str, object]) -> FixCounts:
     """The library does all of this command: a copy is read back before it is kept."""
     return apply_fixes(data, fixes, out, reading)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from noisyml._types import PathLike
 from noisyml.labels import Tag
 from noisyml.labels.names import find_names, name_key
 from noisyml.readers.read import read_table
@@ -45,16 +46,17 @@ def table_suffix(path: Path) -> str:
     return suffix or ".csv"
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
+def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write CSV, TSV, JSON Lines or Parquet. Text beyond ASCII gets the byte order mark that Excel needs.
 
     Parameters
     ----------
     frame : DataFrame
         The table. Its index is not written.
-    path : Path
+    path : str or path
         Where to write it. The extension names the format.
     """
+    path = Path(path).expanduser()
     suffix = table_suffix(path)
     if suffix == ".parquet":
         frame.to_parquet(path, index=False)

@@ -2,20 +2,23 @@
 
 from noisyml.readers.spreadsheet import write_table
 from noisyml.review.apply import apply_fixes
-from noisyml.review.fixes import fixes_table
+from noisyml.review.fixes import fixes_table, is_reviewed
 from noisyml.review.predictions import predictions_table
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import Verified, check_sheet, read_verified, sample_size
+from noisyml.review.to_check import Verified, check_sheet, is_filled_in, read_verified, sample_size, sheet_for
 
 __all__ = [
     "Verified",
     "apply_fixes",
     "check_sheet",
     "fixes_table",
+    "is_filled_in",
+    "is_reviewed",
     "predictions_table",
     "read_proba",
     "read_rates",
     "read_verified",
     "sample_size",
+    "sheet_for",
     "write_table",
 ]

@@ -1,95 +1,64 @@
-"""Change single cells of a workbook, of Parquet files or of an npz file."""
+"""Change single cells of Parquet, Arrow or npz files, and keep their types, compression and metadata."""
 
-import posixpath
 import shutil
 import zipfile
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from defusedxml import minidom
-from openpyxl.utils import column_index_from_string, get_column_letter
 
+from noisyml.labels import Labels
 from noisyml.labels.matrix import is_missing
+from noisyml.labels.names import quote
+from noisyml.readers.files import note
+from noisyml.readers.formats.arrow import read_arrow_table
 from noisyml.readers.formats.parquet import open_parquet
-from noisyml.readers.table import Table
-from noisyml.review.cells import Edits
-from noisyml.review.fixes import Fix
+from noisyml.review.edits import Edits
+from noisyml.review.rows import Fix
+from noisyml.review.workbook_edits import copy_archive
 
-_RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-
-def _copy_archive(archive: zipfile.ZipFile, name: str, content: bytes, path: Path) -> None:
-    with zipfile.ZipFile(path, "w") as copy:
-        for member in archive.infolist():
-            copy.writestr(member, content if member.filename == name else archive.read(member))
+_ARROW_FILE = b"ARROW1"  # how Feather starts, unlike Arrow's streams
+_NANOSECONDS = 1000  # in a microsecond
 
 
-def write_npz(source: Path, key: str, fixes: Sequence[Fix], path: Path) -> None:
+def write_npz(source: Path, key: str, labels: Labels, fixes: Sequence[Fix], path: Path) -> None:
     with zipfile.ZipFile(source) as archive:
+        if f"{key}.npy" not in archive.namelist():
+            raise ValueError(
+                f"There is no array {quote(key)} to write the fixes into. Save the labels as one."
+            )
         Y, content = np.load(BytesIO(archive.read(f"{key}.npy")), allow_pickle=False), BytesIO()
+        before = Y.copy()
         for fix in fixes:
-            Y[fix.row, fix.column] = fix.value
+            # Each value is copied from a cell that has it, since off may be -1, and a class a name.
+            same = labels.known & (labels.values == fix.value)
+            if Y.size == labels.values.size:
+                cells = Y.reshape(labels.shape) if Y.ndim == 1 else Y
+                cells[fix.row, fix.column] = (
+                    before.reshape(labels.shape)[same][:1].item() if same.any() else fix.value
+                )
+            elif fix.value:
+                own = same[:, fix.column]
+                Y[fix.row] = before[own.argmax()] if own.any() else labels.tags[fix.column]
         np.save(content, Y)
-        _copy_archive(archive, f"{key}.npy", content.getvalue(), path)
+        copy_archive(archive, {f"{key}.npy": content.getvalue()}, path)
 
 
-def write_workbook(table: Table, edits: Edits, path: Path) -> None:
-    """Edit the sheet's XML: saving through openpyxl would drop charts and the results of formulas."""
-    columns = list(table.frame.columns)
-    with zipfile.ZipFile(table.path) as archive:
-        name = _sheet_part(archive, table.sheet)
-        sheet = minidom.parseString(archive.read(name))
-        rows = {row.getAttribute("r"): row for row in sheet.getElementsByTagNameNS("*", "row")}
-        for at, cells in edits.items():
-            for column, value in cells.items():
-                position = table.positions[columns.index(column)] + 1
-                _set_value(_cell(rows[str(table.lines[at])], position), value)
-        _copy_archive(archive, name, sheet.toxml("utf-8"), path)
-
-
-def _sheet_part(archive: zipfile.ZipFile, title: str | None) -> str:
-    sheets = minidom.parseString(archive.read("xl/workbook.xml")).getElementsByTagNameNS("*", "sheet")
-    key = next(s.getAttributeNS(_RELATIONSHIPS, "id") for s in sheets if s.getAttribute("name") == title)
-    links = minidom.parseString(archive.read("xl/_rels/workbook.xml.rels")).getElementsByTagName(
-        "Relationship"
-    )
-    target = next(link.getAttribute("Target") for link in links if link.getAttribute("Id") == key)
-    return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
-
-
-def _add(parent: Any, name: str, before: Any = None) -> Any:
-    qualified = f"{parent.prefix}:{name}" if parent.prefix else name
-    return parent.insertBefore(parent.ownerDocument.createElementNS(parent.namespaceURI, qualified), before)
-
-
-def _cell(row: Any, position: int) -> Any:
-    """The cell in a column, counted from 1. An empty one has to be made."""
-    following = None
-    for cell in reversed(row.getElementsByTagNameNS("*", "c")):
-        column = column_index_from_string(cell.getAttribute("r").rstrip("0123456789"))
-        if column == position:
-            return cell
-        following = cell if column > position else following
-    cell = _add(row, "c", following)
-    cell.setAttribute("r", get_column_letter(position) + row.getAttribute("r"))
-    return cell
-
-
-def _set_value(cell: Any, value: Any) -> None:
-    if cell.getElementsByTagNameNS("*", "f"):
-        raise ValueError(f"Cell {cell.getAttribute('r')} is a formula. Paste the labels as values first.")
-    for child in list(cell.childNodes):
-        cell.removeChild(child)
-    is_text = isinstance(value, str)
-    cell.setAttribute("t", "b" if isinstance(value, bool) else "inlineStr" if is_text and value else "n")
-    if not is_missing(value) and value != "":
-        holder = _add(_add(cell, "is"), "t") if is_text else _add(cell, "v")
-        holder.appendChild(cell.ownerDocument.createTextNode(value if is_text else f"{value:g}"))
+def write_arrow(source: Path, edits: Edits, path: Path) -> None:
+    old = read_arrow_table(source)
+    table = _edited(old, edits, 0)
+    with source.open("rb") as file:
+        is_file = file.read(len(_ARROW_FILE)) == _ARROW_FILE
+    # A file does not say how it was compressed. LZ4 is the default of Feather.
+    options = pa.ipc.IpcWriteOptions(compression="lz4" if source.stat().st_size < old.nbytes else None)
+    with (pa.ipc.new_file if is_file else pa.ipc.new_stream)(
+        str(path), table.schema, options=options
+    ) as writer:
+        writer.write_table(table.unify_dictionaries())
 
 
 def write_parquet(source: Path, edits: Edits, path: Path) -> None:
@@ -98,22 +67,98 @@ def write_parquet(source: Path, edits: Edits, path: Path) -> None:
         shutil.copytree(source, path, copy_function=shutil.copyfile)
     else:
         shutil.copyfile(source, path)
-    first = 0
+    first, records = 0, np.array(edits.records, dtype=np.intp)
     for fragment in open_parquet(source).get_fragments():
-        n_rows = fragment.metadata.num_rows
-        if own := {row - first: cells for row, cells in edits.items() if first <= row < first + n_rows}:
-            _rewrite_parquet(Path(fragment.path), own, path / Path(fragment.path).relative_to(source))
+        part, n_rows = Path(fragment.path), fragment.metadata.num_rows
+        if ((first <= records) & (records < first + n_rows)).any():
+            copy = path / part.resolve().relative_to(source.resolve()) if source.is_dir() else path
+            _rewrite_parquet(part, edits, first, copy)
+            copy.with_name(f".{copy.name}.crc").unlink(missing_ok=True)  # Hadoop refuses a stale checksum
         first += n_rows
 
 
-def _rewrite_parquet(source: Path, edits: Edits, path: Path) -> None:
+def _rewrite_parquet(source: Path, edits: Edits, first: int, path: Path) -> None:
     with pq.ParquetFile(source) as file:
-        table, group = file.read(), file.metadata.row_group(0)
-    for at, field in enumerate(table.schema):
-        if own := {
-            row: cells[field.name.strip()] for row, cells in edits.items() if field.name.strip() in cells
-        }:
-            values = [own.get(row, value) for row, value in enumerate(table.column(at).to_pylist())]
-            table = table.set_column(at, field, pa.array(values, field.type))
-    compression = group.column(0).compression.replace("UNCOMPRESSED", "NONE")
-    pq.write_table(table, path, row_group_size=max(group.num_rows, 1), compression=compression)
+        metadata, table = file.metadata, file.read()
+    columns = [metadata.schema.column(at) for at in range(metadata.num_columns)]
+    has_int96 = any(column.physical_type == "INT96" for column in columns)
+    has_int64_times = any(column.logical_type.type == "TIMESTAMP" for column in columns)
+    if has_int96:
+        table = _with_whole_dates(table, source)
+    if has_int96 and has_int64_times:
+        note(f"{source.name} stores times in two ways. The copy stores all as INT64, with the same values.")
+    group = metadata.row_group(0)
+    pq.write_table(
+        _edited(table, edits, first),
+        path,
+        row_group_size=max(group.num_rows, 1),
+        compression=group.column(0).compression.replace("UNCOMPRESSED", "NONE").replace("LZ4_RAW", "LZ4"),
+        use_deprecated_int96_timestamps=has_int96 and not has_int64_times,
+        use_compliant_nested_type=not any(".list.item" in column.path for column in columns),
+    )
+
+
+def _with_whole_dates(table: pa.Table, source: Path) -> pa.Table:
+    """An INT96 time holds nanoseconds of any year. Arrow reads those, or else years beyond 1677 to 2262."""
+    with pq.ParquetFile(source, coerce_int96_timestamp_unit="us") as file:
+        coarse = file.read()
+    for at, (fine, rough) in enumerate(zip(table.columns, coarse.columns, strict=True)):
+        if fine.type == rough.type or fine.cast(rough.type, safe=False).equals(rough):
+            continue
+        if pa.types.is_timestamp(fine.type):  # both products wrap around alike
+            ticks = [np.asarray(column.cast(pa.int64()).fill_null(0)) for column in (fine, rough)]
+            if (ticks[0] != ticks[1] * _NANOSECONDS).any():
+                raise ValueError(
+                    f"The column {quote(table.field(at).name)} has both nanoseconds and years outside 1677 "
+                    "to 2262, which cannot be written back. Export its times in microseconds."
+                )
+        table = table.set_column(at, coarse.field(at), rough)
+    return table
+
+
+def _edited(table: pa.Table, edits: Edits, first: int) -> pa.Table:
+    """A table whose first row is the record ``first``, after the edits."""
+    counts = np.ones(len(table), dtype=np.intp)
+    versions = {at - first: edits.versions(at) for at in edits.records if first <= at < first + len(table)}
+    counts[list(versions)] = list(map(len, versions.values()))
+    if (counts != 1).any():
+        table = table.take(np.repeat(np.arange(len(table)), counts))
+    starts = counts.cumsum() - counts
+    cells = {starts[at] + step: own for at, each in versions.items() for step, own in enumerate(each)}
+    names = [name.strip() for name in table.column_names]
+    for name in {name for own in cells.values() for name in own}:
+        if name not in names:
+            raise ValueError(
+                f"The labels in {quote(name)} are the names of the folders, and no file is moved. Save the "
+                "data with them as a column."
+            )
+        at, new = names.index(name), {row: own[name] for row, own in cells.items() if name in own}
+        table = table.set_column(at, table.field(at), _replaced(table.column(at), new, name))
+    return table
+
+
+def _replaced(column: pa.ChunkedArray, cells: dict[int, object], name: str) -> pa.Array | pa.ChunkedArray:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    try:
+        new = pa.array([_as_type(cell, kind) for cell in cells.values()], kind)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        raise ValueError(
+            f"The column {quote(name)} has the type {column.type}, which cannot hold such fixes as "
+            f"{quote(max(cells.values(), key=lambda cell: len(str(cell))))}. Save the labels as lists, or "
+            "replace each row's class by one other."
+        ) from None
+    order = np.arange(len(column))
+    order[list(cells)] = len(column) + np.arange(len(cells))
+    if pa.types.is_dictionary(column.type):  # its categories keep their order, and unused ones stay
+        words = pa.chunked_array([*(chunk.dictionary for chunk in column.chunks), new.drop_null()]).unique()
+        values = pa.chunked_array([*column.cast(kind).chunks, new]).take(order)
+        indices = pc.index_in(values, words).combine_chunks().cast(column.type.index_type)
+        return pa.DictionaryArray.from_arrays(indices, words, ordered=column.type.ordered)
+    return pa.chunked_array([*column.chunks, new]).take(order)
+
+
+def _as_type(cell: object, kind: pa.DataType) -> object:
+    """On and off may have been spelled as in a column of another type."""
+    if is_missing(cell) or pa.types.is_nested(kind):
+        return None if is_missing(cell) else cell
+    return pa.scalar(cell).cast(kind).as_py()

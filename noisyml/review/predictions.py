@@ -1,7 +1,6 @@
 """A model's predictions as a table for people to read."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,7 +36,7 @@ def predictions_table(
         Row, id, the list of tags, 0/1 for each tag, and each tag's probability.
     """
     names, proba_names = np.array(list(map(str, tags)), dtype=object), [f"{tag}_probability" for tag in tags]
-    about: dict[str, Any] = {"row": np.arange(len(predicted))}
+    about: dict[str, object] = {"row": np.arange(len(predicted))}
     if dataset.labels.index is not None:
         about["id"] = dataset.labels.index
     about["tags"] = [";".join(names[row > 0]) for row in predicted]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,17 @@ from noisyml._types import PathLike
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.table import ARROW
 from noisyml.labels import Labels, Tag, labels_with_proba, name_some
-from noisyml.labels.core import all_known
 from noisyml.labels.names import find_names, name_key, quote
+from noisyml.labels.select import with_tags
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming, note
 from noisyml.readers.numbers import read_numbers
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
-from noisyml.review.rows import DataRows, column_texts, locate
+from noisyml.review.data_file import data_rows
+from noisyml.review.matching import locate
+from noisyml.review.rows import Positions, column_texts
+from noisyml.review.tag_names import TagNames
 
 _RATE_COLUMNS = ("target", "parameter", "estimate")
 
@@ -98,19 +100,6 @@ def holds_lists(dataset: Dataset) -> bool:
     return len(dataset.label_columns) <= 1 and dataset.label_columns != dataset.tags
 
 
-def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
-    """The labels for these tags, matched by name. A tag that they lack is on no row."""
-    found = find_names(tags, labels.tags)
-    values, known = (
-        np.zeros((labels.shape[0], len(tags)), np.uint8),
-        np.ones((labels.shape[0], len(tags)), bool),
-    )
-    for column, at in enumerate(found):
-        if at is not None:
-            values[:, column], known[:, column] = labels.values[:, at], labels.known[:, at]
-    return Labels(values, all_known(values.shape) if labels.complete else known, tuple(tags), labels.index)
-
-
 def read_proba(path: PathLike, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
     """Read your own out-of-sample probabilities of the given labels.
 
@@ -144,7 +133,7 @@ def read_proba(path: PathLike, dataset: Dataset) -> tuple[Dataset, NDArray[np.fl
     return replace(dataset, labels=labels), proba
 
 
-def _read_array(path: Path) -> NDArray[Any]:
+def _read_array(path: Path) -> NDArray[np.float32]:
     try:
         return np.atleast_1d(np.array(np.lib.format.open_memmap(path, mode="r"), dtype=np.float32))
     except (ValueError, TypeError, EOFError) as error:
@@ -172,7 +161,7 @@ def _read_frame(path: Path, dataset: Dataset) -> pd.DataFrame:
     table = read_sheet(path, tags[:20])
     with naming(path):
         columns = list(table.frame.columns)
-        found = find_names(tags, columns)
+        found = _tag_columns(tags, columns)
         if lacking := [tag for tag, at in zip(tags, found, strict=True) if at is None]:
             raise ValueError(
                 f"There is no column for the tag {name_some(lacking)}; the columns are "
@@ -188,14 +177,45 @@ def _read_frame(path: Path, dataset: Dataset) -> pd.DataFrame:
         if holds_lists(dataset):
             names += [name for name in keys.frame.columns if name not in not_tags and _is_proba(keys, name)]
         proba = pd.DataFrame({name: _shares(table, name) for name in names})
-        if column_named(keys, "row") or (labels.index is not None and any(not_tags[1:3])):
-            rows = locate(keys, DataRows.of(labels, None))[0]
+        rows = _rows(replace(table, frame=table.frame.drop(columns=names)), dataset)
+        if rows is not None:
             if (again := pd.Index(rows).duplicated()).any():
                 raise ValueError(
                     f"The row of {table.where(int(again.argmax()))} stands twice. Give each once."
                 )
             proba = proba.iloc[np.argsort(rows)]
     return proba
+
+
+def _tag_columns(tags: list[str], columns: list[str]) -> list[int | None]:
+    """Each tag's column: by its name, or else by what a spreadsheet made of that."""
+    found, names = find_names(tags, columns), TagNames(tags, columns)
+    for at, column in enumerate(columns if None in found else ()):
+        if at not in found and len(own := names.fitting(column)) == 1 and found[own[0]] is None:
+            found[own[0]] = at
+    return found
+
+
+def _rows(keys: Table, dataset: Dataset) -> Positions | None:
+    """The row of each line, by the columns that hold no probabilities; None if they name no rows."""
+    data, index = data_rows(dataset), dataset.labels.index
+    has_ids = index is not None and column_named(keys, index.name, "id") is not None
+    if not has_ids and len(keys.frame.columns) and (content := data.content) is not None:
+        # Any column that the data has too, with a value of its own in each row, is as good as an id.
+        for name in (name for name in keys.frame.columns if name in content.columns and name != "row"):
+            own, cells = pd.Index(content.column(name), name=name), column_texts(keys, name)
+            if own.is_unique and set(own) == set(cells) and column_named(keys, "row") is None:
+                rows = own.get_indexer(pd.Index(cells))
+                if (rows != np.arange(len(rows))).any():
+                    note(
+                        f"{keys.path.name}: the lines are in another order, and are matched by {quote(name)}."
+                    )
+                return rows
+            has_ids |= name_key(name) == "id" and own.is_unique
+    if not (has_ids or column_named(keys, "row")):
+        return None
+    kept = {column_named(keys, name) for name in ("row", "id", "key", None if index is None else index.name)}
+    return locate(replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]]), data)
 
 
 def _is_proba(table: Table, name: str) -> bool:

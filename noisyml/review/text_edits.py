@@ -3,46 +3,50 @@
 import bz2
 import codecs
 import gzip
-import json
 import lzma
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from noisyml.labels.matrix import cell_value
-from noisyml.labels.names import name_key
-from noisyml.readers.dataset import Dataset, cell_text
+from noisyml.labels.names import name_key, quote
+from noisyml.readers.cells import cell_text, value_key
 from noisyml.readers.files import TextFile
-from noisyml.readers.formats.arff import QUOTED, parse_arff
-from noisyml.readers.formats.jsonl import skip_separators
-from noisyml.readers.formats.libsvm import LEADING_LABELS, numbered_rows
+from noisyml.readers.formats.fasttext import LABEL, PREFIX
+from noisyml.readers.formats.libsvm import LEADING_LABELS
+from noisyml.readers.origin import Origin
 from noisyml.readers.table import Table
-from noisyml.review.cells import Edits, changed_names
-from noisyml.review.fixes import Fix
+from noisyml.review.edits import Cells, Edits
+from noisyml.review.rows import Fix
 
 Span = tuple[int, int, str]
 """Where a piece of the text starts and ends, and what takes its place."""
 
-_PACKERS: dict[str, Any] = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
-_DECODER = json.JSONDecoder(strict=False)
-_COLON = re.compile(r"\s*:\s*")
+_PACKERS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.compress,
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+}
+_LINE_END = re.compile(r"\r\n?|\n|\Z")
 
 
-def write_text(text: TextFile, spans: list[Span], path: Path) -> None:
-    """Write the changed text in its own encoding, packed as the name of ``path`` says."""
-    content, pieces, position = "".join(text.lines()), [], 0
-    for start, stop, new in sorted(spans):
+def spliced(content: str, spans: Iterable[Span]) -> str:
+    pieces, position = [], 0
+    for start, stop, new in sorted(spans, key=lambda span: span[:2]):
         pieces += [content[position:start], new]
         position = stop
-    content, encoding = "".join([*pieces, content[position:]]), text.encoding
+    return "".join([*pieces, content[position:]])
+
+
+def write_text(text: TextFile, spans: Iterable[Span], path: Path) -> None:
+    """Write the changed text in its own encoding, packed as the name of ``path`` says."""
+    content, encoding = spliced("".join(text.lines()), spans), text.encoding
     if encoding == "utf-16" and text.data.startswith(codecs.BOM_UTF16_BE):
         content, encoding = "\ufeff" + content, "utf-16-be"
     path.write_bytes(_PACKERS.get(path.suffix.lower(), bytes)(content.encode(encoding)))
 
 
-def _line_starts(text: TextFile) -> tuple[str, list[int]]:
+def line_starts(text: TextFile) -> tuple[str, list[int]]:
     """The content, and where each line starts; the first line has the number 1."""
     lines, starts = list(text.lines()), [0, 0]
     for line in lines:
@@ -51,99 +55,105 @@ def _line_starts(text: TextFile) -> tuple[str, list[int]]:
 
 
 def delimited_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
-    content, starts = _line_starts(text)
-    mark, columns = table.delimiter or ",", list(table.frame.columns)
+    content, starts = line_starts(text)
+    for record in edits.records:
+        start = starts[table.lines[record]]
+        fields = _fields(content, start, table, record)
+        end = _LINE_END.search(content, start + fields[-1][1])
+        assert end is not None
+        line = content[start : end.start()]
+        versions = [
+            spliced(line, _field_spans(line, fields, table, cells)) for cells in edits.versions(record)
+        ]
+        yield start, end.end(), (end[0] or table.newline).join(versions) + end[0] * bool(versions)
+
+
+def _fields(content: str, start: int, table: Table, record: int) -> list[tuple[int, int, bool]]:
+    """Where each cell starts and ends, counted from the start of its record, and whether it is quoted."""
+    mark = table.delimiter or ","
     bare = rf"[^{re.escape(mark)}\r\n]*"
     quoted, unquoted = re.compile(rf' *"(?:[^"]|"")*+"{bare}'), re.compile(bare)
-    for row, cells in edits.items():
-        old = dict(zip(table.positions, table.frame.iloc[row], strict=True))
-        new = {table.positions[columns.index(name)]: cell_text(cell) for name, cell in cells.items()}
-        position = starts[table.lines[row]]
-        for at in range(max(new) + 1):
-            # A quotation mark that is still in the cell as it was read is part of its text.
-            field = unquoted.match(content, position)
-            assert field is not None
-            is_quoted = field[0].lstrip(" ").startswith('"') and field[0].strip() != old.get(at, "").strip()
-            field = (is_quoted and quoted.match(content, position)) or field
-            if at in new:
-                indent = len(field[0]) - len(field[0].lstrip(" "))
-                needs_quotes = is_quoted or re.search(rf'[{re.escape(mark)}"\r\n]', new[at])
-                cell = '"' + new[at].replace('"', '""') + '"' if needs_quotes else new[at].lstrip(" ")
-                yield position + indent, field.end(), cell
-            position = field.end() + 1
+    old, fields, position = dict(zip(table.positions, table.frame.iloc[record], strict=True)), [], start
+    while True:
+        field = unquoted.match(content, position)
+        assert field is not None
+        # A quotation mark that is still in the cell as it was read is part of its text.
+        read = old.get(len(fields), "")
+        is_quoted = field[0].lstrip(" ").startswith('"') and field[0].strip() != read.strip()
+        if is_quoted and (whole := quoted.match(content, position)):
+            field = whole
+        fields.append((position - start, field.end() - start, is_quoted))
+        if not content.startswith(mark, field.end()):
+            return fields
+        position = field.end() + 1
 
 
-def json_spans(text: TextFile, edits: Edits) -> Iterator[Span]:
-    content = "".join(text.lines())
-    position = content.index("{")
-    for row in range(max(edits, default=-1) + 1):
-        start = skip_separators(content, position)
-        position = _DECODER.raw_decode(content, start)[1]
-        if row in edits:
-            yield from _member_spans(content, start, position - 1, edits[row])
+def _field_spans(
+    line: str, fields: list[tuple[int, int, bool]], table: Table, cells: Cells
+) -> Iterator[Span]:
+    mark, columns = table.delimiter or ",", list(table.frame.columns)
+    new = {table.positions[columns.index(name)]: cell_text(cell) for name, cell in cells.items()}
+    n_fields = len(fields)
+    for at, cell in sorted(new.items()):
+        start, stop, is_quoted = fields[at] if at < len(fields) else (len(line), len(line), False)
+        if is_quoted or re.search(rf'[{re.escape(mark)}"\r\n]', cell):
+            cell = '"' + cell.replace('"', '""') + '"'
+        lacking, n_fields = max(at + 1 - n_fields, 0), max(at + 1, n_fields)  # a line may end early
+        indent = len(line[start:stop]) - len(line[start:stop].lstrip(" "))
+        yield start + indent, stop, mark * lacking + cell.lstrip(" ")
 
 
-def _member_spans(content: str, start: int, end: int, cells: Mapping[str, Any]) -> Iterator[Span]:
-    """The new values in the object from ``start`` to its closing brace at ``end``."""
-    is_ascii = content[start:end].isascii()
-    left, position = {name_key(name): name for name in cells}, start + 1
-    while (at := skip_separators(content, position)) < end:
-        key, position = _DECODER.raw_decode(content, at)
-        colon = _COLON.match(content, position)
-        assert colon is not None
-        position = _DECODER.raw_decode(content, colon.end())[1]
-        if (name := left.pop(name_key(key), None)) is not None:
-            comma = ", " if colon[0].endswith(" ") else ","
-            yield (
-                colon.end(),
-                position,
-                json.dumps(cells[name], ensure_ascii=is_ascii, separators=(comma, colon[0])),
-            )
-    if left:
-        members = json.dumps({name: cells[name] for name in left.values()}, ensure_ascii=is_ascii)[1:-1]
-        yield position, position, ", " * (position > start + 1) + members
+def fasttext_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
+    content, starts = line_starts(text)
+    for record, cells in edits.cells.items():
+        start = starts[table.lines[record]]
+        line = content[start : starts[table.lines[record] + 1]].rstrip("\r\n")
+        yield start, start + len(line), _relabelled(line, _as_names(cells["labels"]))
 
 
-def libsvm_spans(text: TextFile, path: Path, dataset: Dataset, fixes: Sequence[Fix]) -> Iterator[Span]:
-    (content, starts), lines = _line_starts(text), list(numbered_rows(text, path)[0])
+def _as_names(cell: object) -> list[str]:
+    names = list(map(str, cell)) if isinstance(cell, list) else [cell_text(cell)] * bool(cell)
+    if spaced := [name for name in names if len(name.split()) != 1]:
+        raise ValueError(f"The tag {quote(spaced[0])} has a space, which a fastText label cannot have.")
+    return names
+
+
+def _relabelled(line: str, names: list[str]) -> str:
+    """Labels that stay keep their places; new ones follow the last label, or else start the line."""
+    labels, wanted = list(LABEL.finditer(line)), set(map(name_key, names))
+    have = {name_key(label[1].rstrip(",") or label[1]): label for label in labels}
+    new = " ".join(PREFIX + name for name in names if name_key(name) not in have)
+    if not labels:
+        return f"{new} {line}" if new else line
+    gone = [label for label in labels if name_key(label[1].rstrip(",") or label[1]) not in wanted]
+    if new and gone:
+        line = line[: gone[-1].start()] + new + line[gone.pop().end() :]
+    elif new:
+        line = f"{line[: labels[-1].end()]} {new}{line[labels[-1].end() :]}"
+    for label in reversed(gone):
+        before, after = line[: label.start()], line[label.end() :]
+        line = before + after[1:] if after[:1] == " " or not before else before[:-1] + after
+    return line
+
+
+def libsvm_spans(
+    text: TextFile, origin: Origin, tags: Sequence[object], fixes: Sequence[Fix]
+) -> Iterator[Span]:
+    (content, starts), lines = line_starts(text), origin.lines
     for row, own in groupby(fixes, key=lambda fix: fix.row):
-        line = content[starts[lines[row]] : starts[lines[row] + 1]]
-        indent = len(line.rstrip("\r\n")) - len(line.rstrip("\r\n").lstrip())
+        line = content[starts[lines[row]] : starts[lines[row] + 1]].rstrip("\r\n")
+        indent = len(line) - len(line.lstrip())
         written = LEADING_LABELS.match(line.partition("#")[0].strip())
         old = written[0] if written else ""
-        changes = {dataset.tags[fix.column]: fix.value for fix in own}
-        tags = sorted(
-            map(str, changed_names(old.replace(",", " ").split(), changes)), key=lambda t: (len(t), t)
-        )
-        yield starts[lines[row]], starts[lines[row]] + indent + len(old), ",".join(tags) + " " * (not old)
-
-
-def arff_spans(text: TextFile, dataset: Dataset, fixes: Sequence[Fix]) -> Iterator[Span]:
-    (content, starts), arff = _line_starts(text), parse_arff(text)
-    positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
-    for row, own in groupby(fixes, key=lambda fix: fix.row):
-        new = {}
-        for fix in own:
-            at = positions[dataset.label_columns[fix.column]]
-            new[at] = next(
-                (w for w in arff.attributes[at].codes if cell_value(w) == fix.value), str(fix.value)
+        changes = {str(tags[fix.column]): fix.value for fix in own}
+        new = "+1" if any(changes.values()) else "-1"
+        if not origin.style.is_signed:
+            new = ",".join(
+                sorted(_changed(old.replace(",", " ").split(), changes), key=lambda t: (len(t), t))
             )
-        start, stop = starts[arff.lines[row]], starts[arff.lines[row] + 1]
-        line = content[start:stop]
-        if line.lstrip().startswith("{"):
-            yield start, stop, _sparse_arff_line(line, new)
-        else:
-            values = list(re.finditer(rf"{QUOTED}|[^\s,%]+", line))
-            yield from (
-                (start + values[at].start(), start + values[at].end(), word) for at, word in new.items()
-            )
+        yield starts[lines[row]], starts[lines[row]] + indent + len(old), new + " " * (not old)
 
 
-def _sparse_arff_line(line: str, new: Mapping[int, str]) -> str:
-    opening, closing = line.index("{") + 1, line.rindex("}")
-    written = re.finditer(rf"(\d+)\s+(?:{QUOTED}|[^\s,]+)", line[opening:closing])
-    entries = {int(entry[1]): entry[0] for entry in written} | {
-        at: f"{at} {word}" for at, word in new.items()
-    }
-    comma = ", " if ", " in line else ","
-    return line[:opening] + comma.join(entries[at] for at in sorted(entries)) + line[closing:]
+def _changed(names: list[str], changes: Mapping[str, int]) -> list[str]:
+    dropped = set(map(value_key, changes))
+    return [name for name in names if value_key(name) not in dropped] + [n for n in changes if changes[n]]

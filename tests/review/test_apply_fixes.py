@@ -5,8 +5,6 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from noisyml.review.apply import apply_fixes
-
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 FIXES = "row,tag,given,suggested\n0,a,1,0\n0,b,0,1\n2,c,0,1\n"
@@ -18,15 +16,8 @@ ARFF = (
 
 
 @pytest.fixture
-def fix(tmp_path):
-    def fix(name, content=None, fixes=FIXES, **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        (tmp_path / "fixes.csv").write_text(fixes)
-        apply_fixes(tmp_path / name, tmp_path / "fixes.csv", tmp_path / f"new-{name}", options)
-        return tmp_path / f"new-{name}"
-
-    return fix
+def fix(fix):
+    return lambda name, content=None, fixes=FIXES, **options: fix(name, content, fixes, **options)
 
 
 @pytest.mark.parametrize(

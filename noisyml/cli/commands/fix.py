@@ -19,7 +19,10 @@ SHOWS_PROGRESS = False
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=path, metavar="DATA", help="the file that was audited")
-    help = "a label_errors.csv: all its lines but those with 'no' under accept, or else those with 'yes'"
+    help = (
+        "a label_errors.csv: all its lines but those with 'no' under accept, or else those with 'yes'; "
+        "or a filled-in to_check.csv: all its answers"
+    )
     parser.add_argument("--fixes", type=path, required=True, metavar="FILE", help=help)
     parser.add_argument(
         "--out", type=path, required=True, metavar="FILE", help="the fixed copy, in the same format"

@@ -1,0 +1,159 @@
+"""The file behind a data set, opened again for its raw cells."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from noisyml.labels import Labels
+from noisyml.readers.columns import LABEL_COLUMNS, split_names
+from noisyml.readers.dataset import Dataset, to_dataset, with_options
+from noisyml.readers.files import naming, read_text
+from noisyml.readers.formats.arff import parse_arff
+from noisyml.readers.formats.parquet import open_parquet, reading_parquet, table_from_arrow
+from noisyml.readers.origin import Origin
+from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
+from noisyml.readers.table import Table
+from noisyml.review.content import RowContent, SparseContent, TableContent, whole_text
+from noisyml.review.rows import DataRows, Texts
+
+Options = Mapping[str, object]
+"""Keyword arguments of ``read_dataset``."""
+
+_ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image")
+_BATCH_ROWS = 8192  # of Parquet data, which may not fit into memory
+_CONTENTS: WeakKeyDictionary[Origin, RowContent] = WeakKeyDictionary()  # an audit needs each several times
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file that is read for its labels. ``table`` has all its cells, in the formats that are tables."""
+
+    path: Path
+    format: str
+    options: Options
+    table: Table | None
+    dataset: Dataset
+
+    @classmethod
+    def open(cls, path: Path, format: str, options: Options, table: Table | None = None) -> "DataFile":
+        """``table`` is the file's, if it was read already."""
+        options = {name: value for name, value in options.items() if name not in _ABOUT_FEATURES}
+        with naming(path):
+            check_options(format, **options)
+        if format not in TABLE_FORMATS:
+            unread: Options = {"features": ()} if format == "arff" else {}
+            dataset = read_dataset(path, **{**options, **unread, "format": format})  # type: ignore[arg-type]
+            return cls(path, format, options, None, dataset)
+        table = open_table(path, {**options, "format": format}) if table is None else table
+        own = {name: value for name, value in options.items() if name not in LAYOUT_OPTIONS}
+        dataset = to_dataset(table, features=(), **own)  # type: ignore[arg-type]
+        return cls(path, format, options, table, with_options(dataset, options))
+
+    @property
+    def origin(self) -> Origin:
+        assert self.dataset.origin is not None
+        return self.dataset.origin
+
+    @property
+    def is_merged(self) -> bool:
+        return bool(self.options.get("merge_rows"))
+
+
+def data_rows(data: Dataset | Labels, texts: Texts | None = None, table: Table | None = None) -> DataRows:
+    """The rows of a data set, for a sheet to name or find. ``table`` is its file, if that is at hand."""
+    if isinstance(data, Labels):
+        return DataRows(data, texts)
+
+    def open_content() -> RowContent | None:
+        if (origin := data.origin) is not None and origin not in _CONTENTS:
+            with quietly():
+                _CONTENTS[origin] = _content(data, origin, table)
+        return None if origin is None else _CONTENTS[origin]
+
+    return DataRows(data.labels, texts, open_content)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Reading a file again would repeat its notes."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def open_table(path: Path, options: Options, expect: Sequence[str] = LABEL_COLUMNS) -> Table:
+    """All of a table's cells. ``expect`` helps to find its header where no labels are named."""
+    named = [split_names(options.get(name)) for name in ("labels", "text", "id")]  # type: ignore[arg-type]
+    layout = {name: options[name] for name in LAYOUT_OPTIONS if name in options}
+    return read_table(path, expect=[*(named[0] or expect), *named[1], *named[2]], **layout)  # type: ignore[arg-type]
+
+
+def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowContent:
+    path, options, labels = origin.path, origin.options, set(dataset.label_columns)
+    is_merged = bool(options.get("merge_rows")) or dataset.votes is not None
+    if origin.format == "pictures":  # the folder is the label
+        return TableContent.of(pd.DataFrame({"name": [PurePosixPath(name).name for name in dataset.ids]}))
+    if origin.format == "arff":
+        return _arff_content(dataset, origin)
+    if origin.format not in (*TABLE_FORMATS, "label-studio"):
+        return _matrix_content(dataset, origin)
+    if origin.format == "parquet" and not is_merged:
+        with naming(path), reading_parquet():
+            names = table_from_arrow(open_parquet(path).schema.empty_table(), path).frame.columns
+        columns = [name for name in names if name not in labels]
+        return TableContent(lambda: _parquet_batches(path), columns, origin.records)
+    frame = (open_table(path, options) if table is None else table).frame
+    if len(frame) != origin.n_records:
+        raise ValueError(f"{path.name} has changed since it was read. Run the command again.")
+    frame = frame[[name for name in frame.columns if name not in labels]]
+    if is_merged:
+        return _merged_content(frame, origin)
+    return TableContent(lambda: [frame], list(frame.columns), origin.records)
+
+
+def _parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
+    with naming(path), reading_parquet():
+        for batch in open_parquet(path).to_batches(
+            batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
+        ):
+            yield table_from_arrow(batch, path).frame
+
+
+def _merged_content(frame: pd.DataFrame, origin: Origin) -> RowContent:
+    """The columns that describe a row: those in which the lines of each row agree, where they are filled."""
+    cells = {
+        name: [whole_text(cell).strip() or None for cell in column.iloc[origin.records].tolist()]
+        for name, column in frame.items()
+    }
+    rows = pd.DataFrame(cells, dtype=object).groupby(origin.rows)
+    content = TableContent.of(rows.first().loc[:, (rows.nunique() <= 1).all()].reset_index(drop=True))
+    content.is_merged = True
+    return content
+
+
+def _arff_content(dataset: Dataset, origin: Origin) -> RowContent:
+    arff = parse_arff(read_text(origin.path, origin.options.get("encoding")))  # type: ignore[arg-type]
+    labels, stored = set(dataset.label_columns), arff.stored[origin.first_records].tocsc()
+    others = {at: each for at, each in enumerate(arff.attributes) if each.name not in labels}
+    numbers = [at for at, each in others.items() if arff.has_sparse_rows and each.is_number]
+    names = [others.pop(at).name for at in numbers]
+    cells = {each.name: each.decode(stored[:, at].toarray().ravel()) for at, each in others.items()}
+    table = TableContent.of(pd.DataFrame(cells, index=range(stored.shape[0])))
+    return SparseContent(stored[:, numbers].tocsr(), names, table) if numbers else table
+
+
+def _matrix_content(dataset: Dataset, origin: Origin) -> RowContent:
+    options = {name: value for name, value in origin.options.items() if name not in ("features", "ignore")}
+    if len(options) < len(origin.options):
+        dataset = read_dataset(origin.path, **options)  # type: ignore[arg-type]
+    if sparse.issparse(dataset.X):
+        nothing = TableContent.of(pd.DataFrame(index=range(dataset.X.shape[0])))
+        return SparseContent(sparse.csr_matrix(dataset.X), dataset.feature_names, nothing)
+    return TableContent.of(pd.DataFrame(np.asarray(dataset.X), columns=dataset.feature_names, copy=False))
