@@ -29,6 +29,9 @@ _SCALAR = re.compile(
     rf"\b(?:(?:np|numpy)\.\w+|tensor)\(({_QUOTED}|[^(),\[\]]*)(?:,[^()\[\]]*)?\)|\bnp\.(True|False)_|{_QUOTED}"
 )
 _PRINTED_VALUE = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?|nan|True|False|None")
+_NUMBERS = re.compile(
+    r"(?: *+[-+]?[0-9]++(?:\.0*+)?)*+ *"
+)  # a name is hardly made of whole numbers and spaces
 
 _MARK = re.compile(r"(?<=\S) [^\W\d_]{1,3} (?=\S)|[\W_]+")  # punctuation, or a short word such as "and"
 _WITHIN_NAMES = " -_.'"  # marks that single names often have, so that one example proves nothing
@@ -52,6 +55,12 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
             f"In {name}, tags could be separated by {examples}. Name the separator with {_OPTION}."
         )
     separator = next(iter(found), None)
+    if (
+        separator is None
+        and all(map(_NUMBERS.fullmatch, texts))
+        and any(" " in text.strip() for text in texts)
+    ):
+        separator = " "
     _warn_if_joined({part for cell in texts for part in split_cell(cell, separator)}, name, separator)
     return separator
 

@@ -41,7 +41,8 @@ def is_error(cell: object) -> bool:
 def value_key(cell: object) -> str:
     """What cells of equal value share, whichever format typed them: -1, -1.0 and "−1" have one key."""
     key = name_key(cell_text(plain(cell))).replace("−", "-")
-    return whole_number(re.sub(r"(?<=\d),0{1,2}$", "", key)) or key
+    key = re.sub(r"^(-?\d+),0{1,2}$|^(-?\d+\.\d*[1-9])0+$", lambda match: match[1] or match[2], key)
+    return whole_number(key) or key
 
 
 def value_keys(values: Values | None) -> frozenset[str]:

@@ -113,14 +113,18 @@ def _unpack(path: Path, max_bytes: int | None = None) -> bytes:
 
 
 def _find_encoding(data: bytes, path: Path) -> str:
-    match = from_bytes(
+    matches = from_bytes(
         data,
         cp_isolation=_ENCODINGS,
         steps=1,
         chunk_size=_JUDGED_BYTES,
         threshold=math.inf,  # a table is no prose, and is not refused for its many signs
         preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
-    ).best()
+    )
+    # Windows-1252 decodes nearly anything, and may score better; but UTF-8 is rarely valid by chance.
+    match = matches.best()
+    if match is not None and match.encoding == "cp1252":
+        match = next((each for each in matches if each.encoding == "utf_8"), match)
     if match is None:
         raise ValueError(
             f"The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set {option('encoding')}."
@@ -225,6 +229,8 @@ def find_format(path: Path, format: str | None = None) -> str:
         _FASTTEXT in first or not _is_delimited(lines)
     ):
         return "fasttext"
+    if re.match(rb"[-+\d][-+\d,.: ]* \S*\|\w* [^\s|]+( [^\s|]+)*($| \|\w)", first):
+        refuse_by_suffix(".vw")
     if re.fullmatch(rb"\d+ \d+", first) and all(re.match(rb"\d+:", line) for line in lines[1:_SNIFFED_LINES]):
         return "matrix"
     return "libsvm" if re.match(rb"\d+\s+\d+\s+\d+$|([-+.\de, ]*\s)?(qid|\d+):[-+.\d]", first) else "csv"

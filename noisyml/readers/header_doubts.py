@@ -18,7 +18,7 @@ _MOST_COLUMNS = 50  # how many columns are looked at
 
 def _is_like_its_cells(name: str, column: pd.Series) -> bool:
     texts = [text for cell in column.iloc[:SAMPLE_ROWS].tolist() if (text := cell_text(cell).strip())]
-    if name_key(name) in map(name_key, texts):
+    if {name_key(name)} < set(map(name_key, texts)):  # a name alone in its column is a survey's tick
         return True
     numbers = pd.to_numeric(pd.Series([name, *texts], dtype=object), errors="coerce")
     if "." in name and numbers.notna().all() and len(texts) > 1:

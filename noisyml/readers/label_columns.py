@@ -80,12 +80,13 @@ def _from_matrix(table: Table, columns: list[str], options: LabelOptions) -> tup
     blank = "unknown" if "" in options.unknown_keys else options.blank
     negative = numbers == -1
     if is_signed := bool(negative.any()):
-        if (numbers == 0).any() or (blank == "absent" and empty.any()):
+        if (numbers == 0).any() or (blank != "unknown" and empty.any()):
             row, column = np.argwhere(negative)[0]
             raise ValueError(
                 f"The label column {quote(columns[column])} holds -1 at {table.where(row)}, a third value "
                 f"beside on and off. If it means 'uncertain', set {option('unknown')} to -1. If -1 is off "
-                "and 0 is uncertain, set it to 0."
+                "and 0 is uncertain, set it to 0. If -1 is off and empty cells are "
+                f"unknown, set {option('blank')} to 'unknown'."
             )
         numbers[negative] = 0
     if blank is None and empty.any():

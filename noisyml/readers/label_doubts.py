@@ -3,7 +3,8 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import hypergeom
 
 from noisyml.labels import Labels, Tag
 from noisyml.labels.lists import are_answers
@@ -16,7 +17,7 @@ from noisyml.readers.table import Table
 
 # A pattern in the labels is reported if chance would give it less often than this. Files have many tags and
 # columns, each of which is a chance of a false alarm.
-BY_CHANCE = 1e-6
+_BY_CHANCE = 1e-6
 _MEANS_NOTHING = re.compile(
     r"[\W_]*(none|nothing|nil|empty|blank|untagged|unlabell?ed|uncategori[sz]ed|none of (the above|these)|"
     r"not applicable|no (tag|label|class|topic)s?|no categor(y|ies)|keine?|keins|nichts|aucune?|néant|"
@@ -26,6 +27,11 @@ _MAY_MEAN_NOTHING = re.compile(r"(no|not|without|ohne|sans|sin) .+|normal|health
 _MEANS_UNKNOWN = (*UNKNOWN_WORDS, "unknown", "unsure", "uncertain", "tbd", "todo", "skip", "skipped", "??")
 _RARE_THIRD_SHARE = 0.2  # beside 0 and 1, a 2 on more of the rows than this is a third class
 _ROWS_TO_TELL_A_NAME = 5  # parts that are together on this many rows, and never apart, may be one name
+
+
+def is_no_chance(n_drawn: ArrayLike, n_fitting: int, n_rows: int) -> NDArray[np.bool_]:
+    """Whether rows drawn at random would hardly ever all be among the ``n_fitting`` of ``n_rows``."""
+    return np.asarray(hypergeom.logpmf(n_drawn, n_rows, n_fitting, n_drawn) < np.log(_BY_CHANCE))
 
 
 def warn_of_odd_tags(
@@ -97,9 +103,8 @@ def _words_for_nothing(labels: Labels, by_pattern: bool) -> list[Tag]:
         for at, text in enumerate(spoken):
             if _MAY_MEAN_NOTHING.fullmatch(text):
                 words += [at] * bool(not has_empty_rows and (is_alone[at] or text.startswith("no finding")))
-        if by_pattern and not words and not has_empty_rows:
-            mixed_share = n_mixed / np.maximum(len(sizes) - counts, n_mixed)
-            odd = np.flatnonzero(is_alone & ((1 - mixed_share) ** counts < BY_CHANCE))
+        if by_pattern and not words and not has_empty_rows and is_alone.any():
+            odd = np.flatnonzero(is_alone & is_no_chance(counts, len(sizes) - n_mixed, len(sizes)))
             words = odd.tolist() if len(odd) == 1 else []
     return [labels.tags[at] for at in words]
 

@@ -38,7 +38,7 @@ def read_lists(table: Table, name: str, options: LabelOptions) -> tuple[Labels, 
     words = Counter(str(cells[row]).strip() for row in np.flatnonzero(is_none))
     cells = [None if skip else cell for cell, skip in zip(cells, is_unknown | is_none, strict=True)]
     choices = choices_as_lists(cells, table, options.separator)
-    cells = cells if choices is None else choices
+    cells = _spread_bits(cells) if choices is None else choices
     if any(isinstance(cell, Mapping) for cell in cells):
         return _from_mappings(cells, table, subject, options), LabelStyle("mappings")
     is_one_word = all(is_missing(cell) or (isinstance(cell, str) and cell.isalnum()) for cell in cells)
@@ -78,6 +78,15 @@ def _parsed(cell: object) -> object:
                 warnings.simplefilter("ignore")  # of odd escapes, which are the user's text
                 return parse(cell.strip())
     return cell
+
+
+def _spread_bits(cells: list[object]) -> list[object]:
+    """Cells such as ``0101``, all of one length, are rows of a matrix."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)} - {""}
+    is_bits = len(set(map(len, texts))) == 1 and all(re.fullmatch("[01]{2,}", text) for text in texts)
+    if not (is_bits and any(text.startswith("0") for text in texts)):
+        return cells
+    return [list(cell.strip()) or None if isinstance(cell, str) else cell for cell in cells]
 
 
 def _rows_holding(cells: Sequence[object], keys: frozenset[str]) -> NDArray[np.bool_]:

@@ -32,7 +32,8 @@ def plan_reading(table: Table, where: Where | None, merge_rows: bool, columns: C
     with doubting_header(table):
         conditions = parse_where(where, names)
         filters = [condition.column for condition in conditions]
-        table, not_features = select_rows(table, conditions), [*filters, *table.index_columns]
+        not_features = [*(each.column for each in conditions if each.leaves_one_value), *table.index_columns]
+        table = select_rows(table, conditions)
         if table.format == "fasttext" and "features" not in given:
             given.setdefault("text", "text")
         if label_studio.is_export(table):

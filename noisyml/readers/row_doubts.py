@@ -13,18 +13,19 @@ from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells import cell_text, distinct_cells
 from noisyml.readers.columns import Roles
 from noisyml.readers.files import note, option
-from noisyml.readers.label_doubts import BY_CHANCE
+from noisyml.readers.label_doubts import is_no_chance
 from noisyml.readers.table import Table
 
 _SKIPPED = re.compile(
     r"ignored?|skip(ped)?|reject(ed)?|cancell?ed|discarded|pending|to ?do|draft|"
     r"(un|not[ _]?)(labell?ed|annotated|reviewed|checked)"
 )
-_ANNOTATORS = re.compile(r"annotator|rater|worker|labell?er|coder|reviewer|judge|completed_by|session_id")
+_ANNOTATORS = re.compile(r"(?<![a-z])(annotator|rater|worker|labell?er|coder|reviewer|judge|completed_by)")
 _MOST_COLUMNS = 60  # in a wider table, the features are measurements and are not looked at
 _MOST_STATES = 12  # a column with more values than this is no status, though its empty cells may be one
 _GLANCE = 200  # how many of the distinct cells of a column show what it holds
 _SHARE_OF_EXTRA_LINES = 0.02  # fewer repeated lines than this are duplicates, and not the file's layout
+_SHARE_IN_SHORT_FILES = 0.2  # a handful of repeated lines tells only if it is this much of the file
 _EXPECTED_REPEATS = 8  # lines that share a value should by chance repeat a tag this often, for none to tell
 
 
@@ -44,30 +45,45 @@ def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
         return
     tags = set(map(name_key, labels.tags))
     for name, column in _candidates(table, roles):
-        if name in roles.text or name == roles.id:
+        if name in roles.text or name == roles.id or name_key(name) in tags:
             continue
         codes, cells = distinct_cells(column)
-        sizes, n_empty = np.bincount(codes), np.bincount(codes, is_empty)
-        texts = [cell_text(cell).strip() for cell in cells]
-        if tags & {name_key(text) for text in texts[:_GLANCE]} - {"0", "1"} or name_key(name) in tags:
-            continue  # another set of labels
-        is_flag = all(not text or cell_value(text) in (0, 1) for text in texts)
-        is_measured = name in roles.features and all(re.fullmatch(r"[-+.,\deE]*", text) for text in texts)
-        for code in np.flatnonzero(sizes == n_empty):
-            is_named = bool(
-                _SKIPPED.fullmatch(name_key(texts[code])) or (is_flag and _SKIPPED.search(name_key(name)))
+        if (code := _marking_value(name, codes, cells, is_empty, tags, name in roles.features)) is not None:
+            texts = [cell_text(cell).strip() for cell in cells]
+            note(
+                f"{table.path.name}: all {(codes == code).sum():,} rows where {quote(name)} is "
+                f"{quote(texts[code])} have no tags. If they were skipped, they now count as missed tags; "
+                f"leave them out by setting {option('where')} to {quote(_condition(name, texts, code), 200)}."
             )
-            is_status = not is_measured and (len(cells) <= _MOST_STATES or not texts[code])
-            elsewhere = (is_empty.sum() - sizes[code] + 1) / (len(codes) - sizes[code] + 2)
-            if is_named or (is_status and max(elsewhere, is_empty.mean()) ** sizes[code] < BY_CHANCE):
-                note(
-                    f"{table.path.name}: all {sizes[code]:,} rows where {quote(name)} is "
-                    f"{quote(texts[code])} have no tags. If they were skipped, they now count as missed "
-                    f"tags; leave them out by setting {option('where')} to "
-                    f"{quote(_condition(name, texts, code), 200)}."
-                )
-                return
+            return
     _warn_of_unfinished_end(table, labels, is_empty)
+
+
+def _marking_value(
+    name: str,
+    codes: NDArray[np.intp],
+    cells: Sequence[object],
+    is_empty: NDArray[np.bool_],
+    tags: set[str],
+    is_feature: bool,
+) -> int | None:
+    """The value whose rows all lack tags, if it says "skipped" or chance cannot explain that."""
+    sizes, n_empty = np.bincount(codes), np.bincount(codes, is_empty)
+    keys = [name_key(cell_text(cell)) for cell in cells[:_GLANCE]]
+    if (tags - {"0", "1"}) & set(keys):
+        return None  # the column is another set of labels
+    is_flag = all(not key or cell_value(key) in (0, 1) for key in keys)
+    is_measured = is_feature and all(re.fullmatch(r"[-+.,\de]*", key) for key in keys)
+    for code in np.flatnonzero((sizes == n_empty) & (sizes > (len(cells) > _MOST_STATES))).tolist():
+        key = name_key(cell_text(cells[code]))
+        if _SKIPPED.fullmatch(key) or (is_flag and cell_value(key) == 1 and _SKIPPED.search(name_key(name))):
+            return code
+        # A value on exactly the rows without tags, beside several others, is a count or a code of the tags.
+        is_derived = bool(key) and len(cells) > 2 and sizes[code] == is_empty.sum()
+        is_status = not (is_measured or is_derived) and (len(cells) <= _MOST_STATES or not key)
+        if is_status and is_no_chance(sizes[code], int(is_empty.sum()), len(codes)):
+            return code
+    return None
 
 
 def _condition(name: str, texts: Sequence[str], code: int) -> str:
@@ -79,7 +95,7 @@ def _warn_of_unfinished_end(table: Table, labels: Labels, is_empty: NDArray[np.b
     head = labels.values[:start]
     # In a file that is sorted by its labels, most rows have the tags of the row before.
     is_sorted = 2 * (head[1:] == head[:-1]).all(axis=1).sum() >= start - 1
-    if not is_sorted and is_empty.mean() ** (len(is_empty) - start) < BY_CHANCE:
+    if not is_sorted and is_no_chance(len(is_empty) - start, int(is_empty.sum()), len(is_empty)):
         note(
             f"{table.path.name}: the last {len(is_empty) - start:,} rows, from {table.where(start)} on, have "
             f"no tags. If nobody has labelled them yet, delete them or leave them out with {option('where')}."
@@ -98,15 +114,10 @@ def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
     for name, column in _candidates(table, roles):
         keys, cells = distinct_cells(column)
         n_extra = n_lines - len(cells)
-        is_filled = sum(not cell_text(cell).strip() for cell in cells[:_GLANCE]) == 0
-        if (
-            name == voter
-            or n_extra < max(2, _SHARE_OF_EXTRA_LINES * n_lines)
-            or len(cells) < 2
-            or not is_filled
-        ):
+        if name == voter or n_extra < max(2, _SHARE_OF_EXTRA_LINES * n_lines) or len(cells) < 2:
             continue
-        is_key = name in roles.text or bool(re.search(r"(^|[\W_])(id|text|doc)$", name_key(name)))
+        is_key = name in roles.text or _is_row_id(table, roles, name, keys)
+        is_key &= n_extra >= min(_EXPECTED_REPEATS, _SHARE_IN_SHORT_FILES * n_lines)
         if voter is not None and _never_repeats(keys, distinct_cells(table.frame[voter])[0], is_key):
             remedy = f"one line per vote, set {option('annotator')} to {quote(voter)}"
         elif is_one_per_line and _never_repeats(keys, tags, is_key):
@@ -119,6 +130,17 @@ def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
             f"{quote(name)}."
         )
         return
+
+
+def _is_row_id(table: Table, roles: Roles, name: str, keys: NDArray[np.intp]) -> bool:
+    """Whether a column is named like a key, and lines that share it have the same features."""
+    if not re.search(r"(^|[\W_])(id|text|doc)$", name_key(name)):
+        return False
+    others = [other for other in roles.features[:_MOST_COLUMNS] if not _ANNOTATORS.search(name_key(other))]
+    firsts = np.unique(keys, return_index=True)[1][keys]
+    return all(
+        (codes == codes[firsts]).all() for codes, _ in (distinct_cells(table.frame[each]) for each in others)
+    )
 
 
 def _never_repeats(keys: NDArray[np.intp], values: NDArray[np.intp], is_key: bool) -> bool:

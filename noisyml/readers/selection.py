@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from noisyml.labels.names import name_some, quote
-from noisyml.readers.cells import Values, cell_text, distinct_cells, keyed_cells, value_keys
+from noisyml.readers.cells import Values, cell_text, distinct_cells, keyed_cells, value_key, value_keys
 from noisyml.readers.columns import select_one
 from noisyml.readers.files import note, option
 from noisyml.readers.table import Table
@@ -25,6 +25,11 @@ class Condition:
     column: str
     keys: frozenset[str]
     is_negated: bool
+
+    @property
+    def leaves_one_value(self) -> bool:
+        """Whether the rows that meet it are all alike in the column, which is then no feature."""
+        return not self.is_negated and len(self.keys) == 1
 
 
 def parse_where(where: Where | None, columns: Sequence[str]) -> list[Condition]:
@@ -48,7 +53,7 @@ def _parse(text: str, columns: Sequence[str]) -> tuple[str, bool, frozenset[str]
         raise ValueError(f"{option('where')} is {quote(text)}. Write it as COLUMN=VALUE or COLUMN!=VALUE.")
     value = value.removeprefix("=").strip()
     unquoted = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
-    return name.removesuffix("!").strip(), name.endswith("!"), value_keys([value, unquoted])
+    return name.removesuffix("!").strip(), name.endswith("!"), value_keys(unquoted)
 
 
 def select_rows(table: Table, conditions: Sequence[Condition]) -> Table:
@@ -57,7 +62,12 @@ def select_rows(table: Table, conditions: Sequence[Condition]) -> Table:
     for condition in conditions:
         column = table.frame[condition.column]
         codes, keys = keyed_cells(column)
-        wanted = condition.keys.union(*(words for words in _BOOLEANS if words & condition.keys))
+        numbers = {
+            str(at)
+            for at, name in enumerate(table.class_names.get(condition.column, ()))
+            if value_key(name) in condition.keys
+        }
+        wanted = numbers or condition.keys.union(*(words for words in _BOOLEANS if words & condition.keys))
         fits = np.array([key in wanted for key in keys])[codes]
         keep &= fits != condition.is_negated
         if not (fits.any() and keep.any()):

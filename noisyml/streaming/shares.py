@@ -11,8 +11,14 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from noisyml.readers.files import naming
-from noisyml.readers.formats.arrow import index_columns
-from noisyml.readers.formats.parquet import INT96_UNIT, check_rows, open_parquet, reading_parquet
+from noisyml.readers.formats.arrow import index_columns, range_index
+from noisyml.readers.formats.parquet import (
+    INT96_UNIT,
+    check_rows,
+    open_parquet,
+    reading_parquet,
+    schemas_and_sizes,
+)
 from noisyml.readers.table import name_columns
 from noisyml.streaming.processes import Team
 
@@ -47,6 +53,9 @@ class ParquetShares:
                     n_bytes += max(group.total_byte_size, 4 * n_values)
             check_rows(self.n_rows)
             self._schema = dataset.schema
+            self._index = dict(filter(None, [range_index(schemas_and_sizes(dataset))]))
+            for name, ids in self._index.items():
+                self._schema = self._schema.append(pa.field(name, ids.type))
             self.index_columns = index_columns(self._schema)
             self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
         self.row_bytes = max(n_bytes // self.n_rows, 1)
@@ -99,8 +108,12 @@ class ParquetShares:
             ) as file,
         ):
             stored = [name for name in schema.names if name in file.schema_arrow.names]
+            first = group.first_row
             for batch in file.iter_batches(size, [group.number], stored, use_threads=False):
+                at_hand = {name: ids.slice(first, len(batch)) for name, ids in self._index.items()}
+                at_hand |= {name: batch[name] for name in stored}
                 arrays = [
-                    batch[n] if n in stored else pa.repeat(keys.get(n), len(batch)) for n in schema.names
+                    at_hand[n] if n in at_hand else pa.repeat(keys.get(n), len(batch)) for n in schema.names
                 ]
+                first += len(batch)
                 yield pa.table(arrays, names=schema.names).cast(schema)

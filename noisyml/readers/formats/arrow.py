@@ -1,9 +1,10 @@
 """Read Feather and Arrow files, and turn any Arrow table into cells with the metadata that it carries."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ _STREAM_START = b"\xff\xff\xff\xff"  # the streaming form of Arrow, in which Hug
 
 def read_arrow(path: Path) -> Table:
     """Read a file, or the folder of one data set that Hugging Face's ``save_to_disk`` wrote."""
-    return table_from_arrow(with_range_index(read_arrow_table(path)), path, format="arrow")
+    table = read_arrow_table(path)
+    return table_from_arrow(with_range_index(table, [(table.schema, table.num_rows)]), path, format="arrow")
 
 
 def read_arrow_table(path: Path) -> pa.Table:
@@ -92,7 +94,7 @@ def _as_text(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
-def _metadata(schema: pa.Schema, key: bytes, *path: str) -> object:
+def _metadata(schema: pa.Schema, key: bytes, *path: str) -> Any:
     """A value in the JSON that a library left in the schema; None if it is missing or damaged."""
     with suppress(ValueError, KeyError, TypeError, RecursionError):
         value = json.loads((schema.metadata or {})[key])
@@ -113,15 +115,29 @@ def index_columns(schema: pa.Schema) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name in schema.names)
 
 
-def with_range_index(table: pa.Table) -> pa.Table:
-    """pandas keeps evenly spaced ids only in the metadata. If they have a name, make them a column."""
-    stored = _metadata(table.schema, b"pandas", "index_columns")
-    for entry in stored if isinstance(stored, list) else []:
-        with suppress(KeyError, TypeError, ValueError, OverflowError):
-            name, ids = entry["name"], range(entry["start"], entry["stop"], entry["step"])
-            if isinstance(name, str) and name not in table.schema.names and len(ids) == table.num_rows:
-                return table.append_column(name, pa.array(ids))
-    return table
+def range_index(parts: Sequence[tuple[pa.Schema, int]]) -> tuple[str, pa.Array] | None:
+    """The name and the ids of an index that pandas kept only in the metadata, since they are evenly spaced.
+
+    ``parts`` has the schema and the number of rows of each file.
+    """
+    names, ids = set(), []
+    for schema, n_rows in parts:
+        try:
+            (entry,) = _metadata(schema, b"pandas", "index_columns")
+            steps = range(entry["start"], entry["stop"], entry["step"])
+            if len(steps) != n_rows or entry["name"] is None or entry["name"] in schema.names:
+                return None
+            ids.append(np.arange(steps.start, steps.stop, steps.step, dtype=np.int64))
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return None
+        names.add(str(entry["name"]))
+    return (names.pop(), pa.array(np.concatenate(ids))) if len(names) == 1 else None
+
+
+def with_range_index(table: pa.Table, parts: Sequence[tuple[pa.Schema, int]]) -> pa.Table:
+    """The table, with any :func:`range_index` as a column."""
+    index = range_index(parts)
+    return table if index is None else table.append_column(*index)
 
 
 def class_names(schema: pa.Schema) -> dict[str, tuple[str, ...]]:

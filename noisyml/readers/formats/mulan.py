@@ -37,8 +37,9 @@ def read_arff(
     positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
     conditions = parse_where(where, list(positions))
     filters = [condition.column for condition in conditions]
+    constant = [condition.column for condition in conditions if condition.leaves_one_value]
     label_names = _label_names(arff, list(positions), path, labels)
-    roles = assign_roles(list(positions), labels=label_names, not_features=filters, **columns)  # type: ignore[arg-type]
+    roles = assign_roles(list(positions), labels=label_names, not_features=constant, **columns)  # type: ignore[arg-type]
     check_id(roles, merge_rows)
     _warn_about_omitted_ones(arff, path)
     features = [positions[name] for name in roles.features]

@@ -32,7 +32,7 @@ def read_parquet(path: Path) -> Table:
             sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
         )
         check_rows(n_rows)
-        return table_from_arrow(with_range_index(dataset.to_table()), path)
+        return table_from_arrow(with_range_index(dataset.to_table(), schemas_and_sizes(dataset)), path)
 
 
 def open_parquet(path: Path) -> "pa.dataset.Dataset":
@@ -69,6 +69,11 @@ def open_parquet(path: Path) -> "pa.dataset.Dataset":
         partitioning=ds.partitioning(partitions, flavor="hive"),
         partition_base_dir=str(path),
     )
+
+
+def schemas_and_sizes(dataset: "pa.dataset.Dataset") -> list[tuple[pa.Schema, int]]:
+    """Each file's own schema, and its number of rows."""
+    return [(fragment.physical_schema, fragment.metadata.num_rows) for fragment in dataset.get_fragments()]
 
 
 def _key_type(values: list[str]) -> pa.DataType:
