@@ -132,7 +132,9 @@ class LinearCPE(CPE):
             ridges[:] = self._search(data, proxy, heads, first)[1] if len(heads) else 1.0
         elif self.ridge is None:
             sample, common, own, warm_start = self._search(data, objective, varying, start)
-            ridges[:], ridges[sample], start[..., sample] = common, own, warm_start
+            ridges[:], ridges[sample] = common, own
+            if objective.is_convex or weights.shape[1] == 1:
+                start[..., sample] = warm_start
         blocks, unconverged = self._blocks(design, varying, weights.shape[1] * objective.shape[0]), 0
         with progress.task("Solving", len(blocks)) as advance:
             for heads in blocks:

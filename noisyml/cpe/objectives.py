@@ -8,7 +8,7 @@ Targets have the shape rows × width × heads.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -26,6 +26,8 @@ class Objective(ABC):
 
     targets: Tensor
     mask: Tensor | None = None
+    # If not, a fit remembers where it started. A fold must then not start from a fit that saw its rows.
+    is_convex: ClassVar[bool] = True
 
     @abstractmethod
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor: ...

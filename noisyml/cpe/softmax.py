@@ -27,6 +27,8 @@ class Softmax(Objective):
     which gives the forward correction. The gradient is q less the posterior, q ∘ L / (q · L).
     """
 
+    is_convex = False
+
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         evidence = targets.clamp(min=LEAST_LIKELIHOOD).log()
         return logits.logsumexp(dim=-2, keepdim=True) - (logits + evidence).logsumexp(dim=-2, keepdim=True)
