@@ -1,6 +1,5 @@
 """One class per row: accuracy and finding wrong classes, beside cleanlab with a tuned logistic regression."""
 
-import time
 import warnings
 from functools import cache, partial
 from pathlib import Path
@@ -15,6 +14,9 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_sp
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.labels.votes import Votes
 
 SETS = ("mnist", "tmc2007", "bibtex")
 OTHER_SETS = ("goemotions", "mnist-pixels")
@@ -108,3 +110,61 @@ def rival(case, dataset, regime, seed):
         "cleanlab": cleaned.score(X_test, y_test),
         "ap_cleanlab": max(average_precision(given != y, score) for score in scores),
     }
+
+
+def ours(case, dataset, regime, seed):
+    X, X_test, y, y_test, given, votes = case(dataset, regime, seed)
+    labels = given
+    if votes is not None:
+        labels = Votes(votes["row"], votes["annotator"], np.eye(y.max() + 1)[votes["vote"]], len(y))
+    model = NoisyMulticlassClassifier(random_state=seed).fit(X, labels)
+    estimate, wrong = model.estimate_, given != y
+    doubt = 1 - estimate.posterior[np.arange(len(y)), given].astype(np.float64)
+    if votes is None:
+        doubt = find_class_errors(estimate, min_probability=0).sort_values("row")["probability"].to_numpy()
+    flagged = doubt >= 0.5
+    return {
+        "noisyml": model.score(X_test, y_test),
+        "plain": NoisyMulticlassClassifier(noise=None, random_state=seed)
+        .fit(X, labels)
+        .score(X_test, y_test),
+        "ap_noisyml": average_precision(wrong, doubt),
+        "wrong": (estimate.labels.given != y).mean(),
+        **{name: count / len(y) for name, count in estimate.errors._asdict().items()},
+        "flagged": flagged.mean(),
+        "above_0.9": (doubt > 0.9).mean(),
+        "precision": wrong[flagged].mean() if flagged.any() else np.nan,
+        "stated": doubt[flagged].mean() if flagged.any() else np.nan,
+    }
+
+
+def main(argv=None):
+    parser = common.parser(__doc__)
+    parser.add_argument("--seeds", type=int, default=2, help="how many splits and draws of the noise")
+    parser.add_argument("--sets", nargs="+", default=[*SETS, "music-genre"], help=f"also: {OTHER_SETS}")
+    arguments = parser.parse_args(argv)
+    case = partial(make_case, arguments.data, cache(partial(load, arguments.data)))
+    results = {
+        rival: common.Results(arguments, "classes_cleanlab"),
+        ours: common.Results(arguments, "classes"),
+    }
+    keys = [
+        {"dataset": dataset, "regime": regime, "seed": seed}
+        for seed in range(arguments.seeds)
+        for dataset in arguments.sets
+        for regime in (MUSIC_REGIMES if dataset == "music-genre" else REGIMES)
+    ]
+    for key in [{"dataset": "music-genre", "regime": "one-vote", "seed": 0}] if arguments.quick else keys:
+        for method, kept in results.items():
+            kept.run(partial(method, case), **key)
+
+    table = results[rival].frame().merge(results[ours].frame())
+    table = table.assign(gain=table["noisyml"] - table["cleanlab"])
+    means = table.drop(columns="seed").groupby(["dataset", "regime"], sort=False).mean()
+    common.show("Accuracy on the true classes", means[["tuned", "cleanlab", "plain", "noisyml", "gain"]])
+    common.show("Average precision in finding wrong classes", means[["ap_cleanlab", "ap_noisyml"]].dropna())
+    common.show("The share of wrong labels, and the flags", means.loc[:, "wrong":"stated"].fillna("-"))
+
+
+if __name__ == "__main__":
+    main()

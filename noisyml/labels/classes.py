@@ -127,7 +127,9 @@ def as_classes(y: ClassesLike, name: str = "y") -> ClassLabels:
     if isinstance(y, Votes):
         by_vote = _from_one_hot(y.Y, "Votes", "vote")
         rows, annotators = y.rows[by_vote.rows], y.annotator_codes[by_vote.rows]
-        return ClassLabels(by_vote.classes, rows, by_vote.votes, y.n_rows, y.index, annotators, y.annotator_ids)
+        return ClassLabels(
+            by_vote.classes, rows, by_vote.votes, y.n_rows, y.index, annotators, y.annotator_ids
+        )
     y = unwrap(y)
     column = _single_column(y)
     if column is None:
@@ -166,11 +168,13 @@ def _from_column(values: NDArray[np.generic], index: pd.Index | None, name: str)
             kind = "continuous" if isinstance(value, Real) else "Complex data not supported"
             raise ValueError(
                 f"Unknown label type: {kind}. {name} holds {quote(value)} at "
-                f"{describe_row(int(np.argmax(codes == code)), index)}, but a class is a name or a whole number."
+                f"{describe_row(int(np.argmax(codes == code)), index)}, but a class is a name or an integer."
             )
     named = np.flatnonzero([not (isinstance(value, str) and not value.strip()) for value in written])
     classes = _sorted(np.asarray(distinct, dtype=values.dtype)[named], name)
-    given = np.append(pd.Index(classes, dtype=object).get_indexer(pd.Index(distinct, dtype=object)), UNKNOWN)[codes]
+    given = np.append(pd.Index(classes, dtype=object).get_indexer(pd.Index(distinct, dtype=object)), UNKNOWN)[
+        codes
+    ]
     rows = np.flatnonzero(given != UNKNOWN)
     return ClassLabels(classes, rows, given[rows], len(values), index)
 
@@ -182,8 +186,7 @@ def _sorted(classes: NDArray[np.generic], name: str) -> NDArray[np.generic]:
     except TypeError:
         examples = {type(plain(value)): value for value in classes}.values()
         raise ValueError(
-            f"{name} mixes types of classes, such as {name_some(examples)}. Write them all as text, or all as "
-            "numbers."
+            f"{name} mixes types of classes, such as {name_some(examples)}. Use only text, or only numbers."
         ) from None
     are_numbers = classes.dtype == object and all(isinstance(plain(value), Real) for value in classes)
     return np.array(classes.tolist()) if are_numbers else classes
@@ -196,8 +199,8 @@ def _from_one_hot(labels: Labels, name: str, unit: str = "row") -> ClassLabels:
         where = describe_row(first, labels.index) if unit == "row" else f"{unit} {first}"
         raise ValueError(
             f"{name} needs one class per {unit}, but {where} has "
-            f"{name_some(labels.tags[column] for column in np.flatnonzero(labels.values[first]))} ({unit}s with "
-            f"several: {len(several):,}). Keep one, or treat the data as multi-label."
+            f"{name_some(labels.tags[column] for column in np.flatnonzero(labels.values[first]))} "
+            f"({unit}s with several: {len(several):,}). Keep one, or treat the data as multi-label."
         )
     rows = np.flatnonzero(n_on)
     classes = np.array(labels.tags, dtype=None if all(type(tag) is int for tag in labels.tags) else object)
@@ -232,7 +235,9 @@ def with_verified_classes(labels: ClassLabels, Y_verified: ClassesLike | None) -
                 f"{name_some(labels.classes, 10)}. Write them alike, with None or NaN where nobody checked."
             )
         if plain(new[0]) == UNKNOWN:
-            raise ValueError("Y_verified holds -1, which is no class. Write None or NaN where nobody checked.")
+            raise ValueError(
+                "Y_verified holds -1, which is no class. Write None or NaN where nobody checked."
+            )
         new = new.astype(labels.classes.dtype) if labels.classes.dtype.kind in "if" else new
         labels = labels.with_classes(np.sort(np.concatenate([labels.classes, new])))
     given = checked.with_classes(labels.classes, "Y_verified").given
@@ -251,18 +256,22 @@ def _verified_rows(checked: ClassLabels, labels: ClassLabels) -> Codes:
             "None or NaN where nobody checked, or a Series whose index names the checked rows."
         )
     if not (labels.row_ids.is_unique and checked.index.is_unique):
-        raise ValueError("The index of y or of Y_verified repeats a name, so the verified rows cannot be placed.")
+        raise ValueError(
+            "The index of y or of Y_verified repeats a name, so the verified rows cannot be placed."
+        )
     rows = labels.row_ids.get_indexer(checked.index)
     if (rows < 0).any():
-        raise ValueError(f"The index of Y_verified holds {name_some(checked.index[rows < 0])}, which y lacks.")
+        raise ValueError(
+            f"The index of Y_verified holds {name_some(checked.index[rows < 0])}, which y lacks."
+        )
     return rows
 
 
 def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels, NDArray[np.float32]]:
     """The labels, with any class that only ``proba`` has; and P(given class | x), each row summing to 1.
 
-    The columns are the labels' classes in their order, or named in a DataFrame. Classes that are whole numbers
-    may also be the columns' positions.
+    The columns are the labels' classes in their order, or named in a DataFrame. Classes that are whole
+    numbers may also be the columns' positions.
     """
     proba = unwrap(proba)
     try:
@@ -276,15 +285,17 @@ def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels
     if isinstance(proba, pd.DataFrame) and not np.array_equal(proba.columns, positions):
         order = find_classes(labels.classes, proba.columns)
         if (order == UNKNOWN).any():
-            raise ValueError(f"proba has no column for the class {name_some(labels.classes[order == UNKNOWN])}.")
+            raise ValueError(
+                f"proba has no column for the class {name_some(labels.classes[order == UNKNOWN])}."
+            )
         if len(order) < len(positions):
             labels, order = labels.with_classes(proba.columns.to_numpy()), positions
         matrix = matrix[:, order]
     elif matrix.shape[1] != len(labels.classes):
         if not set(labels.classes.tolist()) <= set(positions.tolist()):
             raise ValueError(
-                f"proba has {matrix.shape[1]} columns, but y has {len(labels.classes)} classes. Give one column "
-                "per class in sorted order, or a DataFrame whose columns name them."
+                f"proba has {matrix.shape[1]} columns, but y has {len(labels.classes)} classes. Give one "
+                "column per class in sorted order, or a DataFrame whose columns name them."
             )
         labels = labels.with_classes(positions)
     is_valid = ((matrix >= -_ROUNDING) & (matrix <= 1 + _ROUNDING)).all(axis=1) & (matrix > 0).any(axis=1)

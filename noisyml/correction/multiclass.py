@@ -1,0 +1,324 @@
+"""The classifier for one class per row.
+
+1. Fit a softmax to the given classes, out of fold, and estimate the confusion matrix T from it.
+2. Fit it again through T, which gives each row a P(true class | x) from a model that never saw its label.
+3. Combine that with the row's label or votes by Bayes' rule, and train the final model on these posteriors.
+
+Where the data show no noise, the final model is trained on the given classes.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from noisyml._state import Storable
+from noisyml._types import Seed
+from noisyml.cpe import CPE, CPELike, LinearCPE, progress
+from noisyml.cpe.base import Model, TrainingSet
+from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.features import Features, FeaturesLike
+from noisyml.cpe.folds import FoldsLike
+from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.objectives import Logistic
+from noisyml.cpe.softmax import class_objective
+from noisyml.estimation.classes.observations import ClassObservations
+from noisyml.estimation.classes.procedure import estimate_from, judge_rows, observe, with_answers
+from noisyml.estimation.classes.slips import with_known_slips
+from noisyml.estimation.intervals import check_level
+from noisyml.labels import as_labels, name_some
+from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
+
+ROW_SUM_ROUNDING = 0.02  # how far from 1 a row of a known matrix may sum, if its cells were rounded
+# Up to this many rows, copies are merged and the rows sorted before a linear fit. That changes no objective,
+# only its rounding, which on few rows can tip the choice of the ridge.
+MOST_MERGED_ROWS = 1000
+
+
+@dataclass(eq=False, repr=False)
+class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
+    """A scikit-learn classifier for one class per row, which corrects for wrong classes in ``y``.
+
+    Parameters
+    ----------
+    noise : "auto", None or array-like of shape (n_classes, n_classes), default="auto"
+        "auto" (or "classes") estimates the confusion matrix, and None fits the given classes as they are. A
+        matrix is a known P(given class | true class), with a row for each true class: in the order of
+        ``classes_``, or a DataFrame that names them, such as ``estimate.confusion``.
+    cpe : {"linear", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
+        The class-probability estimator. A scikit-learn classifier needs ``sample_weight`` to be corrected.
+    verified_sampling : {"random", "selected"} or array-like of shape (n_rows,), default="random"
+        How the rows of ``Y_verified`` were chosen, or each one's probability of being chosen.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for the out-of-fold probabilities and for the ridge.
+    level : float, default=0.95
+        The confidence level of the intervals in ``estimate_``.
+    device : str or torch.device, default="auto"
+        Where to compute, such as "cpu" or "cuda". "auto" takes a GPU if there is one.
+    random_state : int, numpy Generator or RandomState, or None, default=None
+        Seeds the folds and the CPE.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in the order of the columns of ``predict_proba``.
+    estimate_ : ClassEstimate or None
+        The estimated noise; None unless ``noise`` is "auto".
+    noise_ : pandas.DataFrame
+        The confusion matrix, estimated or given.
+    learner_ : {"posterior", "plain"}
+        Whether the model was trained on the posterior, or on the given classes.
+    reason_ : str
+        Why.
+
+    Examples
+    --------
+    Four in ten cats are given as dogs, which makes a plain classifier unsure of the plainest cat:
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> true = rng.integers(3, size=1500)
+    >>> X = 3 * np.eye(3)[true] + rng.normal(size=(1500, 3))
+    >>> y = np.array(["cat", "dog", "fox"])[true + ((true == 0) & (rng.random(1500) < 0.4))]
+    >>> model = NoisyMulticlassClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[3, 0, 0]]).tolist(), model.predict_proba([[3, 0, 0]]).round(1).tolist()
+    (['cat'], [[1.0, 0.0, 0.0]])
+    """
+
+    noise: str | ArrayLike | None = "auto"
+    cpe: CPELike = "linear"
+    verified_sampling: str | ArrayLike = "random"
+    cv: FoldsLike = 5
+    level: float = 0.95
+    device: DeviceLike = "auto"
+    random_state: Seed = None
+
+    @default_torch_modes()
+    def fit(
+        self,
+        X: FeaturesLike,
+        y: ClassesLike,
+        Y_verified: ClassesLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        row_groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the true classes from the given ones.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
+            The given classes, of any one type, where None and NaN are unknown; or a one-hot matrix; or votes.
+        Y_verified : array-like of shape (n_rows,), default=None
+            True classes, with None or NaN in the rows that were not checked.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight.
+        row_groups : array-like of shape (n_rows,), default=None
+            Rows with equal values stay in one fold.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        check_level(self.level)
+        if isinstance(self.noise, str) and self.noise not in ("auto", "classes"):
+            raise ValueError(f"noise must be 'auto', None or a confusion matrix, not {self.noise!r}.")
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        labels = as_classes(y)
+        if isinstance(self.noise, pd.DataFrame) and len(self.noise) > labels.shape[1]:
+            labels = labels.with_classes(self.noise.index.to_numpy())
+        observations = observe(
+            X,
+            labels,
+            cpe=self.cpe,
+            proba=None,
+            Y_verified=Y_verified,
+            verified_sampling=self.verified_sampling,
+            sample_weight=sample_weight,
+            fits_features=True,
+            cv=self.cv,
+            row_groups=row_groups,
+            device=self.device,
+            random_state=self.random_state,
+        )
+        labels, posterior = observations.labels, self._settle_noise(observations)
+        self.learner_ = "plain" if posterior is None else "posterior"
+        if posterior is None:
+            posterior = labels.shares.astype(np.float32).toarray()
+        targets = with_answers(posterior * (labels.n_votes > 0)[:, None], observations.verified)
+        assert observations.data is not None
+        with progress.task("Training the classifier"):
+            self.model_ = _train(observations.cpe, observations.data, targets)
+        validate_data(self, X, skip_check_array=True)
+        self.classes_ = labels.classes
+        return self
+
+    def _settle_noise(self, observations: ClassObservations) -> NDArray[np.float32] | None:
+        """Note the noise; return the posterior to train on, or None if there is nothing to correct."""
+        classes, self.estimate_ = observations.labels.classes, None
+        if isinstance(self.noise, str):
+            estimate = self.estimate_ = estimate_from(observations, self.level)
+            self.noise_ = estimate.confusion
+            if estimate.shows_slips or (estimate.is_measured and estimate.counts.checked_totals[0] > 0):
+                self.reason_ = "Some labels are wrong, so each row counts for the classes that it likely has."
+                return estimate.posterior
+            self.reason_ = "The data show no noise that could be corrected, so the given classes are fitted."
+            return None
+        matrix = (
+            np.eye(len(classes)) if self.noise is None else _known_matrix(self.noise, observations.labels)
+        )
+        self.noise_ = pd.DataFrame(matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given"))
+        if (matrix.diagonal() == 1).all():
+            self.reason_ = "No noise is assumed, so the given classes are fitted."
+            return None
+        self.reason_ = "The confusion matrix is known, so each row counts for the classes that it likely has."
+        return judge_rows(observations, with_known_slips(observations, matrix).beliefs())
+
+    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
+        """P(true class | x).
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of ``classes_``.
+        """
+        check_is_fitted(self, "classes_")
+        fitted = getattr(self, "feature_names_in_", None)
+        if isinstance(X, pd.DataFrame) and fitted is not None and sorted(map(str, X)) == sorted(fitted):
+            X = X[fitted]
+        features = Features(X, self.device)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self.model_.outputs(features).double().softmax(dim=1).cpu().numpy()
+
+    def predict(self, X: FeaturesLike) -> NDArray[np.generic]:
+        """Each row's likeliest true class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            One of ``classes_`` for each row.
+        """
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def score(self, X: FeaturesLike, y: ClassesLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy, taking ``y`` to be clean.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
+            The classes, in any form that ``fit`` takes. Rows without a class are left out.
+        sample_weight : array-like of shape (n_rows,), default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The share of rows whose class is predicted; with ``Votes``, the class with most votes.
+        """
+        labels, predicted = as_classes(y), self.predict_proba(X).argmax(axis=1)
+        weights = (labels.given != UNKNOWN) * (1.0 if sample_weight is None else np.asarray(sample_weight))
+        given = find_classes(labels.classes, self.classes_)[labels.given]
+        return float(np.average(predicted == given, weights=weights))
+
+    def summary(self) -> str:
+        """What the model was trained on and why, and the noise that was estimated.
+
+        Returns
+        -------
+        str
+            A line about the learner, and any ``estimate_.summary()``.
+        """
+        check_is_fitted(self, "classes_")
+        learner = f"Learner: {self.learner_}. {self.reason_}"
+        return learner if self.estimate_ is None else f"{learner}\n\n{self.estimate_.summary()}"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _known_matrix(noise: ArrayLike, labels: ClassLabels) -> NDArray[np.float64]:
+    """The user's confusion matrix, checked and in the order of the classes."""
+    size = labels.shape[1]
+    try:
+        matrix = np.array(noise, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"noise must be 'auto', None or a confusion matrix, not {noise!r}.") from None
+    if matrix.shape != (size, size):
+        raise ValueError(
+            f"noise has the shape {matrix.shape}, but y has {size} classes. Give it {size} × {size}."
+        )
+    if isinstance(noise, pd.DataFrame) and not all(isinstance(axis, pd.RangeIndex) for axis in noise.axes):
+        rows, columns = (find_classes(labels.classes, axis) for axis in noise.axes)
+        if (lacking := (rows == UNKNOWN) | (columns == UNKNOWN)).any():
+            raise ValueError(
+                f"noise lacks a row or a column for the class {name_some(labels.classes[lacking])}."
+            )
+        matrix = matrix[np.ix_(rows, columns)]
+    is_valid = (matrix >= 0).all(axis=1) & (np.abs(matrix.sum(axis=1) - 1) <= ROW_SUM_ROUNDING)
+    if not is_valid.all():
+        raise ValueError(
+            f"In noise, the row of {name_some(labels.classes[~is_valid])} must hold probabilities that sum "
+            "to 1. A row is a true class, and a column a given one."
+        )
+    return matrix / matrix.sum(axis=1, keepdims=True)
+
+
+def _train(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
+    if isinstance(cpe, LinearCPE) and data.features.array is not None and data.n_rows <= MOST_MERGED_ROWS:
+        data, targets = _merge_copies(data, targets)
+    return cpe.train(data, [class_objective(Logistic, data.tensor(targets, torch.float32))])
+
+
+def _merge_copies(data: TrainingSet, targets: NDArray[np.float32]) -> tuple[TrainingSet, NDArray[np.float32]]:
+    """The same problem with each fold's distinct rows once, in an order that is not the caller's."""
+    weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
+    rows, folds = np.flatnonzero(targets.any(axis=1) & (weights > 0)), data.folds.cpu().numpy()
+    keys = np.column_stack([data.features.fingerprints.view(np.int64), folds])[rows]
+    _, first, copy_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    merged_weights, sums = (
+        np.bincount(copy_of.ravel(), weights[rows]),
+        np.zeros((len(first), targets.shape[1])),
+    )
+    np.add.at(sums, copy_of.ravel(), weights[rows, None] * targets[rows])
+    assert data.features.array is not None
+    merged = TrainingSet(
+        data.features.array[rows[first]],
+        as_labels(sums > 0),
+        sample_weight=merged_weights,
+        cv=PredefinedSplit(folds[rows[first]]),
+        device=data.device,
+        random_state=data.seed,
+    )
+    return merged, (sums / merged_weights[:, None]).astype(np.float32)

@@ -1,0 +1,85 @@
+"""Whether the labels show slips, and the model of them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.softmax import Softmax
+from noisyml.estimation.classes.anchors import Anchors, plateau_factor
+from noisyml.estimation.classes.batches import Scores
+from noisyml.estimation.classes.likelihood import LINK, ClassModel
+from noisyml.estimation.classes.observations import ClassObservations
+
+# Unless a reason is given, these values are judgements.
+# The error rate of labels in which no slips show. Above 0, so that a single blatant error is still flagged,
+# and the other rows are ranked.
+UNSEEN_RATE = 0.005
+FEWEST_COUNTS = 20  # with fewer anchors, verified rows and repeated votes, no matrix is fitted
+# Slips count as shown if they gain this much log-likelihood beyond their cost, and this many standard errors.
+LEAST_GAIN, LEAST_STANDARD_ERRORS = 3.0, 2.0
+# Below this error rate, training through the matrix gains nothing, and its sharper logits would only make
+# the classifier's own surest mistakes look like slips.
+WORTH_SHARPENING = 0.03
+AGREES_WITH_PLATEAU = 0.8  # a free fit stands if it finds this share of the errors that a plateau shows
+
+
+@default_torch_modes()
+def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
+    """The model to judge the rows by, and whether it has slips. If not, its labels are nearly clean."""
+    labels, logits = observations.labels, observations.logits
+    anchors = Anchors.find(observations, logits)
+    scores = Scores(observations, [logits], anchors.mix_ups)
+    nearly_clean = np.eye(labels.shape[1]) * (1 - UNSEEN_RATE) + UNSEEN_RATE / labels.shape[1]
+    if (labels.n_votes > 1).sum() >= FEWEST_COUNTS:  # votes that differ need no test
+        return _sharpened(ClassModel.start(scores, anchors).fitted()), True
+    clean = ClassModel.start(scores, anchors, nearly_clean).fitted()
+    if anchors.counts.sum() < FEWEST_COUNTS:
+        return clean, False
+    noisy = ClassModel.start(scores, anchors).fitted()
+    is_better = _is_better(noisy, clean)
+    if (factor := plateau_factor(observations, anchors)) is not None:
+        apart = ClassModel.start(scores, anchors, slope=factor).fitted(frozen=LINK)
+        found = _error_rate(noisy) if is_better else UNSEEN_RATE
+        if found < AGREES_WITH_PLATEAU * _error_rate(apart):
+            return replace(apart, known=apart.confusion).fitted(), True
+    return (_sharpened(noisy), True) if is_better else (clean, False)
+
+
+@default_torch_modes()
+def with_known_slips(observations: ClassObservations, confusion: NDArray[np.float64]) -> ClassModel:
+    """The model to judge the rows by, for a confusion matrix that is given."""
+    excess = confusion - np.diag(confusion.diagonal())
+    excess = (excess - 2 * excess.sum(axis=1, keepdims=True) / len(excess)).clip(
+        0
+    )  # well above an even spread
+    scores = Scores(observations, [observations.logits], sparse.csr_array(excess, dtype=np.float32))
+    return _sharpened(ClassModel.start(scores, Anchors(np.zeros_like(confusion)), confusion).fitted())
+
+
+def _is_better(noisy: ClassModel, clean: ClassModel) -> bool:
+    gains = noisy.log_likelihoods - clean.log_likelihoods
+    standard_error = gains.std() * np.sqrt(len(gains))
+    return bool(gains.sum() - noisy.matrix_cost > max(LEAST_GAIN, LEAST_STANDARD_ERRORS * standard_error))
+
+
+def _error_rate(model: ClassModel) -> float:
+    return float(np.average(1 - model.confusion.diagonal(), weights=model.scores.observations.class_sizes))
+
+
+def _sharpened(model: ClassModel) -> ClassModel:
+    """Fit again, with the logits of a classifier that was trained through the model's confusion matrix."""
+    observations = model.scores.observations
+    is_possible = observations.data is not None and observations.cpe.supports(Softmax)
+    if not is_possible or _error_rate(model) < WORTH_SHARPENING:
+        return model
+    labels, evidence = observations.labels, model.beliefs().evidence
+    likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * (labels.n_votes > 0)[:, None]
+    logits = observations.cross_fit(Softmax, likelihoods)
+    anchors = model.anchors if model.known is not None else Anchors.find(observations, logits)
+    mix_ups = model.scores.mix_ups if model.known is not None else anchors.mix_ups
+    return ClassModel.start(
+        Scores(observations, [observations.logits, logits], mix_ups), anchors, model.known
+    ).fitted()
