@@ -303,8 +303,8 @@ def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels
         row = int(is_valid.argmin())
         raise ValueError(
             f"proba ranges from {matrix[row].min():.6g} to {matrix[row].max():.6g} at "
-            f"{describe_row(row, labels.index)}, but probabilities lie between 0 and 1 and sum to 1. Pass the "
-            "output of predict_proba, or apply a softmax to logits."
+            f"{describe_row(row, labels.index)}, but probabilities lie between 0 and 1 and sum to 1. Pass "
+            "the output of predict_proba, or apply a softmax to logits."
         )
     np.clip(matrix, 0, 1, out=matrix)
     return labels, matrix / matrix.sum(axis=1, keepdims=True)

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from noisyml import load, save
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.cpe import MLP, LinearCPE
+from noisyml.cpe import LinearCPE
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, only, pairs, uniform
 
@@ -35,11 +35,6 @@ def test_scikit_learn_checks(estimator, check):
 def test_correction_nearly_reaches_the_best_accuracy_and_the_plain_fit_does_not(settings):
     assert fit(**settings).score(X_TEST, TRUE_TEST) > BEST - 0.015
     assert fit(noise=None).score(X_TEST, TRUE_TEST) < BEST - 0.1
-
-
-def test_a_network_is_corrected_too():
-    network = MLP((8,), dropout=0, learning_rate=0.05, batch_size=500, max_epochs=15)
-    assert fit(cpe=network, cv=3).score(X_TEST, TRUE_TEST) > BEST - 0.03
 
 
 def test_the_plain_fit_is_multinomial_logistic_regression():

@@ -118,7 +118,8 @@ class Scores:
     def _batch(self, rows: NDArray[np.intp], votes: NDArray[np.intp], narrowed: bool) -> Batch:
         labels = self.observations.labels
         parts = [logits[rows] - mean for logits, mean in zip(self.logits, self.means, strict=True)]
-        parts = [part - part.mean(axis=1, keepdims=True) for part in parts]
+        sizes = self.observations.class_sizes.astype(np.float32)  # a rare class's logit is mostly noise
+        parts = [part - (part @ sizes / sizes.sum())[:, None] for part in parts]
         if self.mix_ups.nnz:
             parts += [parts[0] @ self.mix_ups.T, parts[0] @ self.mix_ups]
         scores, owners = torch.tensor(np.stack(parts)), np.searchsorted(rows, labels.rows[votes])

@@ -12,7 +12,6 @@ grow with the classes and not with their square. An annotator multiplies the odd
 predicted from the features and the row's other votes, and k votes count as k / (1 + (k − 1) · dependence).
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -43,10 +42,9 @@ SPREADS = {
 HEAVY_TAILED, DEGREES_OF_FREEDOM = ("mistaken", "attracts"), 3
 MIX_UP_COST = 4.0  # a mix-up of size δ costs this times log(1 + δ²), which drives small ones to 0
 USUAL_DEPENDENCE = -1.5  # the prior mean of its logit: about 0.2
-LINK = ("weights", "frequency", "slopes", "intercepts")  # the parameters of q
-MATRIX = ("level", "mistaken", "attracts", "mix_ups")  # those of T
+MATRIX = ("level", "mistaken", "attracts", "mix_ups")  # the parameters of T
 LEAST_RATE = 1e-12  # keeps logarithms finite where a known matrix has zeros
-MAX_STEPS, TOLERANCE = 80, 0.02  # of L-BFGS; it stops once a step gains less than this log-likelihood
+MAX_STEPS, TOLERANCE = 80, 0.05  # of L-BFGS; it stops once a step gains less than this log-likelihood
 
 Values = dict[str, Tensor]
 
@@ -80,15 +78,15 @@ class ClassModel:
 
     @classmethod
     def start(
-        cls, scores: Scores, anchors: Anchors, known: NDArray[np.float64] | None = None, slope: float = 1.0
+        cls, scores: Scores, anchors: Anchors, known: NDArray[np.float64] | None = None
     ) -> "ClassModel":
-        """The anchors' matrix, and the last logits of ``scores`` times ``slope``."""
+        """The anchors' matrix, and the last logits of ``scores`` as they are."""
         labels = scores.observations.labels
         weights = np.zeros(len(scores))
-        weights[len(scores.logits) - 1] = slope
+        weights[len(scores.logits) - 1] = 1
         values: dict[str, ArrayLike] = {
             "weights": weights,
-            "frequency": [slope],
+            "frequency": [1.0],
             **dict.fromkeys(("slopes", "intercepts", "mistaken", "attracts"), np.zeros(labels.shape[1])),
             "level": [np.log(anchors.background / (1 - anchors.error_rate))],
             "mix_ups": np.log(np.maximum(anchors.rates / anchors.background, 1)),
@@ -97,9 +95,9 @@ class ClassModel:
         }
         return cls(scores, anchors, {k: torch.tensor(np.array(v)) for k, v in values.items()}, known)
 
-    def fitted(self, frozen: Collection[str] = ()) -> "ClassModel":
+    def fitted(self) -> "ClassModel":
         """The most probable values, under priors that are centred on the present ones."""
-        frozen = {*frozen, *(() if self.known is None else MATRIX)}
+        frozen = () if self.known is None else MATRIX
         units = {name: unit for name, unit in self._units().items() if name not in frozen and len(unit)}
         if not self.scores.counted_batches:
             return self

@@ -1,16 +1,14 @@
 """Whether the labels show slips, and the model of them."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.softmax import Softmax
-from noisyml.estimation.classes.anchors import Anchors, plateau_factor
+from noisyml.estimation.classes.anchors import Anchors, has_plateau
 from noisyml.estimation.classes.batches import Scores
-from noisyml.estimation.classes.likelihood import LINK, ClassModel
+from noisyml.estimation.classes.likelihood import ClassModel
 from noisyml.estimation.classes.observations import ClassObservations
 
 # Unless a reason is given, these values are judgements.
@@ -40,11 +38,11 @@ def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
         return clean, False
     noisy = ClassModel.start(scores, anchors).fitted()
     is_better = _is_better(noisy, clean)
-    if (factor := plateau_factor(observations, anchors)) is not None:
-        apart = ClassModel.start(scores, anchors, slope=factor).fitted(frozen=LINK)
-        found = _error_rate(noisy) if is_better else UNSEEN_RATE
-        if found < AGREES_WITH_PLATEAU * _error_rate(apart):
-            return replace(apart, known=apart.confusion).fitted(), True
+    found = _error_rate(noisy) if is_better else UNSEEN_RATE
+    if found < AGREES_WITH_PLATEAU * anchors.error_rate and has_plateau(
+        observations, anchors, np.exp(clean.beliefs().log_prior)
+    ):
+        return _sharpened(ClassModel.start(scores, anchors, anchors.matrix).fitted()), True
     return (_sharpened(noisy), True) if is_better else (clean, False)
 
 
