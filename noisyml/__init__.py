@@ -10,32 +10,50 @@ from noisyml._moved import keep_old_paths
 from noisyml._version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
+    from noisyml.correction import (
+        CCMN,
+        NCEFP,
+        NCOC,
+        NCPLUG,
+        ForwardClassifier,
+        NoisyClassifier,
+        NoisyMulticlassClassifier,
+    )
     from noisyml.diagnostics import find_label_errors
     from noisyml.estimation import NoiseEstimate, estimate_noise, rows_to_verify
     from noisyml.features import Featurizer
+    from noisyml.labels import Votes
     from noisyml.noise import CCN, IFN, STSN, GroupNoise
     from noisyml.readers import read_dataset
     from noisyml.report import write_report
+    from noisyml.review import plan_review
     from noisyml.storage import load, save
 
 keep_old_paths()
 
 _EXPORTS = {
-    "labels": (),
+    "labels": ("Votes",),
     "noise": ("CCN", "IFN", "STSN", "GroupNoise"),
     "losses": (),
     "evaluation": (),
     "cpe": (),
     "estimation": ("NoiseEstimate", "estimate_noise", "rows_to_verify"),
-    "correction": ("CCMN", "NCEFP", "NCOC", "NCPLUG", "ForwardClassifier", "NoisyClassifier"),
+    "correction": (
+        "CCMN",
+        "NCEFP",
+        "NCOC",
+        "NCPLUG",
+        "ForwardClassifier",
+        "NoisyClassifier",
+        "NoisyMulticlassClassifier",
+    ),
     "partial": (),
     "diagnostics": ("find_label_errors",),
     "comparison": (),
     "readers": ("read_dataset",),
     "features": ("Featurizer",),
     "storage": ("load", "save"),
-    "review": (),
+    "review": ("plan_review",),
     "data": (),
     "report": ("write_report",),
 }
@@ -53,9 +71,12 @@ __all__ = [
     "GroupNoise",
     "NoiseEstimate",
     "NoisyClassifier",
+    "NoisyMulticlassClassifier",
+    "Votes",
     "estimate_noise",
     "find_label_errors",
     "load",
+    "plan_review",
     "read_dataset",
     "rows_to_verify",
     "save",

@@ -5,6 +5,7 @@ from noisyml.correction.ccmn import CCMN
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
 from noisyml.correction.forward import ForwardClassifier
 from noisyml.correction.modules import CCMNLoss, Decoder, ForwardLoss, NCEFPLoss, NCOCLoss
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.correction.ncefp import NCEFP
 from noisyml.correction.ncoc import NCOC
 from noisyml.correction.ncplug import NCPLUG
@@ -23,4 +24,5 @@ __all__ = [
     "NCEFPLoss",
     "NCOCLoss",
     "NoisyClassifier",
+    "NoisyMulticlassClassifier",
 ]

@@ -8,21 +8,28 @@ from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.forward import ForwardClassifier, ForwardCoding
 from noisyml.correction.ncoc import OutputCoding
 from noisyml.correction.ncplug import PlugInCoding
+from noisyml.correction.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
+from noisyml.correction.targets import flip_rates
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Forward
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
+from noisyml.noise.blocks import group_states
 
 WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
 MOST_STATISTICS = 1000  # limits NCOC's time: each statistic is a binary problem
 MOST_TARGETS = 10**8  # limits NCOC's memory: rows × statistics, 400 MB in float32
+NOTABLE_RATE = 0.01  # a correction that is held back by less than this is not mentioned
 
 
 @dataclass(eq=False, repr=False)
 class NoisyClassifier(ForwardClassifier):
     """Estimates the noise, picks the learner that suits it and ``loss``, and trains it.
 
-    After ``fit``, ``learner_`` names the choice and
-    ``reason_`` says why; ``summary()`` gives both, with the estimate.
+    It corrects for slips as far as the evidence carries. With verified rows, ``Votes`` or mix-ups, it learns
+    from each cell's posterior. Either way it is calibrated on out-of-fold rows. After ``fit``, ``learner_``
+    names the choice and ``reason_`` says why; ``summary()`` gives both, with the estimate.
 
     Parameters
     ----------
@@ -46,9 +53,67 @@ class NoisyClassifier(ForwardClassifier):
         return f"Learner: {self.learner_}. {self.reason_}\n\n{noise}"
 
     def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
+        estimate = supervision.estimate
+        if estimate is not None and (why := _why_posterior(supervision, estimate)):
+            if loss.is_per_tag:
+                self.reason_ = f"{why}, so it learns each cell's probability of being true."
+                return self._noting_calibration(PosteriorCoding.fit(supervision, loss))
+            if _affords_ncoc(supervision, loss):
+                self.reason_ = f"{why}, so NCOC's targets come from each cell's probability of being true."
+                states = group_states(supervision.noise.blocks, supervision.soft_labels()[0])
+                supervision.posterior = lambda: states
+                supervision.denoise(loss, Hamming())
+                return OutputCoding.fit(supervision, loss)
+        elif estimate is not None and loss.is_per_tag and _has_two_rates_per_tag(estimate):
+            plug_in = RecalibratedPlugInCoding.fit(supervision, loss)
+            self.reason_ = _plug_in_reason(plug_in)
+            return self._noting_calibration(plug_in)
         choose = _for_single_tags if loss.is_per_tag else _for_whole_sets
         coding, self.reason_ = choose(supervision, loss, cpe.supports(Forward))
         return coding
+
+    def _noting_calibration(self, coding: RecalibratedPlugInCoding | PosteriorCoding) -> Coding:
+        if coding.stack is not None:
+            self.reason_ += " Its probabilities are recalibrated on out-of-fold rows."
+        return coding
+
+
+def _why_posterior(supervision: Supervision, estimate: NoiseEstimate) -> str | None:
+    """Why the posterior knows more than the noise model does, if it does."""
+    if not all(block.is_group for block in supervision.noise.blocks):
+        return None
+    if estimate.votes is not None:
+        return "The annotators' votes show whose labels to trust"
+    if estimate.learned is not None and (_has_two_rates_per_tag(estimate) or estimate.errs_on_hard_rows):
+        return "The verified rows show where the errors are"
+    return "Some tags are given in place of others" if estimate.found_mix_ups else None
+
+
+def _has_two_rates_per_tag(estimate: NoiseEstimate) -> bool:
+    """Whether those are all the rates, and some were estimated."""
+    rates = estimate.entries
+    return all(rate.parameter in FLIP_CELLS for rate in rates) and any(r.evidence != "fixed" for r in rates)
+
+
+def _plug_in_reason(coding: RecalibratedPlugInCoding) -> str:
+    estimated, undone = (
+        np.sum(flip_rates(coding.noise, coding.name), axis=0),
+        coding.false_positive + coding.false_negative,
+    )
+    if not estimated.any():
+        return "The anchors show no slips, and close calls hardly move the best threshold, so none is moved."
+    reason = "It corrects for the slips that the anchors show; close calls hardly move the best threshold."
+    if held_back := np.count_nonzero(estimated - undone > NOTABLE_RATE):
+        reason += (
+            f" The data cannot tell the rates of {held_back:,} of the tags, which are corrected only in part."
+        )
+    return reason
+
+
+def _affords_ncoc(supervision: Supervision, loss: Loss) -> bool:
+    n_rows, n_tags = supervision.labels.shape
+    statistics = loss.n_statistics(n_tags)
+    return statistics is None or (statistics <= MOST_STATISTICS and n_rows * statistics <= MOST_TARGETS)
 
 
 def _for_single_tags(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
@@ -72,10 +137,9 @@ def _for_whole_sets(supervision: Supervision, loss: Loss, forward_works: bool) -
     if not forward_works:
         return OutputCoding.fit(supervision, loss), "This CPE cannot fit the forward learner's likelihood."
     forward = ForwardCoding(supervision.noise, loss)
-    n_rows, n_tags = supervision.labels.shape
-    statistics = loss.n_statistics(n_tags)
-    if statistics is not None and (statistics > MOST_STATISTICS or n_rows * statistics > MOST_TARGETS):
-        return forward, f"NCOC would have to fit {statistics:,} statistics on {n_rows:,} rows."
+    if not _affords_ncoc(supervision, loss):
+        n_rows, n_tags = supervision.labels.shape
+        return forward, f"NCOC would have to fit {loss.n_statistics(n_tags):,} statistics on {n_rows:,} rows."
     span = float(np.ptp(np.append(supervision.targets(loss)[0], [0, 1])))
     if not span <= WIDEST_TARGETS:
         return forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."

@@ -15,6 +15,7 @@ from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective, link, split_outputs
+from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Loss
 from noisyml.losses.base import Array, row_chunks
@@ -28,6 +29,8 @@ class Supervision:
 
     ``posterior``, if set, returns each block's posterior state probabilities. It fills in the blocks that are
     unknown or only partly verified, for losses that need whole rows; without it such rows are left out.
+    ``estimate`` is the one that ``noise`` came from, ``cross_fit`` gives an objective's out-of-fold logits,
+    and ``given_logits`` are those of the given labels, if the estimate has fitted them already.
     """
 
     noise: NoiseModel
@@ -36,10 +39,30 @@ class Supervision:
     device: torch.device
     weights: Array | None = None
     posterior: Callable[[], list[Array]] | None = None
+    estimate: NoiseEstimate | None = None
+    cross_fit: Callable[[Objective], Tensor] | None = None
+    given_logits: Tensor | None = None
+    held_out_outputs: Tensor | None = None  # what ``held_out`` found, for a decision rule to use again
     _targets: dict[Loss, tuple[Array, Array | None]] = field(default_factory=dict)
 
     def tensor(self, array: Array) -> Tensor:
         return to_tensor(array, self.device)
+
+    def held_out(self, objective: Objective, is_given: bool = False) -> Array:
+        """Rows × heads out-of-fold probabilities of a binary objective, which ``is_given`` labels or not."""
+        assert self.cross_fit is not None
+        is_fitted = is_given and self.given_logits is not None
+        self.held_out_outputs = self.given_logits if is_fitted else self.cross_fit(objective)[:, 0]
+        assert self.held_out_outputs is not None
+        return self.held_out_outputs.sigmoid().cpu().numpy()
+
+    def soft_labels(self) -> tuple[Array, Array | None]:
+        """The estimate's P(true = 1) of every cell, and what each counts for (None if all count alike)."""
+        assert self.estimate is not None
+        if self.estimate.votes is not None:
+            return self.estimate.votes.targets, self.estimate.votes.weights
+        known = self.labels.known if self.verified is None else self.labels.known | self.verified.known
+        return np.array(self.estimate.posterior), None if self.labels.complete else known
 
     def targets(self, loss: Loss) -> tuple[Array, Array | None]:
         """Unbiased targets for the loss's statistics (rows × r), and which are known (None if all are)."""

@@ -34,6 +34,8 @@ from noisyml.labels import (
     name_some,
     warn_rare_tags,
 )
+from noisyml.labels.plan import Sampling
+from noisyml.labels.votes import Votes
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.base import Array
 from noisyml.noise import IFN, STSN, NoiseModel
@@ -52,7 +54,7 @@ class CorrectedClassifier(TagClassifier):
     random_state: Seed = None
     method: str = "auto"
     proba: ArrayLike | None = None
-    verified_sampling: str = "random"
+    verified_sampling: Sampling = "random"
     on_conflict: str = "error"
     cv: FoldsLike = 5
     row_groups: ArrayLike | None = None
@@ -90,7 +92,7 @@ class CorrectedClassifier(TagClassifier):
     def fit(
         self,
         X: FeaturesLike,
-        Y: LabelsLike,
+        Y: LabelsLike | Votes,
         Y_verified: LabelsLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
@@ -102,8 +104,8 @@ class CorrectedClassifier(TagClassifier):
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
             The features.
-        Y : LabelsLike
-            The given labels; NaN is an unknown cell.
+        Y : LabelsLike or Votes
+            The given labels; NaN is an unknown cell. With ``noise=None``, ``Votes`` stand for their majority.
         Y_verified : LabelsLike, default=None
             True labels in ``Y``'s shape, and NaN where nobody checked.
         sample_weight : array-like of shape (n_rows,), default=None
@@ -116,12 +118,14 @@ class CorrectedClassifier(TagClassifier):
         self
             The fitted classifier.
         """
+        self._check_split(Y, Y_verified)
         loss, cpe, options = self._loss(), as_cpe(self.cpe), self._options()
-        labels = self.noise.read_labels(Y) if isinstance(self.noise, NoiseModel) else None
+        votes, given = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
+        labels = self.noise.read_labels(given) if isinstance(self.noise, NoiseModel) else None
         labels, proba = (
-            (labels or as_labels(Y), None)
+            (labels or as_labels(given), None)
             if self.proba is None
-            else labels_with_proba(labels or Y, self.proba)
+            else labels_with_proba(labels or given, self.proba)
         )
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         data = TrainingSet(
@@ -135,30 +139,49 @@ class CorrectedClassifier(TagClassifier):
         )
         warn_rare_tags(labels)
         with default_torch_modes():
-            estimate = None
-            if isinstance(self.noise, str):
-                estimate = estimate_from(
-                    Observations(labels, verified, data, cpe, proba, data.sample_weight, data.device), options
-                )
-            noise = self._known_noise(labels, options) if estimate is None else estimate.noise
-
-            labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
-            if verified is not None:
-                verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
-            if not labels.known.any() and (verified is None or not verified.known.any()):
-                raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
-            supervision = Supervision(noise, labels, verified, data.device, data.sample_weight)
-            if cpe.supports(Forward):
-                supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
+            observations = Observations(
+                labels, verified, data, cpe, proba, data.sample_weight, data.device, votes
+            )
+            supervision = self._supervision(observations, data, options)
             with progress.task("Training the classifier"):
-                coding = self._coding(supervision, loss.for_data(noise.blocks, labels), cpe)
+                coding = self._coding(
+                    supervision, loss.for_data(supervision.noise.blocks, supervision.labels), cpe
+                )
                 objectives = coding.objectives(supervision)
                 self.model_ = cpe.train(data, objectives)
-            self.coding_, self.estimate_ = coding.calibrated(self.model_, data, objectives), estimate
-            self.noise_, self.loss_, self.learner_ = noise, coding.loss, coding.name
+            self.coding_, self.estimate_ = (
+                coding.calibrated(self.model_, data, objectives),
+                supervision.estimate,
+            )
+            self.noise_ = supervision.noise if self.estimate_ is None else self.estimate_.noise
+            self.loss_, self.learner_ = coding.loss, coding.name
             self.decision_rule_ = self._decision_rule(supervision, data, cpe)
-        self._record(X, Y, labels)
+        self._record(X, given, supervision.labels)
         return self
+
+    def _supervision(self, observations: Observations, data: TrainingSet, options: Options) -> Supervision:
+        """What to train on. Of votes it is their consensus, which has no noise left to correct."""
+        labels, verified, cpe = observations.labels, observations.verified, observations.cpe
+        estimate = estimate_from(observations, options) if isinstance(self.noise, str) else None
+        if estimate is None:
+            noise = self._known_noise(labels, options, is_majority=observations.votes is not None)
+        elif estimate.votes is not None:
+            labels, noise = estimate.votes.consensus, _no_noise(estimate.votes.consensus, options)
+        else:
+            noise = estimate.noise
+        labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
+        if verified is not None:
+            verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
+        if not labels.known.any() and (verified is None or not verified.known.any()):
+            raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
+        supervision = Supervision(noise, labels, verified, data.device, data.sample_weight, estimate=estimate)
+        supervision.cross_fit, supervision.given_logits = (
+            partial(cpe.cross_fit, data),
+            observations.fitted_logits,
+        )
+        if cpe.supports(Forward):
+            supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
+        return supervision
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
@@ -217,16 +240,21 @@ class CorrectedClassifier(TagClassifier):
         }
         return Options(model=str(self.noise) if estimated else "auto", **settings)
 
-    def _known_noise(self, labels: Labels, options: Options) -> NoiseModel:
+    def _known_noise(self, labels: Labels, options: Options, is_majority: bool) -> NoiseModel:
         if self.noise is None:
-            groups = [block.columns for block in options.layout(labels)]
-            return (IFN(0.0, 0.0) if len(groups) == labels.shape[1] else STSN(groups, 0.0)).for_tags(
-                labels.tags
-            )
+            return _no_noise(labels, options)
         noise = cast(NoiseModel, self.noise)
+        if is_majority:
+            message = "A known noise model is taken for that of the Votes' majority. 'auto' uses every vote."
+            warnings.warn(message, stacklevel=4)
         if self.tag_groups is not None and not noise.has_tag_groups:
-            warnings.warn(f"tag_groups has no effect beside a known {type(noise).__name__}.", stacklevel=3)
+            warnings.warn(f"tag_groups has no effect beside a known {type(noise).__name__}.", stacklevel=4)
         return noise.for_tags(labels.tags)
+
+
+def _no_noise(labels: Labels, options: Options) -> NoiseModel:
+    groups = [block.columns for block in options.layout(labels)]
+    return (IFN(0.0, 0.0) if len(groups) == labels.shape[1] else STSN(groups, 0.0)).for_tags(labels.tags)
 
 
 def _posterior(supervision: Supervision, data: TrainingSet, cpe: CPE) -> list[Array]:

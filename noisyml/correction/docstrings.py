@@ -20,8 +20,9 @@ method : {"auto", "anchors", "argmax", "verified"}, default="auto"
     surest row, or verified cells. "auto" uses anchors, and verified cells where there are some.
 proba : array-like of shape (n_rows, n_tags), default=None
     Your own out-of-sample P(given = 1 | x) for the training rows, to estimate the noise from.
-verified_sampling : {"random", "selected"}, default="random"
+verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
     How the verified cells were chosen. "selected" ones were picked for looking wrong, and set no rate.
+    Those of a plan from ``plan_review`` are weighed by their inclusion probabilities.
 on_conflict : {"error", "unknown"}, default="error"
     Whether two tags of one group in a row are refused, or make the group unknown in that row.
 cv : int, splitter or iterable of splits, default=5
@@ -40,7 +41,7 @@ shared_rates : bool, default=False
 Attributes
 ----------
 noise_ : NoiseModel
-    The noise that was corrected for, spelled out for every tag or group; all zero for ``noise=None``.
+    The known or estimated noise, spelled out for every tag or group; all zero for ``noise=None``.
 estimate_ : NoiseEstimate or None
     The estimate behind ``noise_``, if it was estimated.
 tags_ : list

@@ -13,9 +13,11 @@ A loss with the matrix AᵀB + 1tᵀ needs only r statistics, the expected colum
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.corrected import CorrectedClassifier
-from noisyml.correction.targets import binary_objective, flip_targets, ridge_proxy, target_range
+from noisyml.correction.targets import binary_objective, flip_targets, for_hamming, ridge_proxy, target_range
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective
 from noisyml.losses import Loss, LossLike, as_loss
@@ -60,6 +62,11 @@ class OutputCoding(Coding):
         objective = binary_objective(supervision, (targets - self.low) / (self.high - self.low), known)
         if self.loss.splits_tags_by_size:
             return [replace(objective, proxy=ridge_proxy(supervision, self.low, self.high - self.low))]
+        if self.loss.is_per_tag:
+            off, on = (
+                np.full(self.n_statistics, (true - self.low) / (self.high - self.low)) for true in (0, 1)
+            )
+            return [for_hamming(objective, supervision, off, on)]
         return [objective]
 
     def _statistics(self, probabilities: list[Array]) -> Array:

@@ -11,11 +11,16 @@ import pandas as pd
 
 from noisyml import estimation
 from noisyml.diagnostics.boxes import Array
+from noisyml.diagnostics.class_errors import find_class_errors
 from noisyml.diagnostics.models import NoiseLike, as_model
+from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation.column_order import warn_of_other_order
+from noisyml.estimation.errors import expected_errors as expected_errors
 from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, labels_with_proba
-from noisyml.losses.base import row_chunks
+from noisyml.labels.votes import Votes
 from noisyml.noise import Block
 from noisyml.noise.base import column_order, names_of
 from noisyml.noise.blocks import settle_conflicts
@@ -26,9 +31,9 @@ _CELL = np.dtype([("row", "i8"), ("column", "i4"), ("partner", "i4"), ("probabil
 
 def find_label_errors(
     X: Any,
-    Y: LabelsLike,
+    Y: LabelsLike | Votes,
     *,
-    estimate: NoiseEstimate | None = None,
+    estimate: NoiseEstimate | ClassEstimate | None = None,
     proba: Any = None,
     min_probability: float = 0.5,
     noise: NoiseLike | str | None = None,
@@ -37,15 +42,16 @@ def find_label_errors(
 ) -> pd.DataFrame:
     """The cells of ``Y`` whose given value is probably wrong, likeliest first.
 
-    With q = P(true = 1 | x), a given 1 is wrong with probability a(1 − q) / (a(1 − q) + (1 − b)q), and a
-    given 0 with bq / (bq + (1 − a)(1 − q)). Groups and label sets follow Bayes' rule in the same way.
+    The probabilities are those of ``estimate.posterior``. With a known ``noise`` they are plain Bayes' rule:
+    with q = P(true = 1 | x), a given 1 is wrong with probability a(1 − q) / (a(1 − q) + (1 − b)q), and a
+    given 0 with bq / (bq + (1 − a)(1 − q)).
 
     Parameters
     ----------
     X : array-like
         The features; may be None with ``estimate`` or ``proba``.
-    Y : LabelsLike
-        The given labels.
+    Y : LabelsLike or Votes
+        The given labels. Of ``Votes``, the cells are listed where their majority is probably wrong.
     estimate : NoiseEstimate, default=None
         The result of ``estimate_noise`` on these rows, in this order. Without it, one is made.
     proba : array-like of shape (n_rows, n_tags), default=None
@@ -63,7 +69,8 @@ def find_label_errors(
     -------
     DataFrame
         row, tag, given, suggested (the other value), probability (that the given value is wrong), fix
-        ("add", "remove" or "swap") and swap_with (the tag of the same group that changes the other way).
+        ("add", "remove" or "swap") and swap_with (the tag that changes the other way, in a group or a
+        mix-up). With one class per row, one line per row: row, given, suggested and probability.
     """
     if not isinstance(min_probability, Real) or not 0 <= float(min_probability) <= 1:
         raise ValueError(f"min_probability must be between 0 and 1, but is {min_probability!r}.")
@@ -72,7 +79,19 @@ def find_label_errors(
     if isinstance(noise, str):
         noise, options = None, options | {"model": noise}
     _check_options(options)
+    if estimate is None and options.get("model") == "classes":
+        estimate, proba = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options), None
+    if isinstance(estimate, ClassEstimate):
+        if proba is not None:
+            raise ValueError(
+                "With one class per row, pass proba to estimate_noise: the estimate rests on it."
+            )
+        return find_class_errors(estimate, Y, min_probability=min_probability, Y_verified=Y_verified)
     if noise is not None:
+        if isinstance(Y, Votes):
+            raise ValueError(
+                "A known noise model is that of one label per row. Leave it out, or pass votes.majority()."
+            )
         posterior = _with_known_noise(X, Y, noise, proba, Y_verified, options)
     else:
         posterior = _with_estimate(X, Y, estimate, proba, Y_verified, options)
@@ -85,15 +104,15 @@ def _check_options(options: dict[str, Any]) -> None:
             raise ValueError(f"Neither find_label_errors nor estimate_noise has the option {name!r}.")
 
 
-def _estimate_noise(X: Any, Y: LabelsLike, **options: Any) -> NoiseEstimate:
-    if X is None and options.get("proba") is None:
+def _estimate_noise(X: Any, Y: LabelsLike | Votes, **options: Any) -> NoiseEstimate:
+    if X is None and options.get("proba") is None and not isinstance(Y, Votes):
         raise ValueError("Finding label errors needs features or probabilities. Pass X, or proba.")
     return estimation.estimate_noise(X, Y, **options)
 
 
 def _with_estimate(
     X: Any,
-    Y: LabelsLike,
+    Y: LabelsLike | Votes,
     estimate: NoiseEstimate | None,
     proba: Any,
     Y_verified: LabelsLike | None,
@@ -102,10 +121,16 @@ def _with_estimate(
     if estimate is None:
         estimate, proba = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options), None
     labels = read_labels(estimate, Y)
+    if isinstance(Y, Votes) and (estimate.votes is None or proba is not None):
+        raise ValueError(
+            "With Votes, pass an estimate that was made from them, and give proba to estimate_noise."
+        )
     if proba is not None:
+        assert not isinstance(Y, Votes)
         own, proba = labels_with_proba(Y, proba)  # its columns follow Y's, which may be in another order
         proba = proba[:, column_order(names_of(own.tags), own.shape[1], labels.tags, "proba")]
-    elif (proba := estimate.proba) is None:
+        warn_of_other_order(labels, proba)
+    elif (proba := estimate.proba) is None and estimate.votes is None:
         proba = _estimate_noise(X, labels, **options).proba
     return Posterior.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
 
@@ -124,13 +149,16 @@ def _with_known_noise(
     settled = settle_conflicts(blocks, labels, options.get("on_conflict", "error"))
     if proba is None:
         proba = _estimate_noise(X, settled, **options).proba
+    else:
+        warn_of_other_order(labels, proba)
     return Posterior(labels, proba, blocks, None if Y_verified is None else as_verified(Y_verified, labels))
 
 
-def read_labels(estimate: NoiseEstimate, Y: LabelsLike) -> Labels:
+def read_labels(estimate: NoiseEstimate, Y: LabelsLike | Votes) -> Labels:
     """``Y``, checked to be the labels that the estimate was made from."""
     if not isinstance(estimate, NoiseEstimate):
         raise ValueError(f"estimate must be the result of estimate_noise, not {type(estimate).__name__}.")
+    Y = Y.majority() if isinstance(Y, Votes) else Y
     labels = as_labels(Y, tags=names_of(estimate.tags), n_tags=len(estimate.tags))
     if labels.shape[0] != estimate.n_rows:
         raise ValueError(
@@ -166,7 +194,9 @@ def list_errors(
         row, column = np.nonzero((wrong >= min_probability) & (True if among is None else among[rows]))
         cells = np.empty(len(row), dtype=_CELL)
         cells["row"], cells["column"], cells["probability"] = row + rows.start, column, wrong[row, column]
-        cells["partner"] = _partners(groups, labels.values[rows], wrong)[row, column]
+        partners = _partners(groups, labels.values[rows], wrong)
+        _pair_mix_ups(partners, posterior.mix_ups, labels.values[rows], wrong)
+        cells["partner"] = partners[row, column]
         found.append(cells)
         if limit is not None:
             found = [_likeliest(found, limit)]
@@ -212,15 +242,9 @@ def _partners(groups: list[Block], given: Array, wrong: Array) -> Array:
     return partners
 
 
-def expected_errors(blocks: Sequence[Block], labels: Labels) -> Array:
-    """For each tag, the number of wrong cells that the rates imply, whichever cells those are."""
-    counts = np.zeros(labels.shape[1])
-    for block in blocks:
-        given = np.zeros(len(block.states))
-        for rows in row_chunks(labels.shape[0], len(block.states)):
-            given += np.bincount(block.state_of(labels.take(rows)) + 1, minlength=len(given) + 1)[1:]
-        true = np.maximum(given @ block.inverse, 0)
-        pairs = (true * given.sum() / max(true.sum(), 1e-9))[:, None] * block.matrix
-        on = block.states.astype(np.float64)
-        counts[list(block.columns)] = (on * (pairs @ (1 - on)) + (1 - on) * (pairs @ on)).sum(axis=0)
-    return counts
+def _pair_mix_ups(partners: Array, mix_ups: Sequence[MixUp], given: Array, wrong: Array) -> None:
+    """Make partners, in place, of the two cells of a mix-up where both are more likely wrong than right."""
+    for one in mix_ups:
+        pair = [one.column, one.given_as]
+        swapped = (given[:, pair] == (0, 1)) & (wrong[:, pair] >= 0.5) & (partners[:, pair] < 0)
+        partners[np.ix_(swapped.all(axis=1), pair)] = pair[::-1]

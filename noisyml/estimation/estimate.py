@@ -3,92 +3,28 @@
 import html
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml.estimation.intervals import AnchorCurve, check_level, clopper_pearson, rows_to_verify
-from noisyml.labels import Labels, Tag, name_some
+from noisyml.estimation import wording
+from noisyml.estimation.annotators import VoteAnalysis
+from noisyml.estimation.errors import ErrorCount, count_errors, rows_to_narrow
+from noisyml.estimation.intervals import Measurement, check_level
+from noisyml.estimation.mix_ups import MixUp, mix_up_table
+from noisyml.estimation.posterior import true_probabilities
+from noisyml.estimation.rate import Rate as Rate
+from noisyml.labels import Labels, Tag
+from noisyml.labels.plan import ReviewPlan
 from noisyml.noise import NoiseModel
 
-
-@dataclass(frozen=True, eq=False)
-class Rate:
-    """One estimated rate, with all that is needed to compute its interval at any level.
-
-    Attributes
-    ----------
-    target : str or int
-        The tag, or a group's tags joined by commas.
-    parameter : str
-        "false_positive", "false_negative", "sigma", or "a -> b" for an entry of a free matrix.
-    block : int
-        The position in ``noise.blocks`` of the tag or group.
-    cell : tuple of int or None
-        The rate's (true state, given state) in that block's matrix; None for σ, which fills many cells.
-    estimate : float, default=0.0
-        The value to correct with.
-    evidence : {"none", "anchors", "pooled", "verified", "fixed"}, default="none"
-        What the estimate rests on; see ``NoiseEstimate.rates``.
-    curve : AnchorCurve or None, default=None
-        The errors counted among the anchors, which give the upper bound.
-    posterior : ndarray of shape (2, n_candidates) or None, default=None
-        Candidate values of the rate, and below them their probabilities. They give the lower bound.
-    verified : tuple of int, default=(0, 0)
-        The number of errors, and of verified cells that could have shown this error.
-    n_anchors : int, default=0
-        How many anchors or verified cells the rate was counted on.
-    ceiling : float, default=1.0
-        A cap on the upper bound from anchors. For σ it is the singular value, beyond which anchors cannot
-        tell σ from a smaller one.
-    """
-
-    target: Tag
-    parameter: str
-    block: int
-    cell: tuple[int, int] | None
-    estimate: float = 0.0
-    evidence: str = "none"
-    curve: AnchorCurve | None = None
-    posterior: NDArray[np.float64] | None = None
-    verified: tuple[int, int] = (0, 0)
-    n_anchors: int = 0
-    ceiling: float = 1.0
-
-    def interval(self, level: float) -> tuple[float, float]:
-        """The rate's confidence interval, which always holds ``estimate``.
-
-        Parameters
-        ----------
-        level : float
-            Each bound fails with probability at most (1 − ``level``) / 2, if its assumptions hold.
-
-        Returns
-        -------
-        lower, upper : float
-        """
-        tail = (1 - level) / 2
-        if self.evidence == "fixed":
-            return self.estimate, self.estimate
-        if self.evidence == "verified":
-            lower, upper = map(float, clopper_pearson(*self.verified, 1 - level))
-        else:
-            upper = (
-                self.ceiling if self.curve is None else min(self.curve.upper(1 - tail).min(), self.ceiling)
-            )
-            lower = (
-                0.0 if self.posterior is None or self.evidence == "none" else quantile(self.posterior, tail)
-            )
-            if self.curve is not None and self.estimate >= self.curve.bound:
-                # The posterior lay beyond the tag's own bound, so it says nothing of this side.
-                lower = min(lower, self.curve.lower(1 - tail))
-        return min(float(lower), self.estimate), max(float(upper), self.estimate)
+_COLUMNS = "target parameter estimate lower upper evidence n_anchors overall overall_lower overall_upper"
 
 
-def quantile(posterior: NDArray[np.float64], share: float) -> float:
-    """A quantile of (values, probabilities), rounded down to stay on the safe side of a coarse grid."""
-    return float(np.interp(share, np.cumsum(posterior[1]), posterior[0]))
+class NotMeasuredError(ValueError, AttributeError):
+    """The estimate lacks what was asked for. As an AttributeError, it lets ``hasattr`` answer False."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,10 +51,22 @@ class NoiseEstimate:
         P(given = 1 | x), out of fold or as supplied. None if neither features nor probabilities were passed.
     verified : Labels or None, default=None
         The verified cells that were passed.
-    verified_sampling : {"random", "selected"}, default="random"
+    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
         How those cells were chosen.
     index : pandas.Index or None, default=None
         The rows' index, if the labels had one.
+    labels : Labels or None, default=None
+        The given labels; of ``Votes``, their majority. None in a model of format 1.
+    found_mix_ups : tuple of MixUp, default=()
+        What ``mix_ups`` tabulates.
+    learned : ndarray of shape (n_rows, n_tags) or None, default=None
+        The posterior, where verified rows or votes gave it. Read ``posterior`` instead.
+    measured_errors : Measurement or None, default=None
+        The share of wrong labels, as the verified rows measure it.
+    errs_on_hard_rows : bool, default=False
+        Whether the verified rows show that errors fall on the hard rows more than on others.
+    votes : VoteAnalysis or None, default=None
+        What several annotators' ``Votes`` showed: the consensus, agreement, and the rows to vote on next.
 
     Examples
     --------
@@ -145,8 +93,14 @@ class NoiseEstimate:
     level: float = 0.95
     proba: NDArray[np.float32] | None = None
     verified: Labels | None = None
-    verified_sampling: str = "random"
+    verified_sampling: str | ReviewPlan = "random"
     index: pd.Index | None = None
+    labels: Labels | None = None
+    found_mix_ups: tuple[MixUp, ...] = ()
+    learned: NDArray[np.float32] | None = None
+    measured_errors: Measurement | None = None
+    errs_on_hard_rows: bool = False
+    votes: VoteAnalysis | None = None
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -155,25 +109,102 @@ class NoiseEstimate:
         Returns
         -------
         pandas.DataFrame
-            One row per rate, with the columns target, parameter, estimate, lower, upper, evidence and
-            n_anchors. The evidence is "verified" (counted on verified cells), "anchors" (counted on the rows
-            that the features make surest), "pooled" (borrowed from the other tags), "fixed" (given in
-            advance) or "none" (the data cannot tell, and the estimate is only a cautious value).
+            One row per rate, named by target and parameter.
+
+            - estimate, lower and upper are the rate of *slips*, the errors that fall on any row alike and
+              that anchors see. Once rows are verified, they are the rate over all rows.
+            - evidence is "verified" (measured on verified cells), "anchors" (counted on the rows that the
+              features make surest), "pooled" (borrowed from the other tags), "votes" (from several
+              annotators), "fixed" (given in advance) or "none" (the data cannot tell, and the estimate is
+              only a cautious value). n_anchors counts the cells behind it.
+            - overall, overall_lower and overall_upper are the rate over all rows, hard ones included.
+              overall is NaN where nothing measures it; the bounds are always finite.
         """
+        return self._rates.copy()
+
+    @cached_property
+    def _rates(self) -> pd.DataFrame:
         rows = [
             (
-                rate.target,
-                rate.parameter,
-                rate.estimate,
-                *rate.interval(self.level),
-                rate.evidence,
-                rate.n_anchors,
+                *(rate.target, rate.parameter, rate.estimate, *rate.interval(self.level)),
+                *(rate.evidence, rate.n_anchors, rate.overall, *rate.overall_interval(self.level)),
             )
             for rate in self.entries
         ]
-        return pd.DataFrame(
-            rows, columns=["target", "parameter", "estimate", "lower", "upper", "evidence", "n_anchors"]
+        return pd.DataFrame(rows, columns=_COLUMNS.split())
+
+    @cached_property
+    def errors(self) -> ErrorCount:
+        """How many of the given labels are wrong.
+
+        Returns
+        -------
+        ErrorCount
+            A tuple of ``estimate``, ``lower`` and ``upper``. The estimate is NaN unless verified rows measure
+            it, or all rates were given. Of ``Votes``, the labels of every vote are counted.
+        """
+        return count_errors(self, self._given("errors"))
+
+    @property
+    def rows_to_check(self) -> int:
+        """About how many more random rows to verify, to halve the range of ``errors`` at the least.
+
+        Returns
+        -------
+        int
+            0 if all rows are verified, or nothing is uncertain.
+        """
+        return rows_to_narrow(self)
+
+    @cached_property
+    def posterior(self) -> NDArray[np.float32]:
+        """P(true = 1 | all that is known of the row), from out-of-fold features and the row's labels.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            Read-only. A verified cell is 0 or 1.
+        """
+        labels = self._given("posterior")
+        learned = self.learned
+        true = (
+            true_probabilities(self, labels, self.proba, self.verified) if learned is None else learned.view()
         )
+        true.setflags(write=False)
+        return true
+
+    @property
+    def mix_ups(self) -> pd.DataFrame:
+        """The pairs of tags of which one is given in place of the other, even on clear rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+            tag, given_as, and the share of the tag's rows to which that happens: rate, lower and upper.
+        """
+        return mix_up_table(self.found_mix_ups, self.tags)
+
+    @property
+    def annotators(self) -> pd.DataFrame:
+        """How often each annotator errs. It needs an estimate from ``Votes``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            annotator, n_rows, then error_rate, false_positive and false_negative, each with its ``_lower``
+            and ``_upper`` bound, and the flags same_answer and no_better_than_chance.
+        """
+        if self.votes is None:
+            raise NotMeasuredError("This estimate knows no annotators. Pass Votes as Y to estimate_noise.")
+        return self.votes.annotators.copy()
+
+    def _given(self, wanted: str) -> Labels:
+        if self.labels is None:
+            raise NotMeasuredError(
+                f"This estimate holds no labels, as in a model of format 1, so {wanted} needs a new "
+                f"estimate. Run estimate_noise on the data again."
+            )
+        return self.labels
 
     def conf_int(self, level: float | None = None) -> pd.DataFrame:
         """The rates' intervals at any level, without estimating again.
@@ -199,13 +230,25 @@ class NoiseEstimate:
         Returns
         -------
         str
-            A heading, the table of rates, and the ``notes``.
+            The ``headline``, the table of rates, and the ``notes``.
         """
         rates = self.rates
         for column in ("target", "parameter"):  # no control character reaches a terminal
             rates[column] = [text if text.isprintable() else repr(text) for text in map(str, rates[column])]
-        table = rates.to_string(index=False, float_format="{:.3f}".format)
-        return "\n\n".join([self._heading(), table, *(textwrap.fill(note, 100) for note in self.notes())])
+        rates = rates.dropna(axis="columns", how="all")
+        table = rates.to_string(index=False, float_format="{:.3f}".format, na_rep="")
+        lead, *notes = (textwrap.fill(text, 100) for text in [self.headline(), *self.notes()])
+        return "\n\n".join([lead, self._heading(), table, *notes])
+
+    def headline(self) -> str:
+        """How many labels are wrong, what that figure rests on, and what would narrow it.
+
+        Returns
+        -------
+        str
+            A few sentences.
+        """
+        return wording.headline(self)
 
     def notes(self) -> list[str]:
         """What each kind of interval assumes, and what would help where the data cannot tell.
@@ -215,22 +258,7 @@ class NoiseEstimate:
         list of str
             One paragraph for each caveat that applies.
         """
-        kinds = {rate.evidence for rate in self.entries}
-        notes = [text for kind, text in _NOTES.items() if kind in kinds]
-        if any("->" in rate.parameter and rate.evidence in ("anchors", "pooled") for rate in self.entries):
-            notes.append("For an entry of a free matrix, both bounds need the anchor assumption.")
-        if unsupported := list(
-            dict.fromkeys(rate.target for rate in self.entries if rate.evidence == "none")
-        ):
-            notes.append(
-                f"none: the data cannot pin a rate of {name_some(unsupported)}, so the estimate is only a "
-                "cautious value to correct with. Better features or more rows would help, and so would "
-                f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag "
-                "give its false-negative rate to ±0.1 (see rows_to_verify and Y_verified)."
-            )
-        if self.verified is not None and self.verified_sampling == "selected":
-            notes.append("The verified cells were selected, not drawn at random, so they set no rate.")
-        return notes
+        return wording.notes(self)
 
     def _heading(self) -> str:
         return (
@@ -242,24 +270,8 @@ class NoiseEstimate:
         return f"<NoiseEstimate: {self._heading()}>"
 
     def _repr_html_(self) -> str:
-        heading, *notes = (f"<p>{html.escape(text)}</p>" for text in [self._heading(), *self.notes()])
-        return (
-            heading
-            + self.rates.to_html(index=False, float_format="{:.3f}".format, max_rows=60)
-            + "".join(notes)
+        lead, heading, *notes = (
+            f"<p>{html.escape(text)}</p>" for text in [self.headline(), self._heading(), *self.notes()]
         )
-
-
-_NOTES = {
-    "verified": "verified: counted on the verified cells. Both bounds hold if those were drawn at random.",
-    "anchors": (
-        "anchors: counted on the rows that the features make surest. The upper bound holds even if those "
-        "rows are not truly sure; the lower bound needs the anchor assumption, that they are. Both assume "
-        "that errors do not depend on the features."
-    ),
-    "pooled": (
-        "pooled: borrowed from the other tags. The upper bound is the tag's own and needs no anchor "
-        "assumption; the lower bound needs it, and that the tag is like the others."
-    ),
-    "fixed": "fixed: given in advance, not estimated.",
-}
+        table = self.rates.to_html(index=False, float_format="{:.3f}".format, na_rep="", max_rows=60)
+        return lead + heading + table + "".join(notes)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
+from noisyml._state import Storable
+
 # Unless a reason is given, these values are judgements.
 FEWEST_ANCHORS = 25  # the smallest set of anchors tried; fewer give too wide a bound to be of use
 ANCHOR_GROWTH = 1.5  # each set is this much larger than the last; finer steps would raise Bonferroni's price
@@ -14,6 +16,9 @@ TAIL = 0.025  # estimation judges by one side of a 95% interval, whatever level 
 # How close a + b may come to 1, or σ to its singular value. There the given labels say nothing of the true
 # ones, and the correction divides by zero.
 SINGULAR_MARGIN = 0.02
+# A bound known without verified rows narrows their interval, unless they reject it at this level. It is
+# lower than the reported level, since a bound whose assumption fails would otherwise often be kept.
+BOUND_REJECTED_AT = 0.8
 
 
 def check_level(level: float) -> None:
@@ -37,6 +42,35 @@ def clopper_pearson(
 def upper_limit(count: NDArray[np.int64], total: NDArray[np.int64], tail: float) -> NDArray[np.float64]:
     """The upper bound of ``clopper_pearson`` alone. Estimation needs thousands, and this is far quicker."""
     return np.where(count < total, betaincinv(count + 1, np.maximum(total - count, 1), 1 - tail), 1.0)
+
+
+@dataclass(frozen=True)
+class Measurement(Storable):
+    """A share that was measured on verified rows, as precisely as a plain count among ``n_cells`` would.
+
+    ``slack`` widens its interval on both sides, for rows that were drawn but got no answer. Unless the
+    sample ``saw_error``, the share rests on a model alone, and the interval starts at 0.
+    """
+
+    share: float
+    n_cells: float
+    slack: float = 0.0
+    saw_error: bool = True
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Clopper and Pearson's interval, which also takes counts that are not whole."""
+        tail, hits, misses = (1 - level) / 2, self.share * self.n_cells, (1 - self.share) * self.n_cells
+        lower = betaincinv(hits, misses + 1, tail) if hits > 0 and self.saw_error else 0.0
+        upper = betaincinv(hits + 1, misses, 1 - tail) if misses > 0 else 1.0
+        return max(float(lower) - self.slack, 0.0), min(float(upper) + self.slack, 1.0)
+
+    def within(self, known: tuple[float, float], level: float) -> tuple[float, float]:
+        """The interval, cut at each of the ``known`` bounds that the measurement does not speak against."""
+        (lower, upper), (least, most) = self.interval(level), self.interval(min(level, BOUND_REJECTED_AT))
+        return (
+            max(lower, known[0]) if known[0] <= most else lower,
+            min(upper, known[1]) if known[1] >= least else upper,
+        )
 
 
 def anchor_sizes(n_rows: int) -> NDArray[np.int64]:

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from noisyml.cpe.features import FeaturesLike
-from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.procedure import estimate_noise
+from noisyml.estimation.rate import Rate
 from noisyml.estimation.table import noise_from_rates, rate_cells
 from noisyml.labels import LabelsLike, Tag, as_labels
 from noisyml.noise import IFN, NoiseModel
@@ -40,7 +41,8 @@ def estimate_from_rates(
     noise = noise_from_rates(rates, tags=labels.tags)
     labels = settle_conflicts(noise.blocks, labels, options.get("on_conflict", "error"))
     estimate = estimate_noise(X, labels, **options)  # for its probabilities
-    return replace(estimate, noise=noise, entries=_known_rates(rates, noise, labels.tags), method="known")
+    entries = _known_rates(rates, noise, labels.tags)
+    return replace(estimate, noise=noise, entries=entries, method="known", found_mix_ups=(), learned=None)
 
 
 def _known_rates(rates: pd.DataFrame, noise: NoiseModel, tags: Sequence[Tag]) -> tuple[Rate, ...]:

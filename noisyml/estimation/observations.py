@@ -1,6 +1,6 @@
 """Everything that rates are estimated from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.objectives import Logistic
 from noisyml.labels import Labels
+from noisyml.labels.plan import Sampling, sampling_weights
+from noisyml.labels.votes import Votes
 from noisyml.noise import Block
 
 # Unless a reason is given, these values are judgements.
@@ -43,6 +45,10 @@ class Observations:
         The sample weights. Rows of weight 0 are not counted.
     device : torch.device
         Where the tensors are kept.
+    votes : Votes or None, default=None
+        Several annotators' labels, of which ``labels`` are then the majority.
+    sampling : str or ReviewPlan, default="random"
+        How the verified cells were drawn.
     """
 
     labels: Labels
@@ -52,6 +58,15 @@ class Observations:
     supplied: NDArray[np.float32] | None
     weights: NDArray[np.float64] | None
     device: torch.device
+    votes: Votes | None = None
+    sampling: Sampling = "random"
+
+    def with_sample(self, verified: Labels | None, sampling: Sampling = "random") -> "Observations":
+        """The same observations with other verified cells. They share the out-of-fold logits."""
+        other = replace(self, verified=verified, sampling=sampling)
+        if self.data is not None or self.supplied is not None:
+            vars(other).update(logits=self.logits, counted_rows=self.counted_rows)
+        return other
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return to_tensor(array, self.device)
@@ -92,6 +107,11 @@ class Observations:
         return self.cross_fit(Logistic(self.given[:, None], mask))[:, 0]
 
     @property
+    def fitted_logits(self) -> Tensor | None:
+        """``logits``, if the CPE has fitted them already."""
+        return vars(self).get("logits") if self.supplied is None else None
+
+    @cached_property
     def proba(self) -> NDArray[np.float32] | None:
         if self.data is None or self.supplied is not None:
             return self.supplied
@@ -127,19 +147,25 @@ class Observations:
         return self.cpe.cross_fit(self.data, objective)
 
     def confusion(self, block: Block) -> NDArray[np.int64]:
-        """Count the rows where ``block`` is both verified and given, by true state (row) and given state."""
+        """Count the rows where ``block`` is both verified and given, by true state (row) and given state.
+
+        Rows of unequal weight give the counts of a plain sample that is as precise (Kish's effective size).
+        """
         size = len(block.states)
-        if self._verified_and_given is None:
+        if self._sample is None:
             return np.zeros((size, size), dtype=np.int64)
-        true, given = (block.state_of(labels) for labels in self._verified_and_given)
+        verified, labels, weights = self._sample
+        true, given = block.state_of(verified), block.state_of(labels)
         both = (true >= 0) & (given >= 0)
-        return np.bincount(true[both] * size + given[both], minlength=size**2).reshape(size, size)
+        totals = np.bincount(true[both] * size + given[both], weights[both], size**2).reshape(size, size)
+        squares = np.bincount(true[both], weights[both] ** 2, size)
+        return (totals * (totals.sum(axis=1) / np.maximum(squares, 1))[:, None]).round().astype(np.int64)
 
     @cached_property
-    def _verified_and_given(self) -> tuple[Labels, Labels] | None:
+    def _sample(self) -> tuple[Labels, Labels, NDArray[np.float64]] | None:
+        """The verified rows' true labels, given labels and weights."""
         if self.verified is None:
             return None
-        rows = np.flatnonzero(
-            self.verified.known.any(axis=1) & (True if self.weights is None else self.weights > 0)
-        )
-        return self.verified.take(rows), self.labels.take(rows)
+        weights = sampling_weights(self.sampling, self.verified).weights
+        rows = np.flatnonzero(weights * (True if self.weights is None else self.weights > 0))
+        return self.verified.take(rows), self.labels.take(rows), weights[rows]

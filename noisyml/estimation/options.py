@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from noisyml._types import TagGroups
 from noisyml.estimation.intervals import SINGULAR_MARGIN, check_level
 from noisyml.labels import Labels, name_some, resolve_groups
+from noisyml.labels.plan import Sampling, check_sampling
 from noisyml.noise import Block
 from noisyml.noise.base import column_order
 from noisyml.noise.blocks import ON_CONFLICT
@@ -34,7 +35,7 @@ class Options:
     model: str
     tag_groups: TagGroups | None
     method: str
-    verified_sampling: str
+    verified_sampling: Sampling
     on_conflict: str
     level: float
     false_positive: FixedRates | None
@@ -45,19 +46,39 @@ class Options:
         allowed = {
             "model": MODELS,
             "method": METHODS,
-            "verified_sampling": ("random", "selected"),
             "on_conflict": ON_CONFLICT,
         }
         for name, choices in allowed.items():
             if not isinstance(value := getattr(self, name), str) or value not in choices:
                 raise ValueError(f"{name} must be one of {name_some(choices)}, not {value!r}.")
         check_level(self.level)
+        check_sampling(self.verified_sampling)
         if self.model in ("stsn", "ccn") and (
             self.false_positive is not None or self.false_negative is not None
         ):
             raise ValueError(f"The model {self.model!r} has no false_positive or false_negative rate to fix.")
         if self.model in ("group", "ccn") and self.shared_rates:
             raise ValueError(f"shared_rates does not apply to the free matrices of the model {self.model!r}.")
+
+    @property
+    def verified_sets_rates(self) -> bool:
+        """Whether verified cells, if there are any, measure the rates."""
+        return self.verified_sampling != "selected" and self.method in ("auto", "verified")
+
+    def check_for_votes(self) -> None:
+        """Refuse the settings that only a single label per row has a use for."""
+        unused = {
+            "model='ccn'": self.model == "ccn",
+            f"method={self.method!r}": self.method == "argmax",
+            "shared_rates": self.shared_rates,
+            "false_positive": self.false_positive is not None,
+            "false_negative": self.false_negative is not None,
+        }
+        for setting in (setting for setting, is_set in unused.items() if is_set):
+            raise ValueError(
+                f"{setting} does not apply to Votes, where each annotator has rates of their own. Leave it "
+                f"out, or pass votes.majority()."
+            )
 
     def fixed_rates(self, labels: Labels) -> NDArray[np.float64]:
         """The false-positive and false-negative rates given in advance, NaN where none is. 2 × tags."""

@@ -1,47 +1,168 @@
-"""The probability that a given label is wrong.
+"""The probability that each true label is 1, and so that the given one is wrong.
 
-For a block with matrix C, let g be the probabilities of its given states. Those of the true states are
-q = gC⁻¹, and after seeing the given state v, P(true state u) is proportional to q[u] C[u, v].
+Without verified rows it is Bayes' rule under the estimated slips and mix-ups, from a sharpened model of the
+true labels, and then held back as far as the rates are in doubt. With verified rows, that is the starting
+point of a model which learns where the errors are (``verified/model.py``).
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
-from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.estimation.class_conditional import after_label, by_bayes_rule, single_tags
+from noisyml.estimation.class_conditional import state_probabilities as state_probabilities
+from noisyml.estimation.mix_ups import MixUp, add_swaps, net_of_swaps
+from noisyml.estimation.rate import OVER_ALL_ROWS, Rate, credence_of
+from noisyml.estimation.sharpening import sharpened_logits
+from noisyml.estimation.verified.model import learn_errors
 from noisyml.labels import Labels
+from noisyml.labels.plan import sampling_weights
 from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import Block
-from noisyml.noise.blocks import group_states
 from noisyml.noise.groups import switch_matrix
 
+if TYPE_CHECKING:
+    from noisyml.estimation.estimate import NoiseEstimate
+
 # Unless a reason is given, these values are judgements.
-MARGIN = 0.02  # below this, q bends towards zero instead of crossing it
 LEAST_RATE = 1e-3  # the least chance of an error that a state is given, unless its interval ends lower
 # rates are unsettled if their upper bounds exceed their lower ones by an order of magnitude
 UNSETTLED_RATIO = 10
 _BELOW_HALF = 0.499  # scales disagreement so that, alone, it never makes a label more likely wrong than right
-_FITTING_SWEEPS = 20  # passes of iterative proportional fitting over the tags
-_TINY = 1e-12  # keeps divisions away from zero
 
 
-def state_probabilities(block: Block, marginals: Array) -> Array:
-    """Rows × states, from the rows × tags probabilities of all tags.
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The probability that each given label is wrong, a few rows at a time.
 
-    These settle the states of a group. For listed label sets, the law of greatest entropy with these
-    marginals is found by iterative proportional fitting.
+    Attributes
+    ----------
+    labels : Labels
+        The given labels.
+    proba : ndarray of shape (n_rows, n_tags) or None
+        P(given = 1 | x), out of sample. Without ``true``, Bayes' rule is applied to it as it is.
+    blocks : sequence of Block
+        The noise model's blocks.
+    verified : Labels or None, default=None
+        True labels, which decide their cells.
+    true : ndarray of shape (n_rows, n_tags) or None, default=None
+        P(true = 1), if it is known already.
+    mix_ups : sequence of MixUp, default=()
+        The pairs of tags whose errors are swaps.
     """
-    if block.is_group:
-        return group_states([block], marginals)[0].astype(np.float64)
-    states = np.full((len(marginals), len(block.states)), 1 / len(block.states))
-    wanted = np.clip(marginals[:, list(block.columns)].astype(np.float64), _TINY, 1 - _TINY)
-    is_product = len(block.states) == 2 ** len(block.columns)
-    for _ in range(1 if is_product else _FITTING_SWEEPS):
-        for target, holds in zip(wanted.T, block.states.T.astype(bool), strict=True):
-            for part, share in ((holds, target), (~holds, 1 - target)):
-                states[:, part] *= (share / np.maximum(states[:, part].sum(axis=1), _TINY**2))[:, None]
-    return states / states.sum(axis=1, keepdims=True)
+
+    labels: Labels
+    proba: Array | None
+    blocks: Sequence[Block]
+    verified: Labels | None = None
+    true: Array | None = None
+    mix_ups: Sequence[MixUp] = ()
+
+    @classmethod
+    def of(
+        cls, estimate: "NoiseEstimate", labels: Labels, proba: Array | None, verified: Labels | None
+    ) -> "Posterior":
+        """``estimate.posterior``; or a new one from its rates, for other labels or ``proba``."""
+        own = estimate.labels
+        if estimate.votes is not None or (own is not None and proba is estimate.proba and _same(labels, own)):
+            true = estimate.posterior
+        else:
+            true = true_probabilities(estimate, labels, proba, verified)
+        return cls(labels, proba, estimate.noise.blocks, verified, true, estimate.found_mix_ups)
+
+    def chunks(self) -> Iterator[tuple[slice, Array]]:
+        """Yield a slice of rows, and P(the given value is wrong) for their cells; NaN for unknown cells."""
+        for rows in _chunks(self.labels, self.blocks):
+            labels, verified = self.labels.take(rows), _take(self.verified, rows)
+            if self.true is not None:
+                true = _overruled(self.true[rows].astype(np.float64), verified)
+            else:
+                assert self.proba is not None
+                true = by_bayes_rule(labels, self.proba[rows], self.blocks, verified)
+            yield rows, np.where(labels.known, np.abs(labels.values - true), np.nan)
+
+
+def true_probabilities(
+    estimate: "NoiseEstimate", labels: Labels, proba: Array | None, verified: Labels | None
+) -> Array:
+    """Rows × tags: P(true = 1 | the row). The ``verified`` cells decide their own."""
+    return _overruled(held_out_probabilities(estimate, labels, proba, verified), verified)
+
+
+def held_out_probabilities(
+    estimate: "NoiseEstimate", labels: Labels, proba: Array | None, verified: Labels | None
+) -> Array:
+    """The same, but a sampled cell gets the probability that it would have had without being verified."""
+    if proba is None:  # without features, every row has the tags' frequencies
+        frequencies = (labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1)
+        proba = np.broadcast_to(frequencies.astype(np.float32), labels.shape)
+    by_block: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
+    for rate in estimate.entries:
+        by_block[rate.block].append(rate)
+    blocks = [_floored(*pair, estimate.level) for pair in zip(estimate.noise.blocks, by_block, strict=True)]
+    slips, swaps = net_of_swaps(blocks, estimate.found_mix_ups, labels, LEAST_RATE), estimate.found_mix_ups
+    columns, a, b = single_tags(slips)
+    groups = [block for block in blocks if not block.is_single]
+    sample = _sample(estimate)
+    true = sharpened_logits(labels, proba, slips, swaps)
+    credence, unsettled = _doubts(estimate, by_block)
+    from_context = np.empty_like(true) if sample is not None else None
+    for rows in _chunks(labels, blocks):
+        given, prior = labels.take(rows), expit(true[rows].astype(np.float64))
+        part = by_bayes_rule(given, proba[rows], groups, None if sample else _take(verified, rows))
+        part[:, columns] = after_label(
+            prior[:, columns], given.values[:, columns], given.known[:, columns], a, b
+        )
+        if from_context is not None:
+            from_context[rows] = proba[rows]
+            from_context[rows, columns] = a + (1 - a - b) * prior[:, columns]
+        wrong = add_swaps(
+            np.abs(given.values - part) * np.where(given.values, *credence), given, prior, swaps
+        )
+        if sample is None:
+            floor = np.where(given.values, unsettled[0] * (1 - proba[rows]), unsettled[1] * proba[rows])
+            wrong = np.maximum(wrong, _BELOW_HALF * floor)
+        true[rows] = np.where(given.known, np.abs(given.values - wrong), part)
+    if sample is not None and from_context is not None:
+        learn_errors(true, labels, proba, from_context, sample, estimate.labels or labels)
+        for block in groups:
+            if block.is_group:  # at most one of its tags is true
+                true[:, block.columns] /= np.maximum(true[:, block.columns].sum(axis=1, keepdims=True), 1)
+    return true
+
+
+def _sample(estimate: "NoiseEstimate") -> Labels | None:
+    """The verified cells that were drawn as a sample. Cells that someone picked would teach a wrong rate."""
+    verified = estimate.verified
+    if verified is None or estimate.method not in ("auto", "verified"):
+        return None
+    sampled = sampling_weights(estimate.verified_sampling, verified).sampled
+    known = verified.known & sampled[:, None]
+    return replace(verified, values=verified.values & known, known=known) if known.any() else None
+
+
+def _doubts(estimate: "NoiseEstimate", by_block: Sequence[Sequence[Rate]]) -> tuple[Array, Array]:
+    """How far to trust each tag's rates, for its given 1s and then its given 0s. Both are 2 × tags.
+
+    The first is ``credence_of`` the rate. The second is
+    whether the intervals leave the noise open by an order of magnitude. Anchors cannot see close calls, so
+    such a label gets no less than about half the chance that a second labeller would disagree. That ranks
+    it, but never makes it more likely wrong than right.
+    """
+    credence, unsettled = np.ones((2, len(estimate.tags))), np.zeros((2, len(estimate.tags)), dtype=bool)
+    for block, rates in zip(estimate.noise.blocks, by_block, strict=True):
+        if len(block.columns) > 1:
+            continue
+        lower, upper = np.sum([rate.interval(estimate.level) for rate in rates], axis=0)
+        for rate in rates:
+            if rate.evidence not in OVER_ALL_ROWS:
+                side = slice(None) if rate.cell is None else 1 - block.states[rate.cell[1], 0]
+                unsettled[side, block.columns[0]] = UNSETTLED_RATIO * lower < upper
+                credence[side, block.columns[0]] = credence_of(rate, rates)
+    return credence, unsettled
 
 
 def _floored(block: Block, rates: Sequence[Rate], level: float) -> Block:
@@ -57,110 +178,20 @@ def _floored(block: Block, rates: Sequence[Rate], level: float) -> Block:
     return replace(block, matrix=matrix)
 
 
-def _unsettled(estimate: NoiseEstimate, by_block: Sequence[Sequence[Rate]]) -> Array:
-    """Whether the intervals leave a tag's noise open by an order of magnitude. Given 0s and 1s × tags."""
-    unsettled = np.zeros((2, len(estimate.tags)), dtype=bool)
-    for block, rates in zip(estimate.noise.blocks, by_block, strict=True):
-        if len(block.columns) > 1:
-            continue
-        lower, upper = np.sum([rate.interval(estimate.level) for rate in rates], axis=0)
-        for rate in rates:
-            if rate.evidence not in ("verified", "fixed"):
-                given = slice(None) if rate.cell is None else block.states[rate.cell[1], 0]
-                unsettled[given, block.columns[0]] = UNSETTLED_RATIO * lower < upper
-    return unsettled
+def _chunks(labels: Labels, blocks: Sequence[Block]) -> Iterator[slice]:
+    yield from row_chunks(labels.shape[0], 8 * sum(len(block.states) for block in blocks))
 
 
-def _keep_positive(q: Array, margin: float) -> Array:
-    """``q`` itself above the margin; below, a smooth tail that stays positive and keeps the order."""
-    return np.where(q < margin, margin**2 / (2 * margin - np.minimum(q, margin)), q)
+def _take(verified: Labels | None, rows: slice) -> Labels | None:
+    return None if verified is None else verified.take(rows)
 
 
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """The probability that each given label is wrong, computed a few rows at a time.
-
-    Anchors cannot see errors that happen only on hard rows. So where the rates are ``unsettled``, a label
-    gets no less than about half the chance that a second labeller would disagree, |given − proba|. That
-    ranks it, but never makes it more likely wrong than right.
-
-    Attributes
-    ----------
-    labels : Labels
-        The given labels.
-    proba : ndarray of shape (n_rows, n_tags)
-        P(given = 1 | x), out of sample.
-    blocks : sequence of Block
-        The noise model's blocks.
-    verified : Labels or None, default=None
-        True labels, which decide their cells.
-    unsettled : ndarray of bool of shape (2, n_tags) or None, default=None
-        Whether the rate of errors is too uncertain to rely on, among a tag's given 0s and its given 1s.
-    """
-
-    labels: Labels
-    proba: Array
-    blocks: Sequence[Block]
-    verified: Labels | None = None
-    unsettled: Array | None = None
-
-    @classmethod
-    def of(
-        cls, estimate: NoiseEstimate, labels: Labels, proba: Array, verified: Labels | None
-    ) -> "Posterior":
-        """The posterior under ``estimate``'s rates, each raised a little above 0 so no error is ruled out."""
-        by_block: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
-        for rate in estimate.entries:
-            by_block[rate.block].append(rate)
-        pairs = zip(estimate.noise.blocks, by_block, strict=True)
-        blocks = [_floored(block, rates, estimate.level) for block, rates in pairs]
-        return cls(labels, proba, blocks, verified, _unsettled(estimate, by_block))
-
-    def chunks(self) -> Iterator[tuple[slice, Array]]:
-        """Yield a slice of rows, and P(the given value is wrong) for their cells; NaN for unknown cells."""
-        flips = [block for block in self.blocks if block.is_single]
-        others = [block for block in self.blocks if len(block.columns) > 1 or not block.is_group]
-        columns = np.array([block.columns[0] for block in flips], dtype=np.intp)
-        a, b = np.array([(block.matrix[0, 1], block.matrix[1, 0]) for block in flips]).reshape(-1, 2).T
-        for rows in row_chunks(self.labels.shape[0], 8 * sum(len(block.states) for block in self.blocks)):
-            labels, proba = self.labels.take(rows), self.proba[rows]
-            verified = None if self.verified is None else self.verified.take(rows)
-            wrong = np.empty(labels.shape)
-            wrong[:, columns] = _flipped(labels.values[:, columns] == 1, proba[:, columns], a, b)
-            for block in others:
-                states, given = _true_states(block, labels, proba, verified), labels.values[:, block.columns]
-                wrong[:, block.columns] = np.where(given, states @ (1 - block.states), states @ block.states)
-            if self.unsettled is not None:
-                disagreement = np.where(
-                    labels.values, self.unsettled[1] * (1 - proba), self.unsettled[0] * proba
-                )
-                np.maximum(wrong, _BELOW_HALF * disagreement, out=wrong)
-            if verified is not None:
-                wrong = np.where(verified.known, verified.values != labels.values, wrong)
-            wrong[~labels.known] = np.nan
-            yield rows, np.minimum(wrong, 1, out=wrong)
-
-
-def _flipped(given: Array, proba: Array, a: Array, b: Array) -> Array:
-    """The posterior for all tags that flip on their own, at once."""
-    q = (proba - a) / (1 - a - b)
-    absent = _keep_positive(1 - q, MARGIN) * np.where(given, a, 1 - a)
-    present = _keep_positive(q, MARGIN) * np.where(given, 1 - b, b)
-    return np.where(given, absent, present) / (absent + present)
-
-
-def _true_states(block: Block, labels: Labels, proba: Array, verified: Labels | None) -> Array:
-    """Rows × states: the posterior of the block's true state."""
-    prior = _keep_positive(
-        state_probabilities(block, proba) @ block.inverse, MARGIN / (len(block.states) - 1)
-    )
+def _overruled(true: Array, verified: Labels | None) -> Array:
+    """``true``, with the verified cells set to their values. In place."""
     if verified is not None:
-        prior = _weigh(prior, block.compatible(verified))
-    return _weigh(prior, block.compatible(labels) @ block.matrix.T)
+        np.copyto(true, verified.values, where=verified.known)
+    return true
 
 
-def _weigh(prior: Array, likelihood: Array) -> Array:
-    """Bayes' rule. An observation that the model calls impossible leaves the prior as it is."""
-    joint = prior * likelihood
-    joint = np.where(joint.any(axis=1, keepdims=True), joint, prior)
-    return joint / joint.sum(axis=1, keepdims=True)
+def _same(labels: Labels, other: Labels) -> bool:
+    return np.array_equal(labels.values, other.values) and np.array_equal(labels.known, other.known)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from noisyml._types import Seed, TagGroups
 from noisyml.cpe import CPELike, as_cpe, progress
@@ -13,17 +14,21 @@ from noisyml.cpe.devices import DeviceLike, resolve_device
 from noisyml.cpe.features import FeaturesLike
 from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.estimation.anchors.flips import anchor_flips, argmax_flips
-from noisyml.estimation.anchors.judging import share
-from noisyml.estimation.anchors.matrices import estimate_matrix
-from noisyml.estimation.anchors.switches import anchor_switches
-from noisyml.estimation.estimate import NoiseEstimate, Rate
-from noisyml.estimation.intervals import SINGULAR_MARGIN
+from noisyml.estimation.anchors.pairs import find_mix_ups
+from noisyml.estimation.blocks import estimate_rates
+from noisyml.estimation.classes.procedure import estimate_classes
+from noisyml.estimation.column_order import warn_of_other_order
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.from_votes import estimate_from_votes
+from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import FixedRates, Options
-from noisyml.estimation.table import ARROW, FLIP_CELLS, WHOLE_SETS, build_noise, state_names, target_name
-from noisyml.estimation.verified.counts import with_verified
+from noisyml.estimation.overall import with_overall_bounds
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.table import FLIP_CELLS, build_noise, invertible
+from noisyml.estimation.verified.rates import measured
 from noisyml.labels import (
+    Labels,
     LabelsLike,
     as_labels,
     as_verified,
@@ -32,21 +37,22 @@ from noisyml.labels import (
     labels_with_proba,
     warn_rare_tags,
 )
-from noisyml.noise import Block
+from noisyml.labels.plan import Sampling
+from noisyml.labels.votes import Votes
+from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import settle_conflicts
-from noisyml.noise.groups import singular_sigma
 
 
 def estimate_noise(
     X: FeaturesLike | None,
-    Y: LabelsLike,
+    Y: LabelsLike | Votes,
     model: str = "ifn",
     tag_groups: TagGroups | None = None,
     method: str = "auto",
     cpe: CPELike = "linear",
     proba: ArrayLike | None = None,
     Y_verified: LabelsLike | None = None,
-    verified_sampling: str = "random",
+    verified_sampling: Sampling = "random",
     on_conflict: str = "error",
     cv: FoldsLike = 5,
     row_groups: ArrayLike | None = None,
@@ -62,18 +68,21 @@ def estimate_noise(
     """Estimate how noisy each tag of ``Y`` is, with intervals.
 
     A classifier ranks the rows out of fold, and errors are counted among the *anchors*, the rows that it is
-    surest of. Verified cells, if there are any, are counted too.
+    surest of. That measures slips, and gives a range for all errors. Verified cells, if there are any,
+    measure all errors, and teach a model where they are.
 
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_features), or None
-        The features. May be None with ``proba``, or with ``method="verified"``.
-    Y : array-like or sparse matrix of shape (n_rows, n_tags), or a list of tags per row
-        The given labels. NaN is an unknown cell.
-    model : {"ifn", "stsn", "group", "ccn", "auto"}, default="ifn"
+        The features. May be None with ``proba``, with ``Votes``, or with ``method="verified"``.
+    Y : array-like or sparse matrix of shape (n_rows, n_tags), or a list of tags per row, or Votes
+        The given labels. NaN is an unknown cell. Of several annotators' ``Votes``, the rates are a single
+        vote's.
+    model : {"ifn", "stsn", "group", "ccn", "auto", "classes"}, default="ifn"
         The noise model: a false-positive and a false-negative rate per tag ("ifn"), a switching rate σ per
         group ("stsn"), a free matrix per group ("group"), one free matrix over the label sets in ``Y``
-        ("ccn"), or σ in groups and two rates for the other tags ("auto").
+        ("ccn"), or σ in groups and two rates for the other tags ("auto"). "classes" is for one class per
+        row: ``Y`` may then be a vector of any type, and the result is a ``ClassEstimate``.
     tag_groups : list of lists of str or int, or None, default=None
         Groups of tags that exclude each other, by name or column. A tag that is left out stands alone.
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
@@ -85,7 +94,7 @@ def estimate_noise(
         Your own out-of-sample P(given = 1 | x), used in place of ``cpe``.
     Y_verified : array-like of shape (n_rows, n_tags) or None, default=None
         True labels, laid out like ``Y``, with NaN in the cells that were not checked.
-    verified_sampling : {"random", "selected"}, default="random"
+    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
         How the verified cells were chosen. Cells that were "selected" for looking wrong set no rate.
     on_conflict : {"error", "unknown"}, default="error"
         What to do where two tags of one group are on: raise an error, or ignore the group in that row.
@@ -123,6 +132,24 @@ def estimate_noise(
     >>> estimate.noise.false_negative.round(1).tolist()
     [0.3, 0.3]
     """
+    if isinstance(model, str) and model == "classes":
+        if shared_rates or any(value is not None for value in (tag_groups, false_positive, false_negative)):
+            raise ValueError("The model 'classes' takes no tag_groups, and no fixed or shared rates.")
+        return estimate_classes(  # type: ignore[return-value]
+            X,
+            Y,
+            method=method,
+            cpe=cpe,
+            proba=proba,
+            Y_verified=Y_verified,
+            verified_sampling=verified_sampling,
+            cv=cv,
+            row_groups=row_groups,
+            level=level,
+            device=device,
+            random_state=random_state,
+            sample_weight=sample_weight,
+        )
     options = Options(
         model,
         tag_groups,
@@ -134,10 +161,11 @@ def estimate_noise(
         false_negative,
         shared_rates,
     )
+    votes, Y = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
     labels, supplied = (as_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
     verified = None if Y_verified is None else as_verified(Y_verified, labels)
     weights, data = check_weights(sample_weight, labels.shape[0]), None
-    if proba is None and (X is not None or method != "verified"):
+    if proba is None and (X is not None or (method != "verified" and votes is None)):
         data = TrainingSet(
             X,
             labels,
@@ -152,127 +180,90 @@ def estimate_noise(
     warn_rare_tags(labels)
     with default_torch_modes():
         return estimate_from(
-            Observations(labels, verified, data, as_cpe(cpe), supplied, weights, resolve_device(device)),
+            Observations(
+                labels, verified, data, as_cpe(cpe), supplied, weights, resolve_device(device), votes
+            ),
             options,
         )
 
 
 def estimate_from(observations: Observations, options: Options) -> NoiseEstimate:
     """``estimate_noise``, for inputs that are already checked."""
-    layout = options.layout(observations.labels)
-    verified = observations.verified
+    if observations.supplied is not None:
+        warn_of_other_order(observations.labels, observations.supplied)
+    if observations.votes is not None:
+        return estimate_from_votes(observations.votes, observations, options)
+    layout, verified = options.layout(observations.labels), observations.verified
     if verified is not None and options.model != "ccn":
         verified = settle_conflicts(layout, verified, options.on_conflict, "Y_verified")
-    sets_rates = options.verified_sampling == "random" and options.method in ("auto", "verified")
-    if options.method == "verified" and (verified is None or not verified.known.any() or not sets_rates):
+    has_sample = verified is not None and verified.known.any() and options.verified_sets_rates
+    if options.method == "verified" and not has_sample:
         raise ValueError("method='verified' needs Y_verified with cells that were drawn at random.")
     labels = settle_conflicts(layout, observations.labels, options.on_conflict)
-    observations = replace(observations, labels=labels, verified=verified if sets_rates else None)
+    if labels is not observations.labels:
+        observations = replace(observations, labels=labels)
     with progress.task("Estimating the noise"):
-        entries = _estimate_rates(observations, layout, options)
-    cells, values = [(rate.block, rate.cell) for rate in entries], [rate.estimate for rate in entries]
-    noise = build_noise(layout, cells, values, labels.tags, options.model)
-    return NoiseEstimate(
-        noise,
-        tuple(entries),
-        labels.tags,
-        labels.shape[0],
-        options.method,
-        options.level,
-        observations.proba,
-        verified,
-        options.verified_sampling,
-        labels.index,
-    )
-
-
-def _estimate_rates(observations: Observations, layout: list[Block], options: Options) -> list[Rate]:
-    """Every block's rates, in the order of ``layout``: from anchors first, then from verified cells."""
-    fixed = options.fixed_rates(observations.labels)
-    rates = [
-        _unestimated_rates(observations, index, block, options.model, fixed)
-        for index, block in enumerate(layout)
-    ]
-    flip_blocks = [index for index, block_rates in enumerate(rates) if block_rates[0].parameter in FLIP_CELLS]
-    switch_blocks = [index for index, block_rates in enumerate(rates) if block_rates[0].parameter == "sigma"]
-    columns, groups = (
-        [layout[index].columns[0] for index in flip_blocks],
-        [layout[index].columns for index in switch_blocks],
-    )
-    pairs: Sequence[Sequence[Rate]] = [rates[index] for index in flip_blocks]
-    sigmas = [rates[index][0] for index in switch_blocks]
-    if options.method != "verified":
-        pairs = anchor_flips(observations, columns, pairs, options.shared_rates) if flip_blocks else []
-        sigmas = anchor_switches(observations, groups, sigmas, options.shared_rates) if switch_blocks else []
-    # Three kinds of rate: false positives, false negatives and σ. Only rates of one kind can be shared.
-    kinds = [[pair[0] for pair in pairs], [pair[1] for pair in pairs], sigmas]
-    if options.method == "argmax":
-        a, b = argmax_flips(observations.logits, observations.counted)
-        surest = [a[columns], b[columns], [b[list(group)].min() for group in groups]]
-        kinds = [list(map(_single_anchor, kind, values)) for kind, values in zip(kinds, surest, strict=True)]
-    kinds = [list(map(with_verified, share(kind) if options.shared_rates else kind)) for kind in kinds]
-    for index, pair in zip(flip_blocks, zip(kinds[0], kinds[1], strict=True), strict=True):
-        rates[index] = _invertible(pair)
-    for index, rate in zip(switch_blocks, kinds[2], strict=True):
-        rates[index] = [_invertible_sigma(rate)]
-    for index in sorted(set(range(len(layout))) - {*flip_blocks, *switch_blocks}):
-        rates[index] = estimate_matrix(observations, layout[index], rates[index], options.method)
-    return [rate for block_rates in rates for rate in block_rates]
-
-
-def _unestimated_rates(
-    observations: Observations, index: int, block: Block, model: str, fixed: NDArray[np.float64]
-) -> list[Rate]:
-    """A block's rates before estimation: their names, their verified counts, and any fixed value."""
-    tags, confusion = observations.labels.tags, observations.confusion(block)
-    target = WHOLE_SETS if model == "ccn" else target_name([tags[column] for column in block.columns])
-    single = len(block.columns) == 1 and model != "ccn"
-
-    def unestimated_rate(parameter: str, cell: tuple[int, int]) -> Rate:
-        return Rate(
-            target, parameter, index, cell, verified=(int(confusion[cell]), int(confusion[cell[0]].sum()))
+        unverified, mix_ups = None, _mix_ups(observations, layout, options)
+        if options.method != "verified":
+            rates = estimate_rates(observations.with_sample(None), layout, options)
+            unverified = rates = with_overall_bounds(rates, layout, labels, observations.proba, mix_ups)
+        if has_sample:
+            rates = estimate_rates(
+                observations.with_sample(verified, options.verified_sampling), layout, options
+            )
+        if has_sample and unverified is not None:  # where the sample is too small, the anchors' rate stands
+            pairs = zip(rates, unverified, strict=True)
+            rates = [new if new.evidence == "verified" else _bounded_as(new, old) for new, old in pairs]
+        estimate = NoiseEstimate(
+            _noise(rates, layout, labels, options),
+            tuple(rates),
+            labels.tags,
+            labels.shape[0],
+            options.method,
+            options.level,
+            observations.proba,
+            verified,
+            options.verified_sampling,
+            labels.index,
+            labels,
+            mix_ups,
         )
-
-    if model == "stsn" or (model == "auto" and not single):
-        on = confusion if single else confusion[1:, 1:]
-        counts = int(on.sum() - on.trace()), int(on.sum())
-        return [
-            Rate(target, "sigma", index, None, verified=counts, ceiling=singular_sigma(len(block.columns)))
-        ]
-    if single:
-        rates = [unestimated_rate(parameter, cell) for parameter, cell in FLIP_CELLS.items()]
-        known = zip(rates, fixed[:, block.columns[0]].tolist(), strict=True)
-        return [
-            rate if np.isnan(value) else replace(rate, estimate=value, evidence="fixed")
-            for rate, value in known
-        ]
-    names = state_names(block, tags, model == "ccn")
-    cells = [(true, given) for true in range(len(names)) for given in range(len(names)) if true != given]
-    return [unestimated_rate(names[true] + ARROW + names[given], (true, given)) for true, given in cells]
+        return _with_sample(estimate, unverified, observations, layout, options) if has_sample else estimate
 
 
-def _single_anchor(rate: Rate, value: float) -> Rate:
-    """Replace the estimate by ``value``, which method="argmax" read off the one surest row."""
-    if rate.evidence == "fixed" or rate.curve is None:
-        return rate
-    return replace(rate, estimate=min(float(value), rate.ceiling - SINGULAR_MARGIN), n_anchors=1)
+def _mix_ups(observations: Observations, layout: list[Block], options: Options) -> tuple[MixUp, ...]:
+    """They are looked for among the tags whose two rates are both estimated from anchors."""
+    if options.model not in ("ifn", "auto") or options.method not in ("auto", "anchors"):
+        return ()
+    free = np.isnan(options.fixed_rates(observations.labels)).all(axis=0)
+    columns = [block.columns[0] for block in layout if block.is_single and free[block.columns[0]]]
+    return find_mix_ups(observations, columns, options.level)
 
 
-def _invertible(pair: Sequence[Rate]) -> list[Rate]:
-    """Shrink a tag's estimated rates if a + b comes too close to 1, where noise cannot be undone."""
-    free = sum(rate.estimate for rate in pair if rate.evidence != "fixed")
-    excess = sum(rate.estimate for rate in pair) - (1 - SINGULAR_MARGIN)
-    if excess <= 0:
-        return list(pair)
-    return [
-        r if r.evidence == "fixed" else replace(r, estimate=r.estimate * (1 - excess / free)) for r in pair
-    ]
+def _bounded_as(rate: Rate, other: Rate) -> Rate:
+    return replace(rate, disagreements=other.disagreements, swapped=other.swapped)
 
 
-def _invertible_sigma(rate: Rate) -> Rate:
-    """Verified cells can put σ on either side of its singular value, but not on it."""
-    return (
-        replace(rate, estimate=rate.ceiling - SINGULAR_MARGIN)
-        if abs(rate.estimate - rate.ceiling) < SINGULAR_MARGIN
-        else rate
+def _noise(rates: Sequence[Rate], layout: list[Block], labels: Labels, options: Options) -> NoiseModel:
+    cells, values = [(rate.block, rate.cell) for rate in rates], [rate.estimate for rate in rates]
+    return build_noise(layout, cells, values, labels.tags, options.model)
+
+
+def _with_sample(
+    estimate: NoiseEstimate,
+    unverified: list[Rate] | None,
+    observations: Observations,
+    layout: list[Block],
+    options: Options,
+) -> NoiseEstimate:
+    """method="verified" and shared rates keep their plain counts, unless a plan gave the rows weights."""
+    each_tag = not options.shared_rates and (
+        options.method == "auto" or options.verified_sampling != "random"
     )
+    weights = observations.weights
+    counted = np.ones(estimate.n_rows, dtype=bool) if weights is None else weights > 0
+    estimate, rates = measured(estimate, unverified, counted, each_tag), []
+    for _, of_block in groupby(estimate.entries, key=lambda rate: rate.block):
+        own = list(of_block)
+        rates += invertible(own) if own[0].parameter in FLIP_CELLS else own
+    return replace(estimate, entries=tuple(rates), noise=_noise(rates, layout, observations.labels, options))

@@ -3,11 +3,14 @@
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml.estimation.intervals import SINGULAR_MARGIN
+from noisyml.estimation.rate import Rate
 from noisyml.labels import Tag, name_some
 from noisyml.noise import CCN, IFN, STSN, Block, GroupNoise, NoiseModel
 from noisyml.noise.base import names_of
@@ -174,3 +177,14 @@ def build_noise(
         by_column = np.array(matrices)[np.argsort([group[0] for group in groups])]
         return IFN(by_column[:, 0, 1], by_column[:, 1, 0], tags=names)
     return GroupNoise(groups, matrices, tags=names)
+
+
+def invertible(pair: Sequence[Rate]) -> list[Rate]:
+    """Shrink a tag's estimated rates if a + b comes too close to 1, where noise cannot be undone."""
+    free = sum(rate.estimate for rate in pair if rate.evidence != "fixed")
+    excess = sum(rate.estimate for rate in pair) - (1 - SINGULAR_MARGIN)
+    if excess <= 0:
+        return list(pair)
+    return [
+        r if r.evidence == "fixed" else replace(r, estimate=r.estimate * (1 - excess / free)) for r in pair
+    ]

@@ -1,5 +1,7 @@
 """A classifier's loss on the true labels, estimated from noisy ones."""
 
+import warnings
+from dataclasses import replace
 from importlib import import_module
 from typing import Self
 
@@ -7,11 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
-from noisyml.labels import Labels, LabelsLike, as_labels, check_rows, check_weights
+from noisyml.evaluation.measured import measured_loss
+from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
+from noisyml.labels.plan import Sampling, check_sampling
 from noisyml.losses import Loss, as_loss
 from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
+
+ASSUMES_CLEAN = "The given labels are right."
+ASSUMES_SLIPS = (
+    "The rates are right, and errors are slips that fall on any row alike. Close calls on hard rows break "
+    "that; verified rows measure the score without it."
+)
+ASSUMES_SAMPLE = "The verified rows are right, and were drawn as stated."
 
 
 class CorrectedScore(float):
@@ -26,13 +37,16 @@ class CorrectedScore(float):
         The estimated loss.
     standard_error : float, default=0.0
         Its standard error.
+    assumes : str, default=""
+        What must be true for the estimate to hold, as a sentence.
     """
 
     standard_error: float
+    assumes: str = ""
 
-    def __new__(cls, estimate: float, standard_error: float = 0.0) -> Self:
+    def __new__(cls, estimate: float, standard_error: float = 0.0, assumes: str = "") -> Self:
         score = super().__new__(cls, estimate)
-        score.standard_error = standard_error
+        score.standard_error, score.assumes = standard_error, assumes
         return score
 
     @property
@@ -56,42 +70,56 @@ class CorrectedScore(float):
         return self - margin, self + margin
 
     def __repr__(self) -> str:
-        return f"CorrectedScore(estimate={self.estimate:.6g}, standard_error={self.standard_error:.3g})"
+        assumes = f", assumes={self.assumes!r}" if self.assumes else ""
+        return (
+            f"CorrectedScore(estimate={self.estimate:.6g}, standard_error={self.standard_error:.3g}{assumes})"
+        )
 
     __str__ = float.__repr__
 
 
 def corrected_score(
-    Y_given: LabelsLike,
+    Y_given: LabelsLike | Votes,
     Y_pred: LabelsLike,
-    noise: NoiseModel | None,
+    noise: NoiseModel | None = None,
     loss: str | Loss = "hamming",
     *,
     sample_weight: ArrayLike | None = None,
+    Y_verified: LabelsLike | None = None,
+    verified_sampling: Sampling = "random",
 ) -> CorrectedScore:
-    """The ``loss`` of ``Y_pred`` on the true labels, of which ``Y_given`` is a copy with this ``noise``.
+    """The ``loss`` of ``Y_pred`` on the true labels, of which ``Y_given`` is a noisy copy.
 
-    Each row's loss is averaged over the true label sets with the signed weights C⁻¹[given], whose mean over
-    the noise is the true set. ``noise=None`` takes the labels to be clean. Unknown cells are left out: cell
-    by cell for the Hamming loss, and with their whole row for other losses.
+    With ``Y_verified``, it is measured on those rows and made more precise by all the others. That needs no
+    noise model, and holds for errors of any kind.
+
+    Otherwise each row's loss is averaged over the true label sets with the signed weights C⁻¹[given], whose
+    mean over the ``noise`` is the true set. That holds for slips, and not for close calls. ``noise=None``
+    takes the labels to be clean. Unknown cells are left out: cell by cell for the Hamming loss, and with
+    their whole row for other losses.
 
     Parameters
     ----------
-    Y_given : LabelsLike
-        The noisy labels.
+    Y_given : LabelsLike or Votes
+        The noisy labels. ``noise`` is that of each of several ``Votes``; without it their majority is taken.
     Y_pred : LabelsLike
         The predicted tags.
-    noise : NoiseModel or None
-        The noise in the given labels.
+    noise : NoiseModel or None, default=None
+        The noise in the given labels. It is not used if a sample was verified.
     loss : {"hamming", "f1"} or Loss, default="hamming"
         The loss on the true labels.
     sample_weight : array-like of shape (n_rows,), default=None
         Each row's weight.
+    Y_verified : LabelsLike, default=None
+        True labels in ``Y_given``'s shape, and NaN where nobody checked.
+    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
+        How those were chosen. Selected cells measure nothing: without ``noise`` they only replace their
+        labels.
 
     Returns
     -------
     CorrectedScore
-        A float with a ``standard_error``.
+        A float with a ``standard_error``, which says what it ``assumes``.
 
     Examples
     --------
@@ -100,8 +128,10 @@ def corrected_score(
     >>> float(corrected_score([[1], [0], [0], [0]], [[0]] * 4, IFN(0, 0.5)))
     0.5
     """
-    noise = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
-    labels = noise.read_labels(Y_given, "Y_given")
+    check_sampling(verified_sampling)
+    votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
+    model = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
+    labels = model.read_labels(given, "Y_given")
     predicted = as_labels(
         Y_pred, tags=labels.tags if labels.named else None, n_tags=labels.shape[1], name="Y_pred"
     )
@@ -110,15 +140,42 @@ def corrected_score(
         raise ValueError(
             f"Y_pred must be 0/1 of Y_given's shape {labels.shape}, but has shape {predicted.shape} or NaN."
         )
-    losses, counts = _row_losses(labels, predicted, noise.for_tags(labels.tags), as_loss(loss))
-    weights = check_weights(sample_weight, len(counts))
+    model, loss = model.for_tags(labels.tags), as_loss(loss)
+    weights = check_weights(sample_weight, labels.shape[0])
+    verified = None if Y_verified is None else as_verified(Y_verified, labels)
+    if verified is not None and verified_sampling != "selected":
+        measured = measured_loss(labels, predicted, verified, verified_sampling, model, loss, weights)
+        return CorrectedScore(*measured, ASSUMES_SAMPLE)
+    if verified is not None:
+        warnings.warn(
+            "The verified cells were selected, not drawn at random, so they measure no score.", stacklevel=2
+        )
+    if verified is not None and noise is None:
+        values = np.where(verified.known, verified.values, labels.values)
+        labels = replace(labels, values=values, known=labels.known | verified.known)
+    if votes is None or noise is None:
+        losses, counts = _row_losses(labels, predicted, model, loss)
+    else:
+        losses, counts = _mean_over_votes(votes, labels, predicted, model, loss)
     if weights is not None:
         losses, counts = losses * weights, counts * weights
     if not counts.any():
         raise ValueError("Y_given has no row with enough known cells to score.")
     estimate, n_rows = losses.sum() / counts.sum(), np.count_nonzero(counts)
     variance = ((losses - estimate * counts) ** 2).sum() * n_rows / (n_rows - 1) if n_rows > 1 else np.inf
-    return CorrectedScore(estimate, float(np.sqrt(variance) / counts.sum()))
+    return CorrectedScore(
+        estimate, float(np.sqrt(variance) / counts.sum()), ASSUMES_CLEAN if noise is None else ASSUMES_SLIPS
+    )
+
+
+def _mean_over_votes(
+    votes: Votes, majority: Labels, predicted: Labels, noise: NoiseModel, loss: Loss
+) -> tuple[Array, Array]:
+    """``_row_losses``, where a row counts once however many votes it has."""
+    by_vote = _row_losses(as_labels(votes.Y, tags=majority.tags), predicted.take(votes.rows), noise, loss)
+    n_votes = np.maximum(np.bincount(votes.rows, minlength=len(votes)), 1)
+    losses, counts = (np.bincount(votes.rows, part, len(votes)) / n_votes for part in by_vote)
+    return losses, counts
 
 
 def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss) -> tuple[Array, Array]:

@@ -10,7 +10,9 @@ from noisyml.labels.convert import as_verified as as_verified
 from noisyml.labels.core import Labels
 from noisyml.labels.names import Tag as Tag
 from noisyml.labels.names import name_some as name_some
+from noisyml.labels.plan import ReviewPlan
 from noisyml.labels.proba import ProbaLike as ProbaLike
 from noisyml.labels.proba import labels_with_proba as labels_with_proba
+from noisyml.labels.votes import Votes
 
-__all__ = ["Labels", "as_labels"]
+__all__ = ["Labels", "ReviewPlan", "Votes", "as_labels"]

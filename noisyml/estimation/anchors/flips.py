@@ -14,8 +14,8 @@ from noisyml.estimation.anchors.judging import grid_caps, judge
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import RankedCounts, count_ranked
-from noisyml.estimation.estimate import Rate
 from noisyml.estimation.observations import Observations
+from noisyml.estimation.rate import Rate
 
 Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
 

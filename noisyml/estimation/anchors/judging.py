@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation.estimate import Rate, quantile
 from noisyml.estimation.intervals import TAIL, AnchorCurve, upper_limit
+from noisyml.estimation.rate import Rate, quantile
 
 Array = NDArray[np.float64]
 

@@ -13,9 +13,9 @@ from torch import Tensor
 from noisyml.cpe.objectives import Logistic
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked, rankings
-from noisyml.estimation.estimate import Rate
 from noisyml.estimation.intervals import TAIL, AnchorCurve
 from noisyml.estimation.observations import Observations
+from noisyml.estimation.rate import Rate
 from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
 from noisyml.noise import Block
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyml.estimation.estimate import Rate
 from noisyml.estimation.intervals import TAIL, clopper_pearson
+from noisyml.estimation.rate import Rate
 
 # From this many verified cells on, they replace the anchors as a rate's evidence. A judgement: with fewer,
 # even a count of no errors leaves a 95% interval that is more than a third wide.

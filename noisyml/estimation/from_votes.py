@@ -1,0 +1,69 @@
+"""An estimate from several annotators' votes. Its rates are those of a single vote."""
+
+import numpy as np
+
+from noisyml.cpe.objectives import Logistic
+from noisyml.estimation.annotators import analyze_votes, feature_targets
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.observations import Observations
+from noisyml.estimation.options import Options
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.table import FLIP_CELLS, build_noise, invertible
+from noisyml.labels.plan import sampling_weights
+from noisyml.labels.votes import Votes
+from noisyml.noise import Block
+
+
+def estimate_from_votes(votes: Votes, observations: Observations, options: Options) -> NoiseEstimate:
+    """``estimate_from``, where ``observations.labels`` are the majority of ``votes``."""
+    options.check_for_votes()
+    labels, verified, logits = observations.labels, observations.verified, None
+    if observations.weights is not None and not (kept := observations.weights[votes.rows] > 0).all():
+        votes = Votes(votes.rows[kept], votes.annotators[kept], votes.Y.take(kept), n_rows=labels.shape[0])
+    if observations.supplied is not None:
+        logits = observations.logits
+    elif observations.data is not None:
+        targets, weights = (observations.tensor(part)[:, None] for part in feature_targets(votes))
+        logits = observations.cross_fit(Logistic(targets, weights))[:, 0]
+    inclusion = None
+    if verified is not None and options.verified_sets_rates:
+        inclusion = 1 / np.maximum(sampling_weights(options.verified_sampling, verified).weights, 1)
+    found = analyze_votes(
+        votes,
+        None if logits is None else logits.cpu().numpy(),
+        verified=verified,
+        inclusion=inclusion,
+        tag_groups=None if options.model == "ifn" else options.tag_groups,
+        level=options.level,
+    )
+    rates: list[Rate] = []
+    for column, (tag, line) in enumerate(zip(labels.tags, found.tags.to_dict("records"), strict=True)):
+        rates += invertible(
+            [
+                Rate(
+                    *(tag, name, column, cell, float(np.nan_to_num(line[name]))),
+                    evidence="verified" if line["measured"] else "votes",
+                    n_anchors=int(line["n_votes"]),
+                    from_votes=(float(line[f"{name}_lower"]), float(line[f"{name}_upper"]), options.level),
+                )
+                for name, cell in FLIP_CELLS.items()
+            ]
+        )
+    layout = [Block.of_group([column]) for column in range(labels.shape[1])]
+    return NoiseEstimate(
+        build_noise(
+            layout, [(r.block, r.cell) for r in rates], [r.estimate for r in rates], labels.tags, "ifn"
+        ),
+        tuple(rates),
+        labels.tags,
+        labels.shape[0],
+        options.method,
+        options.level,
+        None if logits is None else logits.sigmoid().cpu().numpy(),
+        verified,
+        options.verified_sampling,
+        labels.index,
+        labels,
+        learned=found.posterior,
+        votes=found,
+    )

@@ -1,0 +1,208 @@
+"""One estimated rate, and the counts that its intervals are computed from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from noisyml._state import Storable
+from noisyml.estimation.intervals import AnchorCurve, Measurement, upper_limit
+from noisyml.labels import Tag
+
+OVER_ALL_ROWS = ("verified", "votes", "fixed")  # the kinds of evidence that cover hard rows too
+# These values are judgements, settled in simulations.
+MOST_WITHOUT_EVIDENCE = 0.9  # no label is likelier than this to be wrong, if the data cannot pin the rate
+# Where they pin neither rate of a tag, weak features explain it as well as noise does, and the better the
+# smaller 1 − a − b is. The limit then falls from the one above to the lowest between these two values.
+DOUBTFUL_SPANS, LOWEST_LIMIT = (0.3, 0.6), 0.3
+
+
+@dataclass(frozen=True)
+class Disagreements(Storable):
+    """How often a classifier that never saw a row disagrees with its given label.
+
+    If a label's true value is the likelier one given the whole item, then the wrong labels are the errors
+    of the best possible classifier, and no other classifier has fewer.
+
+    Attributes
+    ----------
+    count, n_rows : int
+        The rows on which it disagrees about the tag or group, and all rows on which that is known.
+    n_suspects : int
+        The rows that could hold this kind of error: for a false positive, those that were given the tag.
+    n_others : int
+        The rows that belong to the rate's denominator without being wrong.
+    """
+
+    count: int
+    n_rows: int
+    n_suspects: int
+    n_others: int
+
+    def most_errors(self, level: float) -> float:
+        """``count`` with its sampling margin."""
+        return self.n_rows * float(upper_limit(np.array(self.count), np.array(self.n_rows), (1 - level) / 2))
+
+    def rate_bound(self, level: float) -> float:
+        """The rate if all those errors were of its kind."""
+        errors = min(self.most_errors(level), self.n_suspects)
+        return errors / (self.n_others + errors) if self.n_others else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Rate:
+    """One estimated rate, with all that is needed to compute its interval at any level.
+
+    Attributes
+    ----------
+    target : str or int
+        The tag, or a group's tags joined by commas.
+    parameter : str
+        "false_positive", "false_negative", "sigma", or "a -> b" for an entry of a free matrix.
+    block : int
+        The position in ``noise.blocks`` of the tag or group.
+    cell : tuple of int or None
+        The rate's (true state, given state) in that block's matrix; None for σ, which fills many cells.
+    estimate : float, default=0.0
+        The value to correct with.
+    evidence : {"none", "anchors", "pooled", "verified", "votes", "fixed"}, default="none"
+        What the estimate rests on; see ``NoiseEstimate.rates``.
+    curve : AnchorCurve or None, default=None
+        The errors counted among the anchors, which give the upper bound.
+    posterior : ndarray of shape (2, n_candidates) or None, default=None
+        Candidate values of the rate, and below them their probabilities. They give the lower bound.
+    verified : tuple of int, default=(0, 0)
+        The number of errors, and of verified cells that could have shown this error.
+    n_anchors : int, default=0
+        How many anchors or verified cells the rate was counted on.
+    ceiling : float, default=1.0
+        A cap on the upper bound from anchors. For σ it is the singular value, beyond which anchors cannot
+        tell σ from a smaller one.
+    disagreements : Disagreements or None, default=None
+        They bound the errors on hard rows, which anchors cannot see. Without them that bound is 1.
+    swapped : float, default=0.0
+        A lower bound on the rate, from the mix-ups that were found.
+    measured : Measurement or None, default=None
+        The prediction-powered measurement of the rate, which takes the place of the ``verified`` counts.
+    unverified : Rate or None, default=None
+        The same rate as it was estimated without the verified cells.
+    from_votes : tuple of float or None, default=None
+        The lower and the upper bound that several annotators' votes give, and their level.
+    """
+
+    target: Tag
+    parameter: str
+    block: int
+    cell: tuple[int, int] | None
+    estimate: float = 0.0
+    evidence: str = "none"
+    curve: AnchorCurve | None = None
+    posterior: NDArray[np.float64] | None = None
+    verified: tuple[int, int] = (0, 0)
+    n_anchors: int = 0
+    ceiling: float = 1.0
+    disagreements: Disagreements | None = None
+    swapped: float = 0.0
+    measured: Measurement | None = None
+    unverified: "Rate | None" = None
+    from_votes: tuple[float, float, float] | None = None
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """The rate's confidence interval, which always holds ``estimate``.
+
+        Parameters
+        ----------
+        level : float
+            Each bound fails with probability at most (1 − ``level``) / 2, if its assumptions hold.
+
+        Returns
+        -------
+        lower, upper : float
+        """
+        tail = (1 - level) / 2
+        if self.evidence == "fixed":
+            return self.estimate, self.estimate
+        if self.from_votes is not None:
+            *ends, own_level = self.from_votes
+            stretch = float(ndtri(tail) / ndtri((1 - own_level) / 2))
+            lower, upper = np.clip(self.estimate + stretch * (np.array(ends) - self.estimate), 0, 1)
+        elif self.evidence == "verified":
+            known = (0.0, 1.0) if self.unverified is None else self.unverified.overall_interval(level)
+            lower, upper = self.measurement.within(known, level)
+        else:
+            upper = (
+                self.ceiling if self.curve is None else min(self.curve.upper(1 - tail).min(), self.ceiling)
+            )
+            lower = (
+                0.0 if self.posterior is None or self.evidence == "none" else quantile(self.posterior, tail)
+            )
+            if self.curve is not None and self.estimate >= self.curve.bound:
+                # The posterior lay beyond the tag's own bound, so it says nothing of this side.
+                lower = min(lower, self.curve.lower(1 - tail))
+        return min(float(lower), self.estimate), max(float(upper), self.estimate)
+
+    def overall_interval(self, level: float) -> tuple[float, float]:
+        """The range of the rate over all rows, hard ones included.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level.
+
+        Returns
+        -------
+        lower, upper : float
+        """
+        lower, upper = self.interval(level)
+        if self.evidence in OVER_ALL_ROWS:
+            return lower, upper
+        upper = max(upper, 1.0 if self.disagreements is None else self.disagreements.rate_bound(level))
+        return min(max(lower, self.swapped), upper), upper
+
+    @property
+    def overall(self) -> float:
+        """The rate over all rows, or NaN if nothing measures it."""
+        return self.estimate if self.evidence in ("verified", "fixed") else np.nan
+
+    @property
+    def measurement(self) -> Measurement:
+        """What the verified cells alone say of the rate."""
+        errors, cells = self.verified
+        return self.measured or Measurement(errors / max(cells, 1), cells)
+
+    def contradicts_anchors(self, level: float) -> bool:
+        """Whether the verified cells' interval and the anchors' have no value in common.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level of both.
+
+        Returns
+        -------
+        bool
+        """
+        if self.evidence != "verified" or self.unverified is None:
+            return False
+        (lower, upper), (least, most) = self.measurement.interval(level), self.unverified.interval(level)
+        return lower > most or upper < least
+
+
+def quantile(posterior: NDArray[np.float64], share: float) -> float:
+    """A quantile of (values, probabilities), rounded down to stay on the safe side of a coarse grid."""
+    return float(np.interp(share, np.cumsum(posterior[1]), posterior[0]))
+
+
+def credence_of(rate: Rate, rates_of_tag: Sequence[Rate]) -> float:
+    """Of the errors that the rate implies, the share that is expected to be real."""
+    real = 1.0
+    if rate.posterior is not None and rate.evidence not in OVER_ALL_ROWS and rate.estimate > 0:
+        real = float(np.minimum(rate.posterior[0], rate.estimate) @ rate.posterior[1]) / rate.estimate
+    if rate.evidence != "none":
+        return real
+    if any(other.evidence != "none" for other in rates_of_tag):
+        return min(real, MOST_WITHOUT_EVIDENCE)
+    span = 1 - sum(other.estimate for other in rates_of_tag)
+    return min(real, float(np.interp(span, DOUBTFUL_SPANS, (LOWEST_LIMIT, MOST_WITHOUT_EVIDENCE))))

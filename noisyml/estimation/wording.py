@@ -1,0 +1,142 @@
+"""An estimate in words: how many labels are wrong, and what each figure assumes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from noisyml.estimation.errors import n_sampled_rows
+from noisyml.estimation.intervals import rows_to_verify
+from noisyml.labels import name_some
+
+if TYPE_CHECKING:
+    from noisyml.estimation.estimate import NoiseEstimate
+
+# Labels are called clean only if at most this share of them can be wrong, and no rate can be above the next.
+CLEAN_SHARE, CLEAN_RATE = 0.02, 0.15
+MOST_MIX_UPS = 5  # named in a note
+
+_NOTES = {
+    "verified": (
+        "verified: measured on the verified cells, over all rows. A model of the errors makes the figures "
+        "more precise, and they hold even if it is wrong, as long as the cells were drawn as you said."
+    ),
+    "votes": (
+        "votes: the rates of a single vote, from how the annotators agree with each other and with the "
+        "features. Errors that all of them share stay unseen until rows are verified."
+    ),
+    "anchors": (
+        "anchors: counted on the rows that the features make surest. The upper bound holds even if those "
+        "rows are not truly sure; the lower bound needs the anchor assumption, that they are. Both take "
+        "errors not to depend on the features."
+    ),
+    "pooled": (
+        "pooled: borrowed from the other tags. The upper bound is the tag's own and needs no anchor "
+        "assumption; the lower bound needs it, and that the tag is like the others."
+    ),
+    "fixed": "fixed: given in advance, not estimated.",
+}
+_OVERALL = (
+    "estimate, lower and upper are the rate of slips, which fall on any row alike. overall_lower and "
+    "overall_upper also allow for close calls on hard rows, which anchors cannot see: up to one error "
+    "wherever the out-of-fold classifier disagrees with a label."
+)
+
+
+def n_labels(estimate: "NoiseEstimate") -> int:
+    """The labels among which ``estimate.errors`` are counted."""
+    if estimate.votes is not None:
+        return int(estimate.votes.tags["n_votes"].sum())
+    return 0 if estimate.labels is None else np.count_nonzero(estimate.labels.known)
+
+
+def looks_clean(estimate: "NoiseEstimate") -> bool:
+    """Whether even the upper ends of the ranges are small."""
+    return (
+        estimate.labels is not None
+        and estimate.errors.upper <= CLEAN_SHARE * n_labels(estimate)
+        and estimate.rates["overall_upper"].max() <= CLEAN_RATE
+    )
+
+
+def headline(estimate: "NoiseEstimate") -> str:
+    """``estimate.headline``."""
+    if estimate.labels is None:
+        return "This estimate holds no labels, so the number of wrong ones needs a new estimate."
+    (point, lower, upper), total = estimate.errors, max(n_labels(estimate), 1)
+    kinds = {rate.evidence for rate in estimate.entries}
+    of_labels = f"of the {total:,} labels{' in the votes' if estimate.votes is not None else ''}"
+    ends, shares = f"{lower:,.0f} and {upper:,.0f}", f"{lower / total:.1%} to {upper / total:.1%}"
+    if kinds == {"fixed"}:
+        return f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.1%})."
+    if np.isnan(point):
+        sentences = [f"Between {ends} {of_labels} are wrong ({shares}).", _what_is_seen(estimate, kinds)]
+    else:
+        sentences = [
+            f"About {point:,.0f} {of_labels} are wrong: between {ends} ({shares}).",
+            f"That is measured on {n_sampled_rows(estimate):,} verified rows.",
+        ]
+        if estimate.errs_on_hard_rows:
+            sentences.append("They show close calls: errors fall on hard rows, which anchors cannot see.")
+    if looks_clean(estimate):
+        return " ".join([sentences[0], "Even the upper end is small, so there is little noise, if any."])
+    if rows := estimate.rows_to_check:
+        more = " more" if n_sampled_rows(estimate) else ""
+        sentences.append(f"Checking about {rows:,}{more} random rows would halve the range, or better.")
+    return " ".join(sentences)
+
+
+def _what_is_seen(estimate: "NoiseEstimate", kinds: set[str]) -> str:
+    if "votes" in kinds:
+        return "The range rests on how often the annotators disagree, with each other and with the features."
+    if kinds <= {"none", "fixed"} and not estimate.found_mix_ups:
+        return "The data cannot tell more: weak features look just like wrong labels."
+    seen = "slips and mix-ups" if estimate.found_mix_ups else "slips"
+    start = (
+        f"The lower end is the {seen} that the anchors measured, on the rows that the features make surest."
+        if estimate.errors.lower >= 1
+        else "The anchors, the rows that the features make surest, prove no slips."
+    )
+    return f"{start} They cannot see close calls on hard rows, which the upper end allows for."
+
+
+def notes(estimate: "NoiseEstimate") -> list[str]:
+    """``estimate.notes``."""
+    rates = estimate.entries
+    kinds = {rate.evidence for rate in rates}
+    found = [*_mix_ups(estimate), *_contradictions(estimate)]
+    if kinds & {"anchors", "pooled", "none"}:
+        found.append(_OVERALL)
+    found += [text for kind, text in _NOTES.items() if kind in kinds]
+    if any("->" in rate.parameter and rate.evidence in ("anchors", "pooled") for rate in rates):
+        found.append("For an entry of a free matrix, both bounds need the anchor assumption.")
+    if unsupported := list(dict.fromkeys(rate.target for rate in rates if rate.evidence == "none")):
+        found.append(
+            f"none: the data cannot tell a rate of {name_some(unsupported)}, so the estimate is only a "
+            "cautious value to correct with. Better features or more rows would help, and so would "
+            f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag "
+            "give its false-negative rate to ±0.1 (see rows_to_verify and Y_verified)."
+        )
+    if estimate.verified is not None and estimate.verified_sampling == "selected":
+        found.append("The verified cells were selected, not drawn at random, so they set no rate.")
+    return found
+
+
+def _mix_ups(estimate: "NoiseEstimate") -> list[str]:
+    tags, found = estimate.tags, estimate.found_mix_ups
+    named = [
+        f"{tags[one.column]!r} is given as {tags[one.given_as]!r} on {one.rate:.0%} of its rows"
+        for one in found[:MOST_MIX_UPS]
+    ]
+    more = f"; and {len(found) - MOST_MIX_UPS:,} more" if len(found) > MOST_MIX_UPS else ""
+    return [f"Mix-ups: {'; '.join(named)}{more}."] if found else []
+
+
+def _contradictions(estimate: "NoiseEstimate") -> list[str]:
+    contradicted = [rate.target for rate in estimate.entries if rate.contradicts_anchors(estimate.level)]
+    if not contradicted:
+        return []
+    return [
+        f"The verified rows contradict the anchors for {name_some(list(dict.fromkeys(contradicted)))}, and "
+        f"win. More errors than the anchors allow are close calls; fewer mean that the surest rows were not "
+        "truly sure."
+    ]

@@ -1,0 +1,106 @@
+"""A loss on the true labels, measured on verified rows. It needs no model of the noise.
+
+A small model guesses each true label from the given and the predicted one. Its expected loss is summed over
+all rows, and the verified rows' residuals take out whatever bias it has, as for the rates.
+"""
+
+import numpy as np
+
+from noisyml.estimation.stacking import to_logits
+from noisyml.estimation.verified.model import FIRST_DEVIATION
+from noisyml.estimation.verified.powered import Sample
+from noisyml.estimation.verified.regression import Cells, Prior, fit_shared
+from noisyml.labels import Labels
+from noisyml.labels.plan import Sampling
+from noisyml.losses import Loss
+from noisyml.losses.base import Array
+from noisyml.noise import IFN, NoiseModel
+from noisyml.noise.blocks import group_states
+
+GIVEN_LOGIT = 2.0  # the first guess: a given label is right about nine times in ten
+SHARED_DEVIATION = 1.0  # the first guess at how far that is off, for all tags together
+_KINDS = np.array([(given, predicted) for given in (-1, 0, 1) for predicted in (-1, 1)])  # 0 is unknown
+
+
+def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Array:
+    """Rows × tags: P(true = 1 | the given and the predicted label). A sampled cell is left out of its own."""
+    kind = 2 * (2 * labels.values + ~labels.known) + predicted.values  # its line in _KINDS
+    frequency = to_logits((labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1))
+
+    def cells(kinds: Array) -> Cells:
+        given, guess = _KINDS[kinds].transpose(2, 0, 1).astype(np.float64)
+        rarity = np.broadcast_to(frequency[:, None], given.shape)
+        own = np.stack([given > 0, given <= 0, guess / 2], axis=2)
+        shared = np.concatenate([np.eye(len(_KINDS))[kinds], rarity[:, :, None] / 2], axis=2)
+        return Cells(GIVEN_LOGIT * given + rarity * (given <= 0) / 2, shared, own)
+
+    sampled, weights = cells(kind[sample.rows].T), (sample.weights.T > 0).astype(np.float64)
+    shared_prior, own_prior = (
+        Prior(np.full(part.shape[2], deviation), np.zeros(part.shape[2], dtype=np.intp))
+        for part, deviation in ((sampled.shared, SHARED_DEVIATION), (sampled.own, FIRST_DEVIATION))
+    )
+    fit = fit_shared(sampled, sample.true.T, weights, shared_prior, own_prior)
+    by_kind = fit.probabilities(cells(np.tile(np.arange(len(_KINDS)), (labels.shape[1], 1))))
+    true = by_kind[np.arange(labels.shape[1]), kind]
+    true[sample.rows] = fit.probabilities(sampled, sample.true.T, weights).T
+    return true
+
+
+def measured_loss(
+    labels: Labels,
+    predicted: Labels,
+    verified: Labels,
+    sampling: Sampling,
+    noise: NoiseModel,
+    loss: Loss,
+    row_weights: Array | None,
+) -> tuple[float, float]:
+    """The mean loss over all rows, and its standard error. ``noise`` is used only for its groups."""
+    n_rows, everywhere = labels.shape[0], np.broadcast_to(True, labels.shape)
+    sample = Sample.of(verified, sampling, everywhere)
+    true = guess_true_labels(labels, predicted, sample) if sample.weights.any() else labels.values
+    if loss.is_per_tag:
+        guessed = loss.cell_losses(true, predicted.values)
+        seen = loss.cell_losses(sample.true.astype(np.float64), predicted.values[sample.rows])
+    else:  # only whole rows have a loss
+        whole = np.asarray(verified.known.all(axis=1, keepdims=True))
+        sample = Sample.of(Labels(verified.values[:, :1], whole, (0,)), sampling, everywhere[:, :1])
+        guessed = _set_losses(true, predicted.values, labels, noise, loss)
+        seen = _set_losses(verified.values[sample.rows], predicted.values[sample.rows], labels, noise, loss)
+    if not (n_verified := (sample.weights > 0).sum(axis=0)).min() > 1:
+        lacking = (
+            f"of the tag {labels.tags[n_verified.argmin()]!r}" if loss.is_per_tag else "in all their tags"
+        )
+        raise ValueError(
+            f"Y_verified has fewer than two rows that are checked {lacking}, so it measures no {loss.title}."
+        )
+
+    shares = np.full(n_rows, 1 / n_rows) if row_weights is None else row_weights / row_weights.sum()
+    own_shares, residuals = shares[sample.rows], seen - guessed[sample.rows]
+    by_row = guessed.mean(axis=1)
+    estimate = shares @ by_row + own_shares @ (sample.weights * residuals).mean(axis=1)
+    # Which rows were verified, and which rows are test rows at all: the variance has a part for each.
+    spread = np.sqrt(sample.weights * np.maximum(sample.weights - 1, 0))
+    variance = np.square(own_shares * (spread * residuals).mean(axis=1)).sum()
+    variance += sample.unseen(np.ones_like(residuals)).mean() / (n_rows * guessed.shape[1]) ** 2
+    deviations = by_row - estimate
+    known = np.square(deviations[sample.rows] + residuals.mean(axis=1)) - np.square(deviations[sample.rows])
+    between_rows = np.square(shares * deviations).sum() + np.square(own_shares) @ (
+        sample.weights.mean(axis=1) * known
+    )
+    unanswered = own_shares @ (sample.unanswered * np.abs(residuals).mean()).mean(axis=1)
+    return float(estimate), float(
+        np.sqrt(variance + max(between_rows, 0) * n_rows / (n_rows - 1) + unanswered**2)
+    )
+
+
+def _set_losses(true: Array, predicted: Array, labels: Labels, noise: NoiseModel, loss: Loss) -> Array:
+    """Rows × 1: the expected loss if the tags have these probabilities, group by group."""
+    blocks = (
+        noise.blocks
+        if all(block.is_group for block in noise.blocks)
+        else IFN(0, 0).for_tags(labels.tags).blocks
+    )
+    return loss.for_data(blocks, labels).expected(
+        blocks, group_states(blocks, true.astype(np.float64)), predicted
+    )[:, None]

@@ -1,0 +1,127 @@
+"""A planned review, and what each verified row counts for under any way of drawing them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml._state import Storable
+from noisyml.labels.core import Labels
+from noisyml.labels.names import name_some
+
+SAMPLINGS = ("random", "selected")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ReviewPlan(Storable):
+    """An order in which to check rows. Every first part of it is a sample with known inclusion probabilities.
+
+    ``plan_review`` makes one. Pass it as ``verified_sampling`` with the answers.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        Positions, in the order to check them.
+    weights : ndarray of float
+        How much each of those rows was favoured.
+    thresholds : ndarray of float
+        For each of those rows, the priority of the next one (0 after the last row of the data). If the
+        review stops there, a row's inclusion probability is min(1, weight / threshold).
+    n_rows : int
+        The number of rows in the data.
+    earlier_rows, earlier_weights : ndarray
+        The rows that were checked before this plan was made, and how many rows each stood for.
+    earlier_sample : int, default=0
+        How many of those had been drawn as a sample.
+    """
+
+    rows: NDArray[np.int64]
+    weights: NDArray[np.float64]
+    thresholds: NDArray[np.float64]
+    n_rows: int
+    earlier_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    earlier_weights: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    earlier_sample: int = 0
+
+    def inclusion(self, n_checked: int) -> NDArray[np.float64]:
+        """The inclusion probabilities of the plan's first rows, if the review stops after them.
+
+        Parameters
+        ----------
+        n_checked : int
+            How many rows were checked.
+
+        Returns
+        -------
+        ndarray of shape (n_checked,)
+        """
+        if not 0 <= n_checked <= len(self.rows):
+            raise ValueError(
+                f"n_checked must be from 0 to the plan's {len(self.rows):,} rows, not {n_checked}."
+            )
+        weights = self.weights[:n_checked]
+        return weights / np.maximum(weights, self.thresholds[n_checked - 1] if n_checked else 0)
+
+    def __repr__(self) -> str:
+        return f"<ReviewPlan: {len(self.rows):,} of {self.n_rows:,} rows>"
+
+
+Sampling: TypeAlias = str | ReviewPlan
+
+
+class SamplingWeights(NamedTuple):
+    """For each row: how many rows it stands for (0 unless checked or drawn), and whether it was sampled.
+
+    A row that was checked outside the sample stands for itself alone.
+    """
+
+    weights: NDArray[np.float64]
+    sampled: NDArray[np.bool_]
+
+
+def check_sampling(sampling: Sampling) -> None:
+    """Raise a ValueError unless ``sampling`` is one of ``SAMPLINGS``, or a plan."""
+    if not isinstance(sampling, ReviewPlan) and not (isinstance(sampling, str) and sampling in SAMPLINGS):
+        raise ValueError(
+            f"verified_sampling must be one of {name_some(SAMPLINGS)} or a plan from plan_review, not "
+            f"{sampling!r}."
+        )
+
+
+def sampling_weights(sampling: Sampling, verified: Labels) -> SamplingWeights:
+    """What the rows of ``verified`` count for, if they were chosen by ``sampling``."""
+    answered = np.asarray(verified.known.any(axis=1))
+    if isinstance(sampling, ReviewPlan):
+        return _planned_weights(sampling, answered)
+    if sampling == "selected":
+        return SamplingWeights(answered.astype(np.float64), np.zeros_like(answered))
+    return SamplingWeights(answered * len(answered) / max(1, np.count_nonzero(answered)), answered)
+
+
+def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
+    """The earlier rounds and this one each give an unbiased total. They are averaged by their sizes."""
+    if plan.n_rows != len(answered):
+        raise ValueError(
+            f"The plan was made for {plan.n_rows:,} rows, but the labels have {len(answered):,}."
+        )
+    # The review reached the place where answers are furthest ahead of gaps. Answers beyond it are strays.
+    lead = np.concatenate([[0], np.where(answered[plan.rows], 2, -1).cumsum()])
+    n_drawn = len(lead) - 1 - int(lead[::-1].argmax())
+    drawn = plan.rows[:n_drawn]
+    earlier_sample = plan.earlier_sample * bool(answered[plan.earlier_rows].any())
+    if n_drawn + earlier_sample == 0 and answered[plan.rows].any():
+        raise ValueError(
+            "Y_verified does not answer the first rows of the plan. Check plan.rows in their order, or say "
+            "how these rows were chosen with verified_sampling='random' or 'selected'."
+        )
+    share = (
+        1.0 if n_drawn and plan.thresholds[n_drawn - 1] == 0 else n_drawn / max(1, n_drawn + earlier_sample)
+    )
+    weights, sampled = answered.astype(np.float64), np.zeros_like(answered)
+    weights[drawn] = 1 + share * (1 / plan.inclusion(n_drawn) - 1)
+    sampled[drawn] = True
+    if earlier_sample:
+        weights[plan.earlier_rows] = 1 + (1 - share) * (plan.earlier_weights - 1)
+        sampled[plan.earlier_rows] = plan.earlier_weights > 1
+    return SamplingWeights(weights, sampled)

@@ -1,0 +1,98 @@
+"""Which rows to check, so that one hour both finds errors and measures them.
+
+This is priority sampling (Duffield, Lund and Thorup): each row's weight is divided by a uniform number, and
+the rows are listed by that priority. Wherever the list is cut, the next priority gives each row above the
+cut its inclusion probability.
+"""
+
+from numbers import Integral
+
+import numpy as np
+
+from noisyml._random import as_generator
+from noisyml._types import Seed
+from noisyml.diagnostics.label_errors import read_labels
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.posterior import Posterior
+from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
+from noisyml.labels.plan import sampling_weights
+from noisyml.losses.base import Array
+
+# These values are judgements, settled on three sets of real votes.
+EVEN_SHARE = 0.15  # of the weight is spread evenly, so that no row stands for too many others
+# Before any row is verified, anchors see no close calls. A label's chance of being wrong is then taken to be
+# at least this share of the chance that a second labeller would disagree.
+DISAGREEMENT_SHARE = 0.7
+_SALT = 16  # keeps the draw apart from any other that was made with the same integer seed
+
+
+def plan_review(
+    estimate: NoiseEstimate, Y: LabelsLike | Votes, n_to_check: int | None = None, random_state: Seed = None
+) -> ReviewPlan:
+    """Order the rows for checking: likely errors come early, and every first part is still a fair sample.
+
+    Check ``plan.rows`` in their order, stop anywhere, and pass the answers as ``Y_verified`` with
+    ``verified_sampling=plan``. For another round, plan from that estimate: its verified rows are left out
+    of the new plan and still count, so pass all answers with the newest plan.
+
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        The result of ``estimate_noise`` on these rows.
+    Y : LabelsLike or Votes
+        The given labels.
+    n_to_check : int, default=None
+        The most rows to list. None lists all that are not verified yet.
+    random_state : int, Generator or RandomState, default=None
+        Seeds the draw.
+
+    Returns
+    -------
+    ReviewPlan
+        ``rows`` holds positions, in the order to check them.
+
+    Examples
+    --------
+    >>> from noisyml import estimate_noise
+    >>> from noisyml.data import make_close_calls
+    >>> task = make_close_calls(1000, random_state=0)
+    >>> plan = plan_review(estimate_noise(task.X, task.Y, random_state=0), task.Y, 200, random_state=0)
+    >>> answers = np.full(task.Y.shape, np.nan)
+    >>> answers[plan.rows[:150]] = task.Y_true[plan.rows[:150]]
+    >>> errors = estimate_noise(task.X, task.Y, Y_verified=answers, verified_sampling=plan).errors
+    >>> bool(errors.lower < (task.Y != task.Y_true).sum() < errors.upper)
+    True
+    """
+    if n_to_check is not None and (not isinstance(n_to_check, Integral) or n_to_check < 0):
+        raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
+    labels, verified = read_labels(estimate, Y), estimate.verified
+    is_open, earlier = np.ones(estimate.n_rows, dtype=bool), {}
+    if verified is not None:
+        stands_for, sampled = sampling_weights(estimate.verified_sampling, verified)
+        is_open = stands_for == 0
+        earlier = {
+            "earlier_rows": np.flatnonzero(~is_open),
+            "earlier_weights": stands_for[~is_open],
+            "earlier_sample": int(sampled.sum()),
+        }
+    rows = np.flatnonzero(is_open)
+    weights = _worth(estimate, labels)[rows]
+    weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
+    generator = as_generator(random_state).integers(2**63), _SALT
+    priorities = weights / (1 - np.random.default_rng(generator).random(len(rows)))
+    order = np.argsort(-priorities, kind="stable")
+    thresholds = np.append(priorities[order], 0.0)[1:]
+    kept = order[:n_to_check]
+    return ReviewPlan(rows[kept], weights[kept], thresholds[:n_to_check], estimate.n_rows, **earlier)  # type: ignore[arg-type]
+
+
+def _worth(estimate: NoiseEstimate, labels: Labels) -> Array:
+    """Each row's expected errors, times what it adds to the spread of the miss rates."""
+    frequency = (labels.values.sum(axis=0) + 1) / (labels.known.sum(axis=0) + 2)
+    worth, proba = np.empty(labels.shape[0]), estimate.proba
+    for rows, wrong in Posterior.of(estimate, labels, proba, estimate.verified).chunks():
+        if proba is not None and estimate.learned is None:
+            wrong = np.maximum(wrong, DISAGREEMENT_SHARE * np.abs(labels.values[rows] - proba[rows]))
+        wrong = np.nan_to_num(wrong)
+        worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
+    return worth
