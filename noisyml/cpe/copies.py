@@ -90,7 +90,7 @@ def near_copy_groups(features: Features) -> NDArray[np.int64] | None:
     return groups[distinct_of] if groups.max() + 1 < len(first) else None
 
 
-def linked_groups(n_items: int, one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
+def _linked_groups(n_items: int, one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
     """Number the items so that those which a chain of links (``one[i]``, ``other[i]``) joins are equal."""
     links = sp.coo_matrix((np.ones(len(one), dtype=bool), (one, other)), (n_items, n_items))
     return sp.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
@@ -105,7 +105,7 @@ def _distinct_rows(features: Features) -> tuple[NDArray[np.intp], NDArray[np.int
 def _sketch(features: Features) -> NDArray[np.uint64]:
     """Rows × 4 words: on which side of each hyperplane through the mean the scaled row lies."""
     (n_rows, width), device = features.shape, features.device
-    scaling = Scaling.fit(features, torch.ones(n_rows, device=device))
+    scaling = Scaling.fit(features, torch.ones(n_rows, device=device), warn=False)
     n_directions = min(width, _DIRECTIONS)
     planes = np.random.default_rng(0).standard_normal((n_directions, _BITS), dtype=np.float32)
     direction = np.arange(width) % n_directions
@@ -164,10 +164,10 @@ def _near_groups(sketches: NDArray[np.uint64]) -> NDArray[np.int64]:
         near = distance < np.maximum(reach[one], reach[other])
         links.append((one[near], other[near], distance[near]))
     one, other, distance = (np.concatenate(parts) for parts in zip(*links, strict=True))
-    surroundings = linked_groups(n_rows, one, other)
+    surroundings = _linked_groups(n_rows, one, other)
     stands_apart = np.bincount(surroundings)[surroundings[one]] <= MAX_COPIES
     keep = stands_apart & (distance <= _MAX_DISTANCE)
-    return linked_groups(n_rows, one[keep], other[keep])
+    return _linked_groups(n_rows, one[keep], other[keep])
 
 
 def _chance(

@@ -1,7 +1,6 @@
 """Columns of text, categories and numbers become features."""
 
-from noisyml.cpe.copies import find_row_copies
 from noisyml.features.copies import differing_copies, find_copies
 from noisyml.features.featurizer import Featurizer
 
-__all__ = ["Featurizer", "differing_copies", "find_copies", "find_row_copies"]
+__all__ = ["Featurizer", "differing_copies", "find_copies"]

@@ -21,7 +21,6 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from noisyml.cpe.copies import linked_groups
 from noisyml.features.text import UNSPACED
 from noisyml.labels import LabelsLike, as_labels
 from noisyml.readers.dataset import cell_text
@@ -192,8 +191,11 @@ def _group_variants(pairs: NDArray[np.uint64], n_pairs: NDArray[np.int64]) -> ND
         close = (shared >= _MIN_SHARED_PAIRS) & (is_edited | (shared >= _SHARE_IF_EXTENDED * fewer))
         links.append((one[close], other[close], distance[close]))
     one, other, distance = (np.concatenate(parts) for parts in zip(*links, strict=True))
-    for longest in _LONGEST_LINKS:
-        groups = linked_groups(n_texts, one, other)
+    for longest in (*_LONGEST_LINKS, 0):
+        graph = sparse.coo_array((np.ones(len(one), dtype=bool), (one, other)), (n_texts, n_texts))
+        groups = sparse.csgraph.connected_components(graph, directed=False)[1]
         keep = (np.bincount(groups)[groups[one]] <= limit) | (distance < longest)
+        if keep.all():
+            break
         one, other, distance = one[keep], other[keep], distance[keep]
-    return linked_groups(n_texts, one, other)
+    return groups.astype(np.int64)

@@ -16,6 +16,7 @@ from noisyml._files import write_whole
 from noisyml._version import __version__
 
 FORMAT_VERSION = 2  # docs/model-file.md says what each version adds
+MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB
 
 
 def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
@@ -40,9 +41,12 @@ def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | No
         "format": "noisyml",
         "format_version": str(FORMAT_VERSION),
         "written_by": __version__,
-        "document": document,
         "crc32": _checksum(document, encoder.arrays),
     }
+    if len(document) <= MAX_HEADER_DOCUMENT:
+        header["document"] = document
+    else:
+        encoder.arrays["document"] = np.frombuffer(document.encode(), dtype=np.uint8)
     write_whole(path, safetensors.numpy.save(encoder.arrays, header))
 
 
@@ -67,16 +71,23 @@ def load(path: str | PathLike[str], module: Any = None) -> Any:
     from noisyml.storage.serialization import Decoder
 
     with _opened(path) as (file, header):
-        arrays = {name: file.get_tensor(name) for name in list(file.keys())}
-        if header["crc32"] != _checksum(header["document"], arrays):
+        document = _document(file, header)
+        arrays = {name: file.get_tensor(name) for name in list(file.keys()) if name != "document"}
+        if header["crc32"] != _checksum(document, arrays):
             raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
-        return Decoder(arrays, module).value(json.loads(header["document"])["model"])
+        return Decoder(arrays, module).value(json.loads(document)["model"])
 
 
 def read_metadata(path: str | PathLike[str]) -> dict[str, Any]:
     """The ``metadata`` that was passed to ``save``."""
-    with _opened(path) as (_, header):
-        return json.loads(header["document"])["metadata"]
+    with _opened(path) as (file, header):
+        return json.loads(_document(file, header))["metadata"]
+
+
+def _document(file: safetensors.safe_open, header: dict[str, str]) -> str:
+    if "document" in header:
+        return header["document"]
+    return file.get_tensor("document").tobytes().decode(errors="replace")
 
 
 @contextmanager
