@@ -1,18 +1,21 @@
 """What ``predict`` and ``evaluate`` share: a saved model, and reading data for it."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from noisyml.commands.inputs import Request, show_source
 from noisyml.features.featurizer import Featurizer
+from noisyml.features.pictures import picture_folder
 from noisyml.readers.dataset import in_percent
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.read import FORMAT_OPTIONS
 from noisyml.storage.model_file import load, read_metadata
 from noisyml.streaming.processes import Team
-from noisyml.streaming.sources import Source, open_source
+from noisyml.streaming.sources import Source, open_source, raw_features
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,30 @@ class SavedModel:
         options = {
             name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
         }
+        pictures = None if self.featurizer is None else self.featurizer.image_column_
+        columns = self.columns() if pictures is None else self._with_pictures(pictures, request, format)
         try:
-            source = open_source(
-                request.data, options | dict(request.reading) | self.columns(), team, cleanup
-            )
+            source = open_source(request.data, options | dict(request.reading) | columns, team, cleanup)
         except ValueError as error:
             message = str(error)
-            for name in self.columns():
+            for name in columns:
                 message = message.replace(f"{option(name)} names", "The model needs the column")
             raise ValueError(message) from None
         show_source(source, self.featurizer)
         if self.counts_in_percent:
             source.dataset = in_percent(source.dataset)
+        if self.featurizer is not None and pictures is not None:
+            self.featurizer.set_params(image_folder=picture_folder(request.data))
+            if not source.is_streamed:
+                X = pd.DataFrame(source.dataset.X).rename(columns={source.dataset.image_column: pictures})
+                source.dataset = replace(source.dataset, X=X, image_column=pictures)
+        if self.featurizer is not None and source.is_streamed:  # no single batch need look like the whole
+            self.featurizer.check_columns(raw_features(source.sample))
         return source
+
+    def _with_pictures(self, column: str, request: Request, format: str) -> dict[str, Any]:
+        """As :meth:`columns`, where the pictures may come as a folder, or in a column of another name."""
+        if format == "pictures":
+            return {}
+        others = [name for name in self.columns().get("features", ()) if name != column]
+        return self.columns() | {"features": others or None, "image": request.reading.get("image", column)}

@@ -1,6 +1,8 @@
-"""Columns of text, categories and numbers become features."""
+"""Columns of text, pictures, categories and numbers become features."""
 
+from noisyml.features.cache import cache_folder
 from noisyml.features.copies import differing_copies, find_copies
 from noisyml.features.featurizer import Featurizer
+from noisyml.features.pictures import thumbnail, thumbnail_uri
 
-__all__ = ["Featurizer", "differing_copies", "find_copies"]
+__all__ = ["Featurizer", "cache_folder", "differing_copies", "find_copies", "thumbnail", "thumbnail_uri"]

@@ -11,7 +11,7 @@ the noise.
 4. A chain of near-copies that grows large is a family of similar texts, and only its closest links are kept.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -83,6 +83,13 @@ def find_copies(texts: Iterable[object]) -> NDArray[np.int64]:
     is_stock_phrase = np.bincount(groups)[groups] > max(MAX_VARIANTS, _STOCK_PHRASE_SHARE * len(keys))
     alone = (n_pairs == 0) | is_stock_phrase
     return pd.factorize(np.where(alone, -1 - np.arange(len(keys)), groups))[0].astype(np.int64)
+
+
+def join_groups(groupings: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
+    """Number the rows as :func:`find_copies` does, so that those which any grouping joins are together."""
+    n_rows = len(groupings[0])
+    firsts = np.concatenate([np.unique(groups, return_index=True)[1][groups] for groups in groupings])
+    return pd.factorize(_linked(n_rows, np.tile(np.arange(n_rows), len(groupings)), firsts))[0]
 
 
 def differing_copies(groups: ArrayLike, Y: LabelsLike) -> pd.DataFrame:
@@ -192,10 +199,14 @@ def _group_variants(pairs: NDArray[np.uint64], n_pairs: NDArray[np.int64]) -> ND
         links.append((one[close], other[close], distance[close]))
     one, other, distance = (np.concatenate(parts) for parts in zip(*links, strict=True))
     for longest in (*_LONGEST_LINKS, 0):
-        graph = sparse.coo_array((np.ones(len(one), dtype=bool), (one, other)), (n_texts, n_texts))
-        groups = sparse.csgraph.connected_components(graph, directed=False)[1]
+        groups = _linked(n_texts, one, other)
         keep = (np.bincount(groups)[groups[one]] <= limit) | (distance < longest)
         if keep.all():
             break
         one, other, distance = one[keep], other[keep], distance[keep]
-    return groups.astype(np.int64)
+    return groups
+
+
+def _linked(n_items: int, one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
+    graph = sparse.coo_array((np.ones(len(one), dtype=bool), (one, other)), (n_items, n_items))
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)

@@ -1,40 +1,47 @@
-"""From raw columns of text, categories and numbers to a matrix of features."""
+"""From raw columns of text, pictures, categories and numbers to a matrix of features."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Self, TypeAlias
+from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from noisyml.features.copies import find_copies
-from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels, as_numbers, as_texts, find_kind
-from noisyml.features.text import embed, fit_vocabulary, tfidf
-from noisyml.labels.convert import unwrap
-from noisyml.labels.names import find_names, name_some, repeated
+from noisyml._types import PathLike
+from noisyml.features.changes import Profile
+from noisyml.features.copies import find_copies, join_groups
+from noisyml.features.embedding import EmbeddingMixin
+from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels, as_texts, find_kind
+from noisyml.features.numbers import fit_numbers, standardize
+from noisyml.features.pictures import picture_checksums
+from noisyml.features.profiles import describe_changes, profile_table
+from noisyml.features.tables import PlainTable, TableLike, as_table, with_times_and_vectors
+from noisyml.features.text import fit_vocabulary, tfidf
+from noisyml.labels.names import find_names, name_some, quote
 from noisyml.readers.columns import Names, select_columns
 from noisyml.readers.files import note, option
 
-TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[str, ArrayLike]
-_Table: TypeAlias = pd.DataFrame | sparse.csr_matrix
-
 TEXT_FEATURES = 24_000  # the most TF-IDF features, shared equally by the text columns
 CATEGORY_FEATURES = 6_000  # the most 0/1 features, shared equally by the category columns
+DENSE_LEVELS = 256  # with more 0/1 features of categories than this, and than of other columns, X is sparse
 _LEFT_OUT = {"constant": "the same value in every row", "id": "row ids, by the look of it"}
+_NAMED_CHANGES = 5  # the most columns whose change gets a warning of its own
 
 
-class Featurizer(TransformerMixin, BaseEstimator):
-    """Turn raw columns into float32 features: numbers first, then categories, then texts.
+class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
+    """Turn raw columns into float32 features: numbers first, then categories, texts and pictures.
 
-    A number becomes (x − mean) / sd, 0 in a gap, and a column with gaps gets a 0/1 column that marks
-    them. A category becomes one 0/1 column per frequent value. A text becomes TF-IDF weights of words, word
-    pairs and pieces of words, which makes the result sparse. Named columns that are constant or look like
-    row ids are left out, with a warning. A sparse matrix passes through, with 0 in its gaps.
+    A number, date or duration becomes (x − mean) / sd, 0 in a gap, and a column with gaps gets a 0/1 column
+    that marks them. A wild value counts as a gap, with a warning. A list of numbers gives a column for each.
+    A category becomes one 0/1 column per frequent value. A text becomes TF-IDF weights of words, word pairs
+    and pieces of words. Named columns that are constant or look like row ids are left out, with a warning.
+    A sparse matrix passes through, with 0 in its gaps.
 
     Parameters
     ----------
@@ -42,6 +49,13 @@ class Featurizer(TransformerMixin, BaseEstimator):
         The columns of free text. By default, those whose cells mostly have several words.
     encoder : str, default=None
         A sentence-transformers model, by name or folder, to embed texts in place of TF-IDF.
+    image : str, default=None
+        A column of paths of pictures. It needs the extra ``[image]``.
+    image_encoder : str, default=None
+        A vision model of transformers, by name or folder. None stands for facebook/dinov2-small.
+    image_folder : str or path-like, default=None
+        Where relative paths of pictures start; by default, the current folder. It may be set anew after
+        ``fit``, for pictures that lie elsewhere.
 
     Attributes
     ----------
@@ -53,6 +67,10 @@ class Featurizer(TransformerMixin, BaseEstimator):
         The columns used as texts.
     categories_ : dict
         The values of each column used as a category.
+    image_column_ : str or None
+        The column used as pictures.
+    profiles_ : dict
+        What each column looked like in ``fit``.
 
     Examples
     --------
@@ -64,9 +82,26 @@ class Featurizer(TransformerMixin, BaseEstimator):
     [-1.0, 0.0, 0.0, 1.0]
     """
 
-    def __init__(self, text: Names | None = None, encoder: str | None = None) -> None:
+    # What a Featurizer lacks that was saved before these existed.
+    is_sparse_ = False
+    profiles_: Mapping[str, Profile] = MappingProxyType({})
+    limits_: Mapping[str, list[float]] = MappingProxyType({})  # outside them, a column's values are wild
+    time_columns_: Sequence[str] = ()
+    vector_columns_: Mapping[str, int] = MappingProxyType({})  # with the lengths of their lists
+
+    def __init__(
+        self,
+        text: Names | None = None,
+        encoder: str | None = None,
+        image: str | None = None,
+        image_encoder: str | None = None,
+        image_folder: PathLike | None = None,
+    ) -> None:
         self.text = text
         self.encoder = encoder
+        self.image = image
+        self.image_encoder = image_encoder
+        self.image_folder = image_folder
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn each column's kind, and its scale, values or vocabulary.
@@ -83,18 +118,31 @@ class Featurizer(TransformerMixin, BaseEstimator):
         Featurizer
             This object, fitted.
         """
-        table, self.named_ = _as_table(X)
+        table, self.named_ = as_table(X)
         self.n_features_in_ = table.shape[1]
         self.passes_through_ = sparse.issparse(table)
         self.columns_ = [] if self.passes_through_ else list(table.columns)
-        kinds = self._find_kinds(table)
-        self._fit_numbers(table, [name for name, kind in kinds.items() if kind == "number"])
-        self._fit_categories(table, [name for name, kind in kinds.items() if kind == "category"])
-        self._fit_texts(table, [name for name, kind in kinds.items() if kind == "text"])
+        declared = self._declared_kinds()
+        undeclared = [name for name in self.columns_ if name not in declared]
+        table, self.time_columns_, self.vector_columns_ = with_times_and_vectors(
+            table, undeclared, dict.fromkeys(undeclared)
+        )
+        kinds = self._find_kinds(table, declared)
+        self.number_columns_, categories, texts, pictures = (
+            [name for name in kinds if kinds[name] == kind]
+            for kind in ("number", "category", "text", "image")
+        )
+        self.mean_, self.scale_, self.gap_columns_, self.limits_ = fit_numbers(table, self.number_columns_)
+        self._fit_categories(table, categories)
+        self._fit_texts(table, texts)
+        self._fit_encoders(table, pictures[0] if pictures else None)
+        n_levels = sum(map(len, self.categories_.values()))
+        self.is_sparse_ = n_levels > max(DENSE_LEVELS, len(self.number_columns_) + self.n_embedded_)
+        self.profiles_ = profile_table(table, self.number_columns_, self.categories_, texts)
         return self
 
     def transform(self, X: TableLike) -> NDArray[np.float32] | sparse.csr_matrix:
-        """Make the features.
+        """Make the features, and warn of columns that look unlike they did in ``fit``.
 
         Parameters
         ----------
@@ -104,27 +152,44 @@ class Featurizer(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray or sparse matrix of shape (n_rows, n_features_out)
-            Sparse if X is, or if a text becomes TF-IDF weights.
+            Sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
         """
-        check_is_fitted(self, "idf_")
         table = self._with_fitted_columns(X)
-        if self.passes_through_:
-            matrix = sparse.csr_matrix(table, dtype=np.float32, copy=True)
-            matrix.data[np.isnan(matrix.data)] = 0
-            return matrix
-        blocks = [
-            self._transform_numbers(table),
-            *(_one_hot(table[name], levels) for name, levels in self.categories_.items()),
-        ]
-        if self.encoder is not None:
-            blocks += [embed(as_texts(table[name]), self.encoder) for name in self.text_columns_]
-        elif self.text_columns_:
-            blocks = [*map(sparse.csr_matrix, blocks), *self._transform_texts(table)]
-            return sparse.hstack(blocks, format="csr", dtype=np.float32)
-        return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
+        self._warn_of_changes(table)
+        return self._features(table)
+
+    def transform_batch(self, X: TableLike) -> NDArray[np.float32] | sparse.csr_matrix:
+        """Make the features of a part of a table, which need not look like the whole.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_rows, n_features_out)
+            As from :meth:`transform`, without its warnings of changed columns.
+        """
+        return self._features(self._with_fitted_columns(X))
+
+    def check_columns(self, X: TableLike) -> dict[str, str]:
+        """Warn of the columns that look unlike they did in ``fit``, as :meth:`transform` does.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+
+        Returns
+        -------
+        dict
+            For each such column, how it differs.
+        """
+        return self._warn_of_changes(self._with_fitted_columns(X))
 
     def find_copies(self, X: TableLike) -> NDArray[np.int64] | None:
-        """Group the rows whose texts are copies or near-copies, whatever their other columns hold.
+        """Group the rows whose texts are copies or near-copies, or whose pictures are the same file.
 
         Parameters
         ----------
@@ -137,17 +202,22 @@ class Featurizer(TransformerMixin, BaseEstimator):
             A group number per row, to pass as ``row_groups``. None if no row has a copy.
         """
         check_is_fitted(self, "idf_")
-        if not self.text_columns_:
+        if not self.text_columns_ and self.image_column_ is None:
             return None
-        table = self._with_fitted_columns(X)
-        columns = [as_texts(table[name]) for name in self.text_columns_]
-        groups = find_copies(map(" ".join, zip(*columns, strict=True)))
+        table, groupings = self._with_fitted_columns(X), []
+        if columns := [as_texts(table[name]) for name in self.text_columns_]:
+            groupings.append(find_copies(map(" ".join, zip(*columns, strict=True))))
+        if (name := self.image_column_) is not None:
+            checksums = picture_checksums(as_texts(table[name]), self._found(self.image_folder), name)
+            groupings.append(find_copies(checksum.hex() for checksum in checksums))
+        groups = join_groups(groupings)
         return groups if groups.max() + 1 < len(groups) else None
 
     @property
     def used_columns(self) -> list[str]:
         """The columns that :meth:`transform` needs."""
-        return [*self.number_columns_, *self.categories_, *self.text_columns_]
+        source = {f"{name}[{at}]": name for name, size in self.vector_columns_.items() for at in range(size)}
+        return list(dict.fromkeys(source.get(name, name) for name in self._expanded_columns))
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
@@ -179,7 +249,9 @@ class Featurizer(TransformerMixin, BaseEstimator):
                 names += [f"{name}: {term}" for term in self.terms_[name]]
                 names += [f"{name}~{piece}" for piece in self.pieces_[name]]
             else:
-                names += [f"{name}[{at}]" for at in range(embed([""], self.encoder).shape[1])]
+                names += [f"{name}[{at}]" for at in range(self._embed_texts([""]).shape[1])]
+        if self.image_column_ is not None:
+            names += [f"{self.image_column_}[{at}]" for at in range(self.image_width_)]
         return np.array(names, dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
@@ -189,14 +261,31 @@ class Featurizer(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _find_kinds(self, X: _Table) -> dict[str, str]:
-        unnamed_text = self.text is not None and not self.named_ and len(self.columns_) == 1
-        texts = self.columns_ if unnamed_text else select_columns(self.text, self.columns_, "text")
-        kinds = {name: "text" if name in texts else find_kind(X[name], self.named_) for name in self.columns_}
+    @property
+    def _expanded_columns(self) -> list[str]:
+        pictures = [] if self.image_column_ is None else [self.image_column_]
+        return [*self.number_columns_, *self.categories_, *self.text_columns_, *pictures]
+
+    def _declared_kinds(self) -> dict[str, str]:
+        """The columns that the parameters name. A single column without a name is the one that is meant."""
+        kinds: dict[str, str] = {}
+        for kind, names in (("text", self.text), ("image", self.image)):
+            is_only = names is not None and not self.named_ and len(self.columns_) == 1
+            chosen = self.columns_ if is_only else select_columns(names, self.columns_, kind)
+            if kind == "image" and (len(chosen) > 1 or kinds.keys() & chosen):
+                raise ValueError(f"{option('image')} must name one column, which is no text.")
+            kinds |= dict.fromkeys(chosen, kind)
+        if self.image_encoder is not None and self.image is None:
+            raise ValueError(f"{option('image_encoder')} is set. Name the pictures with {option('image')}.")
+        return kinds
+
+    def _find_kinds(self, X: PlainTable, declared: dict[str, str]) -> dict[str, str]:
+        names = [] if self.passes_through_ else X.columns
+        kinds = {name: declared.get(name) or find_kind(X[name], self.named_) for name in names}
         if kinds and set(kinds.values()) <= set(_LEFT_OUT):
             raise ValueError(
                 f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a "
-                f"row id. Name columns of text with {option('text')}."
+                f"row id. Name columns of text with {option('text')}, or of pictures with {option('image')}."
             )
         for kind, reason in _LEFT_OUT.items():
             if names := [name for name in kinds if kinds[name] == kind]:
@@ -206,28 +295,6 @@ class Featurizer(TransformerMixin, BaseEstimator):
                 f"{option('encoder')} is set, but no column is text. Name one with {option('text')}."
             )
         return kinds
-
-    def _fit_numbers(self, X: pd.DataFrame, names: list[str]) -> None:
-        self.number_columns_, self.gap_columns_ = names, []
-        self.mean_, self.scale_ = np.zeros(len(names)), np.ones(len(names))
-        for at, name in enumerate(names):
-            numbers = as_numbers(X[name])
-            present = numbers[~np.isnan(numbers)]
-            if len(present) < len(numbers):
-                self.gap_columns_.append(name)
-            if len(present):
-                self.mean_[at], self.scale_[at] = present.mean(), present.std() if np.ptp(present) else 1
-
-    def _transform_numbers(self, X: pd.DataFrame) -> NDArray[np.float32]:
-        width = len(self.number_columns_)
-        gap_at = {name: width + at for at, name in enumerate(self.gap_columns_)}
-        result = np.empty((len(X), width + len(gap_at)), dtype=np.float32)
-        for at, name in enumerate(self.number_columns_):
-            numbers = as_numbers(X[name])
-            result[:, at] = np.nan_to_num((numbers - self.mean_[at]) / self.scale_[at])
-            if name in gap_at:
-                result[:, gap_at[name]] = np.isnan(numbers)
-        return result
 
     def _fit_categories(self, X: pd.DataFrame, names: list[str]) -> None:
         most = int(np.clip(CATEGORY_FEATURES // max(len(names), 1), 2, LEVELS_PER_COLUMN))
@@ -264,50 +331,62 @@ class Featurizer(TransformerMixin, BaseEstimator):
             for name, idf in zip(self.text_columns_, np.split(self.idf_, ends[:-1]), strict=True)
         ]
 
-    def _with_fitted_columns(self, given: TableLike) -> _Table:
-        """The table with its columns named as in ``fit``."""
-        X, named = _as_table(given)
+    def _features(self, X: PlainTable) -> NDArray[np.float32] | sparse.csr_matrix:
+        if self.passes_through_:
+            matrix = sparse.csr_matrix(X, dtype=np.float32, copy=True)
+            matrix.data[np.isnan(matrix.data)] = 0
+            return matrix
+        blocks = [
+            standardize(X, self.number_columns_, self.mean_, self.scale_, self.gap_columns_, self.limits_),
+            *(_one_hot(X[name], levels) for name, levels in self.categories_.items()),
+        ]
+        has_tfidf = bool(self.text_columns_) and self.encoder is None
+        if has_tfidf:
+            blocks += self._transform_texts(X)
+        else:
+            blocks += [self._embed_texts(as_texts(X[name])) for name in self.text_columns_]
+        if self.image_column_ is not None:
+            blocks.append(self._transform_pictures(X[self.image_column_]))
+        if has_tfidf or self.is_sparse_:
+            return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr", dtype=np.float32)
+        return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
+
+    def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:
+        changes = describe_changes(X, self.profiles_, self.categories_, self.limits_)
+        for name in list(changes)[:_NAMED_CHANGES]:
+            note(f"Column {quote(name)} looks unlike it did in training: {changes[name]}.")
+        if others := list(changes)[_NAMED_CHANGES:]:
+            note(f"More columns look unlike they did in training: {name_some(others, 20)}.")
+        return changes
+
+    def _with_fitted_columns(self, given: TableLike) -> PlainTable:
+        """The table with its columns named and typed as in ``fit``."""
+        check_is_fitted(self, "idf_")
+        X, named = as_table(given)
         if named and self.named_:
-            found = find_names(self.used_columns, list(X.columns))
-            if lacking := [name for name, at in zip(self.used_columns, found, strict=True) if at is None]:
-                raise ValueError(
-                    f"X lacks the column {name_some(lacking)} that was used in fit. It has "
-                    f"{name_some(X.columns, 15)}."
-                )
-            return X.iloc[:, found].set_axis(self.used_columns, axis=1)
-        if X.shape[1] != self.n_features_in_:
+            # A file's lists of numbers arrive as a column for each number.
+            lacks_lists = None in find_names(self.vector_columns_, list(X.columns))
+            X = _select(X, self._expanded_columns if lacks_lists else self.used_columns)
+        elif X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but Featurizer is expecting {self.n_features_in_} features "
                 "as input."
             )
-        if self.passes_through_:
-            return X
-        return (pd.DataFrame(X.toarray()) if sparse.issparse(X) else X).set_axis(self.columns_, axis=1)
+        elif self.passes_through_:
+            return sparse.csr_matrix(X, dtype=np.float32)
+        else:
+            X = (pd.DataFrame(X.toarray()) if sparse.issparse(X) else X).set_axis(self.columns_, axis=1)
+        return with_times_and_vectors(X, self.time_columns_, self.vector_columns_)[0]
 
 
-def _as_table(given: TableLike) -> tuple[_Table, bool]:
-    """A DataFrame or a sparse matrix, and whether its columns came with names."""
-    X = unwrap(given)
-    if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], dict)):
-        X = pd.DataFrame(X)
-    if isinstance(X, pd.Series):
-        X = X.to_frame()
-    if isinstance(X, pd.DataFrame):
-        if 0 in X.shape:
-            raise ValueError(f"X has the shape {X.shape}. Give at least one row and one column.")
-        if not any(isinstance(name, str) for name in X.columns):
-            return X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1), False
-        if twice := repeated(map(str, X.columns)):
-            raise ValueError(f"More than one column of X is named {name_some(twice)}. Rename them.")
-        return X.rename(columns=str), True
-    if not sparse.issparse(X):
-        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
-        if X.ndim == 1 and any(isinstance(cell, str) for cell in X):
-            X = X.reshape(-1, 1)
-    X = check_array(
-        X, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan" if sparse.issparse(X) else False
-    )
-    return (X, False) if sparse.issparse(X) else _as_table(pd.DataFrame(X))
+def _select(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    found = find_names(names, list(X.columns))
+    if lacking := [name for name, at in zip(names, found, strict=True) if at is None]:
+        raise ValueError(
+            f"X lacks the column {name_some(lacking)} that was used in fit. It has "
+            f"{name_some(X.columns, 15)}."
+        )
+    return X.iloc[:, found].set_axis(names, axis=1)
 
 
 def _one_hot(column: pd.Series, levels: Sequence[str]) -> sparse.csr_matrix:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml.features.tables import as_times
 from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_key
@@ -25,10 +26,17 @@ def as_texts(column: pd.Series) -> list[str]:
 def as_numbers(column: pd.Series) -> NDArray[np.float64]:
     """Each cell as a number, NaN in a gap; times count in seconds."""
     if column.dtype.kind in "Mm":
-        origin = pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
-        column = (column - origin).dt.total_seconds()
+        times = as_times(column)
+        assert times is not None
+        values = (times.dt.tz_convert(None) if getattr(times.dtype, "tz", None) else times).to_numpy()
+        return (values - np.zeros((), dtype=values.dtype)) / np.timedelta64(1, "s")
     numbers = read_numbers(column, lambda row: describe_row(row, column.index), ".", required=True)
     return np.asarray(numbers, dtype=np.float64)
+
+
+def measure_of(column: pd.Series) -> str:
+    """What a column of numbers counts: "numbers", "dates" or "durations"."""
+    return {"M": "dates", "m": "durations"}.get(column.dtype.kind, "numbers")
 
 
 def as_levels(column: pd.Series) -> list[str]:

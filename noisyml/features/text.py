@@ -4,9 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-if TYPE_CHECKING:
-    from sentence_transformers import SentenceTransformer
+from noisyml.features.encoders import embed_texts, text_model
 
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters: scripts that put no spaces between words.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
@@ -105,25 +103,6 @@ def _weigh(counts: sparse.csr_matrix, idf: NDArray[np.float32]) -> sparse.csr_ma
     return normalize(counts, copy=False) if counts.nnz else counts
 
 
-@lru_cache(maxsize=1)
-def _load_encoder(name: str) -> "SentenceTransformer":
-    try:
-        from sentence_transformers import SentenceTransformer
-    except ImportError as error:
-        raise ImportError(
-            "encoder= (--encoder) needs the package sentence-transformers. Install noisyml with its extra "
-            "[text], or leave the option out to use TF-IDF."
-        ) from error
-    try:
-        return SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"The encoder {name!r} could not be loaded. Give the name or folder of a sentence-transformers "
-            f"model with safetensors weights, and check the connection. {str(error).splitlines()[0]}"
-        ) from error
-
-
 def embed(texts: Sequence[str], encoder: str) -> NDArray[np.float32]:
-    """Texts × dimensions, each row of length 1."""
-    vectors = _load_encoder(encoder).encode(list(texts), normalize_embeddings=True, show_progress_bar=False)
-    return np.asarray(vectors, dtype=np.float32)
+    """Texts × dimensions, each row of length 1, from the sentence-transformers model of this name."""
+    return embed_texts(texts, text_model(encoder))

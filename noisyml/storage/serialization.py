@@ -76,6 +76,8 @@ class Encoder:
     def value(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
+        if isinstance(value, Path):
+            value = str(value)
         if isinstance(value, float) and not math.isfinite(value):
             return {"kind": "float", "value": str(value)}
         if value is None or isinstance(value, bool | int | float | str):

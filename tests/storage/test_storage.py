@@ -111,3 +111,12 @@ def test_a_bad_file_gets_a_clear_error(spoil, message, path):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ValueError, match=message):
         load(path)
+
+
+def test_a_description_too_long_for_the_header_is_saved(tmp_path):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = NoisyClassifier(noise=None).fit(X, X > 0)
+    model.ids_ = [f"{at:01000}" for at in range(101_000)]  # over safetensors' limit of 100 MB
+    save(model, tmp_path / "long.noisyml", metadata={"a": 1})
+    assert load(tmp_path / "long.noisyml").ids_ == model.ids_
+    assert read_metadata(tmp_path / "long.noisyml") == {"a": 1}

@@ -20,7 +20,9 @@ SHOWS_PROGRESS = True
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=path, metavar="MODEL", help="a saved model")
-    parser.add_argument("data", type=path, metavar="DATA", help="rows with the model's columns, in any order")
+    parser.add_argument(
+        "data", type=path, metavar="DATA", help="rows with the model's columns, or a folder of pictures"
+    )
     parser.add_argument(
         "--out", type=path, required=True, metavar="FILE", help="a .csv, .tsv, .jsonl or .parquet file"
     )
