@@ -28,6 +28,8 @@ def cell_text(cell: object) -> str:
     """A cell as text: "" if it is empty, and the items of a list joined by spaces."""
     if isinstance(cell, list | tuple | np.ndarray):
         return " ".join(map(cell_text, cell))
+    if isinstance(cell, bytes):  # such as a UUID; the readers have decoded all that is text
+        return cell.hex()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return "" if is_missing(cell) or cell is pd.NaT else str(cell)

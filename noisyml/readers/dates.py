@@ -32,9 +32,9 @@ _DURATION = re.compile(
     r"(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6}):(?P<minute>[0-5]\d):(?P<second>[0-5]\d(?:\.\d+)?)"
 )
 _DAY_AND_MONTH = re.compile(rf"\d\d?[-. ]+({'|'.join(_MONTHS)})|({'|'.join(_MONTHS)})-\d\d", re.IGNORECASE)
-_MAY_BE_DATE = re.compile(r"\d[-/.:]\d\d?[-/.:]\d|[a-z.][- ]\d\d?,? ?\d", re.IGNORECASE)  # a quick first look
+_MAY_BE_DATE = re.compile(r"\d[-/.:]\d\d?[-/.:]\d|[a-z]{3}", re.IGNORECASE)  # a quick first look
 _FIRST_SHORT_YEAR = 1969  # as in POSIX: the years 69 to 99 are of the last century, and 00 to 68 of this
-_SAMPLE_CELLS = 200  # a column of text is given up if none of this many cells could be a date
+_SAMPLE_CELLS = 200  # a column of text is given up if none of this many cells is a date
 
 Moment = datetime | timedelta
 
@@ -53,7 +53,7 @@ def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | No
     is_typed = column.dtype == object and any(isinstance(cell, date | time | timedelta) for cell in column)
     spread = column.iloc[:: 1 + len(column) // _SAMPLE_CELLS].tolist()
     sample = [cell for cell in spread if not is_gap(cell)] or distinct_cells(column)[1][:_SAMPLE_CELLS]
-    if not is_typed and not any(isinstance(cell, str) and _MAY_BE_DATE.search(cell[:40]) for cell in sample):
+    if not is_typed and not any(isinstance(cell, str) and _moment(cell, None) is not None for cell in sample):
         return None
     codes, cells = distinct_cells(column)
     texts = [cell.strip() for cell in cells if isinstance(cell, str)]
@@ -96,7 +96,7 @@ def _is_day_first(texts: Sequence[str]) -> bool | None:
     return None
 
 
-def _moment(cell: object, is_day_first: bool) -> Moment | None:
+def _moment(cell: object, is_day_first: bool | None) -> Moment | None:
     if cell is pd.NaT:
         return None
     if isinstance(cell, datetime):
@@ -107,10 +107,12 @@ def _moment(cell: object, is_day_first: bool) -> Moment | None:
         return datetime.combine(date.min, cell.replace(tzinfo=None)) - datetime.min
     if isinstance(cell, timedelta):
         return cell
+    if not (isinstance(cell, str) and _MAY_BE_DATE.search(cell)):
+        return None
     with suppress(ValueError, OverflowError):  # such as the 31st of February
-        if isinstance(cell, str) and (match := _DURATION.fullmatch(cell.strip())):
+        if match := _DURATION.fullmatch(cell.strip()):
             return _clock(match.groupdict())
-        if isinstance(cell, str) and (match := _match(cell.strip())):
+        if match := _match(cell.strip()):
             return _written_date(match.groupdict(), is_day_first)
     return None
 
@@ -124,8 +126,9 @@ def _clock(parts: dict[str, str]) -> timedelta:
     return timedelta(days=days, hours=hour, minutes=minute, seconds=second)
 
 
-def _written_date(parts: dict[str, str], is_day_first: bool) -> datetime:
+def _written_date(parts: dict[str, str], is_day_first: bool | None) -> datetime:
     if "first" in parts:
+        is_day_first = int(parts["first"]) > len(_MONTHS) if is_day_first is None else is_day_first
         order = ("day", "month") if is_day_first else ("month", "day")
         parts |= dict(zip(order, (parts["first"], parts["other"]), strict=True))
     year, month = int(parts["year"]), parts["month"].lower()

@@ -115,16 +115,16 @@ def _unpack(path: Path, max_bytes: int | None = None) -> bytes:
 def _find_encoding(data: bytes, path: Path) -> str:
     matches = from_bytes(
         data,
-        cp_isolation=_ENCODINGS,
+        cp_isolation=_ENCODINGS if b"\0" in data else ["utf_8", "cp1252"],  # UTF-16 has zero bytes
         steps=1,
         chunk_size=_JUDGED_BYTES,
         threshold=math.inf,  # a table is no prose, and is not refused for its many signs
         preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
     )
-    # Windows-1252 decodes nearly anything, and may score better; but UTF-8 is rarely valid by chance.
-    match = matches.best()
-    if match is not None and match.encoding == "cp1252":
-        match = next((each for each in matches if each.encoding == "utf_8"), match)
+    # Windows-1252 may score better, but UTF-8 is rarely valid by chance.
+    match = (
+        matches.best() if b"\0" in data else min(matches, key=lambda m: m.encoding != "utf_8", default=None)
+    )
     if match is None:
         raise ValueError(
             f"The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set {option('encoding')}."
@@ -213,18 +213,21 @@ def find_format(path: Path, format: str | None = None) -> str:
     start = _unpack(path, _CHUNK_BYTES)
     if found := next((name for mark, name in STARTS.items() if start.startswith(mark)), None):
         return found
-    refuse_by_suffix(suffix)
+    if start.startswith(b"PK") and re.search(rb"xl/(workbook|worksheets)", start) and suffix != ".xlsb":
+        return "xlsx"
     lines = _first_lines(start)
+    if suffix != ".xls" or not _is_delimited(lines):  # web sites give that name to tab-separated text
+        refuse_by_suffix(suffix)
     first = next((line for line in lines if line[:1] not in b"#%"), b"")
     if first.startswith(_FASTTEXT) and not re.search(rb"[,;]" + _FASTTEXT, first):
         return "fasttext"
+    if first.lower().startswith(b"@relation"):
+        return "arff"
+    if re.match(rb'\[?\s*\{\s*"[^"]*"\s*:' if named else rb"\[?\s*\{|\[$", first):
+        return "jsonl"
     if named == "csv":
         return named
     refuse_by_start(start)
-    if first.lower().startswith(b"@relation"):
-        return "arff"
-    if re.match(rb"\[?\s*\{|\[$", first):
-        return "jsonl"
     if any(re.search(rb"(^|\s)" + _FASTTEXT, line) for line in lines[:_SNIFFED_LINES]) and (
         _FASTTEXT in first or not _is_delimited(lines)
     ):
@@ -265,12 +268,12 @@ def _is_one_sparse_matrix(path: Path) -> bool:
 
 
 def _folder_format(folder: Path) -> str:
-    """Parquet's files decide; else pictures or Arrow's files, whichever there are more of."""
+    """Parquet, pictures or Arrow, whichever there are most files of."""
     counts: Counter[str] = Counter()
     for file in files_below(folder):
         suffix = file.suffix.lower()
         counts["pictures" if suffix in PICTURE_SUFFIXES else SUFFIXES.get(suffix, "other")] += 1
-        if counts["parquet"] > counts["pictures"] or counts["pictures"] > _SNIFFED_LINES:
+        if max(counts["parquet"], counts["pictures"]) > _SNIFFED_LINES:
             break
     format = max(("parquet", "pictures", "arrow"), key=counts.__getitem__)
     if counts and not counts[format] and not counts["other"]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from noisyml.labels.names import name_key
 from noisyml.readers.cells import cell_text
-from noisyml.readers.columns import MissingColumnError
+from noisyml.readers.columns import LABEL_COLUMNS, MissingColumnError
 from noisyml.readers.files import NO_HEADER, note
 from noisyml.readers.table import SAMPLE_ROWS, Table
 
@@ -54,9 +54,23 @@ def doubting_header(table: Table) -> Iterator[None]:
             cause = re.split(r" Did you mean | The columns are ", str(error))[0]
             raise ValueError(f"{cause} Line {table.header_line} looks like data. {remedy}") from None
         raise ValueError(f"{error} If these are data, set {NO_HEADER}.") from None
+    _warn_of_header_as_row(table)
     votes = _votes_for_data(table)
     if votes and 2 * sum(votes) > len(votes):
         note(
             f"{table.path.name}: line {table.header_line} is read as the column names, but looks like data. "
             f"{remedy}"
+        )
+
+
+def _warn_of_header_as_row(table: Table) -> None:
+    """The reverse: the file is said to have no column names, but starts with them, or with a title."""
+    if table.header_line is not None or table.format not in ("csv", "xlsx") or len(table.frame) < 2:
+        return
+    first = [key for cell in table.frame.iloc[0].tolist() if (key := name_key(cell_text(cell)))]
+    is_title = len(first) == 1 < table.frame.shape[1] and table.lines[1] > table.lines[0] + 1
+    if is_title or set(first) & {*LABEL_COLUMNS, "text", "id"}:
+        note(
+            f"{table.path.name}: {table.where(0)} looks like a title or column names, but is read as data "
+            f"because of {NO_HEADER}."
         )

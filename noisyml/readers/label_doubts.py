@@ -95,6 +95,8 @@ def _words_for_nothing(labels: Labels, by_pattern: bool) -> list[Tag]:
     spoken = [name_key(tag).replace("_", " ").strip() or "_" for tag in labels.tags]
     counts = labels.values.sum(axis=0, dtype=np.int64)
     words = [at for at, text in enumerate(spoken) if counts[at] and _MEANS_NOTHING.fullmatch(text)]
+    if sum(cell_value(text) in (0, 1) or text.isdecimal() for text in spoken) == 1 < len(spoken):
+        words += [at for at, text in enumerate(spoken) if text in ("0", "false")]  # as formulas show nothing
     sizes = labels.values.sum(axis=1, dtype=np.int64)
     n_mixed = np.count_nonzero(sizes > 1)
     if not words and n_mixed:  # with one class per row, "normal" is a class like any other
@@ -105,7 +107,8 @@ def _words_for_nothing(labels: Labels, by_pattern: bool) -> list[Tag]:
                 words += [at] * bool(not has_empty_rows and (is_alone[at] or text.startswith("no finding")))
         if by_pattern and not words and not has_empty_rows and is_alone.any():
             odd = np.flatnonzero(is_alone & is_no_chance(counts, len(sizes) - n_mixed, len(sizes)))
-            words = odd.tolist() if len(odd) == 1 else []
+            # A number is a class like the others, unless it is 0.
+            words = [at for at in odd.tolist() if len(odd) == 1 and not re.fullmatch(r"[1-9]\d*", spoken[at])]
     return [labels.tags[at] for at in words]
 
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from noisyml.labels import Labels
 from noisyml.labels.core import all_known
+from noisyml.labels.matrix import UNKNOWN_WORDS
 from noisyml.labels.names import quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.cells import cell_text, is_error, keyed_cells
@@ -79,7 +80,7 @@ def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -
     cells = {}
     for name in columns:
         codes, keys = keyed_cells(table.frame[name])
-        filled = np.flatnonzero(np.array([key != "" for key in keys])[codes])
+        filled = np.flatnonzero(np.array([key not in UNKNOWN_WORDS for key in keys])[codes])
         chosen = firsts.copy()
         rows, earliest = np.unique(grouping.rows[filled], return_index=True)
         chosen[rows] = filled[earliest]

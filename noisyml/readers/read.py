@@ -154,13 +154,15 @@ def read_dataset(
     (['billing', 'delivery'], [[0, 1], [1, 1]])
     """
     options = _set_options(**{name: value for name, value in locals().items() if name != "path"})
+    if not header:  # the columns' names are numbers, and may be given as such
+        options |= {name: str(options[name]) for name in COLUMN_OPTIONS if isinstance(options.get(name), int)}
     path = Path(path).expanduser()
     with naming(path):
         format = find_format(path, format)
         check_options(format, **options)
         if format not in TABLE_FORMATS:
             return with_options(_read_other(path, format, options), options)
-        _refuse_count_or_file(labels)
+        _refuse_count_or_file(options.get("labels"))
     try:
         return with_options(_read_table_format(path, format, options), options)
     except ValueError:

@@ -21,7 +21,10 @@ _SKIPPED = re.compile(
     r"(un|not[ _]?)(labell?ed|annotated|reviewed|checked)"
 )
 _ANNOTATORS = re.compile(r"(?<![a-z])(annotator|rater|worker|labell?er|coder|reviewer|judge|completed_by)")
-_MOST_COLUMNS = 60  # in a wider table, the features are measurements and are not looked at
+_KEYS = re.compile(r"(^|[\W_])(id|key|text|doc|document|item|image|file|filename|path|name|url)$")
+_MOST_FEATURES = 4  # later features are looked at only if they have few values, or are named like a key
+_MOST_COLUMNS = 200  # and in a wider table than this, not at all
+_NEARLY_ALL = 0.9  # of the rows that a word calls skipped, this share without tags shows that it means it
 _MOST_STATES = 12  # a column with more values than this is no status, though its empty cells may be one
 _GLANCE = 200  # how many of the distinct cells of a column show what it holds
 _SHARE_OF_EXTRA_LINES = 0.02  # fewer repeated lines than this are duplicates, and not the file's layout
@@ -31,11 +34,15 @@ _EXPECTED_REPEATS = 8  # lines that share a value should by chance repeat a tag 
 
 def _candidates(table: Table, roles: Roles) -> Iterator[tuple[str, pd.Series]]:
     """The columns that could hold a status or a key."""
+    features = set(roles.features[_MOST_FEATURES:]) - set(roles.text)
     others = [name for name in table.frame.columns if name not in roles.labels]
-    measured = set(roles.features) - set(roles.text) if len(others) > _MOST_COLUMNS else set()
-    for name in others:
-        if name not in measured and not isinstance(table.frame[name].iloc[0], list | dict | np.ndarray):
-            yield name, table.frame[name]
+    for name in others if len(others) <= _MOST_COLUMNS else [each for each in others if each not in features]:
+        column = table.frame[name]
+        glance = column.iloc[:_GLANCE]
+        if any(isinstance(cell, list | dict | np.ndarray) for cell in glance.tolist()):
+            continue
+        if name not in features or glance.nunique() <= _MOST_STATES or _KEYS.search(name_key(name)):
+            yield name, column
 
 
 def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
@@ -51,9 +58,10 @@ def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
         if (code := _marking_value(name, codes, cells, is_empty, tags, name in roles.features)) is not None:
             texts = [cell_text(cell).strip() for cell in cells]
             note(
-                f"{table.path.name}: all {(codes == code).sum():,} rows where {quote(name)} is "
-                f"{quote(texts[code])} have no tags. If they were skipped, they now count as missed tags; "
-                f"leave them out by setting {option('where')} to {quote(_condition(name, texts, code), 200)}."
+                f"{table.path.name}: of the {(codes == code).sum():,} rows where {quote(name)} is "
+                f"{quote(texts[code])}, {is_empty[codes == code].sum():,} have no tags. If they were "
+                f"skipped, they now count as missed tags; leave them out by setting {option('where')} to "
+                f"{quote(_condition(name, texts, code), 200)}."
             )
             return
     _warn_of_unfinished_end(table, labels, is_empty)
@@ -74,14 +82,22 @@ def _marking_value(
         return None  # the column is another set of labels
     is_flag = all(not key or cell_value(key) in (0, 1) for key in keys)
     is_measured = is_feature and all(re.fullmatch(r"[-+.,\de]*", key) for key in keys)
-    for code in np.flatnonzero((sizes == n_empty) & (sizes > (len(cells) > _MOST_STATES))).tolist():
+    is_common = sizes > (len(cells) > _MOST_STATES)
+    for code in np.flatnonzero((n_empty >= _NEARLY_ALL * sizes) & is_common).tolist():
         key = name_key(cell_text(cells[code]))
-        if _SKIPPED.fullmatch(key) or (is_flag and cell_value(key) == 1 and _SKIPPED.search(name_key(name))):
+        says_skipped = _SKIPPED.fullmatch(key) or (
+            is_flag and cell_value(key) == 1 and _SKIPPED.search(name_key(name))
+        )
+        if says_skipped and (sizes[code] > 1 or not is_feature):
             return code
         # A value on exactly the rows without tags, beside several others, is a count or a code of the tags.
         is_derived = bool(key) and len(cells) > 2 and sizes[code] == is_empty.sum()
         is_status = not (is_measured or is_derived) and (len(cells) <= _MOST_STATES or not key)
-        if is_status and is_no_chance(sizes[code], int(is_empty.sum()), len(codes)):
+        if (
+            is_status
+            and n_empty[code] == sizes[code]
+            and is_no_chance(sizes[code], int(is_empty.sum()), len(codes))
+        ):
             return code
     return None
 
@@ -134,7 +150,7 @@ def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
 
 def _is_row_id(table: Table, roles: Roles, name: str, keys: NDArray[np.intp]) -> bool:
     """Whether a column is named like a key, and lines that share it have the same features."""
-    if not re.search(r"(^|[\W_])(id|text|doc)$", name_key(name)):
+    if not _KEYS.search(name_key(name)):
         return False
     others = [other for other in roles.features[:_MOST_COLUMNS] if not _ANNOTATORS.search(name_key(other))]
     firsts = np.unique(keys, return_index=True)[1][keys]

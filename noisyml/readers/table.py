@@ -132,7 +132,8 @@ def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: in
         if is_blank(sample[0][1][0]) and not any(is_blank(cells[0]) for _, cells in sample[1:]):
             filled[0] += 1
     wide = [at for at in range(min(len(sample), _TITLE_ROWS)) if filled[at] >= min(usual, 2)] or [0]
-    hits = [count_expected(sample[at][1], expect) for at in wide]
+    words = [name for name in expect if not name.isdecimal()]  # any row of data may hold a number
+    hits = [count_expected(sample[at][1], words) for at in wide]
     if max(hits) > 0:
         best = [at for at, count in zip(wide, hits, strict=True) if count == max(hits)]
         return sample[max(best, key=lambda at: filled[at])]

@@ -152,3 +152,12 @@ def test_feather_and_saved_hugging_face_folders(save, tmp_path, write, read_quie
         assert (data.tags, data.Y.tolist()) == (NAMES["names"], [[0, 0, 1], [1, 1, 0]])
     with pytest.raises(ValueError, match="cannot be read as Feather"):
         read_dataset(write((tmp_path / "data.feather").read_bytes()[:-20], "cut.feather"))
+
+
+@pytest.mark.parametrize("spelling", ["data", "./data/", "data/../data", "../{}/data"])
+def test_a_folder_however_it_is_spelled(save, read_quietly, tmp_path, monkeypatch, spelling):
+    save("data/year=2020/0.parquet", tags=["a"])
+    monkeypatch.chdir(tmp_path)
+    assert read_quietly(spelling.format(tmp_path.name)).X.tolist() == [[2020]]
+    monkeypatch.chdir(tmp_path / "data")
+    assert read_quietly(".").X.tolist() == [[2020]]

@@ -155,3 +155,8 @@ def test_published_files_give_no_warning(data_dir, read_quietly):
     assert read_quietly(
         data_dir / "people/chexpert-reports.items.csv.gz", labels="gold", id="id", features=()
     ).tags
+
+
+def test_arff_labels_of_minus_one_and_one(write, read_quietly):
+    content = ARFF.format("r -C 2").replace("{0,1}", "{-1,1}") + "1,-1,x\n{1 1}\n?,1,y\n"
+    np.testing.assert_array_equal(read_quietly(write(content, "data.arff")).Y, [[1, 0], [0, 1], [np.nan, 1]])

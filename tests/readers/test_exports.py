@@ -181,3 +181,14 @@ def test_a_format_that_is_not_read_is_named(write, name, content, named):
     assert not any(
         advice in str(caught.value) for advice in ("--delimiter", "--header", "quotation", "--labels")
     )
+
+
+def test_the_content_outranks_a_misleading_name(write, tmp_path, read_quietly):
+    pd.DataFrame({"x": [1.5], "tags": ["a"]}).to_excel(tmp_path / "book.xlsx", index=False)
+    for content, name in (
+        ((tmp_path / "book.xlsx").read_bytes(), "book.xls"),
+        ("x\ttags\n1.5\ta\n", "report.xls"),
+        ('{"x": 1.5, "tags": ["a"]}\n', "rows.csv"),
+    ):
+        data = read_quietly(write(content, name))
+        assert (data.X.tolist(), data.tags) == ([[1.5]], ["a"])

@@ -241,3 +241,18 @@ def test_a_first_row_that_happens_to_hold_the_name(write):
 def test_numbers_as_column_names(write, read_quietly):
     data = read_quietly(write("400.5,401.5,0,1\n0.1,0.2,0,1\n0.3,0.1,1,0\n0.2,0.2,1,1\n"), labels="0,1")
     assert data.feature_names == ["400.5", "401.5"]
+
+
+@pytest.mark.parametrize("name", ["x\x1b[2J", "−", "語"])
+def test_short_utf8_is_utf8(columns, read_quietly, name):
+    assert read_quietly(columns(**{name: ["+1", "−1"]}, tags=["a", "b"])).feature_names == ["x", name]
+
+
+def test_no_header_on_a_file_that_has_one(write):
+    with pytest.warns(UserWarning, match="line 1 looks like a title or column names"):
+        read_dataset(write("text,tags\nhi,a\nho,b\n"), header=False, text=0, labels=1)
+
+
+def test_commas_in_tab_separated_text_without_a_header(write, read_quietly):
+    path = write("one, two, three\ta\nfour, five, six\tb\n", "data.tsv")
+    assert read_quietly(path, header=False, text=0, labels=1).tags == ["a", "b"]

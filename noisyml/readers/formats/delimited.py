@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.files import TextFile, option, read_text
+from noisyml.readers.files import TextFile, format_suffix, option, read_text
 from noisyml.readers.table import (
     SAMPLE_ROWS,
     Record,
@@ -83,7 +83,9 @@ def read_delimited(
     first_line = next(text.lines())
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.most))
     delimiter = delimiter or _stated_delimiter(first_line)
-    dialect, header = _find_dialect(text, delimiter, expect if has_header else (), header_line)
+    dialect, header = _find_dialect(
+        text, delimiter, expect if has_header else (), header_line, format_suffix(path) == ".tsv"
+    )
     if not has_header:
         header = numbered_header(dialect.sample(text, None)[:1])
     columns, lines = _read_columns(rows_below(dialect.records(text), header, path), header, dialect)
@@ -113,7 +115,7 @@ def _has_content(cells: pa.ChunkedArray) -> bool:
 
 
 def _find_dialect(
-    text: TextFile, delimiter: str | None, expect: Sequence[str], header_line: int | None
+    text: TextFile, delimiter: str | None, expect: Sequence[str], header_line: int | None, prefers_tabs: bool
 ) -> tuple[_Dialect, Record]:
     """The dialect under which the expected names appear and most rows are as wide as the header."""
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
@@ -129,7 +131,13 @@ def _find_dialect(
             width = len(header[1])
             share = sum(len(cells) == width for _, cells in sample) / len(sample)
             splits = width > 1 and (header is sample[0] or share > 0.5)
-            scores[mark] = (count_expected(header[1], expect), splits, share, width)
+            scores[mark] = (
+                count_expected(header[1], expect),
+                splits,
+                share,
+                splits and prefers_tabs and mark == "\t",
+                width,
+            )
     if not scores:
         raise ValueError(f"No column names were found. Check the file and {option('header_line')}.")
     best = [mark for mark, score in scores.items() if score == max(scores.values())]

@@ -54,8 +54,8 @@ def _read_matrix(path: Path) -> Matrix:
     if start.startswith(b"PK"):
         return _from_scipy(load_arrays(path, _SCIPY_KEYS))
     text = read_text(path)
-    if text.data.startswith(b"%%MatrixMarket"):
-        return _from_matrix_market(text.data)
+    if next(text.lines()).startswith("%%MatrixMarket"):
+        return _from_matrix_market("\n".join([*map(str.rstrip, text.lines()), ""]).encode())
     return _from_sparse_text([line.strip() for line in text.lines()])
 
 

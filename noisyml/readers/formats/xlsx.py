@@ -59,10 +59,7 @@ def read_xlsx(
     rows = workbook.fill_across(rows, merged, header, path) if merged else rows
     width = max(len(cells) for _, cells in [header, *rows])
     limits.check_table(len(rows), width)
-    frame = (
-        pd.DataFrame([cells for _, cells in [header, *rows]], dtype=object).iloc[1:].reset_index(drop=True)
-    )
-    frame = frame.where(frame.notna(), None)
+    frame = pd.DataFrame([[*cells, *[None] * (width - len(cells))] for _, cells in rows], dtype=object)
     names = name_columns(header[1], [not frame[at].map(is_blank).all() for at in range(width)])
     return Table(
         frame[list(names)].rename(columns=names),
