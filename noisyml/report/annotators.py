@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from noisyml._types import PathLike
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 from noisyml.report.sensitivity_plots import COLOURS
 
 MOST_NAMED = 20  # more names do not fit beside the other panel
+MOST_NAMED_POINTS = 6  # more names would cover the points
 MOST_VECTOR_POINTS = 500  # more are drawn as an image, which keeps a page small
 _RANGE = ["error_rate_lower", "error_rate_upper"]
 _COLUMNS = ["annotator", "n_rows", "error_rate", *_RANGE, "false_positive", "false_negative"]
@@ -74,7 +74,7 @@ def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> Non
     axes.set_yticks(named.index, list(map(label, named["annotator"])))
     axes.set(xlim=(0, None), ylim=(len(named) - 0.4, -0.6))
     axes.set_xlabel(f"wrong answers, with the range (dotted: all votes, {overall:.1%})")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
     axes.locator_params(axis="x", nbins=5)
     axes.set_title("Who errs most" + f" ({len(named)} of {len(everyone):,})" * (len(named) < len(everyone)))
 
@@ -95,10 +95,17 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
                 label=f"{kind} ({len(lines):,})",
                 **looks,
             )
+    if len(table) <= MOST_NAMED_POINTS:
+        middle = _end(table["false_positive"]) / 2
+        for name, added, missed in table[["annotator", "false_positive", "false_negative"]].to_numpy():
+            side, shift = ("left", 7) if added < middle else ("right", -7)
+            axes.annotate(
+                label(name), (added, missed), (shift, 0), textcoords="offset points", ha=side, va="center"
+            )
     axes.set(xlabel="absent tags wrongly added", ylabel="true tags missed")
     axes.set(xlim=(0, _end(table["false_positive"])), ylim=(0, _end(table["false_negative"])))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(_percent)
     axes.locator_params(nbins=5)
     axes.set_title("Adding and missing (larger: more votes)")
 
@@ -106,3 +113,7 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
 def _end(rates: pd.Series) -> float:
     """Where an axis ends: a little beyond the largest rate."""
     return float(np.clip(1.1 * rates.max(), 0.01, 1))
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:.3g}%"

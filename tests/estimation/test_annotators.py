@@ -197,8 +197,14 @@ def test_cells_without_an_answer_are_unknown_and_not_trained_on():
     assert found.tags.loc[2, ["error_rate_lower", "error_rate_upper"]].tolist() == [0, 1]
     assert np.isfinite(found.targets).all()
     with_features = analyze_votes(votes, np.full((4, 3), np.inf))
-    assert with_features.consensus.complete
+    assert with_features.consensus.known.tolist() == [[True, True, False]] * 4
     assert with_features.weights.tolist() == answered
+
+
+def test_an_annotator_who_skips_every_tag_is_not_judged():
+    found = analyze_votes(Votes([0, 1, 0], ["a", "a", "b"], [[1, 0], [0, 1], [np.nan, np.nan]]))
+    assert found.annotators.loc[1, ["error_rate_lower", "error_rate_upper"]].tolist() == [0, 1]
+    assert found.consensus.values.tolist() == [[1, 0], [0, 1]]
 
 
 @pytest.mark.parametrize("given", [[[0]], [[1]], [[1, 1]], [[0, 0]] * 30, [[1, 0]] * 30])

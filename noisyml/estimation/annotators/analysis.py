@@ -36,7 +36,8 @@ class VoteAnalysis(Storable):
     posterior : ndarray of shape (n_rows, n_tags)
         P(true = 1 | the row's votes, features and verified cells).
     consensus : Labels
-        The likelier value of each cell; unknown where it has no vote, no logit and no verified value.
+        The likelier value of each cell; unknown where there is no vote or verified value, unless logits
+        speak for a tag that other rows answer.
     annotators : DataFrame
         One line each, in the order of their first votes: ``annotator``, ``n_rows``, the rates,
         ``same_answer`` (gives one answer to everything) and ``no_better_than_chance``. An id that is not a
@@ -178,7 +179,7 @@ def analyze_votes(
         np.copyto(posterior, verified.values, where=verified.known)
         is_told |= verified.known
     decisions = settle_groups(posterior, groups, votes, verified)
-    known = is_told | (z is not None)
+    known = is_told | (is_told.any(axis=0) & (z is not None))
     consensus = Labels((decisions & known).view(np.uint8), known, votes.tags, votes.index)
 
     by_vote, by_tag, tracking = reading.tallies(posterior)

@@ -27,7 +27,7 @@ TOLERANCE = 1e-6  # the fit ends when a step gains less than this share of the o
 
 # The centres of the priors.
 FALSE_SLIPS = -2.5  # added to the logit of the tag's share of the votes
-MISSED_SLIPS = -3.0  # a logit: 5%
+MISSED_SLIPS = (-3.0, -2.0)  # logits, 5% and 12%: where every vote is a lone one, and where none is
 CLOSENESS = 0.3
 
 # The priors' standard deviations: of the common effect, the tag's, the annotator's, and the pair's.
@@ -90,11 +90,12 @@ class Objective:
             [tag.per_annotator(1.0 * ((tag.n_answers == 1) & (tag.verified < 0))).sum(axis=0) for tag in tags]
         )
         n_cells = sum(np.count_nonzero(tag.n_answers) for tag in tags)
-        self.ceiling = np.interp(1 - self.lone_votes.sum() / n_cells, [0, 1], CLOSENESS_CEILINGS)
+        with_company = 1 - self.lone_votes.sum() / n_cells
+        self.ceiling = np.interp(with_company, [0, 1], CLOSENESS_CEILINGS)
         shares = logit([[tag.share for tag in tags]])
         self.centres = Parameters(
             false_slips=np.broadcast_to(shares + FALSE_SLIPS, answers.shape),
-            missed_slips=np.full(answers.shape, MISSED_SLIPS),
+            missed_slips=np.full(answers.shape, np.interp(with_company, [0, 1], MISSED_SLIPS)),
             bias=np.zeros(answers.shape),
             intercept=shares,
             slope=np.ones_like(shares),
