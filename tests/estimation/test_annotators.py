@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
+from benchmarks import crowds
 from noisyml.data.crowd import make_votes
-from noisyml.estimation.annotators import analyze_votes, feature_targets, lapses
+from noisyml.estimation.annotators import analyze_votes, feature_targets, fit, lapses
 from noisyml.estimation.annotators.rates import RATES
 from noisyml.labels import as_labels
 from noisyml.labels.votes import Votes
@@ -85,6 +86,15 @@ def test_a_vote_that_misses_all_other_tags_counts_for_less(monkeypatch):
     found = analyze_votes(votes, X)
     monkeypatch.setattr(lapses, "MOST_LAPSES", 0)
     assert n_wrong(found.consensus, Y) < 0.95 * n_wrong(analyze_votes(votes, X).consensus, Y)
+
+
+def test_pairs_of_votes_without_features_do_not_drift_to_anyone_said_so(data_dir, monkeypatch):
+    real = crowds.draw(data_dir, "medical-relations", 0, 2)  # workers got batches with different frequencies
+    votes = Votes(real.rows, real.annotators, real.votes)
+    majority = n_wrong(votes.majority(), real.reference)
+    assert n_wrong(analyze_votes(votes).consensus, real.reference) < 1.02 * majority
+    monkeypatch.setattr(fit, "PAIR_PULL", 0)
+    assert n_wrong(analyze_votes(votes).consensus, real.reference) > 1.5 * majority
 
 
 def test_the_ranges_hold_with_shared_hard_rows_and_counting_against_the_consensus_does_not(crowd):

@@ -7,10 +7,11 @@ objective to its end; the number of steps tunes nothing.
 A row with a lone vote cannot show a disagreement. On such rows, only the shape of the calibration curve
 tells errors from weak features, and no classifier has that shape right. Three guards therefore grow with the
 number of lone votes: a ceiling on closeness, a cost for each slip, and a pull of the tag's frequency toward
-the votes'.
+the votes'. Two votes show a disagreement but not who erred, and the tag can drift to "anyone said so". Unless
+the features settle it, they hold the frequency from rising above the votes'.
 
-The constants were chosen by the wrong cells of the consensus, on one draw from the data sets of
-``benchmarks/annotators.py`` and on generated votes, clean ones included.
+The constants were chosen by the wrong cells of the consensus, on real votes and on generated ones, clean ones
+included. ``docs/results/annotators.md`` says which.
 """
 
 from collections.abc import Sequence
@@ -46,6 +47,8 @@ CLOSENESS_CEILINGS = (0.37, 1.5)  # where every vote is a lone one, and where no
 SLIP_COST = 0.005  # in log-likelihood, for each slip expected among lone votes
 FREQUENCY_PULL = 0.05  # a lone vote bears on the tag's frequency as this share of a verified row would
 FEWEST_PULLING_ROWS = 5.0  # and this many rows' worth always does
+PAIR_PULL = 0.5  # a pair of votes bears this much on a frequency above the votes'
+WITNESS_CORRELATION = 0.4  # features that follow the votes this closely serve as a third vote
 
 CURVATURE = 0.01  # about what one answer adds to a second derivative; it only scales the steps
 
@@ -89,6 +92,7 @@ class Objective:
         self.lone_votes = np.column_stack(
             [tag.per_annotator(1.0 * ((tag.n_answers == 1) & (tag.verified < 0))).sum(axis=0) for tag in tags]
         )
+        self.pairs = list(map(_unwitnessed_pairs, tags))
         n_cells = sum(np.count_nonzero(tag.n_answers) for tag in tags)
         with_company = 1 - self.lone_votes.sum() / n_cells
         self.ceiling = np.interp(with_company, [0, 1], CLOSENESS_CEILINGS)
@@ -141,12 +145,23 @@ class Objective:
         weights = data.n_answers / max(data.counts.sum(), 1)
         frequency = np.clip(weights @ model.prior_proba, TINY, 1 - TINY)
         pull = FEWEST_PULLING_ROWS + FREQUENCY_PULL * lone_votes.sum()
+        pull += PAIR_PULL * self.pairs[tag] * (frequency > data.share)
         value -= pull * (rel_entr(data.share, frequency) + rel_entr(1 - data.share, 1 - frequency))
         by_row = weights * model.prior_proba * (1 - model.prior_proba)
         by_row *= pull * (data.share - frequency) / (frequency * (1 - frequency))
         gradient.intercept[:] += by_row.sum()
         gradient.slope[:] += by_row @ data.logits
         return value, gradient
+
+
+def _unwitnessed_pairs(tag: TagData) -> float:
+    """The number of unverified rows with two answers, less as far as the features serve as a third."""
+    answered = tag.n_answers > 0
+    ones = tag.answers @ np.repeat([0, 1, 0], tag.counts.shape[1])
+    shares, logits = ones[answered] / tag.n_answers[answered], tag.logits[answered]
+    varies = answered.any() and np.ptp(shares) > 0 and np.ptp(logits) > 0
+    strength = np.corrcoef(shares, logits)[0, 1] / WITNESS_CORRELATION if varies else 0
+    return float(np.clip(1 - strength, 0, 1) * np.sum((tag.n_answers == 2) & (tag.verified < 0)))
 
 
 def _effects(answers: Floats) -> list[Effect]:
