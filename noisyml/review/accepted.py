@@ -12,7 +12,7 @@ from noisyml.labels import Labels, name_some
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.files import find_format, naming, note, read_text
-from noisyml.readers.spreadsheet import column_named, read_sheet
+from noisyml.readers.spreadsheet import column_named, letters, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.content import TableContent
 from noisyml.review.keys import checksum, read_keys
@@ -75,18 +75,14 @@ def accepted_lines(table: Table) -> Table:
 
 def _refuse_other_verdicts(table: Table) -> None:
     """Verdicts in a column of the reviewer's own must not be passed over, which would accept every line."""
-    ours = {column_named(table, name) for name in (*FIX_COLUMNS, *_LATER_COLUMNS)}
-    names, last = list(table.frame.columns), column_named(table, "key")
-    for name in names:
+    ours = set(map(letters, (*FIX_COLUMNS, *_LATER_COLUMNS)))
+    for name in (name for name in table.frame.columns if letters(name) not in ours):
         marks = set(map(name_key, column_texts(table, name))) - {""}
-        if (
-            name in ours
-            or not marks
-            or not all(m in (*_VERDICTS, "x") or cell_value(m) in (0, 1) for m in marks)
-        ):
+        if not (marks and all(mark in (*_VERDICTS, "x") or cell_value(mark) in (0, 1) for mark in marks)):
             continue
+        cells = table.frame.drop(columns=column_named(table, "key") or [])
         written = {key.sheet for key in read_keys(table) if key is not None}
-        if written != {sheet_part(table.frame.drop(columns=last or []))}:  # else the audit wrote the column
+        if written != {sheet_part(cells)}:  # else the audit wrote the column
             raise ValueError(
                 f"The column {quote(name)} looks like verdicts. Put them under 'accept' as yes or no, or "
                 "delete the column."

@@ -64,14 +64,17 @@ def write_arrow(source: Path, edits: Edits, path: Path) -> None:
 def write_parquet(source: Path, edits: Edits, path: Path) -> None:
     """A folder is copied with its layout, and only the files with a fix are written anew."""
     if source.is_dir():
-        shutil.copytree(source, path, copy_function=shutil.copyfile)
+        # The summary _metadata holds the files' offsets, which are about to change.
+        shutil.copytree(
+            source, path, ignore=shutil.ignore_patterns("_metadata"), copy_function=shutil.copyfile
+        )
     else:
         shutil.copyfile(source, path)
     first, records = 0, np.array(edits.records, dtype=np.intp)
     for fragment in open_parquet(source).get_fragments():
         part, n_rows = Path(fragment.path), fragment.metadata.num_rows
         if ((first <= records) & (records < first + n_rows)).any():
-            copy = path / part.resolve().relative_to(source.resolve()) if source.is_dir() else path
+            copy = path / part.relative_to(source) if source.is_dir() else path
             _rewrite_parquet(part, edits, first, copy)
             copy.with_name(f".{copy.name}.crc").unlink(missing_ok=True)  # Hadoop refuses a stale checksum
         first += n_rows

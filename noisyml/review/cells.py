@@ -3,9 +3,9 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -144,20 +144,20 @@ class LabelCells:
         after, style = self._after(at, changes), self.style
         if not after.any() and style.no_tags is not None:
             return self._no_tags_cell
-        gone = {value_key(self._item(tag)) for tag, value in changes.items() if not value}
-        gone |= {value_key(style.no_tags)} if style.no_tags is not None else set()
         is_known = self.labels.known[at].copy()
         is_known[list(changes)] = True
+        words = {value_key(style.no_tags)} if style.no_tags is not None else set()
         if is_known.all():
-            gone |= self.unknown | ({"-1"} if style.class_names else set())
+            words |= self.unknown | ({"-1"} if style.class_names else set())
         new = [self._item(tag) for tag, value in changes.items() if value and not self.labels.values[at, tag]]
-        if style.has_choices:
-            return self._choices(cell, gone, new)
 
         def changed(items: Iterable[object]) -> list[object]:
-            return [item for item in items if value_key(item) not in gone] + new
+            kept = (item for item in items if value_key(item) not in words)
+            return [item for item in kept if changes.get(self._tag(cell_text(item))) != 0] + new
 
-        is_empty = not cell_text(cell).strip() or value_key(cell) in gone
+        if style.has_choices:
+            return self._choices(list(map(str, changed(choice_names(_parsed(cell))))))
+        is_empty = not cell_text(cell).strip() or value_key(cell) in words
         model = self._example if is_empty and not isinstance(cell, list) else cell
         if isinstance(model, list):
             return changed(cell if isinstance(cell, list) else [])
@@ -165,6 +165,19 @@ class LabelCells:
             return next(iter(items), None)
         text = "" if is_empty else cell_text(cell)
         return reprinted(text, cell_text(self._example), style.separator, self._gap, changed)
+
+    @cached_property
+    def _tag(self) -> Callable[[str], int]:
+        """The column of the tag that an item names, or -1."""
+        names, classes = list(map(str, self.labels.tags)), self.style.class_names
+
+        @cache
+        def column(item: str) -> int:
+            is_position = classes is not None and item.isdecimal()
+            (found,) = find_names([classes[int(item)] if classes and is_position else item], names)
+            return -1 if found is None else found
+
+        return column
 
     def _item(self, tag: int) -> object:
         """A tag as the column's other items are: its name, or its number."""
@@ -191,12 +204,9 @@ class LabelCells:
             return _own_types(_commonest(untagged[has_word].iloc[:_EXAMPLES]))
         return [self.style.no_tags] if isinstance(self._example, list) else self.style.no_tags
 
-    def _choices(self, cell: object, gone: set[str], new: list[object]) -> object:
+    def _choices(self, names: list[str]) -> object:
         """Label Studio writes one choice bare, several as {"choices": [...]}, and a taxonomy as its paths."""
         example = _parsed(self._example)
-        names = [name for name in choice_names(_parsed(cell)) if value_key(name) not in gone] + list(
-            map(str, new)
-        )
         if not names:
             return "" if self.is_text else None
         if len(names) == 1 and self._has_bare_choices:

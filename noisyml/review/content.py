@@ -25,6 +25,8 @@ Digests = NDArray[np.uint64]
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?$"
 _GAPS = pa.array(["", "na", "n/a", "nan", "null", "none"])  # what pandas reads as missing and saves as empty
 _FRACTION_DIGITS = 6  # the fewest digits that a spreadsheet saves of a number that is not whole
+_TINY = 1e-300  # a smaller number cannot be scaled up to that many digits
+_WHOLE = hash_array(hash_array(np.array([0.5])))[0]  # stands for the scale of a number that is not rounded
 
 
 class RowContent(ABC):
@@ -139,13 +141,13 @@ def _hash_texts(texts: Iterable[str]) -> Digests:
 
 def _hash_numbers(numbers: NDArray[np.float64]) -> Digests:
     """Whole numbers count in full, since they may be ids. Others count by their first digits."""
-    with np.errstate(all="ignore"):
-        shift = _FRACTION_DIGITS - 1 - np.floor(np.log10(np.abs(numbers)))
-        # The small addend keeps a number that ends in 5 from rounding either way with its last bit.
-        digits = np.floor(np.abs(numbers) * 10.0**shift + 0.5 + 1e-6) * np.sign(numbers)
-    is_whole = (numbers == np.floor(numbers)) | ~np.isfinite(digits)
-    digits, shift = np.where(is_whole, numbers + 0.0, digits), np.where(is_whole, 0.5, shift + 0.0)
-    return (hash_array(digits) ^ hash_array(hash_array(shift))) * ~np.isnan(numbers)
+    digits, shifts = numbers + 0.0, np.full(len(numbers), _WHOLE)
+    parts = np.flatnonzero(np.isfinite(numbers) & (numbers != np.floor(numbers)) & (abs(numbers) > _TINY))
+    shift = _FRACTION_DIGITS - 1 - np.floor(np.log10(np.abs(numbers[parts]))) + 0.0
+    # The small addend keeps a number that ends in 5 from rounding either way with its last bit.
+    digits[parts] = np.floor(np.abs(numbers[parts]) * 10.0**shift + 0.5 + 1e-6) * np.sign(numbers[parts])
+    shifts[parts] = hash_array(hash_array(shift))
+    return (hash_array(digits) ^ shifts) * ~np.isnan(numbers)
 
 
 def _hash_column(column: pd.Series) -> Digests:

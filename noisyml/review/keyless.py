@@ -77,30 +77,33 @@ class KeylessLines:
 
     def find(self, lines: list[Line]) -> dict[int, int]:
         """The row of each of these lines, by the line's position in the sheet."""
-        named = [line for line in lines if line.id]
+        # Whether ids are positions is told from the whole sheet, to which people add lines of their own.
+        repeats = [line.id_is_position for line in self.lines if line.id]
+        are_positions = 2 * sum(repeats) > len(repeats)
+        numbered = [line for line in lines if are_positions and line.id_is_position]
+        named = [line for line in lines if line.id and not (are_positions and line.id_is_position)]
         rows = self._by_ids(named) if named else {}
+        if numbered and self._ids is not None:
+            rows |= self._ids_or_positions(numbered, self._ids)
+        elif numbered:
+            self._refuse_sorted_numbers(numbered)
         return rows | self._by_positions([line for line in lines if line.at not in rows])
 
     def _by_ids(self, lines: list[Line]) -> dict[int, int]:
         """Empty if the ids say nothing."""
-        index, are_positions = self.data.labels.index, all(ln.id_is_position for ln in self.lines if ln.id)
-        if index is not None:
-            ids = Originals(list(map(str, index)))
-            if are_positions:
-                return self._ids_or_positions(lines, ids)
-            rows = self._among(lines, ids)
-        elif are_positions:
-            self._refuse_sorted_numbers(lines)
-            return {}
-        elif lines[0].number is not None and not self.may_have_moved:
+        if self._ids is None and lines[0].number is not None and not self.may_have_moved:
             return self._beside_positions(lines)
-        elif (namesake := self._namesake) is not None:
-            rows = self._among(lines, namesake)
-        else:
+        if (ids := self._ids or self._namesake) is None:
             return {}
+        rows = self._among(lines, ids)
         if not self.may_have_moved and any(line.number not in (None, rows[line.at]) for line in lines):
             note(f"{self.table.path.name}: rows have moved since it was written, and are found by their ids.")
         return rows
+
+    @cached_property
+    def _ids(self) -> Originals | None:
+        index = self.data.labels.index
+        return None if index is None else Originals(list(map(str, index)))
 
     @cached_property
     def _namesake(self) -> Originals | None:
@@ -172,7 +175,7 @@ class KeylessLines:
             if not fitting:
                 lack = "has no row with" if line.number is None else "lacks"
                 raise ValueError(f"The data {lack} the id {quote(line.id)} of {line.where}. {STALE}")
-            if len(fitting) > 1 and line.number in fitting:
+            if len(fitting) > 1 and self._has_id(line, line.number, ids):
                 ties.append(line)
                 fitting = [line.number]
             elif len(fitting) > 1 and not is_rounded(line.id):
@@ -185,17 +188,21 @@ class KeylessLines:
             is_exact = ids.fitting(line.id) == ids.spelled(line.id) == [rows[line.at]]
             may_be_another = ids.is_as_typed and not as_typed and line.id[-1].isdecimal()
             is_sure = bool(line.text) if are_positions else is_exact and not may_be_another
-            self._confirm(line, rows[line.at], is_sure or (as_typed and ids.is_as_typed))
+            is_sure |= as_typed and ids.is_as_typed
+            is_guess = self.may_have_moved and ids is not self._ids  # the audit may have used another column
+            self._confirm(line, rows[line.at], is_sure and not is_guess)
         if ties:
             self._check_ties(ties, ids, all(line.number == rows[line.at] for line in lines))
         return rows
 
+    def _has_id(self, line: Line, row: int | None, ids: Originals) -> bool:
+        return row is not None and 0 <= row < len(ids.names) and can_be(line.id, ids.names[row])
+
     def _check_ties(self, ties: list[Line], ids: Originals, others_stayed: bool) -> None:
         """Positions decide between the rows that an id fits only if nothing suggests that rows have moved."""
-        fitting = {id: set(ids.fitting(id)) for id in {line.id for line in ties}}
 
         def fits(line: Line, row: int) -> bool:
-            return row in fitting[line.id] and self._fits(line, row)
+            return self._has_id(line, row, ids) and self._fits(line, row)
 
         if rounded := [line for line in ties if is_rounded(line.id)]:
             is_shifted = any(all(fits(ln, (ln.number or 0) + by) for ln in rounded) for by in _SHIFTS)
@@ -203,7 +210,7 @@ class KeylessLines:
                 raise self._unclear(rounded[0], ids)
         if self.may_have_moved or not others_stayed:
             for line in ties:
-                if sum(fits(line, row) for row in fitting[line.id]) > 1:
+                if sum(fits(line, row) for row in ids.fitting(line.id)) > 1:
                     raise self._unclear(line, ids)
 
     def _unclear(self, line: Line, ids: Originals) -> ValueError:

@@ -132,20 +132,30 @@ class _KeyedLines:
 
     def moved(self, is_unchanged: LabelTest) -> dict[int, int]:
         """The rows after a sorting. Of copies that also have the same labels, any that is free will do."""
-        rows, known = {}, self.data.labels.known
+        rows: dict[int, int] = {}
         for own, pool in self.groups:
-            free, places = sorted(pool), {}
+            if len(pool) == 1:
+                rows |= dict.fromkeys(own, min(pool))
+                continue
+            kinds, places = self._kinds(pool), {}
             for at in own:
-                if (number := self.keys[at].row) not in places and len(pool) > 1:
-                    fitting = [row for row in free if is_unchanged(at, row)]
-                    if len({(self.spellings[row], known[row].tobytes()) for row in fitting}) != 1:
+                if (number := self.keys[at].row) not in places:
+                    fitting = [free for free in kinds if free and is_unchanged(at, free[-1])]
+                    if len(fitting) != 1:
                         raise ValueError(
                             f"The rows have moved. {len(pool):,} have the content of {self.lines[at].where}, "
                             f"and their tags do not tell which is meant. {STALE}"
                         )
-                    places[number] = free.pop(free.index(fitting[0]))
-                rows[at] = places[number] if len(pool) > 1 else free[0]
+                    places[number] = fitting[0].pop()
+                rows[at] = places[number]
         return rows
+
+    def _kinds(self, pool: set[int]) -> list[list[int]]:
+        """The sets of rows that are the same in every cell, each with its first row last."""
+        kinds, labels = defaultdict(list), self.data.labels
+        for row in sorted(pool, reverse=True):
+            kinds[self.spellings[row], labels.values[row].tobytes(), labels.known[row].tobytes()].append(row)
+        return list(kinds.values())
 
     def check_ids(self, rows: dict[int, int]) -> None:
         """Someone who types another row's id into a line means another row than its key does."""

@@ -13,14 +13,19 @@ _VALUE = re.compile(
 _BRACKETS = {"[": "]", "{": "}", "(": ")"}
 
 
+def _value_pattern(text: str) -> re.Pattern[str]:
+    """In 0101, each digit is a value."""
+    return re.compile("[01]") if re.fullmatch("[01]+", text.strip()) else _VALUE
+
+
 def printed_items(text: str) -> list[str]:
     """The values of a 0/1 list as they are written."""
-    return _VALUE.findall(text)
+    return _value_pattern(text).findall(text)
 
 
 def with_values(text: str, values: Mapping[int, str]) -> str:
     """A 0/1 list with other values at some positions."""
-    for at, match in reversed(list(enumerate(_VALUE.finditer(text)))):
+    for at, match in reversed(list(enumerate(_value_pattern(text).finditer(text)))):
         if at in values:
             text = text[: match.start()] + values[at] + text[match.end() :]
     return text
@@ -36,11 +41,8 @@ def reprinted(
     """A list of names after a ``change`` to them. Where it is too short to show a style, ``example`` does."""
     names = split_cell(text, separator)
     new = list(map(str, change(names)))
-    pattern = (
-        text
-        if (names and (len(names) > 1 or set(names) & set(new))) or bracketed_list(text) is not None
-        else example
-    )
+    shows_style = len(names) > 1 or bool(set(names) & set(new)) or bracketed_list(text) is not None
+    pattern = text if shows_style else example
     if separator not in ("][", ")(") and bracketed_list(pattern) is not None:
         return _bracketed(
             new, (text if names and pattern is text else example).strip(), example.strip(), pattern.strip()

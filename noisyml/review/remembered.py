@@ -1,12 +1,15 @@
 """What a sheet remembers of how its data was read, so that ``fix`` needs none of the audit's options."""
 
 import json
+from collections.abc import Iterable, Iterator
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
 
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, plain, quote
+from noisyml.readers.cells import cell_text, distinct_cells
 from noisyml.readers.columns import LABEL_COLUMNS
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
@@ -22,10 +25,13 @@ from noisyml.review.tag_names import TagNames
 
 COLUMN = "read_with"
 # These decide which rows and labels there are. The layout is left out: it changes when a file is saved again.
-_OPTIONS = (
-    *("labels", "id", "tag_separator", "blank", "no_tags", "unknown"),
-    *("where", "header", "merge_rows", "annotator", "sheet"),
-)
+_OPTIONS: dict[str, tuple[type, ...]] = {
+    "labels": (str, list),
+    "where": (str, list, dict),
+    **dict.fromkeys(("id", "tag_separator", "blank", "annotator", "sheet"), (str,)),
+    **dict.fromkeys(("no_tags", "unknown"), (str, list, int, float)),
+    **dict.fromkeys(("header", "merge_rows"), (bool,)),
+}
 _LONGEST_LABELS = 1000  # characters; the cell stands on every line
 _NAMES_EXPECTED = 20  # enough to find a header by
 _ODD_MARKS = 2  # values such as -1 that only an option explains
@@ -44,7 +50,7 @@ def reading_cell(dataset: Dataset) -> str:
 
 
 def _as_json(value: object) -> object:
-    return sorted(value, key=str) if isinstance(value, set | frozenset) else str(plain(value))
+    return sorted(map(plain, value), key=str) if isinstance(value, Iterable) else plain(value)
 
 
 def _is_file(labels: object) -> bool:
@@ -61,7 +67,8 @@ def _stated_options(sheet: Table, format: str) -> dict[str, object]:
             stated = dict(json.loads(cell))
         except (ValueError, TypeError, RecursionError):
             stated = {"": None}
-        if not stated.keys() <= set(_OPTIONS) or _is_file(stated.get("labels")):
+        is_valid = all(isinstance(value, _OPTIONS.get(name, ())) for name, value in stated.items())
+        if not is_valid or _is_file(stated.get("labels")):
             raise ValueError(
                 f"The column {COLUMN!r} holds {quote(cell)}. Restore it; or delete the column, and pass the "
                 "audit's options."
@@ -93,31 +100,44 @@ def open_as_audited(path: Path, format: str, options: Options, sheet: Table) -> 
             if is_last:
                 raise
             continue
-        guessed = _left_out_of_keys(sheet, table) or _named_for_tags(table, needed, others)
-        if guessed or is_last or any(name_key(name) in LABEL_COLUMNS for name in table.frame.columns):
+        named = _named_for_tags(table, needed, others)
+        labels = _left_out_of_keys(sheet, table, named) or named
+        if labels or is_last or any(name_key(name) in LABEL_COLUMNS for name in table.frame.columns):
             break
+    guessed: dict[str, object] = {"labels": labels} if labels else {}
+    if named and set(named) <= set(labels):
+        guessed["blank"] = _meaning_of_blank(table, labels)
     return DataFile.open(path, format, {**guessed, **options}, table)
 
 
-def _left_out_of_keys(sheet: Table, table: Table) -> Options:
-    """The one label column, if the sheet's keys cover all columns but that."""
-    columns = set(table.frame.columns)
+def _left_out_of_keys(sheet: Table, table: Table, named: list[str]) -> list[str]:
+    """The label columns: those that the sheet's keys do not cover. ``named`` are probably among them."""
+    columns = list(table.frame.columns)
     with naming(sheet.path):
         covered = {key.columns for key in read_keys(sheet) if key is not None and key.columns is not None}
-    tried = columns if covered and len(columns) <= _MOST_COLUMNS_TRIED else ()
-    found = [name for name in tried if columns_part(columns - {name}, is_merged=False) in covered]
-    return {"labels": found[:1]} if found else {}
+
+    def guesses() -> Iterator[list[str]]:
+        yield named
+        yield from ([name] for name in columns[:_MOST_COLUMNS_TRIED])
+        if named:  # tags without a line stand beside the others
+            marks = [at for at, name in enumerate(columns) if _holds_marks(table, name)]
+            yield [columns[at] for at in marks]
+            first, last = columns.index(named[0]), columns.index(named[-1])
+            spans = product(reversed([at for at in marks if at <= first]), [at for at in marks if at >= last])
+            yield from (columns[start : end + 1] for start, end in islice(spans, _MOST_COLUMNS_TRIED))
+
+    fitting = (own for own in guesses() if own and columns_part(set(columns) - set(own), False) in covered)
+    return next(fitting, []) if covered else []
 
 
-def _named_for_tags(table: Table, needed: list[str], others: list[str]) -> Options:
+def _named_for_tags(table: Table, needed: list[str], others: list[str]) -> list[str]:
     """A column per tag, if the data has one for each of the ``needed`` names."""
     columns = list(table.frame.columns)
     names = TagNames(columns, needed + others)
+    if not all(map(names.fitting, needed)):
+        return []
     found = sorted({at for name in needed + others for at in names.fitting(name)})
-    labels = [columns[at] for at in found if _holds_marks(table, columns[at])]
-    if not (labels and all(map(names.fitting, needed))):
-        return {}
-    return {"labels": labels, "blank": _meaning_of_blank(table, labels)}
+    return [columns[at] for at in found if _holds_marks(table, columns[at])]
 
 
 def distinct(sheet: Table, name: str) -> list[str]:
@@ -126,7 +146,8 @@ def distinct(sheet: Table, name: str) -> list[str]:
 
 def _holds_marks(table: Table, name: str) -> bool:
     """Whether a column can be one tag's: it holds little but on, off and unknown."""
-    cells = {cell.casefold() for cell in column_texts(table, name)} - {name.casefold(), *TICKS}
+    cells = {cell_text(cell).strip().casefold() for cell in distinct_cells(table.frame[name])[1]}
+    cells -= {name.casefold(), *TICKS}
     return sum(np.isinf(cell_value(cell)) for cell in cells) <= _ODD_MARKS
 
 

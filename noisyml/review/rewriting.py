@@ -67,6 +67,10 @@ def _date_parts(text: str) -> frozenset[int]:
     return frozenset(numbers + [at for at, name in enumerate(_MONTHS, start=1) if name in text]) - {0}
 
 
+def is_date(text: str) -> bool:
+    return bool(_date_parts(text))
+
+
 def is_damaged(written: str) -> bool:
     """Whether the text shows the marks of a wrong encoding."""
     with suppress(UnicodeError):

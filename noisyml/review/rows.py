@@ -75,7 +75,11 @@ def tags_on(labels: Labels, row: int) -> list[str]:
 
 def column_texts(table: Table, name: str | None) -> list[str]:
     """Each cell without outer spaces; all empty where there is no such column."""
-    return [""] * len(table.frame) if name is None else [cell_text(c).strip() for c in table.frame[name]]
+    return (
+        [""] * len(table.frame)
+        if name is None
+        else [cell_text(c).strip() for c in table.frame[name].tolist()]
+    )
 
 
 def read_marks(table: Table, name: str, words: Mapping[str, float], remedy: str) -> NDArray[np.float64]:

@@ -199,23 +199,37 @@ def _tag_columns(tags: list[str], columns: list[str]) -> list[int | None]:
 def _rows(keys: Table, dataset: Dataset) -> Positions | None:
     """The row of each line, by the columns that hold no probabilities; None if they name no rows."""
     data, index = data_rows(dataset), dataset.labels.index
-    has_ids = index is not None and column_named(keys, index.name, "id") is not None
-    if not has_ids and len(keys.frame.columns) and (content := data.content) is not None:
+    named = None if index is None else column_named(keys, index.name, "id")
+    if index is not None and named is not None:
+        if (rows := _reordering(column_texts(keys, named), list(map(str, index)))) is not None:
+            return _noting_order(rows, keys, named)
+    elif column_named(keys, "row") is None:
         # Any column that the data has too, with a value of its own in each row, is as good as an id.
-        for name in (name for name in keys.frame.columns if name in content.columns and name != "row"):
-            own, cells = pd.Index(content.column(name), name=name), column_texts(keys, name)
-            if own.is_unique and set(own) == set(cells) and column_named(keys, "row") is None:
-                rows = own.get_indexer(pd.Index(cells))
-                if (rows != np.arange(len(rows))).any():
-                    note(
-                        f"{keys.path.name}: the lines are in another order, and are matched by {quote(name)}."
-                    )
-                return rows
-            has_ids |= name_key(name) == "id" and own.is_unique
-    if not (has_ids or column_named(keys, "row")):
-        return None
+        content = data.content if len(keys.frame.columns) else None
+        for name in (name for name in keys.frame.columns if content is not None and name in content.columns):
+            assert content is not None
+            cells, own, is_id = column_texts(keys, name), content.column(name), name_key(name) == "id"
+            counts_lines = cells[1:] in ([str(at + step) for at in range(1, len(cells))] for step in (0, 1))
+            if (is_id or not counts_lines) and (rows := _reordering(cells, own)) is not None:
+                return _noting_order(rows, keys, name)
+            named = name if is_id and len(set(own)) == len(own) else named
+        if named is None:
+            return None
     kept = {column_named(keys, name) for name in ("row", "id", "key", None if index is None else index.name)}
     return locate(replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]]), data)
+
+
+def _reordering(cells: list[str], ids: list[str]) -> Positions | None:
+    """Each cell's position among the ids, if the cells are just these ids, each once."""
+    if len(set(ids)) < len(ids) or set(cells) != set(ids):
+        return None
+    return pd.Index(ids, dtype=object).get_indexer(pd.Index(cells, dtype=object))
+
+
+def _noting_order(rows: Positions, keys: Table, name: str) -> Positions:
+    if (rows != np.arange(len(rows))).any():
+        note(f"{keys.path.name}: the lines are in another order, and are matched by {quote(name)}.")
+    return rows
 
 
 def _is_proba(table: Table, name: str) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from noisyml.labels import Tag, name_some
 from noisyml.labels.names import find_names, quote
+from noisyml.readers.files import note
 from noisyml.review.keys import checksum
-from noisyml.review.rewriting import Originals, can_be, is_as_typed
+from noisyml.review.rewriting import Originals, can_be, is_as_typed, is_date
 
 PREFIX = "tag: "  # in front of a name, it keeps a spreadsheet from rewriting that
 
@@ -43,8 +44,16 @@ class TagNames:
         own = None if key_part is None else self._by_checksum.get(key_part)
         if own is None:
             return [] if key_part == checksum([written]) else self.fitting(written)
-        is_retyped = self._as_typed and self._originals.spelled(written) not in ([], [own])
-        return [own] if can_be(written, self.names[own]) and not is_retyped else self.fitting(written)
+        is_another = self._originals.spelled(written) not in ([], [own])
+        if not can_be(written, self.names[own]) or (is_another and (self._as_typed or is_date(written))):
+            return self.fitting(written)
+        if is_another:
+            note(
+                f"{quote(written)} is read as {quote(self.names[own])} where the audit wrote that tag, "
+                "since spreadsheets rewrite numbers. If you mean the other tag, write "
+                f"{quote(PREFIX + written)}."
+            )
+        return [own]
 
     def unclear(self, written: str, found: Sequence[int], where: str) -> ValueError:
         return ValueError(

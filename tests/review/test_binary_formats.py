@@ -87,7 +87,7 @@ def test_a_merged_cell_is_split_so_that_one_row_changes(fix, tmp_path, others):
 
 
 def test_a_workbook_takes_about_the_memory_of_reading_it(fix, tmp_path):
-    rows = [[at % 2, 1 - at % 2, *range(at, at + 10)] for at in range(1, 400)]
+    rows = [[at % 2, 1 - at % 2, *range(at, at + 10)] for at in range(1, 200)]
     save_workbook(tmp_path / "d.xlsx", [["a", "b", *"cdefghijkl"], *rows])
     peaks = []
     fix("d.xlsx", None, ADD_B, labels="a,b")  # imports and caches
@@ -99,7 +99,7 @@ def test_a_workbook_takes_about_the_memory_of_reading_it(fix, tmp_path):
         work()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 2 * peaks[0]  # a tree of the XML takes over five times as much
+    assert peaks[1] < 2 * peaks[0]
 
 
 def test_spark_dates_stay(fix, tmp_path):

@@ -172,7 +172,7 @@ def test_with_other_columns_only_ids_find_the_rows(fix, audited):
         fix("d.csv", wider, audited("d.csv", data, [(0, "b")]))
 
 
-CODES = "x,tags\n1,1.1\n2,1.10\n3,007\n4,1-2\n5,\n"
+CODES = "x,tags\n1,1.1\n2,1.10\n3,007\n4,1-2;2-1\n5,\n"
 
 
 @pytest.mark.parametrize(
@@ -183,6 +183,8 @@ CODES = "x,tags\n1,1.1\n2,1.10\n3,007\n4,1-2\n5,\n"
         ("007", "7", "007"),
         ("1-2", "2-Jan", "1-2"),
         ("1.1", "007", "007"),
+        ("1-2", "2-1", "2-1"),
+        ("1.10", "tag: 1.1", "1.1"),
     ],
 )
 def test_a_key_finds_its_tag_unless_another_was_typed(fix, audited, tag, written, meant):
@@ -285,3 +287,28 @@ def test_further_columns_do_not_disturb(fix, audited):
     sheet = edited(audited("d.csv", data, [(0, "b"), (0, "a")]), swapped_with=["y", "n"], score=[0.5, 2])
     assert changes(data, fix("d.csv", data, sheet)) == {"p": "b"}
     assert changes(data, fix("d.csv", data, reordered(sheet, [0]))) == {"p": "a;b"}
+
+
+def test_a_saved_index_that_only_counts_lines_is_no_id(tmp_path):
+    (tmp_path / "d.csv").write_text(",x,tags\n2,1,a\n0,2,b\n1,3,b\n")
+    (tmp_path / "p.csv").write_text(",a,b\n0,0.25,1\n1,0.5,0\n2,0.75,0\n")
+    assert read_proba(tmp_path / "p.csv", read_dataset(tmp_path / "d.csv"))[1][:, 0].tolist() == [
+        0.25,
+        0.5,
+        0.75,
+    ]
+
+
+def test_a_line_of_ones_own_does_not_turn_positions_into_ids(fix):
+    data = table(["1", "2", "3", "x", "y"], ["a", "a", "a", "a", "b"])
+    with pytest.raises(ValueError, match="could be the data's, or the positions"):
+        fix("d.csv", data, KEYLESS + "1,1,b,0,1,a\n2,2,b,0,1,a\n3,x,b,0,1,a\n", id="id")
+
+
+def test_keys_tell_the_label_columns_where_nothing_else_does(fix, audited):
+    data = "flag,a,b,c,x\n0,0,0,0,1\n1,0,0,1,2\n"
+    sheet = cells(audited("d.csv", data, [(0, "b")], labels="a,b,c")).drop(columns="read_with")
+    moved = reordered(data, [1, 0])
+    assert fix("d.csv", moved, sheet.to_csv(index=False)).read_text() == moved.replace("0,0,0,0", "0,0,1,0")
+    with pytest.raises(ValueError, match="'read_with' holds"):
+        fix("d.csv", moved, sheet.assign(read_with='{"where": 3}').to_csv(index=False))

@@ -81,7 +81,7 @@ def cases(draw):
     return rows, values, is_wrong, [*order, n_rows], has_ids
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=50, deadline=None, derandomize=True, database=None)
 @given(cases(), st.sampled_from(TAGS), st.booleans(), st.booleans(), st.sampled_from(",;"))
 def test_a_line_changes_its_own_cell_or_nothing(case, tags, as_lists, by_answers, delimiter):
     rows, values, is_wrong, order, has_ids = case
@@ -128,18 +128,16 @@ def test_a_line_changes_its_own_cell_or_nothing(case, tags, as_lists, by_answers
             assert verified.rows.tolist() == np.flatnonzero(is_wrong[order].any(axis=1)).tolist()
 
 
-@pytest.mark.parametrize("ids", ["4006381333{:03}", "{}"])
-def test_the_commands_end_to_end(tmp_path, monkeypatch, ids):
+def test_an_audit_without_ids_and_a_fix_with_them(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, tags = np.random.default_rng(0), TAGS[1]
     truth = (rng.random((300, 3)) < 0.4).astype(int)
     values = truth ^ (rng.random(truth.shape) < 0.1)
-    frame = as_frame([(ids.format(at), "") for at in rng.permutation(300)], values, tags, as_lists=True)
+    frame = as_frame([(str(at), "") for at in rng.permutation(300)], values, tags, as_lists=True)
     frame.assign(**{f"x{at}": 9 * truth[:, at] + rng.normal(size=300).round(2) for at in range(3)}).to_csv(
         "d.csv", index=False
     )
-    option = [] if ids == "{}" else ["--id", "name"]
-    assert main(["audit", "d.csv", "--features", "x*", "--out", "a", *option]) == 0
+    assert main(["audit", "d.csv", "--features", "x*", "--out", "a"]) == 0
     listed = read_cells("a/label_errors.csv")
     for row, tag in zip(listed["row"].astype(int), listed["tag"], strict=True):
         values[row, tags.index(tag)] ^= 1

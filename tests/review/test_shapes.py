@@ -117,6 +117,8 @@ def lines(*fixes):
             "0+b 1+a 1+b 2+b 3-b",
             ARFF + "{0 1,1 yes,2 'x, 1 y'} % see {note}\n{0 1,1 yes}\n1,yes,two words\n{1 no}\n",
         ),
+        ("d.csv", {}, "x,tags\n1,0101\n2,1000\n", "1+2", "x,tags\n1,0101\n2,1010\n"),
+        ("d.csv", {}, "x,tags\n1,1.1;1.10\n2,1.1\n", "0-1.10", "x,tags\n1,1.1\n2,1.1\n"),
         ("d.svm", {}, "+1 1:2\n-1 1:3\n", "0-1 1+1", "-1 1:2\n+1 1:3\n"),
         ("d.svm", {}, "2.0,3 1:2\n2 1:3\n", "0-2", "3 1:2\n2 1:3\n"),
         ("d.csv", {}, "tags,text\na,x y\nb,\nb,z\n", "1+a", "tags,text\na,x y\nb;a,\nb,z\n"),
