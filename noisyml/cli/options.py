@@ -18,12 +18,18 @@ METHOD_NAMES = (
     "pase-translation, pase-none, pmlmd, fpml, natal, parvls, upml-hl, upml-rl, candidates-only, "
     "verified-only"
 )
+LOSS_NAMES = ("hamming", "f1", "macro_f1", "micro_f1", "ranking")
 COLUMNS = {
     "labels": (
         "NAMES",
         "a column that lists the tags, or a 0/1 column for each, given as a,b,c or 'tag_*'",
     ),
     "text": ("NAMES", "columns of free text; other columns then count only if --features names them"),
+    "image": (
+        "COLUMN",
+        "a column of paths of pictures, relative to DATA; other columns then count only if --features "
+        "names them",
+    ),
     "features": ("NAMES", "the columns to learn from (default: all others, unless --text is given)"),
     "ignore": ("NAMES", "columns to leave out"),
     "categories": ("NAMES", "columns that are categories although they look like numbers"),
@@ -138,6 +144,8 @@ def add_reading(parser: ArgumentParser) -> None:
 def add_learning(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("learning")
     group.add_argument("--encoder", metavar="NAME", help="embed texts with this sentence-transformers model")
+    help = "embed pictures with this model of transformers (default: facebook/dinov2-small)"
+    group.add_argument("--image-encoder", metavar="NAME", help=help)
     group.add_argument(
         "--cpe", type=str.lower, choices=("linear", "mlp"), help="the probability model (default: linear)"
     )
@@ -164,7 +172,8 @@ def add_noise(parser: ArgumentParser) -> None:
     group.add_argument(
         "--noise",
         metavar="NAME_OR_RATES",
-        help="the model to estimate (auto, ifn, stsn, group or ccn), a rates.csv, or for fit: none",
+        help="the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
+        "rates.csv, or for fit: none. Default: auto, and classes for a folder of pictures",
     )
     group.add_argument(
         "--verified", type=path, metavar="FILE", help="a filled-in to_check.csv, or other checked rows"
@@ -206,7 +215,6 @@ def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 def request(arguments: Namespace) -> "Request":
     from noisyml.commands.inputs import Request
 
-    settings = given(
-        arguments, ("data", "noise", "encoder", "proba", "verified", "verified_sampling", "device", "seed")
-    )
+    files, encoders = ("data", "noise", "proba", "verified"), ("encoder", "image_encoder")
+    settings = given(arguments, (*files, *encoders, "verified_sampling", "device", "seed"))
     return Request(reading=given(arguments, READING), learning=given(arguments, LEARNING), **settings)

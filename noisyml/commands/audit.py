@@ -1,9 +1,11 @@
 """An audit of a data file: its report, rates, label errors and a sample to check."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,6 +21,7 @@ from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
 from noisyml.review.fixes import fixes_table, is_reviewed
 from noisyml.review.to_check import check_sheet, is_filled_in, sample_size
+from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.streaming.processes import join_team
 
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
@@ -34,32 +37,62 @@ class AuditResult(DataSummary):
     files: list[str]
 
 
+@dataclass(frozen=True)
+class AuditSettings:
+    """What an audit lists: the labels from ``min_probability`` on, and ``check_rows`` rows to check."""
+
+    min_probability: float = 0.5
+    check_rows: int | None = None
+    check: str = "random"  # or "planned"
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> "AuditSettings":
+        """The settings among the options of an audit file."""
+        return cls(**{one.name: options[one.name] for one in fields(cls) if one.name in options})
+
+
 def audit_file(
-    request: Request, out: Path, min_probability: float = 0.5, check_rows: int | None = None
+    request: Request,
+    out: Path,
+    min_probability: float = 0.5,
+    check_rows: int | None = None,
+    check: str = "random",
 ) -> AuditResult | None:
     """Write the audit's files into ``out``. Only the process that writes gets a result."""
     _check_request(request, out)
-    out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
     with ExitStack() as cleanup:
         with join_team(request.device) as team:
-            inputs = Inputs(request, team, cleanup, needs_features=request.proba is None)
-            estimate = _estimate(inputs)
+            inputs = Inputs(request, team, cleanup, needs_features=request.proba is None, votes_suffice=True)
+            if team.writes:  # now, since the file may be edited during a long estimate
+                inputs.checksum = data_checksum(request.data)
+            estimate = estimate_inputs(inputs)
         if not team.writes:
             return None
-        rates = estimate.rates
-        with progress.task("Writing the report"), all_or_none(out, backed_up=[ERRORS]) as drafts:
-            labels, texts = inputs.dataset.labels, inputs.texts
-            errors = find_label_errors(
-                None, replace(labels, index=None), estimate=estimate, min_probability=min_probability
-            )
-            errors = fixes_table(errors, inputs.dataset, texts)
-            write_table(errors, drafts / ERRORS)
-            write_table(rates, drafts / RATES)
-            X = None if isinstance(inputs.X, RowSource) else inputs.X
-            write_report(estimate, labels, drafts / REPORT, texts=texts, X=X)
-            n_to_check = _write_sample(inputs, estimate, check_rows, out, drafts)
-            _keep_review(request, out, drafts)
-            files = sorted(path.name for path in drafts.iterdir())
+        return write_audit(inputs, estimate, out, AuditSettings(min_probability, check_rows, check))
+
+
+def write_audit(
+    inputs: Inputs, estimate: NoiseEstimate, out: Path, settings: AuditSettings, *, draws_rows: bool = True
+) -> AuditResult:
+    """Write all of an audit's files, or none. Unless it ``draws_rows``, to_check.csv is left alone."""
+    out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
+    rates = estimate.rates
+    with progress.task("Writing the report"), all_or_none(out, backed_up=[ERRORS]) as drafts:
+        labels, texts = inputs.dataset.labels, inputs.texts
+        errors = find_label_errors(
+            None, replace(labels, index=None), estimate=estimate, min_probability=settings.min_probability
+        )
+        errors = fixes_table(errors, inputs.dataset, texts)
+        write_table(errors, drafts / ERRORS)
+        write_table(rates, drafts / RATES)
+        X = None if isinstance(inputs.X, RowSource) else inputs.X
+        write_report(estimate, labels, drafts / REPORT, texts=texts, X=X)
+        n_to_check = _write_sample(inputs, estimate, settings.check_rows, out, drafts) if draws_rows else 0
+        options = inputs.options | asdict(settings)
+        audit = Audit(estimate, inputs.request.data, inputs.checksum, options, inputs.copies)
+        save_audit(audit, drafts, home=out)
+        _keep_review(inputs.request, out, drafts)
+        files = sorted(path.name for path in drafts.iterdir())
     return {
         **inputs.describe(),
         "noise": type(estimate.noise).__name__,
@@ -73,7 +106,7 @@ def audit_file(
 
 def _check_request(request: Request, out: Path) -> None:
     check_output(out, [request.data], folder=True)
-    for name in (REPORT, RATES):
+    for name in (REPORT, RATES, AUDIT_FILE):
         check_output(out / name, request.files)
     check_output(out / ERRORS, replace(request, verified=None).files)  # _keep_review copies a verified one
     if (request.noise or "").lower() == NO_NOISE:
@@ -83,14 +116,17 @@ def _check_request(request: Request, out: Path) -> None:
         raise ValueError(f"{request.rates.name} sets every rate and group. Leave out {min(clashing)}.")
 
 
-def _estimate(inputs: Inputs) -> NoiseEstimate:
-    labels, verified, options = inputs.dataset.labels, inputs.verified, inputs.learning
+def estimate_inputs(inputs: Inputs) -> NoiseEstimate:
+    """The estimate for the inputs' labels, from their features or ``proba``, and their ``verified`` cells."""
+    verified, options = inputs.verified, inputs.learning
     if verified is not None:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
-    options |= {"proba": inputs.proba, "row_groups": inputs.dataset.row_groups}
+    options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
     if inputs.rates is None:
-        return estimate_noise(inputs.X, labels, (inputs.request.noise or "auto").lower(), **options)
-    return estimate_from_rates(inputs.X, labels, inputs.rates, **options)
+        return estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
+    if inputs.dataset.votes is not None:
+        raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
+    return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)
 
 
 def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out: Path, drafts: Path) -> int:

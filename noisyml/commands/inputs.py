@@ -1,26 +1,37 @@
 """What the commands share: from files and settings to features, labels and verified cells."""
 
+import logging
+import os
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
 from noisyml.cpe import progress
 from noisyml.estimation.options import MODELS
+from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.featurizer import Featurizer
-from noisyml.labels import Tag
+from noisyml.features.pictures import picture_folder, picture_path
+from noisyml.labels import Labels, Tag
 from noisyml.labels.names import find_names, quote
+from noisyml.labels.votes import Votes
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review.rows import Texts
 from noisyml.review.side_files import read_proba, read_rates
 from noisyml.review.to_check import Verified, read_verified
+from noisyml.storage.audit_file import data_checksum
 from noisyml.streaming.processes import Team
-from noisyml.streaming.sources import Source, open_source
+from noisyml.streaming.sources import Source, open_source, raw_features
 
-NO_NOISE = "none"
+NO_NOISE, CLASSES = "none", "classes"
+NOISE_NAMES = (*MODELS, CLASSES, NO_NOISE)
 # A model remembers these options of its training file, and evaluate falls back on them.
 LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
 
@@ -39,16 +50,30 @@ class Request:
     verified_sampling: str = "random"
     device: str = "auto"
     seed: int = 0
+    image_encoder: str | None = None
+
+    @classmethod
+    def from_options(cls, data: Path, options: Mapping[str, Any]) -> "Request":
+        """The request whose ``Inputs.options`` these are."""
+        stored = {one.name: options[one.name] for one in fields(cls) if one.name in options}
+        if isinstance(stored.get("noise"), Path):
+            stored["noise"] = str(stored["noise"])
+        return cls(data, **stored)
+
+    @property
+    def names_rates(self) -> bool:
+        """Whether ``noise`` is anything but the name of a model."""
+        return self.noise is not None and self.noise.lower() not in NOISE_NAMES
 
     @property
     def rates(self) -> Path | None:
         """The file of known rates, if ``noise`` is one."""
-        if self.noise is None or self.noise.lower() in (*MODELS, NO_NOISE):
+        if self.noise is None or not self.names_rates:
             return None
         if not Path(self.noise).expanduser().is_file():
             raise ValueError(
                 f"--noise is {quote(self.noise, 200)}, which is neither a file of rates nor one of "
-                f"{', '.join(MODELS)} and {NO_NOISE}."
+                f"{', '.join(NOISE_NAMES[:-1])} and {NO_NOISE}."
             )
         return Path(self.noise).expanduser()
 
@@ -67,38 +92,121 @@ class DataSummary(TypedDict):
 
 
 class Inputs:
-    """A request's files, read and checked. The features come last, since they take longest."""
+    """A request's files, read and checked. The features come last, since they take longest.
+
+    With ``votes_suffice``, a file of several annotators' votes may have no features; ``X`` is then None.
+    """
 
     def __init__(
-        self, request: Request, team: Team, cleanup: ExitStack, *, needs_features: bool = True
+        self,
+        request: Request,
+        team: Team,
+        cleanup: ExitStack,
+        *,
+        needs_features: bool = True,
+        votes_suffice: bool = False,
     ) -> None:
         self.request, reading = request, dict(request.reading)
         if not needs_features:
             reading.setdefault("features", ())
+        self.featurizer: Featurizer | None = None
+        self.proba: NDArray[np.float32] | pd.DataFrame | None = None
+        self.rates: pd.DataFrame | None = None
+        self.verified: Verified | None = None
         with progress.task("Reading the data"):
             self.source = open_source(request.data, reading, team, cleanup)
             self.dataset: Dataset = self.source.dataset
-            self.featurizer: Featurizer | None = None
+            has_only_votes = self.dataset.votes is not None and not self.dataset.feature_names
             try:
-                if needs_features:
-                    self.featurizer = self.source.fit_featurizer(request.encoder)
+                if needs_features and not (votes_suffice and has_only_votes):
+                    self.featurizer = self._fit_featurizer()
             finally:  # what was read may explain a failure
                 show_source(self.source, self.featurizer)
-            self.proba = None
-            if request.proba is not None:
-                self.dataset, self.proba = read_proba(request.proba, self.dataset)
-            self.rates = None if request.rates is None else read_rates(request.rates, self.dataset.tags)
-            self.verified: Verified | None = None
+            self._read_proba_and_rates()
             if request.verified is not None:
                 self.verified = read_verified(
                     request.verified, self.dataset, self.texts, request.verified_sampling
                 )
 
+    def _fit_featurizer(self) -> Featurizer | None:
+        request = self.request
+        return self.source.fit_featurizer(
+            request.encoder, request.image_encoder, picture_folder(request.data)
+        )
+
+    def _read_proba_and_rates(self) -> None:
+        if self.request.proba is not None:
+            self.dataset, self.proba = read_proba(self.request.proba, self.dataset)
+        if self.request.rates is not None:
+            self.rates = read_rates(self.request.rates, self.dataset.tags)
+
+    @property
+    def noise(self) -> str | None:
+        """One of ``NOISE_NAMES``; None where it is left open, or given as a file of rates."""
+        if self.request.noise is None:
+            return CLASSES if self.dataset.is_picture_folder else None
+        return None if self.request.names_rates else self.request.noise.lower()
+
+    @property
+    def Y(self) -> Labels | Votes:
+        """The labels for an estimator: every vote, if the file has several annotators."""
+        return self.dataset.labels if self.dataset.votes is None else self.dataset.votes
+
+    @property
+    def text_columns(self) -> list[str]:
+        return (self.featurizer and self.featurizer.text_columns_) or self.dataset.text_columns
+
     @cached_property
     def texts(self) -> Texts | None:
-        return self.source.texts(
-            (self.featurizer and self.featurizer.text_columns_) or self.dataset.text_columns
-        )
+        return self.source.texts(self.text_columns)
+
+    def picture(self, row: int) -> Path | None:
+        """The picture of the row at this position, if it has one."""
+        cell = "" if self._picture_cells is None else self._picture_cells[row]
+        return picture_path(cell, picture_folder(self.request.data)) if cell.strip() else None
+
+    @cached_property
+    def _picture_cells(self) -> Texts | None:
+        return self.source.texts([self.dataset.image_column] if self.dataset.image_column else [])
+
+    @cached_property
+    def copies(self) -> NDArray[np.int64] | None:
+        """A number per row, if some texts or pictures are copies. The folds find streamed ones themselves."""
+        if self.source.is_streamed:
+            return None
+        if self.featurizer is not None:
+            groups = self.featurizer.find_copies(raw_features(self.dataset))
+        else:
+            groups = None if self.dataset.texts is None else find_copies(self.dataset.texts)
+        if groups is None or not (n_copies := len(groups) - len(np.unique(groups))):
+            return None
+        if self.featurizer is not None:
+            message = "Copies or near-copies of other rows: %s. Each shares a fold with its original."
+            logging.getLogger("noisyml").info(message, f"{n_copies:,}")
+        return groups
+
+    @cached_property
+    def row_groups(self) -> NDArray[np.int64] | None:
+        """Rows that must share a fold: copies, and those that ``fold_by`` joins."""
+        groupings = [groups for groups in (self.dataset.row_groups, self.copies) if groups is not None]
+        return join_groups(groupings) if len(groupings) > 1 else next(iter(groupings), None)
+
+    @cached_property
+    def checksum(self) -> str:
+        return data_checksum(self.request.data)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """All that ``Request.from_options`` needs, with every file as a Path, and the columns in use."""
+        options = {name: value for name, value in vars(self.request).items() if name != "data"}
+        reading = dict(self.request.reading)
+        labels = reading.get("labels")
+        if self.source.format in ("arff", "matrix") and isinstance(labels, str):  # there, it may name a file
+            reading["labels"] = Path(labels) if os.path.isfile(os.path.expanduser(labels)) else labels
+        if self.request.names_rates:
+            options["noise"] = Path(options["noise"])
+        columns = {"text_columns": self.text_columns, "feature_columns": self.describe()["feature_columns"]}
+        return options | {"reading": reading} | columns
 
     @cached_property
     def X(self) -> Any:

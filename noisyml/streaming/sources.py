@@ -55,9 +55,12 @@ class Source(ABC):
     def texts(self, columns: Sequence[str]) -> list[str] | SpilledTexts | None:
         """For each row by its position, these columns joined by a line break; None without columns."""
 
-    def fit_featurizer(self, encoder: str | None) -> Featurizer:
-        """A Featurizer fitted on :attr:`sample`."""
-        featurizer = Featurizer(self.sample.text_columns or None, encoder)
+    def fit_featurizer(
+        self, encoder: str | None, image_encoder: str | None = None, image_folder: Path | None = None
+    ) -> Featurizer:
+        """A Featurizer fitted on :attr:`sample`. Relative paths of pictures start from ``image_folder``."""
+        texts, image = self.sample.text_columns or None, self.sample.image_column
+        featurizer = Featurizer(texts, encoder, image, image_encoder, image_folder if image else None)
         return featurizer.fit(raw_features(self.sample))
 
     def _file(self) -> IO[bytes]:
@@ -89,12 +92,13 @@ def named_columns(dataset: Dataset) -> RawFeatures:
     return dataset.X
 
 
-def _transform(dataset: Dataset, featurizer: Featurizer | None) -> RawFeatures:
+def _transform(dataset: Dataset, featurizer: Featurizer | None, is_batch: bool = False) -> RawFeatures:
+    """One batch of a sorted file looks unlike the whole, so it is not checked for changed columns."""
     if featurizer is None:
         return dataset.X
     if featurizer.named_ and isinstance(dataset.X, sparse.csr_matrix):
         dataset = replace(dataset, X=dataset.X.toarray())
-    return featurizer.transform(named_columns(dataset))
+    return (featurizer.transform_batch if is_batch else featurizer.transform)(named_columns(dataset))
 
 
 class _InMemory(Source):
@@ -161,10 +165,11 @@ class _Streamed(Source):
         roles = self._roles
         if featurizer is not None and featurizer.named_:  # no batch may judge a column's kind anew
             roles = replace(roles, text=featurizer.text_columns_, categories=list(featurizer.categories_))
-        return self._spill(
-            (first, _transform(self._interpret(batch, first + np.arange(len(batch)), roles), featurizer))
+        batches = (
+            (first, self._interpret(batch, first + np.arange(len(batch)), roles))
             for first, batch in self._shares.batches(roles.features)
         )
+        return self._spill((first, _transform(batch, featurizer, is_batch=True)) for first, batch in batches)
 
     def texts(self, columns: Sequence[str]) -> SpilledTexts | None:
         return SpilledTexts(self._each_text(columns), self._file()) if columns else None

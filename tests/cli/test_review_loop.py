@@ -19,7 +19,7 @@ def evidence(result):
 def test_audit_check_audit_fix_fit(run, pets, sheet):
     pets.texts().to_csv("pets.csv", index=False)
     first = run("audit pets.csv --out audit --json", READ).json
-    assert first["files"] == ["label_errors.csv", "rates.csv", "report.html", "to_check.csv"]
+    assert first["files"] == ["audit.noisyml", "label_errors.csv", "rates.csv", "report.html", "to_check.csv"]
     assert [rate["estimate"] for rate in first["rates"]] == pytest.approx([0.1, 0.25] * 3, abs=0.08)
 
     sample = sheet("audit/to_check.csv")

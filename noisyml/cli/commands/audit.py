@@ -48,6 +48,7 @@ def describe(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
         "label_errors": f"{result['label_errors']:,} suspect labels: review them, then run 'noisyml fix'",
         "to_check": f"{result['rows_to_check']:,} random rows: label some from the top, then pass it as "
         "--verified",
+        "audit": "the estimate, for 'noisyml review' and 'noisyml bounds'",
     }
     lines = {
         name: next(text for key, text in purposes.items() if name.startswith(key)) for name in result["files"]

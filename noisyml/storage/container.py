@@ -1,0 +1,96 @@
+"""What the model file and the audit file share: safetensors, whose header holds versioned JSON."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from noisyml._files import write_whole
+from noisyml._types import PathLike
+from noisyml._version import __version__
+
+MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB
+NOUNS = {"noisyml": "model", "noisyml-audit": "audit"}  # what a message calls each format
+
+
+@dataclass(frozen=True)
+class Contents:
+    """An open file. Its arrays are read only on demand."""
+
+    path: PathLike
+    file: safetensors.safe_open
+    header: dict[str, str]
+
+    @property
+    def document(self) -> str:
+        if "document" in self.header:
+            return self.header["document"]
+        return self.file.get_tensor("document").tobytes().decode(errors="replace")
+
+    def checked_arrays(self) -> dict[str, np.ndarray]:
+        """The arrays, once they and the document match their checksum."""
+        arrays = {name: self.file.get_tensor(name) for name in list(self.file.keys()) if name != "document"}
+        if self.header["crc32"] != _checksum(self.document, arrays):
+            raise ValueError(f"{self.path} is damaged: its contents do not match their checksum.")
+        return arrays
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """One of ``NOUNS``, with the version that is written. Earlier versions are read too."""
+
+    name: str
+    version: int
+
+    def write(self, path: PathLike, content: Mapping[str, object], arrays: dict[str, np.ndarray]) -> None:
+        """Write the JSON ``content`` and the arrays that it names, whole or not at all."""
+        document = json.dumps(content, allow_nan=False)
+        header = {
+            "format": self.name,
+            "format_version": str(self.version),
+            "written_by": __version__,
+            "crc32": _checksum(document, arrays),
+        }
+        if len(document) <= MAX_HEADER_DOCUMENT:
+            header["document"] = document
+        else:
+            arrays = arrays | {"document": np.frombuffer(document.encode(), dtype=np.uint8)}
+        write_whole(path, safetensors.numpy.save(arrays, header))
+
+    @contextmanager
+    def open(self, path: PathLike) -> Iterator[Contents]:
+        """Open a file. A failure to make sense of it within the block is reported as damage."""
+        noun = NOUNS[self.name]
+        if Path(path).is_dir():
+            raise ValueError(f"{path} is a folder, not a saved {noun}.")
+        if not Path(path).exists():
+            raise FileNotFoundError(f"There is no file {path}.")
+        try:
+            with safetensors.safe_open(path, framework="numpy") as file:
+                header = file.metadata() or {}
+                if (found := header.get("format", "")) != self.name:
+                    what = f"a saved {NOUNS[found]}" if found in NOUNS else "a safetensors file"
+                    raise ValueError(f"{path} is {what}, but not a noisyml {noun}.")
+                if int(header["format_version"]) > self.version:
+                    raise ValueError(
+                        f"{path} has format version {header['format_version']}, from a newer noisyml; this "
+                        f"one reads up to version {self.version}. Upgrade noisyml."
+                    )
+                yield Contents(path, file, header)
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"{path} is not a noisyml {noun}, or is cut off or damaged ({error}).") from None
+        except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
+            raise ValueError(f"{path} is damaged: its description cannot be read ({error!r}).") from error
+
+
+def _checksum(document: str, arrays: Mapping[str, np.ndarray]) -> str:
+    checksum = zlib.crc32(document.encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8), checksum)
+    return str(checksum)
