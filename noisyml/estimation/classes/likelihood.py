@@ -41,6 +41,7 @@ SPREADS = {
 # "mistaken" and "attracts" have Student's prior, so that a class with many rows can be unlike the others.
 HEAVY_TAILED, DEGREES_OF_FREEDOM = ("mistaken", "attracts"), 3
 MIX_UP_COST = 4.0  # a mix-up of size δ costs this times log(1 + δ²), which drives small ones to 0
+SMALLEST_MIX_UP = 0.5  # a δ below this counts as pruned
 USUAL_DEPENDENCE = -1.5  # the prior mean of its logit: about 0.2
 MATRIX = ("level", "mistaken", "attracts", "mix_ups")  # the parameters of T
 LEAST_RATE = 1e-12  # keeps logarithms finite where a known matrix has zeros
@@ -141,8 +142,9 @@ class ClassModel:
 
     @property
     def matrix_cost(self) -> float:
-        """The part of the penalty that the confusion matrix causes."""
-        return float(self._penalty({name: self.values[name] for name in MATRIX}))
+        """The log-likelihood that the confusion matrix could gain by chance, in picking its mix-ups."""
+        n_mix_ups = int((self.values["mix_ups"] > SMALLEST_MIX_UP).sum())
+        return n_mix_ups * float(np.log(len(self.anchors.counts)) + 1)
 
     def beliefs(self) -> Beliefs:
         labels, shared = self.scores.observations.labels, self._shared()
