@@ -23,6 +23,7 @@ def find_class_errors(
     *,
     min_probability: float = 0.5,
     Y_verified: ClassesLike | None = None,
+    by_position: bool = False,
 ) -> pd.DataFrame:
     """The rows whose class is probably wrong, likeliest first: ``find_label_errors`` for one class per row.
 
@@ -37,6 +38,8 @@ def find_class_errors(
         The least probability to list; 0 lists every row that has a class.
     Y_verified : array-like of shape (n_rows,), default=None
         Checked rows. These and the estimate's own have probability 0 or 1.
+    by_position : bool, default=False
+        Whether to name the rows by their positions even if the labels have an index.
 
     Returns
     -------
@@ -65,7 +68,7 @@ def find_class_errors(
     is_corrected = (answers != UNKNOWN) & (answers != given)
     table = pd.DataFrame(
         {
-            "row": labels.row_ids.take(rows),
+            "row": rows if by_position else labels.row_ids.take(rows),
             "given": labels.classes[given],
             "suggested": labels.classes[np.where(is_corrected, answers, best)],
             "probability": np.where(answers == UNKNOWN, probability, is_corrected),

@@ -22,6 +22,7 @@ from noisyml.labels.votes import Votes
 ClassesLike: TypeAlias = ArrayLike | LabelsLike | Votes
 Codes: TypeAlias = NDArray[np.int64]  # positions among the classes
 UNKNOWN = -1  # the code of a row without a class
+_ROWS_WITH_CLASS = 0.9  # with more rows that have no tag, "no tag" is an answer and not a gap
 _ROUNDING = 1e-6  # how far outside [0, 1] float32 arithmetic may leave a probability
 
 
@@ -205,6 +206,12 @@ def _from_one_hot(labels: Labels, name: str, unit: str = "row") -> ClassLabels:
     rows = np.flatnonzero(n_on)
     classes = np.array(labels.tags, dtype=None if all(type(tag) is int for tag in labels.tags) else object)
     return ClassLabels(classes, rows, labels.values.argmax(axis=1)[rows], labels.shape[0], labels.index)
+
+
+def has_one_class_per_row(labels: Labels) -> bool:
+    """Whether the tags look like classes: no row has two, and nearly every row that is known has one."""
+    n_on = labels.values.sum(axis=1, dtype=np.int64)[labels.known.any(axis=1)]
+    return bool(labels.shape[1] > 1 and len(n_on) and n_on.max() == 1 and n_on.mean() >= _ROWS_WITH_CLASS)
 
 
 def find_classes(wanted: ArrayLike | pd.Index, among: ArrayLike | pd.Index) -> Codes:

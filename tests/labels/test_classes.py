@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from noisyml.labels.classes import as_classes, with_class_proba, with_verified_classes
+from noisyml.labels import as_labels
+from noisyml.labels.classes import as_classes, has_one_class_per_row, with_class_proba, with_verified_classes
 from noisyml.labels.votes import Votes
 
 ONE_HOT = np.array([[0, 1], [1, 0], [0, 0], [0, 1]])
@@ -86,3 +87,10 @@ def test_probabilities_are_matched_by_name_or_number():
         with_class_proba(as_classes([1, 0]), [[-2, 3], [1, 0]])
     with pytest.raises(ValueError, match="3 columns, but y has 2 classes"):
         with_class_proba(as_classes(["a", "b"]), np.full((2, 3), 0.5))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"), [(["a", "b"] * 9 + [""], True), (["a", "b", "a;b"], False), (["a", "b", ""], False)]
+)
+def test_tags_that_look_like_classes_are_told_apart(rows, expected):
+    assert has_one_class_per_row(as_labels(rows)) is expected

@@ -1,7 +1,7 @@
 """Intervals for the classes' error rates, the cells of the confusion matrix and the number of wrong labels.
 
 They rest on counts, not on the fitted matrix. Lower bounds come from the rows that the classifier is sure of,
-less the share of those that it expects to have wrong. Upper bounds need no such trust.
+less the share of those that it may have wrong. Upper bounds need no such trust.
 """
 
 from dataclasses import dataclass
@@ -16,6 +16,9 @@ from noisyml.labels.classes import UNKNOWN, Codes
 
 # Unless a reason is given, these values are judgements.
 SURE = 0.9  # a row is an anchor if the classifier gives its class this probability
+# Anchors are taken to be of another class this many times as often as the classifier expects. At 1, the lower
+# bound on texts lay above the injected noise.
+DOUBT_MARGIN = 2.0
 ENOUGH_ROWS = 10  # from this many anchors or verified rows on, a class has evidence of its own
 # In the pooled lower bound, an anchor weighs at most this many times the mean. A large class with a single
 # anchor would otherwise set the bound's width.
@@ -68,7 +71,7 @@ class ClassCounts(Storable):
     anchors : ndarray of shape (n_classes, n_classes)
         The same for the sure rows. All 0 if the data show no slips.
     doubt : ndarray of shape (n_classes,)
-        The share of a class's anchors that the classifier expects to be of another class.
+        The share of a class's anchors that may be of another class.
     curve_sizes, curve_errors : ndarray of shape (n_classes, n_sizes)
         Ever larger sets of a class's surest rows, and how many in each are given another class.
     checked : ndarray of shape (n_classes, n_classes)
@@ -93,7 +96,7 @@ class ClassCounts(Storable):
         sure = weights * (votes["sureness"].to_numpy() >= SURE) * shows_slips
         anchors = count_pairs(predicted, given, size, sure)
         doubt = np.bincount(predicted, sure * (1 - votes["sureness"].to_numpy()), size)
-        doubt = doubt / np.maximum(anchors.sum(axis=1), 1e-9)
+        doubt = DOUBT_MARGIN * doubt / np.maximum(anchors.sum(axis=1), 1e-9)
         ranks = votes.groupby("predicted")["weight"].cumsum().to_numpy()
         sizes = anchor_sizes(int(ranks.max(initial=0)) + 1)
         steps = predicted * len(sizes) + np.searchsorted(sizes, ranks)

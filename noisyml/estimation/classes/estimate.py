@@ -205,6 +205,13 @@ class ClassEstimate(Storable):
         return WrongLabels(float(np.clip(self.n_wrong, lower, upper)) if is_known else np.nan, lower, upper)
 
     @property
+    def rows_to_check(self) -> int:
+        """How many random rows to verify for the share of wrong labels to be known to about ±0.05."""
+        _, lower, upper = self.errors
+        rate = min((lower + upper) / 2 / self.n_labels, 0.5)
+        return min(rows_to_verify(WANTED_WIDTH, rate=rate, level=self.level), self.n_labels)
+
+    @property
     def annotators(self) -> pd.DataFrame | None:
         """Each annotator's share of wrong votes, as the posterior judges them; None without ``Votes``.
 
@@ -253,12 +260,9 @@ class ClassEstimate(Storable):
         elif is_wide:
             sentences.append("The data cannot tell wrong labels from rows that are hard to predict.")
         if is_wide and not self.is_measured:
-            needed = rows_to_verify(
-                WANTED_WIDTH, rate=min((lower + upper) / 2 / self.n_labels, 0.5), level=self.level
-            )
             sentences.append(
-                f"Checking {min(needed, self.n_labels):,} random rows would narrow this to about "
-                f"±{WANTED_WIDTH / 2:.0%}."
+                f"Checking {self.rows_to_check:,} random rows would narrow this to about "
+                f"±{100 * WANTED_WIDTH / 2:g} points."
             )
         return sentences
 

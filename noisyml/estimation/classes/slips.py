@@ -1,5 +1,7 @@
 """Whether the labels show slips, and the model of them."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -33,7 +35,8 @@ def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
     nearly_clean = np.eye(labels.shape[1]) * (1 - UNSEEN_RATE) + UNSEEN_RATE / labels.shape[1]
     if (labels.n_votes > 1).sum() >= FEWEST_COUNTS:  # votes that differ need no test
         return _sharpened(ClassModel.start(scores, anchors).fitted()), True
-    clean = ClassModel.start(scores, anchors, nearly_clean).fitted()
+    no_anchors = Anchors(np.zeros_like(nearly_clean))
+    clean = ClassModel.start(replace(scores, mix_ups=no_anchors.mix_ups), no_anchors, nearly_clean).fitted()
     if anchors.counts.sum() < FEWEST_COUNTS:
         return clean, False
     noisy = ClassModel.start(scores, anchors).fitted()

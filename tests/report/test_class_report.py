@@ -1,0 +1,90 @@
+import re
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+from noisyml.commands.audit_classes import estimate_inputs, write_class_audit
+from noisyml.commands.inputs import Inputs, Request
+from noisyml.estimation.classes.procedure import estimate_classes
+from noisyml.report.classes import plot_confusion, write_class_report
+from noisyml.review import apply_fixes
+from noisyml.streaming.processes import join_team
+from tests.class_noise import corrupt, make_classes, only, pairs
+
+NAMES = np.array(["<script>", "$x$ & co", "猫"])
+
+
+def audit(path, out, **reading):
+    with ExitStack() as cleanup, join_team("cpu") as team:
+        inputs = Inputs(Request(path, reading), team, cleanup, needs_features="annotator" not in reading)
+        return write_class_audit(inputs, estimate_inputs(inputs), out, 0.5)
+
+
+def test_the_page_names_the_mix_ups_and_suspects_as_text(tmp_path):
+    X, true = make_classes(600, 3, distance=4)
+    given, asked = corrupt(true, pairs(3, 0.2)), []
+    verified = pd.Series(NAMES[true[:60]])
+    estimate = estimate_classes(
+        None, NAMES[given], proba=pd.DataFrame(softmax(X, axis=1), columns=NAMES), Y_verified=verified
+    )
+
+    def thumbnail(row):
+        asked.append(row)
+        return "data:image/png;base64,AAAA"
+
+    texts = [f"<b>row {row}</b>" for row in range(600)]
+    page = write_class_report(estimate, tmp_path / "r.html", texts=texts, thumbnail=thumbnail).read_text(
+        "utf-8"
+    )
+    assert "<script" not in page
+    assert "<bdi>&lt;script&gt;</bdi> → <bdi>$x$ &amp; co</bdi>" in page
+    assert estimate.verdict()[0] in page
+    assert f"showed <b>{(given != true)[:60].sum()}</b> wrong labels" in page
+    assert re.findall(r"&lt;b&gt;row (\d+)", page) == list(map(str, asked))
+    assert page.count('class="thumbnail"') == len(asked)
+    assert (given != true)[asked].mean() > 0.9
+
+
+def test_where_the_data_cannot_tell_the_plot_is_not_called_the_truth(tmp_path):
+    X, true = make_classes(500, 3, distance=0.5)
+    estimate = estimate_classes(None, true, proba=softmax(X / 2, axis=1), Y_verified=only(true, [0]))
+    assert plot_confusion(estimate).axes[0].get_ylabel() == "predicted class"
+    assert "may be its own mistakes" in write_class_report(estimate, tmp_path / "r.html").read_text("utf-8")
+
+
+def test_of_many_classes_the_plot_shows_those_that_are_mixed_up():
+    X, true = make_classes(1500, 50, distance=7)
+    given = np.where((true == 47) & (np.arange(1500) % 3 == 0), 38, true)
+    verified = only(true, slice(750))
+    axes = plot_confusion(estimate_classes(None, given, proba=softmax(X, axis=1), Y_verified=verified)).axes[
+        0
+    ]
+    names = [name.get_text() for name in axes.get_yticklabels()]
+    assert (len(names), names[:2]) == (30, ["47", "38"])
+
+
+def test_an_audit_s_list_mends_the_file(tmp_path):
+    X, true = make_classes(600, 3, distance=4)
+    given = NAMES[corrupt(true, pairs(3, 0.2))]
+    table = pd.DataFrame(X, columns=list("uvw")).assign(name=[f"n{row}" for row in range(600)], kind=given)
+    table.to_csv(tmp_path / "data.csv", index=False)
+    n_errors = audit(tmp_path / "data.csv", tmp_path, labels=["kind"], id="name")
+    assert n_errors == pytest.approx((given != NAMES[true]).sum(), rel=0.1)
+    assert pd.read_csv(tmp_path / "mix_ups.csv")["estimate"][:3].between(0.12, 0.3).all()
+    apply_fixes(tmp_path / "data.csv", tmp_path / "label_errors.csv", tmp_path / "fixed.csv")
+    assert (pd.read_csv(tmp_path / "fixed.csv")["kind"] != NAMES[true]).sum() < 0.1 * n_errors
+
+
+def test_an_audit_of_votes_needs_no_features(tmp_path):
+    true = make_classes(200, 3)[1]
+    votes = [
+        pd.DataFrame({"id": np.arange(200), "who": who, "kind": NAMES[corrupt(true, pairs(3, rate), seed)]})
+        for seed, (who, rate) in enumerate({"good": 0.02, "fair": 0.1, "poor": 0.45}.items())
+    ]
+    pd.concat(votes).to_csv(tmp_path / "votes.csv", index=False)
+    audit(tmp_path / "votes.csv", tmp_path, labels=["kind"], id="id", annotator="who")
+    annotators = pd.read_csv(tmp_path / "annotators.csv").sort_values("error_rate")
+    assert annotators["annotator"].tolist() == ["good", "fair", "poor"]
