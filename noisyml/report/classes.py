@@ -130,6 +130,7 @@ def write_class_report(
         return line | {
             "id": _text(labels.row_ids if ids is None else ids, row),
             "text": "" if texts is None else _text(texts, row),
+            "is_confirmed": estimate.verified[row] != UNKNOWN,
             "picture": None if thumbnail is None else thumbnail(row),
         }
 

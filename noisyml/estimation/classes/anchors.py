@@ -76,8 +76,8 @@ class Anchors:
 
     @cached_property
     def rates(self) -> NDArray[np.float64]:
-        """The rates of ``cells``."""
-        return self.counts[self.cells] / self.counts.sum(axis=1)[self.cells[0]]
+        """The rates of ``cells``. Two more right rows offset that the cells were picked for being full."""
+        return self.counts[self.cells] / (self.counts.sum(axis=1)[self.cells[0]] + 2)
 
     @property
     def mix_ups(self) -> sparse.csr_array:
