@@ -11,6 +11,9 @@ from noisyml.cpe.features import Chunk, Features
 from noisyml.cpe.scaling import Scaling
 
 EVALUATION_CELLS = 2**20  # input values in one batch when nothing is trained
+# Input values that are gathered, sent and scaled together. Each copy to a GPU makes the host wait for it, so
+# one copy serves many steps.
+PREPARED_CELLS = {"cpu": 2**18, "cuda": 2**25}
 
 
 def batches(
@@ -24,6 +27,7 @@ def batches(
 
     Rows in memory are shuffled as a whole, and streamed rows within each part that is read.
     """
+    at_once = max(1, PREPARED_CELLS[features.device.type] // (size * torch.Size(features.shape[1:]).numel()))
     for first, part in features.parts():
         rows = torch.arange(part.shape[0], device=features.device)
         if chosen is not None:
@@ -31,8 +35,11 @@ def batches(
         if shuffle:
             rows = rows[torch.randperm(len(rows)).to(rows.device)]
         # Even batches: batch normalisation fails on a last batch of one row.
-        for batch in rows.tensor_split(-(-len(rows) // size)) if len(rows) else ():
-            yield first + batch, _dense(part, batch, scaling)
+        pieces = rows.tensor_split(-(-len(rows) // size)) if len(rows) else ()
+        for start in range(0, len(pieces), at_once):
+            ahead = pieces[start : start + at_once]
+            values = _dense(part, torch.cat(ahead), scaling).split([len(batch) for batch in ahead])
+            yield from zip((first + batch for batch in ahead), values, strict=True)
 
 
 def _dense(part: Chunk, rows: Tensor, scaling: Scaling | None) -> Tensor:
