@@ -40,6 +40,7 @@ _WITHIN_NAMES = " -_.'"  # marks that single names often have, so that one examp
 def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = None) -> str | None:
     """The one separator that a column of tag lists uses, or None if no cell has one."""
     texts = {cell: row for row, cell in reversed(list(enumerate(cells))) if isinstance(cell, str)}
+    unquoted = [cell for cell in texts if not re.search("['\"]", cell) or bracketed_list(cell) is None]
     texts = {cell: row for cell, row in texts.items() if bracketed_list(cell) is None}
     if broken := [row for cell, row in texts.items() if _OPENS_LIST.match(_as_plain_list(cell))]:
         raise ValueError(
@@ -61,7 +62,7 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
         and any(" " in text.strip() for text in texts)
     ):
         separator = " "
-    _warn_if_joined({part for cell in texts for part in split_cell(cell, separator)}, name, separator)
+    _warn_if_joined({part for cell in unquoted for part in split_cell(cell, separator)}, name, separator)
     return separator
 
 
@@ -76,6 +77,8 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
         parts: list[str] | None = cell.strip().strip(separator).split(separator)
     else:
         parts = bracketed_list(cell)
+        if parts and separator and not re.search("['\"]", cell):  # such as [a b]
+            parts = [piece for part in parts for piece in part.split(separator)]
     if parts is None:
         marks = next((list(twins) for twins in _TWINS if separator in list(twins)), [separator or ""])
         pieces = re.split("|".join(map(re.escape, marks)), cell) if separator else [cell]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value
@@ -56,7 +55,7 @@ def _dense_columns(dataset: "Dataset") -> Iterator[tuple[str, pd.Series]]:
     if isinstance(X, pd.DataFrame):
         yield from ((name, X[name]) for name in names if name != dataset.image_column)
         return
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         counts = dataset.labels.values.sum(axis=0)
         X = X.tocsc()
         for at in np.flatnonzero(np.isin(np.diff(X.indptr), counts[counts >= _ROWS_EACH_WAY])):

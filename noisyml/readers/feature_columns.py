@@ -89,8 +89,10 @@ def _holds_printed_vectors(column: pd.Series) -> bool:
     ]
     bracketed = [c for c in cells if _PRINTED_NUMBERS.match(c) and not re.search(r"[^\W\d_]{2}", _bare(c))]
     bare = [cell for cell in cells if _BARE_NUMBERS.fullmatch(cell)]
-    # Whole numbers with spaces between them may be phone numbers, or the numbered words of a text.
-    is_measured = any("." in cell for cell in bare) and len({len(_parse_vector(cell)) for cell in bare}) == 1
+    lengths = {len(re.split(r"[\s,;|]+", cell)) for cell in bare}
+    # A few whole numbers, or any with leading zeros, may be a phone number.
+    are_counts = max(lengths, default=0) > 3 and not any(re.search(r"(^|[\s,;|])0\d", cell) for cell in bare)
+    is_measured = len(lengths) == 1 and (are_counts or any("." in cell for cell in bare))
     return max(len(bracketed), len(bare) * is_measured) >= MOSTLY_NUMBERS * len(cells) > 0
 
 

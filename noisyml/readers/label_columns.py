@@ -66,6 +66,8 @@ def _holds_lists(table: Table, name: str, options: LabelOptions) -> bool:
     }
     if not values or not (values <= {-1, 0, 1} and are_answers(words)):
         return True
+    if words and values == {0} and any(map(is_blank, cells)):  # "no" or nothing would say nothing
+        return True
     if {-1, 0} <= values:  # three classes, such as sentiments, unless an option says otherwise
         return True
     return name_key(name) in _PLURAL_NAMES and bool(words) and (len(words) == 1 or max(map(len, words)) == 1)

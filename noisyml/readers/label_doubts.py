@@ -55,13 +55,24 @@ def warn_of_odd_tags(
             f"{start}{name_some(words)} in {quote(column)} is read as a tag. If it means that the row has no "
             f"tags, name it in {option('no_tags')}."
         )
-    dates = [tag for tag in tags if looks_like_date(str(tag))]
+    dates = [tag for tag in tags if looks_like_date(str(tag))] or _day_numbers(tags)
     if 0 < len(dates) < len(tags):
         note(
             f"{start}{name_some(dates)} in {quote(column)} is read as a tag, but looks like a date. "
             "Spreadsheets make dates of tags such as 1-2; correct such cells."
         )
-    if guessed_separator == "," and (parts := _inseparable(labels, counts)):
+    if guessed_separator and (cut := [tag for tag in tags if _is_unbalanced(str(tag))]):
+        note(
+            f"{start}{name_some(cut)} in {quote(column)} is read as a tag, but seems cut off inside its "
+            f"brackets. Write lists as ['a', 'b']; if {guessed_separator!r} is part of a name, set "
+            f"{option('tag_separator')} to another mark."
+        )
+    elif guessed_separator is None and options.separator is None and (joined := _joined_in_lists(tags)):
+        note(
+            f"{start}{name_some(joined)} in {quote(column)} is read as one tag. If it is several, list them "
+            "apart."
+        )
+    elif guessed_separator == "," and (parts := _inseparable(labels, counts)):
         note(
             f"{start}{name_some(parts)} in {quote(column)} never occur apart. If the comma is part of one "
             f"name, set {option('tag_separator')} to ';'."
@@ -75,6 +86,23 @@ def warn_of_no_tags_column(table: Table, labels: Labels) -> None:
             f"{table.path.name}: the column {name_some(words)} is read as a tag. If it means that the row "
             f"has no tags, name it in {option('no_tags')}."
         )
+
+
+def _day_numbers(tags: list[Tag]) -> list[Tag]:
+    """Among small numbers, those by which spreadsheets count the days of these decades."""
+    large = [tag for tag in tags if not re.fullmatch(r"[0-9]{1,3}", str(tag))]
+    return large if all(re.fullmatch(r"4[0-9]{4}", str(tag)) for tag in large) else []
+
+
+def _is_unbalanced(name: str) -> bool:
+    return any(name.count(pair[0]) != name.count(pair[1]) for pair in ("()", "[]", "{}"))
+
+
+def _joined_in_lists(tags: list[Tag]) -> list[Tag]:
+    """Items of lists, which are never split, that are other tags with a separator between them."""
+    keys = set(map(name_key, tags))
+    parts = ([part.strip() for part in re.split("[;,|、]", name_key(tag))] for tag in tags)
+    return [tag for tag, own in zip(tags, parts, strict=True) if len(own) > 1 and keys.issuperset(own)]
 
 
 def _third_values(labels: Labels, counts: NDArray[np.uint64]) -> list[Tag]:
@@ -98,7 +126,7 @@ def _words_for_nothing(labels: Labels, by_pattern: bool) -> list[Tag]:
     if sum(cell_value(text) in (0, 1) or text.isdecimal() for text in spoken) == 1 < len(spoken):
         words += [at for at, text in enumerate(spoken) if text in ("0", "false")]  # as formulas show nothing
     sizes = labels.values.sum(axis=1, dtype=np.int64)
-    n_mixed = np.count_nonzero(sizes > 1)
+    n_mixed = int(np.count_nonzero(sizes > 1))
     if not words and n_mixed:  # with one class per row, "normal" is a class like any other
         is_alone = (counts > 0) & ~labels.values[sizes > 1].any(axis=0)
         has_empty_rows = bool(((sizes == 0) & labels.known.all(axis=1)).any())

@@ -51,7 +51,7 @@ def read_lists(table: Table, name: str, options: LabelOptions) -> tuple[Labels, 
             labels = replace(labels, known=labels.known | is_none[:, None])
         return labels, style
     is_unknown[rows.owners[is_blanked]] = True
-    rows = replace(rows, items=np.where(is_blanked, None, rows.items))
+    rows = replace(rows, items=_without(rows.items, is_blanked))
     if classes is not None:
         rows = _with_class_names(rows, classes, is_unknown)
     rows = _without_words(rows, options, words, table)
@@ -89,6 +89,13 @@ def _spread_bits(cells: list[object]) -> list[object]:
     return [list(cell.strip()) or None if isinstance(cell, str) else cell for cell in cells]
 
 
+def _without(items: NDArray[np.object_], is_dropped: NDArray[np.bool_]) -> NDArray[np.object_]:
+    """The items with None, which lists skip, in place of some."""
+    kept = items.copy()
+    kept[is_dropped] = None
+    return kept
+
+
 def _rows_holding(cells: Sequence[object], keys: frozenset[str]) -> NDArray[np.bool_]:
     """Where the whole cell is one of an option's values."""
     if not keys:
@@ -124,7 +131,7 @@ def _from_vectors(
     rows: FlatRows, is_blanked: NDArray[np.bool_], classes: tuple[str, ...] | None, options: LabelOptions
 ) -> tuple[Labels, LabelStyle] | None:
     """The labels, if each cell is a whole row of 0 and 1, or of -1 and 1."""
-    codes, items = distinct_cells(pd.Series(np.where(is_blanked, None, rows.items), dtype=object))
+    codes, items = distinct_cells(pd.Series(_without(rows.items, is_blanked), dtype=object))
     keys = [value_key(item) for item in items]
     widths = set(rows.lengths[~rows.missing].tolist())
     if widths == {1} and any(key.isalpha() for key in keys):
@@ -138,7 +145,8 @@ def _from_vectors(
     n_tags = len(options.tags or classes or ()) or None
     if not is_matrix(rows, n_tags) or (classes is not None and widths != {len(classes)}):
         return None
-    if options.separator is not None and not _repeats_an_item(rows, codes):
+    has_words = any(key.isalpha() and key not in ("true", "false", "nan", "none") for key in keys)
+    if (options.separator is not None or has_words) and not _repeats_an_item(rows, codes):
         return None
     for code, item in enumerate(values):
         if not (cell_value(item) in (0, 1) or np.isnan(cell_value(item))):
@@ -176,7 +184,7 @@ def _without_words(rows: FlatRows, options: LabelOptions, words: Counter[str], t
             f"{table.path.name}: {quote(rows.items[beside[0]])} stands beside tags in {beside.size:,} rows, "
             f"first at {rows.where(beside[0])}. These rows keep their tags."
         )
-    return replace(rows, items=np.where(is_word, None, rows.items))
+    return replace(rows, items=_without(rows.items, is_word))
 
 
 def _with_class_names(rows: FlatRows, classes: tuple[str, ...], is_unknown: NDArray[np.bool_]) -> FlatRows:

@@ -201,7 +201,7 @@ def _refuse_count_or_file(labels: object) -> None:
 def _read_table_format(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:
     named = [options.get(name) for name in ("text", "id")]
     words = [word for names in (options.get("labels", LABEL_COLUMNS), *named) for word in split_names(names)]
-    layout = _among(options, LAYOUT_OPTIONS) | {"format": format}
+    layout = _among({**options, "format": format}, LAYOUT_OPTIONS)
     table = read_table(path, expect=words or split_names(options.get("features")), **layout)
     return to_dataset(table, **_among(options, options.keys() - layout.keys()))
 

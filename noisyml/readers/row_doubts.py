@@ -47,7 +47,7 @@ def _candidates(table: Table, roles: Roles) -> Iterator[tuple[str, pd.Series]]:
 
 def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
     """Warn where one value of a column marks rows that all lack tags, or the file ends in such rows."""
-    is_empty = ~labels.values.any(axis=1) & labels.known.any(axis=1)
+    is_empty = np.asarray(~labels.values.any(axis=1) & labels.known.any(axis=1))
     if not is_empty.any() or is_empty.all():
         return
     tags = set(map(name_key, labels.tags))

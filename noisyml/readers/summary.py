@@ -90,7 +90,7 @@ def _rows(dataset: Dataset) -> str:
     if n_empty := np.count_nonzero(~labels.values.any(axis=1) & labels.known.any(axis=1)):
         parts.append(f"{n_empty:,} without tags")
     if not labels.complete:
-        parts.append(_counted(np.count_nonzero(~labels.known), "unknown label"))
+        parts.append(_counted(int(np.count_nonzero(~labels.known)), "unknown label"))
     if origin is not None and len(origin.records) < origin.n_records:
         parts.append(f"{origin.n_records - len(origin.records):,} of {origin.n_records:,} lines left out")
     source = "" if origin is None else f"{quote(origin.path.name)} as {origin.format}: "

@@ -156,3 +156,7 @@ def test_errors_among_features(columns, feature):
     for role in ("id", "fold_by"):
         with pytest.raises(ValueError, match=r"line 3.*#REF!|#REF!.*line 3"):
             read_dataset(columns(key=["k", "#REF!"], tags=["a", "b"]), **{role: "key"})
+
+
+def test_pixels_with_spaces_between_them(feature):
+    assert feature(["70 0 82 255", "1 0 3 10"]).tolist() == [[70, 0, 82, 255], [1, 0, 3, 10]]

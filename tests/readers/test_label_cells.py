@@ -246,3 +246,25 @@ def test_unknown_rows_in_lists(write, columns, read_quietly):
     np.testing.assert_array_equal(
         read_quietly(columns(tags=["[1, -1]", "[0, 1]"]), unknown=-1).Y, [[1, NAN], [0, 1]]
     )
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["pain (chest, back)", "cough"], "cut off inside its brackets.*--tag-separator"),
+        (["['a;b']", "['a']", "['b']"], "'a;b' in 'tags' is read as one tag"),
+        (["[a b]", "[a]", "[b]"], "--tag-separator"),
+        (["1;2", "45293", "3"], "'45293'.*looks like a date"),
+        (["a;b", "0", "a"], "'0'.*--no-tags"),
+    ],
+)
+def test_tags_that_are_pieces_or_leftovers(columns, cells, message):
+    with pytest.warns(UserWarning, match=message):
+        read_dataset(columns(tags=cells))
+
+
+def test_more_names_that_are_no_answers(columns, read_quietly):
+    assert read_quietly(columns(tags=["['y', 'n']", "['n', 'y']"])).tags == ["n", "y"]
+    assert read_quietly(columns(grade=["F", "", "F"]), labels="grade").tags == ["F"]
+    assert read_quietly(columns(tags=["['yes', 'no']", "['no', 'no']"])).Y.tolist() == [[1, 0], [0, 0]]
+    assert read_quietly(columns(tags=["[a b]", "[b]"]), tag_separator="space").Y.tolist() == [[1, 1], [0, 1]]

@@ -143,6 +143,10 @@ def _parse_header(content: Iterator[tuple[int, str]]) -> tuple[str, list[Attribu
 
 def _parse_attribute(line: str) -> Attribute:
     match = _ATTRIBUTE.fullmatch(line)
+    if line.lower().startswith(("@input", "@output")):
+        raise ValueError(
+            "the file turns out to be in KEEL's format, which noisyml does not read. Export it as ARFF."
+        )
     if match is None:
         raise ValueError(f"{quote(line)} is not understood. Before @data, write '@attribute NAME TYPE'.")
     name, kind = _unquote(match[1]).strip(), match[2].split()[0].lower()

@@ -76,14 +76,14 @@ def _checked_features(X: Matrix) -> np.ndarray | sparse.csr_matrix:
 
 def _is_signed(Y: Matrix) -> bool:
     """Whether the labels are -1 and +1 alone."""
-    if Y.dtype.kind not in "if" or (sparse.issparse(Y) and Y.nnz < Y.shape[0] * Y.shape[1]):
+    if Y.dtype.kind not in "if" or (not isinstance(Y, np.ndarray) and Y.nnz < Y.shape[0] * Y.shape[1]):
         return False
-    values = Y.toarray() if sparse.issparse(Y) else Y
+    values = Y if isinstance(Y, np.ndarray) else Y.toarray()
     return bool((values == -1).any() and not (values == 0).any())
 
 
 def _unsigned(Y: Matrix) -> Matrix:
     if not _is_signed(Y):
         return Y
-    values = Y.toarray() if sparse.issparse(Y) else Y
+    values = Y if isinstance(Y, np.ndarray) else Y.toarray()
     return np.where(values == -1, 0, values)

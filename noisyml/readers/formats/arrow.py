@@ -112,7 +112,7 @@ def index_columns(schema: pa.Schema) -> tuple[str, ...]:
         if isinstance(stored, list)
         else []
     )
-    return tuple(name.strip() for name in names if name in schema.names)
+    return tuple(str(name).strip() for name in names if name in schema.names)
 
 
 def range_index(parts: Sequence[tuple[pa.Schema, int]]) -> tuple[str, pa.Array] | None:

@@ -38,7 +38,7 @@ def annotation_rows(task: object, position: int, line: int) -> Iterator[tuple[in
     data = {f"data.{key}" if key in (TASK, ANNOTATOR) else key: cell for key, cell in task["data"].items()}
     common: Row = {TASK: task.get("id", position), ANNOTATOR: None} | data
     is_answered = False
-    for at, annotation in enumerate(task.get("annotations", task.get("completions"))):
+    for at, annotation in enumerate(task.get("annotations", task.get("completions", []))):
         try:
             if annotation.get("was_cancelled") or annotation.get("skipped"):
                 continue
