@@ -101,7 +101,7 @@ def _aligned(name: str, value: object, labels: Labels) -> object:
     """Verified labels may name only some rows or tags, so they are placed before the rows are split."""
     if value is None or name.rpartition("__")[2] != "Y_verified":
         return value
-    return as_verified(value, labels).to_frame()  # type: ignore[arg-type]
+    return as_verified(value, labels).to_frame()
 
 
 def _fit_and_call(
@@ -114,7 +114,7 @@ def _fit_and_call(
     method: str,
 ) -> NDArray[np.number]:
     own = {
-        name: _safe_indexing(value, train) if np.shape(value)[:1] == (len(given),) else value  # type: ignore[arg-type]
+        name: _safe_indexing(value, train) if np.shape(value)[:1] == (len(given),) else value  # type: ignore[call-overload]
         for name, value in settings.items()
     }
     estimator.fit(_safe_indexing(X, train), given.take(train), **own)
