@@ -9,11 +9,11 @@ extra_css: [assets/site.css]
 # A pattern stands for the pages that it matches and that no other line names.
 nav:
   - Home: index.md
-  - Walk-throughs: [unknown-noise.md, report.md, sensitivity.md]
+  - Walk-throughs: [people.md, report.md, unknown-noise.md, sensitivity.md]
   - Guides: [choosing.md, "*.md"]
   - Reference: [commands.md, python.md, input-formats.md, features.md, model-file.md]
   - API: [reference/index.md, "reference/*.md"]
-  - Maths: [methods.md, bounds.md]
+  - Maths: [methods.md, posterior.md, bounds.md]
   - Results: [results/README.md, "results/*.md"]
   - Contributing: [architecture.md, development.md]
 

@@ -1,3 +1,5 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,8 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+os.environ["NOISYML_CACHE"] = tempfile.mkdtemp(prefix="noisyml-cache-")  # never the user's own
 
 
 @pytest.fixture(scope="session")

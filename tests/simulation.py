@@ -57,3 +57,21 @@ def f1_matrix(sets):
         return 1 - 2 * (true & predicted).sum() / total if total else 0.0
 
     return np.array([[loss(true, predicted) for predicted in sets] for true in sets])
+
+
+def true_rates(Y, true):
+    """Each tag's false-positive and false-negative rate on these rows, in the order of ``estimate.rates``."""
+    return np.ravel(
+        [(true < Y).sum(axis=0) / (true == 0).sum(axis=0), (true > Y).sum(axis=0) / true.sum(axis=0)], "F"
+    )
+
+
+def answers(true, rows):
+    """``Y_verified`` for these rows."""
+    verified = np.full(true.shape, np.nan)
+    verified[rows] = true[rows]
+    return verified
+
+
+def holds(lower, value, upper):
+    return np.asarray((lower <= value) & (value <= upper))

@@ -65,11 +65,17 @@ class Measurement(Storable):
         return max(float(lower) - self.slack, 0.0), min(float(upper) + self.slack, 1.0)
 
     def within(self, known: tuple[float, float], level: float) -> tuple[float, float]:
-        """The interval, cut at each of the ``known`` bounds that the measurement does not speak against."""
+        """The interval, cut at each of the ``known`` bounds that the measurement does not speak against.
+
+        It is wider than the known range only if the two have no value in common.
+        """
         (lower, upper), (least, most) = self.interval(level), self.interval(min(level, BOUND_REJECTED_AT))
+        if lower > known[1] or upper < known[0]:
+            return lower, upper
+        cut_lower, cut_upper, width = max(lower, known[0]), min(upper, known[1]), known[1] - known[0]
         return (
-            max(lower, known[0]) if known[0] <= most else lower,
-            min(upper, known[1]) if known[1] >= least else upper,
+            cut_lower if known[0] <= most else max(lower, cut_upper - width),
+            cut_upper if known[1] >= least else min(upper, cut_lower + width),
         )
 
 

@@ -32,6 +32,7 @@ LEAST_RATE = 1e-3  # the least chance of an error that a state is given, unless 
 # rates are unsettled if their upper bounds exceed their lower ones by an order of magnitude
 UNSETTLED_RATIO = 10
 _BELOW_HALF = 0.499  # scales disagreement so that, alone, it never makes a label more likely wrong than right
+_LEAST_CHANCE = 1e-7  # of an error; in float32, 1 less anything much smaller is 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +126,7 @@ def held_out_probabilities(
         if sample is None:
             floor = np.where(given.values, unsettled[0] * (1 - proba[rows]), unsettled[1] * proba[rows])
             wrong = np.maximum(wrong, _BELOW_HALF * floor)
-        true[rows] = np.where(given.known, np.abs(given.values - wrong), part)
+        true[rows] = np.where(given.known, np.abs(given.values - np.maximum(wrong, _LEAST_CHANCE)), part)
     if sample is not None and from_context is not None:
         learn_errors(true, labels, proba, from_context, sample, estimate.labels or labels)
         for block in groups:

@@ -14,6 +14,7 @@ from noisyml.labels import Tag
 OVER_ALL_ROWS = ("verified", "votes", "fixed")  # the kinds of evidence that cover hard rows too
 # These values are judgements, settled in simulations.
 MOST_WITHOUT_EVIDENCE = 0.9  # no label is likelier than this to be wrong, if the data cannot pin the rate
+NARROW_SPAN = 0.4  # nor if 1 − a − b is below this, where weak features can pass for anchors
 # Where they pin neither rate of a tag, weak features explain it as well as noise does, and the better the
 # smaller 1 − a − b is. The limit then falls from the one above to the lowest between these two values.
 DOUBTFUL_SPANS, LOWEST_LIMIT = (0.3, 0.6), 0.3
@@ -141,6 +142,8 @@ class Rate:
             if self.curve is not None and self.estimate >= self.curve.bound:
                 # The posterior lay beyond the tag's own bound, so it says nothing of this side.
                 lower = min(lower, self.curve.lower(1 - tail))
+            if self.unverified is not None:  # too few cells to measure the rate are no reason to widen it
+                lower = max(lower, self.unverified.interval(level)[0])
         return min(float(lower), self.estimate), max(float(upper), self.estimate)
 
     def overall_interval(self, level: float) -> tuple[float, float]:
@@ -200,9 +203,9 @@ def credence_of(rate: Rate, rates_of_tag: Sequence[Rate]) -> float:
     real = 1.0
     if rate.posterior is not None and rate.evidence not in OVER_ALL_ROWS and rate.estimate > 0:
         real = float(np.minimum(rate.posterior[0], rate.estimate) @ rate.posterior[1]) / rate.estimate
-    if rate.evidence != "none":
+    span = 1 - sum(other.estimate for other in rates_of_tag)
+    if rate.evidence in OVER_ALL_ROWS or (rate.evidence != "none" and span > NARROW_SPAN):
         return real
     if any(other.evidence != "none" for other in rates_of_tag):
         return min(real, MOST_WITHOUT_EVIDENCE)
-    span = 1 - sum(other.estimate for other in rates_of_tag)
     return min(real, float(np.interp(span, DOUBTFUL_SPANS, (LOWEST_LIMIT, MOST_WITHOUT_EVIDENCE))))

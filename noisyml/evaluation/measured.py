@@ -58,22 +58,27 @@ def measured_loss(
     """The mean loss over all rows, and its standard error. ``noise`` is used only for its groups."""
     n_rows, everywhere = labels.shape[0], np.broadcast_to(True, labels.shape)
     sample = Sample.of(verified, sampling, everywhere)
-    true = guess_true_labels(labels, predicted, sample) if sample.weights.any() else labels.values
-    if loss.is_per_tag:
-        guessed = loss.cell_losses(true, predicted.values)
-        seen = loss.cell_losses(sample.true.astype(np.float64), predicted.values[sample.rows])
-    else:  # only whole rows have a loss
+    by_cell = sample
+    if not loss.is_per_tag:  # only whole rows have a loss
         whole = np.asarray(verified.known.all(axis=1, keepdims=True))
         sample = Sample.of(Labels(verified.values[:, :1], whole, (0,)), sampling, everywhere[:, :1])
-        guessed = _set_losses(true, predicted.values, labels, noise, loss)
-        seen = _set_losses(verified.values[sample.rows], predicted.values[sample.rows], labels, noise, loss)
-    if not (n_verified := (sample.weights > 0).sum(axis=0)).min() > 1:
+    if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
         lacking = (
-            f"of the tag {labels.tags[n_verified.argmin()]!r}" if loss.is_per_tag else "in all their tags"
+            f"for the tag {labels.tags[n_verified.argmin()]!r}" if loss.is_per_tag else "in all their tags"
         )
         raise ValueError(
-            f"Y_verified has fewer than two rows that are checked {lacking}, so it measures no {loss.title}."
+            f"Fewer than two rows are verified {lacking}, so the {loss.title} cannot be measured."
         )
+    true, checked = (
+        guess_true_labels(labels, predicted, by_cell),
+        verified.values[sample.rows].astype(np.float64),
+    )
+    if loss.is_per_tag:
+        guessed = loss.cell_losses(true, predicted.values)
+        seen = loss.cell_losses(checked, predicted.values[sample.rows])
+    else:
+        guessed = _set_losses(true, predicted.values, labels, noise, loss)
+        seen = _set_losses(checked, predicted.values[sample.rows], labels, noise, loss)
 
     shares = np.full(n_rows, 1 / n_rows) if row_weights is None else row_weights / row_weights.sum()
     own_shares, residuals = shares[sample.rows], seen - guessed[sample.rows]

@@ -57,6 +57,7 @@ class PartialClassifier(TagClassifier):
             The fitted learner.
         """
         name = type(self).__name__
+        self._check_split(Y, Y_verified)
         self._check_settings()
         given = as_labels(Y)
         data = TrainingSet(X, given, device=self.device, random_state=self.random_state)

@@ -69,7 +69,8 @@ def _scaled_rows(candidates: Candidates, rows: NDArray[np.intp]) -> tuple[Matrix
     assert X is not None  # PARVLS refuses streamed rows
     if sp.issparse(X):
         return sp.csr_array(scaling.apply(X[rows]), dtype=np.float64), scaling.offset.astype(np.float64)
-    return (X[rows] - scaling.center) * scaling.factor, np.zeros(X.shape[1])
+    values = X[rows] if scaling.limits is None else np.clip(X[rows], *scaling.limits)
+    return (values - scaling.center) * scaling.factor, np.zeros(X.shape[1])
 
 
 def _graph(weights: NDArray[np.float64], neighbours: NDArray[np.intp]) -> sp.csr_array:

@@ -7,6 +7,9 @@ import pytest
     ("name", "needs_data", "heading"),
     [
         ("estimation", True, "Mean absolute rate error"),
+        ("people", True, "relative to ignoring the noise"),
+        ("hard_cases", False, "under mix-ups"),
+        ("review", True, "A planned review"),
         ("groups", True, "Mean error of σ"),
         ("known_losses", True, "ridge by log-loss"),
         ("coverage", False, "Coverage over"),

@@ -92,14 +92,15 @@ def test_a_rate_known_to_be_zero_flags_nothing(audit):
 
 
 def test_from_features_alone_the_flagged_labels_are_wrong():
-    X, _, true = clean_data(4000, 3, np.random.default_rng(1))
+    X, q, true = clean_data(4000, 3, np.random.default_rng(1))
     Y = IFN(0.1, 0.3).corrupt(true, random_state=1)
     estimate = estimate_noise(X, Y, random_state=0)
     errors = find_label_errors(X, Y, random_state=0)
     right = true[errors["row"], errors["tag"]] == errors["suggested"]
     disagreeing = (estimate.proba > 0.5) != Y  # the rival flags these, whatever the rates
-    assert right.mean() > 0.85 > (true != Y)[disagreeing].mean()
-    assert right.sum() > 0.4 * (true != Y).sum()
+    best = np.where(Y, 0.1 * (1 - q) > 0.7 * q, 0.3 * q > 0.9 * (1 - q))  # knowing the rates and q
+    assert right.mean() > (true != Y)[best].mean() - 0.015 > (true != Y)[disagreeing].mean()
+    assert right.sum() > 0.97 * (true != Y)[best].sum()
 
 
 def test_probabilities_are_calibrated_given_calibrated_input(audit):

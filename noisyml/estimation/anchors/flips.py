@@ -10,7 +10,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from noisyml.estimation.anchors.context import with_context
-from noisyml.estimation.anchors.judging import grid_caps, judge
+from noisyml.estimation.anchors.judging import grid_caps, judge, unless_one_sided
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import RankedCounts, count_ranked
@@ -96,7 +96,8 @@ def pooled_flips(
         )
     for tag, pair in zip(varying, zip(*sides, strict=True), strict=True):
         pairs[tag] = [
-            old if old.evidence == "fixed" else new for old, new in zip(pairs[tag], pair, strict=True)
+            old if old.evidence == "fixed" else new
+            for old, new in zip(pairs[tag], unless_one_sided(pair), strict=True)
         ]
     return pairs
 

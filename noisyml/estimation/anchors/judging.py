@@ -22,6 +22,7 @@ GRID_ANCHOR_LEVEL = 0.99  # candidate rates reach up to the anchors' upper bound
 # or, if that is higher, to the verified cells' bound that fails with this probability
 GRID_VERIFIED_TAIL = 0.15
 LARGEST_CANDIDATE = 0.97  # and never beyond this, which stays short of the singular a + b = 1
+HEAVY_RATE, HEAVY_SUM = 0.2, 0.6  # noise is heavy if both rates are above the first, and their sum the second
 FEWEST_CLEAR_GROUPS = 3  # the groups needed to trust their σ without a ranking
 CLEAR_SIGMA_WIDTH = 0.1  # each of them needs the central 80% of its posterior narrower than this
 CLEAR_SIGMA_GAP = 0.05  # and its estimate this far below the singular value
@@ -88,6 +89,17 @@ def judge(
         _cautious_estimate(rate, anchored, bool(is_informative.any())) if rate.evidence == "none" else rate
         for rate in rates
     ]
+
+
+def unless_one_sided(pair: Sequence[Rate]) -> Sequence[Rate]:
+    """A tag's two rates; both without evidence if they are heavy and only one end of the curve levels off.
+
+    Weak features give a curve as flat as heavy noise does, and chance alone can bend one of its ends.
+    """
+    a, b = (rate.estimate for rate in pair)
+    if min(a, b) > HEAVY_RATE and a + b > HEAVY_SUM and any(rate.evidence == "none" for rate in pair):
+        return [replace(rate, evidence="none", n_anchors=0) for rate in pair]
+    return pair
 
 
 def _median(values: Array, masses: Array) -> float:

@@ -6,6 +6,8 @@ the rows that are most clearly the first are given the second at a steady rate, 
 that merely overlap show a curve that keeps falling.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -49,7 +51,12 @@ def find_mix_ups(observations: Observations, columns: list[int], level: float) -
     unestimated = [[Rate("", name, 0, cell) for name, cell in FLIP_CELLS.items()]] * len(first)
     pairs, found = pooled_flips(counts, counts, unestimated, False, torch.device("cpu")), []
     for one, other, (towards_one, towards_other) in zip(first, second, pairs, strict=True):
-        for true, taken, rate in ((one, other, towards_other), (other, one, towards_one)):
+        for true, taken, rate, back in (
+            (one, other, towards_other, towards_one),
+            (other, one, towards_one, towards_other),
+        ):
+            if rate.evidence == "none" and back.evidence == "anchors" and back.estimate == 0:
+                rate = replace(rate, evidence="pooled")  # tags that overlap would be confused both ways
             lower, upper = rate.interval(level)
             if rate.evidence != "none" and lower > LEAST_MIX_UP:
                 found.append(MixUp(columns[true], columns[taken], rate.estimate, lower, upper))
