@@ -132,7 +132,7 @@ class _Lines:
         """For each of two columns of names, and each line: the tags that its cell can mean."""
         texts, keys = [self._texts(name) for name in columns], read_keys(self.table)
         self.names = TagNames(self.labels.tags, [*texts[0], *texts[1]])
-        parts = [key and key.tag for key in keys], [key and key.other_tag for key in keys]
+        parts = [key.tag if key else None for key in keys], [key.other_tag if key else None for key in keys]
         self.written = texts
         return [
             [self._fitting(text, part, at) for at, (text, part) in enumerate(zip(*column, strict=True))]

@@ -87,7 +87,8 @@ def read_answer_sheet(
 
 def _tag_columns(table: Table, labels: Labels) -> dict[int, str]:
     """The sheet's column for each tag that has one."""
-    headers, columns = other_headers(table), {}
+    headers = other_headers(table)
+    columns: dict[int, str] = {}
     names = TagNames(labels.tags, headers)
     for header in headers:
         if len(found := names.fitting(header)) > 1:

@@ -70,7 +70,7 @@ class LabelCells:
         values, known = self.labels.values, self.labels.known
         holds = {name: (values[:, tag], known[:, tag]) for tag, name in enumerate(self._names)}
         if self.style.no_tags is not None:
-            holds[self.style.no_tags] = ~values.any(axis=1), known.all(axis=1)
+            holds[self.style.no_tags] = np.asarray(~values.any(axis=1)), np.asarray(known.all(axis=1))
         return {
             name: {
                 value: _commonest(self.frame[name].iloc[rows[:_EXAMPLES]])
@@ -227,7 +227,7 @@ def choice_names(value: object) -> list[str]:
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     if not isinstance(value, dict):
         return [cell_text(value)] if cell_text(value).strip() else []
-    names = value.get("choices", value.get("taxonomy", []))
+    names = value.get("choices") or value.get("taxonomy") or []
     return [_LEVELS.join(map(str, name)) if isinstance(name, list) else cell_text(name) for name in names]
 
 

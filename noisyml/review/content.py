@@ -19,6 +19,7 @@ from pandas.util import hash_array
 from scipy import sparse
 
 from noisyml.readers.dataset import cell_text
+from noisyml.review.rewriting import plain_spaces
 
 Digests = NDArray[np.uint64]
 
@@ -164,7 +165,7 @@ def _hash_column(column: pd.Series) -> Digests:
     written = pc.utf8_ltrim(pc.replace_substring(lower.filter(is_number), ",", "."), "+")
     hashes[is_number] = _hash_numbers(np.asarray(pc.cast(written, pa.float64())))
     texts = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, cells).filter(is_other)
-    hashes[is_other] = _hash_texts(pc.replace_substring_regex(texts, r"\s+", " ").to_pylist())
+    hashes[is_other] = _hash_texts(map(plain_spaces, texts.to_pylist()))
     return hashes
 
 

@@ -139,7 +139,7 @@ def _merged_content(frame: pd.DataFrame, origin: Origin) -> RowContent:
 
 
 def _arff_content(dataset: Dataset, origin: Origin) -> RowContent:
-    arff = parse_arff(read_text(origin.path, origin.options.get("encoding")))  # type: ignore[arg-type]
+    arff = parse_arff(read_text(origin.path, origin.options.get("encoding")))
     labels, stored = set(dataset.label_columns), arff.stored[origin.first_records].tocsc()
     others = {at: each for at, each in enumerate(arff.attributes) if each.name not in labels}
     numbers = [at for at, each in others.items() if arff.has_sparse_rows and each.is_number]
@@ -152,7 +152,7 @@ def _arff_content(dataset: Dataset, origin: Origin) -> RowContent:
 def _matrix_content(dataset: Dataset, origin: Origin) -> RowContent:
     options = {name: value for name, value in origin.options.items() if name not in ("features", "ignore")}
     if len(options) < len(origin.options):
-        dataset = read_dataset(origin.path, **options)  # type: ignore[arg-type]
+        dataset = read_dataset(origin.path, **options)
     if sparse.issparse(dataset.X):
         nothing = TableContent.of(pd.DataFrame(index=range(dataset.X.shape[0])))
         return SparseContent(sparse.csr_matrix(dataset.X), dataset.feature_names, nothing)

@@ -177,7 +177,7 @@ class KeylessLines:
                 raise ValueError(f"The data {lack} the id {quote(line.id)} of {line.where}. {STALE}")
             if len(fitting) > 1 and self._has_id(line, line.number, ids):
                 ties.append(line)
-                fitting = [line.number]
+                fitting = [self._position(line)]
             elif len(fitting) > 1 and not is_rounded(line.id):
                 fitting = [row for row in fitting if self._fits(line, row)] or fitting
             if len(fitting) > 1:

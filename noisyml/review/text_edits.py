@@ -73,7 +73,8 @@ def _fields(content: str, start: int, table: Table, record: int) -> list[tuple[i
     mark = table.delimiter or ","
     bare = rf"[^{re.escape(mark)}\r\n]*"
     quoted, unquoted = re.compile(rf' *"(?:[^"]|"")*+"{bare}'), re.compile(bare)
-    old, fields, position = dict(zip(table.positions, table.frame.iloc[record], strict=True)), [], start
+    old, position = dict(zip(table.positions, table.frame.iloc[record], strict=True)), start
+    fields: list[tuple[int, int, bool]] = []
     while True:
         field = unquoted.match(content, position)
         assert field is not None

@@ -49,7 +49,8 @@ class _Sheet:
         self.rows: dict[int, _Row] = {}
         self.merged: dict[tuple[int, ...], tuple[int, int]] = {}
         self.all_merged = (0, 0)
-        self._column, self._starts = 0, {}
+        self._column = 0
+        self._starts: dict[str, int] = {}
         self._parser = expat.ParserCreate()
         self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
         self._parser.Parse(xml, True)
@@ -163,7 +164,7 @@ def _parts(archive: zipfile.ZipFile, title: str | None) -> tuple[str, str]:
 def _fill_merged(table: Table, values: dict[tuple[int, int], object]) -> list[tuple[int, ...]]:
     """A merged range has one value. To change a cell of it, each gets its own; return those ranges."""
     records = {int(line): record for record, line in enumerate(table.lines)} if table.merged else {}
-    split = []
+    split: list[tuple[int, ...]] = []
     for top, left, bottom, right in table.merged:
         if inside := [(y, x) for y, x in values if top <= y <= bottom and left <= x <= right]:
             old = table.frame.iloc[records[inside[0][0]], table.positions.index(inside[0][1] - 1)]

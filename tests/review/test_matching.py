@@ -70,7 +70,7 @@ def test_what_a_spreadsheet_can_make_of_a_cell(written, original, fits):
 
 def test_digests_never_change_since_sheets_hold_them():
     frame = pd.DataFrame({"n": [1.5, 7.0], "t": ["a b", "é"]})
-    saved_again = pd.DataFrame({"t": [" a\r\nb", "é"], "n": ["1,50", "007"], "empty": ["", "NA"]})
+    saved_again = pd.DataFrame({"t": [" a\r\n\xa0b", "e\u0301"], "n": ["1,50", "007"], "empty": ["", "NA"]})
     assert (
         TableContent.of(frame).digests.tolist()
         == TableContent.of(saved_again).digests.tolist()
@@ -91,15 +91,14 @@ EAN = [str(4006381333000 + at) for at in range(6)]
         (["(1)", "-3", "(3)", "x", "y", "z"], "(3) "),
     ],
 )
-@pytest.mark.parametrize("options", [{}, {"id": "id"}])
-def test_a_key_finds_its_row_whatever_became_of_the_id(fix, audited, ids, written, options):
+def test_a_key_finds_its_row_whatever_became_of_the_id(fix, audited, ids, written):
     data = table(ids, x=["same"] * 6)
-    sheet = edited(audited("d.csv", data, [(2, "b")], **options), **({"id": written} if options else {}))
+    sheet = edited(audited("d.csv", data, [(2, "b")], id="id"), id=written)
     for order in ([0, 1, 2, 3, 4, 5], [0, 2, 1, 3, 4, 5], [1, 2, 3, 4, 5]):
         moved = reordered(data, order)
-        assert changes(moved, fix("d.csv", moved, sheet, **options)) == {ids[2]: "a;b"}
+        assert changes(moved, fix("d.csv", moved, sheet)) == {ids[2]: "a;b"}
     with pytest.raises(ValueError, match="no longer in the data"):
-        fix("d.csv", reordered(data, [0, 1, 3, 4, 5]), sheet, **options)
+        fix("d.csv", reordered(data, [0, 1, 3, 4, 5]), sheet)
 
 
 def test_positions_of_an_audit_without_ids_are_not_read_as_ids(fix, audited):

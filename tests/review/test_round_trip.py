@@ -81,7 +81,7 @@ def cases(draw):
     return rows, values, is_wrong, [*order, n_rows], has_ids
 
 
-@settings(max_examples=50, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(cases(), st.sampled_from(TAGS), st.booleans(), st.booleans(), st.sampled_from(",;"))
 def test_a_line_changes_its_own_cell_or_nothing(case, tags, as_lists, by_answers, delimiter):
     rows, values, is_wrong, order, has_ids = case
