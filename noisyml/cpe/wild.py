@@ -22,10 +22,11 @@ from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Chunk, Features
 
 _OCTAVES = 256  # distances from 2**-128 to 2**128, the range of float32
-_MIN_VALUES = 20  # fewer show no typical size
+_MIN_VALUES = 5  # fewer show no typical size
 _VARIANCE_SHARE = 2 / 3  # wild values that add less than this cost a model little
 _FEW, _FEW_SHARE, _FEW_GAP = 3, 0.01, 4  # this many, or this share, are wild from 2**4 times the others' size
 _MANY_SHARE, _MANY_GAP = 0.1, 7  # a code for "missing" may be common, so then it must lie further out
+_SHORT, _SHORT_GAP = 20, 14  # of fewer values than this only one can be wild, and it must lie much further
 _ROUNDING = 1e-6  # distances below this share of the median are rounding errors
 _MEDIAN_ROWS = 1024  # the median of the first rows is central enough
 _UNEVEN = 0.42  # (Σ|d|)² / (n Σd²) is 0.64 for a normal column, and below this wherever wild values dominate
@@ -73,10 +74,13 @@ def _reach(counts: NDArray[np.integer]) -> float | None:
     beyond, squares = total - np.cumsum(counts), counts * 4.0 ** np.arange(_OCTAVES)
     typical = np.argmax(beyond <= total / 2)
     for last, gap in zip(filled[:-1], np.diff(filled), strict=True):
-        is_few = beyond[last] <= min(max(_FEW, _FEW_SHARE * total), _MANY_SHARE * total)
-        is_apart = gap >= max(_FEW_GAP if is_few else _MANY_GAP, last - typical + 1)
+        if total < _SHORT:
+            most, least_gap = 1.0, _SHORT_GAP
+        else:
+            is_few = beyond[last] <= max(_FEW, _FEW_SHARE * total)
+            most, least_gap = _MANY_SHARE * total, _FEW_GAP if is_few else _MANY_GAP
         dominates = squares[last + 1 :].sum() >= _VARIANCE_SHARE * squares.sum()
-        if is_apart and dominates and beyond[last] <= _MANY_SHARE * total:
+        if beyond[last] <= most and gap >= max(least_gap, last - typical + 1) and dominates:
             return float(2.0 ** (last + 1 - _OCTAVES // 2))
     return None
 

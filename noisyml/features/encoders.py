@@ -202,7 +202,7 @@ def _image_network(model: ModelFolder) -> "Module":
         if lacking := sorted(name for name in report["missing_keys"] if "pooler" not in name):
             raise ValueError(f"It lacks the weights {name_some(lacking, 3)}.")
         network = getattr(network, "vision_model", network)  # as in CLIP, which also encodes texts
-        if network.main_input_name != "pixel_values":
+        if getattr(network, "main_input_name", "pixel_values") != "pixel_values":
             raise ValueError("It does not take pictures.")
     return network.float().eval().to(resolve_device("auto"))
 

@@ -59,11 +59,25 @@ def open_model(name: str, default_owner: str | None = None) -> ModelFolder:
 @lru_cache
 def _download(name: str, default_owner: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
 
-    patterns = [f"*{suffix}" for suffix in _DATA_SUFFIXES]
+    from noisyml.cpe import progress  # loads torch, which reading data does not need
+
+    class NoBar(tqdm):
+        """The library would draw a bar on every run, also when it has the files."""
+
+        def __init__(self, *args: object, **options: object) -> None:
+            super().__init__(*args, **options | {"disable": True})
+
+    wanted = [f"*{suffix}" for suffix in _DATA_SUFFIXES]
+    full_name = name if "/" in name or default_owner is None else f"{default_owner}/{name}"
     try:
-        full_name = name if "/" in name or default_owner is None else f"{default_owner}/{name}"
-        return Path(snapshot_download(full_name, allow_patterns=patterns, ignore_patterns=_OTHER_RUNTIMES))
+        with progress.task("Fetching the encoder"):
+            return Path(
+                snapshot_download(
+                    full_name, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES, tqdm_class=NoBar
+                )
+            )
     except OSError:
         if full_name == name:
             raise
@@ -81,7 +95,7 @@ def _checked(folder: Path, stamps: tuple[tuple[Path, int, int], ...]) -> ModelFo
         if file.suffix == ".json" and (
             size < _MAX_SETTINGS_BYTES or "config" in name or "index" in name or "modules" in name
         ):
-            for key, value in _settings(json.loads(file.read_bytes())):
+            for key, value in _settings(_read_json(file)):
                 if not _is_plain(file.name, key, value):
                     raise ValueError(
                         f"{name} sets {key} to {value!r}. A model's code and pickles are never loaded."
@@ -94,6 +108,13 @@ def _checked(folder: Path, stamps: tuple[tuple[Path, int, int], ...]) -> ModelFo
     if not any(file.suffix == ".safetensors" for file, _, _ in stamps):
         raise ValueError("It has no .safetensors file.")
     return ModelFolder(folder, weights.hexdigest()[:32], contents.hexdigest()[:32])
+
+
+def _read_json(file: Path) -> object:
+    try:
+        return json.loads(file.read_bytes())
+    except json.JSONDecodeError:  # such as a log of training, from which no library can take settings
+        return None
 
 
 def _settings(document: object, key: str = "") -> Iterator[tuple[str, str]]:

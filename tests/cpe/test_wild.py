@@ -49,6 +49,12 @@ def test_ordinary_columns_have_no_wild_values():
     assert not any(tame_range(column) for column in np.hstack(ordinary).T)
 
 
+def test_a_rare_flag_with_a_wild_value():
+    flags = np.r_[np.zeros(290), np.ones(9), 1e9]
+    assert 1 < tame_range(flags)[1] < 100
+    assert find_wild_values(Features(sp.csr_matrix(flags[:, None]), "cpu")).columns.tolist() == [0]
+
+
 def test_dense_and_sparse_storage_are_scaled_alike():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(1e4, 1, 400), rng.random(400) < 0.2, rng.normal(size=400)])
