@@ -35,8 +35,9 @@ def score(folder, digits, encoder, model):
     start = time.process_time()
     X = Featurizer(image="path", image_encoder=encoder, image_folder=folder).fit_transform(dataset.X)
     seconds = time.process_time() - start
-    estimate = estimate_noise(X, dataset.Y, model=model, random_state=0)
-    rows = find_label_errors(X, dataset.Y, estimate=estimate)["row"]
+    given = dataset.Y.argmax(axis=1) if model == "classes" else dataset.Y
+    estimate = estimate_noise(X, given, model=model, random_state=0)
+    rows = find_label_errors(X, given, estimate=estimate)["row"]
     found = precision_recall_fscore_support(is_misfiled, np.isin(range(len(X)), rows), average="binary")
     return dict(zip(("precision", "recall", "f1"), found, strict=False)) | {"cpu_ms": 1000 * seconds / len(X)}
 
@@ -45,7 +46,7 @@ def main(argv=None):
     parser = common.parser(__doc__)
     parser.add_argument("--pictures", type=int, default=1000, help="how many digits to file")
     parser.add_argument("--encoder", help="a vision model, in place of the default")
-    parser.add_argument("--model", default="auto", help="the noise model to estimate")
+    parser.add_argument("--model", default="classes", help="the noise model to estimate")
     arguments = parser.parse_args(argv)
     n_pictures = 150 if arguments.quick else arguments.pictures
     folder = arguments.out / f"digits-{n_pictures}"

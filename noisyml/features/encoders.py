@@ -23,12 +23,14 @@ from noisyml.labels.names import name_some
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
+    from torch import Tensor
     from torch.nn import Module
 
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
-_RECIPE = 1  # part of the cache's key: raise it with any change to how an input becomes a vector
+_RECIPE = 2  # part of the cache's key: raise it with any change to how an input becomes a vector
 _TEXT_BATCH = 512  # the library sorts these by length, and runs smaller batches of them
 _PICTURE_BATCH = {"cpu": 8, "cuda": 128}
+_SHAPE_DEPTH = 2 / 3  # on digits, DINOv2's layers 6 to 10 of 12 do about equally well
 _SIZE_SAMPLE = 50  # about how many pictures show whether all are tiny
 _READERS = 4  # threads that decode pictures; each may hold a large one
 _USUAL_SIZE, _USUAL_MEAN, _USUAL_STD = 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
@@ -143,10 +145,10 @@ def _refuse_unreadable(
 
 
 def _encode_pixels(pixels: NDArray[np.uint8], model: ModelFolder) -> Vectors:
-    """A transformer's class token, and the mean of the last layer over each quarter of the picture.
+    """The last layer's class token and mean, and an earlier layer's mean over each quarter of the picture.
 
-    The class token tells what a picture shows. The quarters keep where things are, which is what tells
-    drawings, signs and documents apart.
+    The first two tell what a picture shows. The quarters keep its shapes and where they are, which the last
+    layer has learned to ignore, and which tell drawings, signs and documents apart.
     """
     import torch
     from torch.nn.functional import adaptive_avg_pool2d, normalize
@@ -161,14 +163,24 @@ def _encode_pixels(pixels: NDArray[np.uint8], model: ModelFolder) -> Vectors:
             values -= values.new_tensor(settings.get("image_mean", _USUAL_MEAN))
             values /= values.new_tensor(settings.get("image_std", _USUAL_STD))
         with _loading_image(str(model.path)):
-            states, parts = network(pixel_values=values.permute(0, 3, 1, 2)).last_hidden_state, []
-        if states.ndim == 3:  # tokens, of which the last are the patches, row by row
-            n_rows = math.isqrt(states.shape[1] * height // width)
-            n_patches = n_rows * (states.shape[1] // n_rows)
-            parts = [states[:, 0]] if n_patches < states.shape[1] else []
-            states = states[:, -n_patches:].mT.unflatten(2, (n_rows, -1))
-        parts += adaptive_avg_pool2d(states, 2).flatten(2).unbind(2)
+            outputs = network(pixel_values=values.permute(0, 3, 1, 2), output_hidden_states=True)
+        last, layers = outputs.last_hidden_state, outputs.hidden_states
+        shapes = _as_grid(layers[round(_SHAPE_DEPTH * (len(layers) - 1))], height, width)
+        shapes = normalize(shapes - shapes.mean(dim=1, keepdim=True))  # a few patches have huge values
+        parts = [
+            *([last[:, 0]] if last.ndim == 3 else []),
+            _as_grid(last, height, width).mean(dim=(2, 3)),
+            *adaptive_avg_pool2d(shapes, 2).flatten(2).unbind(2),
+        ]
         return torch.cat([normalize(part) for part in parts], dim=1).cpu().numpy()
+
+
+def _as_grid(states: "Tensor", height: int, width: int) -> "Tensor":
+    """Pictures × channels × rows × columns. Of a transformer's tokens, the last are the patches in rows."""
+    if states.ndim == 4:
+        return states
+    n_rows = math.isqrt(states.shape[1] * height // width)
+    return states[:, -n_rows * (states.shape[1] // n_rows) :].mT.unflatten(2, (n_rows, -1))
 
 
 @lru_cache(maxsize=1)
