@@ -78,9 +78,10 @@ OTHER_CRITERIA = {
 @pytest.fixture(params=[*CRITERIA, *OTHER_CRITERIA])
 def batch(request):
     """A criterion, logits for it, and labels."""
-    criterion = (CRITERIA | OTHER_CRITERIA)[request.param]()
+    name = request.param
+    criterion = CRITERIA[name](NOISE) if name in CRITERIA else OTHER_CRITERIA[name]()
     logits = 3 * torch.randn(64, criterion.n_outputs, generator=torch.Generator().manual_seed(0))
-    return criterion, logits, GIVEN[:64] if request.param in CRITERIA else Y_GROUPED
+    return criterion, logits, GIVEN[:64] if name in CRITERIA else Y_GROUPED
 
 
 def gradient(loss, logits):
@@ -121,7 +122,7 @@ def test_unknown_rows_add_nothing(batch, kind):
 
 @pytest.mark.parametrize("name", ["forward", "ncoc", "ccmn", "ccmn ranking"])
 def test_cells_that_are_looked_up_get_the_codings_own_targets(name):
-    criterion, states = CRITERIA[name](), torch.tensor([0, 1, torch.nan])
+    criterion, states = CRITERIA[name](NOISE), torch.tensor([0, 1, torch.nan])
     given, verified = states[torch.randint(3, (2, 200, 3), generator=torch.Generator().manual_seed(0))]
     for checked in (None, verified):
         objectives = BatchTargets(criterion.coding).from_labels(given, checked, X.device)
