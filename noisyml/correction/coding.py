@@ -15,6 +15,7 @@ from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective, link, split_outputs
+from noisyml.estimation.class_conditional import single_tags
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Loss
@@ -61,8 +62,14 @@ class Supervision:
         assert self.estimate is not None
         if self.estimate.votes is not None:
             return self.estimate.votes.targets, self.estimate.votes.weights
-        known = self.labels.known if self.verified is None else self.labels.known | self.verified.known
-        return np.array(self.estimate.posterior), None if self.labels.complete else known
+        targets, known = np.array(self.estimate.posterior), self.labels.known
+        if self.verified is None:
+            return targets, None if self.labels.complete else known
+        # The noisier a tag, the more its unverified targets only repeat the first model. They count for
+        # (1 − a − b)², the share of a verified cell's information that a noisy label has.
+        worth, (columns, a, b) = np.ones(targets.shape[1], np.float32), single_tags(self.noise.blocks)
+        worth[columns] = (1 - a - b) ** 2
+        return targets, np.where(self.verified.known, np.float32(1), worth * known)
 
     def targets(self, loss: Loss) -> tuple[Array, Array | None]:
         """Unbiased targets for the loss's statistics (rows × r), and which are known (None if all are)."""

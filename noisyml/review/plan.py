@@ -66,24 +66,26 @@ def plan_review(
     if n_to_check is not None and (not isinstance(n_to_check, Integral) or n_to_check < 0):
         raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
     labels, verified = read_labels(estimate, Y), estimate.verified
-    is_open, earlier = np.ones(estimate.n_rows, dtype=bool), {}
+    stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
     if verified is not None:
         stands_for, sampled = sampling_weights(estimate.verified_sampling, verified)
-        is_open = stands_for == 0
-        earlier = {
-            "earlier_rows": np.flatnonzero(~is_open),
-            "earlier_weights": stands_for[~is_open],
-            "earlier_sample": int(sampled.sum()),
-        }
-    rows = np.flatnonzero(is_open)
+    rows, earlier = np.flatnonzero(stands_for == 0), np.flatnonzero(stands_for)
     weights = _worth(estimate, labels)[rows]
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
-    generator = as_generator(random_state).integers(2**63), _SALT
-    priorities = weights / (1 - np.random.default_rng(generator).random(len(rows)))
+    seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
+    priorities = weights / (1 - np.random.default_rng(seeds).random(len(rows)))
     order = np.argsort(-priorities, kind="stable")
     thresholds = np.append(priorities[order], 0.0)[1:]
     kept = order[:n_to_check]
-    return ReviewPlan(rows[kept], weights[kept], thresholds[:n_to_check], estimate.n_rows, **earlier)  # type: ignore[arg-type]
+    return ReviewPlan(
+        rows[kept],
+        weights[kept],
+        thresholds[:n_to_check],
+        estimate.n_rows,
+        earlier,
+        stands_for[earlier],
+        int(sampled.sum()),
+    )
 
 
 def _worth(estimate: NoiseEstimate, labels: Labels) -> Array:
