@@ -12,8 +12,10 @@ from noisyml.commands.inputs import Request, spell_groups
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.correction.base import TagClassifier
 from noisyml.features import Featurizer
+from noisyml.features.pictures import picture_folder, picture_path
 from noisyml.labels.names import Tag, find_names, name_some, repeated
 from noisyml.readers import Dataset, read_dataset
+from noisyml.readers.dataset import RawFeatures
 from noisyml.readers.spreadsheet import write_table
 from noisyml.readers.summary import announce
 from noisyml.report.comparison_plots import plot_comparison, plot_times
@@ -50,14 +52,16 @@ def compare_files(
         read = {name: _spelled_as(groups, dataset) for name, dataset in read.items()}
     datasets = {
         name: {
-            "X": raw_features(each),
+            "X": _features(each),
             "Y": each.labels,
             "Y_noisy": each.Y_noisy,
             "row_groups": each.row_groups,
         }
         for name, each in read.items()
     }
-    featurizer = Featurizer(first.text_columns or None, request.encoder)
+    featurizer = Featurizer(
+        first.text_columns or None, request.encoder, first.image_column, request.image_encoder
+    )
     comparison = compare(datasets, estimators, preprocess=featurizer, random_state=request.seed, **protocol)
     if out is not None:
         with all_or_none(out) as drafts:
@@ -74,6 +78,17 @@ def _method(name: str, request: Request) -> TagClassifier:
     method = make_method(name, device=request.device, random_state=request.seed)
     return method.set_params(
         **{key: value for key, value in request.learning.items() if key in method.get_params()}
+    )
+
+
+def _features(dataset: Dataset) -> RawFeatures:
+    """One Featurizer serves every file, so the paths of pictures are made whole."""
+    X, column = raw_features(dataset), dataset.image_column
+    if column is None or dataset.origin is None or not isinstance(X, pd.DataFrame):
+        return X
+    folder = picture_folder(dataset.origin.path)
+    return X.assign(
+        **{column: [str(picture_path(name, folder)) if name.strip() else "" for name in X[column]]}
     )
 
 

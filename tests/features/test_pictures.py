@@ -230,3 +230,10 @@ def test_a_broken_cache_costs_only_a_warning(cache):
     with pytest.warns(UserWarning, match="NOISYML_CACHE"):
         vectors = cached_vectors("key", [b"a", b"a"], lambda positions: np.ones((1, 2), np.float32), 8, "")
     assert vectors.tolist() == [[1, 1], [1, 1]]
+
+
+def test_compare_encodes_pictures_as_fit_does(encoder, photos, tmp_path, capsys):
+    words = ["--methods", "uncorrected", "--folds", "2", "--json", "--image-encoder", str(encoder)]
+    assert main(["compare", str(tmp_path / "photos"), *words]) == 0
+    scores = {line["metric"]: line["mean"] for line in json.loads(capsys.readouterr().out)["summary"]}
+    assert next(mean for metric, mean in scores.items() if "hamming" in metric) < 0.1
