@@ -19,6 +19,7 @@ N_CHECKED = (100, 300, 1000, 3000)  # the further checks that are forecast unles
 LEADING_SHARE = 0.8  # the leading tags are the fewest that hold this share of the likely cost
 MOST_LEADING = 5
 NEGLIGIBLE = 1e-4  # a smaller loss is one label in ten thousand, and is not spelled out
+NOTABLE_RISE = 1.25  # a smaller rise in the forecast is within the simulation's error
 WORTHWHILE_SHARE = 0.5  # checking rows is said to pay once it takes the likely cost to this share of today's
 
 
@@ -83,12 +84,13 @@ class RateCost:
             return "There is no forecast, as no further rows can be checked or none was asked for."
         paying = later[later["likely"] <= WORTHWHILE_SHARE * self.likely]
         count, cost = (later.iloc[-1] if paying.empty else paying.iloc[0])[["n_checked", "likely"]]
-        outcome = f"{count:,.0f} more random rows should take the likely cost to {loss_text(cost)}"
+        level = loss_text(cost) if 0 < cost < NEGLIGIBLE else f"to {loss_text(cost)}"
+        outcome = f"{count:,.0f} more random rows should take the likely cost {level}"
         text = f"Checking {outcome}." if len(paying) else f"Checking rows gains little here: {outcome}."
-        if loss_text(later["likely"].max()) != loss_text(self.likely) and later["likely"].max() > self.likely:
+        if later["likely"].max() > NOTABLE_RISE * self.likely:
             text += (
-                " A few checked rows raise the figure, because their intervals replace narrower ones that "
-                "rest on more assumptions."
+                " A few checked rows raise the figure, because their intervals also cover the errors on hard "
+                "rows, which today's leave out."
             )
         return text
 

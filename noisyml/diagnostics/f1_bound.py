@@ -19,12 +19,18 @@ from noisyml.losses.base import row_chunks
 
 EXACT_NODES = 40  # up to this many groups the rule has a node for each, and is exact
 NODES_PER_ROOT = 3  # beyond, this many per root of the groups keep its relative error below 1e-7
+FULL_SAMPLE_NODES = 16  # with more nodes, F1 is worked out on fewer rows
 _TEMPORARIES = 8  # arrays of rows × nodes × tags that are alive at once
 _TINY = 1e-30  # keeps a ratio of two vanishing probabilities finite
 
 
 def n_nodes(n_groups: int) -> int:
     return min(n_groups, max(EXACT_NODES, math.ceil(NODES_PER_ROOT * math.sqrt(n_groups))))
+
+
+def affordable_rows(n_rows: int, n_groups: int) -> int:
+    """``n_rows``, or fewer where each takes many nodes, so that the work stays linear in the tags."""
+    return math.ceil(n_rows * min(1, FULL_SAMPLE_NODES / n_nodes(n_groups)))
 
 
 def f1_cell_bounds(boxes: Sequence[Box], given: Sequence[Array], predicted: Array) -> Array:

@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from noisyml.diagnostics.boxes import Array, Box
+from noisyml.diagnostics.f1_bound import affordable_rows
 from noisyml.diagnostics.measured import split_among
 from noisyml.diagnostics.plug_in import OutOfFold, as_probabilities, decide
-from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.rate import Rate
 from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
 from noisyml.losses import Loss
 from noisyml.noise import Block
@@ -22,7 +24,11 @@ from noisyml.noise.blocks import SINGULAR
 N_DRAWS = 64  # sets of true rates; each rate takes every one of this many quantiles once
 # Each draw is tried on its own rows, so the work does not grow with the data. These many keep the
 # simulation's error near a tenth of the cost; F1 needs fewer, as more of its decisions turn.
-ROWS_PER_DRAW = {"hamming": 256, "f1": 48}
+HAMMING_ROWS_PER_DRAW = 256
+F1_ROWS_PER_DRAW = 48
+# How many plain cells a tag's verified cell is worth, until a sample shows it. A cautious value: the medians
+# on two data sets with injected noise were 1.3 and 2.9.
+TYPICAL_WORTH = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +61,12 @@ class Belief:
 
     @cached_property
     def _next_rates(self) -> Array:
-        """Draws × rates: what checked rows will show. The anchors' posterior foresees that best."""
+        """Draws × rates: the next estimate. The anchors' posterior foresees it, and a verified one stays."""
         draws = self._true_rates.copy()
         for at, (rate, shares) in enumerate(zip(self.rates, self._quantiles(0).T, strict=True)):
-            if rate.posterior is not None and rate.evidence != "verified":
+            if rate.evidence == "verified":
+                draws[:, at] = rate.estimate
+            elif rate.posterior is not None:
                 draws[:, at] = np.interp(shares, np.cumsum(rate.posterior[1]), rate.posterior[0])
         return draws.clip(self.box.lower, self.box.upper)
 
@@ -71,6 +79,14 @@ class Belief:
             return np.ones((N_DRAWS, 1)) if block.is_single else 1 - shares[:, :1]
         return shares[:, np.array(self.box.cells)[:, 0]]
 
+    @cached_property
+    def _known_range(self) -> Array:
+        """2 × rates: what is known without verified rows, at which their intervals are cut."""
+        unverified = (rate.unverified if rate.evidence == "verified" else rate for rate in self.rates)
+        return np.array(
+            [(0, 1) if rate is None else rate.overall_interval(self.level) for rate in unverified]
+        ).T
+
     def matrices(self, n_checked: int) -> tuple[Array, Array]:
         """For each draw, the matrix in use and the true one, once this many more random rows are checked.
 
@@ -80,14 +96,16 @@ class Belief:
         box = self.box
         if n_checked == 0:
             return box.block.matrix[None], box.invertible_matrices(self._true_rates)
-        before = np.array([rate.verified[1] for rate in self.rates])
-        cells = before + n_checked * self._cells_per_row
-        # Today's interval shows how much narrower than a plain count's this estimator's intervals are.
-        plain = np.ptp(self._binomial_interval(box.rates, before), axis=0)
         is_verified = np.array([rate.evidence == "verified" for rate in self.rates])
-        scale = np.where(is_verified, (box.upper - box.lower) / np.maximum(plain, SINGULAR), 1)
+        counted, effective = np.array([(rate.verified[1], rate.measurement.n_cells) for rate in self.rates]).T
+        # A prediction-powered measurement is worth more cells than it counted, and the next will be too.
+        is_powered = box.block.is_single and box.cells[0] is not None
+        worth = np.where(is_verified, effective / np.maximum(counted, 1), TYPICAL_WORTH if is_powered else 1)
+        cells = counted + n_checked * self._cells_per_row
         centre = self._next_rates
-        lower, upper = centre + scale * (self._binomial_interval(centre, cells) - centre)
+        lower, upper = self._binomial_interval(centre, worth * cells)
+        least, most = self._known_range
+        lower, upper = lower.clip(np.minimum(least, centre)), upper.clip(max=np.maximum(most, centre))
         is_measured = (is_verified | (cells >= ENOUGH_VERIFIED)) & (box.upper > box.lower)
         used = np.where(is_measured, centre, box.rates)
         true = self._within(lower, centre, upper, self._quantiles(1)).clip(0, 1)
@@ -109,8 +127,9 @@ def likely_costs(
 ) -> Array:
     """Each tag's part of the likely cost, after each number of further checks: numbers × tags."""
     blocks = [box.block for box in boxes]
+    per_draw = HAMMING_ROWS_PER_DRAW if loss.is_per_tag else affordable_rows(F1_ROWS_PER_DRAW, len(blocks))
     order = np.random.default_rng(0).permutation(len(rows))
-    sample = rows.take(np.resize(order, N_DRAWS * ROWS_PER_DRAW[str(loss.closed_form)]))
+    sample = rows.take(np.resize(order, N_DRAWS * per_draw))
     by_cell = {(rate.block, rate.cell): rate for rate in estimate.entries}
     beliefs = [
         Belief(

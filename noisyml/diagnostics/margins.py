@@ -13,7 +13,7 @@ import pandas as pd
 
 from noisyml.diagnostics.bounds import SAYS_NOTHING, Theorem
 from noisyml.diagnostics.boxes import Array, Box
-from noisyml.diagnostics.f1_bound import f1_cell_bounds
+from noisyml.diagnostics.f1_bound import affordable_rows, f1_cell_bounds
 from noisyml.diagnostics.measured import measure
 from noisyml.diagnostics.models import read_boxes
 from noisyml.diagnostics.norms import most_differing_tags
@@ -26,7 +26,7 @@ from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR, tag_marginals
 
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)  # the allowance for the sampling of the rows, on one side
-F1_ROWS = 4096  # F1 is bounded on a sample of this many rows, which costs about 0.01 in allowance
+F1_ROWS = 4096  # F1 is bounded on a sample of at most this many rows; the allowance pays for that
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ def bound_in_boxes(rows: OutOfFold, loss: Loss, model: NoiseModel, boxes: Sequen
         at_most, parts, calibrated = _hamming_bound(rows, loss, boxes)
         loss_range = sum(map(most_differing_tags, model.blocks)) / model.n_tags
     elif model.blocks[0].is_group:
-        at_most, parts, calibrated = _f1_bound(rows.sample(F1_ROWS), loss, boxes)
+        at_most, parts, calibrated = _f1_bound(rows.sample(affordable_rows(F1_ROWS, len(boxes))), loss, boxes)
         loss_range = 1.0
     else:  # listed label sets have no independent parts, so the bound for the worst data stands in
         worst = Theorem("ncoc", model, loss).bounds({0: boxes[0].mismatch()}, [0.0])[0]

@@ -10,6 +10,7 @@ from noisyml.report.figures import Plot, label, plot_style, save_figure
 from noisyml.report.sensitivity_plots import COLOURS, MOST_BARS, draw_bars
 
 HEADROOM = 1.2  # above the highest point, for its label
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # keeps a label clear of the line
 LINEAR_ROWS = 100  # the axis of rows is linear up to here, to hold 0, and logarithmic beyond
 
 
@@ -53,7 +54,9 @@ def _draw_forecast(axes: Axes, cost: RateCost) -> None:
     axes.plot(counts[0], costs[0], "o", color=COLOURS[0], clip_on=False)
     for count, value in zip(counts, costs, strict=True):
         text = loss_text(value).replace("below ", "<")
-        axes.annotate(text, (count, value), (0, 7), textcoords="offset points", ha="center", fontsize=8)
+        axes.annotate(
+            text, (count, value), (0, 7), textcoords="offset points", ha="center", fontsize=8, bbox=_BACKING
+        )
     axes.set_xscale("symlog", linthresh=LINEAR_ROWS, linscale=0.5)
     axes.set_xticks(counts, ["today", *(f"{count:,}" for count in counts[1:])])
     axes.minorticks_off()
