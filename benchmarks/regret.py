@@ -9,6 +9,7 @@ import pandas as pd
 from benchmarks import common
 from noisyml import IFN, NCPLUG, STSN, estimate_noise
 from noisyml.diagnostics import data_bound, measured_regret, plug_in_algorithm, rate_cost, sensitivity
+from noisyml.diagnostics.cost import NEGLIGIBLE
 from noisyml.diagnostics.models import read_boxes
 from noisyml.diagnostics.plug_in import plug_in
 from noisyml.estimation.posterior import state_probabilities
@@ -20,6 +21,10 @@ LOSSES = ("hamming", "f1")
 # A wrong estimate has a + e and b − 2e, or σ + 2e, so that the errors move the threshold together. Its
 # intervals are just wide enough to hold the truth, which is the hardest case for a bound.
 ERRORS = (-0.05, -0.025, 0.025, 0.05)
+GROSS_ERRORS = (
+    -0.1,
+    0.1,
+)  # for the measured Hamming loss alone, to show how its accuracy grows with the cost
 CHECKED = 300
 MOST_TEST_ROWS = 5000
 STEPS = np.linspace(0.1, 1, 10)  # of the way to each corner, in the search for the worst Hamming loss
@@ -106,20 +111,26 @@ class Case:
         return wrong / self.test_true.size - self.best_loss(loss)
 
 
+def measure(case, loss, error):
+    """A wrong estimate's cost: real, measured, and as the training rows' clean labels would show it."""
+    used = read_boxes(case.wrong_rates(error))[0]
+    return {
+        "real": case.real_cost(used.blocks, loss),
+        "measured": float(measured_regret(case.estimate(0), case.given, case.noise, used, loss=loss)),
+        "clean": true_loss(case.true, case.states, used.blocks, loss) - case.best_training_loss(loss),
+    }
+
+
 def trial(case, loss, rates):
     """``rates`` is an error, "anchors" for the estimate from the given labels, or "checked"."""
     estimate = case.estimate(CHECKED * (rates == "checked"))
     table = estimate.rates if isinstance(rates, str) else case.wrong_rates(rates)
     used, boxes, _ = read_boxes(table)
-    figures = {}
-    if not isinstance(rates, str):
-        figures["measured"] = float(measured_regret(estimate, case.given, case.noise, used, loss=loss))
-        figures["clean"] = true_loss(case.true, case.states, used.blocks, loss) - case.best_training_loss(
-            loss
-        )
     bound = data_bound(estimate, case.given, loss=loss, rates=table)
+    figures = (
+        {"real": case.real_cost(used.blocks, loss)} if isinstance(rates, str) else measure(case, loss, rates)
+    )
     return figures | {
-        "real": case.real_cost(used.blocks, loss),
         "bound": bound.at_most,
         "calibrated": bound.calibrated,
         "worst": case.worst_cost(boxes, loss),
@@ -157,7 +168,9 @@ def gaps(runs):
         {
             "real": runs["real"].mean(),
             "gap": gap,
+            "|real|": runs["real"].abs().mean(),
             "gap / real": gap / runs["real"].mean(),
+            "gap / |real|": gap / runs["real"].abs().mean(),
             "gap with clean labels": (runs["clean"] - runs["real"]).abs().mean(),
         }
     )
@@ -182,6 +195,7 @@ def accuracy(steps):
             **(1000 * steps[["before", "forecast", "after", "real before", "real after"]].mean()),
             "median ratio": ratio.median(),
             "within 2": ratio.between(0.5, 2).mean(),
+            "negligible": (steps[["forecast", "after"]].max(axis=1) < NEGLIGIBLE).mean(),
         }
     )
 
@@ -197,6 +211,7 @@ def main(argv=None):
     arguments = common.parser(__doc__).parse_args(argv)
     names, regimes, seeds = (["enron"], ["shared"], 1) if arguments.quick else (SETS, REGIMES, 2)
     trials, steps = common.Results(arguments, "regret"), common.Results(arguments, "regret-forecast")
+    gross = common.Results(arguments, "regret-gross")
     for seed, name, regime in ((s, n, r) for s in range(seeds) for n in names for r in regimes):
         case, key = (
             cache(partial(Case, arguments, name, regime, seed)),
@@ -211,9 +226,12 @@ def main(argv=None):
                     rates=rates,
                 )
             steps.run(lambda loss, case=case, **_: forecasts(case(), loss), **key, loss=loss)
+        for error in GROSS_ERRORS:
+            gross.run(lambda error, case=case, **_: measure(case(), "hamming", error), **key, error=error)
     runs = trials.frame()
     runs["rates"] = [rates if isinstance(rates, str) else "shifted" for rates in runs["rates"]]
     show("Measured regret against the real extra loss", runs[runs["rates"] == "shifted"], gaps, ["loss"], 4)
+    show("The same for gross errors", gross.frame().assign(loss="hamming"), gaps, ["loss"], 4)
     show("The data bound; medians", runs, bounds, ["loss", "rates"], 3)
     show("The data bound, over all kinds of rates; medians", runs, bounds, ["loss"], 3)
     table = pd.json_normalize(steps.rows, "steps", ["name", "loss"])

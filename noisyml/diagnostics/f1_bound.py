@@ -18,7 +18,7 @@ from noisyml.diagnostics.readings import on_readings, readings
 from noisyml.losses.base import row_chunks
 
 EXACT_NODES = 40  # up to this many groups the rule has a node for each, and is exact
-NODES_PER_ROOT = 3  # beyond, this many per root of the groups keep its relative error below 1e-7
+NODES_PER_ROOT = 3  # beyond, this many per root of the groups keep its relative error below 1e-6
 FULL_SAMPLE_NODES = 16  # with more nodes, F1 is worked out on fewer rows
 _TEMPORARIES = 8  # arrays of rows × nodes × tags that are alive at once
 _TINY = 1e-30  # keeps a ratio of two vanishing probabilities finite

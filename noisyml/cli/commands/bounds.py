@@ -11,14 +11,16 @@ from noisyml.cli.printing import paragraph, table_text
 if TYPE_CHECKING:
     from noisyml.commands.bounds import BoundsResult
 
-SUMMARY = "bound the extra loss that wrong rates can cause"
-USAGE = "RATES [options]"
-EXAMPLE = "audit/rates.csv --rate-error 0.01 0.05 --plot bounds.png"
+SUMMARY = "show the extra loss that wrong rates can cause"
+USAGE = "AUDIT [options]"
+EXAMPLE = "audit --plot cost.png"
 SHOWS_PROGRESS = False
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("rates", type=path, metavar="RATES", help="the rates.csv of an audit")
+    parser.add_argument(
+        "rates", type=path, metavar="AUDIT", help="the folder of an audit, or only a rates.csv"
+    )
     help = (
         "ncplug, ncefp, ncoc, forward or ccmn (default: the first of these that fits the rates and the loss)"
     )
@@ -48,15 +50,29 @@ def run(arguments: Namespace) -> "BoundsResult":
 
 
 def describe(result: "BoundsResult", arguments: Namespace) -> Iterator[str]:
+    from noisyml.diagnostics.bounds import bounds_in_words
+    from noisyml.diagnostics.cost import loss_text
+
     table = result["bounds"]
-    yield f"Bounds on {result['algorithm']}'s extra loss over the best classifier, if the rates are wrong:"
+    if cost := result.get("cost"):
+        *figures, advice = cost["summary"].split("\n")
+        yield "\n".join(figures)
+        yield table_text(cost["forecast"].assign(likely=cost["forecast"]["likely"].map(loss_text)))
+        yield paragraph(
+            f"{advice} The likely cost and its forecast are estimates. The most it can be is proved from the "
+            "out-of-fold probabilities, then checked against the given labels."
+        )
+    if note := result.get("note"):
+        yield paragraph(note)
+    yield f"Bounds on {result['algorithm']}'s extra loss over the best classifier, on the worst data:"
     columns = ["target", "rate_error", "surrogate_regret", "surrogate_term", "noise_term", "total"]
-    yield table_text(table[[*columns, "sharp_noise_term", "sharp_total", "vacuous", "sharp_vacuous"]], 4)
+    shown = bounds_in_words(table)[[*columns, "sharp_noise_term", "sharp_total", "vacuous", "sharp_vacuous"]]
+    yield table_text(shown, 4)
     yield paragraph(
         "In the row 'all' every rate is wrong at once; in the row of a tag or group, only its own rates are. "
         "total is the bound of Zhang and Agarwal, and sharp_total a tighter one. A vacuous bound allows any "
-        "loss, so it guarantees nothing."
-        + " No theorem covers this learner: the values are only a guide."
+        "loss, so it says nothing."
+        + " These theorems do not cover this learner: the values are only a guide."
         * bool(table["guide"].any())
     )
     if arguments.plot is not None:
