@@ -50,7 +50,7 @@ def bound_rates(
     """
     is_folder = path.is_dir()
     if plot is not None:
-        check_output(plot, [path / RATES_FILE if is_folder else path])
+        check_output(plot, [path])
     rates = _read_audit(path) if is_folder else read_rates(path)
     if algorithm is None:
         algorithm = plug_in_algorithm(rates, loss)

@@ -98,7 +98,7 @@ def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
         axes.axhspan(limit, top, color="0.92", zorder=0)
         where = axes.get_yaxis_transform()
         axes.text(
-            0.98, (limit + top) / 2, "no guarantee", transform=where, ha="right", va="center", color="0.35"
+            0.98, (limit + top) / 2, SAYS_NOTHING, transform=where, ha="right", va="center", color="0.35"
         )
     axes.set(xlabel=_AXIS_NAMES[along], ylabel="largest extra loss (regret)", ylim=(0, top))
     axes.set_title("Extra loss from wrong rates" + " (a guide)" * bool(overall["guide"].any()))

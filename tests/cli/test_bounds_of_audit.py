@@ -10,9 +10,9 @@ def test_an_audits_folder_leads_with_the_three_figures_and_a_bare_file_does_not(
     pets.numbers().to_csv("pets.csv", index=False)
     assert run("audit pets.csv --labels cat,dog,fish --out a").status == 0
     estimate = load_audit("a").estimate
-    cost, text = rate_cost(estimate), run("bounds a --plot a/cost.svg").out
+    cost, text = rate_cost(estimate), run("bounds a --plot cost.svg").out
     assert text.splitlines()[:4] == cost.summary().splitlines()[:4]
-    assert "further random rows" in Path("a/cost.svg").read_text()
+    assert "further random rows" in Path("cost.svg").read_text()
     result, bare = run("bounds a --loss f1 --json").json, run("bounds a/rates.csv --loss f1 --json").json
     assert result["cost"]["at_most"] == pytest.approx(rate_cost(estimate, loss="f1").at_most)
     assert [row["n_checked"] for row in result["cost"]["forecast"]] == [0, 100, 300, 900]
