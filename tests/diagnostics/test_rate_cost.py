@@ -100,3 +100,15 @@ def test_losses_are_written_without_an_exponent():
         "0.046",
         "1",
     ]
+
+
+@pytest.mark.parametrize("model", ["ifn", "group", "ccn", "auto"])
+def test_every_kind_of_estimate_has_a_cost_even_with_unknown_cells(model):
+    data = world(STSN([[0, 1], [2]], 0.2), 400, seed=0)
+    given = np.where(np.random.default_rng(0).random(data.given.shape) < 0.1, np.nan, data.given)
+    groups = [[0, 1], [2]] if model in ("group", "auto") else None
+    estimate = estimate_noise(None, given, model, groups, proba=data.estimate.proba)
+    for loss in ("hamming", "f1"):
+        cost = rate_cost(estimate, loss=loss, n_checked=100)
+        assert 0 < cost.likely < cost.at_most <= 1
+        assert np.isfinite(cost.forecast["likely"]).all()
