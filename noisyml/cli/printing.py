@@ -54,7 +54,7 @@ def table_text(frame: "pd.DataFrame", digits: int = 3, most: int | None = MOST_L
     )
 
 
-def _first_names(names: Sequence[object], most: int = 12) -> str:
+def first_names(names: Sequence[object], most: int = 12) -> str:
     listed = ", ".join(map(printable, names[:most])) or "(none)"
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
 
@@ -67,12 +67,21 @@ def data_summary(result: "DataSummary") -> str:
     verified = f", {result['verified_rows']:,} of them verified," if result["verified_rows"] else ""
     return (
         f"{result['rows']:,} rows{verified} with {len(result['tags']):,} tags\n"
-        f"Label columns: {_first_names(result['label_columns'] or result['tags'])}\n"
-        f"Feature columns: {_first_names(result['feature_columns'], 40)}"
+        f"Label columns: {first_names(result['label_columns'] or result['tags'])}\n"
+        f"Feature columns: {first_names(result['feature_columns'], 40)}"
     )
 
 
 def rates_and_notes(result: "AuditResult | FitResult") -> Iterator[str]:
     if result["rates"] is not None:
-        yield table_text(result["rates"])
+        yield table_text(_telling_columns(result["rates"]))
     yield from (paragraph(in_flags(note)) for note in result["notes"])
+
+
+def _telling_columns(rates: "pd.DataFrame") -> "pd.DataFrame":
+    """Without the columns that are empty or repeat others, so that a line fits a terminal."""
+    if "overall_upper" not in rates:
+        return rates
+    covers_all = rates["evidence"].isin(["verified", "votes", "fixed"]).all()
+    repeated = ["overall_lower", "overall_upper"] if covers_all else []
+    return rates.drop(columns=["n_anchors", "overall", *repeated])

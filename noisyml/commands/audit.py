@@ -2,39 +2,47 @@
 
 import shutil
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from sklearn.base import BaseEstimator
 
 from noisyml._files import all_or_none, check_output, numbered_names, real_path
-from noisyml.commands.inputs import NO_NOISE, DataSummary, Inputs, Request
+from noisyml.commands import audit_classes
+from noisyml.commands.findings import Findings, describe_estimate
+from noisyml.commands.inputs import CLASSES, NO_NOISE, DataSummary, Inputs, Request
 from noisyml.cpe import progress
 from noisyml.cpe.features import RowSource
 from noisyml.diagnostics import find_label_errors
 from noisyml.estimation import NoiseEstimate, estimate_noise
+from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.known import estimate_from_rates
+from noisyml.features.pictures import thumbnail_uri
+from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.files import note
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
+from noisyml.report.tables import consensus_table, copies_table
 from noisyml.review.fixes import fixes_table, is_reviewed
-from noisyml.review.to_check import check_sheet, is_filled_in, sample_size
+from noisyml.review.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.streaming.processes import join_team
 
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
+ANNOTATORS, CONSENSUS, COPIES = "annotators.csv", "consensus.csv", "copies.csv"
 REVIEWED = "label_errors_reviewed.csv"
+THUMBNAIL_SIZE = 128  # pixels on the longer side
 
 
-class AuditResult(DataSummary):
-    noise: str
-    rates: pd.DataFrame
-    notes: list[str]
+class AuditResult(DataSummary, Findings):
     label_errors: int
     rows_to_check: int
     files: list[str]
+    differing_copies: int
+    suggests_classes: bool
 
 
 @dataclass(frozen=True)
@@ -72,36 +80,105 @@ def audit_file(
 
 
 def write_audit(
-    inputs: Inputs, estimate: NoiseEstimate, out: Path, settings: AuditSettings, *, draws_rows: bool = True
+    inputs: Inputs,
+    estimate: NoiseEstimate | ClassEstimate,
+    out: Path,
+    settings: AuditSettings,
+    *,
+    draws_rows: bool = True,
+    classifier: BaseEstimator | None = None,
 ) -> AuditResult:
-    """Write all of an audit's files, or none. Unless it ``draws_rows``, to_check.csv is left alone."""
+    """Write all of an audit's files, or none. Unless it ``draws_rows``, to_check.csv is left alone.
+
+    The report's bounds are for the ``classifier``, if there is one.
+    """
     out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
-    rates = estimate.rates
     with progress.task("Writing the report"), all_or_none(out, backed_up=[ERRORS]) as drafts:
-        labels, texts = inputs.dataset.labels, inputs.texts
-        errors = find_label_errors(
-            None, replace(labels, index=None), estimate=estimate, min_probability=settings.min_probability
+        if isinstance(estimate, ClassEstimate):
+            n_errors = audit_classes.write_class_audit(
+                inputs, estimate, drafts, settings.min_probability, partial(_thumbnail, inputs)
+            )
+        else:
+            n_errors = _write_tag_audit(inputs, estimate, drafts, settings.min_probability, classifier)
+        if inputs.dataset.votes is not None:
+            write_table(consensus_table(estimate, inputs.dataset.votes, inputs.texts), drafts / CONSENSUS)
+        n_copies, findings = _write_copies(inputs, out, drafts), describe_estimate(estimate)
+        n_to_check = (
+            _write_sample(inputs, estimate, settings, findings["rows_needed"], out, drafts)
+            if draws_rows
+            else 0
         )
-        errors = fixes_table(errors, inputs.dataset, texts)
-        write_table(errors, drafts / ERRORS)
-        write_table(rates, drafts / RATES)
-        X = None if isinstance(inputs.X, RowSource) else inputs.X
-        write_report(estimate, labels, drafts / REPORT, texts=texts, X=X)
-        n_to_check = _write_sample(inputs, estimate, settings.check_rows, out, drafts) if draws_rows else 0
         options = inputs.options | asdict(settings)
         audit = Audit(estimate, inputs.request.data, inputs.checksum, options, inputs.copies)
         save_audit(audit, drafts, home=out)
         _keep_review(inputs.request, out, drafts)
         files = sorted(path.name for path in drafts.iterdir())
+    given = inputs.dataset.labels if inputs.dataset.votes is None else inputs.dataset.votes.Y
+    is_left_open = (
+        inputs.request.noise is None and inputs.noise is None and "tag_groups" not in inputs.learning
+    )
     return {
         **inputs.describe(),
-        "noise": type(estimate.noise).__name__,
-        "rates": rates,
-        "notes": estimate.notes(),
-        "label_errors": len(errors),
+        **findings,
+        "label_errors": n_errors,
         "rows_to_check": n_to_check,
         "files": files,
+        "differing_copies": n_copies,
+        "suggests_classes": is_left_open and has_one_class_per_row(given),
     }
+
+
+def _write_tag_audit(
+    inputs: Inputs,
+    estimate: NoiseEstimate,
+    drafts: Path,
+    min_probability: float,
+    classifier: BaseEstimator | None,
+) -> int:
+    """Write the report and the tables of rows with any number of tags; return the number of suspects."""
+    assert estimate.labels is not None
+    labels = estimate.labels  # for these very labels, the estimate's one posterior serves every table
+    errors = find_label_errors(
+        None, replace(labels, index=None), estimate=estimate, min_probability=min_probability
+    )
+    errors = fixes_table(errors, inputs.dataset, inputs.texts)
+    write_table(errors, drafts / ERRORS)
+    write_table(estimate.rates, drafts / RATES)
+    if estimate.votes is not None:
+        write_table(estimate.annotators, drafts / ANNOTATORS)
+    write_report(
+        estimate,
+        labels,
+        drafts / REPORT,
+        texts=inputs.texts,
+        classifier=classifier,
+        X=None if isinstance(inputs.X, RowSource) else inputs.X,
+        thumbnail=partial(_thumbnail, inputs),
+        copies=inputs.copies,
+    )
+    return len(errors)
+
+
+def _thumbnail(inputs: Inputs, row: int) -> str | None:
+    """A picture that cannot be shown is left out: with the user's own probabilities, none had to be read."""
+    with suppress(ValueError):
+        if (picture := inputs.picture(row)) is not None:
+            return thumbnail_uri(picture, THUMBNAIL_SIZE)
+    return None
+
+
+def _write_copies(inputs: Inputs, out: Path, drafts: Path) -> int:
+    """List the copies whose labels differ, and return their number. An earlier audit's list is emptied."""
+    labels = inputs.dataset.labels
+    is_listed = (out / COPIES).exists() and (out / AUDIT_FILE).exists()
+    if inputs.copies is None and not is_listed:
+        return 0
+    table = copies_table(
+        range(labels.shape[0]) if inputs.copies is None else inputs.copies, labels, inputs.texts
+    )
+    if len(table) or is_listed:
+        write_table(table, drafts / COPIES)
+    return len(table)
 
 
 def _check_request(request: Request, out: Path) -> None:
@@ -116,8 +193,10 @@ def _check_request(request: Request, out: Path) -> None:
         raise ValueError(f"{request.rates.name} sets every rate and group. Leave out {min(clashing)}.")
 
 
-def estimate_inputs(inputs: Inputs) -> NoiseEstimate:
+def estimate_inputs(inputs: Inputs) -> NoiseEstimate | ClassEstimate:
     """The estimate for the inputs' labels, from their features or ``proba``, and their ``verified`` cells."""
+    if inputs.noise == CLASSES:
+        return audit_classes.estimate_inputs(inputs)
     verified, options = inputs.verified, inputs.learning
     if verified is not None:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
@@ -129,8 +208,19 @@ def estimate_inputs(inputs: Inputs) -> NoiseEstimate:
     return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)
 
 
-def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out: Path, drafts: Path) -> int:
-    """Write a sheet, but never over one with answers; return its number of rows to check."""
+def _write_sample(
+    inputs: Inputs,
+    estimate: NoiseEstimate | ClassEstimate,
+    settings: AuditSettings,
+    n_needed: int,
+    out: Path,
+    drafts: Path,
+) -> int:
+    """Write a sheet, but never over one with answers; return its number of rows to check.
+
+    By default it has the ``n_needed`` rows that the headline asks for, and more if single rates need them.
+    """
+    size = settings.check_rows
     if size == 0:
         return 0
     path = next(path for path in numbered_names(out / SAMPLE) if not (path.exists() and is_filled_in(path)))
@@ -138,8 +228,12 @@ def _write_sample(inputs: Inputs, estimate: NoiseEstimate, size: int | None, out
         if inputs.verified is None:
             note(f"{SAMPLE} holds answers and was left as it is. To use them, pass it as --verified.")
         return 0
-    labels = inputs.dataset.labels
-    size = sample_size(estimate, labels) if size is None else size
+    if size is None:
+        size = (
+            max(estimate.rows_to_check, FEWEST_ROWS)
+            if isinstance(estimate, ClassEstimate)
+            else max(n_needed, sample_size(estimate, inputs.dataset.labels))
+        )
     sheet, n_new = check_sheet(inputs.dataset, inputs.texts, size, inputs.request.seed, inputs.verified)
     write_table(sheet, drafts / path.name)
     return n_new

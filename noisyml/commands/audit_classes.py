@@ -25,7 +25,7 @@ def estimate_inputs(inputs: Inputs) -> ClassEstimate:
         options |= {"Y_verified": inputs.verified.cells, "verified_sampling": inputs.verified.sampling}
     X = None if inputs.X is None or inputs.X.shape[1] == 0 else inputs.X  # votes need no features
     labels = dataset.labels if dataset.votes is None else dataset.votes
-    return estimate_classes(X, labels, proba=inputs.proba, row_groups=dataset.row_groups, **options)
+    return estimate_classes(X, labels, proba=inputs.proba, row_groups=inputs.row_groups, **options)
 
 
 def write_class_audit(

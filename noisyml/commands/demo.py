@@ -1,22 +1,32 @@
-"""The demo: add known noise to pairs of digits, estimate it, and correct for it."""
+"""The demo: add known noise to pairs of digits, audit them, and correct for it."""
 
+import io
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image
 
-from noisyml._files import all_or_none, check_output
-from noisyml.commands.audit import RATES, REPORT
+from noisyml._files import all_or_none, check_output, write_whole
+from noisyml.commands.audit import AuditSettings, write_audit
+from noisyml.commands.inputs import Inputs, Request
 from noisyml.correction import NoisyClassifier
+from noisyml.cpe import progress
 from noisyml.data import make_digit_pairs
 from noisyml.evaluation import f1_score, hamming_loss
 from noisyml.noise import STSN
 from noisyml.readers.spreadsheet import write_table
-from noisyml.report.page import write_report
+from noisyml.streaming.processes import Team
 
 SWITCH_RATES = {(1, 2, 7): 0.4, (5, 6): 0.3, (3, 8): 0.35, (0, 9): 0.2, (4,): 0.15}
 TRAINING_ROWS, TEST_ROWS = 6000, 2000
+DATA, PICTURES = "demo-digits.csv", "demo-digits"
+PIXELS = (8, 16)  # the height and width of a row of features
+ENLARGED = (128, 64)  # the width and height of its picture, which a person must be able to read
 
 
 class DemoResult(TypedDict):
@@ -24,6 +34,8 @@ class DemoResult(TypedDict):
     test_rows: int
     rates: pd.DataFrame
     scores: pd.DataFrame
+    headline: str
+    wrong_labels: int
 
 
 def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
@@ -45,9 +57,13 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     estimate = corrected.estimate_
     assert estimate is not None
     rates = estimate.rates
-    with all_or_none(out) as drafts:
-        write_table(rates, drafts / RATES)
-        write_report(estimate, given, drafts / REPORT, classifier=corrected, X=X)
+    reading = {"labels": "tags", "image": "picture", "tags": list(estimate.tags)}
+    learning = {"tag_groups": [list(map(str, group)) for group in groups]}
+    request = Request(_write_data(out, X, given), reading, learning, "stsn", device=device, seed=seed)
+    with ExitStack() as cleanup:
+        inputs = Inputs(request, Team(device), cleanup, needs_features=False)
+        inputs.X = X  # the pixels themselves, so that the demo needs no encoder
+        write_audit(inputs, estimate, out, AuditSettings(), classifier=corrected)
     rates = rates.drop(columns="n_anchors")
     rates.insert(2, "true", list(SWITCH_RATES.values()))
     return {
@@ -55,4 +71,23 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
         "test_rows": TEST_ROWS,
         "rates": rates,
         "scores": pd.DataFrame(scores, columns=["trained_on", "hamming_loss", "f1"]),
+        "headline": estimate.headline(),
+        "wrong_labels": int(np.count_nonzero(given != Y)),
     }
+
+
+def _write_data(out: Path, X: NDArray[np.float32], given: NDArray[np.uint8]) -> Path:
+    """Write the rows as a user would have them: a picture each, and a table of their paths and tags."""
+    paths = [f"{PICTURES}/{row:04}.png" for row in range(len(X))]
+    with progress.task("Writing the pictures"):
+        for path, pixels in zip(paths, X, strict=True):
+            picture, file = (
+                Image.fromarray((255 - 255 * pixels).astype(np.uint8).reshape(PIXELS)),
+                io.BytesIO(),
+            )
+            picture.resize(ENLARGED, Image.Resampling.BILINEAR).save(file, "PNG", compress_level=1)
+            write_whole(out / path, file.getvalue())
+    tags = [";".join(map(str, np.flatnonzero(row))) for row in given]
+    with all_or_none(out) as drafts:
+        write_table(pd.DataFrame({"picture": paths, "tags": tags}), drafts / DATA)
+    return out / DATA

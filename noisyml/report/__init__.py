@@ -3,15 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noisyml.report.annotators import plot_annotators
+from noisyml.report.classes import plot_confusion
 from noisyml.report.cost_plots import plot_rate_cost
 from noisyml.report.page import write_report
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
+from noisyml.report.tables import consensus_table, copies_table
 
 if TYPE_CHECKING:
     from noisyml.report.comparison_plots import plot_comparison, plot_times
 
 __all__ = [
+    "consensus_table",
+    "copies_table",
+    "plot_annotators",
     "plot_comparison",
+    "plot_confusion",
     "plot_prediction_changes",
     "plot_rate_cost",
     "plot_sensitivity",

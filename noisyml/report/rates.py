@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation.estimate import NoiseEstimate, Rate
-from noisyml.labels import Tag
+from noisyml.estimation.errors import expected_errors
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.rate import OVER_ALL_ROWS, Rate
+from noisyml.labels import Labels, Tag
 from noisyml.noise import Block
 
 MOST_STATES = 16  # a larger matrix does not fit on a page
@@ -28,12 +30,23 @@ class Curve:
 
 @dataclass(frozen=True)
 class RateRow:
+    """``lower`` and ``upper`` bound what the ``evidence`` measures, and ``overall`` the rate over all rows.
+
+    ``contradicted`` is the anchors' own interval, where the verified rows speak against it.
+    """
+
     name: str
     estimate: float
     lower: float
     upper: float
     evidence: str
     curve: Curve | None
+    overall: tuple[float, float]
+    contradicted: tuple[float, float] | None
+
+    @property
+    def covers_all_rows(self) -> bool:
+        return self.evidence in OVER_ALL_ROWS
 
 
 @dataclass(frozen=True)
@@ -47,11 +60,27 @@ class Target:
     states: list[str]
     matrix: list[list[float]]
 
+    @property
+    def counts_all(self) -> bool:
+        """Whether ``n_errors`` counts errors of every kind, and not only slips."""
+        return all(rate.covers_all_rows for rate in self.rates)
 
-def describe_targets(
-    estimate: NoiseEstimate, n_errors: NDArray[np.number], n_flagged: NDArray[np.number]
-) -> list[Target]:
-    """Every tag or group, the one with most wrong labels first. The counts are per tag."""
+    @property
+    def counts_slips(self) -> bool:
+        """Whether ``n_errors`` rests on evidence of slips, and not on a cautious value."""
+        return all(rate.evidence != "none" for rate in self.rates)
+
+    @property
+    def is_contradicted(self) -> bool:
+        return any(rate.contradicted for rate in self.rates)
+
+
+def describe_targets(estimate: NoiseEstimate, labels: Labels, n_flagged: NDArray[np.number]) -> list[Target]:
+    """Every tag or group, the one with most errors found first. ``n_flagged`` counts per tag."""
+    if estimate.votes is None:
+        n_errors = expected_errors(estimate.noise.blocks, labels)
+    else:
+        n_errors = (estimate.votes.tags["n_votes"] * estimate.votes.tags["error_rate"]).fillna(0).to_numpy()
     entries: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
     for rate in estimate.entries:
         entries[rate.block].append(rate)
@@ -69,7 +98,7 @@ def describe_targets(
                 matrix=block.matrix.tolist() if shown else [],
             )
         )
-    return sorted(targets, key=lambda target: -target.n_errors)
+    return sorted(targets, key=lambda target: -max(target.n_errors * target.counts_slips, target.n_flagged))
 
 
 def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
@@ -80,8 +109,11 @@ def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
 def _row(rate: Rate, level: float) -> RateRow:
     lower, upper = rate.interval(level)
     curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else _curve(rate, level)
+    alone = rate.unverified if rate.contradicts_anchors(level) else None
     return RateRow(
-        _WORDS.get(rate.parameter, rate.parameter), rate.estimate, lower, upper, rate.evidence, curve
+        *(_WORDS.get(rate.parameter, rate.parameter), rate.estimate, lower, upper, rate.evidence, curve),
+        overall=rate.overall_interval(level),
+        contradicted=None if alone is None else alone.interval(level),
     )
 
 

@@ -1,16 +1,19 @@
-"""The three sentences at the top of the report: how much noise, how sure we are, and what to do."""
+"""The top of the report: how many labels are wrong, what that rests on, and what to do."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
 
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.wording import looks_clean
 from noisyml.report.figures import label
 from noisyml.report.rates import Target
 
-WIDE = 0.2  # how far an upper bound lies above its estimate before it qualifies the verdict
+LONGEST_NAME = 40  # characters of a tag's name in a sentence
 _SOURCES = {
     "verified": "measured on verified rows",
+    "votes": "inferred from how the annotators agree",
     "anchors": "counted on rows that the classifier is sure about",
     "pooled": "borrowed from other tags",
     "none": "beyond what these data can tell",
@@ -19,42 +22,53 @@ _SOURCES = {
 
 
 def verdict(
-    targets: Sequence[Target], n_cells: int, checks: pd.DataFrame, n_flagged: int | None
+    estimate: NoiseEstimate, targets: Sequence[Target], checks: pd.DataFrame | None, n_flagged: int | None
 ) -> list[str]:
-    """``n_flagged`` is None where there were no probabilities to find label errors with."""
-    evidence = Counter(rate.evidence for target in targets for rate in target.rates)
-    return [
-        _amount(targets, n_cells, evidence),
-        _trust(evidence, checks),
-        _advice(evidence, checks, n_flagged),
+    """The paragraphs, of which the first is one sentence: the range of wrong labels.
+
+    ``checks`` is None where none apply, and ``n_flagged`` where nothing tells which labels are wrong.
+    """
+    amount, stop, basis = estimate.headline().partition(". ")
+    evidence = Counter(rate.evidence for rate in estimate.entries)
+    paragraphs = [
+        amount + stop.strip(),
+        basis,
+        " ".join([*_findings(estimate, targets), _trust(evidence, checks)]),
+        _advice(estimate, checks, n_flagged),
     ]
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def _amount(targets: Sequence[Target], n_cells: int, evidence: Counter[str]) -> str:
-    n_errors = round(sum(target.n_errors for target in targets))
-    caveat = ", and more may hide in the rates that the data cannot tell" * bool(evidence["none"])
-    upper_gaps = [rate.upper - rate.estimate for target in targets for rate in target.rates]
-    if n_errors and sum(gap > WIDE for gap in upper_gaps) > len(upper_gaps) / 5:
-        caveat = ", but many intervals leave room for far more"
-    if evidence["none"] == evidence.total():
-        return f"These data cannot tell how many of the {n_cells:,} labels are wrong."
-    if n_errors == 0:
-        return (
-            f"The estimate finds no noise in the {n_cells:,} labels{caveat.replace('and more', 'but some')}."
-        )
-    worst = f", with the most in “{label(targets[0].name, 40)}”" * (len(targets) > 1)
-    return (
-        f"About {n_errors:,} of the {n_cells:,} labels ({n_errors / n_cells:.1%}) are wrong{worst}{caveat}."
-    )
+def _quoted(name: object) -> str:
+    return f"“{label(name, LONGEST_NAME)}”"
 
 
-def _trust(evidence: Counter[str], checks: pd.DataFrame) -> str:
+def _findings(estimate: NoiseEstimate, targets: Sequence[Target]) -> list[str]:
+    found = []
+    if contradicted := [target.name for target in targets if target.is_contradicted]:
+        others = f" and {len(contradicted) - 1:,} more" * (len(contradicted) > 1)
+        found.append(f"The verified rows contradict the anchors for {_quoted(contradicted[0])}{others}.")
+    if mix_ups := estimate.found_mix_ups:
+        tag, given_as = (_quoted(estimate.tags[at]) for at in (mix_ups[0].column, mix_ups[0].given_as))
+        which = "One mix-up shows" if len(mix_ups) == 1 else f"{len(mix_ups):,} mix-ups show, such as this"
+        found.append(f"{which}: {tag} is given as {given_as}.")
+    if estimate.votes is not None and (n_odd := len(estimate.votes.flagged)):
+        who = "annotator gives" if n_odd == 1 else "annotators give"
+        found.append(f"{n_odd:,} {who} one answer to everything, or answers no better than chance.")
+    if len(targets) > 1 and targets[0].n_errors >= 1 and all(target.counts_all for target in targets):
+        found.append(f"{_quoted(targets[0].name)} has the most wrong labels.")
+    return found
+
+
+def _trust(evidence: Counter[str], checks: pd.DataFrame | None) -> str:
     parts = [f"{n:,} {'is' if n == 1 else 'are'} {_SOURCES[kind]}" for kind, n in evidence.most_common()]
     if len(parts) == 1:
         subject = "The noise rate is" if evidence.total() == 1 else "All noise rates are"
         rates = f"{subject} {_SOURCES[next(iter(evidence))]}"
     else:
         rates = f"Of {evidence.total():,} noise rates, {', '.join(parts[:-1])} and {parts[-1]}"
+    if checks is None:
+        return f"{rates}."
     n_warnings, n_not_run = (int((checks["status"] == status).sum()) for status in ("warning", "not run"))
     outcome = f"{n_warnings} of the {len(checks)} checks {'warns' if n_warnings == 1 else 'warn'}"
     if n_warnings == 0:
@@ -64,17 +78,19 @@ def _trust(evidence: Counter[str], checks: pd.DataFrame) -> str:
     return f"{rates}; {outcome}."
 
 
-def _advice(evidence: Counter[str], checks: pd.DataFrame, n_flagged: int | None) -> str:
+def _advice(estimate: NoiseEstimate, checks: pd.DataFrame | None, n_flagged: int | None) -> str:
+    noun = "label" if estimate.votes is None else "majority label"
     if n_flagged is None:
-        first = "Estimate again with features to find out which labels are wrong"
-    elif n_flagged == 0:
-        first = "No single label is more likely wrong than right"
+        advice = "Estimate again with features to find out which labels are wrong."
+    elif n_flagged:
+        labels = f"{noun} that is" if n_flagged == 1 else f"{noun}s that are"
+        advice = f"Review the {n_flagged:,} unchecked {labels} more likely wrong than right."
+    elif looks_clean(estimate) or (estimate.verified is not None and estimate.verified.complete):
+        advice = f"No unchecked {noun} is more likely wrong than right."
     else:
-        labels = "label that is" if n_flagged == 1 else "labels that are"
-        first = f"Review the {n_flagged:,} {labels} more likely wrong than right"
-    if evidence["none"] or (checks["status"] == "not run").any():
-        amount = "more" if evidence["verified"] else "a few hundred"
-        return f"{first}; checking {amount} random rows would put the rates to the test."
-    if (checks["status"] == "warning").any():
-        return f"{first}; read the warnings below before you rely on the rates."
-    return f"{first}; nothing speaks against training with these rates."
+        advice = (
+            f"The data cannot tell which {noun}s are wrong: none is flagged, which does not make them right."
+        )
+    if checks is not None and (checks["status"] == "warning").any():
+        return f"{advice} Read the warnings below before you rely on the rates."
+    return advice

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,10 @@ from noisyml.cli import main
 from noisyml.cli.commands import COMMANDS
 from noisyml.cli.options import METHOD_NAMES
 from noisyml.cli.parser import build_parser
+from noisyml.commands.reopen import AuditedInputs
 from noisyml.comparison import METHODS
 from noisyml.diagnostics import sensitivity
+from noisyml.storage import load_audit
 
 TAGS = ["cat", "dog", "fish"]
 LABELS = "--labels cat,dog,fish"
@@ -54,7 +57,12 @@ def test_demo(run):
     assert np.mean([abs(rate["true"] - rate["estimate"]) for rate in result["rates"]]) < 0.04
     uncorrected, corrected, _ = result["scores"]
     assert corrected["f1"] > uncorrected["f1"]
-    assert Path("noisyml-demo/report.html").is_file()
+    assert "data:image/jpeg" in Path("noisyml-demo/report.html").read_text(encoding="utf-8")
+    with ExitStack() as cleanup:  # as the review page opens it
+        inputs = AuditedInputs(load_audit("noisyml-demo"), cleanup)
+        assert inputs.picture(result["rows"] - 1).is_file()
+        assert inputs.dataset.tags == list(inputs.audit.estimate.tags)
+        assert np.array_equal(inputs.dataset.Y, inputs.audit.estimate.labels.values)
 
 
 def test_predict_matches_columns_by_name_and_evaluate_corrects(run, pets, sheet):

@@ -27,7 +27,11 @@ class Page(HTMLParser):
         self.feed(Path(path).read_text(encoding="utf-8"))
         self.text = {name: " ".join(text.split()) for name, text in self.text.items()}
         sources = [attributes["src"] for tag, attributes in self.elements if tag == "img"]
-        plots = (ElementTree.fromstring(base64.b64decode(source.split(",")[1])) for source in sources)
+        plots = (
+            ElementTree.fromstring(base64.b64decode(source.split(",")[1]))
+            for source in sources
+            if "svg" in source[:20]
+        )
         self.plots = [[text.strip() for text in plot.itertext()] for plot in plots]
 
     def handle_starttag(self, tag, attributes):
@@ -72,7 +76,7 @@ def test_sections_show_the_results_in_order(page, audit):
 def test_verdict_counts_the_wrong_labels(page, audit):
     stated = int(re.match(r"About ([\d,]+) of the 8,000 labels", page.text["verdict"])[1].replace(",", ""))
     assert stated == pytest.approx((audit.Y.to_numpy() != audit.true).sum(), rel=0.1)
-    assert len(re.findall(r"\.( |$)", page.text["verdict"])) == 3
+    assert page.text["verdict"].startswith(audit.estimate.headline())
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(page):
@@ -81,7 +85,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(page):
     assert "url(" not in page.text[None]
     assert "<img src=x onerror=y> {{ " in page.text["errors"]
     assert all(tag in page.text["rates"] for tag in TAGS)
-    assert {*TAGS[:3], "狐狸"} <= set(page.plots[1])
+    assert {*TAGS[:3], "狐狸"} <= set(page.plots[-1])
 
 
 @pytest.mark.parametrize("model", ["stsn", "auto", "group", "ccn"])

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING
 from noisyml.cli import options
 from noisyml.cli.messages import printable
 from noisyml.cli.options import count, path, request, share
-from noisyml.cli.printing import data_summary, rates_and_notes
+from noisyml.cli.printing import data_summary, first_names, paragraph, rates_and_notes, table_text
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from noisyml.commands.audit import AuditResult
 
-SUMMARY = "estimate the noise, list the wrong labels and write a report"
+SUMMARY = "say how many labels are wrong, list the suspects and write a report"
 USAGE = "DATA --out DIR [options]"
 EXAMPLE = "reviews.csv --text review --labels tags --out audit"
 SHOWS_PROGRESS = True
 FEW_ERRORS = 20  # a shorter list of label errors comes with a hint on how to lengthen it
+FEW_LINES = 10  # of the annotators, and of the mix-ups of classes
+_FLAGS = {"same_answer": "The same answer to everything", "no_better_than_chance": "No better than chance"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,6 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--min-probability", type=share, default=0.5, metavar="P", help=help)
     help = "the number of rows to draw for to_check.csv (default: enough to narrow the intervals)"
     parser.add_argument("--check-rows", type=count, metavar="N", help=help)
+    help = "planned: to_check.csv favours likely errors, and still measures the rates (default: random)"
+    parser.add_argument("--check", choices=("random", "planned"), default="random", help=help)
     options.add_noise(parser)
     options.add_learning(parser)
     options.add_reading(parser)
@@ -35,18 +41,51 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> "AuditResult | None":
     from noisyml.commands.audit import audit_file
 
-    return audit_file(request(arguments), arguments.out, arguments.min_probability, arguments.check_rows)
+    settings = arguments.min_probability, arguments.check_rows, arguments.check
+    return audit_file(request(arguments), arguments.out, *settings)
 
 
 def describe(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
+    yield paragraph(result["headline"])
     yield data_summary(result)
     yield from rates_and_notes(result)
+    if result["noise"] == "classes" and len(mix_ups := result["mix_ups"]):
+        mix_ups = mix_ups.assign(n_rows=mix_ups["n_rows"].round().astype(int))
+        yield f"Classes taken for others:\n{table_text(mix_ups, most=FEW_LINES)}"
+    if result["annotators"] is not None:
+        yield from _annotators(result["annotators"])
+    if result["cost"] is not None:
+        *figures, _advice = result["cost"]["summary"].split("\n")  # the headline says how many rows to check
+        yield "\n".join(map(paragraph, figures))
+    yield _files(result, arguments)
+    yield from map(paragraph, _hints(result, arguments))
+
+
+def _annotators(table: "pd.DataFrame") -> Iterator[str]:
+    worst = table.sort_values("error_rate_lower", ascending=False, kind="stable")
+    columns = ["annotator", "n_rows", "error_rate", "error_rate_lower", "error_rate_upper"]
+    yield f"Annotators, from the highest lower bound:\n{table_text(worst[columns], most=FEW_LINES)}"
+    for flag, words in _FLAGS.items():
+        if flag in table and table[flag].any():
+            yield paragraph(f"{words}: {first_names(table['annotator'][table[flag]].tolist())}.")
+
+
+def _files(result: "AuditResult", arguments: Namespace) -> str:
+    n_errors, has_votes = result["label_errors"], result["annotators"] is not None
+    kind = "planned" if arguments.check == "planned" else "random"
     purposes = {
         "report": "the report: start here",
-        "rates": "the rates and their intervals",
+        "rates": "the rates and their ranges",
+        "mix_ups": "which classes are taken for which",
+        "annotators": "each annotator's rates",
+        "consensus": "each row's likeliest labels, and which rows gain most from one more vote",
+        "copies": f"{result['differing_copies']:,} copies whose labels differ",
         "label_errors_reviewed": "the earlier list, with your verdicts",
-        "label_errors": f"{result['label_errors']:,} suspect labels: review them, then run 'noisyml fix'",
-        "to_check": f"{result['rows_to_check']:,} random rows: label some from the top, then pass it as "
+        "label_errors": f"{n_errors:,} suspect labels"
+        + (
+            " of the majority vote" if has_votes else ": review them, then run 'noisyml fix'" * (n_errors > 0)
+        ),
+        "to_check": f"{result['rows_to_check']:,} {kind} rows: label some from the top, then pass it as "
         "--verified",
         "audit": "the estimate, for 'noisyml review' and 'noisyml bounds'",
     }
@@ -55,8 +94,27 @@ def describe(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
     }
     ordered = sorted(lines, key=lambda name: list(purposes.values()).index(lines[name]))
     width = max(map(len, lines))
-    yield "\n".join(
+    return "\n".join(
         [f"In {printable(arguments.out)}:", *(f"  {name:<{width}}  {lines[name]}" for name in ordered)]
     )
-    if result["label_errors"] < FEW_ERRORS and arguments.min_probability >= 0.5:
-        yield "Few labels are more likely wrong than right. --min-probability 0.3 also lists doubtful ones."
+
+
+def _hints(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
+    n_needed, n_drawn = result["rows_needed"], result["rows_to_check"]
+    if n_drawn > n_needed > 0:
+        yield (
+            f"The first {n_needed:,} rows to check narrow the number of wrong labels. The others narrow "
+            "each tag's rates."
+        )
+    elif n_drawn < n_needed:
+        yield f"To draw the {n_needed:,} rows that would narrow the range, pass --check-rows {n_needed}."
+    if result["label_errors"] < FEW_ERRORS and arguments.min_probability >= 0.5 and not result["looks_clean"]:
+        yield (
+            "Few labels are flagged, which does not make the others right. Checked rows teach where the "
+            "errors are, and --min-probability 0.3 also lists doubtful labels."
+        )
+    if result["suggests_classes"]:
+        yield (
+            "Every row has exactly one tag. If these are classes, --noise classes shows which are taken for "
+            "which, and suggests one class for each suspect row."
+        )

@@ -1,5 +1,6 @@
 """``noisyml demo``: its arguments, and the text that it prints."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,7 +36,13 @@ def describe(result: "DemoResult", arguments: Namespace) -> Iterator[str]:
         f"{result['rows']:,} pictures of two handwritten digits each. Inside each group of similar digits, "
         "tags were switched at the rate sigma. The rates were then estimated from the noisy tags alone:"
     )
-    yield table_text(result["rates"])
+    yield table_text(
+        result["rates"][["target", "parameter", "true", "estimate", "lower", "upper", "evidence"]]
+    )
+    yield paragraph(f"{result['headline']} In truth, {result['wrong_labels']:,} are wrong.")
     yield f"Scores on the true tags of {result['test_rows']:,} pictures of other handwriting:"
     yield table_text(result["scores"])
-    yield f"Open {printable(arguments.out / 'report.html')} for the report."
+    yield (
+        f"Open {printable(arguments.out / 'report.html')} for the report. To check rows in a browser, run:\n"
+        f"  noisyml review {printable(shlex.quote(str(arguments.out)))}"
+    )
