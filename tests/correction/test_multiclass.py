@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from noisyml import load, save
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.cpe import LinearCPE
+from noisyml.cpe import MLP, LinearCPE
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, only, pairs, uniform
 
@@ -24,6 +24,11 @@ def fit(y=GIVEN, X=X, Y_verified=None, **settings):
     return NoisyMulticlassClassifier(random_state=0, **settings).fit(X, y, Y_verified)
 
 
+@pytest.fixture(scope="module")
+def plain_accuracy():
+    return fit(noise=None).score(X_TEST, TRUE_TEST)
+
+
 @parametrize_with_checks([NoisyMulticlassClassifier()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -32,9 +37,14 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize(
     "settings", [{}, {"noise": ONE_WAY}, {"cpe": LogisticRegression(), "cv": StratifiedKFold(3)}], ids=str
 )
-def test_correction_nearly_reaches_the_best_accuracy_and_the_plain_fit_does_not(settings):
+def test_correction_nearly_reaches_the_best_accuracy_and_the_plain_fit_does_not(settings, plain_accuracy):
     assert fit(**settings).score(X_TEST, TRUE_TEST) > BEST - 0.015
-    assert fit(noise=None).score(X_TEST, TRUE_TEST) < BEST - 0.1
+    assert plain_accuracy < BEST - 0.1
+
+
+def test_a_network_is_corrected_too():
+    network = MLP((8,), dropout=0, learning_rate=0.05, batch_size=500, max_epochs=15)
+    assert fit(cpe=network, cv=3).score(X_TEST, TRUE_TEST) > BEST - 0.03
 
 
 def test_the_plain_fit_is_multinomial_logistic_regression():

@@ -112,6 +112,11 @@ class ClassCounts(Storable):
         """Whether each class has enough verified rows for them to set its rates."""
         return self.checked.sum(axis=1) >= ENOUGH_ROWS - 1e-6
 
+    @property
+    def is_measured(self) -> bool:
+        """Whether there are enough verified rows to set the share of wrong labels."""
+        return bool(self.checked_totals[1] >= ENOUGH_ROWS - 1e-6)
+
     def class_bounds(self, tail: float) -> tuple[Floats, Floats]:
         """For each class's rate of slips; where it is verified, for its rate over all rows.
 
@@ -149,9 +154,11 @@ class ClassCounts(Storable):
 
     def error_bounds(self, class_shares: Floats, tail: float) -> tuple[float, float]:
         """For the share of all labels that are wrong, given each true class's share of the rows."""
-        if self.checked_totals[1] >= ENOUGH_ROWS:
-            return float(at_least(*self.checked_totals, tail)), float(at_most(*self.checked_totals, tail))
         upper = float(at_most(_wrong(self.predicted).sum(), self.predicted.sum(), tail))
+        if self.is_measured:
+            wrong, total = self.checked_totals
+            upper = upper if wrong / total < upper else 1.0  # it stands unless the verified rows exceed it
+            return float(at_least(wrong, total, tail)), min(float(at_most(wrong, total, tail)), upper)
         sizes = self.anchors.sum(axis=1)
         if not (weights := np.minimum(class_shares, HEAVIEST_ANCHOR * sizes / (sizes.sum() or 1))).any():
             return 0.0, upper

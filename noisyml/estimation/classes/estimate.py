@@ -102,7 +102,7 @@ class ClassEstimate(Storable):
     @property
     def is_measured(self) -> bool:
         """Whether enough rows were verified at random to measure the share of wrong labels."""
-        return bool(self.counts.checked_totals[1] >= ENOUGH_ROWS)
+        return self.counts.is_measured
 
     @property
     def confusion(self) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.objectives import Logistic
+from noisyml.cpe.objectives import Logistic, Objective
 from noisyml.cpe.softmax import class_objective
 from noisyml.estimation.observations import COPIES_AGREE, FEWEST_DISTINCT_ROWS
 from noisyml.labels.classes import UNKNOWN, ClassLabels, Codes
@@ -91,7 +91,7 @@ class ClassObservations:
     def too_rare(self) -> NDArray[np.bool_]:
         """Whether each row's class is too rare for the features to judge it, and no other vote does."""
         is_rare = self.class_sizes[self.labels.given] < FEWEST_CLASS_ROWS
-        return is_rare & (self.labels.n_votes == 1) & (self.data is not None or self.supplied is not None)
+        return is_rare & (self.labels.n_votes == 1) & self.has_features
 
     @cached_property
     def counted(self) -> NDArray[np.bool_]:
@@ -110,7 +110,7 @@ class ClassObservations:
             return np.tile(np.log(frequencies, dtype=np.float32), (self.labels.n_rows, 1))
         return self.cross_fit(Logistic, self.labels.shares.astype(np.float32).toarray())
 
-    def cross_fit(self, kind: type, targets: NDArray[np.floating]) -> NDArray[np.float32]:
+    def cross_fit(self, kind: type[Objective], targets: NDArray[np.floating]) -> NDArray[np.float32]:
         """Out-of-fold log probabilities, from a fit of the objective ``kind`` to ``targets``."""
         assert self.data is not None
         objective = class_objective(kind, self.data.tensor(targets, torch.float32))
