@@ -46,6 +46,7 @@ USUAL_DEPENDENCE = -1.5  # the prior mean of its logit: about 0.2
 MATRIX = ("level", "mistaken", "attracts", "mix_ups")  # the parameters of T
 LEAST_RATE = 1e-12  # keeps logarithms finite where a known matrix has zeros
 MAX_STEPS, TOLERANCE = 80, 0.05  # of L-BFGS; it stops once a step gains less than this log-likelihood
+VOTES_TOLERANCE = 0.002  # which of two annotators who differ is the better one lies along a flat valley
 
 Values = dict[str, Tensor]
 
@@ -124,7 +125,8 @@ class ClassModel:
             return total, (gradient + torch.autograd.grad(pulled, steps)[0]).numpy()  # type: ignore[arg-type]
 
         n_votes = sum(len(batch.votes) for batch in self.scores.counted_batches)
-        options = {"maxiter": MAX_STEPS, "ftol": TOLERANCE / n_votes, "gtol": TOLERANCE}
+        tolerance = TOLERANCE if self.scores.observations.labels.annotators is None else VOTES_TOLERANCE
+        options = {"maxiter": MAX_STEPS, "ftol": tolerance / n_votes, "gtol": tolerance}
         origin = np.zeros(sum(map(len, units.values())))
         best = minimize(loss_and_gradient, origin, jac=True, method="L-BFGS-B", options=options).x
         return replace(self, values=moved(torch.tensor(best)))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.special import softmax
 
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.softmax import Softmax
@@ -45,7 +46,7 @@ def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
     if found < AGREES_WITH_PLATEAU * anchors.error_rate and has_plateau(
         observations, anchors, np.exp(clean.beliefs().log_prior)
     ):
-        return _sharpened(ClassModel.start(scores, anchors, anchors.matrix).fitted()), True
+        return _sharpened(_from_plateau(scores, anchors)), True
     return (_sharpened(noisy), True) if is_better else (clean, False)
 
 
@@ -58,6 +59,17 @@ def with_known_slips(observations: ClassObservations, confusion: NDArray[np.floa
     )  # well above an even spread
     scores = Scores(observations, [observations.logits], sparse.csr_array(excess, dtype=np.float32))
     return _sharpened(ClassModel.start(scores, Anchors(np.zeros_like(confusion)), confusion).fitted())
+
+
+def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
+    """Take the anchors' matrix for true, then count once more, on all rows by their posterior."""
+    observations, beliefs = (
+        scores.observations,
+        ClassModel.start(scores, anchors, anchors.matrix).fitted().beliefs(),
+    )
+    posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observations.counted[:, None]
+    recounted = Anchors((observations.labels.shares.T @ posterior).T)
+    return ClassModel.start(scores, anchors, recounted.matrix).fitted()
 
 
 def _is_better(noisy: ClassModel, clean: ClassModel) -> bool:
