@@ -5,11 +5,13 @@ from noisyml.review.apply import apply_fixes
 from noisyml.review.fixes import fixes_table, is_reviewed
 from noisyml.review.plan import plan_review
 from noisyml.review.predictions import predictions_table
+from noisyml.review.remaining import after_fixes
 from noisyml.review.side_files import read_proba, read_rates
 from noisyml.review.to_check import Verified, check_sheet, is_filled_in, read_verified, sample_size, sheet_for
 
 __all__ = [
     "Verified",
+    "after_fixes",
     "apply_fixes",
     "check_sheet",
     "fixes_table",

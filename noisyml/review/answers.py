@@ -15,35 +15,52 @@ from noisyml.readers.files import note
 from noisyml.readers.label_columns import TICKS
 from noisyml.readers.spreadsheet import column_named, letters
 from noisyml.readers.table import Table
+from noisyml.review.draws import DRAWN_AS, INCLUSION, ORDER, Draw, Kind, States, read_draws
 from noisyml.review.matching import have_changed, locate
+from noisyml.review.planned import lines_in_use
 from noisyml.review.rewriting import confusable
 from noisyml.review.rows import DataRows, Fix, Positions, column_texts, read_marks
 from noisyml.review.tag_names import PREFIX, TagNames
 
-OUR_COLUMNS = ("row", "id", "text", "key")  # those that hold no answer
+OUR_COLUMNS = ("row", "id", "text", "key", ORDER, INCLUSION, DRAWN_AS)  # those that hold no answer
 RESERVED = (*OUR_COLUMNS, "true_tags", "tag", "suggested")
 NOTHING_CHECKED = "Nothing is checked yet. Write 1 or 0 under the tags, or list them in true_tags."
+UNSURE = ("unsure", "?")
 _NO_TAGS = ("none", "(none)", "-", "[]")
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The lines that hold an answer. A row may stand on several, which then agree."""
+    """The lines that hold an answer, and those of a plan that were passed over.
+
+    A row may stand on several lines, which then agree; but a suspect's line yields to any other.
+    """
 
     table: Table
     rows: Positions  # each line's row of the data
     values: NDArray[np.float64]  # lines × tags: 1, 0, or NaN where the tag was not checked
     changed: NDArray[np.bool_]  # whether the row's given labels have changed since it was drawn
+    draws: list[tuple[Draw, States] | None]  # how a planned sheet drew the row, and its labels then
+
+    @property
+    def is_suspect(self) -> NDArray[np.bool_]:
+        """Whether each line was answered with the given labels and the model's suggestion in view."""
+        return np.array([one is not None and one[0].kind == Kind.SUSPECT for one in self.draws], dtype=bool)
 
     def as_matrix(self, n_rows: int) -> NDArray[np.float32]:
         """The answers in the shape of the labels."""
         cells = np.full((n_rows, self.values.shape[1]), np.nan, dtype=np.float32)
+        is_suspect = self.is_suspect
         for at, row in enumerate(self.rows):
+            if is_suspect[at]:
+                continue
             if (cells[row] + self.values[at] == 1).any():
                 raise ValueError(
                     f"Row {row} has two different answers; see {self.table.where(at)}. Keep one."
                 )
             cells[row] = np.fmax(cells[row], self.values[at])
+        for row, values in zip(self.rows[is_suspect], self.values[is_suspect], strict=True):
+            cells[row] = np.where(np.isnan(cells[row]), values, cells[row])
         return cells
 
     def as_fixes(self, n_rows: int) -> list[Fix]:
@@ -67,22 +84,24 @@ def other_headers(table: Table) -> list[str]:
 
 
 def read_answer_sheet(
-    table: Table, dataset: Dataset, data: DataRows, *, may_be_fixed: bool = True
+    table: Table, dataset: Dataset, data: DataRows, *, may_be_fixed: bool = True, every_line: bool = False
 ) -> Answers:
     """The answers, and the rows that they are about. The data ``may_be_fixed`` since the rows were drawn."""
     columns = _tag_columns(table, dataset.labels)
     values = _values(table, dataset, columns)
     answered = np.asarray(~np.isnan(values).all(axis=1))
-    if not answered.any():
+    if not (answered.any() or every_line):
         raise ValueError(NOTHING_CHECKED)
-    table, values = table.take(answered), values[answered]
+    draws = read_draws(table, dataset.labels.tags)
+    used = lines_in_use([None if one is None else one[0] for one in draws], answered) | every_line
+    table, values, draws = table.take(used), values[used], [draws[at] for at in np.flatnonzero(used)]
     about = replace(table, frame=table.frame.drop(columns=list(columns.values())))
 
     def is_fixed(at: int, row: int) -> bool:
         return not (values[at] + data.labels.values[row] == 1).any()
 
     rows = locate(about, data, is_fixed=is_fixed if may_be_fixed else None, text_names=dataset.text_columns)
-    return Answers(table, rows, values, np.array(have_changed(about, data, rows), dtype=bool))
+    return Answers(table, rows, values, np.array(have_changed(about, data, rows), dtype=bool), draws)
 
 
 def _tag_columns(table: Table, labels: Labels) -> dict[int, str]:
@@ -135,11 +154,12 @@ def _values(table: Table, dataset: Dataset, columns: dict[int, str]) -> NDArray[
 def _listed(table: Table, name: str, dataset: Dataset) -> NDArray[np.float64]:
     """A list checks its whole row. An empty cell is unchecked, but in the data's own column means no tags."""
     cells = [c if isinstance(c, list | np.ndarray) else cell_text(c).strip() for c in table.frame[name]]
+    tags, is_ours = dataset.labels.tags, name == column_named(table, "true_tags")
+    unsure = set(UNSURE) - set(map(name_key, tags)) if is_ours else set()
+    cells = ["" if isinstance(cell, str) and name_key(cell) in unsure else cell for cell in cells]
     is_empty = np.array([isinstance(cell, str) and not cell for cell in cells])
-    is_ours = name == column_named(table, "true_tags")
     if not is_ours and is_empty.any():
         note(f"{table.path.name}: an empty cell in {quote(name)} is read as checked, with no tags.")
-    tags = dataset.labels.tags
     names, keys = TagNames(tags, [cell for cell in cells if isinstance(cell, str)]), set(map(name_key, tags))
     word = None if dataset.origin is None else dataset.origin.style.no_tags
     nothing = {*_NO_TAGS, name_key(word or "")} - keys

@@ -1,10 +1,11 @@
-"""to_check.csv: a random sample of rows for a person to label, and the answers that come back.
+"""to_check.csv: a random or planned sample of rows for a person to label, and the answers that come back.
 
 The sheet shows neither the given labels nor anything that a model thinks of them.
 """
 
 import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from noisyml._random import as_generator
 from noisyml._types import PathLike, Seed
 from noisyml.estimation import NoiseEstimate, rows_to_verify
-from noisyml.labels import Labels, as_labels
+from noisyml.labels import Labels, ReviewPlan, as_labels
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming, note
 from noisyml.readers.spreadsheet import column_named, read_sheet
@@ -28,35 +29,32 @@ from noisyml.review.answers import (
     tag_headers,
 )
 from noisyml.review.data_file import data_rows
+from noisyml.review.draws import (
+    DRAWN_AS,
+    INCLUSION,
+    ORDER,
+    Draw,
+    DrawCode,
+    Kind,
+    States,
+    states_of,
+)
 from noisyml.review.keys import row_keys
+from noisyml.review.planned import (
+    earlier_draws,
+    inclusion_cells,
+    planned_draw,
+    round_of,
+)
 from noisyml.review.rows import Positions, Texts, column_texts, describe_rows
+from noisyml.review.verified import Verified as Verified
+from noisyml.review.verified import planned_answers
 
 FEWEST_ROWS, MOST_ROWS = 100, 2000  # the limits of a sample whose size the user leaves open
 NARROWING = 0.5  # the share of its present width at which a typical interval should end
 _RATES_TRIED = 40  # the median is taken over about this many rates, to keep it quick with many tags
 # A sheet with at least this many corrections, making up this share of its answers, is no random sample.
 _FEWEST_CORRECTIONS, _CORRECTIONS_SHARE = 10, 0.9
-
-
-@dataclass(frozen=True)
-class Verified:
-    """A reviewer's answers, for ``Y_verified=`` and ``verified_sampling=``.
-
-    Attributes
-    ----------
-    cells : Labels
-        In the shape of the labels, and unknown wherever nothing was checked.
-    sampling : {"random", "selected"}
-        How the rows were drawn. Only a random sample can set a rate.
-    """
-
-    cells: Labels
-    sampling: str
-
-    @property
-    def rows(self) -> Positions:
-        """The positions of the rows with at least one answer."""
-        return np.flatnonzero(self.cells.known.any(axis=1))
 
 
 def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
@@ -87,9 +85,14 @@ def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
 
 
 def check_sheet(
-    data: Dataset | Labels, texts: Texts | None, size: int, seed: Seed = 0, verified: Verified | None = None
+    data: Dataset | Labels,
+    texts: Texts | None,
+    size: int,
+    seed: Seed = 0,
+    verified: Verified | None = None,
+    plan: ReviewPlan | None = None,
 ) -> tuple[pd.DataFrame, int]:
-    """Draw rows for a person to label. Their order is random, so that one may stop anywhere.
+    """Draw rows for a person to label. Their order is random or planned, so that one may stop anywhere.
 
     Parameters
     ----------
@@ -102,7 +105,10 @@ def check_sheet(
     seed : int, Generator, RandomState or None, default=0
         With the labels, it decides which rows are drawn.
     verified : Verified, default=None
-        Earlier answers. If they are a random sample, they head the sheet.
+        Earlier answers. They head the sheet if they are a random sample, or if there is a ``plan``.
+    plan : ReviewPlan, default=None
+        From ``plan_review``, on the estimate that was given ``verified``. The sheet then lists its first rows
+        and records it, so that ``read_verified`` returns it as ``sampling``.
 
     Returns
     -------
@@ -119,6 +125,8 @@ def check_sheet(
     (['row', 'id', 'true_tags', 'cat', 'dog', 'key'], 2)
     """
     labels = data if isinstance(data, Labels) else data.labels
+    if plan is not None:
+        return _planned_sheet(data, texts, size, verified, plan), min(size, len(plan.rows))
     carried = verified if verified is not None and verified.sampling == "random" else None
     done = np.empty(0, dtype=np.intp) if carried is None else carried.rows
     number = int(seed) if isinstance(seed, int | np.integer) else int(as_generator(seed).integers(2**32))
@@ -127,6 +135,39 @@ def check_sheet(
     rows = np.concatenate([done, order[~np.isin(order, done)][:size]])
     answers = None if carried is None else carried.cells.take(rows).to_array()
     return sheet_for(data, texts, rows, answers), len(rows) - len(done)
+
+
+def _planned_sheet(
+    data: Dataset | Labels, texts: Texts | None, size: int, verified: Verified | None, plan: ReviewPlan
+) -> pd.DataFrame:
+    labels = data if isinstance(data, Labels) else data.labels
+    if plan.n_rows != labels.shape[0]:
+        raise ValueError(f"The plan was made for {plan.n_rows:,} rows, but the data has {labels.shape[0]:,}.")
+    if verified is None and len(plan.earlier_rows):
+        raise ValueError("The plan builds on rows that were checked before. Pass their answers as verified.")
+    as_drawn = labels if verified is None or verified.as_drawn is None else verified.as_drawn
+    round = round_of(plan, as_drawn)
+    draws = earlier_draws(plan, round)
+    if verified is not None:
+        picked = np.setdiff1d(verified.rows, plan.earlier_rows).tolist()
+        draws += [Draw(round, Kind.SUSPECT, row) for row in picked]
+    n_done = len(draws)
+    draws += [planned_draw(plan, round, place) for place in range(min(size, len(plan.rows)))]
+    rows = np.array([draw.row for draw in draws], dtype=np.intp)
+    answers = np.full((len(rows), labels.shape[1]), np.nan)
+    if verified is not None:
+        answers[:n_done] = verified.cells.take(rows[:n_done]).to_array()
+    return with_draws(sheet_for(data, texts, rows, answers), draws, states_of(as_drawn, rows), labels)
+
+
+def with_draws(sheet: pd.DataFrame, draws: Sequence[Draw], states: States, labels: Labels) -> pd.DataFrame:
+    """The sheet with the columns that record how each line's row was drawn, and its ``states`` then."""
+    columns = {
+        ORDER: [str(draw.place + 1) if draw.kind == Kind.PLANNED else "" for draw in draws],
+        DRAWN_AS: DrawCode(labels.tags).pack(draws, states),
+        INCLUSION: inclusion_cells(draws),
+    }
+    return sheet.assign(**columns)
 
 
 def sheet_for(
@@ -202,7 +243,8 @@ def read_verified(
     texts : sequence of str, default=None
         Each row's text, to confirm or find the rows by.
     sampling : {"random", "selected"}, default="random"
-        How the rows were drawn. A file that is evidently no random sample counts as selected.
+        How the rows were drawn. A file that is evidently no random sample counts as selected. A planned
+        sheet gives its own plan, unless this is "selected".
 
     Returns
     -------
@@ -225,6 +267,8 @@ def read_verified(
             reason = "lists cells that were picked for looking wrong"
         else:
             answers = read_answer_sheet(table, dataset, data)
+            if any(answers.draws) and sampling != "selected":
+                return planned_answers(answers, labels)
             cells, reason = answers.as_matrix(data.count), _why_not_random(answers, labels)
     if reason and sampling == "random":
         note(f"{path.name} {reason}. Its cells count as true labels, but they set no rate.")
