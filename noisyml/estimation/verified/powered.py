@@ -18,6 +18,7 @@ from noisyml.losses.base import Array, row_chunks
 # Unless a reason is given, these values are judgements, settled in simulations.
 # A sample that holds no error has no variance, so this many more are supposed, at its typical weight.
 UNSEEN_ERRORS = 0.5
+UNSEEN_ROWS = 2.0  # the same for the total, in rows with as many errors as those that make its variance
 HARD_ROWS_SCORE = 3.0  # the z-score from which errors count as falling on hard rows
 
 
@@ -122,7 +123,10 @@ def measure_errors(labels: Labels, predicted: Array, counted: Array, sample: Sam
     total = _predicted_totals(labels, predicted, counted)[1:].sum() + (sample.weights * residuals).sum()
     by_row = (np.sqrt(sample.weights * np.maximum(sample.weights - 1, 0)) * residuals).sum(axis=1)
     variance = max(np.square(by_row).sum(), sample.variance(effects, model).sum())
-    variance += sample.unseen(np.ones_like(given)).mean()
+    # A few rows with many errors make most of the variance, and a sample may hold too few of them.
+    squares = np.square((residuals * (sample.weights > 0)).sum(axis=1))
+    typical_square = max(1.0, np.square(squares).sum() / max(squares.sum(), 1e-9))
+    variance += UNSEEN_ROWS * typical_square * sample.unseen(np.ones_like(given)).mean() / UNSEEN_ERRORS
     n_seen, slack = np.count_nonzero(sample.weights), sample.slack(effects, model).sum()
     saw_error = bool(((sample.weights > 0) & (sample.true != given)).any())
     return as_count(total / n_cells, variance / n_cells**2, n_seen, saw_error, slack / n_cells)
