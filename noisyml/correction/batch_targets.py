@@ -126,7 +126,7 @@ class _SoftSupervision(Supervision):
         if loss.is_per_tag:
             return self.marginals, self.labels.known
         targets = loss.statistics(self.noise.blocks, self._states).astype(np.float32)
-        return targets, np.broadcast_to(self.labels.known.all(axis=1)[:, None], targets.shape)
+        return targets, np.broadcast_to(self.labels.known.all(axis=1, keepdims=True), targets.shape)
 
     def state_objectives(self, widths: list[int]) -> list[Objective]:
         """Cross-entropy with the states of the blocks of each width, as ``ForwardCoding`` lays them out."""

@@ -129,9 +129,8 @@ def _sketch(features: Features) -> NDArray[np.uint64]:
 
 def _distance(one: NDArray[np.uint64], other: NDArray[np.uint64]) -> NDArray[np.uint16]:
     """The number of bits in which sketches differ."""
-    return sum(
-        (np.bitwise_count(one[..., word] ^ other[..., word]) for word in range(_BITS // 64)), np.uint16(0)
-    )
+    first, *rest = (np.bitwise_count(one[..., word] ^ other[..., word]) for word in range(_BITS // 64))
+    return sum(rest, first.astype(np.uint16))
 
 
 def _neighbours(sketches: NDArray[np.uint64]) -> Iterator[tuple[NDArray, NDArray, NDArray[np.uint16]]]:

@@ -88,7 +88,7 @@ def _warn_of_wild_values(features: Features, wild: WildValues) -> None:
         outside = (part < wild.low[: len(columns)]) | (part > wild.high[: len(columns)])
         for at in np.flatnonzero(outside.any(axis=0)):
             row, name = outside[:, at].argmax(), columns[at] if names is None else repr(names[columns[at]])
-            cells.setdefault(at, f"{part[row, at]:.10g} in row {rows.start + row}, column {name}")
+            cells.setdefault(int(at), f"{part[row, at]:.10g} in row {rows.start + row}, column {name}")
         if len(cells) == len(columns):
             break
     if cells:

@@ -62,11 +62,9 @@ def count_errors(estimate: "NoiseEstimate", labels: Labels) -> ErrorCount:
 def n_found(estimate: "NoiseEstimate", labels: Labels) -> int:
     """The labels that a verified cell shows to be wrong."""
     verified = estimate.verified
-    return (
-        0
-        if verified is None
-        else np.count_nonzero((verified.values != labels.values) & verified.known & labels.known)
-    )
+    if verified is None:
+        return 0
+    return int(np.sum((verified.values != labels.values) & verified.known & labels.known))
 
 
 def _range_without_sample(estimate: "NoiseEstimate", labels: Labels) -> tuple[float, float]:
@@ -89,7 +87,7 @@ def _range_without_sample(estimate: "NoiseEstimate", labels: Labels) -> tuple[fl
             by_disagreements[rate.block] = rows * (
                 min(2, len(block.columns)) if block.is_group else len(block.columns)
             )
-    upper = min(float(np.maximum(by_anchors, by_disagreements).sum()), np.count_nonzero(labels.known))
+    upper = min(float(np.maximum(by_anchors, by_disagreements).sum()), float(np.count_nonzero(labels.known)))
     return min(float(expected_errors(cleanest.blocks, labels).sum()), upper), upper
 
 
@@ -131,9 +129,8 @@ def n_sampled_rows(estimate: "NoiseEstimate") -> int:
     verified = estimate.verified
     if verified is None or not any(rate.evidence == "verified" for rate in estimate.entries):
         return 0
-    return np.count_nonzero(
-        sampling_weights(estimate.verified_sampling, verified).sampled & verified.known.any(axis=1)
-    )
+    sampled = sampling_weights(estimate.verified_sampling, verified).sampled
+    return int(np.sum(sampled & verified.known.any(axis=1)))
 
 
 def rows_to_narrow(estimate: "NoiseEstimate") -> int:

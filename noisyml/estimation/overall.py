@@ -31,7 +31,7 @@ def with_overall_bounds(
             counts.append((count, [known - ones, ones]))
         else:
             states = block.state_of(labels)
-            count = np.count_nonzero(disagrees[:, block.columns].any(axis=1) & (states >= 0))
+            count = int(np.sum(disagrees[:, block.columns].any(axis=1) & (states >= 0)))
             counts.append((count, np.bincount(states + 1, minlength=len(block.states) + 1)[1:].tolist()))
     bounded = []
     for rate in rates:

@@ -235,7 +235,7 @@ def _mix_ups(observations: Observations, layout: list[Block], options: Options) 
     """They are looked for among the tags whose two rates are both estimated from anchors."""
     if options.model not in ("ifn", "auto") or options.method not in ("auto", "anchors"):
         return ()
-    free = np.isnan(options.fixed_rates(observations.labels)).all(axis=0)
+    free = np.asarray(np.isnan(options.fixed_rates(observations.labels)).all(axis=0))
     columns = [block.columns[0] for block in layout if block.is_single and free[block.columns[0]]]
     return find_mix_ups(observations, columns, options.level)
 

@@ -64,11 +64,11 @@ def fit_per_tag(inputs: Array, offset: Array, outcomes: Outcomes, prior_deviatio
         return outcomes.log_likelihood(logits) - (precision * theta**2).sum(axis=1) / 2
 
     theta, logits = np.zeros(precision.shape), offset
-    value, gain = log_posterior(theta, logits), np.inf
+    value, gain = log_posterior(theta, logits), np.full(len(inputs), np.inf)
     for steps_left in reversed(range(MOST_STEPS)):
         score, information = outcomes.score_and_information(logits)
         covariance = np.linalg.inv((inputs * information[:, :, None]).mT @ inputs + ridge)
-        if np.max(gain) < SETTLED or not steps_left:
+        if gain.max() < SETTLED or not steps_left:
             break
         step = (covariance @ ((score[:, None] @ inputs)[:, 0] - precision * theta)[:, :, None])[:, :, 0]
         change, size = (inputs @ step[:, :, None].astype(inputs.dtype))[:, :, 0], np.ones_like(logits[:, :1])

@@ -46,7 +46,7 @@ def n_labels(estimate: "NoiseEstimate") -> int:
     """The labels among which ``estimate.errors`` are counted."""
     if estimate.votes is not None:
         return int(estimate.votes.tags["n_votes"].sum())
-    return 0 if estimate.labels is None else np.count_nonzero(estimate.labels.known)
+    return 0 if estimate.labels is None else int(np.count_nonzero(estimate.labels.known))
 
 
 def looks_clean(estimate: "NoiseEstimate") -> bool:

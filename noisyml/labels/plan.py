@@ -96,7 +96,7 @@ def sampling_weights(sampling: Sampling, verified: Labels) -> SamplingWeights:
         return _planned_weights(sampling, answered)
     if sampling == "selected":
         return SamplingWeights(answered.astype(np.float64), np.zeros_like(answered))
-    return SamplingWeights(answered * len(answered) / max(1, np.count_nonzero(answered)), answered)
+    return SamplingWeights(answered * len(answered) / max(1, int(answered.sum())), answered)
 
 
 def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:

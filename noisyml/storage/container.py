@@ -92,5 +92,5 @@ class FileFormat:
 def _checksum(document: str, arrays: Mapping[str, np.ndarray]) -> str:
     checksum = zlib.crc32(document.encode())
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8), checksum)
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
     return str(checksum)

@@ -36,7 +36,8 @@ def find_mix_ups(observations: Observations, columns: list[int], level: float) -
         return ()
     rows = np.flatnonzero(observations.counted_rows)
     rows = rows[fit_rows(len(rows))]
-    proba, given, known = (part[np.ix_(rows, columns)] for part in (proba, labels.values, labels.known))
+    cells = np.ix_(rows, np.array(columns))
+    proba, given, known = proba[cells], labels.values[cells], labels.known[cells]
     first, second = _candidates(proba, given.astype(bool), known).T
     if len(first) == 0:
         return ()

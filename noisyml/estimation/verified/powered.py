@@ -127,7 +127,7 @@ def measure_errors(labels: Labels, predicted: Array, counted: Array, sample: Sam
     squares = np.square((residuals * (sample.weights > 0)).sum(axis=1))
     typical_square = max(1.0, np.square(squares).sum() / max(squares.sum(), 1e-9))
     variance += UNSEEN_ROWS * typical_square * sample.unseen(np.ones_like(given)).mean() / UNSEEN_ERRORS
-    n_seen, slack = np.count_nonzero(sample.weights), sample.slack(effects, model).sum()
+    n_seen, slack = int(np.count_nonzero(sample.weights)), sample.slack(effects, model).sum()
     saw_error = bool(((sample.weights > 0) & (sample.true != given)).any())
     return as_count(total / n_cells, variance / n_cells**2, n_seen, saw_error, slack / n_cells)
 
