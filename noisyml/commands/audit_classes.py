@@ -42,5 +42,5 @@ def write_class_audit(
     write_table(estimate.mix_ups, folder / MIX_UPS)
     if (annotators := estimate.annotators) is not None:
         write_table(annotators, folder / ANNOTATORS)
-    write_class_report(estimate, folder / REPORT, texts=inputs.texts, thumbnail=thumbnail)  # type: ignore[arg-type]
+    write_class_report(estimate, folder / REPORT, texts=inputs.texts, thumbnail=thumbnail)
     return len(errors)

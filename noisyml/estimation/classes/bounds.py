@@ -39,7 +39,7 @@ def count_pairs(true: Codes, given: Codes, size: int, weights: NDArray[np.floati
 def at_most(count: ArrayLike, total: ArrayLike, tail: float) -> Floats:
     """Clopper and Pearson's upper bound of a share, for counts that need not be whole; 1 without a total."""
     count, total = np.broadcast_arrays(np.asarray(count, float), np.asarray(total, float))
-    return upper_limit(count.clip(0), total, tail)  # type: ignore[arg-type]
+    return upper_limit(count.clip(0), total, tail)
 
 
 def at_least(count: ArrayLike, total: ArrayLike, tail: float) -> Floats:

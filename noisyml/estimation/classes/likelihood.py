@@ -120,9 +120,10 @@ class ClassModel:
                 loss = -_log_likelihoods(leaves, batch).sum(dtype=torch.float64)
                 loss.backward()
                 total += loss.item()
-            used = [name for name in shared if shared[name].requires_grad and leaves[name].grad is not None]
-            pulled = sum((shared[name] * leaves[name].grad).sum() for name in used)
-            return total, (gradient + torch.autograd.grad(pulled, steps)[0]).numpy()  # type: ignore[arg-type]
+            pulls = [
+                (shared[name] * leaf.grad).sum() for name, leaf in leaves.items() if leaf.grad is not None
+            ]
+            return total, (gradient + torch.autograd.grad(torch.stack(pulls).sum(), steps)[0]).numpy()
 
         n_votes = sum(len(batch.votes) for batch in self.scores.counted_batches)
         tolerance = TOLERANCE if self.scores.observations.labels.annotators is None else VOTES_TOLERANCE

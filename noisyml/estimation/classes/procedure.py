@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.model_selection import BaseCrossValidator
 
 from noisyml._types import Seed
 from noisyml.cpe import CPELike, as_cpe, progress
@@ -150,11 +151,13 @@ def observe(
         supplied = supplied.to_numpy(np.float32)
     weights, data = check_weights(sample_weight, labels.n_rows), None
     if fits_features:
+        if isinstance(cv, BaseCrossValidator):  # a stratified one needs the classes as one column
+            cv = cv.split(np.empty((labels.n_rows, 0)), labels.given, row_groups)
         data = TrainingSet(
             X,
             labels.to_labels(),
             sample_weight=weights,
-            cv=cv.split(np.empty((labels.n_rows, 0)), labels.given, row_groups) if _splits(cv) else cv,
+            cv=cv,
             row_groups=row_groups,
             device=device,
             random_state=random_state,
@@ -166,11 +169,6 @@ def observe(
     if not observations.labelled.any():
         raise ValueError("Every row that has a class has a sample_weight of 0.")
     return observations
-
-
-def _splits(cv: FoldsLike) -> bool:
-    """Whether ``cv`` is a splitter. A stratified one needs the classes as one column."""
-    return hasattr(cv, "get_n_splits")
 
 
 def estimate_from(observations: ClassObservations, level: float, method: str = "auto") -> ClassEstimate:
