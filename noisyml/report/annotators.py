@@ -18,9 +18,9 @@ _COLUMNS = ["annotator", "n_rows", "error_rate", *_RANGE, "false_positive", "fal
 _FLAGS = {"same_answer": "same answer to everything", "no_better_than_chance": "no better than chance"}
 _OTHERS = "others"
 _LOOKS = {
-    _OTHERS: {"color": COLOURS[0], "marker": "o"},
-    _FLAGS["no_better_than_chance"]: {"color": COLOURS[1], "marker": "D"},
-    _FLAGS["same_answer"]: {"color": COLOURS[3], "marker": "s"},
+    _OTHERS: (COLOURS[0], "o"),
+    _FLAGS["no_better_than_chance"]: (COLOURS[1], "D"),
+    _FLAGS["same_answer"]: (COLOURS[3], "s"),
 }
 
 
@@ -66,9 +66,9 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
 def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> None:
     named = named.reset_index(drop=True)
     for kind, lines in named.groupby("kind"):
-        looks = _LOOKS[str(kind)]
-        axes.hlines(lines.index, *lines[_RANGE].to_numpy().T, color=looks["color"], linewidth=1)
-        axes.scatter(lines["error_rate"], lines.index, s=18, clip_on=False, **looks)
+        colour, marker = _LOOKS[str(kind)]
+        axes.hlines(lines.index, *lines[_RANGE].to_numpy().T, color=colour, linewidth=1)
+        axes.scatter(lines["error_rate"], lines.index, s=18, clip_on=False, color=colour, marker=marker)
     overall = np.average(everyone["error_rate"], weights=everyone["n_rows"])
     axes.axvline(overall, color="0.5", linestyle=":", linewidth=1, zorder=0)
     axes.set_yticks(named.index, list(map(label, named["annotator"])))
@@ -81,7 +81,7 @@ def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> Non
 
 def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
     largest = np.clip(4000 / len(table), 8, 120)  # in square points
-    for kind, looks in _LOOKS.items():
+    for kind, (colour, marker) in _LOOKS.items():
         lines = table[table["kind"] == kind]
         if len(lines):
             axes.scatter(
@@ -93,7 +93,8 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
                 clip_on=False,
                 rasterized=len(lines) > MOST_VECTOR_POINTS,
                 label=f"{kind} ({len(lines):,})",
-                **looks,
+                color=colour,
+                marker=marker,
             )
     if len(table) <= MOST_NAMED_POINTS:
         middle = _end(table["false_positive"]) / 2
@@ -115,5 +116,5 @@ def _end(rates: pd.Series) -> float:
     return float(np.clip(1.1 * rates.max(), 0.01, 1))
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:.3g}%"

@@ -31,7 +31,7 @@ def settle_groups(
                 f"{[votes.tags[tag] for tag in group]}. A row has at most one tag of a group."
             )
         scale = left / np.maximum((cells * is_open).sum(axis=1, keepdims=True), _TINY)
-        gives_one = votes.Y.values[:, group].any(axis=1)[votes.Y.known[:, group].all(axis=1)]
+        gives_one = votes.Y.values[:, group][votes.Y.known[:, group].all(axis=1)].sum(axis=1) > 0
         is_choice = gives_one.size > 0 and gives_one.all()
         cells = np.where(is_open, cells * (scale if is_choice else scale.clip(max=1)), cells).clip(max=1)
         is_likeliest = np.arange(len(group)) == cells.argmax(axis=1)[:, None]

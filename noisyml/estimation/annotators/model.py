@@ -24,7 +24,7 @@ from scipy.special import expit
 from noisyml.labels import Labels
 from noisyml.labels.votes import Votes
 
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating]
 
 # On the logit scale of seeing the tag: a fair annotator is wrong on 33%, 10% and 0.01% of a level's cells.
 # A close level lies in the middle between its edges.

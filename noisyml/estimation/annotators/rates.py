@@ -30,6 +30,7 @@ SHRINKAGE_CELLS = (2.0, 50.0)
 FIRM = 0.9  # an answer is firmly overruled if it is wrong with more than this probability
 
 Mask: TypeAlias = NDArray[np.bool_]
+Counts: TypeAlias = NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class Tally:
     @classmethod
     def of_cells(cls, given: Mask, known: Mask, is_lone: Mask, proba: Floats, judge: Floats) -> Self:
         """One tag's answers, for each vote. ``judge`` is the probability that the judge gives the tag."""
-        is_wrong = known * np.abs(given - proba)
+        is_wrong = np.where(known, np.abs(given - proba), 0.0)
         is_firm = 1.0 * (is_wrong > FIRM)
         return cls(
             answers=1.0 * known,
@@ -59,8 +60,8 @@ class Tally:
             overruled=np.where(is_lone, is_firm, is_wrong > 0.5),
             firm_false_positives=is_firm * given,
             firm_misses=is_firm * ~given,
-            doubt=known * np.minimum(proba, 1 - proba),
-            disagreements=known * np.abs(given - judge),
+            doubt=np.where(known, np.minimum(proba, 1 - proba), 0.0),
+            disagreements=np.where(known, np.abs(given - judge), 0.0),
         )
 
     def parts(self) -> list[Floats]:
@@ -77,7 +78,7 @@ class Tally:
 
 def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) -> pd.DataFrame:
     """Each annotator's rates over all tags, shrunk toward the crowd's, and their bounds."""
-    tally = Tally(*(np.bincount(annotators, part) for part in by_vote.parts()))
+    tally = Tally(*np.array([np.bincount(annotators, part) for part in by_vote.parts()], np.float64))
     errors, cells = tally.fractions(tally.false_positives, tally.misses)
     rates = errors / (cells + TINY)
     # A vote's cells are not independent: a skipped row misses all its tags.
@@ -101,7 +102,7 @@ def tag_rates(tally: Tally, answers: NDArray[np.int32], level: float) -> pd.Data
 
 
 def measured_rates(
-    ones: Floats, answers: Floats, proba: Floats, truth: NDArray[np.int8], inclusion: Floats, level: float
+    ones: Counts, answers: Counts, proba: Floats, truth: NDArray[np.int8], inclusion: Floats, level: float
 ) -> Floats:
     """One tag's ``RATES`` from a sample of verified rows, each with its bounds: 9 numbers in a table's order.
 

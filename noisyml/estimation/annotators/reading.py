@@ -1,7 +1,7 @@
 """What the fitted model says of every cell and vote, gathered one tag at a time to save memory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,8 @@ class Reading:
     def tallies(self, posterior: NDArray[np.float32]) -> tuple[Tally, Tally, Floats]:
         """The answers counted against ``posterior``, by vote and by tag, and the tracking sums."""
         votes, rows = self._votes, self._votes.rows
-        by_vote, by_tag, tracking = 0, [], np.zeros((3, len(votes.annotator_ids)))
+        by_vote = np.zeros((len(fields(Tally)), len(rows)))
+        by_tag, tracking = [], np.zeros((3, len(votes.annotator_ids)))
         for tag, data in enumerate(self._tags):
             given, known = votes.Y.values[:, tag] == 1, votes.Y.known[:, tag].copy()
             proba, truth = posterior[:, tag].astype(np.float64)[rows], data.verified[rows]
@@ -59,7 +60,7 @@ class Reading:
             by_tag.append(
                 [part.sum() for part in Tally.of_cells(given, known, is_lone, proba, one_other).parts()]
             )
-        return Tally(*np.asarray(by_vote)), Tally(*np.transpose(by_tag)), tracking
+        return Tally(*by_vote), Tally(*np.transpose(by_tag)), tracking
 
 
 def _finite_logit(proba: Floats) -> Floats:
