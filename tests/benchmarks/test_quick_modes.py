@@ -10,6 +10,7 @@ import pytest
         ("people", True, "relative to ignoring the noise"),
         ("hard_cases", False, "under mix-ups"),
         ("review", True, "A planned review"),
+        ("regret", True, "Measured regret against"),
         ("groups", True, "Mean error of σ"),
         ("known_losses", True, "ridge by log-loss"),
         ("coverage", False, "Coverage over"),
