@@ -37,6 +37,7 @@ from noisyml.estimation.classes.slips import with_known_slips
 from noisyml.estimation.intervals import check_level
 from noisyml.labels import as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
+from noisyml.labels.plan import Sampling
 
 ROW_SUM_ROUNDING = 0.02  # how far from 1 a row of a known matrix may sum, if its cells were rounded
 # Up to this many rows, copies are merged and the rows sorted before a linear fit. That changes no objective,
@@ -56,7 +57,7 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
         ``classes_``, or a DataFrame that names them, such as ``estimate.confusion``.
     cpe : {"linear", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
         The class-probability estimator. A scikit-learn classifier needs ``sample_weight`` to be corrected.
-    verified_sampling : {"random", "selected"} or array-like of shape (n_rows,), default="random"
+    verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
         How the rows of ``Y_verified`` were chosen, or each one's probability of being chosen.
     cv : int, splitter or iterable of (train, test) indices, default=5
         The folds for the out-of-fold probabilities and for the ridge.
@@ -96,7 +97,7 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
 
     noise: str | ArrayLike | None = "auto"
     cpe: CPELike = "linear"
-    verified_sampling: str | ArrayLike = "random"
+    verified_sampling: Sampling | ArrayLike = "random"
     cv: FoldsLike = 5
     level: float = 0.95
     device: DeviceLike = "auto"

@@ -169,6 +169,7 @@ class Forward(Objective):
     """
 
     prior: Tensor | None = None
+    is_convex = False
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return _log_partition(logits) - _log_partition(logits + targets) + _log_partition(targets)

@@ -93,13 +93,13 @@ def sampling_weights(sampling: Sampling, verified: Labels) -> SamplingWeights:
     """What the rows of ``verified`` count for, if they were chosen by ``sampling``."""
     answered = np.asarray(verified.known.any(axis=1))
     if isinstance(sampling, ReviewPlan):
-        return _planned_weights(sampling, answered)
+        return planned_weights(sampling, answered)
     if sampling == "selected":
         return SamplingWeights(answered.astype(np.float64), np.zeros_like(answered))
     return SamplingWeights(answered * len(answered) / max(1, int(answered.sum())), answered)
 
 
-def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
+def planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
     """The earlier rounds and this one each give an unbiased total. They are averaged by their sizes."""
     if plan.n_rows != len(answered):
         raise ValueError(

@@ -11,10 +11,13 @@ import numpy as np
 
 from noisyml._random import as_generator
 from noisyml._types import Seed
+from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.label_errors import read_labels
+from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
+from noisyml.labels.classes import UNKNOWN
 from noisyml.labels.plan import sampling_weights
 from noisyml.losses.base import Array
 
@@ -27,7 +30,10 @@ _SALT = 16  # keeps the draw apart from any other that was made with the same in
 
 
 def plan_review(
-    estimate: NoiseEstimate, Y: LabelsLike | Votes, n_to_check: int | None = None, random_state: Seed = None
+    estimate: NoiseEstimate | ClassEstimate,
+    Y: LabelsLike | Votes,
+    n_to_check: int | None = None,
+    random_state: Seed = None,
 ) -> ReviewPlan:
     """Order the rows for checking: likely errors come early, and every first part is still a fair sample.
 
@@ -37,7 +43,7 @@ def plan_review(
 
     Parameters
     ----------
-    estimate : NoiseEstimate
+    estimate : NoiseEstimate or ClassEstimate
         The result of ``estimate_noise`` on these rows.
     Y : LabelsLike or Votes
         The given labels.
@@ -65,12 +71,15 @@ def plan_review(
     """
     if n_to_check is not None and (not isinstance(n_to_check, Integral) or n_to_check < 0):
         raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
-    labels, verified = read_labels(estimate, Y), estimate.verified
-    stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
-    if verified is not None:
-        stands_for, sampled = sampling_weights(estimate.verified_sampling, verified)
+    sampled = np.zeros(estimate.n_rows, dtype=bool)
+    if isinstance(estimate, ClassEstimate):
+        worth, stands_for = _chance_of_wrong_class(estimate, Y), (estimate.verified != UNKNOWN) * 1.0
+    else:
+        worth, stands_for = _worth(estimate, read_labels(estimate, Y)), np.zeros(estimate.n_rows)
+        if estimate.verified is not None:
+            stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
     rows, earlier = np.flatnonzero(stands_for == 0), np.flatnonzero(stands_for)
-    weights = _worth(estimate, labels)[rows]
+    weights = worth[rows]
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
     seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
     priorities = weights / (1 - np.random.default_rng(seeds).random(len(rows)))
@@ -98,3 +107,12 @@ def _worth(estimate: NoiseEstimate, labels: Labels) -> Array:
         wrong = np.nan_to_num(wrong)
         worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
     return worth
+
+
+def _chance_of_wrong_class(estimate: ClassEstimate, y: LabelsLike | Votes) -> Array:
+    given = read_classes(estimate, y).given
+    rows = np.arange(len(given))
+    wrong = 1 - estimate.posterior[rows, given].astype(np.float64)
+    if estimate.proba is not None:
+        wrong = np.maximum(wrong, DISAGREEMENT_SHARE * (1 - estimate.proba[rows, given]))
+    return np.maximum(wrong, 0) * (given != UNKNOWN)

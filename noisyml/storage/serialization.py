@@ -28,6 +28,7 @@ from noisyml import cpe
 from noisyml._random import as_generator
 from noisyml._state import Storable, declared_class, stored_name_of
 from noisyml.correction.base import TagClassifier
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.cpe.devices import resolve_device
 from noisyml.cpe.linear import LinearModel
 from noisyml.cpe.networks import NetworkModel
@@ -197,7 +198,7 @@ class Decoder:
         built = issubclass(known, BaseEstimator) or dataclasses.is_dataclass(known)
         instance = known(**arguments) if built else object.__new__(known)
         vars(instance).update(attributes)
-        if isinstance(instance, TagClassifier):
+        if isinstance(instance, TagClassifier | NoisyMulticlassClassifier):
             try:
                 resolve_device(instance.device)
             except ValueError:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import average_precision_score, log_loss
 
 from noisyml import IFN, estimate_noise, plan_review
-from noisyml.data import make_close_calls
+from noisyml.data import make_close_calls, make_mix_ups
 from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
 from noisyml.labels import as_labels, as_verified
 from noisyml.labels.plan import sampling_weights
@@ -155,3 +155,15 @@ def test_answers_that_do_not_follow_the_plan_are_refused(first):
         )
     with pytest.raises(ValueError, match="made for 2,000 rows"):
         estimate_noise(None, Y[:99], Y_verified=TRUE[:99], method="verified", verified_sampling=plan)
+
+
+def test_one_class_per_row_takes_a_plan():
+    task = make_mix_ups(800, 0, separation=3)
+    y, true = task.Y.argmax(axis=1), task.Y_true.argmax(axis=1)
+    estimate = estimate_noise(task.X, y, model="classes", random_state=0)
+    plan, verified = plan_review(estimate, y, 150, 0), np.full(800, np.nan)
+    verified[plan.rows] = true[plan.rows]
+    errors = estimate_noise(
+        None, y, "classes", proba=estimate.proba, Y_verified=verified, verified_sampling=plan
+    ).errors
+    assert errors.lower < (y != true).sum() < errors.upper < (y != true)[plan.rows].mean() * 800

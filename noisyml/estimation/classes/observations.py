@@ -14,6 +14,7 @@ from noisyml.cpe.objectives import Logistic, Objective
 from noisyml.cpe.softmax import class_objective
 from noisyml.estimation.observations import COPIES_AGREE, FEWEST_DISTINCT_ROWS
 from noisyml.labels.classes import UNKNOWN, ClassLabels, Codes
+from noisyml.labels.plan import ReviewPlan, Sampling, planned_weights
 
 # With fewer rows, a held-out row has next to nothing of its class to be compared with, so it would look wrong
 # whatever it is. This is the default number of folds.
@@ -117,9 +118,11 @@ class ClassObservations:
         return self.cpe.cross_fit(self.data, objective)[..., 0].log_softmax(dim=1).cpu().numpy()
 
 
-def inclusion_probabilities(sampling: str | ArrayLike, verified: Codes) -> NDArray[np.float64] | None:
+def inclusion_probabilities(sampling: Sampling | ArrayLike, verified: Codes) -> NDArray[np.float64] | None:
     """Each row's probability of being checked, from a ``verified_sampling``; None for selected rows."""
     checked = verified != UNKNOWN
+    if isinstance(sampling, ReviewPlan):
+        return 1 / np.maximum(planned_weights(sampling, checked).weights, 1)
     if isinstance(sampling, str):
         if sampling not in ("random", "selected"):
             raise ValueError(f"verified_sampling must be one of 'random', 'selected', not {sampling!r}.")

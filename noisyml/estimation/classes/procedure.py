@@ -20,6 +20,7 @@ from noisyml.estimation.classes.verified import checked_counts, posterior_of, po
 from noisyml.estimation.intervals import check_level
 from noisyml.labels import check_rows, check_weights, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, as_classes, with_class_proba, with_verified_classes
+from noisyml.labels.plan import Sampling
 
 METHODS = ("auto", "anchors", "verified")
 # A label of a rare class is as likely wrong as any label, but at most this: below the default for a flag.
@@ -34,7 +35,7 @@ def estimate_classes(
     cpe: CPELike = "linear",
     proba: ArrayLike | None = None,
     Y_verified: ClassesLike | None = None,
-    verified_sampling: str | ArrayLike = "random",
+    verified_sampling: Sampling | ArrayLike = "random",
     cv: FoldsLike = 5,
     row_groups: ArrayLike | None = None,
     level: float = 0.95,
@@ -59,7 +60,7 @@ def estimate_classes(
         classes, or are named in a DataFrame.
     Y_verified : array-like of shape (n_rows,) or None, default=None
         True classes, with None or NaN in the rows that were not checked. A Series may hold only the others.
-    verified_sampling : {"random", "selected"} or array-like of shape (n_rows,), default="random"
+    verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
         How the verified rows were chosen, or each one's probability of being chosen. Rows that were
         "selected" for looking wrong set no rate.
     cv : int, splitter or iterable of (train, test) indices, default=5
@@ -129,7 +130,7 @@ def observe(
     cpe: CPELike,
     proba: ArrayLike | None,
     Y_verified: ClassesLike | None,
-    verified_sampling: str | ArrayLike,
+    verified_sampling: Sampling | ArrayLike,
     sample_weight: ArrayLike | None,
     fits_features: bool,
     cv: FoldsLike,
