@@ -22,7 +22,12 @@ _FLAGS = {
     r"\bY_verified\b": "--verified",
     r"\brow_groups\b": "--fold-by",
     r"such as \[\[0, 1\], \[2, 3, 4\]\]": "such as 'a,b;c,d'",
-    r"^Y has": "The data has",
+    r"\bfalse_(positive|negative)(?= does not apply| is for rows)": r"--false-\1",
+    r"model='ccn'": "--noise ccn",
+    r"does not apply to Votes": "does not apply to annotators' votes",
+    r", or pass votes\.majority\(\)": "",
+    r"^[Yy] (has|needs)": r"The data \1",
+    r"treat the data as multi-label": "leave out --noise classes",
 }
 
 

@@ -21,12 +21,14 @@ from noisyml.estimation import NoiseEstimate, estimate_noise
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.features.pictures import thumbnail_uri
+from noisyml.labels import ReviewPlan
 from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.files import note
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
 from noisyml.report.tables import consensus_table, copies_table
 from noisyml.review.fixes import fixes_table, is_reviewed
+from noisyml.review.plan import plan_review
 from noisyml.review.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.streaming.processes import join_team
@@ -34,6 +36,7 @@ from noisyml.streaming.processes import join_team
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
 ANNOTATORS, CONSENSUS, COPIES = "annotators.csv", "consensus.csv", "copies.csv"
 REVIEWED = "label_errors_reviewed.csv"
+RANDOM, PLANNED = "random", "planned"
 THUMBNAIL_SIZE = 128  # pixels on the longer side
 
 
@@ -41,6 +44,7 @@ class AuditResult(DataSummary, Findings):
     label_errors: int
     rows_to_check: int
     files: list[str]
+    check: str
     differing_copies: int
     suggests_classes: bool
 
@@ -51,7 +55,7 @@ class AuditSettings:
 
     min_probability: float = 0.5
     check_rows: int | None = None
-    check: str = "random"  # or "planned"
+    check: str = RANDOM  # or PLANNED
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> "AuditSettings":
@@ -64,7 +68,7 @@ def audit_file(
     out: Path,
     min_probability: float = 0.5,
     check_rows: int | None = None,
-    check: str = "random",
+    check: str = RANDOM,
 ) -> AuditResult | None:
     """Write the audit's files into ``out``. Only the process that writes gets a result."""
     _check_request(request, out)
@@ -123,6 +127,7 @@ def write_audit(
         "label_errors": n_errors,
         "rows_to_check": n_to_check,
         "files": files,
+        "check": PLANNED if _is_planned(inputs, settings) else RANDOM,
         "differing_copies": n_copies,
         "suggests_classes": is_left_open and has_one_class_per_row(given),
     }
@@ -234,9 +239,21 @@ def _write_sample(
             if isinstance(estimate, ClassEstimate)
             else max(n_needed, sample_size(estimate, inputs.dataset.labels))
         )
-    sheet, n_new = check_sheet(inputs.dataset, inputs.texts, size, inputs.request.seed, inputs.verified)
+    seed, plan = inputs.request.seed, None
+    if isinstance(estimate, NoiseEstimate) and _is_planned(inputs, settings):
+        assert estimate.labels is not None
+        plan = plan_review(estimate, estimate.labels, size, seed)
+    elif settings.check == PLANNED:
+        note("Rows with one class each are drawn at random: there is no plan for them.")
+    sheet, n_new = check_sheet(inputs.dataset, inputs.texts, size, seed, inputs.verified, plan)
     write_table(sheet, drafts / path.name)
     return n_new
+
+
+def _is_planned(inputs: Inputs, settings: AuditSettings) -> bool:
+    """Answers to a plan are followed by another plan, since a random sheet cannot carry them."""
+    follows_plan = inputs.verified is not None and isinstance(inputs.verified.sampling, ReviewPlan)
+    return inputs.noise != CLASSES and (settings.check == PLANNED or follows_plan)
 
 
 def _keep_review(request: Request, out: Path, drafts: Path) -> None:

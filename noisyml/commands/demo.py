@@ -1,6 +1,5 @@
 """The demo: add known noise to pairs of digits, audit them, and correct for it."""
 
-import io
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from noisyml._files import all_or_none, check_output, write_whole
+from noisyml._files import all_or_none, check_output
 from noisyml.commands.audit import AuditSettings, write_audit
 from noisyml.commands.inputs import Inputs, Request
 from noisyml.correction import NoisyClassifier
@@ -78,15 +77,13 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
 
 def _write_data(out: Path, X: NDArray[np.float32], given: NDArray[np.uint8]) -> Path:
     """Write the rows as a user would have them: a picture each, and a table of their paths and tags."""
-    paths = [f"{PICTURES}/{row:04}.png" for row in range(len(X))]
+    paths = [f"{PICTURES}/{row:04}.jpg" for row in range(len(X))]
+    check_output(out / PICTURES, folder=True)
+    (out / PICTURES).mkdir(parents=True, exist_ok=True)
     with progress.task("Writing the pictures"):
         for path, pixels in zip(paths, X, strict=True):
-            picture, file = (
-                Image.fromarray((255 - 255 * pixels).astype(np.uint8).reshape(PIXELS)),
-                io.BytesIO(),
-            )
-            picture.resize(ENLARGED, Image.Resampling.BILINEAR).save(file, "PNG", compress_level=1)
-            write_whole(out / path, file.getvalue())
+            picture = Image.fromarray((255 - 255 * pixels).astype(np.uint8).reshape(PIXELS))
+            picture.resize(ENLARGED, Image.Resampling.BILINEAR).save(out / path)
     tags = [";".join(map(str, np.flatnonzero(row))) for row in given]
     with all_or_none(out) as drafts:
         write_table(pd.DataFrame({"picture": paths, "tags": tags}), drafts / DATA)

@@ -66,9 +66,9 @@ class Target:
         return all(rate.covers_all_rows for rate in self.rates)
 
     @property
-    def counts_slips(self) -> bool:
-        """Whether ``n_errors`` rests on evidence of slips, and not on a cautious value."""
-        return all(rate.evidence != "none" for rate in self.rates)
+    def is_counted(self) -> bool:
+        """Whether ``n_errors`` was measured, and is neither a cautious value nor a model's guess."""
+        return all(rate.evidence not in ("none", "votes") for rate in self.rates)
 
     @property
     def is_contradicted(self) -> bool:
@@ -98,7 +98,7 @@ def describe_targets(estimate: NoiseEstimate, labels: Labels, n_flagged: NDArray
                 matrix=block.matrix.tolist() if shown else [],
             )
         )
-    return sorted(targets, key=lambda target: -max(target.n_errors * target.counts_slips, target.n_flagged))
+    return sorted(targets, key=lambda target: -max(target.n_errors * target.is_counted, target.n_flagged))
 
 
 def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:

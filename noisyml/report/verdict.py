@@ -11,6 +11,7 @@ from noisyml.report.figures import label
 from noisyml.report.rates import Target
 
 LONGEST_NAME = 40  # characters of a tag's name in a sentence
+FEW_FLAGGED = 0.1  # as a share of the most errors that there can be; the verdict then says that others hide
 _SOURCES = {
     "verified": "measured on verified rows",
     "votes": "inferred from how the annotators agree",
@@ -50,12 +51,16 @@ def _findings(estimate: NoiseEstimate, targets: Sequence[Target]) -> list[str]:
         found.append(f"The verified rows contradict the anchors for {_quoted(contradicted[0])}{others}.")
     if mix_ups := estimate.found_mix_ups:
         tag, given_as = (_quoted(estimate.tags[at]) for at in (mix_ups[0].column, mix_ups[0].given_as))
-        which = "One mix-up shows" if len(mix_ups) == 1 else f"{len(mix_ups):,} mix-ups show, such as this"
-        found.append(f"{which}: {tag} is given as {given_as}.")
+        others = f", in one of {len(mix_ups):,} mix-ups" * (len(mix_ups) > 1)
+        found.append(f"{tag} is given as {given_as} even on clear rows{others}.")
     if estimate.votes is not None and (n_odd := len(estimate.votes.flagged)):
         who = "annotator gives" if n_odd == 1 else "annotators give"
         found.append(f"{n_odd:,} {who} one answer to everything, or answers no better than chance.")
-    if len(targets) > 1 and targets[0].n_errors >= 1 and all(target.counts_all for target in targets):
+    if (
+        len(targets) > 1
+        and targets[0].n_errors >= 1
+        and all(target.counts_all and target.is_counted for target in targets)
+    ):
         found.append(f"{_quoted(targets[0].name)} has the most wrong labels.")
     return found
 
@@ -84,7 +89,10 @@ def _advice(estimate: NoiseEstimate, checks: pd.DataFrame | None, n_flagged: int
         advice = "Estimate again with features to find out which labels are wrong."
     elif n_flagged:
         labels = f"{noun} that is" if n_flagged == 1 else f"{noun}s that are"
-        advice = f"Review the {n_flagged:,} unchecked {labels} more likely wrong than right."
+        unchecked = "" if estimate.verified is None else "unchecked "
+        advice = f"Review the {n_flagged:,} {unchecked}{labels} more likely wrong than right."
+        if n_flagged < FEW_FLAGGED * estimate.errors.upper and not looks_clean(estimate):
+            advice += " The data cannot tell which others are wrong."
     elif looks_clean(estimate) or (estimate.verified is not None and estimate.verified.complete):
         advice = f"No unchecked {noun} is more likely wrong than right."
     else:

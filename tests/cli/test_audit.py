@@ -114,3 +114,18 @@ def test_a_folder_of_pictures_is_audited_as_classes_with_thumbnails(run, sheet):
     assert run("audit pictures --proba proba.npy --out a --json").json["noise"] == "classes"
     assert {name[-6:-4] for name in sheet("a/label_errors.csv")["id"]} == {f"{n:02}" for n in range(9)}
     assert "data:image/jpeg" in Path("a/report.html").read_text(encoding="utf-8")
+
+
+def test_a_planned_sheet_finds_more_errors_and_still_measures(run, pets, sheet):
+    pets.numbers().to_csv("pets.csv", index=False)
+    audit, n_wrong = "audit pets.csv --labels cat,dog,fish --check-rows 150 --json --out a", {}
+    for check in ("random", "planned"):
+        assert run(audit, "--check", check).json["check"] == check
+        rows = (lines := sheet("a/to_check.csv"))["row"].astype(int)
+        n_wrong[check] = (pets.given != pets.true)[rows].sum()
+    assert n_wrong["planned"] > 1.3 * n_wrong["random"]
+    lines[["cat", "dog", "fish"]] = pets.true[rows]
+    lines.to_csv("a/to_check.csv", index=False)
+    second = run(audit, "--verified a/to_check.csv").json
+    assert second["errors"]["lower"] < (pets.given != pets.true).sum() < second["errors"]["upper"]
+    assert (second["check"], len(sheet("a/to_check_2.csv"))) == ("planned", 300)

@@ -72,7 +72,6 @@ def _annotators(table: "pd.DataFrame") -> Iterator[str]:
 
 def _files(result: "AuditResult", arguments: Namespace) -> str:
     n_errors, has_votes = result["label_errors"], result["annotators"] is not None
-    kind = "planned" if arguments.check == "planned" else "random"
     purposes = {
         "report": "the report: start here",
         "rates": "the rates and their ranges",
@@ -81,12 +80,12 @@ def _files(result: "AuditResult", arguments: Namespace) -> str:
         "consensus": "each row's likeliest labels, and which rows gain most from one more vote",
         "copies": f"{result['differing_copies']:,} copies whose labels differ",
         "label_errors_reviewed": "the earlier list, with your verdicts",
-        "label_errors": f"{n_errors:,} suspect labels"
+        "label_errors": f"{n_errors:,} suspect label{'s' * (n_errors != 1)}"
         + (
             " of the majority vote" if has_votes else ": review them, then run 'noisyml fix'" * (n_errors > 0)
         ),
-        "to_check": f"{result['rows_to_check']:,} {kind} rows: label some from the top, then pass it as "
-        "--verified",
+        "to_check": f"{result['rows_to_check']:,} {result['check']} rows: label some from the top, then "
+        "pass it as --verified",
         "audit": "the estimate, for 'noisyml review' and 'noisyml bounds'",
     }
     lines = {
