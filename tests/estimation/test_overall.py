@@ -8,6 +8,8 @@ from sklearn.metrics import f1_score
 
 from noisyml import IFN, STSN, estimate_noise, find_label_errors
 from noisyml.data import make_close_calls, make_mix_ups
+from noisyml.estimation.anchors.context import refutes_independence
+from noisyml.labels import as_labels
 from tests.simulation import GROUPS, grouped_data, holds, logistic_data, true_rates
 
 
@@ -146,3 +148,11 @@ def test_probabilities_in_another_order_get_a_warning(recwarn):
     assert not [warning for warning in recwarn if "another order" in str(warning.message)]
     with pytest.warns(UserWarning, match="another order .* 1 fits the column of 2"):
         estimate_noise(None, Y, proba=proba[:, [0, 2, 1, 3]])
+
+
+def test_labellers_who_pick_one_tag_refute_independent_errors():
+    task = make_mix_ups(2000, 0, n_tags=6, rate=0.4)
+    rates = true_rates(task.Y, task.Y_true).reshape(-1, 2).T
+    independent = IFN(*rates).corrupt(task.Y_true, 0)
+    assert refutes_independence(as_labels(task.Y), list(range(6)), *rates)
+    assert not refutes_independence(as_labels(independent), list(range(6)), *rates)

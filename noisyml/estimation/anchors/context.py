@@ -4,10 +4,13 @@ A noise model's blocks err independently, so the other blocks' given labels say 
 and nothing about its own noise. Where features are weak they often supply the only sure rows.
 """
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from noisyml.estimation.anchors.ranks import RankedCounts
+from noisyml.labels import Labels
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 WEIGHT_FIT_ROWS = 20_000  # about this many rows fit a hint's weight, which bounds the cost on large data
@@ -16,6 +19,7 @@ RIDGE_PER_TAG = 10.0  # the relative ridge also grows by this times tags / rows
 NEWTON_STEPS = 6  # of the logistic regression that weighs a hint
 CLEARLY_HELPS = 2  # a hint is used if its weight is this many standard errors above 0
 LEAST_SCORE_WEIGHT = 0.02  # a floor on the features' own weight, by which the hint's is divided
+EXCESS_VARIANCE = 1.1  # estimated rates may imply this many times the variance that is seen, being estimates
 CELLS_PER_CHUNK = 2**22  # bounds the memory of temporary arrays
 
 
@@ -34,6 +38,23 @@ def with_context(
     return scores.addcmul_(
         hints, _hint_weights(scores[sample], hints[sample], given[sample], counted[sample])
     )
+
+
+def refutes_independence(
+    labels: Labels, columns: list[int], a: NDArray[np.float64], b: NDArray[np.float64]
+) -> bool:
+    """Whether independent errors at these rates would make the number of tags per row vary more than it does.
+
+    Labellers who pick about one tag per row make errors that go together: a wrong tag displaces the right
+    one. Rows without another tag then look like anchors, and give miss rates that are far too high.
+    """
+    rows = slice(None, None, max(1, labels.shape[0] // WEIGHT_FIT_ROWS))
+    given = labels.values[rows][:, columns][labels.known[rows][:, columns].all(axis=1)]
+    if len(given) < 2:
+        return False
+    true = np.clip((given.mean(axis=0) - a) / np.maximum(1 - a - b, 1e-6), 0, 1)
+    by_errors = np.sum(true * b * (1 - b) + (1 - true) * a * (1 - a))
+    return bool(by_errors > EXCESS_VARIANCE * given.sum(axis=1).var())
 
 
 def _residuals(rank_shares: Tensor, counts: RankedCounts, given: Tensor, counted: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from torch import Tensor
 
-from noisyml.estimation.anchors.context import with_context
+from noisyml.estimation.anchors.context import refutes_independence, with_context
 from noisyml.estimation.anchors.judging import grid_caps, judge, unless_one_sided
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
@@ -31,7 +31,8 @@ def anchor_flips(
     """Estimate the rates of the tags in ``columns``.
 
     The upper bounds come from the features' ranking alone, so they hold even if errors go together across
-    tags. The estimates use the row's other tags too, but only where the features rank it poorly.
+    tags. The estimates use the row's other tags too, but only where the features rank it poorly, and not
+    if the rates that result show that errors do go together.
     """
     rank_shares = torch.empty_like(observations.logits)
     by_features = count_ranked(
@@ -48,10 +49,14 @@ def anchor_flips(
         scores = with_context(
             rank_shares, by_features, observations.given, observations.counted, observations.folds
         )
-        counts = counts.where(
+        sharpened = counts.where(
             weak, count_ranked(scores, observations.given, observations.counted).take(columns)
         )
-    return pooled_flips(counts, by_features.take(columns), unestimated, shared, observations.device)
+        pairs = pooled_flips(sharpened, counts, unestimated, shared, observations.device)
+        a, b = np.array([[rate.estimate for rate in pair] for pair in pairs]).T
+        if not refutes_independence(observations.labels, columns, a, b):
+            return pairs
+    return pooled_flips(counts, counts, unestimated, shared, observations.device)
 
 
 def pooled_flips(
