@@ -75,7 +75,7 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     }
 
 
-def _write_data(out: Path, X: NDArray[np.float32], given: NDArray[np.uint8]) -> Path:
+def _write_data(out: Path, X: NDArray[np.float32], given: NDArray[np.number]) -> Path:
     """Write the rows as a user would have them: a picture each, and a table of their paths and tags."""
     paths = [f"{PICTURES}/{row:04}.jpg" for row in range(len(X))]
     check_output(out / PICTURES, folder=True)
