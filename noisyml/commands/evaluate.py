@@ -1,6 +1,6 @@
 """Score a saved model on the labels of a file."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -9,17 +9,19 @@ import pandas as pd
 
 from noisyml.commands.inputs import LABEL_SPELLING, Request
 from noisyml.commands.saved_model import SavedModel
-from noisyml.correction.base import TagClassifier
 from noisyml.cpe import progress
 from noisyml.estimation import noise_from_rates
-from noisyml.evaluation import evaluate_model, match_tags
+from noisyml.evaluation import evaluate_model, match_tags, noise_for_scores
+from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
+from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import note
 from noisyml.review.side_files import holds_lists, read_rates
-from noisyml.review.to_check import labels_checksum
-from noisyml.streaming.processes import join_team
+from noisyml.review.to_check import Verified, labels_checksum, read_verified
+from noisyml.streaming.processes import Team, join_team
+from noisyml.streaming.sources import Source
 
 
 class EvaluateResult(TypedDict):
@@ -27,47 +29,88 @@ class EvaluateResult(TypedDict):
     corrected: bool
     scores: pd.DataFrame
     ranking: dict[str, float]
+    per_tag: pd.DataFrame
+    verified_rows: int  # those that measure the scores
+    assumes: str
+    notes: list[str]
 
 
 def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult | None:
-    """Score a model on the true labels: directly if the file's are ``clean``, and else through the noise."""
+    """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
     with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
-        defaults: dict[str, object] = {
-            name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading
-        }
-        source, learner = saved.open(request, defaults, team, cleanup), saved.learner
-        labels, origin = source.dataset.labels, source.dataset.origin
-        if origin is not None and origin.style.class_names and not are_names(learner.tags_):
-            labels = replace(
-                labels, tags=tuple(range(labels.shape[1]))
-            )  # the model knows the classes' numbers
-        labels = match_tags(labels, learner.tags_, from_lists=holds_lists(source.dataset))
+        source = _open_labelled(saved, request, team, cleanup)
+        labels, votes = _matched(source.dataset.labels, source.dataset, saved.tags), source.dataset.votes
         if labels_checksum(labels) == saved.labels_checksum:
             note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
-        noise = None if clean else _noise(learner, request)
-        if noise is not None:
-            on_conflict = request.learning.get("on_conflict", getattr(learner, "on_conflict", "error"))
-            labels = settle_conflicts(noise.blocks, labels, on_conflict)
-        scores = evaluate_model(learner, source.features(saved.featurizer), labels, noise)
+        verified = _verified(saved, request, source)
+        n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
+        noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
+        given = labels if votes is None else _matched(votes.Y, source.dataset, saved.tags)
+        if isinstance(noise, NoiseModel):
+            on_conflict = request.learning.get("on_conflict", getattr(saved.learner, "on_conflict", "error"))
+            given = settle_conflicts(noise.blocks, given, on_conflict)
+        scores = evaluate_model(
+            saved.learner,
+            source.features(saved.featurizer),
+            given
+            if votes is None
+            else Votes(votes.rows, votes.annotators, given, len(votes), index=votes.index),
+            noise,
+            Y_verified=None if verified is None else verified.cells,
+            verified_sampling="random" if verified is None else verified.sampling,
+        )
     if not team.writes:
         return None
+    notes = [why] if why else []
+    if votes is not None and noise is None and not n_measuring:
+        notes.append("Each row's given labels are the majority of its votes.")
     return {
         "rows": labels.shape[0],
-        "corrected": not clean,
+        "corrected": noise is not None or n_measuring > 0,
         "scores": scores.scores,
-        "ranking": scores.ranking,
+        "ranking": scores.ranking if clean else {},
+        "per_tag": scores.per_tag,
+        "verified_rows": n_measuring,
+        "assumes": scores.assumes,
+        "notes": notes,
     }
 
 
-def _noise(learner: TagClassifier, request: Request) -> NoiseModel:
-    if request.noise is not None:
-        return noise_from_rates(
-            read_rates(Path(request.noise).expanduser(), learner.tags_), tags=learner.tags_
-        )
-    if not isinstance(noise := getattr(learner, "noise_", None), NoiseModel):
+def _open_labelled(saved: SavedModel, request: Request, team: Team, cleanup: ExitStack) -> Source:
+    """Read as the training data was. Its id column is looked for only where votes or answers need one."""
+    defaults = {name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading}
+    if "id" in saved.reading and {"annotator", "merge_rows"} & request.reading.keys():
+        defaults["id"] = saved.reading["id"]
+    elif "id" in saved.reading and request.verified is not None:
+        with suppress(ValueError):
+            return saved.open(request, defaults | {"id": saved.reading["id"]}, team, cleanup)
+    return saved.open(request, defaults, team, cleanup)
+
+
+def _matched(labels: Labels, dataset: Dataset, tags: list[Tag]) -> Labels:
+    """Labels that have the data's tags, with the model's."""
+    if dataset.origin is not None and dataset.origin.style.class_names and not are_names(tags):
+        labels = replace(labels, tags=tuple(range(labels.shape[1])))  # the model knows the classes' numbers
+    return match_tags(labels, tags, from_lists=holds_lists(dataset))
+
+
+def _verified(saved: SavedModel, request: Request, source: Source) -> Verified | None:
+    if request.verified is None:
+        return None
+    texts = source.texts(source.dataset.text_columns)
+    verified = read_verified(request.verified, source.dataset, texts, request.verified_sampling)
+    cells = _matched(verified.cells, source.dataset, saved.tags)
+    known = cells.known & verified.cells.known.any(axis=1, keepdims=True)  # of a tag that the data lacks
+    return replace(verified, cells=replace(cells, known=known))
+
+
+def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFrame | None, str]:
+    if request.noise is None:
+        return noise_for_scores(saved.learner)
+    if saved.has_classes:
         raise ValueError(
-            "This model has no noise rates to correct the scores with. Pass --noise with the rates.csv of an "
-            "audit, or --clean if the labels are right."
+            "This model has one class per row, and --noise takes the rates of tags. Leave it out, or pass "
+            "--verified with checked rows."
         )
-    return noise
+    return noise_from_rates(read_rates(Path(request.noise).expanduser(), saved.tags), tags=saved.tags), ""

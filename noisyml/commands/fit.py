@@ -4,19 +4,29 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from noisyml._files import check_output
-from noisyml.commands.inputs import LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
+from noisyml.commands.inputs import CLASSES, LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
 from noisyml.comparison import make_method
+from noisyml.correction import NoisyClassifier
 from noisyml.correction.base import TagClassifier
-from noisyml.estimation import noise_from_rates
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.estimation import NoiseEstimate, noise_from_rates
+from noisyml.estimation.classes import ClassEstimate
 from noisyml.labels.names import quote
+from noisyml.labels.plan import ReviewPlan, sampling_weights
+from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
+
+ACCURACY = "accuracy"  # what a model of classes aims at
+Learner = TagClassifier | NoisyMulticlassClassifier
 
 
 class FitResult(DataSummary):
@@ -24,17 +34,25 @@ class FitResult(DataSummary):
     reason: str | None
     rates: pd.DataFrame | None
     notes: list[str]
+    headline: str | None
+    loss: str | None
 
 
 def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
     """Fit a Featurizer and a learner, and save them. Only the process that writes gets a result."""
     check_output(out, request.files)
+    if is_counted(loss := request.learning.get("loss")) and not isinstance(
+        make_method(method), NoisyClassifier
+    ):
+        raise ValueError(
+            f"Only NoisyClassifier trains for {loss}. Leave out --method, or choose another --loss."
+        )
     make_method(method, **request.learning)
     with ExitStack() as cleanup, join_team(request.device) as team:
         inputs = Inputs(request, team, cleanup)
-        learner, dataset = make_method(method, **_learner_options(inputs)), inputs.dataset
+        learner = _class_learner(inputs, method) or make_method(method, **_learner_options(inputs))
         extras = _fit_arguments(inputs, learner, method)
-        learner.fit(inputs.X, dataset.labels, **extras)
+        learner.fit(inputs.X, inputs.Y, **extras)
     if not team.writes:
         return None
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
@@ -49,7 +67,37 @@ def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
         "reason": getattr(learner, "reason_", None),
         "rates": rates,
         "notes": [] if estimate is None else estimate.notes(),
+        "headline": None if estimate is None else _headline(estimate),
+        "loss": _aim(learner),
     }
+
+
+def _headline(estimate: NoiseEstimate | ClassEstimate) -> str:
+    return " ".join(estimate.verdict()) if isinstance(estimate, ClassEstimate) else estimate.headline()
+
+
+def _aim(learner: Learner) -> str | None:
+    """The name of the loss that the predictions are made for, where the learner has one."""
+    if isinstance(learner, NoisyMulticlassClassifier):
+        return ACCURACY
+    return getattr(learner, "loss", None) or getattr(getattr(learner, "loss_", None), "closed_form", None)
+
+
+def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | None:
+    """The learner for one class per row, if that is asked for, or a folder of pictures implies it."""
+    options, is_plain = inputs.learning, inputs.noise == NO_NOISE and inputs.dataset.is_picture_folder
+    if not (inputs.noise == CLASSES or is_plain):
+        return None
+    learner = NoisyMulticlassClassifier(noise=None if is_plain else "auto")
+    foreign = [name for name in options if name not in learner.get_params()]
+    foreign += ["method"] * (method.strip().lower() != "auto") + ["proba"] * (inputs.proba is not None)
+    if foreign and not is_plain:
+        flag = foreign[0].removeprefix("tag_").replace("_", "-")
+        raise ValueError(
+            f"--{flag} does not apply to a model of one class per row. Leave it out, or pass --noise auto to "
+            "treat the classes as tags."
+        )
+    return None if foreign else learner.set_params(**options)
 
 
 def _learner_options(inputs: Inputs) -> dict[str, Any]:
@@ -63,20 +111,23 @@ def _learner_options(inputs: Inputs) -> dict[str, Any]:
     return options
 
 
-def _fit_arguments(inputs: Inputs, learner: TagClassifier, method: str) -> dict[str, object]:
+def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, object]:
     """The verified cells and the row groups, for a learner that can use them rightly."""
     extras: dict[str, object] = {}
     verified, settings = inputs.verified, learner.get_params()
     if verified is not None:
         extras["Y_verified"] = verified.cells
-        if "verified_sampling" in settings:
+        if isinstance(learner, NoisyMulticlassClassifier) and isinstance(verified.sampling, ReviewPlan):
+            weights = sampling_weights(verified.sampling, verified.cells).weights
+            learner.set_params(verified_sampling=1 / np.maximum(weights, 1))
+        elif "verified_sampling" in settings:
             learner.set_params(verified_sampling=verified.sampling)
         elif verified.sampling != "random":
             raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")
-    if inputs.dataset.row_groups is not None:
-        if "row_groups" not in settings:
-            raise ValueError(f"The method {quote(method)} has no option --fold-by. Leave it out.")
-        extras["row_groups"] = inputs.dataset.row_groups
+    if has_fit_parameter(learner, "row_groups"):
+        extras["row_groups"] = inputs.row_groups
+    elif inputs.dataset.row_groups is not None:
+        raise ValueError(f"The method {quote(method)} has no option --fold-by. Leave it out.")
     return extras
 
 

@@ -32,13 +32,13 @@ def predict_file(model: Path, request: Request, out: Path) -> PredictResult | No
         saved = SavedModel.load(model, team)
         source = _open_unlabelled(saved, request, team, cleanup)
         X, learner = source.features(saved.featurizer), saved.learner
-        predicted = learner.predict(X).astype(np.uint8)
+        predicted = saved.predict(X)
         proba = learner.predict_proba(X) if hasattr(learner, "predict_proba") else None
     if not team.writes:
         return None
     with all_or_none(out.parent) as drafts:
-        write_table(predictions_table(source.dataset, learner.tags_, predicted, proba), drafts / out.name)
-    counts = pd.DataFrame({"tag": learner.tags_, "rows": predicted.sum(axis=0, dtype=np.int64)})
+        write_table(predictions_table(source.dataset, saved.tags, predicted, proba), drafts / out.name)
+    counts = pd.DataFrame({"tag": saved.tags, "rows": predicted.sum(axis=0, dtype=np.int64)})
     return {"rows": len(predicted), "predicted": counts}
 
 

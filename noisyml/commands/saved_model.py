@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noisyml.commands.inputs import Request, show_source
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.cpe.features import FeaturesLike
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.pictures import picture_folder
+from noisyml.labels import Tag
 from noisyml.readers.dataset import in_percent
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.read import FORMAT_OPTIONS
@@ -32,7 +37,7 @@ class SavedModel:
     def load(cls, path: Path, team: Team) -> "SavedModel":
         model = load(path)
         featurizer, learner = (model[0], model[-1]) if hasattr(model, "steps") else (None, model)
-        if not hasattr(learner, "tags_"):
+        if not (hasattr(learner, "tags_") or isinstance(learner, NoisyMulticlassClassifier)):
             raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
@@ -44,6 +49,22 @@ class SavedModel:
             metadata.get("reading", {}),
             metadata.get("labels_checksum"),
             counts_in_percent,
+        )
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it gives each row one class."""
+        return isinstance(self.learner, NoisyMulticlassClassifier)
+
+    @property
+    def tags(self) -> list[Tag]:
+        return self.learner.classes_.tolist() if self.has_classes else self.learner.tags_
+
+    def predict(self, X: FeaturesLike) -> NDArray[np.uint8]:
+        """Rows × tags, 0/1, also for a model of classes."""
+        predicted = self.learner.predict(X)
+        return (predicted[:, None] == self.learner.classes_ if self.has_classes else predicted).astype(
+            np.uint8
         )
 
     def columns(self) -> dict[str, Any]:

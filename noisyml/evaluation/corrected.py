@@ -1,7 +1,5 @@
 """A classifier's loss on the true labels, estimated from noisy ones."""
 
-import warnings
-from dataclasses import replace
 from importlib import import_module
 from typing import Self
 
@@ -9,27 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+from noisyml.evaluation.counts import TagCounts
 from noisyml.evaluation.measured import measured_loss
-from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
-from noisyml.labels.plan import Sampling, check_sampling
+from noisyml.evaluation.scored import Scored, corrected_states
+from noisyml.labels import Labels, LabelsLike, Votes, as_labels
+from noisyml.labels.plan import Sampling
 from noisyml.losses import Loss, as_loss
 from noisyml.losses.base import Array
-from noisyml.noise import IFN, NoiseModel
-from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
-
-ASSUMES_CLEAN = "The given labels are right."
-ASSUMES_SLIPS = (
-    "The rates are right, and errors are slips that fall on any row alike. Close calls on hard rows break "
-    "that; verified rows measure the score without it."
-)
-ASSUMES_SAMPLE = "The verified rows are right, and were drawn as stated."
+from noisyml.losses.counted import MACRO_F1, is_counted
+from noisyml.noise import NoiseModel
+from noisyml.noise.blocks import tag_marginals
 
 
 class CorrectedScore(float):
     """An unbiased estimate of a loss: a float with a ``standard_error``. For F1 the loss is 1 − F1.
 
     The error covers the sampling of the rows and of their noise, not a mistake in the noise model. Being
-    unbiased, the estimate can leave [0, 1].
+    unbiased, the estimate can leave [0, 1]. Macro and micro F1 are ratios of unbiased counts, and so have a
+    bias that fades as the counts grow.
 
     Parameters
     ----------
@@ -95,8 +90,8 @@ def corrected_score(
 
     Otherwise each row's loss is averaged over the true label sets with the signed weights C⁻¹[given], whose
     mean over the ``noise`` is the true set. That holds for slips, and not for close calls. ``noise=None``
-    takes the labels to be clean. Unknown cells are left out: cell by cell for the Hamming loss, and with
-    their whole row for other losses.
+    takes the labels to be clean. Unknown cells are left out: cell by cell for the Hamming loss and for macro
+    and micro F1, and with their whole row for other losses.
 
     Parameters
     ----------
@@ -106,8 +101,9 @@ def corrected_score(
         The predicted tags.
     noise : NoiseModel or None, default=None
         The noise in the given labels. It is not used if a sample was verified.
-    loss : {"hamming", "f1"} or Loss, default="hamming"
-        The loss on the true labels.
+    loss : {"hamming", "f1", "macro_f1", "micro_f1"} or Loss, default="hamming"
+        The loss on the true labels. "f1" is the mean over the rows. In "macro_f1", the mean over the tags, a
+        tag that is neither true nor predicted has an F1 of 0, as in scikit-learn.
     sample_weight : array-like of shape (n_rows,), default=None
         Each row's weight.
     Y_verified : LabelsLike, default=None
@@ -125,47 +121,35 @@ def corrected_score(
     --------
     Half of the true tags are missed, so the one that is given stands for two:
 
+    >>> from noisyml import IFN
     >>> float(corrected_score([[1], [0], [0], [0]], [[0]] * 4, IFN(0, 0.5)))
     0.5
     """
-    check_sampling(verified_sampling)
-    votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
-    model = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
-    labels = model.read_labels(given, "Y_given")
-    predicted = as_labels(
-        Y_pred, tags=labels.tags if labels.named else None, n_tags=labels.shape[1], name="Y_pred"
-    )
-    check_rows(predicted.to_frame() if predicted.index is not None else predicted.values, labels, "Y_pred")
-    if predicted.shape != labels.shape or not predicted.complete:
-        raise ValueError(
-            f"Y_pred must be 0/1 of Y_given's shape {labels.shape}, but has shape {predicted.shape} or NaN."
-        )
-    model, loss = model.for_tags(labels.tags), as_loss(loss)
-    weights = check_weights(sample_weight, labels.shape[0])
-    verified = None if Y_verified is None else as_verified(Y_verified, labels)
-    if verified is not None and verified_sampling != "selected":
-        measured = measured_loss(labels, predicted, verified, verified_sampling, model, loss, weights)
-        return CorrectedScore(*measured, ASSUMES_SAMPLE)
-    if verified is not None:
-        warnings.warn(
-            "The verified cells were selected, not drawn at random, so they measure no score.", stacklevel=2
-        )
-    if verified is not None and noise is None:
-        values = np.where(verified.known, verified.values, labels.values)
-        labels = replace(labels, values=values, known=labels.known | verified.known)
-    if votes is None or noise is None:
-        losses, counts = _row_losses(labels, predicted, model, loss)
+    scored = Scored.read(Y_given, Y_pred, noise, sample_weight, Y_verified, verified_sampling)
+    if not is_counted(loss):
+        return mean_loss(scored, as_loss(loss))
+    counts = TagCounts.of(scored)
+    f1, error = counts.macro_f1() if loss == MACRO_F1 else counts.micro_f1()
+    return CorrectedScore(1 - f1, error, scored.assumes)
+
+
+def mean_loss(scored: Scored, loss: Loss) -> CorrectedScore:
+    """``corrected_score`` for a loss of each row."""
+    labels, predicted, noise, weights = scored.labels, scored.predicted, scored.noise, scored.weights
+    if scored.sample is not None:
+        measured = measured_loss(labels, predicted, scored.sample, scored.sampling, noise, loss, weights)
+        return CorrectedScore(*measured, scored.assumes)
+    if scored.votes is None:
+        losses, counts = _row_losses(labels, predicted, noise, loss)
     else:
-        losses, counts = _mean_over_votes(votes, labels, predicted, model, loss)
+        losses, counts = _mean_over_votes(scored.votes, labels, predicted, noise, loss)
     if weights is not None:
         losses, counts = losses * weights, counts * weights
     if not counts.any():
         raise ValueError("Y_given has no row with enough known cells to score.")
     estimate, n_rows = losses.sum() / counts.sum(), np.count_nonzero(counts)
     variance = ((losses - estimate * counts) ** 2).sum() * n_rows / (n_rows - 1) if n_rows > 1 else np.inf
-    return CorrectedScore(
-        estimate, float(np.sqrt(variance) / counts.sum()), ASSUMES_CLEAN if noise is None else ASSUMES_SLIPS
-    )
+    return CorrectedScore(estimate, float(np.sqrt(variance) / counts.sum()), scored.assumes)
 
 
 def _mean_over_votes(
@@ -182,10 +166,7 @@ def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss
     """Each row's total loss, and how many cells, or rows, it is the total of."""
     blocks = noise.blocks
     loss = loss.for_data(blocks, labels)
-    weights = inverse_weights(blocks, settle_conflicts(blocks, labels, name="Y_given"))
-    known = np.empty(labels.shape, dtype=bool)
-    for block, weight in zip(blocks, weights, strict=True):
-        known[:, list(block.columns)] = weight.any(axis=1, keepdims=True)
+    weights, known = corrected_states(labels, noise)
     if loss.is_per_tag:
         true = tag_marginals(blocks, weights)
         return (loss.cell_losses(true, predicted.values) * known).sum(axis=1), known.sum(axis=1)

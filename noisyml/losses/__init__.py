@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from noisyml.losses.base import Loss
+from noisyml.losses.counted import is_counted
 from noisyml.losses.f1 import F1
 from noisyml.losses.hamming import Hamming
 from noisyml.losses.listed import LowRankLoss, MatrixLoss
@@ -31,4 +32,12 @@ def as_loss(loss: LossLike) -> Loss:
         return Hamming()
     if loss == "f1":
         return F1()
-    raise ValueError(f"loss must be 'hamming', 'f1' or a loss object from noisyml.losses, not {loss!r}.")
+    if is_counted(loss):
+        raise ValueError(
+            f"{loss!r} is no loss of a single row, which is needed here. NoisyClassifier(loss={loss!r}) "
+            "trains for it, and corrected_score measures it."
+        )
+    raise ValueError(
+        f"loss must be 'hamming', 'f1' or a loss object from noisyml.losses, not {loss!r}. NoisyClassifier "
+        "and corrected_score also take 'macro_f1' and 'micro_f1'."
+    )

@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING
 
 from noisyml.cli import options
 from noisyml.cli.options import path, request
-from noisyml.cli.printing import table_text
+from noisyml.cli.printing import paragraph, table_text
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from noisyml.commands.evaluate import EvaluateResult
 
 SUMMARY = "score a model on the true tags, from noisy or clean labels"
 USAGE = "MODEL DATA [options]"
 EXAMPLE = "model.noisyml test.csv"
 SHOWS_PROGRESS = True
+ADVICE = (
+    "To measure the scores, check some random rows of this file ('noisyml audit' draws them) and pass them "
+    "as --verified. If these labels are right, pass --clean."
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,6 +33,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     noise.add_argument(
         "--noise", metavar="RATES", help="a rates.csv to correct with, in place of the model's rates"
     )
+    help = (
+        "checked rows of DATA, such as the to_check.csv of its audit: they measure the scores, without rates"
+    )
+    noise.add_argument("--verified", type=path, metavar="FILE", help=help)
+    parser.add_argument(
+        "--verified-sampling",
+        choices=("random", "selected"),
+        default="random",
+        help="selected: the rows were checked because they looked wrong, and so measure no score",
+    )
     options.add_on_conflict(parser)
     options.add_reading(parser)
 
@@ -38,14 +54,31 @@ def run(arguments: Namespace) -> "EvaluateResult | None":
 
 
 def describe(result: "EvaluateResult", arguments: Namespace) -> Iterator[str]:
-    if result["corrected"]:
-        yield f"Scores on the true tags, estimated from {result['rows']:,} noisy rows, with 95% intervals:"
-        yield table_text(result["scores"], 4)
-        yield "The intervals assume that the noise rates are right. If these labels are right, pass --clean."
+    rows, scores = f"{result['rows']:,}", result["scores"]
+    if result["verified_rows"]:
+        basis = f"the true labels of {rows} rows, measured on {result['verified_rows']:,} verified ones"
+    elif result["corrected"]:
+        basis = f"{rows} noisy rows, corrected for slips"
     else:
-        yield f"Scores on {result['rows']:,} clean rows, with 95% intervals:"
-        yield table_text(result["scores"].drop(columns="on_given_labels"), 4)
+        basis = f"{rows} clean rows" if arguments.clean else f"the given labels of {rows} rows, not corrected"
+        scores = scores.drop(columns="on_given_labels")
+    yield f"Scores on {basis}, with 95% intervals:"
+    yield table_text(scores, 4)
     if result["ranking"]:
         import pandas as pd
 
         yield table_text(pd.DataFrame([result["ranking"]]), 4)
+    yield table_text(_with_intervals(result["per_tag"]), 0)
+    if not arguments.clean:
+        yield paragraph(" ".join([f"Assumed: {result['assumes']}", *result["notes"]]))
+    if not (arguments.clean or result["verified_rows"]):
+        yield paragraph(ADVICE)
+
+
+def _with_intervals(per_tag: "pd.DataFrame") -> "pd.DataFrame":
+    """Each score and its bounds in one column, so that the table fits a terminal."""
+    shown = per_tag[["tag", "n_true", "n_predicted"]].copy()
+    for name in ("precision", "recall", "f1"):
+        cells = per_tag[[name, f"{name}_lower", f"{name}_upper"]].to_numpy()
+        shown[name] = ["{:.3f} ({:.2f} to {:.2f})".format(*cell) if cell[0] >= 0 else "-" for cell in cells]
+    return shown
