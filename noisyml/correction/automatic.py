@@ -5,16 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.decision import DecisionRule
 from noisyml.correction.forward import ForwardClassifier, ForwardCoding
 from noisyml.correction.ncoc import OutputCoding
 from noisyml.correction.ncplug import PlugInCoding
 from noisyml.correction.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.targets import flip_rates
-from noisyml.cpe import CPE
+from noisyml.correction.thresholds import Thresholds
+from noisyml.cpe import CPE, progress
+from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
+from noisyml.losses.counted import MACRO_F1, is_counted
 from noisyml.noise.blocks import group_states
 
 WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
@@ -33,8 +37,9 @@ class NoisyClassifier(ForwardClassifier):
 
     Parameters
     ----------
-    loss : {"hamming", "f1"} or Loss, default="hamming"
-        The loss on the true labels.
+    loss : {"hamming", "f1", "macro_f1", "micro_f1"} or Loss, default="hamming"
+        The loss on the true labels. "f1" is the mean F1 of the rows. For "macro_f1" and "micro_f1" it trains
+        as for "hamming", and then chooses ``decision_rule_.thresholds`` on out-of-fold scores.
 
     Examples
     --------
@@ -51,6 +56,17 @@ class NoisyClassifier(ForwardClassifier):
         """What was chosen and why, and the noise that was corrected for."""
         noise = f"Noise: {self.noise_!r}" if self.estimate_ is None else self.estimate_.summary()
         return f"Learner: {self.learner_}. {self.reason_}\n\n{noise}"
+
+    def _loss(self) -> Loss:
+        return Hamming() if is_counted(self.loss) else super()._loss()
+
+    def _decision_rule(self, supervision: Supervision, data: TrainingSet, cpe: CPE) -> DecisionRule:
+        if not is_counted(self.loss):
+            return super()._decision_rule(supervision, data, cpe)
+        chosen = "Each tag's threshold" if self.loss == MACRO_F1 else "One threshold for all tags"
+        self.reason_ += f" {chosen} is chosen for {self.loss} on out-of-fold rows."
+        with progress.task("Choosing thresholds"):
+            return Thresholds.fit(supervision, self.coding_, str(self.loss))
 
     def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
         estimate = supervision.estimate

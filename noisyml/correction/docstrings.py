@@ -47,7 +47,7 @@ estimate_ : NoiseEstimate or None
 tags_ : list
     The tags' names, in the order of the predictions' columns.
 loss_ : Loss
-    The loss that predictions minimise.
+    The loss that the model is trained for. For macro and micro F1 it is the Hamming loss.
 learner_ : str
     The name of the algorithm that was trained.
 decision_rule_ : DecisionRule
