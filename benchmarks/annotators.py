@@ -9,21 +9,12 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-import torch
-from scipy.special import expit
 from scipy.stats import spearmanr
 
 from benchmarks import common, crowds
-from noisyml.cpe import LinearCPE
-from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.features import Features
-from noisyml.cpe.objectives import Logistic
+from noisyml import NoisyClassifier, Votes, estimate_noise
 from noisyml.data.crowd import make_votes
-from noisyml.estimation.annotators import analyze_votes, feature_targets
-from noisyml.estimation.annotators.fit import MAX_STEPS
 from noisyml.estimation.annotators.rates import RATES
-from noisyml.labels import as_labels
-from noisyml.labels.votes import Votes
 
 # The numbers of votes per row that each set can give.
 VOTES_PER_ROW = {
@@ -40,13 +31,8 @@ FEWEST_VOTES, FEWEST_ANNOTATORS = 20, 5  # for a rank correlation
 COVERED = [*(f"{rate} held" for rate in RATES), "width"]
 
 
-def soft_labels(targets, weights):
-    return Logistic(*(torch.tensor(cells, dtype=torch.float32)[:, None] for cells in (targets, weights)))
-
-
-def cross_fit(X, votes, seed):
-    data = TrainingSet(X, votes.majority(), device="cpu", random_state=seed)
-    return LinearCPE().cross_fit(data, soft_labels(*feature_targets(votes)))[:, 0].numpy()
+def analysis(X, votes, seed, **options):
+    return estimate_noise(X, votes, random_state=seed, device="cpu", **options).votes
 
 
 def majority_errors(votes, reference):
@@ -67,11 +53,11 @@ def dawid_skene(votes):
     return np.column_stack([tag.sort_index() for tag in tags])
 
 
-def crowdlab(votes, logits):
+def crowdlab(votes, probabilities):
     from cleanlab.multiannotator import get_label_quality_multiannotator
 
     table, tags = np.full((len(votes), len(votes.annotator_ids)), np.nan), []
-    for given, proba in zip(votes.Y.values.T, expit(logits.astype(float)).T, strict=True):
+    for given, proba in zip(votes.Y.values.T, probabilities.astype(float).T, strict=True):
         table[votes.rows, votes.annotator_codes] = given
         quiet = {"return_detailed_quality": False, "return_annotator_stats": False, "verbose": False}
         found = get_label_quality_multiannotator(table, np.column_stack([1 - proba, proba]), **quiet)
@@ -106,10 +92,10 @@ def rank_correlation(votes, estimated, real):
 
 
 class RealVotes:
-    """The runs on real votes. Out-of-fold logits are kept on disk, as they take most of the time."""
+    """The runs on real votes. Out-of-fold probabilities are kept on disk, as they take most of the time."""
 
     def __init__(self, arguments):
-        self.data, self.folder = arguments.data, arguments.out / "annotators-logits"
+        self.data, self.folder = arguments.data, arguments.out / "annotators-proba"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.draw = cache(self._draw)
 
@@ -121,48 +107,32 @@ class RealVotes:
             crowd.reference,
         )
 
-    def logits(self, X, votes, seed, name):
-        path = self.folder / f"{name}-{seed}.npy"
+    def proba(self, dataset, k, seed):
+        path = self.folder / f"{dataset}-{k}-{seed}.npy"
         if not path.exists():
-            np.save(path, cross_fit(X, votes, seed))
+            X, votes, _ = self.draw(dataset, k, seed)
+            np.save(path, estimate_noise(X, votes, random_state=seed, device="cpu").proba)
         return np.load(path)
 
-    def test_loss(self, targets, weights, dataset, k, seed):
-        X, votes, reference = self.draw(dataset, k, seed)
-        train, test = common.split(np.arange(len(votes)), seed=seed)
-        data = TrainingSet(X[train], votes[train].majority(), device="cpu", random_state=seed)
-        outputs = LinearCPE().train(data, [soft_labels(targets, weights)]).outputs(Features(X[test], "cpu"))
-        return np.mean((outputs.numpy() > 0) != reference[test])
-
-    def training_part(self, dataset, k, seed):
-        X, votes, _ = self.draw(dataset, k, seed)
-        train, _ = common.split(np.arange(len(votes)), seed=seed)
-        return votes[train], self.logits(X[train], votes[train], seed, f"{dataset}-{k}-train")
-
     def rivals(self, dataset, k, seed):
-        X, votes, reference = self.draw(dataset, k, seed)
-        logits = self.logits(X, votes, seed, f"{dataset}-{k}")
+        _, votes, reference = self.draw(dataset, k, seed)
         with warnings.catch_warnings(action="ignore"):
-            merged = {"dawid_skene": dawid_skene(votes)} | (
-                {"crowdlab": crowdlab(votes, logits)} if k > 1 else {}
-            )
+            merged = {"dawid_skene": dawid_skene(votes)}
+            if k > 1:
+                merged["crowdlab"] = crowdlab(votes, self.proba(dataset, k, seed))
         errors = majority_errors(votes, reference)
-        majority = self.training_part(dataset, k, seed)[0].majority()
-        return {name: (labels != reference).sum() / errors for name, labels in merged.items()} | {
-            "majority_errors": errors,
-            "majority_loss": self.test_loss(majority.values, majority.known, dataset, k, seed),
-        }
+        return {name: (labels != reference).sum() / errors for name, labels in merged.items()}
 
     def ours(self, dataset, k, seed):
-        X, votes, reference = self.draw(dataset, k, seed)
-        logits, errors = self.logits(X, votes, seed, f"{dataset}-{k}"), majority_errors(votes, reference)
-        found = analyze_votes(votes, logits)
+        _, votes, reference = self.draw(dataset, k, seed)
+        proba, errors = self.proba(dataset, k, seed), majority_errors(votes, reference)
+        found = analysis(None, votes, seed, proba=proba)
         who, tags = votes.annotator_codes[:, None], np.arange(votes.shape[1])
         real, real_of_tags = real_rates(votes, reference, who), real_rates(votes, reference, tags)
         by_majority = real_rates(votes, votes.majority().values, who)["error_rate"]
         row = {
             "ours": (found.consensus.values != reference).sum() / errors,
-            "no_features": (analyze_votes(votes).consensus.values != reference).sum() / errors,
+            "no_features": (analysis(None, votes, seed).consensus.values != reference).sum() / errors,
             "wrong": (found.consensus.values != reference).mean(),
             "expected": np.minimum(found.posterior, 1 - found.posterior).mean(),
             "rank": rank_correlation(votes, found.annotators["error_rate"], real["error_rate"]),
@@ -170,16 +140,25 @@ class RealVotes:
             **coverage(found.annotators, real, "annotators' "),
             **coverage(found.tags, real_of_tags, "tags' "),
         }
-        verified = as_labels(crowds.verify(reference, seed))
-        checked = analyze_votes(votes, logits, verified=verified, inclusion=1)
+        verified = crowds.verify(reference, seed)
+        checked = analysis(None, votes, seed, proba=proba, Y_verified=verified)
         before, after = (
-            ((each.consensus.values != reference) & ~verified.known).sum() for each in (found, checked)
+            (each.consensus.values != reference)[np.isnan(verified)].sum() for each in (found, checked)
         )
         return row | {"verified": after / before} | coverage(checked.tags, real_of_tags, "verified ")
 
     def training(self, dataset, k, seed):
-        found = analyze_votes(*self.training_part(dataset, k, seed))
-        return {"loss": self.test_loss(found.targets, found.weights, dataset, k, seed)}
+        X, votes, reference = self.draw(dataset, k, seed)
+        train, test = common.split(np.arange(len(votes)), seed=seed)
+
+        def test_loss(Y, **options):
+            learner = NoisyClassifier(random_state=seed, device="cpu", **options).fit(X[train], Y)
+            return np.mean(learner.predict(X[test]) != reference[test])
+
+        return {
+            "loss": test_loss(votes[train]),
+            "majority_loss": test_loss(votes[train].majority(), noise=None),
+        }
 
 
 def simulated(hard_share, k, features, seed):
@@ -189,20 +168,22 @@ def simulated(hard_share, k, features, seed):
     )
     rows = slice(1000)
     votes = everything[rows]
-    found = analyze_votes(votes, cross_fit(X[rows], votes, seed) if features else None)
+    found = analysis(X[rows] if features else None, votes, seed)
     real = (
         real_rates(everything, Y, everything.annotators[:, None])
         .loc[votes.annotator_ids]
         .reset_index(drop=True)
     )
     ratio = (found.consensus.values != Y[rows]).sum() / majority_errors(votes, Y[rows])
-    return coverage(found.annotators, real) | {"wrong cells": ratio}
+    clean = Votes(votes.rows, votes.annotators, Y[votes.rows])
+    changed = analysis(X[rows] if features else None, clean, seed).consensus.values != Y[rows]
+    return coverage(found.annotators, real) | {"wrong cells": ratio, "changed if clean": changed.mean()}
 
 
-def measure_scale(n_votes, max_steps):
+def measure_scale(n_votes):
     X, Y, votes = make_votes(n_votes // 4, 30, n_annotators=n_votes // 200, votes_per_row=4, random_state=0)
     start = time.process_time()
-    found = analyze_votes(votes, X, max_steps=max_steps)  # a tag's feature stands in for its logit
+    found = analysis(X, votes, seed=0)
     seconds, peak = (
         time.process_time() - start,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
@@ -210,9 +191,9 @@ def measure_scale(n_votes, max_steps):
     print(seconds, peak, (found.consensus.values != Y).sum() / majority_errors(votes, Y))
 
 
-def scale(n_votes, max_steps):
+def scale(n_votes):
     """Time and peak memory, in a process of its own."""
-    code = f"from benchmarks.annotators import measure_scale; measure_scale({n_votes}, {max_steps})"
+    code = f"from benchmarks.annotators import measure_scale; measure_scale({n_votes})"
     output = subprocess.run(
         [sys.executable, "-c", code], check=True, stdout=subprocess.PIPE, text=True
     ).stdout
@@ -239,9 +220,6 @@ def main(argv=None):
     parts = ["rivals", "ours", "training", "simulated", "scale"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="what to run")
     parser.add_argument("--seeds", type=int, default=3, help="how many draws of the votes")
-    parser.add_argument(
-        "--scale-steps", type=int, default=MAX_STEPS, help="the solver's limit in the large runs"
-    )
     arguments = parser.parse_args(argv)
     seeds, real, tables = range(1 if arguments.quick else arguments.seeds), RealVotes(arguments), []
     sets = {"ecg": (3,)} if arguments.quick else VOTES_PER_ROW
@@ -256,7 +234,7 @@ def main(argv=None):
             common.show("Annotators' ranges on generated votes", table)
         elif part == "scale":
             for n_votes in (1000,) if arguments.quick else (100_000, 1_000_000):
-                results.run(scale, n_votes=n_votes, max_steps=arguments.scale_steps)
+                results.run(scale, n_votes=n_votes)
             common.show("30 tags, 4 votes per row, 200 per annotator", results.frame().set_index("n_votes"))
         else:
             for seed in seeds:

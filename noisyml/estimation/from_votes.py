@@ -19,15 +19,18 @@ def estimate_from_votes(votes: Votes, observations: Observations, options: Optio
     options.check_for_votes()
     labels, verified, logits = observations.labels, observations.verified, None
     if observations.weights is not None and not (kept := observations.weights[votes.rows] > 0).all():
-        votes = Votes(votes.rows[kept], votes.annotators[kept], votes.Y.take(kept), n_rows=labels.shape[0])
+        answers = votes.Y.take(kept)
+        votes = Votes(votes.rows[kept], votes.annotators[kept], answers, len(votes), index=votes.index)
     if observations.supplied is not None:
         logits = observations.logits
     elif observations.data is not None:
         targets, weights = (observations.tensor(part)[:, None] for part in feature_targets(votes))
         logits = observations.cross_fit(Logistic(targets, weights))[:, 0]
     inclusion = None
-    if verified is not None and options.verified_sets_rates:
+    if verified is not None and verified.known.any() and options.verified_sets_rates:
         inclusion = 1 / np.maximum(sampling_weights(options.verified_sampling, verified).weights, 1)
+    elif options.method == "verified":
+        raise ValueError("method='verified' needs Y_verified with cells that were drawn at random.")
     found = analyze_votes(
         votes,
         None if logits is None else logits.cpu().numpy(),

@@ -168,6 +168,11 @@ class Votes:
         ones, answers = self.counts()
         return Labels((2 * ones > answers).view(np.uint8), answers > 0, self.tags, self.index)
 
+    def candidates(self) -> Labels:
+        """The tags that any of a row's votes gives, for the learners from candidate sets."""
+        ones, answers = self.counts()
+        return Labels((ones > 0).view(np.uint8), answers > 0, self.tags, self.index)
+
     def take(self, rows: ArrayLike | slice) -> "Votes":
         """The rows picked by positions, a mask or a slice, numbered from 0, each with all its votes."""
         picked = np.atleast_1d(np.arange(self.n_rows)[rows])  # type: ignore[index]

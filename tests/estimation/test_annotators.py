@@ -7,11 +7,13 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, logit
 from scipy.stats import spearmanr
 
 from benchmarks import crowds
 from noisyml.data.crowd import make_votes
-from noisyml.estimation.annotators import analyze_votes, feature_targets, fit, lapses
+from noisyml.estimation.annotators import analyze_votes, feature_targets, fit, lapses, reading, witnesses
+from noisyml.estimation.annotators.calibration import TEMPER
 from noisyml.estimation.annotators.rates import RATES
 from noisyml.labels import as_labels
 from noisyml.labels.votes import Votes
@@ -57,13 +59,16 @@ def test_the_consensus_beats_the_majority_and_more_steps_change_nothing(crowd):
     X, Y, votes, found = crowd
     assert n_wrong(found.consensus, Y) < 0.8 * n_wrong(votes.majority(), Y)
     assert np.array_equal(analyze_votes(votes, X, max_steps=5000).posterior, found.posterior)
-    assert n_wrong(found.consensus, Y) <= n_wrong(analyze_votes(votes, X, max_steps=3).consensus, Y)
+    early = analyze_votes(votes, X, max_steps=3)
+    assert np.square(found.posterior - Y).sum() <= np.square(early.posterior - Y).sum()
 
 
 def test_the_posterior_expects_about_as_many_errors_as_the_consensus_makes(crowd):
     _, Y, _, found = crowd
-    expected = np.minimum(found.posterior, 1 - found.posterior).sum()
-    assert expected == pytest.approx(n_wrong(found.consensus, Y), rel=0.25)
+    doubt = np.minimum(found.posterior, 1 - found.posterior)
+    untempered = expit(logit(doubt) / TEMPER).sum()  # these votes share no error that the model cannot see
+    assert untempered == pytest.approx(n_wrong(found.consensus, Y), rel=0.15)
+    assert untempered < doubt.sum() < 1.3 * untempered
 
 
 def test_knowing_who_gave_a_lone_vote_helps():
@@ -88,12 +93,52 @@ def test_a_vote_that_misses_all_other_tags_counts_for_less(monkeypatch):
     assert n_wrong(found.consensus, Y) < 0.95 * n_wrong(analyze_votes(votes, X).consensus, Y)
 
 
+def test_rows_where_everyone_guesses_are_left_to_the_prior(monkeypatch):
+    _, Y, votes = make_votes(1000, n_annotators=30, random_state=7)
+    found = analyze_votes(votes)
+    assert n_wrong(found.consensus, Y) < n_wrong(votes.majority(), Y)
+    for module in (fit, reading):
+        monkeypatch.setattr(module, "guessed_rows", lambda votes, *_: np.zeros(len(votes)))
+    assert n_wrong(found.consensus, Y) < 0.97 * n_wrong(analyze_votes(votes).consensus, Y)
+
+
+def test_lone_votes_from_batches_with_more_tags_do_not_raise_the_frequency(monkeypatch):
+    who = np.arange(3000) % 60
+    Y = np.random.default_rng(0).random((3000, 2)) < np.where(who < 15, 0.5, 0.05)[:, None]
+    votes = Votes(np.arange(3000), who, Y)
+    rise = analyze_votes(votes).targets.mean() - Y.mean()
+    monkeypatch.setattr(fit, "RISE_PULL", 0)
+    assert rise < 0.5 * (analyze_votes(votes).targets.mean() - Y.mean())
+
+
+@pytest.mark.parametrize("votes_per_row", [1, 2])
+def test_the_range_holds_for_a_tag_that_is_missed_more_often_than_given(votes_per_row, monkeypatch):
+    X, Y, votes = make_votes(3000, 2, votes_per_row=votes_per_row, hard_share=0, random_state=0)
+    votes = with_answers(votes, Y[votes.rows] * (np.random.default_rng(0).random(votes.Y.shape) > 0.7))
+    X = X if votes_per_row == 1 else None  # one witness or the other
+    real, tags = real_rates(votes, Y, np.arange(2)), analyze_votes(votes, X).tags
+    assert holds(tags, real).all()
+    assert (tags["error_rate_upper"] < 2.2 * real[0]).all()
+    monkeypatch.setattr(witnesses, "MOST_MISSED", 0)
+    assert not holds(analyze_votes(votes, X).tags, real)[0].all()
+
+
+def test_targets_lie_between_the_posterior_and_the_majority_until_rows_are_verified(crowd):
+    X, Y, votes, found = crowd
+    overruled = found.consensus.values != votes.majority().values
+    assert abs(found.targets - votes.majority().values).max() <= 0.5
+    assert abs(found.targets - votes.majority().values)[overruled].min() >= 0.25
+    checked = analyze_votes(votes, X, verified=verify(Y, np.arange(400)))
+    assert np.array_equal(checked.targets[:400], Y[:400])
+    assert abs(checked.targets - checked.posterior).max() < 0.12
+
+
 def test_pairs_of_votes_without_features_do_not_drift_to_anyone_said_so(data_dir, monkeypatch):
     real = crowds.draw(data_dir, "medical-relations", 0, 2)  # workers got batches with different frequencies
     votes = Votes(real.rows, real.annotators, real.votes)
     majority = n_wrong(votes.majority(), real.reference)
     assert n_wrong(analyze_votes(votes).consensus, real.reference) < 1.02 * majority
-    monkeypatch.setattr(fit, "PAIR_PULL", 0)
+    monkeypatch.setattr(fit, "RISE_PULL", 0)
     assert n_wrong(analyze_votes(votes).consensus, real.reference) > 1.5 * majority
 
 

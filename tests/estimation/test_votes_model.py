@@ -22,8 +22,10 @@ def small():
     kept = rng.random(len(votes.rows)) < 0.6
     given = np.where(rng.random(votes.Y.shape) < 0.1, np.nan, votes.Y.values)
     votes = Votes(votes.rows[kept], votes.annotators[kept], given[kept], 30)
-    data = list(split_by_tag(votes, X, as_labels(np.where(rng.random(Y.shape) < 0.15, Y, np.nan))))
+    verified = as_labels(np.where(rng.random(Y.shape) < 0.15, Y, np.nan))
+    data = list(split_by_tag(votes, X, verified, np.float64))
     objective = Objective(data)
+    objective.weights = rng.random(30)
     return votes, data, objective, rng.normal(size=objective.size) / 2
 
 
@@ -44,7 +46,7 @@ def test_the_posterior_and_the_likelihood_follow_the_formulas(small):
     parameters = objective.parameters(point).of_tag(0)
     model = TagModel(data[0], parameters)
     rows = np.array([joint(votes, data[0], parameters, row) for row in range(len(votes))])
-    assert model.log_likelihood == pytest.approx(np.log(rows.sum(axis=1)).sum())
+    assert model.row_log_likelihoods == pytest.approx(np.log(rows.sum(axis=1)), abs=1e-9)
     assert model.proba == pytest.approx(rows[:, LEVELS > 0].sum(axis=1) / rows.sum(axis=1))
     assert TagModel(data[0], parameters, model.by_vote).proba == pytest.approx(model.proba)
 
@@ -59,6 +61,14 @@ def test_the_gradient_matches_finite_differences(small):
     steps = 1e-5 * np.eye(objective.size)
     numeric = [(objective(point + step)[0] - objective(point - step)[0]) / 2e-5 for step in steps]
     assert objective(point)[1] == pytest.approx(numeric, abs=1e-5)
+
+
+def test_single_precision_gives_the_same_gradient_where_the_features_are_sure():
+    X, _, votes = make_votes(300, 2, n_annotators=4, random_state=0)
+    single, double = (Objective(list(split_by_tag(votes, 8 * X, None, dtype))) for dtype in ("f4", "f8"))
+    point = np.random.default_rng(0).normal(size=single.size)
+    assert single(point)[0] == pytest.approx(double(point)[0], rel=1e-6)
+    assert single(point)[1] == pytest.approx(double(point)[1], abs=1e-3)
 
 
 def test_alpha_matches_its_definition_and_nltk():

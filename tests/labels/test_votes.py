@@ -14,6 +14,11 @@ def entries(votes):
     return sorted(zip(votes.rows.tolist(), votes.annotators.tolist(), votes.Y.values.tolist(), strict=True))
 
 
+def test_a_tag_is_a_candidate_if_any_vote_gives_it():
+    votes = Votes([0, 0, 0], ["a", "b", "c"], [[1, 0, NAN], [0, 0, NAN], [0, NAN, NAN]], 2)
+    np.testing.assert_array_equal(votes.candidates().to_array(), [[1, 0, NAN], [NAN] * 3])
+
+
 def test_the_majority_is_off_at_a_tie_and_unknown_without_an_answer():
     Y = [[1, 1, NAN], [1, 0, NAN], [0, NAN, NAN], [NAN, 1, 0]]
     votes = Votes([2, 2, 2, 0], list("abca"), Y, n_rows=4)

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from noisyml._state import Storable
 from noisyml._types import TagGroups
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
-from noisyml.estimation.annotators.calibration import calibrate, untempered
+from noisyml.estimation.annotators.calibration import calibrate, training_targets
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters
 from noisyml.estimation.annotators.groups import settle_groups
 from noisyml.estimation.annotators.model import Floats, split_by_tag
 from noisyml.estimation.annotators.rates import annotator_rates, measured_rates, tag_rates
 from noisyml.estimation.annotators.reading import Reading
 from noisyml.estimation.annotators.screening import gives_one_answer, is_no_better_than_chance
+from noisyml.estimation.annotators.witnesses import most_errors
 from noisyml.labels import Labels, resolve_groups
 from noisyml.labels.names import plain
 from noisyml.labels.votes import Votes
@@ -52,7 +53,9 @@ class VoteAnalysis(Storable):
     vote_gain : ndarray of shape (n_rows,)
         By how much one more vote is expected to lower the row's squared error, summed over its tags.
     weights : ndarray of shape (n_rows, n_tags)
-        What each of :attr:`targets` counts for in training: 0 where there is no vote and no verified value.
+        What each of ``targets`` counts for in training: 0 where there is no vote and no verified value.
+    targets : ndarray of shape (n_rows, n_tags)
+        The soft labels to train a classifier of the true tags on: the posterior, hedged toward the majority.
     """
 
     posterior: NDArray[np.float32]
@@ -62,6 +65,7 @@ class VoteAnalysis(Storable):
     confused_pairs: pd.DataFrame
     vote_gain: NDArray[np.float32]
     weights: NDArray[np.float32]
+    targets: NDArray[np.float32]
 
     def __post_init__(self) -> None:
         # A file holds a table as one array. Names stay objects, so that 7 does not come back as 7.0.
@@ -69,11 +73,6 @@ class VoteAnalysis(Storable):
             table = getattr(self, field)
             names = {name: table[name].astype(object) for name in _NAME_COLUMNS if name in table}
             vars(self)[field] = table.infer_objects().assign(**names)
-
-    @property
-    def targets(self) -> NDArray[np.float32]:
-        """Rows × tags: the soft labels to train a classifier of the true tags on, with :attr:`weights`."""
-        return untempered(self.posterior)
 
     @property
     def flagged(self) -> pd.DataFrame:
@@ -160,7 +159,7 @@ def analyze_votes(
     groups = resolve_groups(tag_groups, votes.tags, complete=False)
     by_row = votes[:]  # puts the votes in the order of their rows
     data = list(split_by_tag(by_row, z, verified))
-    reading = Reading(by_row, data, fit_parameters(data, max_steps))
+    reading = Reading(by_row, data, fit_parameters(by_row, data, max_steps))
 
     ones, answers = by_row.counts()
     leans = np.divide(2 * ones - answers, answers.clip(1), dtype=np.float32)
@@ -179,6 +178,8 @@ def analyze_votes(
         np.copyto(posterior, verified.values, where=verified.known)
         is_told |= verified.known
     decisions = settle_groups(posterior, groups, votes, verified)
+    targets = training_targets(posterior, leans, verified)
+    settle_groups(targets, groups, votes, verified)
     known = is_told | (is_told.any(axis=0) & (z is not None))
     consensus = Labels((decisions & known).view(np.uint8), known, votes.tags, votes.index)
 
@@ -193,7 +194,8 @@ def analyze_votes(
     position = {name: at for at, name in enumerate(by_row.annotator_ids)}
     annotators = annotators.take([position[name] for name in votes.annotator_ids]).reset_index(drop=True)
 
-    tags = tag_rates(by_tag, answers, level)
+    witnessed = [most_errors(ones[:, at], answers[:, at], tag.logits, level) for at, tag in enumerate(data)]
+    tags = tag_rates(by_tag, answers, np.transpose(witnessed), level)
     for tag, rates in measured.items():
         tags.iloc[tag] = rates
     tags = tags.assign(
@@ -204,7 +206,7 @@ def analyze_votes(
     tags.insert(1, "n_votes", answers.sum(axis=0))
     pairs = confused_pairs(votes, consensus)
     return VoteAnalysis(
-        posterior, consensus, annotators, tags, pairs, reading.vote_gain, is_told.astype(np.float32)
+        posterior, consensus, annotators, tags, pairs, reading.vote_gain, is_told.astype(np.float32), targets
     )
 
 

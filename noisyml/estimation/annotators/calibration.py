@@ -19,6 +19,8 @@ TEMPER = 0.8
 # lean (−1 to 1), the model's logit, and the features' centred logit.
 COMMON_SPREADS = np.array([0.5, 0.5, 0.2, 0.2])
 TAG_SPREADS = np.array([0.5, 0.3, 0.05, 0.05])
+HEDGE = 0.5  # the majority's share in a training target, where there is a majority
+HEDGE_CELLS = 50  # this many verified cells of a tag halve that share, since they test the model
 
 
 def calibrate(
@@ -39,9 +41,20 @@ def calibrate(
     return expit(calibrated, out=calibrated)
 
 
-def untempered(posterior: NDArray[np.float32]) -> NDArray[np.float32]:
-    """The posterior with its logits stretched back. A classifier's penalty shrinks them enough."""
-    return expit(logit(posterior) / TEMPER)
+def training_targets(
+    posterior: NDArray[np.float32], leans: NDArray[np.float32], verified: Labels | None
+) -> NDArray[np.float32]:
+    """The posterior, hedged toward the majority. The arrays are rows × tags.
+
+    The logits are stretched back first, as a classifier's penalty shrinks them enough. Against the majority,
+    the model also moves each tag's threshold, and votes hardly show whether that is right. Half the move
+    keeps three quarters of the gain where it is, and a quarter of the loss where it is not.
+    """
+    targets, hedge = expit(logit(posterior) / TEMPER), np.float32(HEDGE) * (leans != 0)
+    if verified is not None:
+        hedge *= ~verified.known * HEDGE_CELLS / (HEDGE_CELLS + verified.known.sum(axis=0))
+    targets += hedge * ((leans > 0) - targets)
+    return targets
 
 
 def _fit(

@@ -2,13 +2,15 @@
 
 Each parameter is a sum of effects with normal priors: one for all, the tag's, the annotator's, and the
 annotator's on that tag. So an annotator with few votes stays near the others. L-BFGS minimises one fixed
-objective to its end; the number of steps tunes nothing.
+objective to its end; the number of steps tunes nothing. Rows on which everyone guessed would pass for close
+calls, so if there are any, a second fit weighs them down.
 
 A row with a lone vote cannot show a disagreement. On such rows, only the shape of the calibration curve
 tells errors from weak features, and no classifier has that shape right. Three guards therefore grow with the
 number of lone votes: a ceiling on closeness, a cost for each slip, and a pull of the tag's frequency toward
-the votes'. Two votes show a disagreement but not who erred, and the tag can drift to "anyone said so". Unless
-the features settle it, they hold the frequency from rising above the votes'.
+the votes'. Two votes show a disagreement but not who erred. With one or two, an annotator who merely got
+rows with fewer tags passes for one who misses them, and the tag drifts to "anyone said so". Unless the
+features settle it, such rows hold the frequency from rising above the votes'.
 
 The constants were chosen by the wrong cells of the consensus, on real votes and on generated ones, clean ones
 included. ``docs/results/annotators.md`` says which.
@@ -21,10 +23,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, rel_entr
 
+from noisyml.estimation.annotators.guessed_rows import guessed_rows
 from noisyml.estimation.annotators.model import TINY, Floats, Parameters, TagData, TagModel
+from noisyml.labels.votes import Votes
 
-MAX_STEPS = 300  # fits usually end after 50 to 100
+MAX_STEPS = 300  # fits usually end after 30 to 100
 TOLERANCE = 1e-6  # the fit ends when a step gains less than this share of the objective
+NOTABLY_GUESSED = 0.02  # a smaller share of guessed rows is not worth a second fit
 
 # The centres of the priors.
 FALSE_SLIPS = -2.5  # added to the logit of the tag's share of the votes
@@ -47,18 +52,26 @@ CLOSENESS_CEILINGS = (0.37, 1.5)  # where every vote is a lone one, and where no
 SLIP_COST = 0.005  # in log-likelihood, for each slip expected among lone votes
 FREQUENCY_PULL = 0.05  # a lone vote bears on the tag's frequency as this share of a verified row would
 FEWEST_PULLING_ROWS = 5.0  # and this many rows' worth always does
-PAIR_PULL = 0.5  # a pair of votes bears this much on a frequency above the votes'
-WITNESS_CORRELATION = 0.4  # features that follow the votes this closely serve as a third vote
+RISE_PULL = 0.5  # a row with one or two votes bears this much on a frequency above the votes'
+WITNESS_CORRELATION = 0.4  # features that follow the votes this closely are a full witness
 
 CURVATURE = 0.01  # about what one answer adds to a second derivative; it only scales the steps
 
 
-def fit_parameters(tags: Sequence[TagData], max_steps: int = MAX_STEPS) -> Parameters:
+def fit_parameters(votes: Votes, tags: Sequence[TagData], max_steps: int = MAX_STEPS) -> Parameters:
     """The parameters, annotators × tags or 1 × tags, with the highest posterior density."""
     objective = Objective(tags)
-    options = {"maxiter": max_steps, "ftol": TOLERANCE}
-    found = minimize(objective, np.zeros(objective.size), jac=True, method="L-BFGS-B", options=options)
-    return objective.parameters(found.x)
+
+    def solve(start: Floats) -> Floats:
+        options = {"maxiter": max_steps, "ftol": TOLERANCE}
+        return np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
+
+    point = solve(np.zeros(objective.size))
+    guessed = guessed_rows(votes, tags, objective.parameters(point))
+    if guessed.mean() > NOTABLY_GUESSED:
+        objective.weights -= guessed
+        point = solve(point)
+    return objective.parameters(point)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +97,15 @@ class Effect:
 
 
 class Objective:
-    """The negative log posterior density, with the guards, and its gradient."""
+    """The negative log posterior density, with the guards, and its gradient. ``weights`` are the rows'."""
 
     def __init__(self, tags: Sequence[TagData]) -> None:
-        self.tags = tags
+        self.tags, self.weights = tags, np.ones_like(tags[0].logits)
         answers = np.column_stack([tag.counts.sum(axis=0) for tag in tags])
         self.lone_votes = np.column_stack(
             [tag.per_annotator(1.0 * ((tag.n_answers == 1) & (tag.verified < 0))).sum(axis=0) for tag in tags]
         )
-        self.pairs = list(map(_unwitnessed_pairs, tags))
+        self.unwitnessed = list(map(_unwitnessed_rows, tags))
         n_cells = sum(np.count_nonzero(tag.n_answers) for tag in tags)
         with_company = 1 - self.lone_votes.sum() / n_cells
         self.ceiling = np.interp(with_company, [0, 1], CLOSENESS_CEILINGS)
@@ -134,7 +147,8 @@ class Objective:
         """A tag's log-likelihood less the guards' costs, and the gradient of that."""
         data, lone_votes = self.tags[tag], self.lone_votes[:, tag]
         model = TagModel(data, parameters)
-        value, gradient = model.log_likelihood, model.gradient()
+        value = float(np.sum(self.weights * model.row_log_likelihoods, dtype=np.float64))
+        gradient = model.gradient(self.weights)
 
         for name, share in (("false_slips", 1 - data.share), ("missed_slips", data.share)):
             rates = expit(getattr(parameters, name))
@@ -142,26 +156,27 @@ class Objective:
             value -= costs.sum()
             getattr(gradient, name)[:] -= costs * (1 - rates)
 
-        weights = data.n_answers / max(data.counts.sum(), 1)
-        frequency = np.clip(weights @ model.prior_proba, TINY, 1 - TINY)
+        by_row = model.prior_proba * data.n_answers / max(data.counts.sum(), 1)
+        frequency = np.clip(by_row.sum(), TINY, 1 - TINY)
         pull = FEWEST_PULLING_ROWS + FREQUENCY_PULL * lone_votes.sum()
-        pull += PAIR_PULL * self.pairs[tag] * (frequency > data.share)
+        pull += RISE_PULL * self.unwitnessed[tag] * (frequency > data.share)
         value -= pull * (rel_entr(data.share, frequency) + rel_entr(1 - data.share, 1 - frequency))
-        by_row = weights * model.prior_proba * (1 - model.prior_proba)
-        by_row *= pull * (data.share - frequency) / (frequency * (1 - frequency))
+        by_row *= (1 - model.prior_proba) * float(
+            pull * (data.share - frequency) / frequency / (1 - frequency)
+        )
         gradient.intercept[:] += by_row.sum()
         gradient.slope[:] += by_row @ data.logits
         return value, gradient
 
 
-def _unwitnessed_pairs(tag: TagData) -> float:
-    """The number of unverified rows with two answers, less as far as the features serve as a third."""
+def _unwitnessed_rows(tag: TagData) -> float:
+    """The number of unverified rows with one or two answers, less as far as the features are a witness."""
     answered = tag.n_answers > 0
     ones = tag.answers @ np.repeat([0, 1, 0], tag.counts.shape[1])
     shares, logits = ones[answered] / tag.n_answers[answered], tag.logits[answered]
     varies = answered.any() and np.ptp(shares) > 0 and np.ptp(logits) > 0
     strength = np.corrcoef(shares, logits)[0, 1] / WITNESS_CORRELATION if varies else 0
-    return float(np.clip(1 - strength, 0, 1) * np.sum((tag.n_answers == 2) & (tag.verified < 0)))
+    return float(np.clip(1 - strength, 0, 1) * np.sum(answered & (tag.n_answers <= 2) & (tag.verified < 0)))
 
 
 def _effects(answers: Floats) -> list[Effect]:

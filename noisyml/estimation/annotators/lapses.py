@@ -37,12 +37,12 @@ class _Rates:
 
     def attentive(self, overall: Floats, if_blank: Floats, if_careless: Floats) -> Floats:
         """An answer's probability in an attentive vote, from that in any vote. The last axis is the votes."""
-        rest = overall - self.blank * if_blank - self.careless * if_careless
-        return np.clip(
-            rest / (1 - self.blank - self.careless),
-            LEAST_ATTENTIVE * overall,
-            1 - LEAST_ATTENTIVE * (1 - overall),
-        )
+        rest = overall - (self.blank * if_blank + self.careless * if_careless).astype(overall.dtype)
+        rest /= (1 - self.blank - self.careless).astype(overall.dtype)
+        limit = LEAST_ATTENTIVE * overall
+        np.maximum(rest, limit, out=rest)
+        limit += 1 - LEAST_ATTENTIVE
+        return np.minimum(rest, limit, out=rest)
 
 
 class Lapses:
@@ -64,14 +64,16 @@ class Lapses:
     def answer_probability(self, tag: int, overall: Floats) -> Floats:
         """P(each vote's answer | level, its other answers), from ``overall``, which ignores those.
 
-        Both are votes × levels.
+        Both are levels × votes.
         """
         by_state = self._by_state(self._rates, tag, slice(None))
         log_weights = self._log_weights - np.log(by_state)
         weights = np.exp(log_weights - log_weights.max(axis=0))
         weights /= weights.sum(axis=0)
-        attentive = self._rates.attentive(overall.T, *by_state[1:])
-        return (weights[0] * attentive + (weights[1:] * by_state[1:]).sum(axis=0)).T
+        answer = self._rates.attentive(overall, *by_state[1:])
+        answer *= weights[0].astype(answer.dtype)
+        answer += (weights[1:] * by_state[1:]).sum(axis=0).astype(answer.dtype)
+        return answer
 
     def _fit(self) -> Floats:
         """The proportions of blank and of careless votes, and how near a guess is to a coin."""

@@ -12,12 +12,12 @@ As closeness goes to 0 only the two clear levels are left, and this is Dawid and
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 from scipy.special import expit
 
@@ -34,6 +34,7 @@ FIRST_TRUE = 3  # the lowest level at which the tag is true
 TRUTH_EDGE = FIRST_TRUE - 1
 SKIPPED = 2  # an answer, after 0 and 1
 MAX_LOGIT = 12.0  # features are never surer than this; it keeps probabilities of 0 and 1 finite
+MAX_PRIOR_LOGIT = 60.0  # only keeps the solver's trial steps finite in float32
 TINY = 1e-12  # the least probability of an answer or a level
 
 
@@ -61,7 +62,7 @@ class TagData:
 
     answers: sparse.csr_array
     rows: NDArray[np.intp]  # per vote
-    logits: NDArray[np.floating]
+    logits: Floats
     verified: NDArray[np.int8]
     n_answers: NDArray[np.int32]  # per row
 
@@ -75,26 +76,37 @@ class TagData:
         """The share of the answers that give the tag, kept off 0 and 1."""
         return (self.counts[1].sum() + 0.5) / (self.counts.sum() + 1)
 
-    def per_annotator(self, values: NDArray[np.floating]) -> Floats:
+    @cached_property
+    def verified_rows(self) -> list[NDArray[np.intp]]:
+        """The rows that were verified as 0, and as 1."""
+        return [np.flatnonzero(self.verified == value) for value in (0, 1)]
+
+    def without_verified(self) -> "TagData":
+        return replace(self, verified=np.full_like(self.verified, -1))
+
+    def per_annotator(self, values: Floats) -> Floats:
         """Sum the rows' values over each annotator's answers of 0 and of 1: 2 × annotators × ..."""
         return (self.answers.T @ values).reshape(SKIPPED + 1, -1, *values.shape[1:])[:SKIPPED]
 
 
 def split_by_tag(
-    votes: Votes, logits: NDArray[np.floating] | None, verified: Labels | None
+    votes: Votes, logits: Floats | None, verified: Labels | None, dtype: DTypeLike = np.float32
 ) -> Iterator[TagData]:
-    """Each tag's data. The votes must be in the order of their rows; the tags share what arrays they can."""
+    """Each tag's data. The votes must be in the order of their rows; the tags share what arrays they can.
+
+    The model works on rows and votes in ``dtype``. Its time goes into moving those arrays through memory.
+    """
     n_annotators, n_answers = len(votes.annotator_ids), votes.counts()[1]
     starts = np.searchsorted(votes.rows, np.arange(len(votes) + 1)).astype(np.int32)
-    ones = np.ones(len(votes.rows))
-    no_logits, unchecked = np.zeros(len(votes)), np.full(len(votes), -1, np.int8)
+    ones = np.ones(len(votes.rows), dtype)
+    no_logits, unchecked = np.zeros(len(votes), dtype), np.full(len(votes), -1, np.int8)
     for tag in range(len(votes.tags)):
         answer = np.where(votes.Y.known[:, tag], votes.Y.values[:, tag], SKIPPED).astype(np.int32)
         columns = answer * n_annotators + votes.annotator_codes.astype(np.int32)
         answers = sparse.csr_array((ones, columns, starts), (len(votes), (SKIPPED + 1) * n_annotators))
         z, checked = no_logits, unchecked
         if logits is not None:
-            z = logits[:, tag].clip(-MAX_LOGIT, MAX_LOGIT)
+            z = logits[:, tag].clip(-MAX_LOGIT, MAX_LOGIT).astype(dtype)
             z -= z.mean(dtype=np.float64)
         if verified is not None:
             checked = np.where(verified.known[:, tag], verified.values[:, tag].astype(np.int8), unchecked)
@@ -109,9 +121,9 @@ class TagModel:
     says_yes : annotators × levels, P(vote = 1 | level).
     prior_logits : rows, the logit of P(true = 1 | features).
     posterior : P(level | features, votes, verified value).
-    log_likelihood : of the votes and the verified values, given the features.
+    row_log_likelihoods : rows, of the votes and the verified value, given the features.
 
-    ``by_vote``, votes × levels, replaces each answer's probability at each level.
+    ``by_vote``, levels × votes, replaces each answer's probability at each level.
     """
 
     def __init__(self, data: TagData, parameters: Parameters, by_vote: Floats | None = None) -> None:
@@ -121,32 +133,40 @@ class TagModel:
         self._sees = expit(LEVELS + parameters.bias[:, None])
         says_yes = self._false_slips * (1 - self._sees) + (1 - self._missed_slips) * self._sees
         self.says_yes = says_yes.clip(TINY, 1 - TINY)
-        self._answer_probability = np.vstack([1 - self.says_yes, self.says_yes, np.ones_like(says_yes)])
+        dtype = data.logits.dtype
+        self._answer_probability = np.vstack(
+            [1 - self.says_yes, self.says_yes, np.ones_like(says_yes)], dtype=dtype
+        )
 
         self._by_vote = by_vote
         if by_vote is None:
             log_likelihood = (data.answers @ np.log(self._answer_probability)).T.copy()
         else:
             log_likelihood = np.array(
-                [np.bincount(data.rows, part, len(data.logits)) for part in np.log(by_vote.T)]
+                [np.bincount(data.rows, part, len(data.logits)) for part in np.log(by_vote)], dtype
             )
-        log_likelihood[:FIRST_TRUE, data.verified == 1] = -np.inf
-        log_likelihood[FIRST_TRUE:, data.verified == 0] = -np.inf
+        log_likelihood[FIRST_TRUE:, data.verified_rows[0]] = -np.inf
+        log_likelihood[:FIRST_TRUE, data.verified_rows[1]] = -np.inf
         largest = log_likelihood.max(axis=0)
-        likelihood = np.exp(log_likelihood - largest, out=log_likelihood)
+        log_likelihood -= largest
+        likelihood = np.exp(log_likelihood, out=log_likelihood)
 
-        self.prior_logits = parameters.intercept + parameters.slope * data.logits
-        odds_against = np.exp(-self.prior_logits.clip(-10 * MAX_LOGIT, 10 * MAX_LOGIT))
-        self._above = 1 / (1 + np.outer(np.exp(parameters.closeness * EDGES), odds_against))
-        prior = np.full_like(likelihood, TINY)
-        prior[0] += 1
-        prior[1:] += self._above
-        prior[:-1] -= self._above
+        self.prior_logits = parameters.intercept.item() + parameters.slope.item() * data.logits
+        odds_against = np.exp(-self.prior_logits.clip(-MAX_PRIOR_LOGIT, MAX_PRIOR_LOGIT))
+        self._below = np.outer(np.exp(parameters.closeness * EDGES).astype(dtype), odds_against)
+        self._above = 1 / (1 + self._below)
+        self._below *= self._above
+        # σ(u) − σ(v) = σ(u) σ(−v) (1 − exp(v − u)), which loses no digits where both are near 1.
+        prior = np.empty_like(likelihood)
+        prior[0], prior[-1] = self._below[0], self._above[-1]
+        np.multiply(self._above[:-1], self._below[1:], out=prior[1:-1])
+        prior[1:-1] *= -np.expm1(-parameters.closeness * np.diff(EDGES)).astype(dtype)[:, None]
+        prior += TINY
 
         total = np.einsum("lr,lr->r", prior, likelihood)
         self._likelihood_ratio = np.divide(likelihood, total, out=likelihood)
         self.posterior = np.multiply(prior, likelihood, out=prior)
-        self.log_likelihood = float(np.log(total).sum() + largest.sum())
+        self.row_log_likelihoods = np.log(total) + largest
 
     @property
     def prior_proba(self) -> Floats:
@@ -158,26 +178,30 @@ class TagModel:
         """P(true = 1 | everything), per row."""
         return _true_share(self.posterior)
 
-    def gradient(self) -> Parameters:
-        """The derivative of ``log_likelihood`` in each parameter."""
+    def gradient(self, weights: Floats) -> Parameters:
+        """The derivative in each parameter of ``row_log_likelihoods``, summed with these weights."""
         a, b, sees = self._false_slips, self._missed_slips, self._sees
-        noes, yeses = self.data.per_annotator(self.posterior.T)
+        noes, yeses = self.data.per_annotator(np.multiply(self.posterior.T, weights[:, None], order="C"))
         by_yes = yeses / self.says_yes - noes / (1 - self.says_yes)
-        by_edge = np.diff(self._likelihood_ratio, axis=0) * self._above * (1 - self._above)
-        by_row = by_edge.sum(axis=0)
+        by_edge = np.diff(self._likelihood_ratio, axis=0)
+        by_edge *= self._above
+        by_edge *= self._below
+        by_row = by_edge.sum(axis=0) * weights
         return Parameters(
             false_slips=(by_yes * (1 - sees) * a * (1 - a)).sum(axis=1),
             missed_slips=-(by_yes * sees * b * (1 - b)).sum(axis=1),
             bias=(by_yes * (1 - a - b) * sees * (1 - sees)).sum(axis=1),
-            intercept=np.array([by_row.sum()]),
-            slope=np.array([by_row @ self.data.logits]),
-            closeness=np.array([-EDGES @ by_edge.sum(axis=1)]),
+            intercept=np.array([by_row.sum()], np.float64),
+            slope=np.array([by_row @ self.data.logits], np.float64),
+            closeness=np.array([-EDGES @ (by_edge @ weights)]),
         )
 
     @cached_property
     def by_vote(self) -> Floats:
-        """The probability of each vote's answer at each level, or 1 if it skips the tag: votes × levels."""
-        return self._answer_probability[self.data.answers.indices] if self._by_vote is None else self._by_vote
+        """The probability of each vote's answer at each level, or 1 if it skips the tag: levels × votes."""
+        if self._by_vote is not None:
+            return self._by_vote
+        return self._answer_probability.T.take(self.data.answers.indices, axis=1)
 
     def answer_without_own_vote(self) -> Floats:
         """For each vote, P(its answer | everything but that vote)."""
@@ -188,7 +212,7 @@ class TagModel:
         return _true_share(self._without_own_vote())
 
     def _without_own_vote(self) -> Floats:
-        return self.posterior[:, self.data.rows] / self.by_vote.T
+        return self.posterior.take(self.data.rows, axis=1) / self.by_vote
 
     def gain_from_a_vote(self) -> Floats:
         """By how much a typical annotator's vote is expected to lower p(1 − p), per row."""

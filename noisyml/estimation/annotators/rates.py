@@ -8,7 +8,8 @@ prove the model right, so a range spans two readings that lean on it less, each 
 - High: each disagreement with a judge who has not seen the vote is taken as the vote's error. That bounds
   the errors, shared ones too, wherever the true value is the likelier answer for a row. An annotator's judge
   is the consensus of the other votes and the features. A tag's is one other vote, which errs more and so
-  leaves more room. A lone vote has only the features.
+  leaves more room. A lone vote has only the features. A tag's range also reaches as far as
+  ``witnesses.py`` allows.
 
 An error that nearly everyone makes on a row shows in no disagreement. Only verified rows reveal it. Where
 they are a sample with known probabilities, a tag's rates are measured on them, and need no model to hold.
@@ -89,16 +90,21 @@ def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) 
         [_shrink(*counts) for counts in zip(errors / dependence, cells / dependence, strict=True)]
     )
     most = np.maximum(tally.disagreements, errors[0] + tally.doubt)
-    return _table(tally, shrunk, (most, most - tally.misses, most - tally.false_positives), dependence, level)
+    by_kind = np.array([most, most - tally.misses, most - tally.false_positives])
+    return _table(tally, shrunk, by_kind, dependence, level)
 
 
-def tag_rates(tally: Tally, answers: NDArray[np.int32], level: float) -> pd.DataFrame:
-    """Each tag's rates for one vote, and their bounds. ``answers`` counts each cell's answers."""
+def tag_rates(tally: Tally, answers: Counts, witnessed: Floats, level: float) -> pd.DataFrame:
+    """Each tag's rates for one vote, and their bounds.
+
+    ``answers`` counts each cell's answers. ``witnessed``, 3 × tags, is what ``witnesses.most_errors`` allows.
+    """
     n_rows, lone_share = np.count_nonzero(answers, axis=0), (answers == 1).sum(axis=0) / tally.answers.clip(1)
     errors, cells = tally.fractions(tally.false_positives, tally.misses)
     most = np.maximum(tally.disagreements, errors[0] + tally.doubt * lone_share)
     rates = np.where(tally.answers > 0, errors / (cells + TINY), np.nan)
-    return _table(tally, rates, (most, most, most), (tally.answers / n_rows.clip(1)).clip(1), level)
+    dependence = (tally.answers / n_rows.clip(1)).clip(1)
+    return _table(tally, rates, np.maximum(most, witnessed), dependence, level)
 
 
 def measured_rates(
@@ -149,9 +155,7 @@ def _shrink(errors: Floats, cells: Floats) -> Floats:
     return (errors + strength * mean) / (cells + strength)
 
 
-def _table(
-    tally: Tally, rates: Floats, most: tuple[Floats, Floats, Floats], dependence: Floats, level: float
-) -> pd.DataFrame:
+def _table(tally: Tally, rates: Floats, most: Floats, dependence: Floats, level: float) -> pd.DataFrame:
     """The rates with their bounds.
 
     ``most`` is how many errors, false positives and misses the high reading allows.
