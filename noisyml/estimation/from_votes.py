@@ -1,6 +1,9 @@
 """An estimate from several annotators' votes. Its rates are those of a single vote."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 
 from noisyml.cpe.objectives import Logistic
 from noisyml.estimation.annotators import analyze_votes, feature_targets
@@ -9,6 +12,7 @@ from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import Options
 from noisyml.estimation.rate import Rate
 from noisyml.estimation.table import FLIP_CELLS, build_noise, invertible
+from noisyml.labels import Labels
 from noisyml.labels.plan import sampling_weights
 from noisyml.labels.votes import Votes
 from noisyml.noise import Block
@@ -18,9 +22,8 @@ def estimate_from_votes(votes: Votes, observations: Observations, options: Optio
     """``estimate_from``, where ``observations.labels`` are the majority of ``votes``."""
     options.check_for_votes()
     labels, verified, logits = observations.labels, observations.verified, None
-    if observations.weights is not None and not (kept := observations.weights[votes.rows] > 0).all():
-        answers = votes.Y.take(kept)
-        votes = Votes(votes.rows[kept], votes.annotators[kept], answers, len(votes), index=votes.index)
+    if observations.weights is not None and not (counted := observations.weights > 0).all():
+        votes, verified = _only_on(counted, votes, verified)
     if observations.supplied is not None:
         logits = observations.logits
     elif observations.data is not None:
@@ -70,3 +73,13 @@ def estimate_from_votes(votes: Votes, observations: Observations, options: Optio
         learned=found.posterior,
         votes=found,
     )
+
+
+def _only_on(rows: NDArray[np.bool_], votes: Votes, verified: Labels | None) -> tuple[Votes, Labels | None]:
+    """The votes and the verified cells of these rows. The other rows keep their places, and are empty."""
+    kept = rows[votes.rows]
+    votes = Votes(votes.rows[kept], votes.annotators[kept], votes.Y.take(kept), len(votes), index=votes.index)
+    if verified is not None:
+        known = verified.known & rows[:, None]
+        verified = replace(verified, values=verified.values * known, known=known)
+    return votes, verified

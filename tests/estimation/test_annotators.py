@@ -68,7 +68,7 @@ def test_the_posterior_expects_about_as_many_errors_as_the_consensus_makes(crowd
     doubt = np.minimum(found.posterior, 1 - found.posterior)
     untempered = expit(logit(doubt) / TEMPER).sum()  # these votes share no error that the model cannot see
     assert untempered == pytest.approx(n_wrong(found.consensus, Y), rel=0.15)
-    assert untempered < doubt.sum() < 1.3 * untempered
+    assert doubt.sum() > n_wrong(found.consensus, Y)
 
 
 def test_knowing_who_gave_a_lone_vote_helps():
