@@ -42,7 +42,8 @@ class SavedModel:
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
         metadata = read_metadata(path)
-        counts_in_percent = "reading" in metadata and not metadata.get("percent_as_share")
+        is_older = featurizer is not None and "profiles_" not in vars(featurizer)
+        counts_in_percent = is_older or ("reading" in metadata and not metadata.get("percent_as_share"))
         return cls(
             learner,
             featurizer,

@@ -1,6 +1,5 @@
 """From raw columns of text, pictures, categories and numbers to a matrix of features."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Self
@@ -14,24 +13,23 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from noisyml._types import PathLike
+from noisyml.features.categories import fit_categories, one_hot
 from noisyml.features.changes import Profile
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.embedding import EmbeddingMixin
-from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels, as_texts, find_kind
+from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
 from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
-from noisyml.features.profiles import describe_changes, profile_table
-from noisyml.features.tables import PlainTable, TableLike, as_table, with_times_and_vectors
+from noisyml.features.profiles import describe_changes, describe_rereadings, profile_table, warn_of_changes
+from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
 from noisyml.features.text import fit_vocabulary, tfidf
-from noisyml.labels.names import find_names, name_some, quote
-from noisyml.readers.columns import Names, select_columns
-from noisyml.readers.files import note, option
+from noisyml.labels.names import find_names, name_some
+from noisyml.readers.columns import Names
+from noisyml.readers.files import option
 
 TEXT_FEATURES = 24_000  # the most TF-IDF features, shared equally by the text columns
 CATEGORY_FEATURES = 6_000  # the most 0/1 features, shared equally by the category columns
 DENSE_LEVELS = 256  # with more 0/1 features of categories than this, and than of other columns, X is sparse
-_LEFT_OUT = {"constant": "the same value in every row", "id": "row ids, by the look of it"}
-_NAMED_CHANGES = 5  # the most columns whose change gets a warning of its own
 
 
 class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
@@ -122,18 +120,24 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.n_features_in_ = table.shape[1]
         self.passes_through_ = sparse.issparse(table)
         self.columns_ = [] if self.passes_through_ else list(table.columns)
-        declared = self._declared_kinds()
+        declared = declared_kinds(self.columns_, self.named_, self.text, self.image)
+        if self.image_encoder is not None and self.image is None:
+            raise ValueError(f"{option('image_encoder')} is set. Name the pictures with {option('image')}.")
         undeclared = [name for name in self.columns_ if name not in declared]
         table, self.time_columns_, self.vector_columns_ = with_times_and_vectors(
             table, undeclared, dict.fromkeys(undeclared)
         )
-        kinds = self._find_kinds(table, declared)
+        kinds = {} if self.passes_through_ else find_kinds(table, declared, self.named_)
+        if self.encoder is not None and "text" not in kinds.values():
+            raise ValueError(
+                f"{option('encoder')} is set, but no column is text. Name one with {option('text')}."
+            )
         self.number_columns_, categories, texts, pictures = (
             [name for name in kinds if kinds[name] == kind]
             for kind in ("number", "category", "text", "image")
         )
         self.mean_, self.scale_, self.gap_columns_, self.limits_ = fit_numbers(table, self.number_columns_)
-        self._fit_categories(table, categories)
+        self.categories_ = fit_categories(table, categories, CATEGORY_FEATURES)
         self._fit_texts(table, texts)
         self._fit_encoders(table, pictures[0] if pictures else None)
         n_levels = sum(map(len, self.categories_.values()))
@@ -266,48 +270,6 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         pictures = [] if self.image_column_ is None else [self.image_column_]
         return [*self.number_columns_, *self.categories_, *self.text_columns_, *pictures]
 
-    def _declared_kinds(self) -> dict[str, str]:
-        """The columns that the parameters name. A single column without a name is the one that is meant."""
-        kinds: dict[str, str] = {}
-        for kind, names in (("text", self.text), ("image", self.image)):
-            is_only = names is not None and not self.named_ and len(self.columns_) == 1
-            chosen = self.columns_ if is_only else select_columns(names, self.columns_, kind)
-            if kind == "image" and (len(chosen) > 1 or kinds.keys() & chosen):
-                raise ValueError(f"{option('image')} must name one column, which is no text.")
-            kinds |= dict.fromkeys(chosen, kind)
-        if self.image_encoder is not None and self.image is None:
-            raise ValueError(f"{option('image_encoder')} is set. Name the pictures with {option('image')}.")
-        return kinds
-
-    def _find_kinds(self, X: PlainTable, declared: dict[str, str]) -> dict[str, str]:
-        names = [] if self.passes_through_ else X.columns
-        kinds = {name: declared.get(name) or find_kind(X[name], self.named_) for name in names}
-        if kinds and set(kinds.values()) <= set(_LEFT_OUT):
-            raise ValueError(
-                f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a "
-                f"row id. Name columns of text with {option('text')}, or of pictures with {option('image')}."
-            )
-        for kind, reason in _LEFT_OUT.items():
-            if names := [name for name in kinds if kinds[name] == kind]:
-                note(f"Some columns are not used as features, as they hold {reason}: {name_some(names)}.")
-        if self.encoder is not None and "text" not in kinds.values():
-            raise ValueError(
-                f"{option('encoder')} is set, but no column is text. Name one with {option('text')}."
-            )
-        return kinds
-
-    def _fit_categories(self, X: pd.DataFrame, names: list[str]) -> None:
-        most = int(np.clip(CATEGORY_FEATURES // max(len(names), 1), 2, LEVELS_PER_COLUMN))
-        counts = {name: Counter(sorted(as_levels(X[name]))) for name in names}
-        self.categories_ = {
-            name: sorted(level for level, _ in counts[name].most_common(most)) for name in names
-        }
-        if cut := [name for name in names if len(counts[name]) > most]:
-            note(
-                f"Of the column {name_some(cut)}, only the {most:,} most frequent values are used as "
-                "features."
-            )
-
     def _fit_texts(self, X: pd.DataFrame, names: list[str]) -> None:
         self.text_columns_ = names
         self.terms_: dict[str, list[str]] = {}
@@ -338,7 +300,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             return matrix
         blocks = [
             standardize(X, self.number_columns_, self.mean_, self.scale_, self.gap_columns_, self.limits_),
-            *(_one_hot(X[name], levels) for name, levels in self.categories_.items()),
+            *(one_hot(X[name], levels) for name, levels in self.categories_.items()),
         ]
         has_tfidf = bool(self.text_columns_) and self.encoder is None
         if has_tfidf:
@@ -352,12 +314,10 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
 
     def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:
-        changes = describe_changes(X, self.profiles_, self.categories_, self.limits_)
-        for name in list(changes)[:_NAMED_CHANGES]:
-            note(f"Column {quote(name)} looks unlike it did in training: {changes[name]}.")
-        if others := list(changes)[_NAMED_CHANGES:]:
-            note(f"More columns look unlike they did in training: {name_some(others, 20)}.")
-        return changes
+        if "profiles_" in vars(self):
+            return warn_of_changes(describe_changes(X, self.profiles_, self.categories_, self.limits_))
+        scales = dict(zip(self.number_columns_, np.hypot(self.mean_, self.scale_), strict=True))
+        return warn_of_changes(describe_rereadings(X, scales, self.categories_))
 
     def _with_fitted_columns(self, given: TableLike) -> PlainTable:
         """The table with its columns named and typed as in ``fit``."""
@@ -366,7 +326,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         if named and self.named_:
             # A file's lists of numbers arrive as a column for each number.
             lacks_lists = None in find_names(self.vector_columns_, list(X.columns))
-            X = _select(X, self._expanded_columns if lacks_lists else self.used_columns)
+            X = select_named(X, self._expanded_columns if lacks_lists else self.used_columns)
         elif X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but Featurizer is expecting {self.n_features_in_} features "
@@ -377,21 +337,3 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         else:
             X = (pd.DataFrame(X.toarray()) if sparse.issparse(X) else X).set_axis(self.columns_, axis=1)
         return with_times_and_vectors(X, self.time_columns_, self.vector_columns_)[0]
-
-
-def _select(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    found = find_names(names, list(X.columns))
-    if lacking := [name for name, at in zip(names, found, strict=True) if at is None]:
-        raise ValueError(
-            f"X lacks the column {name_some(lacking)} that was used in fit. It has "
-            f"{name_some(X.columns, 15)}."
-        )
-    return X.iloc[:, found].set_axis(names, axis=1)
-
-
-def _one_hot(column: pd.Series, levels: Sequence[str]) -> sparse.csr_matrix:
-    columns = pd.Index(levels, dtype=object).get_indexer(pd.Index(as_levels(column), dtype=object))
-    rows = np.flatnonzero(columns >= 0)
-    return sparse.csr_matrix(
-        (np.ones(len(rows), dtype=np.float32), (rows, columns[rows])), shape=(len(column), len(levels))
-    )

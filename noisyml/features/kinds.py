@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 from noisyml.features.tables import as_times
 from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
-from noisyml.labels.names import name_key
+from noisyml.labels.names import name_key, name_some
+from noisyml.readers.columns import Names, select_columns
 from noisyml.readers.dataset import cell_text
+from noisyml.readers.files import note, option
 from noisyml.readers.numbers import read_numbers
 
 LEVELS_PER_COLUMN = 1_000  # the most values of one category that become features
 _ROWS_TO_TELL_AN_ID = 20  # in fewer rows, a category's values may all differ by chance
 _DISTINCT_SHARE_OF_AN_ID = 0.95  # a column with more distinct cells than this share names rows
+_LEFT_OUT = {"constant": "the same value in every row", "id": "row ids, by the look of it"}
 
 
 def as_texts(column: pd.Series) -> list[str]:
@@ -44,6 +47,34 @@ def as_levels(column: pd.Series) -> list[str]:
     texts = as_texts(column)
     keys = {text: re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", name_key(text)) for text in set(texts)}
     return [keys[text] for text in texts]
+
+
+def declared_kinds(
+    columns: list[str], named: bool, text: Names | None, image: Names | None
+) -> dict[str, str]:
+    """The columns that ``text`` and ``image`` name. A single one without a name is the one that is meant."""
+    kinds: dict[str, str] = {}
+    for kind, names in (("text", text), ("image", image)):
+        is_only = names is not None and not named and len(columns) == 1
+        chosen = columns if is_only else select_columns(names, columns, kind)
+        if kind == "image" and (len(chosen) > 1 or kinds.keys() & chosen):
+            raise ValueError(f"{option('image')} must name one column, which is no text.")
+        kinds |= dict.fromkeys(chosen, kind)
+    return kinds
+
+
+def find_kinds(X: pd.DataFrame, declared: dict[str, str], named: bool) -> dict[str, str]:
+    """Each column's kind, with a warning of those that are left out."""
+    kinds = {name: declared.get(name) or find_kind(X[name], named) for name in X.columns}
+    if set(kinds.values()) <= set(_LEFT_OUT):
+        raise ValueError(
+            f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a "
+            f"row id. Name columns of text with {option('text')}, or of pictures with {option('image')}."
+        )
+    for kind, reason in _LEFT_OUT.items():
+        if names := [name for name in kinds if kinds[name] == kind]:
+            note(f"Some columns are not used as features, as they hold {reason}: {name_some(names)}.")
+    return kinds
 
 
 def find_kind(column: pd.Series, may_leave_out: bool) -> str:

@@ -15,7 +15,7 @@ from sklearn.utils import check_array
 
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import describe_row
-from noisyml.labels.names import name_some, quote, repeated
+from noisyml.labels.names import find_names, name_some, quote, repeated
 from noisyml.readers.cells import cell_text
 from noisyml.readers.columns import Roles
 from noisyml.readers.dates import read_dates
@@ -52,6 +52,17 @@ def as_table(given: TableLike) -> tuple[PlainTable, bool]:
         X, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan" if sparse.issparse(X) else False
     )
     return (sparse.csr_matrix(X), False) if sparse.issparse(X) else as_table(pd.DataFrame(X))
+
+
+def select_named(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The columns that were used in ``fit``, under the names that they had then."""
+    found = find_names(names, list(X.columns))
+    if lacking := [name for name, at in zip(names, found, strict=True) if at is None]:
+        raise ValueError(
+            f"X lacks the column {name_some(lacking)} that was used in fit. It has "
+            f"{name_some(X.columns, 15)}."
+        )
+    return X.iloc[:, found].set_axis(names, axis=1)
 
 
 def with_times_and_vectors(

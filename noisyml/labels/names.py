@@ -11,6 +11,9 @@ import numpy as np
 
 Tag = str | int
 
+# Marks without width, which come along with pasted text. The joiners are left out: they change a word.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+
 
 def plain(value: Any) -> Any:
     """The Python value of a NumPy scalar; anything else unchanged."""
@@ -36,6 +39,11 @@ def name_key(name: Hashable) -> str:
     return key.removesuffix(".") or key
 
 
+def visible(text: str) -> str:
+    """The text without zero-width spaces, soft hyphens and marks of direction."""
+    return _INVISIBLE.sub("", text)
+
+
 def whole_number(text: str) -> str | None:
     """``2`` for 2, 2.0 or 2.000e+00, and None for text that is no whole number. Leading zeros stay."""
     if match := re.fullmatch(r"\+?(-?[0-9]+)(?:\.0*)?", text.strip()):
@@ -55,7 +63,7 @@ def find_names(wanted: Iterable[Hashable], among: Sequence[Hashable]) -> list[in
 
 
 def _loose_key(name: Hashable) -> str:
-    key = name_key(name)
+    key = name_key(visible(str(name)))
     return whole_number(key) or key
 
 

@@ -4,14 +4,14 @@ import ast
 import json
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import pandas as pd
 
 from noisyml.labels.core import describe_row
-from noisyml.labels.names import quote
+from noisyml.labels.joined import find_joining_mark
+from noisyml.labels.names import quote, visible
 
 SEPARATORS = (";", ",", "|")
 # The same marks as Chinese, Japanese and Arabic keyboards type them. They count where no cell has the above.
@@ -32,9 +32,6 @@ _PRINTED_VALUE = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?|nan|True|False|None")
 _NUMBERS = re.compile(
     r"(?: *+[-+]?[0-9]++(?:\.0*+)?)*+ *"
 )  # a name is hardly made of whole numbers and spaces
-
-_MARK = re.compile(r"(?<=\S) [^\W\d_]{1,3} (?=\S)|[\W_]+")  # punctuation, or a short word such as "and"
-_WITHIN_NAMES = " -_.'"  # marks that single names often have, so that one example proves nothing
 
 
 def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = None) -> str | None:
@@ -83,7 +80,7 @@ def split_cell(cell: str, separator: str | None) -> list[str]:
         marks = next((list(twins) for twins in _TWINS if separator in list(twins)), [separator or ""])
         pieces = re.split("|".join(map(re.escape, marks)), cell) if separator else [cell]
         parts = [_bare(_without_scalars(piece).strip()) for piece in pieces]
-    return [part.strip() for part in parts if part.strip()]
+    return [part.strip() for part in parts if visible(part).strip()]
 
 
 def _bare(part: str) -> str:
@@ -130,34 +127,10 @@ def _unquote(item: str) -> str:
     return item[1:-1]
 
 
-def _core(text: str) -> str:
-    """A name without letter case and the punctuation around it: "<Cat>" and "#cat" are both "cat"."""
-    return re.sub(r"^[\W_]+|[\W_]+$", "", text).casefold()
-
-
 def _warn_if_joined(names: Collection[str], name: str, separator: str | None) -> None:
-    """Warn of any mark that joins names which also stand alone, or which recur in many combinations."""
-    alone = set(map(_core, names))
-    compounds: dict[str, dict[str, set[str]]] = defaultdict(dict)
-    for text in sorted(names):
-        inner = re.sub(r"^[\W_]+|[\W_]+$", "", text)
-        runs = {*_MARK.findall(inner), *re.findall(r"\s+", inner)}
-        for mark in {
-            run if run.strip().isalpha() else run.strip() or run.strip(" ")[:1] or " " for run in runs
-        }:
-            if len(parts := set(map(_core, inner.split(mark))) - {""}) > 1:
-                compounds[mark][text] = parts
-    for mark, own in sorted(compounds.items(), key=lambda item: (item[0] in _WITHIN_NAMES, item[0])):
-        joined = [text for text, parts in own.items() if parts <= alone]
-        recombines = separator is None and len(set().union(*own.values())) < len(own)
-        if mark in _WITHIN_NAMES:
-            is_suspect = 2 * len(joined) > len(own) or (recombines and mark == " ")
-        else:
-            is_suspect = bool(joined) or recombines
-        if is_suspect:
-            warnings.warn(
-                f"In {name}, {quote(next(iter(joined or own)))} is read as one tag. If {mark!r} separates "
-                f"tags, say so with {_OPTION}.",
-                stacklevel=2,
-            )
-            return
+    if found := find_joining_mark(names, is_split=separator is not None):
+        mark, example = found
+        remedy = (
+            f"If {mark!r} separates tags, say so with" if mark else "If it is several, part them, and use"
+        )
+        warnings.warn(f"In {name}, {quote(example)} is read as one tag. {remedy} {_OPTION}.", stacklevel=2)

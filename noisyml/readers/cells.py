@@ -18,7 +18,8 @@ Values: TypeAlias = Value | Iterable[Value]
 
 # Excel's errors in the languages in which a CSV export spells them, and those of LibreOffice and Google.
 _ERROR = re.compile(
-    r"#¡?(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|ERROR|BEZUG|WERT|ZAHL|"
+    r"#¡?(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|ERROR|PYTHON|"
+    r"BEZUG|WERT|ZAHL|ÜBERLAUF|"
     r"VALEUR|NOMBRE|NUL|VALOR|NULO|RIF|VALORE|VERW|WAARDE|GETAL|DEEL/0|ССЫЛКА|ЗНАЧ|ДЕЛ/0|ЧИСЛО)!"
     r"|#¿?(?:NAME|NOM|NOMBRE|NOME|NAAM|ИМЯ) ?\?|#(?:N/A|NV|N/D|N/B|Н/Д|GETTING_DATA)|Err:5\d\d|#{5,}"
 )

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value
-from noisyml.labels.names import name_key, name_some
-from noisyml.readers.cells import distinct_cells
+from noisyml.labels.names import find_names, name_key, name_some
+from noisyml.readers.cells import cell_text, distinct_cells
 from noisyml.readers.files import note, option
 from noisyml.readers.table import Table
 
@@ -92,7 +92,7 @@ def _copying_columns(columns: Iterator[tuple[str, pd.Series]], labels: Labels) -
                 label_sets = pd.factorize(
                     np.array([row.tobytes() for row in np.packbits(labels.values, axis=1)], dtype=object)
                 )[0]
-            if _spells_out(codes, len(cells), label_sets):
+            if _spells_out(codes, len(cells), label_sets) or _names_own_tag(codes, cells, labels):
                 copies[name] = labels.tags
     return copies
 
@@ -104,6 +104,19 @@ def _pattern(is_on: NDArray[np.bool_]) -> bytes:
 
 def _share_a_name(column: str, tags: Sequence[Tag]) -> bool:
     return any(len(key := name_key(tag)) > 2 and key in name_key(column) for tag in tags)
+
+
+def _names_own_tag(codes: NDArray[np.intp], cells: Sequence[object], labels: Labels) -> bool:
+    """Whether each cell that is not empty names one of its row's tags, as a column for the main tag does."""
+    if len(cells) > len(labels.tags) + 1 or not any(isinstance(cell, str) for cell in cells):
+        return False
+    texts = [cell_text(cell).strip() for cell in cells]
+    found = [at if text else -1 for text, at in zip(texts, find_names(texts, labels.tags), strict=True)]
+    if None in found:
+        return False
+    columns = np.array(found)[codes]
+    rows = np.flatnonzero(columns >= 0)
+    return len(rows) >= _ROWS_TO_TELL and bool(labels.values[rows, columns[rows]].all())
 
 
 def _spells_out(codes: NDArray[np.intp], n_values: int, label_sets: NDArray[np.intp]) -> bool:

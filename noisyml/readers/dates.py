@@ -22,17 +22,29 @@ _DATES = [
     for pattern in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # without its zeros, it is like a version
+        r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
         r"(?P<first>\d\d?)[-/](?P<other>\d\d?)[-/](?P<year>\d{4})",
         r"(?P<first>\d\d?)/(?P<other>\d\d?)/(?P<year>\d\d)",
         rf"(?:[a-z]{{3,9}}, )?(?P<day>\d\d?)[- ]{_MONTH}[- ](?P<year>\d{{4}}|\d\d)",
         rf"(?:[a-z]{{3,9}}, )?{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
     )
 ]
+_DATES.append(  # as C and Java print them
+    re.compile(
+        rf"[a-z]{{3}} {_MONTH} +(?P<day>\d\d?) {_CLOCK}(?: (?P<zone>UTC|GMT|[-+]\d{{4}}))? "
+        r"(?P<year>\d{4})",
+        re.IGNORECASE | re.ASCII,
+    )
+)
+_TIME_OF_DAY = re.compile(
+    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))? ?(?P<half>[AP]M)?", re.IGNORECASE
+)
 _DURATION = re.compile(
     r"(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6}):(?P<minute>[0-5]\d):(?P<second>[0-5]\d(?:\.\d+)?)"
 )
 _DAY_AND_MONTH = re.compile(rf"\d\d?[-. ]+({'|'.join(_MONTHS)})|({'|'.join(_MONTHS)})-\d\d", re.IGNORECASE)
-_MAY_BE_DATE = re.compile(r"\d[-/.:]\d\d?[-/.:]\d|[a-z]{3}", re.IGNORECASE)  # a quick first look
+_MAY_BE_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d[:年년]|[a-z]{3}", re.IGNORECASE)  # a first look
 _FIRST_SHORT_YEAR = 1969  # as in POSIX: the years 69 to 99 are of the last century, and 00 to 68 of this
 _SAMPLE_CELLS = 200  # a column of text is given up if none of this many cells is a date
 
@@ -110,7 +122,7 @@ def _moment(cell: object, is_day_first: bool | None) -> Moment | None:
     if not (isinstance(cell, str) and _MAY_BE_DATE.search(cell)):
         return None
     with suppress(ValueError, OverflowError):  # such as the 31st of February
-        if match := _DURATION.fullmatch(cell.strip()):
+        if match := _DURATION.fullmatch(cell.strip()) or _TIME_OF_DAY.fullmatch(cell.strip()):
             return _clock(match.groupdict())
         if match := _match(cell.strip()):
             return _written_date(match.groupdict(), is_day_first)

@@ -12,7 +12,7 @@ from noisyml.readers.cells import cell_text, distinct_cells, is_error
 from noisyml.readers.columns import Roles
 from noisyml.readers.dates import read_dates
 from noisyml.readers.files import note, option
-from noisyml.readers.numbers import MOSTLY_NUMBERS, has_percent_signs, is_gap, read_numbers
+from noisyml.readers.numbers import MOSTLY_NUMBERS, find_quantity, has_percent_signs, is_gap, read_numbers
 from noisyml.readers.table import Table
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan"
@@ -56,6 +56,11 @@ def read_feature(table: Table, name: str, roles: Roles) -> Feature:
         return Feature("numbers", {name: numbers}, has_percent_signs(column))
     if _holds_printed_vectors(column):
         return _read_vectors(table, name, [_parse_vector(cell) for cell in column.tolist()])
+    if (quantity := find_quantity(distinct_cells(column)[1][:_SAMPLE_CELLS])) is not None:
+        note(
+            f"{table.path.name}: {quote(name)} holds cells such as {quote(quantity)}, which are read as "
+            f"words. Write them as plain numbers in one unit, or name the column in {option('categories')}."
+        )
     return Feature("words", {name: _words(table, name).str.strip()})
 
 

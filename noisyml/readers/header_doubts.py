@@ -22,6 +22,8 @@ def _is_like_its_cells(name: str, column: pd.Series) -> bool:
         return True
     numbers = pd.to_numeric(pd.Series([name, *texts], dtype=object), errors="coerce")
     if "." in name and numbers.notna().all() and len(texts) > 1:
+        if numbers[0] % 1 and not (numbers[1:] % 1).any():  # such as the 0 and 1 of a tag named 1.2
+            return False
         low, high = numbers[1:].min(), numbers[1:].max()
         return bool(2 * low - high <= numbers[0] <= 2 * high - low)
     is_long = [len(text.split()) >= _WORDS_OF_A_SENTENCE for text in (name, *texts)]

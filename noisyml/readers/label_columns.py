@@ -19,6 +19,10 @@ from noisyml.readers.origin import LabelStyle
 from noisyml.readers.table import Table, is_blank
 
 TICKS = ("x", "✓", "✔")
+# Answers that count only in one of several label columns: in a lone column they may be the names of tags.
+_OTHER_YES = "on checked selected si sì sim tak да 是 はい ☑ ☒ verdadero verdadeiro vero waar истина"
+_OTHER_NO = "off unchecked unselected não nao nie nee nej нет 否 いいえ ☐ falso onwaar ложь"
+_OTHER_ANSWERS = dict.fromkeys(_OTHER_YES.split(), 1.0) | dict.fromkeys(_OTHER_NO.split(), 0.0)
 _PLURAL_NAMES = ("tags", "labels")  # a column of this name is more likely lists than one tag
 
 
@@ -120,6 +124,7 @@ def _read_column(
     numbers = np.array(
         [1 if tick else _number(cell, options) for cell, tick in zip(cells, ticks, strict=True)]
     )
+    numbers = np.where(np.isinf(numbers), [_OTHER_ANSWERS.get(key or "", np.inf) for key in keys], numbers)
     wrong = ~(np.isin(numbers, (-1, 0, 1)) | np.isnan(numbers))[codes]
     if wrong.any():
         row = int(wrong.argmax())

@@ -63,7 +63,9 @@ def read_lists(table: Table, name: str, options: LabelOptions) -> tuple[Labels, 
     if is_unknown.any():  # the tags that such a row names are still known to be on
         labels = replace(labels, known=~is_unknown[:, None] | (labels.values == 1))
     _note_gaps(table, name, rows.missing & ~(is_unknown | is_none), choices is not None)
-    warn_of_odd_tags(table, name, labels, options, rows.separator if options.separator is None else None)
+    are_lists = choices is None and classes is None and not any(isinstance(cell, str) for cell in cells)
+    guessed = rows.separator if options.separator is None else None
+    warn_of_odd_tags(table, name, labels, options, guessed, are_lists)
     word = words.most_common(1)[0][0] if words else None
     return labels, LabelStyle("lists", rows.separator, word, False, classes, choices is not None)
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -29,7 +29,15 @@ _NUMBER = {
 _TRUTH_VALUES = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "1"), 1.0) | dict.fromkeys(
     ("false", "falsch", "faux", "falso", "0"), 0.0
 )
-_UNIT = re.compile(r"^[$€£¥₹] ?| ?[$€£¥₹%]$|(?<=\d) [^\W\d]{1,3}$")
+_CURRENCY = r"[€£¥₹₩₽]|[A-Z]{0,2}\$|EUR|USD|GBP|CHF|JPY|CNY|INR|AUD|CAD"
+# Any short word after a space is a unit. Without the space only these are, since "4G" and "12a" are names.
+_UNIT = re.compile(
+    rf"(?:^|(?<=^-))(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|°[CF]?|[元円])$|"
+    r"(?<=\d) [^\W\d]{1,3}$|(?<=\d)(?:[mk]?g|[mck]?m|ml|ms|min|lbs?|oz|ft|[kKMGT]B)$"
+)
+_DEBIT = re.compile(rf"\(((?:{_CURRENCY})[\d,.]+|[\d,]+\.\d+)\)")  # as accountants write a negative amount
+_QUANTITY = re.compile(r"[^\w]{0,3}\d+(?:(?:[.,]\d{2,3})*[.,]\d+ ?\D{0,4}| [^\W\d]{1,3})")
+_QUANTITIES = 20  # a column with fewer different ones may well be meant as categories
 MOSTLY_NUMBERS = 0.7  # from this share of numbers, the other cells of a column are taken for mistakes
 
 
@@ -40,8 +48,14 @@ def is_gap(cell: object) -> bool:
 
 def has_percent_signs(column: pd.Series) -> bool:
     """Whether a column of numbers writes them as ``45%``."""
-    first = next((cell for cell in column if not is_gap(cell)), None)
+    first = next((cell for cell in column if not is_gap(cell) and str(cell) != "0"), None)
     return isinstance(first, str) and first.rstrip().endswith(("%", "％"))
+
+
+def find_quantity(cells: Sequence[object]) -> str | None:
+    """An example, if these distinct cells are mostly numbers in mixed units or in a form that is not read."""
+    found = [cell for cell in cells if isinstance(cell, str) and _QUANTITY.fullmatch(cell.strip())]
+    return found[0] if len(found) >= max(_QUANTITIES, MOSTLY_NUMBERS * len(cells)) else None
 
 
 def parse_number(text: str, decimal: str) -> float | None:
@@ -112,14 +126,16 @@ def _clean(cell: object) -> str | float:
     text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").strip()
     if text.casefold().lstrip("+-") in ("inf", "infinity"):
         return np.inf
+    if debit := _DEBIT.fullmatch(text):
+        return f"-{debit[1]}"
     return np.nan if text.casefold() in _GAPS else text
 
 
 def _without_unit(cells: list[str | float]) -> list[str | float]:
-    """Drop a currency sign or unit that every cell has."""
+    """Drop a currency sign or unit that every cell has. A 0 needs none."""
     units = set()
     for cell in cells:
-        if isinstance(cell, str) and not is_error(cell):
+        if isinstance(cell, str) and cell != "0" and not is_error(cell):
             units.add(match[0].strip() if (match := _UNIT.search(cell)) else "")
             if len(units) > 1 or "" in units:
                 return cells

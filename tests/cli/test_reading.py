@@ -63,6 +63,10 @@ def test_an_older_model_still_gets_percentages_as_it_learned_them(run, table):
     save(load("model"), "older", metadata={"reading": read_metadata("model")["reading"]})
     assert hamming(run("evaluate older pets.csv --clean --json")) < 0.03
     assert hamming(run("evaluate model pets.csv --clean --json")) > 0.1
+    from_python = load("model")
+    del from_python[0].profiles_
+    save(from_python, "older")
+    assert hamming(run("evaluate older pets.csv --clean --json")) < 0.03
 
 
 def test_numbered_tags_show_how_they_are_matched(run, pets, table):
