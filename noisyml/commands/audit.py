@@ -29,6 +29,7 @@ from noisyml.report.page import write_report
 from noisyml.report.tables import consensus_table, copies_table
 from noisyml.review.fixes import fixes_table, is_reviewed
 from noisyml.review.plan import plan_review
+from noisyml.review.remaining import after_fixes
 from noisyml.review.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.streaming.processes import join_team
@@ -207,7 +208,9 @@ def estimate_inputs(inputs: Inputs) -> NoiseEstimate | ClassEstimate:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
     options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
     if inputs.rates is None:
-        return estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
+        estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
+        is_fixed = verified is not None and inputs.Y is verified.as_drawn
+        return after_fixes(estimate, inputs.dataset.labels) if is_fixed else estimate
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
     return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)

@@ -149,8 +149,13 @@ class Inputs:
 
     @property
     def Y(self) -> Labels | Votes:
-        """The labels for an estimator: every vote, if the file has several annotators."""
-        return self.dataset.labels if self.dataset.votes is None else self.dataset.votes
+        """The labels for an estimator: every vote, if the file has several annotators.
+
+        Rows of a planned sample that were fixed since have their labels as drawn, which the sample measures.
+        """
+        if self.dataset.votes is not None:
+            return self.dataset.votes
+        return (self.verified and self.verified.as_drawn) or self.dataset.labels
 
     @property
     def text_columns(self) -> list[str]:

@@ -19,20 +19,16 @@ from noisyml.review.plan import plan_review
 
 
 def plan_rows(
-    estimate: NoiseEstimate | ClassEstimate, cells: Labels | None, sampling: Sampling, seed: Seed
+    estimate: NoiseEstimate | ClassEstimate, cells: Labels, sampling: Sampling, seed: Seed
 ) -> ReviewPlan:
     """An order for the rows that ``cells`` leaves open. With one class per row, it is plainly random."""
     if isinstance(estimate, NoiseEstimate):
         assert estimate.labels is not None
-        if cells is not None:  # the posterior stays the estimate's own
-            estimate = replace(
-                estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling
-            )
-        assert estimate.labels is not None
-        return plan_review(estimate, estimate.labels, random_state=seed)
-    stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
-    if cells is not None:
-        stands_for, sampled = sampling_weights(sampling, cells)
+        if estimate.verified is None and not cells.known.any():
+            return plan_review(estimate, estimate.labels, random_state=seed)
+        answered = replace(estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling)
+        return plan_review(answered, estimate.labels, random_state=seed)
+    stands_for, sampled = sampling_weights(sampling, cells)
     rows, earlier = as_generator(seed).permutation(np.flatnonzero(stands_for == 0)), stands_for.nonzero()[0]
     n_drawn = np.arange(1, len(rows) + 1)
     thresholds = np.where(n_drawn < len(rows), len(rows) / n_drawn, 0.0)

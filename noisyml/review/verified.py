@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from noisyml.labels import Labels, as_labels
+from noisyml.labels import Labels, ReviewPlan, as_labels
 from noisyml.labels.plan import Sampling, sampling_weights
 from noisyml.readers.files import note
 from noisyml.review.answers import Answers
@@ -78,3 +78,24 @@ def _as_drawn(labels: Labels, states: dict[int, States]) -> Labels | None:
     values, known = labels.values.copy(), labels.known.copy()
     values[rows], known[rows] = then == ON, then != UNKNOWN
     return replace(labels, values=values, known=known)
+
+
+def joined(own: Verified, other: Verified) -> Verified:
+    """``own``, if it has all of the ``other``'s rows. Else the answers of both, and the larger sample."""
+    if np.isin(other.rows, own.rows).all():
+        return own
+    sizes = [sampling_weights(one.sampling, one.cells).sampled.sum() for one in (own, other)]
+    main, rest = (own, other) if sizes[0] >= sizes[1] else (other, own)
+    plan = _as_earlier_round(main)
+    added = rest.cells.known & (sampling_weights(main.sampling, main.cells).weights == 0)[:, None]
+    values = np.where(added, rest.cells.values, main.cells.values)
+    return Verified(replace(main.cells, values=values, known=main.cells.known | added), plan, main.as_drawn)
+
+
+def _as_earlier_round(verified: Verified) -> ReviewPlan:
+    """A plan without rows of its own, under which further answers leave these rows' weights alone."""
+    weights, sampled = sampling_weights(verified.sampling, verified.cells)
+    rows, none = np.flatnonzero(weights), np.zeros(0)
+    return ReviewPlan(
+        none.astype(np.int64), none, none, len(weights), rows, weights[rows], int(sampled.sum())
+    )

@@ -8,7 +8,7 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 
 from noisyml._files import check_output, protecting, real_path
-from noisyml.cli.commands import audit, bounds, compare, demo, evaluate, fit, fix, predict
+from noisyml.cli.commands import audit, bounds, compare, demo, evaluate, fit, fix, predict, review
 from noisyml.cli.messages import is_first_process
 from noisyml.cli.options import OUTPUTS, given, input_paths
 from noisyml.cli.printing import as_json, show
@@ -16,6 +16,7 @@ from noisyml.cli.printing import as_json, show
 COMMANDS = {
     "demo": demo,
     "audit": audit,
+    "review": review,
     "fix": fix,
     "fit": fit,
     "predict": predict,

@@ -1,0 +1,133 @@
+"""What a review has shown so far. It fits nothing: the audit's own posterior is corrected by the sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyml.estimation.intervals import Measurement
+from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
+from noisyml.labels import Labels, ReviewPlan
+from noisyml.labels.core import all_known
+from noisyml.review.draws import UNKNOWN, Kind, states_of
+from noisyml.review.live_sheet import Line, cells_of
+from noisyml.review.opinion import Opinion
+
+# These values are judgements.
+FEWEST_ROWS = 20  # with fewer answers, no interval is shown
+NEXT_ROWS = 100  # the effort by which further checking is judged: about a quarter of an hour
+LITTLE_GAIN = 0.1  # if that narrows the range by a smaller share, it buys little
+NARROW_ENOUGH = 0.002  # and so it does once the range is narrower than this share of the labels
+TAGS_SHOWN = 12  # the commonest tags, which a sample measures best
+
+
+class Interval(NamedTuple):
+    estimate: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class TagRates:
+    tag: int
+    false_positive: Interval
+    false_negative: Interval
+
+
+@dataclass(frozen=True)
+class Progress:
+    """``errors`` counts the wrong labels in all the data; with one class per row, the wrong rows."""
+
+    n_measured: int
+    n_suspects: int
+    n_unsure: int
+    n_wrong_rows: int
+    n_wrong_labels: int
+    errors: Interval | None = None
+    rates: Sequence[TagRates] = ()
+    gain: float | None = None  # the share by which NEXT_ROWS more rows would narrow ``errors``
+    buys_little: bool = False
+
+
+class Meter:
+    """Measures a review of ``opinion.labels``, whose sample was drawn when they were ``as_drawn``."""
+
+    def __init__(self, opinion: Opinion, as_drawn: Labels) -> None:
+        self._opinion, self.as_drawn, self._level = opinion, as_drawn, opinion.estimate.level
+        self._predicted = opinion.blind_posterior(as_drawn)
+        self._counted = as_drawn.known
+        if opinion.is_one_class:  # a row without a class has no wrong one
+            self._counted = np.broadcast_to(as_drawn.values.any(axis=1, keepdims=True), as_drawn.shape)
+        self._shown = np.argsort(-as_drawn.values.sum(axis=0, dtype=np.int64), kind="stable")[:TAGS_SHOWN]
+
+    def measure(self, lines: Sequence[Line], sample: Sequence[Line], plan: ReviewPlan) -> Progress:
+        """All ``lines`` count as finds, but only the ``sample`` that followed the ``plan`` sets a figure."""
+        newest = {line.draw.row: line for line in (*lines, *sample) if not line.is_unsure}.values()
+        wrong, wrong_then = (
+            self._n_wrong(list(newest), one) for one in (self._opinion.labels, self.as_drawn)
+        )
+        n_measured = sum(
+            not line.is_unsure and (line.draw.kind == Kind.PLANNED or line.draw.weight > 1) for line in sample
+        )
+        counts = (
+            n_measured,
+            sum(line.draw.kind == Kind.SUSPECT and not line.is_unsure for line in lines),
+            sum(line.is_unsure for line in lines),
+            np.count_nonzero(wrong),
+            sum(wrong),
+        )
+        if n_measured < min(FEWEST_ROWS, plan.n_rows):
+            return Progress(*map(int, counts))
+        cells = cells_of(sample, self.as_drawn)
+        try:
+            drawn = Sample.of(cells, plan, self._counted)
+        except ValueError:  # most of the plan's first rows are unsure
+            return Progress(*map(int, counts))
+        share, n_labels = self._errors(cells, plan, drawn)
+        n_fixed = sum(wrong_then) - sum(wrong)
+        errors = Interval(*(max(n_labels * end - n_fixed, sum(wrong)) for end in self._interval(share)))
+        gain = _gain(n_measured, plan.n_rows)
+        buys_little = gain < LITTLE_GAIN or n_measured == plan.n_rows
+        buys_little |= errors.upper - errors.lower < NARROW_ENOUGH * n_labels
+        return Progress(*map(int, counts), errors, self._rates(drawn), gain, bool(buys_little))  # type: ignore[call-arg,arg-type]
+
+    def _n_wrong(self, lines: Sequence[Line], labels: Labels) -> list[int]:
+        counts = []
+        for line in lines:
+            given = states_of(labels, line.draw.row)
+            count = int(((line.answer != given) & (line.answer != UNKNOWN) & (given != UNKNOWN)).sum())
+            counts.append(int(count > 0 and given.any()) if self._opinion.is_one_class else count)
+        return counts
+
+    def _errors(self, cells: Labels, plan: ReviewPlan, drawn: Sample) -> tuple[Measurement, int]:
+        """The share of wrong labels, and the number of labels."""
+        labels, predicted, counted = self.as_drawn, self._predicted, self._counted
+        if self._opinion.is_one_class:  # each row has the one label "its class is right"
+            given = labels.values.argmax(axis=1)[:, None]
+            right, known, predicted = (
+                np.take_along_axis(part, given, axis=1) for part in (cells.values, cells.known, predicted)
+            )
+            labels, counted = Labels(np.ones_like(right), all_known(right.shape), (0,)), counted[:, :1]
+            drawn = Sample.of(Labels(right, known, (0,)), plan, counted)
+        return measure_errors(labels, predicted, counted, drawn), int(np.count_nonzero(counted))
+
+    def _rates(self, drawn: Sample) -> list[TagRates]:
+        shown, labels = self._shown, self.as_drawn
+        some = Labels(labels.values[:, shown], labels.known[:, shown], tuple(shown))
+        drawn = Sample(
+            drawn.rows, *(part[:, shown] for part in (drawn.true, drawn.weights, drawn.unanswered))
+        )
+        rates = measure_rates(some, self._predicted[:, shown], self._counted[:, shown], drawn)
+        return [
+            TagRates(int(tag), *map(self._interval, pair)) for tag, pair in zip(shown, rates, strict=True)
+        ]
+
+    def _interval(self, measurement: Measurement) -> Interval:
+        return Interval(measurement.share, *measurement.interval(self._level))
+
+
+def _gain(n_measured: int, n_rows: int) -> float:
+    """An interval's width goes with the root of 1 / sample − 1 / all rows."""
+    now, then = (1 / min(n, n_rows) - 1 / n_rows for n in (n_measured, n_measured + NEXT_ROWS))
+    return float(1 - np.sqrt(then / now)) if now > 0 else 0.0

@@ -1,0 +1,147 @@
+"""The page's addresses, and the server that answers them.
+
+Every address starts with a secret token. It is in the path, and not in a cookie, because a browser sends its
+cookies to every port of a host.
+"""
+
+import logging
+import secrets
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import waitress
+from flask import Blueprint, Flask, Response, abort, render_template, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from noisyml.server.session import MODES, ConflictError, Review
+
+HOST = "127.0.0.1"
+LARGEST_REQUEST = 2**22  # bytes; enough for an answer with 100,000 tags
+THREADS = 6  # so that pictures, figures and a report never keep an answer waiting
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_MODE = f"<any({', '.join(MODES)}):mode>"
+
+
+def serve(folder: Path, announce: Callable[[str], None], port: int = 0, seed: int = 0) -> None:
+    """Serve the review of an audit on this computer, until it is interrupted.
+
+    Parameters
+    ----------
+    folder : Path
+        The audit's folder. The answers go into its review.csv.
+    announce : callable
+        Gets the page's address, once that answers.
+    port : int, default=0
+        The port on 127.0.0.1. 0 takes a free one.
+    seed : int, default=0
+        Seeds the order of the rows, when a round starts.
+    """
+    token = secrets.token_urlsafe(24)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of each request that has to wait
+    with ExitStack() as cleanup:
+        app = create_app(Review(folder, cleanup, seed), token)
+        try:
+            server = waitress.create_server(
+                app, host=HOST, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
+            )
+        except OSError as error:
+            raise ValueError(f"The port {port} cannot be used: {error.strerror}. Take another.") from None
+        cleanup.callback(server.close)
+        announce(f"http://{HOST}:{server.effective_port}/{token}/")  # type: ignore[union-attr]
+        server.run()
+
+
+def create_app(review: Review, token: str) -> Flask:
+    app = Flask(__name__, static_url_path=f"/{token}/static")
+    app.register_blueprint(_routes(review), url_prefix=f"/{token}")
+
+    @app.before_request
+    def guard() -> None:
+        # Another site can point its own name at 127.0.0.1, or make the browser send a request from its page.
+        if request.host.partition(":")[0] not in (HOST, "localhost"):
+            abort(403, f"This page answers only as {HOST} or localhost.")
+        origin = request.origin or (request.host_url if request.method in ("GET", "HEAD") else "")
+        if origin.rstrip("/") != request.host_url.rstrip("/"):
+            abort(403, "This request comes from another page.")
+        if not secrets.compare_digest(request.path.split("/")[1].encode(), token.encode()):
+            abort(403, "This address is not the review's. Open the one that 'noisyml review' printed last.")
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> ResponseReturnValue:
+        return {"error": error.description}, error.code or 500
+
+    @app.errorhandler(ValueError)
+    def bad_input(error: ValueError) -> ResponseReturnValue:
+        return {"error": str(error)}, 400
+
+    @app.errorhandler(OSError)
+    def not_written(error: OSError) -> ResponseReturnValue:
+        return {"error": f"{review.folder}: {error.strerror}." if error.strerror else str(error)}, 500
+
+    @app.errorhandler(ConflictError)
+    def conflict(error: ConflictError) -> ResponseReturnValue:
+        return {"error": "Another tab has answered meanwhile.", "view": error.view}, 409
+
+    return app
+
+
+def _routes(review: Review) -> Blueprint:
+    routes = Blueprint("review", __name__)
+
+    @routes.get("/")
+    def page() -> ResponseReturnValue:
+        return render_template("review.html")
+
+    @routes.get("/about")
+    def about() -> ResponseReturnValue:
+        return review.about()
+
+    @routes.get(f"/{_MODE}")
+    def view(mode: str) -> ResponseReturnValue:
+        return {"view": review.view(mode, request.args.get("place", type=int))}
+
+    @routes.post(f"/{_MODE}/<int:row>")
+    def answer(mode: str, row: int) -> ResponseReturnValue:
+        body = request.get_json()
+        if not isinstance(body, dict) or body.keys() != {"answer", "replaces"}:
+            abort(400, "Send the answer, and the one that it replaces.")
+        view = review.answer(mode, row, body["answer"], body["replaces"])
+        return {"view": view, "hints": review.hints(row) if review.is_answered(mode, row) else None}
+
+    @routes.get("/progress")
+    def progress() -> ResponseReturnValue:
+        return review.progress()
+
+    @routes.get("/pictures/<int:row>")
+    def picture(row: int) -> ResponseReturnValue:
+        try:
+            content = review.picture(row)
+        except ValueError:  # its message has the path, which may tell the class
+            abort(404, "This row has no picture that can be read.")
+        return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
+
+    @routes.post("/report")
+    def report() -> ResponseReturnValue:
+        return {"message": review.update_report()}
+
+    @routes.post("/corrected")
+    def corrected() -> ResponseReturnValue:
+        return {"message": review.write_corrected()}
+
+    return routes

@@ -1,0 +1,244 @@
+"""One review of an audit: which row comes next, and what an answer, an update or a fix does."""
+
+import threading
+from contextlib import ExitStack
+from dataclasses import asdict
+from itertools import count, islice
+from pathlib import Path
+from typing import TypedDict
+
+import numpy as np
+
+from noisyml.commands.audit import REPORT
+from noisyml.commands.reopen import AuditedInputs, update_audit
+from noisyml.features.pictures import thumbnail
+from noisyml.labels.names import name_some
+from noisyml.readers.files import note
+from noisyml.review.apply import apply_fixes
+from noisyml.review.draws import OFF, ON, UNKNOWN, Kind, States, states_of
+from noisyml.review.live_sheet import SHEET, LiveSheet
+from noisyml.review.opinion import Opinion
+from noisyml.review.progress import NEXT_ROWS, Meter
+from noisyml.server.cards import ROWS_AHEAD, Card, Cards
+from noisyml.storage.audit_file import Audit, load_audit
+
+MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
+PICTURE_SIZE = 1280  # pixels on the longer side
+
+
+class Answer(TypedDict):
+    """Tags by their positions. All others are off."""
+
+    on: list[int]
+    unsure: list[int]
+
+
+class Hints(TypedDict):
+    given: Answer
+    suggested: list[int]
+    doubt: float
+
+
+class View(TypedDict):
+    """The row at ``place`` among a mode's rows, ``n_done`` of which have answers. The end has no card."""
+
+    place: int
+    n_done: int
+    n_left: int
+    card: Card | None
+    answer: Answer | None
+    hints: Hints | None
+    next_picture: int | None
+
+
+class ConflictError(Exception):
+    """The row has another answer than the tab thinks, or is not the next one. ``view`` is how it stands."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__()
+        self.view = view
+
+
+class Review:
+    """The review of the audit in ``folder``. Any thread may call its methods."""
+
+    def __init__(self, folder: Path, cleanup: ExitStack, seed: int = 0) -> None:
+        audit = load_audit(folder)
+        self.folder = folder = folder if folder.is_dir() else folder.parent
+        try:
+            self._inputs = inputs = AuditedInputs(audit, cleanup, _audited_answers(audit, folder / SHEET))
+        except ValueError as error:
+            if (folder / SHEET).exists() and audit.data_has_changed():
+                raise ValueError(f"{error} Keep your answers with --verified {folder / SHEET}.") from None
+            raise
+        self._labels = inputs.dataset.labels
+        self._opinion = Opinion.of(audit.estimate, self._labels)
+        self._sheet = LiveSheet(
+            folder, inputs.dataset, inputs.texts, audit.checksum, audit.estimate, inputs.verified, seed
+        )
+        self._cards = Cards(inputs, self._sheet.prepare, cleanup)
+        self._suspects: list[int] = self._opinion.suspects().tolist()
+        self._meter = Meter(self._opinion, self._sheet.as_drawn)
+        self._lock, self._job = threading.RLock(), threading.Lock()
+        for mode in MODES:
+            self.view(mode)
+
+    def about(self) -> dict[str, object]:
+        """What the page needs once."""
+        estimate = self._opinion.estimate
+        has_votes = self._inputs.dataset.votes is not None
+        return {
+            "name": self._inputs.request.data.name,
+            "sheet": str(self._sheet.path),
+            "tags": list(map(str, self._labels.tags)),
+            "groups": self._opinion.groups,
+            "is_one_class": self._opinion.is_one_class,
+            "has_votes": has_votes,
+            "level": estimate.level,
+            "next_rows": NEXT_ROWS,
+            # Of votes, the audit counts those of every annotator, and the page those of the majority.
+            "audit_range": None if has_votes else estimate.errors[1:],
+        }
+
+    def view(self, mode: str, place: int | None = None) -> View:
+        """The row at this place, or else the first one without an answer."""
+        with self._lock:
+            self._sheet.refresh()
+            done = self._sheet.of_kind(MODES[mode])
+            place = len(done) if place is None else min(max(place, 0), len(done))
+            coming, n_left = self._coming(MODES[mode], len(done))
+            self._cards.prepare(coming)
+            rows = [line.draw.row for line in done[place : place + 2]] + coming
+            card = self._cards[rows[0]] if rows else None
+            return View(
+                place=place,
+                n_done=len(done),
+                n_left=n_left,
+                card=card,
+                answer=_as_answer(done[place].answer) if place < len(done) else None,
+                hints=self.hints(rows[0]) if rows and mode == "suspects" else None,
+                next_picture=rows[1] if rows[1:] and self._inputs.dataset.image_column else None,
+            )
+
+    def hints(self, row: int) -> Hints:
+        """What a reviewer who is measuring must not see before answering."""
+        return Hints(
+            given=_as_answer(states_of(self._labels, row)),
+            suggested=self._opinion.suggestion(row),
+            doubt=float(self._opinion.doubt(slice(row, row + 1))[0]),
+        )
+
+    def answer(self, mode: str, row: int, answer: Answer | None, replaces: Answer | None) -> View:
+        """Save an answer in place of the one that it ``replaces``, and return the next row.
+
+        No answer takes the row's back, and returns that row.
+        """
+        kind, new, old = MODES[mode], self._as_states(answer), self._as_states(replaces)
+        if new is not None:
+            self._check(new)
+        with self._lock:
+            self._sheet.refresh()
+            done = [line.draw.row for line in self._sheet.of_kind(kind)]
+            line = self._sheet.lines.get((kind, row))
+            place, saved = (len(done), None) if line is None else (done.index(row), line.answer)
+            if not _is_same(saved, new):  # else it is a second try, after the first one's reply was lost
+                is_next = line is None and self._coming(kind, len(done))[0][:1] == [row]
+                if not (_is_same(saved, old) and (line is not None or is_next)):
+                    raise ConflictError(self.view(mode, place))
+                if new is None and kind == Kind.PLANNED and place < len(done) - 1:
+                    new = np.full(self._labels.shape[1], UNKNOWN, dtype=np.uint8)  # a sample has no gaps
+                self._sheet.set(kind, row, new)
+            return self.view(mode, place + (answer is not None))
+
+    def is_answered(self, mode: str, row: int) -> bool:
+        """An unsure row is not: the reviewer may come back to it."""
+        line = self._sheet.lines.get((MODES[mode], row))
+        return line is not None and not line.is_unsure
+
+    def progress(self) -> dict[str, object]:
+        """The counts and intervals. Answers are taken meanwhile."""
+        with self._lock:
+            lines, (sample, plan) = list(self._sheet.lines.values()), self._sheet.sample()
+        return asdict(self._meter.measure(lines, sample, plan))
+
+    def picture(self, row: int) -> bytes:
+        """The row's picture, encoded anew, so that no other kind of file can leave through its path."""
+        with self._lock:
+            path = self._inputs.picture(row) if row < self._labels.shape[0] else None
+        if path is None:
+            raise ValueError("This row has no picture.")
+        return thumbnail(path, PICTURE_SIZE)
+
+    def update_report(self) -> str:
+        """Write the audit's files again with the answers, and say what they now show."""
+        with self._job:
+            result = update_audit(self.folder, self._answered_sheet())
+        return f"Updated {self.folder / REPORT}. {result['headline']}"
+
+    def write_corrected(self) -> str:
+        """Write the data with all answers into a file that does not exist yet, and say which."""
+        data, reading = self._inputs.request.data, self._inputs.request.reading
+        # Paths of pictures start from their table, so its copy must lie beside it.
+        home = data.parent if self._inputs.dataset.image_column else self.folder
+        options = {name: str(value) if isinstance(value, Path) else value for name, value in reading.items()}
+        with self._job:
+            names = (f"corrected_{f'{number}_' * (number > 1)}{data.name}" for number in count(1))
+            out = next(home / name for name in names if not (home / name).exists())
+            counts = apply_fixes(data, self._answered_sheet(), out, options)
+        return (
+            f"Wrote {out}: added {counts['tags_added']:,} and removed {counts['tags_removed']:,} tags in "
+            f"{counts['rows_changed']:,} rows."
+        )
+
+    def _answered_sheet(self) -> Path:
+        with self._lock:
+            if all(line.is_unsure for line in self._sheet.lines.values()):
+                raise ValueError("No row has an answer yet.")
+        return self._sheet.path
+
+    def _coming(self, kind: Kind, n_done: int) -> tuple[list[int], int]:
+        """The next rows without an answer, and the number of all such rows."""
+        if kind == Kind.PLANNED:
+            rows = self._sheet.plan.rows[n_done:]
+            return rows[:ROWS_AHEAD].tolist(), len(rows)
+        seen = {row for _, row in self._sheet.lines}
+        coming = list(islice((row for row in self._suspects if row not in seen), ROWS_AHEAD))
+        return coming, len(self._suspects) - len(seen.intersection(self._suspects))
+
+    def _as_states(self, answer: Answer | None) -> States | None:
+        if answer is None:
+            return None
+        states = np.full(self._labels.shape[1], OFF, dtype=np.uint8)
+        for name, state in (("on", ON), ("unsure", UNKNOWN)):
+            tags = answer.get(name) if isinstance(answer, dict) else None
+            if not isinstance(tags, list) or not all(type(t) is int and 0 <= t < len(states) for t in tags):
+                raise ValueError("An answer lists the positions of its tags under 'on' and 'unsure'.")
+            states[tags] = state
+        return states
+
+    def _check(self, states: States) -> None:
+        for group in self._opinion.groups:
+            if len(on := [self._labels.tags[tag] for tag in group if states[tag] == ON]) > 1:
+                raise ValueError(f"The tags {name_some(on)} exclude each other. Keep one.")
+        is_settled = ON in states and UNKNOWN not in states
+        if self._opinion.is_one_class and not (is_settled or (states == UNKNOWN).all()):
+            raise ValueError("Pick one class, or mark the row as unsure.")
+
+
+def _audited_answers(audit: Audit, sheet: Path) -> Path | None:
+    """The file that the audit was given as --verified, unless that is the review's own."""
+    path: Path | None = audit.options.get("verified")
+    if path is None or path.resolve() == sheet.resolve():
+        return None
+    if not path.exists():
+        note(f"The audit's answers are no longer at {path}. The review goes on without them.")
+        return None
+    return path
+
+
+def _as_answer(states: States) -> Answer:
+    return Answer(on=np.flatnonzero(states == ON).tolist(), unsure=np.flatnonzero(states == UNKNOWN).tolist())
+
+
+def _is_same(one: States | None, other: States | None) -> bool:
+    return one is other if one is None or other is None else np.array_equal(one, other)

@@ -1,0 +1,133 @@
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from noisyml.commands.audit import audit_file
+from noisyml.commands.inputs import Request
+from noisyml.server.app import create_app
+from noisyml.server.session import Review
+
+MARKUP_TAG = "<img src=x onerror=window.hacked=1>"
+MARKUP_TEXT = '=1+1 </div><script>window.hacked=1</script> <b>bold</b> &amp; {{ 7 * 7 }} "שלום",\nעולם'
+TAGS = [MARKUP_TAG, "cat", "dog"]
+TOKEN, ORIGIN = "secret", "http://127.0.0.1:8000"
+
+
+@dataclass
+class Task:
+    """An audited file, and its labels."""
+
+    folder: Path
+    data: Path
+    true: np.ndarray
+    given: np.ndarray
+
+    def sheet(self):
+        return pd.read_csv(self.folder / "review.csv", dtype=str, keep_default_na=False)
+
+
+def make_task(home, true, given, proba, tags, columns, noise=None, **reading):
+    """Audit rows with these labels, from given probabilities."""
+    lists = [";".join(np.array(tags)[row == 1]) or ";" for row in given]
+    pd.DataFrame({**columns, "tags": lists}).to_csv(home / "data.csv", index=False)
+    pd.DataFrame(proba, columns=tags).to_csv(home / "proba.csv", index=False)
+    request = Request(home / "data.csv", reading, noise=noise, proba=home / "proba.csv", device="cpu")
+    audit_file(request, home / "audit", check_rows=0)
+    return Task(home / "audit", home / "data.csv", true, given)
+
+
+@pytest.fixture(scope="session")
+def audited():
+    return make_task
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    chance = rng.beta(0.15, 0.25, (400, 3))
+    true = (rng.random(chance.shape) < chance).astype(int)
+    given = np.where(rng.random(true.shape) < 0.15, 1 - true, true)
+    columns = {"text": [f"{MARKUP_TEXT} {row}" for row in range(len(true))], "copy": given[:, 1]}
+    home = tmp_path_factory.mktemp("original")
+    return make_task(home, true, given, 0.15 + 0.7 * chance, TAGS, columns, text="text")
+
+
+@pytest.fixture
+def task(original, tmp_path):
+    """A copy of the audit and its data, for one test."""
+    home = shutil.copytree(original.data.parent, tmp_path / "task")
+    return Task(home / "audit", home / "data.csv", original.true, original.given)
+
+
+class Tab:
+    """What the page does, without a browser or a socket."""
+
+    def __init__(self, task, cleanup):
+        self.task, self.client = task, create_app(Review(task.folder, cleanup), TOKEN).test_client()
+
+    def get(self, address):
+        return self.client.get(f"{ORIGIN}/{TOKEN}/{address}")
+
+    def post(self, address, **body):
+        return self.client.post(f"{ORIGIN}/{TOKEN}/{address}", json=body, headers={"Origin": ORIGIN})
+
+    def row(self, mode="measure"):
+        return self.get(mode).json["view"]["card"]["row"]
+
+    def send(self, row, on, unsure=(), replaces=None, mode="measure"):
+        return self.post(f"{mode}/{row}", answer={"on": on, "unsure": list(unsure)}, replaces=replaces)
+
+    def check(self, n_rows, mode="measure", unsure=()):
+        """Give the next rows their true tags, except at the places ``unsure``. Return the rows."""
+        rows = []
+        for place in range(n_rows):
+            rows.append(self.row(mode))
+            true = self.task.true[rows[-1]]
+            answer = ([], range(len(true))) if place in unsure else (np.flatnonzero(true).tolist(), [])
+            reply = self.send(rows[-1], *answer, mode=mode)
+            assert reply.status_code == 200, reply.json
+        return rows
+
+
+@pytest.fixture
+def open_tab():
+    """Start a review anew, as after a restart."""
+    with ExitStack() as cleanup:
+        yield lambda task: Tab(task, cleanup)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        (pytest.fail if os.environ.get("NOISYML_NEEDS_BROWSER") else pytest.skip)(
+            "The review page is not tested in a browser: chromium is not installed."
+        )
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def start():
+    """Run ``noisyml review`` on a free port; return the process and the address that it prints."""
+    processes = []
+
+    def start(folder):
+        command = [sys.executable, "-m", "noisyml", "review", str(folder)]
+        processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        return processes[-1], processes[-1].stdout.readline().split()[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
