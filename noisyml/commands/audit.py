@@ -209,8 +209,7 @@ def estimate_inputs(inputs: Inputs) -> NoiseEstimate | ClassEstimate:
     options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
     if inputs.rates is None:
         estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
-        is_fixed = verified is not None and inputs.Y is verified.as_drawn
-        return after_fixes(estimate, inputs.dataset.labels) if is_fixed else estimate
+        return after_fixes(estimate, inputs.dataset.labels) if inputs.is_fixed else estimate
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
     return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)

@@ -10,6 +10,7 @@ from noisyml.estimation.classes.procedure import estimate_classes
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.classes import write_class_report
 from noisyml.review.fixes import fixes_table
+from noisyml.review.remaining import classes_after_fixes
 
 REPORT, RATES, ERRORS = "report.html", "rates.csv", "label_errors.csv"
 MIX_UPS, ANNOTATORS = "mix_ups.csv", "annotators.csv"
@@ -24,8 +25,8 @@ def estimate_inputs(inputs: Inputs) -> ClassEstimate:
     if inputs.verified is not None:
         options |= {"Y_verified": inputs.verified.cells, "verified_sampling": inputs.verified.sampling}
     X = None if inputs.X is None or inputs.X.shape[1] == 0 else inputs.X  # votes need no features
-    labels = dataset.labels if dataset.votes is None else dataset.votes
-    return estimate_classes(X, labels, proba=inputs.proba, row_groups=inputs.row_groups, **options)
+    estimate = estimate_classes(X, inputs.Y, proba=inputs.proba, row_groups=inputs.row_groups, **options)
+    return classes_after_fixes(estimate, dataset.labels) if inputs.is_fixed else estimate
 
 
 def write_class_audit(

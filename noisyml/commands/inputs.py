@@ -158,6 +158,11 @@ class Inputs:
         return (self.verified and self.verified.as_drawn) or self.dataset.labels
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether ``Y`` has other labels than the data, since some were fixed after they were drawn."""
+        return self.verified is not None and self.Y is self.verified.as_drawn
+
+    @property
     def text_columns(self) -> list[str]:
         return (self.featurizer and self.featurizer.text_columns_) or self.dataset.text_columns
 

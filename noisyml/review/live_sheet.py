@@ -94,7 +94,8 @@ class LiveSheet:
         self.path, self.labels = folder / SHEET, dataset.labels
         self._dataset, self._texts, self._data = dataset, texts, data_rows(dataset, texts)
         self._checksum, self._estimate, self._audited, self._seed = checksum, estimate, audited, seed
-        self._code, self._keys = DrawCode(self.labels.tags), dict[int, str]()
+        self._code = DrawCode(self.labels.tags)
+        self._keys: dict[int, str] = {}
         taken = set(map(name_key, self.labels.tags))
         self._unsure = next((word for word in UNSURE if word not in taken), "")
         about = ["row", "id", *["text"] * (texts is not None), "true_tags"]
@@ -217,7 +218,9 @@ class LiveSheet:
         return None
 
     def _new_round(self, verified: Verified) -> list[Line]:
-        self.plan = plan = plan_rows(self._estimate, verified.cells, verified.sampling, self._seed)
+        self.plan = plan = plan_rows(
+            self._estimate, self.labels, verified.cells, verified.sampling, self._seed
+        )
         self._round = round_of(plan, self.as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)

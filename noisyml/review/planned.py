@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._random import as_generator
 from noisyml._types import Seed
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.labels import Labels, ReviewPlan
+from noisyml.labels.classes import UNKNOWN as NO_CLASS
 from noisyml.labels.plan import Sampling, sampling_weights
 from noisyml.readers.files import note
 from noisyml.review.draws import Draw, Kind, Round, totals_checksum
@@ -19,28 +19,19 @@ from noisyml.review.plan import plan_review
 
 
 def plan_rows(
-    estimate: NoiseEstimate | ClassEstimate, cells: Labels, sampling: Sampling, seed: Seed
+    estimate: NoiseEstimate | ClassEstimate, labels: Labels, cells: Labels, sampling: Sampling, seed: Seed
 ) -> ReviewPlan:
-    """An order for the rows that ``cells`` leaves open. With one class per row, it is plainly random."""
+    """``plan_review`` for the rows that ``cells`` leaves open, whichever answers the estimate was given."""
     if isinstance(estimate, NoiseEstimate):
-        assert estimate.labels is not None
-        if estimate.verified is None and not cells.known.any():
-            return plan_review(estimate, estimate.labels, random_state=seed)
-        answered = replace(estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling)
-        return plan_review(answered, estimate.labels, random_state=seed)
+        if estimate.verified is not None or cells.known.any():
+            estimate = replace(
+                estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling
+            )
+        return plan_review(estimate, estimate.labels or labels, random_state=seed)
     stands_for, sampled = sampling_weights(sampling, cells)
-    rows, earlier = as_generator(seed).permutation(np.flatnonzero(stands_for == 0)), stands_for.nonzero()[0]
-    n_drawn = np.arange(1, len(rows) + 1)
-    thresholds = np.where(n_drawn < len(rows), len(rows) / n_drawn, 0.0)
-    return ReviewPlan(
-        rows,
-        np.ones(len(rows)),
-        thresholds,
-        estimate.n_rows,
-        earlier,
-        stands_for[earlier],
-        int(sampled.sum()),
-    )
+    checked = replace(estimate, verified=np.where(stands_for > 0, 0, NO_CLASS))  # any class closes a row
+    plan = plan_review(checked, estimate.labels, random_state=seed)  # type: ignore[arg-type]
+    return replace(plan, earlier_weights=stands_for[plan.earlier_rows], earlier_sample=int(sampled.sum()))
 
 
 def round_of(plan: ReviewPlan, labels: Labels) -> Round:

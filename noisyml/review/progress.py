@@ -1,7 +1,7 @@
 """What a review has shown so far. It fits nothing: the audit's own posterior is corrected by the sample."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,27 +70,27 @@ class Meter:
         n_measured = sum(
             not line.is_unsure and (line.draw.kind == Kind.PLANNED or line.draw.weight > 1) for line in sample
         )
-        counts = (
+        counts = Progress(
             n_measured,
             sum(line.draw.kind == Kind.SUSPECT and not line.is_unsure for line in lines),
             sum(line.is_unsure for line in lines),
-            np.count_nonzero(wrong),
+            sum(map(bool, wrong)),
             sum(wrong),
         )
         if n_measured < min(FEWEST_ROWS, plan.n_rows):
-            return Progress(*map(int, counts))
+            return counts
         cells = cells_of(sample, self.as_drawn)
         try:
             drawn = Sample.of(cells, plan, self._counted)
         except ValueError:  # most of the plan's first rows are unsure
-            return Progress(*map(int, counts))
+            return counts
         share, n_labels = self._errors(cells, plan, drawn)
         n_fixed = sum(wrong_then) - sum(wrong)
         errors = Interval(*(max(n_labels * end - n_fixed, sum(wrong)) for end in self._interval(share)))
         gain = _gain(n_measured, plan.n_rows)
         buys_little = gain < LITTLE_GAIN or n_measured == plan.n_rows
         buys_little |= errors.upper - errors.lower < NARROW_ENOUGH * n_labels
-        return Progress(*map(int, counts), errors, self._rates(drawn), gain, bool(buys_little))  # type: ignore[call-arg,arg-type]
+        return replace(counts, errors=errors, rates=self._rates(drawn), gain=gain, buys_little=buys_little)
 
     def _n_wrong(self, lines: Sequence[Line], labels: Labels) -> list[int]:
         counts = []

@@ -4,13 +4,16 @@ A fixed row looks like a row without errors, so the sample is measured against t
 The rates stay those of the labellers, which still hold for the other rows. The count of errors does not.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation.classes.estimate import WrongLabels
 from noisyml.estimation.intervals import Measurement
 from noisyml.labels import Labels
+from noisyml.labels.classes import UNKNOWN, as_classes
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,30 @@ class RemainingErrors(Measurement):
     def within(self, known: tuple[float, float], level: float) -> tuple[float, float]:
         """``known`` rests on the labellers' rates, so its lower end counts the fixed labels too."""
         return super().within((max(known[0] - self.fixed, 0.0), known[1]), level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FixedClassEstimate(ClassEstimate):
+    """An estimate for one class per row, whose ``errors`` are those that are ``remaining``."""
+
+    remaining: tuple[float, float, float]
+
+    @property
+    def errors(self) -> WrongLabels:
+        """The number of labels that are still wrong, as (estimate, lower, upper)."""
+        return WrongLabels(*self.remaining)
+
+
+def classes_after_fixes(estimate: ClassEstimate, labels: Labels) -> ClassEstimate:
+    """``after_fixes`` for one class per row."""
+    now, true = as_classes(labels).with_classes(estimate.classes), estimate.verified
+    before, after = (
+        np.count_nonzero((true != UNKNOWN) & (given != UNKNOWN) & (given != true))
+        for given in (estimate.labels.given, now.given)
+    )
+    point, lower, upper = np.maximum(np.array(estimate.errors) - (before - after), after).tolist()
+    kept = {field.name: getattr(estimate, field.name) for field in fields(ClassEstimate)}
+    return FixedClassEstimate(**kept | {"labels": now}, remaining=(point, lower, upper))
 
 
 def after_fixes(estimate: NoiseEstimate, labels: Labels) -> NoiseEstimate:

@@ -3,10 +3,13 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
+from threading import Lock
 from typing import TypedDict
 
 from noisyml.commands.inputs import Inputs
 from noisyml.review.data_file import data_rows
+from noisyml.review.rows import Texts
 
 ROWS_AHEAD = 16  # cards are made this many at a time, since a large Parquet file is read through for each lot
 LONGEST_TEXT, LONGEST_FIELD, MOST_FIELDS = 200_000, 2000, 100  # beyond these, a browser slows down
@@ -21,11 +24,22 @@ class Card(TypedDict):
     n_more_fields: int
 
 
+class SharedTexts:
+    """Texts for several threads. Those that are kept on disk are read through one file position."""
+
+    def __init__(self, texts: Texts) -> None:
+        self._texts, self._lock = texts, Lock()
+
+    def __getitem__(self, row: int) -> str:
+        with self._lock:
+            return self._texts[row]
+
+
 class Cards:
     """Makes the cards in a thread of its own, before they are asked for. It calls ``also`` for each lot."""
 
     def __init__(self, inputs: Inputs, also: Callable[[Sequence[int]], None], cleanup: ExitStack) -> None:
-        self._inputs, self._also = inputs, also
+        self._inputs, self._also, self._lock = inputs, also, Lock()
         self._lots: dict[int, Future[dict[int, Card]]] = {}
         self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
         dataset, content = inputs.dataset, data_rows(inputs.dataset).content
@@ -47,6 +61,10 @@ class Cards:
         self.prepare([row])
         return self._lots[row].result()[row]
 
+    def picture(self, row: int) -> Path | None:
+        with self._lock:
+            return self._inputs.picture(row)
+
     def _make(self, rows: Sequence[int]) -> dict[int, Card]:
         self._also(rows)
         inputs, cells, cards = self._inputs, self._content.cells(rows if self._names else []), {}
@@ -56,7 +74,7 @@ class Cards:
                 row=row,
                 id=str(inputs.dataset.labels.row_ids[row]) if self._shows_ids else None,
                 text=None if inputs.texts is None else _cut(inputs.texts[row], LONGEST_TEXT),
-                has_picture=inputs.picture(row) is not None,
+                has_picture=self.picture(row) is not None,
                 fields=[(name, _cut(value, LONGEST_FIELD)) for name, value in fields[:MOST_FIELDS]],
                 n_more_fields=max(len(fields) - MOST_FIELDS, 0),
             )

@@ -1,6 +1,7 @@
 """One review of an audit: which row comes next, and what an answer, an update or a fix does."""
 
 import threading
+import warnings
 from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import count, islice
@@ -19,7 +20,7 @@ from noisyml.review.draws import OFF, ON, UNKNOWN, Kind, States, states_of
 from noisyml.review.live_sheet import SHEET, LiveSheet
 from noisyml.review.opinion import Opinion
 from noisyml.review.progress import NEXT_ROWS, Meter
-from noisyml.server.cards import ROWS_AHEAD, Card, Cards
+from noisyml.server.cards import ROWS_AHEAD, Card, Cards, SharedTexts
 from noisyml.storage.audit_file import Audit, load_audit
 
 MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
@@ -71,6 +72,8 @@ class Review:
             if (folder / SHEET).exists() and audit.data_has_changed():
                 raise ValueError(f"{error} Keep your answers with --verified {folder / SHEET}.") from None
             raise
+        if inputs.texts is not None:
+            inputs.texts = SharedTexts(inputs.texts)
         self._labels = inputs.dataset.labels
         self._opinion = Opinion.of(audit.estimate, self._labels)
         self._sheet = LiveSheet(
@@ -163,8 +166,7 @@ class Review:
 
     def picture(self, row: int) -> bytes:
         """The row's picture, encoded anew, so that no other kind of file can leave through its path."""
-        with self._lock:
-            path = self._inputs.picture(row) if row < self._labels.shape[0] else None
+        path = self._cards.picture(row) if row < self._labels.shape[0] else None
         if path is None:
             raise ValueError("This row has no picture.")
         return thumbnail(path, PICTURE_SIZE)
@@ -184,10 +186,11 @@ class Review:
         with self._job:
             names = (f"corrected_{f'{number}_' * (number > 1)}{data.name}" for number in count(1))
             out = next(home / name for name in names if not (home / name).exists())
-            counts = apply_fixes(data, self._answered_sheet(), out, options)
+            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+                counts = apply_fixes(data, self._answered_sheet(), out, options)
         return (
             f"Wrote {out}: added {counts['tags_added']:,} and removed {counts['tags_removed']:,} tags in "
-            f"{counts['rows_changed']:,} rows."
+            f"{counts['rows_changed']:,} rows.{''.join(f' {one.message}' for one in notes)}"
         )
 
     def _answered_sheet(self) -> Path:

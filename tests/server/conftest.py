@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from noisyml import estimate_noise, read_dataset
 from noisyml.commands.audit import audit_file
 from noisyml.commands.inputs import Request
 from noisyml.server.app import create_app
 from noisyml.server.session import Review
+from noisyml.storage import Audit, data_checksum, save_audit
 
 MARKUP_TAG = "<img src=x onerror=window.hacked=1>"
 MARKUP_TEXT = '=1+1 </div><script>window.hacked=1</script> <b>bold</b> &amp; {{ 7 * 7 }} "שלום",\nעולם'
@@ -131,3 +133,20 @@ def start():
     for process in processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def many_tags(tmp_path):
+    """An audit of long Arabic texts with 500 tags. Its rates are given, since estimating them takes long."""
+    tags, given = [f"thème {tag:03}" for tag in range(500)], np.tile(np.eye(50, dtype=int), (1, 10))
+    lists = [";".join(np.array(tags)[row == 1]) for row in given]
+    texts = [f"هذا نص طويل رقم {row}. " * 400 + "x" * 300 for row in range(len(given))]
+    data = tmp_path / "data.csv"
+    pd.DataFrame({"text": texts, "tags": lists}).to_csv(data, index=False)
+    labels = read_dataset(data, text="text").labels
+    with pytest.warns(UserWarning, match="rare tags"):
+        estimate = estimate_noise(
+            None, labels, proba=0.1 + 0.5 * given, false_positive=0.01, false_negative=0.2
+        )
+    save_audit(Audit(estimate, data, data_checksum(data), {"reading": {"text": "text"}}), tmp_path)
+    return Task(tmp_path, data, given, given)

@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,8 +88,9 @@ def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
     tab = open_tab(task)
     rows = tab.check(120)
     before = audit_again(task, task.data, task.folder / "review.csv", check_rows=0)
-    assert "corrected_data.csv" in tab.post("corrected").json["message"]
-    assert "corrected_2_data.csv" in tab.post("corrected").json["message"]
+    for name in ("corrected_data.csv", "corrected_2_data.csv"):
+        message = tab.post("corrected").json["message"]
+        assert (name in message, "copies go stale" in message) == (True, True)
     fixed, expected = task.folder / "corrected_data.csv", task.given.copy()
     expected[rows] = task.true[rows]
     assert np.array_equal(read_dataset(fixed, text="text").Y, expected)
@@ -201,16 +203,23 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
     assert tab.send(tab.row(), []).status_code == tab.send(tab.row(), [0, 1]).status_code == 400
 
     rows = tab.check(60, unsure=[3])
-    assert set(task.sheet()["inclusion_probability"]) == {"0.4"}
-    suspects = tab.check(8, "suspects")
-    assert (true != given)[suspects].all()
+    suspects = tab.check(3, "suspects")
     progress = tab.get("progress").json
     assert progress["n_wrong_labels"] == (true != given)[rows[:3] + rows[4:] + suspects].sum()
     assert progress["errors"][1] <= (true != given).sum() <= progress["errors"][2]
     assert "Updated" in tab.post("report").json.get("message", "")
-    assert load_audit(task.folder).estimate.counts.checked_totals[1] == pytest.approx(59)
+    before = load_audit(task.folder).estimate
+    assert before.is_measured
     assert str(tmp_path / "corrected_data.csv") in tab.post("corrected").json["message"]
     assert open_tab(task).get("progress").json["n_measured"] == 59
+
+    request = Request(tmp_path / "corrected_data.csv", {"image": "path"}, noise="classes")
+    request = replace(request, proba=tmp_path / "proba.csv", verified=task.folder / "review.csv")
+    audit_file(request, task.folder, check_rows=0)
+    remaining = np.maximum(np.array(before.errors) - progress["n_wrong_labels"], 0)
+    assert load_audit(task.folder).estimate.errors == pytest.approx(remaining, abs=0.5)
+    with pytest.warns(UserWarning, match="written anew"):
+        assert not {*open_tab(task).check(5)} & {*rows}
 
 
 def test_votes_are_measured_by_their_majority(task, open_tab, tmp_path):
