@@ -14,6 +14,7 @@ from noisyml.labels.joined import find_joining_mark
 from noisyml.labels.names import quote, visible
 
 SEPARATORS = (";", ",", "|")
+BRACKET_SEPARATORS = ("><", "][", ")(")  # each name stands in its own brackets
 # The same marks as Chinese, Japanese and Arabic keyboards type them. They count where no cell has the above.
 _OTHER_SEPARATORS = ("；", "，", "｜", "、", "؛", "،")
 _TWINS = (";；؛", ",，،", "|｜")  # a separator also stands for its twins, since typists switch keyboards
@@ -70,7 +71,7 @@ def _first_rows(marks: Sequence[str], texts: dict[str, int]) -> dict[str, int]:
 
 def split_cell(cell: str, separator: str | None) -> list[str]:
     """The tag names in one cell."""
-    if separator in ("><", "][", ")("):  # each name stands in its own brackets
+    if separator in BRACKET_SEPARATORS:
         parts: list[str] | None = cell.strip().strip(separator).split(separator)
     else:
         parts = bracketed_list(cell)

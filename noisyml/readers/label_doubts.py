@@ -32,6 +32,9 @@ _MEANS_NOTHING_ALONE = re.compile(
     r"không có|ไม่มี|没有|沒有|.+(なし|無し|없음)"
 )
 _MAY_MEAN_NOTHING = re.compile(r"(no|not|without|ohne|sans|sin) .+|normal|healthy|clean|negative|ok|o")
+_NO_FINDING = re.compile(
+    r"no (finding|abnormalit|defect|issue|problem)"
+)  # also if a slip puts it beside a tag
 _MEANS_UNKNOWN = (*UNKNOWN_WORDS, "unknown", "unsure", "uncertain", "tbd", "todo", "skip", "skipped", "??")
 # The shape of a spreadsheet's errors in any language, and what programs print in place of a list.
 _LEFT_BY_A_PROGRAM = re.compile(
@@ -216,7 +219,7 @@ def _words_for_nothing(labels: Labels, by_pattern: bool) -> list[Tag]:
             if is_alone[at] and _MEANS_NOTHING_ALONE.fullmatch(text):
                 words.append(at)
             elif _MAY_MEAN_NOTHING.fullmatch(text):
-                words += [at] * bool(not has_empty_rows and (is_alone[at] or text.startswith("no finding")))
+                words += [at] * bool(not has_empty_rows and (is_alone[at] or _NO_FINDING.match(text)))
         if by_pattern and not words and not has_empty_rows and is_alone.any():
             odd = np.flatnonzero(is_alone & is_no_chance(counts, int((sizes == 1).sum()), int(sizes.sum())))
             # A number is a class like the others, unless it is 0.

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from noisyml.labels.text import bracketed_list, split_cell
+from noisyml.labels.text import BRACKET_SEPARATORS, bracketed_list, split_cell
 
 # One value of a 0/1 list, but no part of a name such as np.float64 or array.
 _VALUE = re.compile(
@@ -49,9 +49,11 @@ def reprinted(
         )
     mark = separator or ";"
     # Some files also put the separator, or a half of it, around the list: |a|b| or <a><b>.
-    ends = re.fullmatch(rf"\s*([{re.escape(mark)}]*)(.*?)([{re.escape(mark)}]*)\s*", pattern, re.DOTALL)
+    edge = f"[{re.escape(mark)}]*" if mark in BRACKET_SEPARATORS else f"(?:{re.escape(mark)})*"
+    ends, own = (re.fullmatch(rf"\s*({edge})(.*?)({edge})\s*", each, re.DOTALL) for each in (pattern, text))
     assert ends is not None
-    written = [part.strip() for part in text.strip().strip(mark).split(mark) if part.strip()]
+    assert own is not None
+    written = [part.strip() for part in own[2].split(mark) if part.strip()]
     spelled = dict(zip(names, written, strict=True)) if len(written) == len(names) else {}
     joined = (mark + gap).join(spelled.get(name, name) for name in new)
     return ends[1] + joined + ends[3] if new else ""

@@ -96,3 +96,11 @@ def test_many_categories_stay_sparse():
     features = Featurizer().fit_transform(table)
     assert sparse.issparse(features)
     np.testing.assert_array_equal(features.toarray(), pd.get_dummies(table))
+
+
+@pytest.mark.parametrize("cells", [[[1], [3], [99]], [["red"], ["blue"], ["grey"]]])
+def test_a_masked_cell_is_a_gap(cells):
+    masked = np.ma.masked_array(cells, mask=[[False], [False], [True]])
+    with_gap = np.array([*cells[:2], [None]], dtype=object)
+    np.testing.assert_array_equal(Featurizer().fit_transform(masked), Featurizer().fit_transform(with_gap))
+    assert not np.array_equal(Featurizer().fit_transform(masked), Featurizer().fit_transform(masked.data))

@@ -45,6 +45,11 @@ def test_words_for_no_tags_beside_empty_cells(columns, tagged, word):
         read_dataset(columns(tags=[*joined(tagged, nothing=word)[:-1], ""]))
 
 
+def test_a_word_for_no_finding_that_once_stands_beside_a_tag(columns, tagged):
+    with pytest.warns(UserWarning, match="'No defects'.*no_tags="):
+        read_dataset(columns(tags=[*joined(tagged, nothing="No defects"), "cat;No defects"]))
+
+
 def test_an_unknown_word_for_no_tags_in_a_short_file(columns, tagged):
     with pytest.warns(UserWarning, match="'dim byd'.*no_tags="):
         read_dataset(columns(tags=joined(tagged[:100], nothing="dim byd")))

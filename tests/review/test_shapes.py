@@ -23,6 +23,21 @@ def lines(*fixes):
 @pytest.mark.parametrize(
     ("name", "options", "before", "fixes", "after"),
     [
+        ("d.csv", {"tag_separator": "<br>"}, "x,tags\n1,a<br>b\n2,b\n", "0-a 1+a", "x,tags\n1,b\n2,b<br>a\n"),
+        (
+            "d.csv",
+            {"tag_separator": " and "},
+            "x,tags\n1,a and b\n2,b\n",
+            "0-a 1+a",
+            "x,tags\n1,b\n2,b and a\n",
+        ),
+        (
+            "d.csv",
+            {"tag_separator": " + "},
+            "x,tags\n1,a + C++\n2,C++\n",
+            "0-a 1+a",
+            "x,tags\n1,C++\n2,C++ + a\n",
+        ),
         (
             "d.csv",
             {"no_tags": "no finding"},
