@@ -18,7 +18,7 @@ from noisyml.cpe.objectives import Forward
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
-from noisyml.losses.counted import MACRO_F1, is_counted
+from noisyml.losses.counted import is_counted
 from noisyml.noise.blocks import group_states
 
 WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
@@ -63,8 +63,7 @@ class NoisyClassifier(ForwardClassifier):
     def _decision_rule(self, supervision: Supervision, data: TrainingSet, cpe: CPE) -> DecisionRule:
         if not is_counted(self.loss):
             return super()._decision_rule(supervision, data, cpe)
-        chosen = "Each tag's threshold" if self.loss == MACRO_F1 else "One threshold for all tags"
-        self.reason_ += f" {chosen} is chosen for {self.loss} on out-of-fold rows."
+        self.reason_ += f" For {self.loss}, the thresholds are then chosen on out-of-fold rows."
         with progress.task("Choosing thresholds"):
             return Thresholds.fit(supervision, self.coding_, str(self.loss))
 

@@ -7,6 +7,10 @@ all.
 2. Count the rows and sum the targets in narrow bins of the score. That gives the F1 of every threshold.
 3. For macro F1, shrink each tag's sums towards what its scores promise, as all tags together bear them out.
 4. Smooth the bins a little, and take the threshold with the highest F1.
+
+Micro F1 compares the tags with one another. A miss rate scales its tag's probabilities, so an error in one
+misplaces the whole tag. Uncertain miss rates are therefore drawn together first, which leaves the tags'
+thresholds a little apart.
 """
 
 from dataclasses import dataclass
@@ -22,16 +26,19 @@ from torch import Tensor
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.decision import DecisionRule
 from noisyml.correction.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
+from noisyml.estimation import NoiseEstimate
 from noisyml.losses import Hamming
 from noisyml.losses.base import Array
 from noisyml.losses.counted import MACRO_F1, ratio
 
 STEP = 0.05  # between the candidate thresholds, in logits
 CANDIDATES = expit(np.arange(-8, 8 + STEP / 2, STEP))
-# These three are judgements, settled on the benchmark's development sets.
+# These are judgements, settled on the benchmark's development sets.
 SMOOTHING = 0.2  # in logits: one lucky row does not make a peak
 CALIBRATION_WIDTH = 0.5  # in logits: the scale on which all tags together correct the scores
 PRIOR_POSITIVES = 30.0  # a tag's own targets count half when they give its total to 1 part in √30
+LEAST_SPREAD = 0.05  # the standard deviation that the tags' true miss rates are taken to have, at least
+LEAST_SPAN = 0.1  # drawing rates together takes no tag's 1 − a − b below this
 _TIE = 1e-9  # values of F1 that differ by less are equal
 
 
@@ -59,11 +66,18 @@ class Thresholds(DecisionRule):
             assert supervision.cross_fit is not None
             parts = [supervision.cross_fit(objective) for objective in coding.objectives(supervision)]
             outputs = torch.cat([part.flatten(1) for part in parts], dim=1)
-        targets, known = _true_targets(supervision, coding)
+        scale = np.ones(supervision.labels.shape[1])
+        if goal != MACRO_F1 and isinstance(coding, RecalibratedPlugInCoding):
+            assert supervision.estimate is not None
+            scale = _pooling_factors(supervision.estimate, coding.false_positive, coding.false_negative)
+        targets, known = _true_targets(supervision, coding, scale)
         weights = np.broadcast_to(True if known is None else known > 0, targets.shape)
         if supervision.weights is not None:
             weights = weights * (supervision.weights / supervision.weights.mean())[:, None]
-        return cls(*choose_thresholds(coding.marginals(outputs), targets, weights, goal == MACRO_F1))
+        thresholds, worth = choose_thresholds(
+            coding.marginals(outputs) * scale, targets, weights, goal == MACRO_F1
+        )
+        return cls(thresholds / scale, worth)
 
     def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
         gains = (coding.marginals(outputs) - self.thresholds) * self.worth
@@ -74,13 +88,25 @@ class Thresholds(DecisionRule):
         return predicted
 
 
-def _true_targets(supervision: Supervision, coding: Coding) -> tuple[Array, Array | None]:
+def _pooling_factors(estimate: NoiseEstimate, a: Array, b: Array) -> Array:
+    """What each tag's probabilities are multiplied by, if each miss rate is shrunk as far as it is unsure."""
+    variances = np.zeros(len(b))
+    for rate in estimate.entries:
+        if rate.parameter == "false_negative":  # a 95% interval is about four standard errors wide
+            variances[estimate.noise.blocks[rate.block].columns[0]] = (np.ptp(rate.interval(0.95)) / 4) ** 2
+    typical = np.average(b, weights=1 / (variances + LEAST_SPREAD**2))
+    between = max(np.mean(np.square(b - typical) - variances), LEAST_SPREAD**2)
+    pooled, span = typical + between / (between + variances) * (b - typical), 1 - a - b
+    return span / np.maximum(1 - a - pooled, np.minimum(span, LEAST_SPAN))
+
+
+def _true_targets(supervision: Supervision, coding: Coding, scale: Array) -> tuple[Array, Array | None]:
     """Step 1, from what the learner itself trusts; and which cells have a target (None if all do)."""
     if isinstance(coding, PosteriorCoding):
         return supervision.soft_labels()
     if isinstance(coding, RecalibratedPlugInCoding):
         a, b, labels = coding.false_positive, coding.false_negative, supervision.labels
-        return supervision.overrule((labels.values - a) / (1 - a - b), labels.known)
+        return supervision.overrule((labels.values - a) / (1 - a - b) * scale, labels.known)
     return supervision.targets(Hamming())
 
 
