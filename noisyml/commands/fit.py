@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -12,14 +11,17 @@ from sklearn.utils.validation import has_fit_parameter
 from noisyml._files import check_output
 from noisyml.commands.inputs import CLASSES, LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
 from noisyml.comparison import make_method
+from noisyml.comparison.controls import VerifiedOnly
 from noisyml.correction import NoisyClassifier
 from noisyml.correction.base import TagClassifier
+from noisyml.correction.corrected import CorrectedClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.estimation import NoiseEstimate, noise_from_rates
 from noisyml.estimation.classes import ClassEstimate
+from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
-from noisyml.labels.plan import ReviewPlan, sampling_weights
 from noisyml.losses.counted import is_counted
+from noisyml.readers.files import note
 from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
 from noisyml.storage.model_file import save
@@ -52,7 +54,7 @@ def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
         inputs = Inputs(request, team, cleanup)
         learner = _class_learner(inputs, method) or make_method(method, **_learner_options(inputs))
         extras = _fit_arguments(inputs, learner, method)
-        learner.fit(inputs.X, inputs.Y, **extras)
+        learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
     if not team.writes:
         return None
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
@@ -70,6 +72,15 @@ def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
         "headline": None if estimate is None else _headline(estimate),
         "loss": _aim(learner),
     }
+
+
+def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
+    """Every vote, for a learner that models annotators."""
+    takes_votes = isinstance(learner, CorrectedClassifier | NoisyMulticlassClassifier)
+    if inputs.dataset.votes is None or (takes_votes and not isinstance(learner, VerifiedOnly)):
+        return inputs.Y
+    note(f"The method {quote(method)} knows no annotators, so it gets the majority of each row's votes.")
+    return inputs.dataset.labels
 
 
 def _headline(estimate: NoiseEstimate | ClassEstimate) -> str:
@@ -117,10 +128,7 @@ def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, o
     verified, settings = inputs.verified, learner.get_params()
     if verified is not None:
         extras["Y_verified"] = verified.cells
-        if isinstance(learner, NoisyMulticlassClassifier) and isinstance(verified.sampling, ReviewPlan):
-            weights = sampling_weights(verified.sampling, verified.cells).weights
-            learner.set_params(verified_sampling=1 / np.maximum(weights, 1))
-        elif "verified_sampling" in settings:
+        if "verified_sampling" in settings:
             learner.set_params(verified_sampling=verified.sampling)
         elif verified.sampling != "random":
             raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")

@@ -5,6 +5,7 @@ rows also hold close calls. Those fall where the model errs too, so undoing them
 far too good, or impossible.
 """
 
+import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
@@ -20,7 +21,7 @@ ONLY_SLIPS = (
     "The model's verified rows showed close calls on hard rows, which no rate can correct for. So only the "
     "slips that its anchors showed are corrected, and the true scores may be far from these."
 )
-NO_SLIPS = "The model found no slips to correct for. That does not rule out close calls on hard rows."
+NO_SLIPS = "The model knows of no slips to correct for. That does not rule out close calls on hard rows."
 
 
 def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | None, str]:
@@ -52,8 +53,12 @@ def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | 
         return (noise, "") if estimate.shows_slips else (None, NO_SLIPS)
     if isinstance(estimate, NoiseEstimate) and estimate.votes is not None:
         return None, NOT_SLIPS.format("votes")
+    why = ""
     if isinstance(estimate, NoiseEstimate) and estimate.errs_on_hard_rows:
         slips = [min(rate.estimate, (rate.unverified or rate).estimate) for rate in estimate.entries]
         rates = estimate.rates[["target", "parameter"]].assign(estimate=slips)
-        return noise_from_rates(rates, tags=estimate.tags), ONLY_SLIPS
-    return noise, ""
+        noise, why = noise_from_rates(rates, tags=estimate.tags), ONLY_SLIPS
+    matrices = [noise.to_numpy()] if isinstance(noise, pd.DataFrame) else [one.matrix for one in noise.blocks]
+    if all((np.diagonal(matrix) == 1).all() for matrix in matrices):
+        return None, NOT_SLIPS.format("verified rows") if why else NO_SLIPS
+    return noise, why

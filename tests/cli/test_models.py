@@ -22,10 +22,13 @@ def fill_in(sheet, path, true, tags):
     answers.to_csv("checked.csv", index=False)
 
 
-def test_verified_rows_measure_the_scores_of_a_model_without_rates(run, pets, sheet):
+@pytest.mark.parametrize("check", ["random", "planned"])
+def test_verified_rows_measure_the_scores_of_a_model_without_rates(run, pets, sheet, check):
     pets.texts().to_csv("pets.csv", index=False)
     assert run("fit pets.csv --text review --id name --noise none --out model").status == 0
-    assert run("audit pets.csv --text review --id name --check-rows 300 --out audit").status == 0
+    assert (
+        run("audit pets.csv --text review --id name --check-rows 300 --out audit --check", check).status == 0
+    )
     fill_in(sheet, "audit/to_check.csv", pets.true, TAGS)
     predicted = noisyml.load("model").predict(pets.texts())
     result = run("evaluate model pets.csv --verified checked.csv --json").json
@@ -55,7 +58,7 @@ def test_close_calls_are_not_corrected_as_slips(run):
     result = run("evaluate model test.npz --json").json
     assert overshot.conf_int()[1] < true < by_metric(result).loc["hamming_loss", "upper"]
     assert "close calls" in result["notes"][0]
-    assert "Assumed: The rates are right" in run("evaluate model test.npz").out
+    assert f"Assumed: {result['assumes'][:20]}" in run("evaluate model test.npz").out
 
 
 def test_an_impossible_score_is_left_out(run, pets):
@@ -85,6 +88,19 @@ def test_a_model_of_votes_predicts_without_annotators(run, pets):
     result = run("evaluate model votes.csv --annotator who --json").json
     assert (result["rows"], result["corrected"]) == (400, False)
     assert "majority" in result["notes"][-1]
+    assert (
+        "majority" in run("fit votes.csv --text review --id name --annotator who --method natal --out m").err
+    )
+
+
+def test_fit_and_evaluate_for_macro_f1(run, pets):
+    pets.numbers().to_csv("pets.csv", index=False)
+    command = "fit pets.csv --labels cat,dog,fish --loss macro_f1 --out model"
+    assert "Only NoisyClassifier" in run(command, "--method ncplug").error
+    assert run(command, "--json").json["loss"] == "macro_f1"
+    true = f1_score(pets.true, noisyml.load("model").predict(pets.numbers()), average="macro")
+    macro = by_metric(run("evaluate model pets.csv --json").json).loc["macro_f1"]
+    assert macro["on_given_labels"] < macro["lower"] <= true <= macro["upper"]
 
 
 def test_one_class_per_row(run, sheet):
