@@ -16,6 +16,7 @@ from noisyml._types import PathLike
 from noisyml._version import __version__
 
 MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB
+_WORD = 8  # bytes of the header's length, which opens a file; the arrays are aligned to as many
 NOUNS = {"noisyml": "model", "noisyml-audit": "audit"}  # what a message calls each format
 
 
@@ -61,7 +62,7 @@ class FileFormat:
             header["document"] = document
         else:
             arrays = arrays | {"document": np.frombuffer(document.encode(), dtype=np.uint8)}
-        write_whole(path, safetensors.numpy.save(arrays, header))
+        write_whole(path, _with_sorted_header(safetensors.numpy.save(arrays, header)))
 
     @contextmanager
     def open(self, path: PathLike) -> Iterator[Contents]:
@@ -87,6 +88,14 @@ class FileFormat:
             raise ValueError(f"{path} is not a noisyml {noun}, or is cut off or damaged ({error}).") from None
         except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
             raise ValueError(f"{path} is damaged: its description cannot be read ({error!r}).") from error
+
+
+def _with_sorted_header(file: bytes) -> bytes:
+    """safetensors writes the header's entries in a random order, and a command must repeat byte for byte."""
+    end = _WORD + int.from_bytes(file[:_WORD], "little")
+    header = json.dumps(json.loads(file[_WORD:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % _WORD)
+    return b"".join([len(header).to_bytes(_WORD, "little"), header, memoryview(file)[end:]])
 
 
 def _checksum(document: str, arrays: Mapping[str, np.ndarray]) -> str:

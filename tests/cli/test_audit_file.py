@@ -15,7 +15,7 @@ from noisyml.commands.inputs import Request
 from noisyml.commands.reopen import update_audit
 from noisyml.cpe import LinearCPE
 from noisyml.features import Featurizer
-from noisyml.storage import data_checksum, load_audit
+from noisyml.storage import data_checksum, load_audit, save_audit
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +43,14 @@ def test_it_holds_the_estimate_and_the_request(project):
     reading, learning = {"id": "name", "labels": "tags"}, {"false_positive": {"cat": 0.1}}
     assert request == Request(project / "pets.csv", reading, learning, seed=3)
     assert not audit.data_has_changed()
+
+
+def test_the_same_audit_gives_the_same_bytes(project):
+    audit, contents = load_audit(project / "audit"), set()
+    for _ in range(4):
+        save_audit(audit, project / "audit")
+        contents.add((project / "audit/audit.noisyml").read_bytes())
+    assert len(contents) == 1
 
 
 def test_it_finds_the_data_after_a_move(project, original):
