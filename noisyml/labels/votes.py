@@ -31,7 +31,8 @@ class Votes:
     annotators : iterable of hashable
         For each vote, who gave it: names, numbers, tuples or a mix of them.
     Y : labels in any form that :func:`as_labels` reads
-        For each vote, the labels. NaN is a tag that the annotator skipped.
+        For each vote, the labels. NaN is a tag that the annotator skipped. A vector of whole numbers is one
+        class per vote.
     n_rows : int, default=None
         The number of rows. By default the last row is the last one with a vote.
     index : array-like, default=None
@@ -71,7 +72,7 @@ class Votes:
         *,
         index: ArrayLike | None = None,
     ) -> None:
-        labels = Y if isinstance(Y, Labels) else as_labels(Y)
+        labels = _labels(Y)
         positions, ids = _positions(rows), _ids(annotators, "annotators")
         if not len(positions) == len(ids) == labels.shape[0]:
             raise ValueError(
@@ -174,7 +175,18 @@ class Votes:
         return Labels((ones > 0).view(np.uint8), answers > 0, self.tags, self.index)
 
     def take(self, rows: ArrayLike | slice) -> "Votes":
-        """The rows picked by positions, a mask or a slice, numbered from 0, each with all its votes."""
+        """Some of the rows, each with all its votes.
+
+        Parameters
+        ----------
+        rows : array-like or slice
+            Positions, a mask or a slice.
+
+        Returns
+        -------
+        Votes
+            Its rows are numbered from 0.
+        """
         picked = np.atleast_1d(np.arange(self.n_rows)[rows])  # type: ignore[index]
         new_rows, kept = self._by_row[picked].tocoo().coords
         index = None if self.index is None else self.index[picked]
@@ -223,6 +235,16 @@ class Votes:
                 f"{describe_row(self.rows[first], self.index)}: votes {first} and {second}, counted from 0."
                 f"{others} Keep one vote per row and annotator."
             )
+
+
+def _labels(Y: LabelsLike) -> Labels:
+    if isinstance(Y, Labels):
+        return Y
+    values = unwrap(Y)
+    is_vector = isinstance(values, list | tuple) or getattr(values, "ndim", None) == 1
+    if is_vector and not sparse.issparse(values) and pd.api.types.infer_dtype(values, False) == "integer":
+        return as_labels([[plain(number)] for number in values], form="lists")
+    return as_labels(values)
 
 
 def _ids(values: Any, name: str) -> NDArray[Any]:

@@ -19,6 +19,13 @@ def test_a_tag_is_a_candidate_if_any_vote_gives_it():
     np.testing.assert_array_equal(votes.candidates().to_array(), [[1, 0, NAN], [NAN] * 3])
 
 
+@pytest.mark.parametrize("form", [list, np.array, pd.Series])
+def test_a_vector_of_whole_numbers_is_one_class_per_vote(form):
+    votes = Votes([0, 0, 1], ["a", "b", "a"], form([5, 0, 1]))
+    assert votes.Y.to_frame().idxmax(axis=1).tolist() == [5, 0, 1]
+    assert votes.Y.values.sum(axis=1).tolist() == [1, 1, 1]
+
+
 def test_the_majority_is_off_at_a_tie_and_unknown_without_an_answer():
     Y = [[1, 1, NAN], [1, 0, NAN], [0, NAN, NAN], [NAN, 1, 0]]
     votes = Votes([2, 2, 2, 0], list("abca"), Y, n_rows=4)
