@@ -45,7 +45,7 @@ export class ProgressPanel {
     byId("n-found").title = `in ${whole(progress.n_wrong_rows)} rows`;
 
     byId("errors").replaceChildren(
-      ...(errors ? [element("b", "", `about ${whole(errors[0])}`), ` with ${percent(level)} intervals`] : ["Not measured yet"]),
+      ...(errors ? [element("b", "", `about ${whole(errors[0])}`), ` (${percent(level)} intervals)`] : ["Not measured yet"]),
     );
     const end = Math.max(errors?.[2] ?? 0, before?.[1] ?? 0, 1);
     const line = (name, interval, className) => [
@@ -57,13 +57,16 @@ export class ProgressPanel {
     byId("advice").textContent = this.advice(progress);
     byId("advice").classList.toggle("enough", progress.buys_little);
 
-    const cell = (interval) => element("td", "", bar(interval, 1), element("span", "number", `${Math.round(100 * interval[1])}–${percent(interval[2])}`));
+    const cell = (rate, kind) => {
+      const [, lower, upper] = rate[kind], scale = Math.max(...rates.map((other) => other[kind][2]));
+      return element("td", "", bar(rate[kind], scale), element("span", "number", `${Math.round(100 * lower)}–${percent(upper)}`));
+    };
     byId("rates").hidden = !rates.length;
     byId("rates").tBodies[0].replaceChildren(
       ...rates.map((rate) => {
         const name = element("th", "", element("bdi", "", tags[rate.tag]));
         name.title = tags[rate.tag];
-        return element("tr", "", name, cell(rate.false_negative), cell(rate.false_positive));
+        return element("tr", "", name, cell(rate, "false_negative"), cell(rate, "false_positive"));
       }),
     );
   }
@@ -71,7 +74,7 @@ export class ProgressPanel {
   advice({ errors, gain, buys_little }) {
     if (!errors) return "Intervals appear after the first few rows under Measure.";
     if (!gain) return "Every row is checked.";
-    const effect = `${this.about.next_rows} more rows would narrow the range by about ${percent(gain)}.`;
+    const effect = `${this.about.next_rows} more rows narrow it by about ${percent(gain)}.`;
     return buys_little ? `More checking buys little: ${effect} To find more errors, go through the suspects.` : effect;
   }
 }

@@ -36,8 +36,7 @@ function nameSubmit() {
 }
 
 function differences(before, after) {
-  const [added, removed] = [after.filter((tag) => !before.includes(tag)), before.filter((tag) => !after.includes(tag))];
-  return [added, removed];
+  return [after.filter((tag) => !before.includes(tag)), before.filter((tag) => !after.includes(tag))];
 }
 
 function listed(...parts) {
@@ -83,7 +82,7 @@ function show(next, nextMode = mode) {
   byId("hints").hidden = !hints;
   if (hints) {
     const [add, remove] = differences(hints.given.on, hints.suggested), changes = listed(["add", add], ["remove", remove]);
-    byId("suggestion").replaceChildren(element("b", "", `${percent(hints.doubt)} likely to have a wrong label. `), ...(changes.length ? ["Suggestion: ", ...changes] : ["The model suggests no change."]));
+    byId("suggestion").replaceChildren(element("b", "", `${percent(Math.min(hints.doubt, 0.99))} likely to have a wrong label. `), ...(changes.length ? ["Suggestion: ", ...changes] : ["The model suggests no change."]));
     byId("accept").disabled = !changes.length;
   }
   picker.set(answer && !wasUnsure ? answer : hints?.given, hints);
@@ -214,16 +213,19 @@ function press(event) {
   if (target === picker.search) return picker.pressInSearch(event);
   if (key === "Enter" && target.matches("button, summary")) return false;
   const scroll = { ArrowDown: SCROLL, ArrowUp: -SCROLL }[key];
-  if (scroll) return byId("card").scrollBy(0, scroll), true;
   if (hasCommand ? key.toLowerCase() !== "z" || event.shiftKey : event.altKey && !event.ctrlKey) return false;
   const button = hasCommand ? "undo" : BUTTON_KEYS[key];
   const digit = /^\d$/.test(key) ? key : !event.shiftKey && event.code.match(/^Digit(\d)$/)?.[1];
   if (isBusy || (event.repeat && !key.startsWith("Arrow"))) return Boolean(button || digit); // a held key answers no row
   if (button) byId(button).click();
+  else if (scroll) byId("card").scrollBy(0, scroll);
   else if (key === "End") go(mode);
   else if (digit) picker.pressDigit(digit);
   else if (key === "/") picker.search.focus();
-  else return /^\p{L}$/u.test(key) && picker.search.focus(), false;
+  else {
+    if (/^\p{L}$/u.test(key)) picker.search.focus(); // the letter then lands in the box
+    return false;
+  }
   return true;
 }
 

@@ -50,7 +50,7 @@ export class TagPicker {
     const [own, other] = asUnsure && !this.isOneClass ? [this.unsure, this.on] : [this.on, this.unsure];
     other.delete(tag);
     if (!own.delete(tag) || this.isOneClass) {
-      if (own === this.on) for (const rival of this.rivals.get(tag) ?? []) this.on.delete(rival), this.unsure.delete(rival);
+      if (own === this.on) for (const rival of this.rivals.get(tag) ?? []) this.on.delete(rival);
       own.add(tag);
     }
     this.clearSearch();
@@ -66,8 +66,7 @@ export class TagPicker {
     const marked = sorted(new Set([...this.on, ...this.unsure, ...given, ...suggested]));
     const dress = (chip, tag) => {
       chip.setAttribute("aria-pressed", this.unsure.has(tag) ? "mixed" : this.on.has(tag));
-      const notes = [given.has(tag) && "given", suggested.has(tag) && "suggested"];
-      chip.dataset.note = notes.filter(Boolean).join(", ");
+      chip.dataset.note = given.has(tag) ? "given" : suggested.has(tag) ? "suggested" : "";
       chip.classList.toggle("disputed", given.has(tag) !== suggested.has(tag));
       return chip;
     };
