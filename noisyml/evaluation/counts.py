@@ -138,8 +138,9 @@ class TagCounts:
         columns: dict[str, object] = {"tag": list(self.tags), "n_true": n_true, "n_predicted": n_predicted}
         for name, (whole, possible_whole, blur) in shares.items():
             share = ratio(possible_hits, possible_whole, np.nan)
-            fits = np.square(hits - r * whole) <= z**2 * (possible_whole * r * (1 - r) + blur)
-            fits |= ~fits.any(axis=0)  # counts that no value explains say nothing
+            reach = z**2 * (possible_whole * r * (1 - r) + blur)
+            fits = np.square(possible_hits - r * possible_whole) <= reach
+            fits |= (np.square(hits - r * whole) > reach).all(axis=0)  # counts that no value explains
             lower, upper = np.where(fits, r, 1).min(axis=0), np.where(fits, r, 0).max(axis=0)
             values = np.array([share, np.fmin(lower, share), np.fmax(upper, share)])
             values = 2 * values / (1 + values) if name == "f1" else values

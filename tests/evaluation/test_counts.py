@@ -43,6 +43,13 @@ def test_each_tag_gets_scikit_learn_s_scores_and_wilson_s_interval():
     assert table.loc[2, ["recall_lower", "recall_upper"]].tolist() == pytest.approx(list(wilson), abs=1e-3)
 
 
+def test_a_count_below_zero_does_not_narrow_the_interval():
+    given, predicted = [[1]] * 70 + [[0]] * 30 + [[1]] * 5 + [[0]] * 95, [[1]] * 100 + [[0]] * 100
+    scores = tag_scores(given, predicted, NOISE).loc[0]  # fewer false tags than the rate would give
+    assert scores["recall"] == 1
+    assert scores["recall_lower"] < 0.95
+
+
 def test_unknown_cells_are_left_out_and_votes_count_once_a_row():
     true, predicted, _ = draw(400, 0)
     given = NOISE.corrupt(true, 0)
