@@ -47,6 +47,8 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult 
         n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
         noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
         given = labels if votes is None else _matched(votes.Y, source.dataset, saved.tags)
+        if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
+            given = _matched(verified.as_drawn, source.dataset, saved.tags)
         if isinstance(noise, NoiseModel):
             on_conflict = request.learning.get("on_conflict", getattr(saved.learner, "on_conflict", "error"))
             given = settle_conflicts(noise.blocks, given, on_conflict)

@@ -23,6 +23,7 @@ from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.files import note
 from noisyml.readers.read import ARRAY_FORMATS
+from noisyml.review.remaining import after_fixes, classes_after_fixes
 from noisyml.review.to_check import labels_checksum
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
@@ -69,7 +70,7 @@ def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
         "reason": getattr(learner, "reason_", None),
         "rates": rates,
         "notes": [] if estimate is None else estimate.notes(),
-        "headline": None if estimate is None else _headline(estimate),
+        "headline": None if estimate is None else _headline(estimate, inputs),
         "loss": _aim(learner),
     }
 
@@ -83,8 +84,11 @@ def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
     return inputs.dataset.labels
 
 
-def _headline(estimate: NoiseEstimate | ClassEstimate) -> str:
-    return " ".join(estimate.verdict()) if isinstance(estimate, ClassEstimate) else estimate.headline()
+def _headline(estimate: NoiseEstimate | ClassEstimate, inputs: Inputs) -> str:
+    labels = inputs.dataset.labels
+    if isinstance(estimate, ClassEstimate):
+        return " ".join((classes_after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
+    return (after_fixes(estimate, labels) if inputs.is_fixed else estimate).headline()
 
 
 def _aim(learner: Learner) -> str | None:

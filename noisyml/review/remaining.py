@@ -73,9 +73,7 @@ def after_fixes(estimate: NoiseEstimate, labels: Labels) -> NoiseEstimate:
         With the same rates. Its ``errors`` and its label errors leave out what was fixed.
     """
     drawn, verified, measured = estimate.labels, estimate.verified, estimate.measured_errors
-    assert drawn is not None
-    assert verified is not None
-    if measured is not None:
+    if drawn is not None and verified is not None and measured is not None:
         before, now = (
             np.count_nonzero((one.values != verified.values) & verified.known & one.known)
             for one in (drawn, labels)

@@ -11,6 +11,8 @@ from PIL import Image
 
 from noisyml import read_dataset
 from noisyml.commands.audit import audit_file
+from noisyml.commands.evaluate import evaluate_file
+from noisyml.commands.fit import fit_model
 from noisyml.commands.inputs import Request
 from noisyml.review import read_verified
 from noisyml.storage import load_audit
@@ -110,6 +112,23 @@ def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
     progress = tab.get("progress").json
     assert progress["errors"][1] < (expected != task.true).sum() < progress["errors"][2]
     assert len(task.sheet()) == 150
+
+
+def test_fit_and_evaluate_measure_a_fixed_file_as_they_do_the_original(task, open_tab, tmp_path):
+    tab = open_tab(task)
+    tab.check(100)
+    tab.post("corrected")
+    sheet, proba, model = task.folder / "review.csv", task.data.with_name("proba.csv"), tmp_path / "m.noisyml"
+    fits, scores = [], []
+    for data in (task.data, task.folder / "corrected_data.csv"):
+        fits.append(
+            fit_model(Request(data, {"features": "copy"}, proba=proba, verified=sheet), model, "auto")
+        )
+        with pytest.warns(UserWarning, match="these very rows"):
+            scores.append(evaluate_file(model, Request(data, verified=sheet), False)["scores"])
+    assert fits[0]["rates"].equals(fits[1]["rates"])
+    assert fits[0]["headline"] != fits[1]["headline"]
+    assert scores[0].equals(scores[1])
 
 
 def test_it_builds_on_the_answers_that_the_audit_was_given(task, open_tab, tmp_path):
