@@ -67,7 +67,9 @@ def check_assumptions(
     labels, boxes = read_labels(estimate, Y), read_boxes(estimate)[1]
     if X is not None:
         check_rows(X, labels)
-    selected = estimate.verified_sampling == "selected"
+    selected = (
+        estimate.verified_sampling != "random"
+    )  # a plan favours suspects too, and the tests weigh no rows
     if selected and Y_verified is not None:
         estimate, selected = replace(estimate, verified=None), False
     verified = read_verified(estimate, labels, Y_verified)

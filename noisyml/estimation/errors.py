@@ -53,6 +53,8 @@ def count_errors(estimate: "NoiseEstimate", labels: Labels) -> ErrorCount:
     n_cells, found = np.count_nonzero(labels.known), n_found(estimate, labels)
     lower, upper = _range_without_sample(estimate, labels)
     point, measured = np.nan, estimate.measured_errors
+    if estimate.verified is not None and (estimate.verified.known | ~labels.known).all():
+        return ErrorCount(float(found), float(found), float(found))
     if measured is not None:
         lower, upper = n_cells * np.array(measured.within((lower / n_cells, upper / n_cells), estimate.level))
         point = float(np.clip(n_cells * measured.share, max(lower, found), max(upper, found)))

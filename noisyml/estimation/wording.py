@@ -94,9 +94,9 @@ def _what_is_seen(estimate: "NoiseEstimate", kinds: set[str]) -> str:
     start = (
         f"The lower end is the {seen} that the anchors measured, on the rows that the features make surest."
         if estimate.errors.lower >= 1
-        else "The anchors, the rows that the features make surest, prove no slips."
+        else "Slips are not proven: the anchors, the rows that the features make surest, show few errors."
     )
-    return f"{start} They cannot see close calls on hard rows, which the upper end allows for."
+    return f"{start} Anchors cannot see close calls on hard rows, which the upper end allows for."
 
 
 def notes(estimate: "NoiseEstimate") -> list[str]:

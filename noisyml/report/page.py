@@ -22,7 +22,7 @@ from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.features.copies import differing_copies
-from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes, check_rows
+from noisyml.labels import Labels, LabelsLike, Votes, check_rows
 from noisyml.labels.matrix import is_missing
 from noisyml.report.rates import describe_targets
 from noisyml.report.sensitivity_section import sensitivity_section
@@ -118,7 +118,7 @@ def write_report(
         }
 
     votes, errors = estimate.votes, _label_errors(estimate, labels, describe_row)
-    checks = _checks(estimate, labels, X) if votes is None else None
+    checks = check_assumptions(estimate, labels, X=X) if votes is None else None
     n_flagged = np.zeros(labels.shape[1]) if errors is None else errors["n_flagged"]
     targets = describe_targets(estimate, labels, n_flagged)
     page = _template().render(
@@ -153,13 +153,6 @@ def _template() -> jinja2.Template:
 
 def _percent(share: float) -> str:
     return "–" if np.isnan(share) else f"{share:.1%}"
-
-
-def _checks(estimate: NoiseEstimate, labels: Labels, X: "FeaturesLike | None") -> pd.DataFrame:
-    """The statistical tests weigh all rows alike, so a plan, which favours suspects, would set them off."""
-    if isinstance(estimate.verified_sampling, ReviewPlan):
-        estimate = replace(estimate, verified_sampling="selected")
-    return check_assumptions(estimate, labels, X=X)
 
 
 def _copies(copies: ArrayLike, labels: Labels, describe_row: Callable[[int], Fields]) -> Fields | None:

@@ -22,7 +22,8 @@ from noisyml.labels.plan import sampling_weights
 from noisyml.losses.base import Array
 
 # These values are judgements, settled on three sets of real votes.
-EVEN_SHARE = 0.15  # of the weight is spread evenly, so that no row stands for too many others
+EVEN_SHARE = 0.1  # of the weight is spread evenly, so that no row stands for too many others
+FOCUS = 1.25  # the power of a row's worth; a higher one finds more errors, and measures the rates less well
 # Before any row is verified, anchors see no close calls. A label's chance of being wrong is then taken to be
 # at least this share of the chance that a second labeller would disagree.
 DISAGREEMENT_SHARE = 0.7
@@ -79,7 +80,7 @@ def plan_review(
         if estimate.verified is not None:
             stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
     rows, earlier = np.flatnonzero(stands_for == 0), np.flatnonzero(stands_for)
-    weights = worth[rows]
+    weights = worth[rows] ** FOCUS
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
     seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
     priorities = weights / (1 - np.random.default_rng(seeds).random(len(rows)))

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, log_loss
 
-from noisyml import IFN, estimate_noise, plan_review
+from noisyml import IFN, STSN, estimate_noise, plan_review
 from noisyml.data import make_close_calls, make_mix_ups
 from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
 from noisyml.labels import as_labels, as_verified
 from noisyml.labels.plan import sampling_weights
-from tests.simulation import answers, holds, logistic_data, true_rates
+from tests.simulation import GROUPS, answers, grouped_data, holds, logistic_data, true_rates
 
 TASK = make_close_calls(2000, 0, n_tags=4)
 Y, TRUE, LABELS = TASK.Y, TASK.Y_true, as_labels(TASK.Y)
@@ -167,3 +167,15 @@ def test_one_class_per_row_takes_a_plan():
         None, y, "classes", proba=estimate.proba, Y_verified=verified, verified_sampling=plan
     ).errors
     assert errors.lower < (y != true).sum() < errors.upper < (y != true)[plan.rows].mean() * 800
+
+
+def test_with_every_row_verified_the_errors_are_counted(first):
+    assert estimate_noise(None, Y, proba=first.proba, Y_verified=TRUE).errors == (WRONG.sum(),) * 3
+
+
+def test_switches_within_groups_are_not_taken_for_close_calls():
+    X, true = grouped_data(1200)
+    given = STSN(GROUPS, 0.2).corrupt(true, 0)
+    assert not estimate_noise(
+        X, given, "stsn", GROUPS, Y_verified=answers(true, slice(600)), random_state=0
+    ).errs_on_hard_rows

@@ -5,20 +5,24 @@ is. A good model only makes it more precise. Intervals are Clopper and Pearson's
 as precise: normal ones fail when the sample holds few errors.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
 
+from noisyml.estimation.class_conditional import single_tags
 from noisyml.estimation.intervals import Measurement
 from noisyml.labels import Labels
 from noisyml.labels.plan import ReviewPlan, Sampling, sampling_weights
 from noisyml.losses.base import Array, row_chunks
+from noisyml.noise import Block
 
 # Unless a reason is given, these values are judgements, settled in simulations.
 # A sample that holds no error has no variance, so this many more are supposed, at its typical weight.
 UNSEEN_ERRORS = 0.5
 UNSEEN_ROWS = 2.0  # the same for the total, in rows with as many errors as those that make its variance
+LEAST_VARIANCE = 0.01  # of a number of errors, so that it has an interval even when every row is verified
 HARD_ROWS_SCORE = 3.0  # the z-score from which errors count as falling on hard rows
 
 
@@ -127,21 +131,23 @@ def measure_errors(labels: Labels, predicted: Array, counted: Array, sample: Sam
     squares = np.square((residuals * (sample.weights > 0)).sum(axis=1))
     typical_square = max(1.0, np.square(squares).sum() / max(squares.sum(), 1e-9))
     variance += UNSEEN_ROWS * typical_square * sample.unseen(np.ones_like(given)).mean() / UNSEEN_ERRORS
+    variance = max(variance, LEAST_VARIANCE)
     n_seen, slack = int(np.count_nonzero(sample.weights)), sample.slack(effects, model).sum()
     saw_error = bool(((sample.weights > 0) & (sample.true != given)).any())
     return as_count(total / n_cells, variance / n_cells**2, n_seen, saw_error, slack / n_cells)
 
 
-def errs_on_hard_rows(labels: Labels, proba: Array, sample: Sample) -> bool:
+def errs_on_hard_rows(labels: Labels, proba: Array, sample: Sample, blocks: Sequence[Block]) -> bool:
     """Whether, within each tag and true value, the errors are where the features point the wrong way."""
-    score = variance = 0.0
+    # In a group, a false tag rightly depends on which other tag is true, and so on the features.
+    is_single = np.isin(np.arange(labels.shape[1]), single_tags(blocks)[0])
+    by_row = np.zeros(len(sample.rows))
     given, ranks = labels.values[sample.rows], rankdata(proba[sample.rows], axis=0) / len(sample.rows)
     for state in (0, 1):
-        weights = sample.weights * (sample.true == state)
+        weights = sample.weights * (sample.true == state) * (is_single | (state == 1))
         centred = [
             part - (part * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1)
             for part in (given, ranks)
         ]
-        terms = weights * centred[0] * centred[1]
-        score, variance = score + terms.sum(), variance + np.square(terms).sum()
-    return bool(score > HARD_ROWS_SCORE * np.sqrt(variance))
+        by_row += (weights * centred[0] * centred[1]).sum(axis=1)
+    return bool(by_row.sum() > HARD_ROWS_SCORE * np.linalg.norm(by_row - by_row.mean()))

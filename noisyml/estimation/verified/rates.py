@@ -28,7 +28,7 @@ def measured(
     counted = labels.known & counted_rows[:, None]
     sample = Sample.of(verified, estimate.verified_sampling, counted)
     true = held_out_probabilities(estimate, labels, proba, verified)
-    on_hard_rows = proba is not None and errs_on_hard_rows(labels, proba, sample)
+    on_hard_rows = proba is not None and errs_on_hard_rows(labels, proba, sample, estimate.noise.blocks)
     rates = list(estimate.entries)
     if unverified is not None:
         rates = [replace(rate, unverified=alone) for rate, alone in zip(rates, unverified, strict=True)]
