@@ -126,9 +126,9 @@ def _learner_options(inputs: Inputs) -> dict[str, Any]:
     return options
 
 
-def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, object]:
+def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, Any]:
     """The verified cells and the row groups, for a learner that can use them rightly."""
-    extras: dict[str, object] = {}
+    extras: dict[str, Any] = {}
     verified, settings = inputs.verified, learner.get_params()
     if verified is not None:
         extras["Y_verified"] = verified.cells

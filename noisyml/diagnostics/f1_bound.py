@@ -98,6 +98,6 @@ def _top_sums(scores: Array, group_of: Array) -> Array:
 
 def _rival(tags: Array, chosen: Array, group_of: Array, sizes: Array) -> Array:
     """Rows × tags: the likeliest tags, so many in each row, with the chosen ones low and the others high."""
-    scores = np.where(chosen, *tags)
+    scores = np.where(chosen, tags[0], tags[1])
     scores = np.where(scores < _best_of_groups(scores, group_of)[:, group_of], -1, scores)
     return np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1) < sizes[:, None]

@@ -166,7 +166,7 @@ def _one_side(
     moved, own, seen = moved[cells], own[cells], seen[cells]
     calibrated = float(np.minimum(abs(2 * moved - 1), 1).sum())
     gains = np.where(is_on[cells], -1, 1) * (2 * reading[seen] - 1) * (seen >= 0)
-    gains *= len(cells) / max(np.count_nonzero(seen >= 0), 1)
+    gains *= len(cells) / max(int(np.count_nonzero(seen >= 0)), 1)
     crossing = abs(own - 0.5) / np.maximum(
         abs(moved - own), SINGULAR
     )  # how far the rates move until it turns

@@ -13,7 +13,7 @@ from noisyml.estimation.options import Options
 from noisyml.estimation.rate import Rate
 from noisyml.estimation.table import FLIP_CELLS, build_noise, invertible
 from noisyml.labels import Labels
-from noisyml.labels.plan import sampling_weights
+from noisyml.labels.plan import inclusion_of, sampling_weights
 from noisyml.labels.votes import Votes
 from noisyml.noise import Block
 
@@ -31,7 +31,7 @@ def estimate_from_votes(votes: Votes, observations: Observations, options: Optio
         logits = observations.cross_fit(Logistic(targets, weights))[:, 0]
     inclusion = None
     if verified is not None and verified.known.any() and options.verified_sets_rates:
-        inclusion = 1 / np.maximum(sampling_weights(options.verified_sampling, verified).weights, 1)
+        inclusion = inclusion_of(sampling_weights(options.verified_sampling, verified).weights)
     elif options.method == "verified":
         raise ValueError("method='verified' needs Y_verified with cells that were drawn at random.")
     found = analyze_votes(

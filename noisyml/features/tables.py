@@ -45,7 +45,7 @@ def as_table(given: TableLike) -> tuple[PlainTable, bool]:
             raise ValueError(f"More than one column of X is named {name_some(twice)}. Rename them.")
         return X.rename(columns=str), True
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
-        X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
     if not sparse.issparse(X):
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         if X.ndim == 1 and any(isinstance(cell, str) for cell in X):

@@ -152,7 +152,7 @@ def _single_column(y: ClassesLike) -> NDArray[np.generic] | None:
         y = y.to_numpy(dtype=object)  # nullable integers would become floats
     if not (hasattr(y, "__array__") or np.iterable(y)):
         return None
-    values = np.asarray(y) if hasattr(y, "__array__") else np.fromiter(y, dtype=object)  # type: ignore[arg-type]
+    values = np.asarray(y) if hasattr(y, "__array__") else np.fromiter(y, dtype=object)
     values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
     if values.ndim != 1 or (values.dtype == object and any(map(pd.api.types.is_list_like, values))):
         return None

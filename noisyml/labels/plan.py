@@ -73,7 +73,8 @@ Sampling: TypeAlias = str | ReviewPlan
 class SamplingWeights(NamedTuple):
     """For each row: how many rows it stands for (0 unless checked or drawn), and whether it was sampled.
 
-    A row that was checked outside the sample stands for itself alone.
+    A row that was checked before a plan was made stands for itself at least. One that was checked out of
+    turn stands for none: the sample stands for it already.
     """
 
     weights: NDArray[np.float64]
@@ -118,10 +119,16 @@ def planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWe
     share = (
         1.0 if n_drawn and plan.thresholds[n_drawn - 1] == 0 else n_drawn / max(1, n_drawn + earlier_sample)
     )
-    weights, sampled = answered.astype(np.float64), np.zeros_like(answered)
+    weights, sampled = np.zeros(len(answered)), np.zeros_like(answered)
+    weights[plan.earlier_rows] = answered[plan.earlier_rows]
     weights[drawn] = 1 + share * (1 / plan.inclusion(n_drawn) - 1)
     sampled[drawn] = True
     if earlier_sample:
         weights[plan.earlier_rows] = 1 + (1 - share) * (plan.earlier_weights - 1)
         sampled[plan.earlier_rows] = plan.earlier_weights > 1
     return SamplingWeights(weights, sampled)
+
+
+def inclusion_of(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """1 / ``weights``: infinite for a row that stands for none."""
+    return np.divide(1, weights, out=np.full(len(weights), np.inf), where=weights > 0)

@@ -19,6 +19,7 @@ from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.training import seeded
 from noisyml.labels import LabelsLike, as_labels, warn_rare_tags
+from noisyml.labels.votes import Votes
 from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided
 
 CONSTANT_TAG_SCORE = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
@@ -39,14 +40,14 @@ class PartialClassifier(TagClassifier):
     @abstractmethod
     def _fit(self, candidates: Candidates) -> Model: ...
 
-    def fit(self, X: FeaturesLike, Y: LabelsLike, Y_verified: LabelsLike | None = None) -> Self:
+    def fit(self, X: FeaturesLike, Y: LabelsLike | Votes, Y_verified: LabelsLike | None = None) -> Self:
         """Learn the true tags from candidate sets.
 
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
             The features.
-        Y : labels of shape (n_rows, n_tags)
+        Y : labels of shape (n_rows, n_tags), or Votes, whose candidates are all tags that any vote gives
             The candidates, in any form that ``as_labels`` reads. NaN is an unknown cell.
         Y_verified : labels of shape (n_rows, n_tags) or None, default=None
             The true tags of some random rows, and NaN where nobody checked. PASE, PMLMD and UPML need them.
@@ -57,6 +58,7 @@ class PartialClassifier(TagClassifier):
             The fitted learner.
         """
         name = type(self).__name__
+        Y = Y.candidates() if isinstance(Y, Votes) else Y
         self._check_split(Y, Y_verified)
         self._check_settings()
         given = as_labels(Y)

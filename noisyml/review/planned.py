@@ -30,7 +30,7 @@ def plan_rows(
         return plan_review(estimate, estimate.labels or labels, random_state=seed)
     stands_for, sampled = sampling_weights(sampling, cells)
     checked = replace(estimate, verified=np.where(stands_for > 0, 0, NO_CLASS))  # any class closes a row
-    plan = plan_review(checked, estimate.labels, random_state=seed)  # type: ignore[arg-type]
+    plan = plan_review(checked, estimate.labels, random_state=seed)
     return replace(plan, earlier_weights=stands_for[plan.earlier_rows], earlier_sample=int(sampled.sum()))
 
 

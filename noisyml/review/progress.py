@@ -105,9 +105,8 @@ class Meter:
         labels, predicted, counted = self.as_drawn, self._predicted, self._counted
         if self._opinion.is_one_class:  # each row has the one label "its class is right"
             given = labels.values.argmax(axis=1)[:, None]
-            right, known, predicted = (
-                np.take_along_axis(part, given, axis=1) for part in (cells.values, cells.known, predicted)
-            )
+            own = np.arange(len(given))[:, None], given
+            right, known, predicted = cells.values[own], cells.known[own], predicted[own]
             labels, counted = Labels(np.ones_like(right), all_known(right.shape), (0,)), counted[:, :1]
             drawn = Sample.of(Labels(right, known, (0,)), plan, counted)
         return measure_errors(labels, predicted, counted, drawn), int(np.count_nonzero(counted))

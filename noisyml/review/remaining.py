@@ -54,7 +54,8 @@ def classes_after_fixes(estimate: ClassEstimate, labels: Labels) -> ClassEstimat
     )
     point, lower, upper = np.maximum(np.array(estimate.errors) - (before - after), after).tolist()
     kept = {field.name: getattr(estimate, field.name) for field in fields(ClassEstimate)}
-    return FixedClassEstimate(**kept | {"labels": now}, remaining=(point, lower, upper))
+    kept["labels"] = now
+    return FixedClassEstimate(**kept, remaining=(point, lower, upper))
 
 
 def after_fixes(estimate: NoiseEstimate, labels: Labels) -> NoiseEstimate:

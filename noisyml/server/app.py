@@ -57,7 +57,7 @@ def serve(folder: Path, announce: Callable[[str], None], port: int = 0, seed: in
         except OSError as error:
             raise ValueError(f"The port {port} cannot be used: {error.strerror}. Take another.") from None
         cleanup.callback(server.close)
-        announce(f"http://{HOST}:{server.effective_port}/{token}/")  # type: ignore[union-attr]
+        announce(f"http://{HOST}:{server.effective_port}/{token}/")
         server.run()
 
 

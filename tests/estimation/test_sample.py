@@ -136,7 +136,7 @@ def test_a_later_round_builds_on_the_earlier_one(first):
     assert widths[1] < 1.1 * widths[0]
 
 
-def test_skipped_rows_widen_the_interval_and_strays_count_once(first, second):
+def test_skipped_rows_widen_the_interval_and_strays_measure_nothing(first, second):
     plan = plan_review(first, Y, random_state=0)
     unsure = plan.rows[:300][np.abs(first.proba - 0.5)[plan.rows[:300]].min(axis=1) < 0.05]
     answered = np.setdiff1d(plan.rows[:300], unsure)
@@ -144,7 +144,7 @@ def test_skipped_rows_widen_the_interval_and_strays_count_once(first, second):
     assert skipped.slack > whole.slack == 0
     verified = as_verified(answers(TRUE, [*plan.rows[:100], plan.rows[1500]]), LABELS)
     weights, sampled = sampling_weights(plan, verified)
-    assert (weights[plan.rows[1500]], sampled.sum()) == (1, 100)
+    assert (weights[plan.rows[1500]], sampled.sum()) == (0, 100)
 
 
 def test_answers_that_do_not_follow_the_plan_are_refused(first):

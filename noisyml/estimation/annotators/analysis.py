@@ -227,7 +227,7 @@ def _inclusion(inclusion: ArrayLike | None, verified: Labels | None) -> Floats |
             f"inclusion must be one number, or one for each of {n_rows:,} rows, not {values.shape}."
         )
     values = np.broadcast_to(values, n_rows)
-    wrong = verified.known.any(axis=1) & ~((values > 0) & np.isfinite(values))
+    wrong = verified.known.any(axis=1) & ~(values > 0)
     if wrong.any():
         raise ValueError(
             f"Row {wrong.argmax()} is verified, so its inclusion must be above 0, not {values[wrong][0]}."

@@ -116,7 +116,7 @@ def measured_rates(
     A rate sums the model's expectation over all rows and adds the sample's weighted residuals. Its bounds
     use the sample alone, with a row's votes as one observation.
     """
-    checked = truth >= 0
+    checked = (truth >= 0) & np.isfinite(inclusion)
     weights = 1 / inclusion[checked]
     weights *= len(truth) / weights.sum()
 

@@ -22,7 +22,7 @@ def most_errors(ones: Counts, answers: Counts, logits: Floats, level: float) -> 
     by_features = _errors(_anchor_bounds(ones[lone], logits[lone], level), ones[lone], answers[lone])
     ones, answers = ones[shared], answers[shared]
     n_splits = np.sum(ones * (answers - ones) / (answers - 1)).round().astype(np.int64)
-    rates = upper_limit(n_splits, np.array([(answers - ones).sum(), ones.sum()]), (1 - level) / 2)
+    rates = upper_limit(np.array(n_splits), np.array([(answers - ones).sum(), ones.sum()]), (1 - level) / 2)
     by_votes = _errors(rates, ones, answers)
     # Each of the two kinds explains all split votes by itself, so they do not add up.
     return np.array([by_features.sum() + by_votes.max(), *(by_features + by_votes)])

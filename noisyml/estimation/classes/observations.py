@@ -14,7 +14,7 @@ from noisyml.cpe.objectives import Logistic, Objective
 from noisyml.cpe.softmax import class_objective
 from noisyml.estimation.observations import COPIES_AGREE, FEWEST_DISTINCT_ROWS
 from noisyml.labels.classes import UNKNOWN, ClassLabels, Codes
-from noisyml.labels.plan import ReviewPlan, Sampling, planned_weights
+from noisyml.labels.plan import ReviewPlan, Sampling, inclusion_of, planned_weights
 
 # With fewer rows, a held-out row has next to nothing of its class to be compared with, so it would look wrong
 # whatever it is. This is the default number of folds.
@@ -64,7 +64,11 @@ class ClassObservations:
     @cached_property
     def sampled(self) -> Codes:
         """``verified``, for the rows that set rates: they have a given class and were drawn by chance."""
-        return np.where(self.labelled & (self.inclusion is not None), self.verified, UNKNOWN)
+        return np.where(
+            self.labelled & (self.inclusion is not None and np.isfinite(self.inclusion)),
+            self.verified,
+            UNKNOWN,
+        )
 
     @cached_property
     def has_distinct_rows(self) -> bool:
@@ -122,7 +126,7 @@ def inclusion_probabilities(sampling: Sampling | ArrayLike, verified: Codes) -> 
     """Each row's probability of being checked, from a ``verified_sampling``; None for selected rows."""
     checked = verified != UNKNOWN
     if isinstance(sampling, ReviewPlan):
-        return 1 / np.maximum(planned_weights(sampling, checked).weights, 1)
+        return inclusion_of(planned_weights(sampling, checked).weights)
     if isinstance(sampling, str):
         if sampling not in ("random", "selected"):
             raise ValueError(f"verified_sampling must be one of 'random', 'selected', not {sampling!r}.")
