@@ -6,22 +6,28 @@ BIN := $(VENV)/bin
 # The published figures were measured with this version, so `make lock` leaves it alone.
 TORCH := torch==2.13.0
 
-INSTALL := $(BIN)/python -m pip install -q -c constraints.txt
+INSTALL := $(BIN)/python -m pip install -q --no-compile -c constraints.txt
 LOCK := echo "$(TORCH)" | $(BIN)/uv pip compile -q pyproject.toml --all-extras --constraints - \
 	--universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -o constraints.txt
 
-.PHONY: demo test docs test-lowest lock lock-new
+.PHONY: demo test lint pytest docs test-lowest lock lock-new
 
 demo: $(VENV)/.installed
 	$(BIN)/noisyml demo
 
+# The checks beside pytest use one core each, so they run while it does.
 test: $(VENV)/.installed-dev
+	touch $(VENV)/.installed-docs  # the dev extra holds them
+	$(MAKE) -j2 pytest lint docs
+
+lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 -rfEs
-	$(MAKE) docs
+
+pytest: $(VENV)/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -rfEs
 
 docs: $(VENV)/.installed-docs
 	NO_MKDOCS_2_WARNING=1 PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict

@@ -27,6 +27,20 @@ def build_mlp(widths: Sequence[int], dropout: float = 0.0) -> nn.Sequential:
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
 
 
+_PLAIN_LAYERS = (nn.Sequential, nn.Linear, nn.ReLU, nn.Dropout, nn.Flatten, nn.Identity)
+
+
+class _InDouble(nn.Module):
+    """A copy that computes in float64. In float32 a row's last digits depend on the size of its batch."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network).double()
+
+    def forward(self, values: Tensor) -> Tensor:
+        return self.network(values.double()).float()
+
+
 @dataclass(frozen=True, eq=False)
 class NetworkModel(Model):
     """logits = head(body(scaling(x))) + base. The network is kept on the CPU between uses."""
@@ -41,6 +55,8 @@ class NetworkModel(Model):
         network = nn.Sequential(self.body, nn.Flatten(), self.head)
         if features.device.type != "cpu":
             network = copy.deepcopy(network).to(features.device)
+        elif all(type(layer) in _PLAIN_LAYERS for layer in network.modules()):
+            network = _InDouble(network)
         return evaluate(network, features, self.scaling, len(self.base)) + self.base.to(features.device)
 
 

@@ -83,7 +83,7 @@ def test_it_resumes_at_the_same_row_also_after_the_report_was_updated(task, open
     with warnings.catch_warnings(action="error"):
         again = open_tab(task)
     assert again.get("measure").json == tab.get("measure").json
-    assert again.get("progress").json["n_measured"] == 59
+    assert again.get("progress").json["n_measured"] == 29
 
 
 def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
@@ -221,7 +221,7 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
     assert (tab.get("pictures/7").status_code, paths[7] in tab.get("pictures/7").text) == (404, False)
     assert tab.send(tab.row(), []).status_code == tab.send(tab.row(), [0, 1]).status_code == 400
 
-    rows = tab.check(60, unsure=[3])
+    rows = tab.check(30, unsure=[3])  # many more would leave no suspect
     suspects = tab.check(3, "suspects")
     progress = tab.get("progress").json
     assert progress["n_wrong_labels"] == (true != given)[rows[:3] + rows[4:] + suspects].sum()
@@ -230,7 +230,7 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
     before = load_audit(task.folder).estimate
     assert before.is_measured
     assert str(tmp_path / "corrected_data.csv") in tab.post("corrected").json["message"]
-    assert open_tab(task).get("progress").json["n_measured"] == 59
+    assert open_tab(task).get("progress").json["n_measured"] == 29
 
     request = Request(tmp_path / "corrected_data.csv", {"image": "path"}, noise="classes")
     request = replace(request, proba=tmp_path / "proba.csv", verified=task.folder / "review.csv")
