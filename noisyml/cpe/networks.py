@@ -52,7 +52,7 @@ class NetworkModel(Model):
 
     @default_torch_modes()
     def outputs(self, features: Features) -> Tensor:
-        network = nn.Sequential(self.body, nn.Flatten(), self.head)
+        network: nn.Module = nn.Sequential(self.body, nn.Flatten(), self.head)
         if features.device.type != "cpu":
             network = copy.deepcopy(network).to(features.device)
         elif all(type(layer) in _PLAIN_LAYERS for layer in network.modules()):
