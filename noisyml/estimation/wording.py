@@ -36,9 +36,9 @@ _NOTES = {
     "fixed": "fixed: given in advance, not estimated.",
 }
 _OVERALL = (
-    "estimate, lower and upper are the rate of slips, which fall on any row alike. overall_lower and "
-    "overall_upper also allow for close calls on hard rows, which anchors cannot see: up to one error "
-    "wherever the out-of-fold classifier disagrees with a label."
+    "Unless verified, estimate, lower and upper are the rate of slips, which fall on any row alike. "
+    "overall_lower and overall_upper also allow for close calls on hard rows, which anchors cannot see: up "
+    "to one error wherever the out-of-fold classifier disagrees with a label."
 )
 
 
