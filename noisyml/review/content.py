@@ -162,9 +162,9 @@ def _hash_column(column: pd.Series) -> Digests:
     is_number = np.asarray(pc.match_substring_regex(lower, _NUMBER))
     is_other = ~is_number & ~np.asarray(pc.is_in(lower, _GAPS))
     hashes = np.zeros(len(column), dtype=np.uint64)
-    written = pc.utf8_ltrim(pc.replace_substring(lower.filter(is_number), ",", "."), "+")
+    written = pc.utf8_ltrim(pc.replace_substring(lower.filter(pa.array(is_number)), ",", "."), "+")
     hashes[is_number] = _hash_numbers(np.asarray(pc.cast(written, pa.float64())))
-    texts = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, cells).filter(is_other)
+    texts = pc.if_else(pc.is_in(lower, pa.array(["true", "false"])), lower, cells).filter(pa.array(is_other))
     hashes[is_other] = _hash_texts(map(plain_spaces, texts.to_pylist()))
     return hashes
 

@@ -83,7 +83,7 @@ def test_it_resumes_at_the_same_row_also_after_the_report_was_updated(task, open
     with warnings.catch_warnings(action="error"):
         again = open_tab(task)
     assert again.get("measure").json == tab.get("measure").json
-    assert again.get("progress").json["n_measured"] == 29
+    assert again.get("progress").json["n_measured"] == 59
 
 
 def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
