@@ -89,7 +89,9 @@ def row_keys(data: DataRows, rows: Sequence[int]) -> list[Key]:
 def rows_by_digest(content: RowContent, digests: Iterable[int]) -> dict[int, list[int]]:
     """The rows that have each of these digests."""
     found: dict[int, list[int]] = {digest: [] for digest in digests}
-    for row in np.flatnonzero(np.isin(content.digests, np.array(list(found), dtype=np.uint64))).tolist():
+    for row in np.flatnonzero(
+        np.isin(content.digests, np.array(list(found), dtype=np.uint64), kind="sort")
+    ).tolist():
         found[int(content.digests[row])].append(row)
     return found
 
