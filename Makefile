@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 # The published figures were measured with this version, so `make lock` leaves it alone.
 TORCH := torch==2.13.0
 
+# Modules are compiled when first imported, which is quicker than compiling all, provided that it is kept.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install -q --no-compile -c constraints.txt
 LOCK := echo "$(TORCH)" | $(BIN)/uv pip compile -q pyproject.toml --all-extras --constraints - \
 	--universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" -o constraints.txt
