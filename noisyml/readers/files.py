@@ -121,10 +121,9 @@ def _find_encoding(data: bytes, path: Path) -> str:
         threshold=math.inf,  # a table is no prose, and is not refused for its many signs
         preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
     )
-    # Windows-1252 may score better, but UTF-8 is rarely valid by chance.
-    match = (
-        matches.best() if b"\0" in data else min(matches, key=lambda m: m.encoding != "utf_8", default=None)
-    )
+    # Others may score better, but UTF-8 is rarely valid by chance. UTF-16 has a zero by its first line's end.
+    may_be_utf_16 = b"\0" in data[: data.find(b"\n") + 2 if b"\n" in data else None]
+    match = next((m for m in matches if m.encoding == "utf_8" and not may_be_utf_16), None) or matches.best()
     if match is None:
         raise ValueError(
             f"The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set {option('encoding')}."

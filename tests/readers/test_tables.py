@@ -274,14 +274,14 @@ def test_csv_keeps_every_text(scratch, texts, delimiter, encoding):
     buffer = io.StringIO()
     csv.writer(buffer, delimiter=delimiter).writerows([("text", "labels"), *((text, "a") for text in texts)])
     (scratch / "data.csv").write_bytes(buffer.getvalue().encode(encoding))
-    assert read_dataset(scratch / "data.csv", text="text", encoding=encoding).texts == texts
+    assert read_dataset(scratch / "data.csv", text="text").texts == texts
 
 
 @given(TEXTS, st.booleans())
 def test_json_keeps_every_text(scratch, texts, escaped):
     lines = [json.dumps({"text": text, "labels": ["a"]}, ensure_ascii=escaped) for text in texts]
     (scratch / "data.jsonl").write_bytes("\n".join(lines).encode())
-    assert read_dataset(scratch / "data.jsonl", text="text", encoding="utf-8").texts == texts
+    assert read_dataset(scratch / "data.jsonl", text="text").texts == texts
 
 
 @given(
