@@ -34,7 +34,7 @@ MOVED: dict[str, tuple[str, ...]] = {
     "data.side_files": ("review.side_files",),
     "data.storage": ("storage.model_file",),
     "data.streaming": ("streaming",),
-    "data.text_features": ("features.text",),
+    "data.text_features": ("features.text", "features.tfidf"),
     "data.training": ("commands.inputs", "commands.fit"),
     "diagnostics.posterior": ("estimation.posterior",),
     "estimation.judging": ("estimation.anchors.judging", "estimation.verified.counts"),

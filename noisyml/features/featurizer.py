@@ -1,8 +1,8 @@
 """From raw columns of text, pictures, categories and numbers to a matrix of features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,12 @@ from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
 from noisyml.features.profiles import describe_changes, describe_rereadings, profile_table, warn_of_changes
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
-from noisyml.features.text import fit_vocabulary, tfidf
+from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import find_names, name_some
 from noisyml.readers.columns import Names
 from noisyml.readers.files import option
+
+Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
 
 TEXT_FEATURES = 24_000  # the most TF-IDF features, shared equally by the text columns
 CATEGORY_FEATURES = 6_000  # the most 0/1 features, shared equally by the category columns
@@ -116,6 +118,39 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         Featurizer
             This object, fitted.
         """
+        self.fit_deferred(X)
+        return self
+
+    def fit_transform(self, X: TableLike, y: object = None) -> Matrix:
+        """Do :meth:`fit` and :meth:`transform`, but split each text into words only once.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+        y : ignored
+            Present for scikit-learn's pipelines.
+
+        Returns
+        -------
+        ndarray or sparse matrix of shape (n_rows, n_features_out)
+            As from :meth:`transform`.
+        """
+        return self.fit_deferred(X)()
+
+    def fit_deferred(self, X: TableLike) -> Callable[[], Matrix]:
+        """Do :meth:`fit_transform` in two steps, of which the second can take long with an encoder.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of str
+            The raw columns.
+
+        Returns
+        -------
+        callable
+            It takes no argument, and makes the features of ``X``. This object is fitted before it is called.
+        """
         table, self.named_ = as_table(X)
         self.n_features_in_ = table.shape[1]
         self.passes_through_ = sparse.issparse(table)
@@ -138,14 +173,14 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         )
         self.mean_, self.scale_, self.gap_columns_, self.limits_ = fit_numbers(table, self.number_columns_)
         self.categories_ = fit_categories(table, categories, CATEGORY_FEATURES)
-        self._fit_texts(table, texts)
+        corpora = self._fit_texts(table, texts)
         self._fit_encoders(table, pictures[0] if pictures else None)
         n_levels = sum(map(len, self.categories_.values()))
         self.is_sparse_ = n_levels > max(DENSE_LEVELS, len(self.number_columns_) + self.n_embedded_)
         self.profiles_ = profile_table(table, self.number_columns_, self.categories_, texts)
-        return self
+        return lambda: self._transform(X, corpora)
 
-    def transform(self, X: TableLike) -> NDArray[np.float32] | sparse.csr_matrix:
+    def transform(self, X: TableLike) -> Matrix:
         """Make the features, and warn of columns that look unlike they did in ``fit``.
 
         Parameters
@@ -158,11 +193,9 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         ndarray or sparse matrix of shape (n_rows, n_features_out)
             Sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
         """
-        table = self._with_fitted_columns(X)
-        self._warn_of_changes(table)
-        return self._features(table)
+        return self._transform(X, {})
 
-    def transform_batch(self, X: TableLike) -> NDArray[np.float32] | sparse.csr_matrix:
+    def transform_batch(self, X: TableLike) -> Matrix:
         """Make the features of a part of a table, which need not look like the whole.
 
         Parameters
@@ -175,7 +208,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         ndarray or sparse matrix of shape (n_rows, n_features_out)
             As from :meth:`transform`, without its warnings of changed columns.
         """
-        return self._features(self._with_fitted_columns(X))
+        return self._features(self._with_fitted_columns(X), {})
 
     def check_columns(self, X: TableLike) -> dict[str, str]:
         """Warn of the columns that look unlike they did in ``fit``, as :meth:`transform` does.
@@ -270,30 +303,40 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         pictures = [] if self.image_column_ is None else [self.image_column_]
         return [*self.number_columns_, *self.categories_, *self.text_columns_, *pictures]
 
-    def _fit_texts(self, X: pd.DataFrame, names: list[str]) -> None:
-        self.text_columns_ = names
+    def _fit_texts(self, X: pd.DataFrame, names: list[str]) -> dict[str, Corpus]:
+        """Returns the columns that were split into words whole, which need not be split again."""
+        self.text_columns_, corpora = names, {}
         self.terms_: dict[str, list[str]] = {}
         self.pieces_: dict[str, list[str]] = {}
         weights = [np.empty(0, dtype=np.float32)]
         for name in names if self.encoder is None else ():
-            self.terms_[name], self.pieces_[name], idf = fit_vocabulary(
-                as_texts(X[name]), TEXT_FEATURES // len(names)
-            )
+            corpus = Corpus(thinned(as_texts(X[name])))
+            self.terms_[name], self.pieces_[name], idf = corpus.vocabulary(TEXT_FEATURES // len(names))
             weights.append(idf)
+            if len(corpus) == len(X):
+                corpora[name] = corpus
         self.idf_ = np.concatenate(weights)
         if names and self.encoder is None and len(self.idf_) == 0:
             raise ValueError(
                 f"The text column {name_some(names)} has no words to learn from. Check {option('text')}."
             )
+        return corpora
 
-    def _transform_texts(self, X: pd.DataFrame) -> list[sparse.csr_matrix]:
+    def _transform(self, X: TableLike, corpora: Mapping[str, Corpus]) -> Matrix:
+        table = self._with_fitted_columns(X)
+        self._warn_of_changes(table)
+        return self._features(table, corpora)
+
+    def _transform_texts(self, X: pd.DataFrame, corpora: Mapping[str, Corpus]) -> list[sparse.csr_matrix]:
         ends = np.cumsum([len(self.terms_[name]) + len(self.pieces_[name]) for name in self.text_columns_])
         return [
-            tfidf(as_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
+            corpora[name].weights(self.terms_[name], self.pieces_[name], idf)
+            if name in corpora
+            else tfidf(as_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
             for name, idf in zip(self.text_columns_, np.split(self.idf_, ends[:-1]), strict=True)
         ]
 
-    def _features(self, X: PlainTable) -> NDArray[np.float32] | sparse.csr_matrix:
+    def _features(self, X: PlainTable, corpora: Mapping[str, Corpus]) -> Matrix:
         if self.passes_through_:
             matrix = sparse.csr_matrix(X, dtype=np.float32, copy=True)
             matrix.data[np.isnan(matrix.data)] = 0
@@ -304,7 +347,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         ]
         has_tfidf = bool(self.text_columns_) and self.encoder is None
         if has_tfidf:
-            blocks += self._transform_texts(X)
+            blocks += self._transform_texts(X, corpora)
         else:
             blocks += [self._embed_texts(as_texts(X[name])) for name in self.text_columns_]
         if self.image_column_ is not None:

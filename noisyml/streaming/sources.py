@@ -2,10 +2,10 @@
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -61,7 +61,11 @@ class Source(ABC):
         """A Featurizer fitted on :attr:`sample`. Relative paths of pictures start from ``image_folder``."""
         texts, image = self.sample.text_columns or None, self.sample.image_column
         featurizer = Featurizer(texts, encoder, image, image_encoder, image_folder if image else None)
-        return featurizer.fit(raw_features(self.sample))
+        self._fit(featurizer)
+        return featurizer
+
+    def _fit(self, featurizer: Featurizer) -> None:
+        featurizer.fit(raw_features(self.sample))
 
     def _file(self) -> IO[bytes]:
         return self._cleanup.enter_context(tempfile.TemporaryFile())
@@ -106,13 +110,17 @@ class _InMemory(Source):
         super().__init__(format, team, cleanup)
         self.dataset = read_dataset(path, **options)
         team.require_same([self.dataset.X.shape, self.dataset.tags])
+        self._deferred: dict[Featurizer | None, Callable[[], RawFeatures]] = {}
+
+    def _fit(self, featurizer: Featurizer) -> None:
+        self._deferred[featurizer] = featurizer.fit_deferred(raw_features(self.dataset))
 
     @property
     def sample(self) -> Dataset:
         return self.dataset
 
     def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows:
-        X = _transform(self.dataset, featurizer)
+        X = self._deferred.pop(featurizer, partial(_transform, self.dataset, featurizer))()
         if self.team.size == 1:
             return X
         start, stop = (X.shape[0] * (self.team.rank + step) // self.team.size for step in (0, 1))
