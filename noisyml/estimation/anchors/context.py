@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from noisyml.estimation.anchors.ranks import RankedCounts
+from noisyml.estimation.stacking import MOST_CANDIDATES
 from noisyml.labels import Labels
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -21,6 +22,7 @@ CLEARLY_HELPS = 2  # a hint is used if its weight is this many standard errors a
 LEAST_SCORE_WEIGHT = 0.02  # a floor on the features' own weight, by which the hint's is divided
 EXCESS_VARIANCE = 1.1  # estimated rates may imply this many times the variance that is seen, being estimates
 CELLS_PER_CHUNK = 2**22  # bounds the memory of temporary arrays
+CELLS_PER_FIT = {"cpu": 2**18, "cuda": 2**24}  # rows × tags of those regressions: within the cache, or a GPU
 
 
 def with_context(
@@ -32,12 +34,13 @@ def with_context(
     It, ``given`` and ``counted`` are rows × tags.
     """
     residuals = _residuals(rank_shares, counts, given, counted)
-    hints = _predict_from_others(residuals, folds)
+    commonest = np.sort(np.argsort(-counts.ones.sum(axis=1), kind="stable")[:MOST_CANDIDATES])
+    hints = _predict_from_others(residuals, folds, torch.as_tensor(commonest, device=residuals.device))
     scores = torch.special.ndtri(rank_shares.clamp_(1e-7, 1 - 1e-7), out=rank_shares)
     sample = slice(None, None, max(1, len(scores) // WEIGHT_FIT_ROWS))
-    return scores.addcmul_(
-        hints, _hint_weights(scores[sample], hints[sample], given[sample], counted[sample])
-    )
+    step = max(1, CELLS_PER_FIT[scores.device.type] // len(scores[sample]))
+    chunks = zip(*(part[sample].split(step, dim=1) for part in (scores, hints, given, counted)), strict=True)
+    return scores.addcmul_(hints, torch.cat([_hint_weights(*chunk) for chunk in chunks]))
 
 
 def refutes_independence(
@@ -72,16 +75,22 @@ def _residuals(rank_shares: Tensor, counts: RankedCounts, given: Tensor, counted
     return residuals
 
 
-def _predict_from_others(residuals: Tensor, folds: Tensor) -> Tensor:
-    """Each column's ridge regression on all the others, out of fold, from one inverse per fold. In place."""
+def _predict_from_others(residuals: Tensor, folds: Tensor, sources: Tensor) -> Tensor:
+    """Each column's ridge regression on the ``sources`` but itself, out of fold. In place.
+
+    One inverse per fold serves all columns.
+    """
     members = [torch.nonzero(folds == fold)[:, 0] for fold in folds.unique()]
-    grams = [(part := residuals[rows]).T @ part for rows in members]
-    total = torch.stack(grams).double().sum(dim=0)
+    grams = [(part := residuals[rows]).index_select(1, sources).T @ part for rows in members]
+    total = sum(gram.double() for gram in grams)
     for rows, gram in zip(members, grams, strict=True):
         covariance = total - gram
-        ridge = covariance.diagonal() * (RIDGE_FLOOR + RIDGE_PER_TAG * len(gram) / len(residuals)) + 1
-        precision = torch.linalg.inv(covariance + ridge.diag())
-        residuals[rows] = residuals[rows] @ (-precision / precision.diagonal()).fill_diagonal_(0).float()
+        among = covariance[:, sources]
+        ridge = among.diagonal() * (RIDGE_FLOOR + RIDGE_PER_TAG * len(sources) / len(residuals)) + 1
+        precision = torch.linalg.inv(among + ridge.diag())
+        weights = precision @ covariance
+        weights[:, sources] = (-precision / precision.diagonal()).fill_diagonal_(0)
+        residuals[rows] = residuals[rows].index_select(1, sources) @ weights.float()
     return residuals
 
 

@@ -9,12 +9,15 @@ flatten at different speeds. These three are integrated out by Laplace's method.
 pins its rate; one that still climbs at the end of the ranking only bounds it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
 from torch import Tensor
 
+from noisyml.cpe.devices import to_tensor
 from noisyml.estimation.anchors.ranks import RankedCounts
 from noisyml.estimation.intervals import SINGULAR_MARGIN
 
@@ -46,16 +49,12 @@ def curve_log_likelihood(
     """
     x, totals = counts.positions, np.diff(counts.edges, axis=1)
     used = totals.any(axis=0) | (np.arange(totals.shape[1]) == 0)
-    by_bin = [
-        torch.as_tensor(part[:, None, used], device=device).float() for part in (x, totals, counts.ones)
-    ]
-    rates = [torch.as_tensor(part[:, :, None], device=device).float() for part in (a, b)]
-    step = max(
-        1, (CPU_CHUNK_CELLS if device.type == "cpu" else GPU_CHUNK_CELLS) // (a.shape[1] * int(used.sum()))
-    )
-    pieces = [
-        _integrate(*piece) for piece in zip(*(part.split(step) for part in by_bin + rates), strict=True)
-    ]
+    by_bin = [to_tensor(part.T[used, :, None], device).float() for part in (x, totals, counts.ones)]
+    rates = [to_tensor(part[None], device).float() for part in (a, b)]
+    cells = CPU_CHUNK_CELLS if device.type == "cpu" else GPU_CHUNK_CELLS
+    step = max(1, cells // (a.shape[1] * int(used.sum())))
+    chunks = zip(*(part.split(step, dim=1) for part in by_bin + rates), strict=True)
+    pieces = [_integrate(*chunk) for chunk in chunks]
     log_likelihood, deviance, misranking, m = (
         torch.cat(part).double().cpu().numpy() for part in zip(*pieces, strict=True)
     )
@@ -91,47 +90,62 @@ def _alike_frequencies(log_likelihood: NDArray[np.float64], m: NDArray[np.float6
 def _integrate(x: Tensor, totals: Tensor, ones: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, ...]:
     """Fit log α, m and γ for each tag and candidate by Fisher scoring, and integrate them out.
 
-    Returns the log marginal likelihood, the deviance, the two misranking probabilities and m.
+    The arguments broadcast to bins × tags × candidates. Returns the log marginal likelihood, the deviance,
+    the two misranking probabilities and m.
     """
-    mean, precision = x.new_tensor(PRIOR_MEAN), x.new_tensor(PRIOR_SD) ** -2
-    span = (1 - a - b).clamp(min=0.01)
-    share = ones / totals.clamp(min=1)
-    frequency = (ones.sum(dim=2, keepdim=True) / totals.sum(dim=2, keepdim=True).clamp(min=1) - a) / span
-    m = torch.special.ndtri(frequency.clamp(2e-3, 1 - 2e-3))
+    mean, precision = x.new_tensor(PRIOR_MEAN)[:, None, None], x.new_tensor(PRIOR_SD)[:, None, None] ** -2
+    span, n_rows = (1 - a - b).clamp(min=0.01), totals.sum(dim=0).clamp(min=1)
+    m = torch.special.ndtri(((ones.sum(dim=0) / n_rows - a) / span).clamp(2e-3, 1 - 2e-3))
     # Start from the α whose curve has the observed covariance with x.
-    covariance = (ones * x).sum(dim=2, keepdim=True) / totals.sum(dim=2, keepdim=True).clamp(min=1)
+    covariance = (ones * x).sum(dim=0) / n_rows
     correlation = (covariance / span / (NORMAL_PEAK * (-0.5 * m**2).exp())).clamp(*START_CORRELATION)
-    theta = torch.cat([(PROBIT / (correlation**-2 - 1)).log() / 2, m, torch.zeros_like(m)], dim=2)
-    saturated = (torch.xlogy(ones, share) + torch.xlogy(totals - ones, 1 - share)).sum(dim=2)
+    theta = torch.cat([(PROBIT / (correlation**-2 - 1)).log() / 2, m, torch.zeros_like(m)])
     for step in range(SCORING_STEPS + 1):
         q, slopes = _curve(x, theta)
-        p = torch.addcmul(a, span, q).clamp_(1e-6, 1 - 1e-6)
-        change = span * q * (1 - q)
-        weight = change / (p * (1 - p))
-        information = (slopes * (totals * weight * change)[:, :, None]) @ slopes.mT + precision.diag()
+        rise = span * q
+        p = (a + rise).clamp_(1e-6, 1 - 1e-6)
+        change = rise.addcmul_(rise, q, value=-1)  # of p, in the logit of q
+        weight = change / torch.addcmul(p, p, p, value=-1)
+        cofactors, determinant = _cofactors(slopes, change.mul_(weight).mul_(totals), precision)
         if step < SCORING_STEPS:
-            score = (slopes * (weight * (ones - totals * p))[:, :, None]).sum(dim=3) - precision * (
+            weight *= torch.addcmul(ones, totals, p, value=-1)
+            score = torch.stack([(slope * weight).sum(dim=0) for slope in slopes]) - precision * (
                 theta - mean
             )
-            move = torch.linalg.solve_ex(information, score)[0].nan_to_num_(0, 0, 0)
+            move = ((cofactors * score).sum(dim=1) / determinant).float().nan_to_num_(0, 0, 0)
             # No parameter moves by more than 1/2 in the first step, and the limit shrinks after it.
-            theta += move / (move.abs().amax(dim=2, keepdim=True) * (2 + step / 2)).clamp(min=1)
-            theta[:, :, 2].clamp_(-LARGEST_BEND, LARGEST_BEND)
-    deviance = 2 * (saturated - (ones * p.log() + (totals - ones) * (-p).log1p()).sum(dim=2))
-    penalty = (precision * (theta - mean) ** 2).sum(dim=2) + information.double().slogdet()[1]
-    frequency = torch.special.ndtr(theta[:, :, 1:2]).clamp_(1e-4, 1 - 1e-4)
-    medians = _curve(torch.special.ndtri(torch.cat([(1 - frequency) / 2, 1 - frequency / 2], dim=2)), theta)[
-        0
-    ]
-    return -(deviance + penalty) / 2, deviance, (medians - x.new_tensor([0, 1])).abs(), theta[:, :, 1]
+            theta += move / (move.abs().amax(dim=0) * (2 + step / 2)).clamp(min=1)
+            theta[2].clamp_(-LARGEST_BEND, LARGEST_BEND)
+    share = ones / totals.clamp(min=1)
+    saturated = (torch.xlogy(ones, share) + torch.xlogy(totals - ones, 1 - share)).sum(dim=0)
+    deviance = 2 * (saturated - (ones * p.log() + (totals - ones) * (-p).log1p()).sum(dim=0))
+    penalty = (precision * (theta - mean) ** 2).sum(dim=0) + determinant.abs().log()
+    frequency = torch.special.ndtr(theta[1]).clamp_(1e-4, 1 - 1e-4)
+    low, high = _curve(torch.special.ndtri(torch.stack([(1 - frequency) / 2, 1 - frequency / 2])), theta)[0]
+    return -(deviance + penalty) / 2, deviance, torch.stack([low, 1 - high], dim=2), theta[1]
 
 
-def _curve(x: Tensor, theta: Tensor) -> tuple[Tensor, Tensor]:
-    """q(x), and the derivatives of its logit in log α, m and γ (tags × candidates × 3 × bins)."""
-    alpha, m, gamma = theta[:, :, :1].exp(), theta[:, :, 1:2], theta[:, :, 2:]
+def _cofactors(slopes: Sequence[Tensor], weights: Tensor, precision: Tensor) -> tuple[Tensor, Tensor]:
+    """The cofactors (3 × 3 × tags × candidates) and the determinant of the information, prior included.
+
+    Their ratio is its inverse. For so many small matrices, that is far quicker than a library's solver.
+    """
+    information = weights.new_empty(3, 3, *weights.shape[1:], dtype=torch.float64)
+    for row, slope in enumerate(slopes):
+        weighted = slope * weights
+        for column in range(row + 1):
+            information[row, column] = information[column, row] = (weighted * slopes[column]).sum(dim=0)
+        information[row, row] += precision[row]
+    cofactors = torch.linalg.cross(information.roll(-1, dims=0), information.roll(-2, dims=0), dim=1)
+    return cofactors, (information[0] * cofactors[0]).sum(dim=0)
+
+
+def _curve(x: Tensor, theta: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+    """q(x), and the derivatives of its logit in log α, m and γ."""
+    alpha, m, gamma = theta[0].exp(), theta[1], theta[2]
     root, distance = (alpha**2 + PROBIT).sqrt(), x + m
-    bend = (1 + distance * distance).sqrt_()
-    by_gamma = alpha * (bend - 1)
-    scaled = torch.addcmul(alpha * x, gamma, by_gamma)
-    by_m = torch.addcmul(root, alpha * gamma, distance / bend)
-    return (scaled + m * root).sigmoid_(), torch.stack([scaled + m * alpha**2 / root, by_m, by_gamma], dim=2)
+    bend = distance.square().add_(1).sqrt_()
+    by_gamma = torch.addcmul(-alpha, alpha, bend)
+    scaled = (alpha * x).addcmul_(gamma, by_gamma)
+    by_m = torch.addcmul(root, alpha * gamma, distance.div_(bend))
+    return (scaled + m * root).sigmoid_(), (scaled.add_(m * alpha**2 / root), by_m, by_gamma)

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 from scipy.stats import binom
 
+from noisyml._threads import map_in_threads
+
 Array = NDArray[np.float64]
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -34,6 +36,7 @@ IMPURITY, IMPURITY_POWER = 1.6, 1.5
 # the curve.
 MISLEADING_CURVE = 1e-3
 LEAST_LIKELIHOOD = 1e-30  # the same without verified cells, where it only guards against underflow
+TAGS_AT_ONCE = 32  # each has a likelihood for every pair of populations, so this bounds the memory
 # The prior weight of each population, up to a common factor. "each spread" counts once for each of SPREADS.
 PRIOR = {"none": 0.12, "none, impure": 0.28, "half": 0.02, "each spread": 0.15, "common, impure": 0.15}
 
@@ -60,6 +63,9 @@ class Candidates:
     def absent(cls, n_tags: int) -> "Candidates":
         """A stand-in for the second kind of rate, where a model has only one: always 0."""
         return cls(np.zeros((n_tags, 1)), np.zeros(n_tags), np.zeros((n_tags, 2), dtype=np.int64))
+
+    def take(self, tags: slice) -> "Candidates":
+        return Candidates(self.grid[tags], self.misranking[tags], self.verified[tags])
 
     @property
     def edges(self) -> Array:
@@ -136,22 +142,20 @@ def pooled_posterior(log_likelihood: Array, first: Candidates, second: Candidate
         :, None, None
     ]
     likelihood = first.apparent_given_true() @ (likelihood + floor) @ second.apparent_given_true().mT
-    (first_prior, first_masses), (second_prior, second_masses) = (
-        first.populations(shared),
-        second.populations(shared),
-    )
+    chunks = [slice(start, start + TAGS_AT_ONCE) for start in range(0, len(likelihood), TAGS_AT_ONCE)]
 
-    def tag_likelihood(tag: int) -> Array:
-        """The probability of one tag's counts under each pair of populations."""
-        return first_masses[tag] @ likelihood[tag] @ second_masses[tag].T + 1e-300
+    def by_populations(tags: slice) -> tuple[Array, Array, Array]:
+        """Both kinds' populations, and the probability of each tag's counts under each pair of them."""
+        first_masses, second_masses = (kind.take(tags).populations(shared)[1] for kind in (first, second))
+        return first_masses, second_masses, first_masses @ likelihood[tags] @ second_masses.mT + 1e-300
 
-    tags = range(len(likelihood))
-    log_weights = np.log(np.outer(first_prior, second_prior)) + sum(
-        np.log(tag_likelihood(tag)) for tag in tags
-    )
+    def prior_from_others(tags: slice) -> Array:
+        first_masses, second_masses, own = by_populations(tags)
+        return first_masses.mT @ (weights / own) @ second_masses
+
+    log_weights = np.log(np.outer(*(kind.take(slice(1)).populations(shared)[0] for kind in (first, second))))
+    log_weights += sum(map_in_threads(lambda tags: np.log(by_populations(tags)[2]).sum(axis=0), chunks))
     weights = np.exp(log_weights - log_weights.max())
-    posterior = likelihood * [
-        first_masses[tag].T @ (weights / tag_likelihood(tag)) @ second_masses[tag] for tag in tags
-    ]
-    posterior = posterior.reshape(len(tags), 2, first.grid.shape[1], 2, -1).sum(axis=(1, 3))
+    posterior = likelihood * np.concatenate(map_in_threads(prior_from_others, chunks))
+    posterior = posterior.reshape(len(posterior), 2, first.grid.shape[1], 2, -1).sum(axis=(1, 3))
     return posterior / posterior.sum(axis=(1, 2), keepdims=True)

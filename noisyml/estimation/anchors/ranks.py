@@ -5,6 +5,7 @@ Everything after this step sees only ranks and counts, so the scores' calibratio
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -104,7 +105,7 @@ def count_ranked(
     """
     totals = counted.sum(dim=0)
     n_rows = totals.tolist()
-    edges = np.array([bin_edges(n) for n in n_rows])
+    edges = np.array(list(map(cache(bin_edges), n_rows)))
     sizes = anchor_sizes(max(n_rows))
     reach = np.minimum(sizes, np.array(n_rows)[:, None])
     stops = torch.as_tensor(np.hstack([edges, reach, edges[:, -1:] - reach]), device=scores.device)
