@@ -9,8 +9,9 @@ from itertools import product
 
 import numpy as np
 
+from noisyml._threads import map_in_threads
 from noisyml.estimation.regression import Outcomes, fit_per_tag
-from noisyml.estimation.stacking import N_OWN_INPUTS, Stack, fit_rows, tag_chunks
+from noisyml.estimation.stacking import N_OWN_INPUTS, Stack, fit_sample, tag_chunks
 from noisyml.losses.base import Array
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -26,8 +27,7 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
 
     The first three are rows × tags.
     """
-    rows = fit_rows(len(proba))
-    proba, targets, weights = (part[rows].astype(np.float32) for part in (proba, targets, weights))
+    proba, targets, weights = map(fit_sample, (proba, targets, weights))
     stack = Stack.unfitted(proba, a, b, targets, weights)
     centred, n_inputs = stack.centred(proba), stack.coefficients.shape[1]
 
@@ -35,12 +35,14 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
         rates = stack.false_positive[tags, None], stack.false_negative[tags, None]
         return *stack.inputs(proba, centred, tags), Outcomes(targets.T[tags], weights.T[tags], *rates)
 
-    chunks, scores, informations = list(tag_chunks(*proba.shape)), [], []
-    for inputs, offset, outcomes in map(problem, chunks):
-        score, information = outcomes.score_and_information(offset)
-        scores.append((score[:, None] @ inputs)[:, 0])
-        informations.append((inputs * information[:, :, None]).mT @ inputs)
-    score, information = (np.concatenate(parts, dtype=np.float64) for parts in (scores, informations))
+    def score_and_information(tags: slice) -> tuple[Array, Array]:
+        inputs, offset, outcomes = problem(tags)
+        score, information = outcomes.score_and_information(*outcomes.chances(offset))
+        return (score[:, None] @ inputs)[:, 0], (inputs.mT * information[:, None]) @ inputs
+
+    chunks = list(tag_chunks(*proba.shape))
+    by_chunk = zip(*map_in_threads(score_and_information, chunks), strict=True)
+    score, information = (np.concatenate(parts, dtype=np.float64) for parts in by_chunk)
     priors = [
         np.concatenate([own * OWN_DEVIATIONS, np.full(n_inputs - N_OWN_INPUTS, related)])
         for own, related in product(OWN_SCALES, RELATED_DEVIATIONS)
@@ -48,8 +50,10 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
     best = max(priors, key=lambda deviations: _evidence(score, information, deviations))
     if not best.any():
         return None
-    for tags in chunks:
-        stack.coefficients[tags] = fit_per_tag(*problem(tags), np.maximum(best, _PINNED)).coefficients
+    fits = map_in_threads(
+        lambda tags: fit_per_tag(*problem(tags), np.maximum(best, _PINNED)).coefficients, chunks
+    )
+    stack.coefficients[:] = np.concatenate(fits)
     return stack
 
 

@@ -31,16 +31,13 @@ def clopper_pearson(
     count: ArrayLike, total: ArrayLike, alpha: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Bounds that each fail with probability at most ``alpha`` / 2; (0, 1) where ``total`` is 0."""
-    from statsmodels.stats.proportion import (
-        proportion_confint,  # slow to import, and only verified cells need it
-    )
-
-    lower, upper = proportion_confint(count, np.maximum(total, 1), alpha, method="beta")
-    return lower, np.where(np.equal(total, 0), 1.0, upper)
+    count, total = np.asarray(count), np.asarray(total)
+    lower = np.where(count > 0, betaincinv(count, total - count + 1, alpha / 2), 0.0)
+    return lower, np.where(count < total, betaincinv(count + 1, total - count, 1 - alpha / 2), 1.0)
 
 
 def upper_limit(count: NDArray[np.int64], total: NDArray[np.int64], tail: float) -> NDArray[np.float64]:
-    """The upper bound of ``clopper_pearson`` alone. Estimation needs thousands, and this is far quicker."""
+    """The upper bound of ``clopper_pearson`` alone."""
     return np.where(count < total, betaincinv(count + 1, np.maximum(total - count, 1), 1 - tail), 1.0)
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
 
 from noisyml.estimation.class_conditional import after_label, by_bayes_rule, single_tags
 from noisyml.estimation.class_conditional import state_probabilities as state_probabilities
 from noisyml.estimation.mix_ups import MixUp, add_swaps, net_of_swaps
 from noisyml.estimation.rate import OVER_ALL_ROWS, Rate, credence_of
+from noisyml.estimation.regression import sigmoid
 from noisyml.estimation.sharpening import sharpened_logits
 from noisyml.estimation.verified.model import learn_errors
 from noisyml.labels import Labels
@@ -112,7 +112,7 @@ def held_out_probabilities(
     credence, unsettled = _doubts(estimate, by_block)
     from_context = np.empty_like(true) if sample is not None else None
     for rows in _chunks(labels, blocks):
-        given, prior = labels.take(rows), expit(true[rows].astype(np.float64))
+        given, prior = labels.take(rows), sigmoid(true[rows].astype(np.float64))
         part = by_bayes_rule(given, proba[rows], groups, None if sample else _take(verified, rows))
         part[:, columns] = after_label(
             prior[:, columns], given.values[:, columns], given.known[:, columns], a, b

@@ -5,18 +5,20 @@ independently, so those labels tell of the true tag and not of its noise.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
+from noisyml._threads import map_in_threads
 from noisyml.estimation.class_conditional import single_tags
 from noisyml.estimation.mix_ups import MixUp, families, swap_matrix
-from noisyml.estimation.regression import Outcomes, fit_per_tag
+from noisyml.estimation.regression import Outcomes, fit_per_tag, sigmoid
 from noisyml.estimation.stacking import (
     MOST_CANDIDATES,
     N_OWN_INPUTS,
     Stack,
     fit_rows,
+    fit_sample,
     gather,
     related_tags,
     spread,
@@ -41,9 +43,7 @@ def sharpened_logits(labels: Labels, proba: Array, slips: Sequence[Block], mix_u
     swaps = swap_matrix(mix_ups, n_tags)
     b = np.minimum(b + swaps.sum(axis=1), MOST_NOISE - a)
 
-    rows = fit_rows(labels.shape[0])
-    given, weights = (part[rows].astype(np.float32) for part in (labels.values, labels.known))
-    sample = np.asarray(proba[rows], dtype=np.float32)
+    given, weights, sample = map(fit_sample, (labels.values, labels.known, proba))
     stack, residuals = Stack.unfitted(sample, a, b, given, weights), (given - sample) * weights
     # The best of many unrelated tags reaches about this z-score by chance.
     by_chance = np.sqrt(2 * np.log(min(n_tags, MOST_CANDIDATES)))
@@ -57,24 +57,28 @@ def sharpened_logits(labels: Labels, proba: Array, slips: Sequence[Block], mix_u
     )
     centred, by_label = stack.centred(sample), np.zeros(related.shape)
     held_out, n_by_proba = stack.logits(sample), N_OWN_INPUTS + stack.related.shape[1]
+
+    def fit_tags(tags: Array, swapped_in: Array | None) -> None:
+        inputs, offset = stack.inputs(sample, centred, tags)
+        inputs = np.concatenate([inputs.mT, gather(residuals, related[tags]).mT], axis=1).mT
+        false_positive = a[tags, None]
+        if swapped_in is not None:
+            false_positive = np.minimum(false_positive + swapped_in.T[tags], MOST_NOISE - b[tags, None])
+        outcomes = Outcomes(given.T[tags], weights.T[tags], false_positive, b[tags, None])
+        fit = fit_per_tag(inputs, offset, outcomes, deviations)
+        stack.coefficients[tags], by_label[tags] = np.split(fit.coefficients, [n_by_proba], axis=1)
+        held_out[:, tags] = fit.held_out.T
+
     mixed = np.intersect1d(columns, np.concatenate(swaps.nonzero()))
     for fitted in [columns] + [mixed] * (SWAP_SWEEPS - 1):
-        for chunk in tag_chunks(len(sample), len(fitted)):
-            tags = fitted[chunk]
-            inputs, offset = stack.inputs(sample, centred, tags)
-            inputs = np.concatenate([inputs, gather(residuals, related[tags])], axis=2)
-            false_positive = a[tags, None]
-            if mix_ups:  # a tag is also given falsely wherever one that is taken for it is true
-                swapped_in = (expit(held_out) @ swaps[:, tags]).T
-                false_positive = np.minimum(false_positive + swapped_in, MOST_NOISE - b[tags, None])
-            outcomes = Outcomes(given.T[tags], weights.T[tags], false_positive, b[tags, None])
-            fit = fit_per_tag(inputs, offset, outcomes, deviations)
-            stack.coefficients[tags], by_label[tags] = np.split(fit.coefficients, [n_by_proba], axis=1)
-            held_out[:, tags] = fit.held_out.T
+        # A tag is also given falsely wherever one that is taken for it is true.
+        swapped_in = sigmoid(held_out) @ swaps if mix_ups else None
+        chunks = (fitted[chunk] for chunk in tag_chunks(len(sample), len(fitted)))
+        map_in_threads(partial(fit_tags, swapped_in=swapped_in), chunks)
     if len(held_out) == labels.shape[0]:
-        return held_out
+        return np.ascontiguousarray(held_out)
     logits = stack.logits(np.asarray(proba, dtype=np.float32))
     for part in row_chunks(len(logits), 8 * n_tags):
         logits[part] += spread((labels.values[part] - proba[part]) * labels.known[part], related, by_label)
-    logits[rows] = held_out
+    logits[fit_rows(len(logits))] = held_out
     return logits

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logit
 
 from noisyml._state import Storable
+from noisyml._threads import map_in_threads
 from noisyml.estimation.class_conditional import undone_logits
 from noisyml.losses.base import Array, row_chunks
 
@@ -20,7 +20,7 @@ from noisyml.losses.base import Array, row_chunks
 MOST_RELATED = 8  # the other tags that one tag looks at, which keeps the cost linear in the tags
 MOST_CANDIDATES = 512  # they are picked from this many of the commonest tags
 MOST_FIT_ROWS = 20_000  # about this many rows fit a tag's few coefficients
-CELLS_PER_FIT = 2**18  # rows × tags fitted at once, which bounds the memory
+CELLS_PER_FIT = 2**16  # rows × tags fitted at once, so that their inputs stay in the cache
 N_OWN_INPUTS = 3  # a constant, the standardised logit, and the logit with the noise undone
 PROBA_SCALE = 4  # a probability times this changes as fast as its logit does at 1/2
 LEAST_SPREAD = 0.05  # is added to a logit's standard deviation, which may be 0
@@ -28,12 +28,18 @@ _EDGE = 1e-6  # keeps probabilities from 0 and 1
 
 
 def to_logits(proba: Array) -> Array:
-    return logit(np.clip(proba, _EDGE, 1 - _EDGE)).astype(np.float32, copy=False)
+    inside = np.clip(proba, _EDGE, 1 - _EDGE)
+    return np.log(inside / (1 - inside)).astype(np.float32, copy=False)
 
 
 def fit_rows(n_rows: int) -> slice:
     """An even sample of the rows."""
     return slice(None, None, max(1, n_rows // MOST_FIT_ROWS))
+
+
+def fit_sample(cells: Array) -> Array:
+    """The ``fit_rows`` of rows × tags, as floats that lie tag by tag in memory."""
+    return np.asfortranarray(cells[fit_rows(len(cells))], dtype=np.float32)
 
 
 def tag_chunks(n_rows: int, n_tags: int) -> Iterator[slice]:
@@ -117,14 +123,17 @@ class Stack(Storable):
     def inputs(self, proba: Array, centred: Array, tags: slice | Array) -> tuple[Array, Array]:
         """For some ``tags``: the inputs (tags × rows × inputs), and the logits if all coefficients are 0."""
         standard, undone = self._own_inputs(proba, tags)
-        own = np.stack([np.ones_like(standard.T), standard.T, undone.T], axis=2)
-        return np.concatenate([own, gather(centred, self.related[tags])], axis=2, dtype=np.float32), undone.T
+        own = np.stack([np.ones_like(standard.T), standard.T, undone.T], axis=1, dtype=np.float32)
+        return np.concatenate([own, gather(centred, self.related[tags]).mT], axis=1).mT, undone.T
 
     def logits(self, proba: Array) -> Array:
         """Rows × tags logits of the true tags."""
         logits, (constant, by_standard, by_undone) = np.empty_like(proba), self.coefficients.T[:N_OWN_INPUTS]
-        for rows in row_chunks(len(proba), 8 * proba.shape[1]):
+
+        def fill(rows: slice) -> None:
             standard, undone = self._own_inputs(proba[rows], slice(None))
             others = spread(self.centred(proba[rows]), self.related, self.coefficients[:, N_OWN_INPUTS:])
             logits[rows] = constant + by_standard * standard + (1 + by_undone) * undone + others
+
+        map_in_threads(fill, row_chunks(len(proba), 8 * proba.shape[1]))
         return logits
