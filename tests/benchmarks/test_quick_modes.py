@@ -16,6 +16,7 @@ import pytest
         ("coverage", False, "Coverage over"),
         ("devices", False, "Estimate, train and predict"),
         ("speed", True, "Seconds, and log-loss"),
+        ("audit", True, "The whole audit"),
         ("scaling", True, "Fit and predict"),
     ],
 )
