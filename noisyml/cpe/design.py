@@ -1,19 +1,19 @@
 """The two matrix products of a linear model, in a basis where the features are uncorrelated."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
 
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Chunk, Features
+from noisyml.cpe.products import Bags, product
 from noisyml.cpe.scaling import Scaling
 
 MAX_ROTATED = 2048  # beyond this many features the covariance costs more than it saves
-LANES = 16  # on a CPU, a product is up to twice as fast when its columns fill the vector registers
 
 
 class DenseRows:
@@ -22,54 +22,41 @@ class DenseRows:
     def __init__(self, values: Tensor) -> None:
         self.values = values
 
-    def times(self, weight: Tensor, bias: Tensor) -> Tensor:
-        spare = -len(bias) % LANES
-        if weight.is_cpu and 0 < spare < LANES // 2:
-            return (self.values @ pad(weight, (0, spare)))[:, : len(bias)] + bias
-        if weight.is_cpu and len(bias) < LANES:  # too few to pad: lay them out for dot products
-            weight = weight.T.contiguous().T
-        return torch.addmm(bias, self.values, weight)
+    def times(self, weight: Tensor, bias: Tensor, *, rows_adjacent: bool = False) -> Tensor:
+        """With ``rows_adjacent``, each column of the result is one run in memory."""
+        return (product(weight.T, self.values.T).T if rows_adjacent else product(self.values, weight)).add_(
+            bias
+        )
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
-        return (slopes.T @ self.values).T if slopes.shape[1] % LANES else self.values.T @ slopes
+        return product(slopes.T, self.values).T
 
     def gram(self, shares: Tensor) -> Tensor:
-        return (self.values.T @ (self.values * shares[:, None])).double()
+        return product(self.values.T * shares, self.values).double()
 
 
 class SparseRows:
-    """As ``DenseRows``, for a sparse matrix less ``offset`` in every row."""
+    """As ``DenseRows``, for a sparse matrix less ``offset`` in every row. Rows are never adjacent."""
 
     def __init__(self, values: sp.csr_matrix, offset: Tensor) -> None:
         self.values, self.offset = values, offset
-        self._rows = self._bags(values)
-        self._columns: tuple[Tensor, ...] | None = None
+        self._rows = Bags.of(values, offset.device)
 
-    def times(self, weight: Tensor, bias: Tensor) -> Tensor:
-        return _product(self._rows, weight).add_(bias - self.offset @ weight)
+    @cached_property
+    def _columns(self) -> Bags:
+        return Bags.of_transposed(self.values, self.offset.device)
+
+    def times(self, weight: Tensor, bias: Tensor, *, rows_adjacent: bool = False) -> Tensor:
+        return self._rows.times(weight).add_(bias - self.offset @ weight)
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
-        self._columns = self._columns or self._bags(self.values.tocsc())
-        return _product(self._columns, slopes).addr_(self.offset, slope_sums, alpha=-1)
+        return self._columns.times(slopes).addcmul_(self.offset[:, None], slope_sums, value=-1)
 
     def gram(self, shares: Tensor) -> Tensor:
         weighted = self.values.multiply(shares.cpu().numpy().astype(np.float64)[:, None]).tocsr()
         raw = to_tensor((self.values.T @ weighted).toarray(), shares.device)
         sums, offset = to_tensor(np.asarray(weighted.sum(axis=0))[0], shares.device), self.offset.double()
         return raw - torch.outer(sums, offset) - torch.outer(offset, sums - shares.double().sum() * offset)
-
-    def _bags(self, matrix: sp.spmatrix) -> tuple[Tensor, ...]:
-        return tuple(
-            to_tensor(part, self.offset.device) for part in (matrix.indices, matrix.indptr, matrix.data)
-        )
-
-
-def _product(bags: tuple[Tensor, ...], dense: Tensor) -> Tensor:
-    """Sparse times dense. ``embedding_bag`` does this about three times faster than a CSR product."""
-    indices, starts, values = bags
-    return embedding_bag(
-        indices, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True
-    )
 
 
 def scaled_rows(chunk: Chunk, scaling: Scaling, device: torch.device) -> DenseRows | SparseRows:
@@ -92,8 +79,11 @@ class Design:
         self._cached: list[tuple[slice, DenseRows | SparseRows]] | None = None
         if features.resident:
             self._cached = list(self.blocks())
-        stored = sum(c.nnz if sp.issparse(c) else c.numel() for _, c in features.chunks())
-        self.n_values = int(features.sum_over_processes(torch.tensor(stored, device=self.device)))
+        stored = [0, 0]  # dense values, and sparse ones
+        for _, chunk in features.chunks():
+            stored[sp.issparse(chunk)] += chunk.nnz if sp.issparse(chunk) else chunk.numel()
+        n_dense, n_sparse = features.sum_over_processes(torch.tensor(stored, device=self.device)).tolist()
+        self.n_values, self.is_sparse = n_dense + n_sparse, n_dense == 0
         self.basis: Tensor | None = None
         variance = to_tensor(self.scaling.variance, self.device)
         if len(variance) <= MAX_ROTATED and (len(variance) ** 2 <= self.n_values or len(variance) <= 256):

@@ -7,7 +7,7 @@ Targets have the shape rows × width × heads.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self
 
 import torch
@@ -67,14 +67,26 @@ class Objective(ABC):
         return inverse_link((total / count.clamp(min=1e-30)).float())
 
     def rows(self, rows: Tensor | slice) -> Self:
-        return replace(self, targets=self.targets[rows], mask=None if self.mask is None else self.mask[rows])
+        return self.with_cells(lambda values: values[rows])
 
     def heads(self, heads: Tensor) -> Self:
         def taken(values: Tensor) -> Tensor:  # several times faster than values[..., heads]
+            if values.stride(0) == 1:
+                return values.movedim(0, -1).index_select(1, heads).movedim(-1, 0)
             return values.gather(2, heads.expand(*values.shape[:2], -1))
 
+        return self.with_cells(taken)
+
+    def with_cells(self, function: Callable[[Tensor], Tensor]) -> Self:
+        """A copy with ``function`` applied to the targets and the mask."""
         return replace(
-            self, targets=taken(self.targets), mask=None if self.mask is None else taken(self.mask)
+            self, targets=function(self.targets), mask=None if self.mask is None else function(self.mask)
+        )
+
+    def equals(self, other: "Objective") -> bool:
+        """Whether ``other`` is the same function of the logits."""
+        return type(self) is type(other) and all(
+            _are_equal(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)
         )
 
     @property
@@ -89,6 +101,12 @@ class Objective(ABC):
 
     def _masked(self, values: Tensor) -> Tensor:
         return values if self.mask is None else values * self.mask[:, None].to(values.dtype)
+
+
+def _are_equal(one: object, other: object) -> bool:
+    if isinstance(one, Tensor) and isinstance(other, Tensor):
+        return one.shape == other.shape and bool((one == other).all())
+    return one is other
 
 
 def link(logits: Tensor) -> Tensor:

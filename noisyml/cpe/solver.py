@@ -30,13 +30,24 @@ class LinearProblem:
     weights: Tensor
     ridge: Tensor
 
+    def __post_init__(self) -> None:
+        if self._rows_adjacent:
+            object.__setattr__(self, "objective", self.objective.with_cells(_with_rows_adjacent))
+            object.__setattr__(self, "weights", _with_rows_adjacent(self.weights))
+
+    @property
+    def _rows_adjacent(self) -> bool:
+        """Whether the cells lie column by column, so that work on them is vectorised even for one head."""
+        return self.objective.shape[0] == 1 and not self.design.is_sparse
+
     def heads(self, heads: Tensor) -> Self:
         return replace(self, objective=self.objective.heads(heads), ridge=self.ridge[heads])
 
     def logits(self, theta: Tensor) -> Iterator[tuple[slice, DenseRows | SparseRows, Tensor]]:
         weight, bias = self.design.coefficients(theta)
         for rows, block in self.design.blocks():
-            yield rows, block, block.times(weight, bias).unflatten(1, theta.shape[1:])
+            logits = block.times(weight, bias, rows_adjacent=self._rows_adjacent)
+            yield rows, block, logits.unflatten(1, theta.shape[1:])
 
     def gradient(self, theta: Tensor, moments: Tensor | None = None) -> Tensor:
         """The gradient in θ. ``moments`` collects the first copy's mean curvature and mean square slope."""
@@ -44,10 +55,10 @@ class LinearProblem:
         for rows, block, logits in self.logits(theta):
             objective, weights = self.objective.rows(rows), self.weights[rows]
             if moments is not None:
-                moments[0] += torch.tensordot(weights[:, 0], objective.curvature(logits[:, :1]), dims=1)
+                moments[0] += _weighted_sum(objective.curvature(logits[:, :1]), weights[:, 0])
             slopes = objective.gradient(logits)
             if moments is not None:
-                moments[1] += torch.tensordot(weights[:, 0], slopes[:, :1].square(), dims=1)
+                moments[1] += _weighted_sum(slopes[:, :1].square(), weights[:, 0])
             slopes = slopes.flatten(2).mul_(weights[:, :, None]).flatten(1)
             sums = slopes.sum(dim=0)
             gradient[:-1] += block.transposed_times(slopes, sums)
@@ -106,6 +117,14 @@ class LinearProblem:
             max_steps=max_steps,
             from_first_process=self.design.features.from_first_process,
         )
+
+
+def _with_rows_adjacent(values: Tensor) -> Tensor:
+    return values if values.stride(0) == 1 else values.flatten(1).T.contiguous().T.view(values.shape)
+
+
+def _weighted_sum(cells: Tensor, weights: Tensor) -> Tensor:
+    return (cells * weights[:, None, None, None]).sum(dim=0)
 
 
 def lbfgs_memory(design: Design) -> int:

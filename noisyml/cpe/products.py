@@ -1,0 +1,67 @@
+"""Dense and sparse matrix products, by the fastest routine that PyTorch has for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from noisyml.cpe.devices import to_tensor
+
+ONEDNN_FROM = 2**22  # multiplications; a smaller product is done before oneDNN has prepared it
+HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
+    "AVX"
+)
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """``left @ right``, without gradients. It is fastest where ``left`` is contiguous.
+
+    On a CPU, ``@`` calls MKL, which runs at half speed on AMD's processors. oneDNN does not.
+    """
+    is_large = left.numel() * right.shape[1] >= ONEDNN_FROM
+    if (
+        HAS_ONEDNN
+        and is_large
+        and left.is_cpu
+        and left.dtype == torch.float32
+        and torch.backends.mkldnn.enabled
+    ):
+        weight = right.T if right.is_contiguous() else right.T.contiguous()  # other strides are very slow
+        return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weight, None, "none", [], "")
+    return left @ right
+
+
+@dataclass(frozen=True)
+class Bags:
+    """A CSR matrix on a device. ``embedding_bag`` multiplies it about three times faster than ``@``."""
+
+    indices: Tensor
+    starts: Tensor
+    values: Tensor
+    place_of_row: Tensor | None = None  # if the rows are stored in another order
+
+    @classmethod
+    def of(cls, matrix: sp.spmatrix, device: torch.device) -> "Bags":
+        return cls(*(to_tensor(part, device) for part in (matrix.indices, matrix.indptr, matrix.data)))
+
+    @classmethod
+    def of_transposed(cls, matrix: sp.csr_matrix, device: torch.device) -> "Bags":
+        """The columns are shuffled, since each thread takes a run of them and full ones lie together."""
+        place = np.random.default_rng(0).permutation(matrix.shape[1]).astype(matrix.indices.dtype)
+        shuffled = sp.csr_matrix((matrix.data, place.take(matrix.indices), matrix.indptr), shape=matrix.shape)
+        bags = cls.of(shuffled.tocsc(), device)
+        return cls(bags.indices, bags.starts, bags.values, to_tensor(place, device))
+
+    def times(self, dense: Tensor) -> Tensor:
+        sums = embedding_bag(
+            self.indices,
+            dense.contiguous(),
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+        return sums if self.place_of_row is None else sums.index_select(0, self.place_of_row)
