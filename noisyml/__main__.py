@@ -1,6 +1,21 @@
-"""``python -m noisyml``, which is also how ``torchrun`` starts a command."""
+"""The program ``noisyml``, and ``python -m noisyml``, which is also how ``torchrun`` starts a command."""
+
+import gc
 
 from noisyml.cli import main
 
+OBJECTS_PER_COLLECTION = (
+    50_000  # Python's default would walk through all of PyTorch's objects again and again
+)
+
+
+def program() -> int:
+    """``main``, for a process that does nothing else."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    status = main()
+    gc.freeze()  # or they would be walked through several more times at exit
+    return status
+
+
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())
