@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import pandas as pd
 
-from noisyml.diagnostics import rate_cost
+from noisyml.diagnostics.cost import hamming_cost
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.classes.estimate import WANTED_WIDTH
@@ -72,7 +72,7 @@ def _cost(estimate: NoiseEstimate) -> Cost | None:
     """It is that of deciding with estimated rates, which nobody does with votes or known rates."""
     if estimate.votes is not None or estimate.proba is None or estimate.method == "known":
         return None
-    cost = rate_cost(estimate)
+    cost = hamming_cost(estimate)
     return {
         "loss": cost.loss,
         "likely": cost.likely,

@@ -31,9 +31,7 @@ def predict_file(model: Path, request: Request, out: Path) -> PredictResult | No
     with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
         source = _open_unlabelled(saved, request, team, cleanup)
-        X, learner = source.features(saved.featurizer), saved.learner
-        predicted = saved.predict(X)
-        proba = learner.predict_proba(X) if hasattr(learner, "predict_proba") else None
+        predicted, proba = saved.predict_with_proba(source.features(saved.featurizer))
     if not team.writes:
         return None
     with all_or_none(out.parent) as drafts:

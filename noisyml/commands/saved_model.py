@@ -68,6 +68,14 @@ class SavedModel:
             np.uint8
         )
 
+    def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
+        """As ``predict``, with the probabilities if the model has any."""
+        if self.has_classes:
+            proba = self.learner.predict_proba(X)
+            return (proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])).astype(np.uint8), proba
+        predicted, proba = self.learner._predict_with_proba(X)
+        return predicted.astype(np.uint8), proba
+
     def columns(self) -> dict[str, Any]:
         """The options that pick the model's columns, where it knows their names."""
         if self.featurizer is not None and self.featurizer.named_:

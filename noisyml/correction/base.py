@@ -48,6 +48,10 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         """
         return self._predict(self._features(X)).astype(self.label_dtype_)
 
+    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64] | None]:
+        """``predict``, and ``predict_proba`` if there is one, from one run of the model."""
+        return self.predict(X), None
+
     def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
         """For each row, the names of its predicted tags.
 

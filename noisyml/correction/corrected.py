@@ -223,6 +223,12 @@ class CorrectedClassifier(TagClassifier):
     def _predict(self, features: Features) -> NDArray[np.uint8]:
         return self.decision_rule_.decide(self.coding_, self.model_.outputs(features))
 
+    @default_torch_modes()
+    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64] | None]:
+        outputs = self.model_.outputs(self._features(X))
+        proba = open_probabilities(self.coding_.marginals(outputs)) if self._has_probabilities() else None
+        return self.decision_rule_.decide(self.coding_, outputs), proba
+
     def _options(self) -> Options:
         estimated = isinstance(self.noise, str) and self.noise in MODELS
         if not (estimated or self.noise is None or isinstance(self.noise, NoiseModel)):

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from noisyml._threads import map_in_threads
-from noisyml.estimation.regression import Outcomes, fit_per_tag
+from noisyml.estimation.regression import Outcomes, fit_per_tag, weighted_gram
 from noisyml.estimation.stacking import N_OWN_INPUTS, Stack, fit_sample, tag_chunks
 from noisyml.losses.base import Array
 
@@ -38,7 +38,7 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
     def score_and_information(tags: slice) -> tuple[Array, Array]:
         inputs, offset, outcomes = problem(tags)
         score, information = outcomes.score_and_information(*outcomes.chances(offset))
-        return (score[:, None] @ inputs)[:, 0], (inputs.mT * information[:, None]) @ inputs
+        return (score[:, None] @ inputs)[:, 0], weighted_gram(inputs, information)
 
     chunks = list(tag_chunks(*proba.shape))
     by_chunk = zip(*map_in_threads(score_and_information, chunks), strict=True)

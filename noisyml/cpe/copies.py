@@ -19,6 +19,7 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
+from noisyml._threads import map_in_threads
 from noisyml.cpe.design import scaled_rows
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features, FeaturesLike, Matrix
@@ -36,7 +37,7 @@ _CAUTION = 0.8  # times the estimated dimension: simulated rows without copies t
 _MIN_ROWS = 30  # fewer distinct rows than this say nothing of what is close by chance
 _FALSE_SHARE = 0.01  # the share of the pairs found that chance may explain
 _DIRECTIONS = 2**15  # wider matrices reuse the hyperplanes' coordinates, to bound their memory
-_BLOCK = 4096  # candidates that are compared with the sample at a time
+_BLOCK = 256  # candidates that are compared with the sample at a time, within the cache
 
 
 @default_torch_modes()
@@ -182,8 +183,8 @@ def _chance(
         distances = np.sort(_distance(some[:, None], sample[None]).astype(np.int32), axis=1)
         return np.log1p(distances[:, [1 + inner, 1 + _NEAREST]])
 
-    blocks = np.array_split(rows, 1 + len(rows) // _BLOCK)
-    near, far = np.concatenate([log_radii(sketches[block]) for block in blocks]).T
+    blocks = np.array_split(sketches[rows], 1 + len(rows) // _BLOCK)
+    near, far = np.concatenate(map_in_threads(log_radii, blocks)).T
     # One row's growth of the radius is a rough measure, so the typical row's has half of the say.
     growth = (far - near + np.diff(log_radii(sample)).mean()) / 2
     dimension = _CAUTION * np.log(_NEAREST / inner) / np.maximum(growth, np.exp(-far))

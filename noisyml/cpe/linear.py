@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -24,6 +25,9 @@ from noisyml.cpe.solver import LinearProblem, lbfgs_memory
 
 SEARCH_HEADS = 48  # the ridge search looks at no more heads; the others get the common ridge
 MAX_COLUMNS = {"cpu": 256, "cuda": 2048}  # solved together; more would fall out of the cache
+
+# The final fit often has the targets of the cross-fit before it, and would repeat its search.
+_last_search: WeakKeyDictionary[Design, tuple[Objective, tuple[float, Tensor, Tensor]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,8 +171,11 @@ class LinearCPE(CPE):
         every = torch.arange(size, device=data.device)
         sample = heads[(2 * every + 1) * len(heads) // (2 * size)]
         blocks = self._blocks(design, every, search_folds(data).shape[1] * objective.shape[0])
-        with progress.task("Choosing the ridge"):
-            return sample, *choose_ridges(data, design, objective.heads(sample), start[..., sample], blocks)
+        objective, start, last = objective.heads(sample), start[..., sample], _last_search.get(design)
+        if last is None or not last[0].equals(objective):
+            with progress.task("Choosing the ridge"):
+                _last_search[design] = objective, choose_ridges(data, design, objective, start, blocks)
+        return sample, *_last_search[design][1]
 
 
 def _varying_heads(design: Design, objective: Objective, base: Tensor) -> tuple[Tensor, Tensor]:

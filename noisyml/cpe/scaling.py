@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +15,9 @@ from noisyml.cpe.wild import WildValues, find_wild_values
 
 SAME_UNIT = 3.0  # mostly-zero columns within this factor of their median scale are taken to share a unit
 _NAMED_CELLS = 3  # a warning names a wild value in this many columns
+
+# Finding copies and fitting a model both scale the same rows.
+_unweighted_moments: WeakKeyDictionary[Features, tuple[NDArray[np.float64], ...]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,11 @@ class Scaling:
             limits[:, wild.columns] = wild.low, wild.high
             if warn:
                 _warn_of_wild_values(features, wild)
-        center, variance, density = _moments(features, weights, limits)
+        is_plain = standardize and bool((weights == 1).all())
+        moments = (is_plain and _unweighted_moments.get(features)) or _moments(features, weights, limits)
+        if is_plain:
+            _unweighted_moments[features] = moments
+        center, variance, density = moments
         if not np.isfinite(variance).all():
             raise ValueError(
                 f"X's column {np.argmin(np.isfinite(variance))} holds values too large to square."
@@ -57,7 +65,7 @@ class Scaling:
         """A float32 copy. A sparse chunk is scaled but not centred: subtract ``offset`` after a product."""
         chunk = _clip(chunk, self.limits)
         if sp.issparse(chunk):
-            values = (chunk.data * self.factor[chunk.indices]).astype(np.float32)
+            values = (chunk.data * self.factor.take(chunk.indices)).astype(np.float32)
             return sp.csr_matrix((values, chunk.indices, chunk.indptr), shape=chunk.shape)
         center, factor = (to_tensor(part, chunk.device, chunk.dtype) for part in (self.center, self.factor))
         return (chunk - center).mul_(factor).float()
@@ -121,7 +129,7 @@ def _moments(
         if sp.issparse(chunk):  # a stored value v adds (v − mean)² in place of a zero's mean²
             center, share = mean.cpu().numpy(), shares[rows].cpu().numpy()
             extra = chunk.astype(np.float64)
-            extra.data *= extra.data - 2 * center[extra.indices]
+            extra.data *= extra.data - 2 * center.take(extra.indices)
             variance = share @ extra + share.sum() * center**2
             squares += to_tensor(np.where(variance > 1e-12 * center**2, variance, 0), features.device)
         else:

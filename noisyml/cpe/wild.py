@@ -125,6 +125,8 @@ def _distances(rows: NDArray[np.floating] | sp.csr_matrix, median: NDArray[np.fl
     """|x − median|, which is as sparse as the rows are."""
     if not sp.issparse(rows):
         return sp.csr_matrix(np.abs(rows - median))
+    if not median.any():
+        return abs(rows)
     return abs(rows - sp.csr_matrix(np.ones((rows.shape[0], 1))) @ sp.csr_matrix(median))
 
 
@@ -132,8 +134,11 @@ def _distance_sums(chunk: Chunk, median: NDArray[np.float64]) -> torch.Tensor:
     """For each column, the number of distances above 0, their sum, and the sum of their squares."""
     if sp.issparse(chunk):
         cells = _distances(chunk, median)
+        columns, values = cells.indices.astype(np.intp), cells.data.astype(np.float64)
         with np.errstate(over="ignore"):
-            parts = [np.bincount(cells.indices, cells.data**power, len(median)) for power in range(3)]
+            parts = [
+                np.bincount(columns, part, len(median)) for part in (values > 0, values, values * values)
+            ]
         return torch.tensor(np.stack(parts))
     distances = (chunk - to_tensor(median, chunk.device, chunk.dtype)).abs_()
     norms = torch.linalg.vector_norm(distances, dim=0, dtype=torch.float64)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -127,12 +128,16 @@ class AnchorCurve:
     @property
     def bound(self) -> float:
         """The lowest upper bound at ``TAIL``, which caps an estimate from anchors."""
-        return float(self.upper(1 - TAIL).min())
+        return float(self._upper_at_tail.min())
 
     @property
     def best(self) -> int:
         """The position of the size that gives ``bound``."""
-        return int(self.upper(1 - TAIL).argmin())
+        return int(self._upper_at_tail.argmin())
+
+    @cached_property
+    def _upper_at_tail(self) -> NDArray[np.float64]:
+        return self.upper(1 - TAIL)
 
 
 def rows_to_verify(width: float, *, rate: float = 0.5, share: float = 1.0, level: float = 0.95) -> int:

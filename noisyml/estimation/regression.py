@@ -13,6 +13,7 @@ from noisyml.losses.base import Array
 MOST_STEPS = 25  # of Fisher scoring; it usually stops after five to eight
 SETTLED = 1e-2  # the gain in log posterior, for every tag, below which another step is not worth it
 MOST_HALVINGS = 6  # of a step that overshoots
+GRAM_ROWS = 2048  # BLAS multiplies this many rows of a few inputs in place; more are first copied
 _TINY = 1e-7  # keeps probabilities away from 0 and 1
 
 
@@ -60,6 +61,14 @@ class Fit:
     held_out: Array
 
 
+def weighted_gram(inputs: Array, weights: Array) -> Array:
+    """Tags × inputs × inputs: the weighted sums, over the rows, of the inputs' products."""
+    parts = (slice(start, start + GRAM_ROWS) for start in range(0, max(inputs.shape[1], 1), GRAM_ROWS))
+    return np.sum(
+        [(inputs.mT[..., rows] * weights[:, None, rows]) @ inputs[:, rows] for rows in parts], axis=0
+    )
+
+
 def fit_per_tag(inputs: Array, offset: Array, outcomes: Outcomes, prior_deviation: Array) -> Fit:
     """The most probable θ in logit P(true = 1) = offset + inputs · θ, under a normal prior around 0."""
     precision = np.broadcast_to(1 / np.square(prior_deviation), (len(inputs), inputs.shape[2]))
@@ -73,7 +82,7 @@ def fit_per_tag(inputs: Array, offset: Array, outcomes: Outcomes, prior_deviatio
     value = log_posterior(theta, chances[0])
     for steps_left in reversed(range(MOST_STEPS)):
         score, information = outcomes.score_and_information(*chances)
-        covariance = np.linalg.inv((by_input * information[:, None]) @ inputs + ridge)
+        covariance = np.linalg.inv(weighted_gram(inputs, information) + ridge)
         gradient = (by_input @ score[:, :, None])[:, :, 0] - precision * theta
         step = (covariance @ gradient[:, :, None])[:, :, 0]
         change, size = (step[:, None].astype(inputs.dtype) @ by_input)[:, 0], np.ones_like(logits[:, :1])

@@ -66,7 +66,9 @@ def related_tags(
 
 def gather(sources: Array, related: Array) -> Array:
     """Tags × rows × related: the related tags' columns of ``sources``, and 0 where there is none."""
-    return (sources.T[related] * (related >= 0)[:, :, None]).mT
+    gathered = sources.T[related]
+    gathered[related < 0] = 0
+    return gathered.mT
 
 
 def spread(sources: Array, related: Array, weights: Array) -> Array:

@@ -353,7 +353,8 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         if self.image_column_ is not None:
             blocks.append(self._transform_pictures(X[self.image_column_]))
         if has_tfidf or self.is_sparse_:
-            return sparse.hstack(list(map(sparse.csr_matrix, blocks)), format="csr", dtype=np.float32)
+            filled = [sparse.csr_matrix(block) for block in blocks if block.shape[1]]
+            return filled[0] if len(filled) == 1 else sparse.hstack(filled, format="csr", dtype=np.float32)
         return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
 
     def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:

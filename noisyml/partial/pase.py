@@ -167,6 +167,10 @@ class PASE(NetworkClassifier):
         """
         return open_probabilities(expit(self.decision_function(X)))
 
+    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64]]:
+        scores = self.decision_function(X)
+        return scores > 0, open_probabilities(expit(scores))
+
     def _check_settings(self) -> None:
         super()._check_settings()
         self._require("meta_learning_rate", "verified_weight", zero=True)

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from noisyml.diagnostics import forward_bound, plug_in_algorithm, prediction_changes, rate_cost, sensitivity
 from noisyml.diagnostics.bounds import ALGORITHMS
-from noisyml.diagnostics.cost import loss_text
+from noisyml.diagnostics.cost import hamming_cost, loss_text
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
@@ -44,7 +44,8 @@ def sensitivity_section(
 
 
 def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss) -> dict[str, object]:
-    cost = rate_cost(estimate, labels, loss=loss)
+    is_plain = labels is estimate.labels and type(loss) is Hamming
+    cost = hamming_cost(estimate) if is_plain else rate_cost(estimate, labels, loss=loss)
     return {
         "loss": cost.loss,
         "likely": loss_text(cost.likely),

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.stats import norm
 from torch import Tensor
 
+from noisyml._threads import map_in_threads, thread_count
 from noisyml.estimation.intervals import AnchorCurve, anchor_sizes
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -92,7 +93,7 @@ def _stable_order(keys: Tensor) -> Tensor:
         return keys.argsort(dim=1, stable=True)
     bits = (keys + 0).view(torch.int32)  # adding 0 turns -0 into 0
     packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).long().mul_(2**32).add_(torch.arange(keys.shape[1]))
-    packed.numpy().sort(axis=1)
+    map_in_threads(lambda part: part.sort(axis=1), np.array_split(packed.numpy(), thread_count()))
     return packed.bitwise_and_(2**32 - 1)
 
 
