@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 # Unless a reason is given, these values are judgements.
 LEAST_RATE = 1e-3  # the least chance of an error that a state is given, unless its interval ends lower
+# That floor accounts for at most this share of a given state. Otherwise it would explain away every label
+# of a tag that one row in a thousand has.
+FLOOR_SHARE = 0.02
 # rates are unsettled if their upper bounds exceed their lower ones by an order of magnitude
 UNSETTLED_RATIO = 10
 _BELOW_HALF = 0.499  # scales disagreement so that, alone, it never makes a label more likely wrong than right
@@ -98,12 +101,15 @@ def held_out_probabilities(
 ) -> Array:
     """The same, but a sampled cell gets the probability that it would have had without being verified."""
     if proba is None:  # without features, every row has the tags' frequencies
-        frequencies = (labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1)
-        proba = np.broadcast_to(frequencies.astype(np.float32), labels.shape)
+        proba = np.broadcast_to(_frequencies(labels).astype(np.float32), labels.shape)
     by_block: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
     for rate in estimate.entries:
         by_block[rate.block].append(rate)
-    blocks = [_floored(*pair, estimate.level) for pair in zip(estimate.noise.blocks, by_block, strict=True)]
+    frequencies = _frequencies(estimate.labels or labels)[None]
+    blocks = [
+        _floored(block, rates, estimate.level, state_probabilities(block, frequencies)[0])
+        for block, rates in zip(estimate.noise.blocks, by_block, strict=True)
+    ]
     slips, swaps = net_of_swaps(blocks, estimate.found_mix_ups, labels, LEAST_RATE), estimate.found_mix_ups
     columns, a, b = single_tags(slips)
     groups = [block for block in blocks if not block.is_single]
@@ -166,11 +172,19 @@ def _doubts(estimate: "NoiseEstimate", by_block: Sequence[Sequence[Rate]]) -> tu
     return credence, unsettled
 
 
-def _floored(block: Block, rates: Sequence[Rate], level: float) -> Block:
-    """The block with no estimated rate at zero, which would rule an error out entirely."""
+def _frequencies(labels: Labels) -> Array:
+    return (labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1)
+
+
+def _floored(block: Block, rates: Sequence[Rate], level: float, shares: Array) -> Block:
+    """The block with no estimated rate at zero, which would rule an error out entirely.
+
+    ``shares`` holds the frequency of each given state.
+    """
     matrix, size = block.matrix.copy(), len(block.columns)
     for rate in rates:
-        floor = min(rate.interval(level)[1], LEAST_RATE / (len(block.states) - 1))
+        share = shares[int(size > 1) :].min() if rate.cell is None else shares[rate.cell[1]]
+        floor = min(rate.interval(level)[1], min(LEAST_RATE, FLOOR_SHARE * share) / (len(block.states) - 1))
         if rate.cell is None:
             matrix = switch_matrix(size, max(rate.estimate, floor))
         elif (rise := floor - matrix[rate.cell]) > 0:

@@ -166,3 +166,15 @@ def test_bad_arguments_are_named(audit):
         find_label_errors(None, [[1, 1]], proba=[[0.5, 0.5]], noise=STSN([[0, 1]], 0.1))
     with pytest.raises(ValueError, match="min_probabilty"):
         find_label_errors(None, audit.Y, estimate=audit.estimate, min_probabilty=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:.* fewer than 5 positive rows")
+def test_the_few_rows_of_a_rare_tag_are_not_flagged_for_being_few():
+    rng = np.random.default_rng(0)
+    frequencies = np.r_[0.4, np.full(10, 0.001)]
+    proba = frequencies * rng.uniform(0.5, 1.5, (5000, 11))
+    Y = rng.random(proba.shape) < proba
+    errors = find_label_errors(None, Y, estimate=estimate_noise(None, Y, proba=proba), min_probability=0)
+    rare = errors.query("tag > 0 and given == 1")
+    assert len(rare) > 30
+    assert (rare["probability"] >= 0.5).mean() < 0.05
