@@ -13,6 +13,8 @@ CASES = {  # rows, features, tags, and words a row if sparse
     "base": (20_000, 100, 20, None),
     "10x rows": (200_000, 100, 20, None),
     "10x tags": (20_000, 100, 200, None),
+    "600 tags": (600, 10, 600, None),
+    "6,000 tags": (600, 10, 6_000, None),
     "dense": (1_000_000, 100, 100, None),
     "sparse": (200_000, 100_000, 100, 50),
     "delicious": None,

@@ -20,6 +20,7 @@ from noisyml.correction import NCEFPLoss, NCOCLoss
 from noisyml.correction.coding import Supervision
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Logistic
+from noisyml.cpe.products import product
 from noisyml.cpe.solver import LinearProblem
 from noisyml.cpe.training import row_losses
 from noisyml.evaluation import f1_score
@@ -123,8 +124,22 @@ def against_the_recipe(folder, learner, quick):
     } | scores
 
 
+def product_rates(square):
+    """GFLOP/s of a square product, by each routine that this machine has."""
+    routines = {
+        "torch": (operator.matmul, square),
+        "oneDNN": (product, square),
+        "bfloat16": (operator.matmul, square.bfloat16()),
+        "NumPy": (operator.matmul, square.numpy()),  # last, since its idle threads spin for a while
+    }
+    return {
+        name: 2 * len(square) ** 3 / common.timed(multiply, matrix, matrix)[1] / 1e9
+        for name, (multiply, matrix) in routines.items()
+    }
+
+
 def step_rate(n_rows, n_features, n_tags, rounds):
-    """The flop rate of whole solver steps, L-BFGS included, beside that of a large square product."""
+    """The flop rate of whole solver steps, L-BFGS included, beside that of the fastest float32 product."""
     X, _, given = common.generated(n_rows, n_features, n_tags)
     data = TrainingSet(X, as_labels(given), device="cpu", random_state=0)
     columns = []
@@ -136,20 +151,21 @@ def step_rate(n_rows, n_features, n_tags, rounds):
 
     objective, ridge = Logistic(data.tensor(given)[:, None]), torch.full((n_tags,), 1e-4)
     problem = Counted(data.design(True), objective, (~data.held_out).float(), ridge)
-    square, start = torch.randn(2000, 2000), torch.zeros(n_features + 1, 5, 1, n_tags)
-    rates, peaks = [], []
+    side = min(n_rows // 4, 2000)
+    square, start = torch.randn(side, side), torch.zeros(n_features + 1, 5, 1, n_tags)
+    rates, products = [], []
     for _ in range(rounds):  # in turns, since a shared machine's speed drifts
         columns.clear()
         time.sleep(0.2)  # NumPy's idle threads spin for a while, and would slow PyTorch's
         seconds = common.timed(problem.solve, start, 1e-4 / n_rows, 200)[1]
         rates.append(4 * n_rows * n_features * sum(columns) / seconds / 1e9)
-        seconds = min(common.timed(operator.matmul, m, m)[1] for m in (square, square.numpy()))
-        peaks.append(2 * len(square) ** 3 / seconds / 1e9)
-    shares = np.divide(rates, peaks)
+        products.append(product_rates(square))
+    products = pd.DataFrame(products)
+    shares = rates / products.drop(columns="bfloat16").max(axis=1)
     return {
         "shape": (n_rows, n_features, n_tags),
         "GFLOP/s": np.median(rates),
-        "machine": np.median(peaks),
+        **products.median(),
         "share": np.median(shares),
         "least": shares.min(),
         "most": shares.max(),
