@@ -74,8 +74,17 @@ def data_summary(result: "DataSummary") -> str:
 
 def rates_and_notes(result: "AuditResult | FitResult") -> Iterator[str]:
     if result["rates"] is not None:
-        yield table_text(_telling_columns(result["rates"]))
+        if len(rates := result["rates"]) > MOST_LINES and "overall_upper" in rates:
+            yield "The tags that are most surely noisy come first."
+            rates = _noisiest_first(rates)
+        yield table_text(_telling_columns(rates))
     yield from (paragraph(in_flags(note)) for note in result["notes"])
+
+
+def _noisiest_first(rates: "pd.DataFrame") -> "pd.DataFrame":
+    """For a table that will be cut: by each target's highest lower end, estimate, and then precision."""
+    highest = rates.groupby("target", sort=False)[["lower", "estimate", "upper"]].transform("max")
+    return rates.loc[highest.sort_values(list(highest), ascending=[False, False, True]).index]
 
 
 def _telling_columns(rates: "pd.DataFrame") -> "pd.DataFrame":

@@ -93,7 +93,7 @@ class Box:
     def invertible_matrices(self, rates: Array) -> Array:
         """As ``matrices``, but each stops short of any singular matrix on its way from the estimate."""
         steps = self.matrices(rates) - self.block.matrix
-        lost = -np.linalg.eigvals(steps @ self.block.inverse).real.min(axis=1)
+        lost = -_least_eigenvalue(steps @ self.block.inverse)
         share = (1 - LEAST_SIGNAL) / np.maximum(lost, 1 - LEAST_SIGNAL)
         return self.block.matrix + share[:, None, None] * steps
 
@@ -108,7 +108,7 @@ class Box:
             return self._row_by_row()
         corners = self.matrices(self.ends(np.arange(len(self.cells))))
         # The way from Ĉ to C passes a singular matrix when CĈ⁻¹ has an eigenvalue at or below zero.
-        singular = np.linalg.eigvals(corners @ self.block.inverse).real.min() < SINGULAR
+        singular = 1 + _least_eigenvalue((corners - self.block.matrix) @ self.block.inverse).min() < SINGULAR
         return Mismatch(self.block, corners, exact=bool(corners.min() > -SINGULAR), singular=bool(singular))
 
     def ends(self, switches: Array) -> Array:
@@ -136,3 +136,10 @@ class Box:
         reach = np.abs(self.matrices(np.array([self.lower, self.upper])) - self.block.matrix).max(axis=0)
         exact = listed and bool(corners.min() > -SINGULAR)
         return Mismatch(self.block, corners, exact=exact, radius=float(np.linalg.norm(reach, 2)))
+
+
+def _least_eigenvalue(distortions: Array) -> Array:
+    """The least real part, for each matrix. Their rows sum to 0, so one eigenvalue is 0."""
+    if distortions.shape[1] == 2:  # the other is the trace
+        return np.minimum(distortions[:, 0, 0] + distortions[:, 1, 1], 0)
+    return np.linalg.eigvals(distortions).real.min(axis=1)

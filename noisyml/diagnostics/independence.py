@@ -20,6 +20,9 @@ FEWEST_ERRORS = 5  # a GLM needs this many wrong cells, and as many right ones
 MOST_DIRECTIONS = 20
 ERRORS_PER_DIRECTION = 3
 EXACT_PAIRS = 30  # the likeliest pairs get an exact p-value; the others count as 1
+MOST_PAIRED = (
+    500  # pairs are formed among this many strata, those with most errors; the rest have little power
+)
 ENOUGH_EXCEEDANCES = 10
 
 
@@ -121,6 +124,8 @@ def pair_tests(strata: Sequence[Stratum], n_rows: int) -> tuple[dict[Any, float]
 
     Given the margins of every pair of strata, the count of shared errors is a sum of hypergeometric counts.
     """
+    if len(strata) > MOST_PAIRED:
+        strata = sorted(strata, key=lambda stratum: -stratum.n_rarer)[:MOST_PAIRED]
     member, wrong = np.zeros((2, n_rows, len(strata)), dtype=np.float32)
     for index, stratum in enumerate(strata):
         member[stratum.rows, index], wrong[stratum.rows, index] = 1, stratum.wrong

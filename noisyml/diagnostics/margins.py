@@ -23,7 +23,7 @@ from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
 from noisyml.noise import NoiseModel
-from noisyml.noise.blocks import SINGULAR, tag_marginals
+from noisyml.noise.blocks import SINGULAR, alone
 
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)  # the allowance for the sampling of the rows, on one side
 F1_ROWS = 4096  # F1 is bounded on a sample of at most this many rows; the allowance pays for that
@@ -134,20 +134,17 @@ def bound_in_boxes(rows: OutOfFold, loss: Loss, model: NoiseModel, boxes: Sequen
 
 def _hamming_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[float, Array, Array]:
     """The bound in all, each tag's own, and each tag's calibrated one."""
-    blocks = [box.block for box in boxes]
-    given = rows.given_states(blocks)
-    corrected = tag_marginals(
-        blocks, [states @ block.inverse for block, states in zip(blocks, given, strict=True)]
-    )
-    predicted = loss.decode(blocks, corrected)
-    sums = np.empty((3, predicted.shape[1]))
-    for box, states in zip(boxes, given, strict=True):
-        both, seen = readings(box), box.block.state_of(rows.labels)
+    sums = np.empty((3, rows.proba.shape[1]))
+    for box in boxes:
+        block, own_rows = alone(box.block), rows.of_tags(box.block.columns)
+        (states,), both, seen = own_rows.given_states([block]), readings(box), block.state_of(own_rows.labels)
+        corrected = states @ (block.inverse @ block.states)
+        predicted = loss.decode([block], corrected)
         for at, column in enumerate(box.block.columns):
-            own, is_on = np.ascontiguousarray(corrected[:, column]), predicted[:, column] == 1
+            own, is_on = corrected[:, at], predicted[:, at] == 1
             sides = np.array([_one_side(reading[:, at], states, seen, own, is_on) for reading in both])
             sums[:, column] = sides.max(axis=0) if moves_one_way(box) else sides.sum(axis=0)
-    calibrated, centres, errors = sums / predicted.size
+    calibrated, centres, errors = sums / rows.proba.size
     at_most = centres.sum() + STANDARD_ERRORS * np.linalg.norm(errors)
     return float(at_most), np.minimum(centres + STANDARD_ERRORS * errors, 1 / len(centres)), calibrated
 

@@ -43,6 +43,11 @@ class OutOfFold:
     def take(self, rows: slice | NDArray[np.intp]) -> Self:
         return type(self)(self.labels.take(rows), self.proba[rows])
 
+    def of_tags(self, columns: Sequence[int]) -> Self:
+        """Only these columns, without their names."""
+        labels, at = self.labels, list(columns)
+        return type(self)(Labels(labels.values[:, at], labels.known[:, at], tuple(at)), self.proba[:, at])
+
     def sample(self, most: int) -> Self:
         """At most this many rows, drawn at random but the same each time."""
         if len(self) <= most:

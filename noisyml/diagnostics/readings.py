@@ -60,12 +60,11 @@ def _flip_readings(box: Box, events: Array) -> Array:
     true, given = np.array(box.cells).T
     shifts = np.array([box.lower - box.rates, box.upper - box.rates])[:, :, None] * (own[given] - own[true])
     ends = []
-    for pick, fallback in ((np.max, 0.0), (np.min, 1.0)):
+    for pick, left_out, fallback in ((np.max, -np.inf, 0.0), (np.min, np.inf, 1.0)):
         means = events.astype(np.float64)
         np.add.at(means, true, pick(shifts, axis=0))
-        present, absent = (
-            np.ma.filled(pick(np.ma.array(means, mask=m), axis=0), np.nan) for m in (~holds, holds)
-        )
+        picked = pick(np.where([holds, ~holds], means, left_out), axis=1)
+        present, absent = np.where(picked == left_out, np.nan, picked)
         signal = present - absent  # NaN for an event that is the same in all states
         reading = np.where(signal > SINGULAR, (own - absent) / np.maximum(signal, SINGULAR), fallback)
         ends.append(np.where(np.isnan(signal), events, reading))

@@ -108,6 +108,11 @@ class Block:
         return np.where(settled, fits.argmax(axis=1), -1)
 
 
+def alone(block: Block) -> Block:
+    """The block for labels that have only its own tags, in its order."""
+    return replace(block, columns=tuple(range(len(block.columns))))
+
+
 def count_tags(blocks: Sequence[Block]) -> int:
     return sum(len(block.columns) for block in blocks)
 

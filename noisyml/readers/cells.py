@@ -27,6 +27,8 @@ _ERROR = re.compile(
 
 def cell_text(cell: object) -> str:
     """A cell as text: "" if it is empty, and the items of a list joined by spaces."""
+    if type(cell) is str:
+        return cell
     if isinstance(cell, list | tuple | np.ndarray):
         return " ".join(map(cell_text, cell))
     if isinstance(cell, bytes):  # such as a UUID; the readers have decoded all that is text

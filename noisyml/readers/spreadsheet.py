@@ -29,10 +29,13 @@ def unescape(cell: object) -> object:
 
 
 def _each_text(frame: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:
+    def changed(cells: list[object]) -> list[object]:
+        return [change(cell) if isinstance(cell, str) and cell else cell for cell in cells]
+
     columns = {
         change(name): column
         if column.dtype.kind in "biuf"
-        else pd.Series([change(cell) for cell in column.tolist()], index=frame.index, dtype=object)
+        else pd.Series(changed(column.tolist()), index=frame.index, dtype=object)
         for name, column in frame.items()
     }
     return pd.DataFrame(columns)
@@ -65,7 +68,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     else:
         safe = _each_text(frame, escape)
         texts = [safe.columns, *(column for _, column in safe.items() if column.dtype.kind not in "biuf")]
-        is_ascii = all(str(cell).isascii() for cells in texts for cell in cells)
+        is_ascii = all("".join(map(str, cells.tolist())).isascii() for cells in texts)
         safe.to_csv(
             path,
             sep="\t" if "tsv" in suffix else ",",

@@ -1,8 +1,9 @@
 """The noise rates as the report shows them: rows of a table, anchor curves and confusion matrices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,8 @@ class Curve:
 class RateRow:
     """``lower`` and ``upper`` bound what the ``evidence`` measures, and ``overall`` the rate over all rows.
 
-    ``contradicted`` is the anchors' own interval, where the verified rows speak against it.
+    ``contradicted`` is the anchors' own interval, where the verified rows speak against it. ``draw_curve``
+    is called only for the curves that are shown.
     """
 
     name: str
@@ -40,7 +42,7 @@ class RateRow:
     lower: float
     upper: float
     evidence: str
-    curve: Curve | None
+    draw_curve: Callable[[], Curve] | None
     overall: tuple[float, float]
     contradicted: tuple[float, float] | None
 
@@ -76,7 +78,7 @@ class Target:
 
 
 def describe_targets(estimate: NoiseEstimate, labels: Labels, n_flagged: NDArray[np.number]) -> list[Target]:
-    """Every tag or group, the one with most errors found first. ``n_flagged`` counts per tag."""
+    """Every tag or group, by most errors found and then by most rows. ``n_flagged`` counts per tag."""
     if estimate.votes is None:
         n_errors = expected_errors(estimate.noise.blocks, labels)
     else:
@@ -84,8 +86,9 @@ def describe_targets(estimate: NoiseEstimate, labels: Labels, n_flagged: NDArray
     entries: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
     for rate in estimate.entries:
         entries[rate.block].append(rate)
-    targets = []
-    for block, rates in zip(estimate.noise.blocks, entries, strict=True):
+    n_given, targets = labels.values.sum(axis=0, dtype=np.int64), []
+    pairs = zip(estimate.noise.blocks, entries, strict=True)
+    for block, rates in sorted(pairs, key=lambda pair: -n_given[list(pair[0].columns)].sum()):
         columns = list(block.columns)
         shown = len(columns) > 1 and len(block.states) <= MOST_STATES
         targets.append(
@@ -108,7 +111,7 @@ def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
 
 def _row(rate: Rate, level: float) -> RateRow:
     lower, upper = rate.interval(level)
-    curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else _curve(rate, level)
+    curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else partial(_curve, rate, level)
     alone = rate.unverified if rate.contradicts_anchors(level) else None
     return RateRow(
         *(_WORDS.get(rate.parameter, rate.parameter), rate.estimate, lower, upper, rate.evidence, curve),

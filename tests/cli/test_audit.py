@@ -129,3 +129,16 @@ def test_a_planned_sheet_finds_more_errors_and_still_measures(run, pets, sheet):
     second = run(audit, "--verified a/to_check.csv").json
     assert second["errors"]["lower"] < (pets.given != pets.true).sum() < second["errors"]["upper"]
     assert (second["check"], len(sheet("a/to_check_2.csv"))) == ("planned", 300)
+
+
+def test_a_table_of_rates_that_is_cut_starts_with_the_noisy_tags(run):
+    rng = np.random.default_rng(0)
+    true = rng.random((600, 40)) < 0.5
+    given = true & ~((np.arange(40) == 39) & (rng.random(true.shape) < 0.4))
+    features = pd.DataFrame(true + rng.normal(0, 0.1, true.shape)).add_prefix("x")
+    features.assign(tags=[";".join(f"tag{at:02}" for at in np.flatnonzero(row)) for row in given]).to_csv(
+        "many.csv", index=False
+    )
+    lines = run("audit many.csv --labels tags --out audit").out.splitlines()
+    assert next(line for line in lines if "false_positive" in line).split()[0] == "tag39"
+    assert "... and 20 more (--json has all)" in lines

@@ -135,3 +135,13 @@ def test_tags_without_anchors_and_nearly_random_tags(data):
     table = check_assumptions(estimate_noise(None, Y, proba=q * [1, 1, 1, 0]), Y).set_index("check")
     assert table.loc["anchors", "targets"] == (3,)
     assert table.loc["near singularity", "status"] == "passed"
+
+
+def test_among_very_many_tags_pairs_are_sought_where_the_errors_are():
+    rng, rows = np.random.default_rng(0), np.arange(200)
+    strata = [independence.Stratum(block, 0, rows, rows == block % 200) for block in range(900)]
+    shared = rng.random(200) < 0.1
+    strata += [independence.Stratum(block, 0, rows, shared) for block in (900, 901)]
+    tests, n_pairs = independence.pair_tests(strata, 200)
+    assert min(tests, key=tests.get) == (900, 901)
+    assert n_pairs <= independence.MOST_PAIRED**2 / 2

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import truncnorm
 from noisyml import IFN, STSN, estimate_noise
 from noisyml.diagnostics import rate_cost
 from noisyml.diagnostics.cost import loss_text
+from noisyml.diagnostics.likely import _between_thresholds
 from noisyml.report import plot_rate_cost
 from tests.diagnostics.simulated import first_rows
 from tests.diagnostics.worlds import GROUPS, best_sets, regrets, world
@@ -48,6 +50,28 @@ def test_the_forecast_foresees_what_checking_rows_does(noise, options):
     assert 1 / 2 < before.forecast["likely"][1] / after.likely < 2
     assert before.likely > 3 * after.likely  # so "nothing changes" would fail
     assert "Checking 600 more random rows should take" in before.advice()
+
+
+@pytest.mark.parametrize("rates", [(0, 0.45), (0.55, 1)])
+def test_a_single_tags_cost_matches_a_sum_over_its_rows(rates):
+    rng = np.random.default_rng(0)
+    proba, (a, b) = rng.random(300), rng.uniform(*rates, (2, 3, 2, 50))
+    q = (proba - a[..., None]) / (1 - a - b)[..., None]
+    used, true = q[:, 0], q[:, 1].clip(0, 1)
+    expected = (((used > 0.5) != (true > 0.5)) * abs(2 * true - 1)).mean(axis=(1, 2))
+    matrices = np.moveaxis([[1 - a, a], [b, 1 - b]], (0, 1), (-2, -1))
+    np.testing.assert_allclose(_between_thresholds(proba, matrices), expected)
+
+
+def test_a_tag_takes_little_memory():
+    rng = np.random.default_rng(0)
+    proba = rng.random((100, 100))
+    estimate = estimate_noise(None, rng.random(proba.shape) < proba, proba=proba)
+    tracemalloc.start()
+    rate_cost(estimate)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * 30_000  # all draws' rows at once would take a megabyte a tag
 
 
 def test_the_cost_comes_from_the_tag_whose_rates_are_not_known(tmp_path):

@@ -134,6 +134,16 @@ def test_many_tags_are_folded_away_but_all_there(tmp_path):
     assert "28 more tags" in page.text["rates"]
 
 
+@pytest.mark.filterwarnings("ignore:20 tags")
+def test_of_very_many_tags_the_commonest_are_listed_and_the_rest_counted(tmp_path):
+    rng, tags = np.random.default_rng(0), [f"tag{number}." for number in range(520)]
+    Y = pd.DataFrame(rng.random((60, 520)) < np.where(np.arange(520) < 20, 0, 0.5), columns=tags)
+    estimate = estimate_noise(None, Y, proba=np.full(Y.shape, 0.5), false_positive=0, false_negative=0)
+    text = Page(write_report(estimate, Y, tmp_path / "report.html")).text["rates"]
+    assert [tag for tag in tags if tag not in text] == tags[:20]
+    assert "20 more tags or groups, with fewer errors found, are left out" in text
+
+
 def test_a_failure_leaves_the_earlier_report(audit, tmp_path, monkeypatch):
     path = tmp_path / "report.html"
     path.write_text("earlier")
