@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Labels are called clean only if at most this share of them can be wrong, and no rate can be above the next.
 CLEAN_SHARE, CLEAN_RATE = 0.02, 0.15
+FINE_SHARE = 0.002  # a smaller share of the labels is written with more digits, as with thousands of tags
 MOST_MIX_UPS = 5  # named in a note
 
 _NOTES = {
@@ -65,9 +66,11 @@ def headline(estimate: "NoiseEstimate") -> str:
     (point, lower, upper), total = estimate.errors, max(n_labels(estimate), 1)
     kinds = {rate.evidence for rate in estimate.entries}
     of_labels = f"of the {total:,} labels{' in the votes' if estimate.votes is not None else ''}"
-    ends, shares = f"{lower:,.0f} and {upper:,.0f}", f"{lower / total:.1%} to {upper / total:.1%}"
+    digits = 3 if 0 < upper < FINE_SHARE * total else 1
+    ends = f"{lower:,.0f} and {upper:,.0f}"
+    shares = f"{lower / total:.{digits}%} to {upper / total:.{digits}%}"
     if kinds == {"fixed"}:
-        return f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.1%})."
+        return f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.{digits}%})."
     if np.isnan(point):
         sentences = [f"Between {ends} {of_labels} are wrong ({shares}).", _what_is_seen(estimate, kinds)]
     else:

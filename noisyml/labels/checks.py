@@ -1,7 +1,7 @@
 """Check the arguments that go with labels: features, groups of tags and row weights."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import Labels
-from noisyml.labels.names import Tag, are_names, find_names, name_some, plain, quote, repeated
+from noisyml.labels.names import Tag, are_names, name_finder, name_some, plain, quote, repeated
 
 _FEW_POSITIVES = 5  # a tag on fewer rows than this is reported as rare
 
@@ -47,7 +47,8 @@ def resolve_groups(
     if isinstance(tag_groups, Mapping):
         tag_groups = tag_groups.values()
     written = () if tag_groups is None else _members(tag_groups)
-    groups = tuple(_columns(_members(group), tags, number) for number, group in enumerate(written))
+    find = name_finder(tags)
+    groups = tuple(_columns(_members(group), tags, number, find) for number, group in enumerate(written))
     used = [column for group in groups for column in group]
     if twice := repeated(tags[column] for column in used):
         raise ValueError(f"tag_groups lists {name_some(twice)} more than once. Groups must not overlap.")
@@ -69,7 +70,9 @@ def _members(group: object) -> list[Any]:
     return sorted(members, key=lambda m: (str(type(m)), m)) if isinstance(group, set | frozenset) else members
 
 
-def _columns(members: list[Tag], tags: Sequence[Tag], number: int) -> tuple[int, ...]:
+def _columns(
+    members: list[Tag], tags: Sequence[Tag], number: int, find: Callable[[Tag], int | None]
+) -> tuple[int, ...]:
     if not members:
         raise ValueError(f"Group {number} of tag_groups is empty. Remove it.")
     if odd := [member for member in members if type(member) not in (str, int)]:
@@ -77,7 +80,7 @@ def _columns(members: list[Tag], tags: Sequence[Tag], number: int) -> tuple[int,
     if all(isinstance(member, int) for member in members) and not any(isinstance(tag, int) for tag in tags):
         found: list[int | None] = [None] * len(members)
     else:
-        found = find_names(members, tags)
+        found = list(map(find, members))
     return tuple(
         _index(member, tags) if at is None else at for member, at in zip(members, found, strict=True)
     )

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,20 @@ def whole_number(text: str) -> str | None:
 
 def find_names(wanted: Iterable[Hashable], among: Sequence[Hashable]) -> list[int | None]:
     """The position of each wanted name: an exact match, or else the only loose one, or else None."""
+    return list(map(name_finder(among), wanted))
+
+
+def name_finder(among: Sequence[Hashable]) -> Callable[[Hashable], int | None]:
+    """:func:`find_names` for one name at a time. ``among`` is indexed once, and loosely only if need be."""
     exact = {name: position for position, name in enumerate(among)}
-    keys = [_loose_key(name) for name in among]
-    counts = Counter(keys)
-    loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
-    return [exact[name] if name in exact else loose.get(_loose_key(name)) for name in wanted]
+
+    @cache
+    def loose() -> dict[str, int]:
+        keys = [_loose_key(name) for name in among]
+        counts = Counter(keys)
+        return {key: position for position, key in enumerate(keys) if counts[key] == 1}
+
+    return lambda name: exact[name] if name in exact else loose().get(_loose_key(name))
 
 
 def _loose_key(name: Hashable) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value, is_missing
-from noisyml.labels.names import find_names, name_key
+from noisyml.labels.names import find_names, name_finder, name_key
 from noisyml.readers.cells import cell_text, distinct_cells, value_key
 from noisyml.readers.origin import LabelStyle
 from noisyml.review.printed_lists import printed_items, reprinted, with_values
@@ -169,12 +169,12 @@ class LabelCells:
     @cached_property
     def _tag(self) -> Callable[[str], int]:
         """The column of the tag that an item names, or -1."""
-        names, classes = list(map(str, self.labels.tags)), self.style.class_names
+        find, classes = name_finder(list(map(str, self.labels.tags))), self.style.class_names
 
         @cache
         def column(item: str) -> int:
             is_position = classes is not None and item.isdecimal()
-            (found,) = find_names([classes[int(item)] if classes and is_position else item], names)
+            found = find(classes[int(item)] if classes and is_position else item)
             return -1 if found is None else found
 
         return column

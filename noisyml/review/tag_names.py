@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from noisyml.labels import Tag, name_some
-from noisyml.labels.names import find_names, quote
+from noisyml.labels.names import name_finder, quote
 from noisyml.readers.files import note
 from noisyml.review.keys import checksum
 from noisyml.review.rewriting import Originals, can_be, is_as_typed, is_date
@@ -18,6 +18,7 @@ class TagNames:
         self.names = list(map(str, tags))
         self._originals, self._as_typed = Originals(self.names), is_as_typed(written)
         self._by_checksum = {checksum([name]): at for at, name in enumerate(self.names)}
+        self._find_loosely = name_finder(self.names)
         self._found: dict[str, list[int]] = {}
 
     def fitting(self, written: str) -> list[int]:
@@ -29,12 +30,15 @@ class TagNames:
     def _search(self, written: str) -> list[int]:
         spelled = self._originals.spelled(written)
         if not spelled and written.lower().startswith(PREFIX):
-            return [at for at in find_names([written[len(PREFIX) :]], self.names) if at is not None]
+            return self._loosely(written[len(PREFIX) :])
         if self._as_typed and (spelled or self._originals.is_as_typed):
             found = spelled
         else:
             found = self._originals.fitting(written)
-        return found or [at for at in find_names([written], self.names) if at is not None]
+        return found or self._loosely(written)
+
+    def _loosely(self, written: str) -> list[int]:
+        return [] if (at := self._find_loosely(written)) is None else [at]
 
     def keyed(self, written: str, key_part: int | None) -> list[int]:
         """As ``fitting``, for a line whose key has the checksum of the name that we wrote there.
