@@ -105,7 +105,9 @@ class RateCost:
         """
         leading = self.per_tag.iloc[: len(self.leading_tags)]
         names = (name if name.isprintable() else repr(name) for name in map(str, leading["tag"]))
-        tags = ", ".join(f"{name} ({share:.0%})" for name, share in zip(names, leading["share"], strict=True))
+        tags = ", ".join(
+            f"{name} ({share})" for name, share in zip(names, map(share_text, leading["share"]), strict=True)
+        )
         most = "the bound says nothing" if self.says_nothing else loss_text(self.at_most)
         return (
             f"Extra {self.loss} if the true rates lie elsewhere in their intervals:\n"
@@ -126,6 +128,11 @@ def loss_text(loss: float) -> str:
     if 0 < loss < NEGLIGIBLE:
         return f"below {NEGLIGIBLE:.4f}"
     return np.format_float_positional(loss, precision=2, fractional=False, trim="-")
+
+
+def share_text(share: float) -> str:
+    """A tag's share of the cost. Among thousands of tags, even the largest can be below 1%."""
+    return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
 
 
 def rate_cost(

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from noisyml.diagnostics import forward_bound, plug_in_algorithm, prediction_changes, rate_cost, sensitivity
 from noisyml.diagnostics.bounds import ALGORITHMS
-from noisyml.diagnostics.cost import hamming_cost, loss_text
+from noisyml.diagnostics.cost import hamming_cost, loss_text, share_text
 from noisyml.diagnostics.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
@@ -50,7 +50,7 @@ def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss) -> dict[str, obje
         "loss": cost.loss,
         "likely": loss_text(cost.likely),
         "at_most": None if cost.says_nothing else loss_text(cost.at_most),
-        "tags": cost.per_tag.iloc[: len(cost.leading_tags)].to_dict("records"),
+        "tags": list(zip(cost.leading_tags, map(share_text, cost.per_tag["share"]), strict=False)),
         "advice": cost.advice(),
         "plot": data_uri(plot_rate_cost(cost, with_tags=False)),
     }
