@@ -126,10 +126,11 @@ def against_the_recipe(folder, learner, quick):
 
 def product_rates(square):
     """GFLOP/s of a square product, by each routine that this machine has."""
+    has_bfloat16 = torch.cpu._is_avx512_bf16_supported()  # emulated, one product would take ten seconds
     routines = {
         "torch": (operator.matmul, square),
         "oneDNN": (product, square),
-        "bfloat16": (operator.matmul, square.bfloat16()),
+        **({"bfloat16": (operator.matmul, square.bfloat16())} if has_bfloat16 else {}),
         "NumPy": (operator.matmul, square.numpy()),  # last, since its idle threads spin for a while
     }
     return {
@@ -161,7 +162,7 @@ def step_rate(n_rows, n_features, n_tags, rounds):
         rates.append(4 * n_rows * n_features * sum(columns) / seconds / 1e9)
         products.append(product_rates(square))
     products = pd.DataFrame(products)
-    shares = rates / products.drop(columns="bfloat16").max(axis=1)
+    shares = rates / products[["torch", "oneDNN", "NumPy"]].max(axis=1)
     return {
         "shape": (n_rows, n_features, n_tags),
         "GFLOP/s": np.median(rates),

@@ -4,9 +4,8 @@ import gc
 
 from noisyml.cli import main
 
-OBJECTS_PER_COLLECTION = (
-    50_000  # Python's default would walk through all of PyTorch's objects again and again
-)
+# At Python's default, the collector would walk through all of PyTorch's objects again and again.
+OBJECTS_PER_COLLECTION = 50_000
 
 
 def program() -> int:

@@ -11,9 +11,8 @@ from torch.nn.functional import embedding_bag
 from noisyml.cpe.devices import to_tensor
 
 ONEDNN_FROM = 2**22  # multiplications; a smaller product is done before oneDNN has prepared it
-HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
-    "AVX"
-)
+HAS_AVX = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+HAS_ONEDNN = HAS_AVX and torch.backends.mkldnn.is_available()
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -22,13 +21,8 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     On a CPU, ``@`` calls MKL, which runs at half speed on AMD's processors. oneDNN does not.
     """
     is_large = left.numel() * right.shape[1] >= ONEDNN_FROM
-    if (
-        HAS_ONEDNN
-        and is_large
-        and left.is_cpu
-        and left.dtype == torch.float32
-        and torch.backends.mkldnn.enabled
-    ):
+    suits_onednn = is_large and left.is_cpu and left.dtype == torch.float32
+    if suits_onednn and HAS_ONEDNN and torch.backends.mkldnn.enabled:
         weight = right.T if right.is_contiguous() else right.T.contiguous()  # other strides are very slow
         return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weight, None, "none", [], "")
     return left @ right
