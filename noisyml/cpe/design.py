@@ -52,6 +52,10 @@ class SparseRows:
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
         return self._columns.times(slopes).addcmul_(self.offset[:, None], slope_sums, value=-1)
 
+    def squares_times(self, cells: Tensor) -> Tensor:
+        """As ``transposed_times``, with the squares of the stored values."""
+        return self._columns.squared().times(cells)
+
     def gram(self, shares: Tensor) -> Tensor:
         weighted = self.values.multiply(shares.cpu().numpy().astype(np.float64)[:, None]).tocsr()
         raw = to_tensor((self.values.T @ weighted).toarray(), shares.device)

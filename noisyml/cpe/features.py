@@ -119,8 +119,8 @@ class Features:
         for rows, chunk in self.chunks():
             if sp.issparse(chunk):
                 bits = (chunk.data.astype(np.float32) + np.float32(0)).view(np.int32)
-                running = np.concatenate([[0], np.cumsum(bits * keys[chunk.indices])])
-                hashes[rows] = to_tensor(np.diff(running[chunk.indptr]), self.device)
+                cells = sp.csr_matrix((bits.astype(np.uint64), chunk.indices, chunk.indptr), chunk.shape)
+                hashes[rows] = to_tensor((cells @ keys.view(np.uint64)).view(np.int64), self.device)
             else:  # adding 0 turns -0 into 0
                 hashes[rows] = (
                     (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)

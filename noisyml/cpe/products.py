@@ -1,16 +1,19 @@
 """Dense and sparse matrix products, by the fastest routine that PyTorch has for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
 from noisyml.cpe.devices import to_tensor
 
 ONEDNN_FROM = 2**22  # multiplications; a smaller product is done before oneDNN has prepared it
+# A sparse product reads the dense matrix's rows at random. In strips of this many columns they stay in the
+# cache, and a narrower strip is filled up to whole cache lines.
+STRIP_COLUMNS, LINE_COLUMNS = 32, 16
 HAS_AVX = torch.backends.cpu.get_cpu_capability().startswith("AVX")
 HAS_ONEDNN = HAS_AVX and torch.backends.mkldnn.is_available()
 
@@ -49,7 +52,19 @@ class Bags:
         bags = cls.of(shuffled.tocsc(), device)
         return cls(bags.indices, bags.starts, bags.values, to_tensor(place, device))
 
+    def squared(self) -> "Bags":
+        return replace(self, values=self.values.square())
+
     def times(self, dense: Tensor) -> Tensor:
+        if not dense.is_cpu:
+            return self._times_strip(dense)
+        strips = [
+            self._times_strip(pad(strip, (0, -strip.shape[1] % LINE_COLUMNS)))[:, : strip.shape[1]]
+            for strip in dense.split(STRIP_COLUMNS, dim=1)
+        ]
+        return torch.cat(strips, dim=1)
+
+    def _times_strip(self, dense: Tensor) -> Tensor:
         sums = embedding_bag(
             self.indices,
             dense.contiguous(),

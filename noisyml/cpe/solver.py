@@ -100,12 +100,14 @@ class LinearProblem:
         gradient = self.gradient(theta, moments)
         curvature, square_slope = moments.clamp_(min=1e-9)
         variance = self.design.variance[:, None, None, None]
-        from_data = variance * curvature
-        hessian = from_data + self.ridge.clamp(min=1e-10)
+        from_data, ridge = variance * curvature, self.ridge.clamp(min=1e-10)
+        hessian = from_data + ridge
         hessian[-1] = curvature + 1e-7
         noise = ((from_data / hessian).sum(dim=0, keepdim=True) * square_slope / curvature).sum(
             2, keepdim=True
         )
+        if self.design.is_sparse and self.design.basis is None and theta[:-1].any():
+            hessian[:-1] = variance[:-1] * self._curvature_by_feature(theta) + ridge
         return minimize(
             self,
             theta,
@@ -117,6 +119,21 @@ class LinearProblem:
             max_steps=max_steps,
             from_first_process=self.design.features.from_first_process,
         )
+
+    def _curvature_by_feature(self, theta: Tensor) -> Tensor:
+        """The first copy's mean curvature on the rows that have each sparse feature.
+
+        A word that marks a rare tag lies on rows where the loss bends far more than on average.
+        """
+        first = theta[:, :1]
+        sums = theta.new_zeros(len(theta) - 1, first[0].numel() + 1)
+        for rows, block, logits in self.logits(first):
+            assert isinstance(block, SparseRows)
+            weights = self.weights[rows, :1]
+            cells = self.objective.rows(rows).curvature(logits).flatten(1) * weights
+            sums += block.squares_times(torch.cat([cells, weights], dim=1))
+        sums = self.design.features.sum_over_processes(sums)
+        return (sums[:, :-1] / sums[:, -1:].clamp(min=1e-30)).unflatten(1, first.shape[1:])
 
 
 def _with_rows_adjacent(values: Tensor) -> Tensor:
