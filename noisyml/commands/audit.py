@@ -75,7 +75,14 @@ def audit_file(
     _check_request(request, out)
     with ExitStack() as cleanup:
         with join_team(request.device) as team:
-            inputs = Inputs(request, team, cleanup, needs_features=request.proba is None, votes_suffice=True)
+            inputs = Inputs(
+                request,
+                team,
+                cleanup,
+                needs_features=request.proba is None,
+                votes_suffice=True,
+                writes_sheets=True,
+            )
             if team.writes:  # now, since the file may be edited during a long estimate
                 inputs.checksum = data_checksum(request.data)
             estimate = estimate_inputs(inputs)

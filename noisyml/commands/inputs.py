@@ -23,6 +23,7 @@ from noisyml.labels.names import find_names, quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.summary import announce
+from noisyml.review.data_file import keep_content
 from noisyml.review.rows import Texts
 from noisyml.review.side_files import read_proba, read_rates
 from noisyml.review.to_check import Verified, read_verified
@@ -95,6 +96,7 @@ class Inputs:
     """A request's files, read and checked. The features come last, since they take longest.
 
     With ``votes_suffice``, a file of several annotators' votes may have no features; ``X`` is then None.
+    A command that ``writes_sheets`` names rows by their cells, which are then kept so as to read them once.
     """
 
     def __init__(
@@ -105,6 +107,7 @@ class Inputs:
         *,
         needs_features: bool = True,
         votes_suffice: bool = False,
+        writes_sheets: bool = False,
     ) -> None:
         self.request, reading = request, dict(request.reading)
         if not needs_features:
@@ -114,8 +117,10 @@ class Inputs:
         self.rates: pd.DataFrame | None = None
         self.verified: Verified | None = None
         with progress.task("Reading the data"):
-            self.source = open_source(request.data, reading, team, cleanup)
+            self.source = open_source(request.data, reading, team, cleanup, writes_sheets and team.writes)
             self.dataset: Dataset = self.source.dataset
+            if self.source.table is not None:
+                keep_content(self.dataset, self.source.table)
             has_only_votes = self.dataset.votes is not None and not self.dataset.feature_names
             try:
                 if needs_features and not (votes_suffice and has_only_votes):

@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from noisyml._threads import map_in_threads
 from noisyml.features.text import UNSPACED
 from noisyml.labels import LabelsLike, as_labels
 from noisyml.readers.dataset import cell_text
@@ -67,9 +68,8 @@ def find_copies(texts: Iterable[object]) -> NDArray[np.int64]:
     """
     if isinstance(texts, str | pd.DataFrame):
         raise ValueError("texts must hold one text per row, such as one column of a table.")
-    cells, blocks = iter(texts.tolist() if isinstance(texts, pd.Series) else texts), []
-    while block := list(islice(cells, 2**_BLOCK_BITS)):
-        blocks.append(_hash_block(block))
+    cells = iter(texts.tolist() if isinstance(texts, pd.Series) else texts)
+    blocks = map_in_threads(_hash_block, iter(lambda: list(islice(cells, 2**_BLOCK_BITS)), []))
     if not blocks:
         return np.empty(0, dtype=np.int64)
     keys, n_pairs, pairs = (np.concatenate(parts) for parts in zip(*blocks, strict=True))

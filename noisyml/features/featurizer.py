@@ -178,7 +178,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         n_levels = sum(map(len, self.categories_.values()))
         self.is_sparse_ = n_levels > max(DENSE_LEVELS, len(self.number_columns_) + self.n_embedded_)
         self.profiles_ = profile_table(table, self.number_columns_, self.categories_, texts)
-        return lambda: self._transform(X, corpora)
+        return lambda: self._features(self._with_fitted_columns(X), corpora)
 
     def transform(self, X: TableLike) -> Matrix:
         """Make the features, and warn of columns that look unlike they did in ``fit``.
@@ -193,7 +193,9 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         ndarray or sparse matrix of shape (n_rows, n_features_out)
             Sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
         """
-        return self._transform(X, {})
+        table = self._with_fitted_columns(X)
+        self._warn_of_changes(table)
+        return self._features(table, {})
 
     def transform_batch(self, X: TableLike) -> Matrix:
         """Make the features of a part of a table, which need not look like the whole.
@@ -321,11 +323,6 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
                 f"The text column {name_some(names)} has no words to learn from. Check {option('text')}."
             )
         return corpora
-
-    def _transform(self, X: TableLike, corpora: Mapping[str, Corpus]) -> Matrix:
-        table = self._with_fitted_columns(X)
-        self._warn_of_changes(table)
-        return self._features(table, corpora)
 
     def _transform_texts(self, X: pd.DataFrame, corpora: Mapping[str, Corpus]) -> list[sparse.csr_matrix]:
         ends = np.cumsum([len(self.terms_[name]) + len(self.pieces_[name]) for name in self.text_columns_])

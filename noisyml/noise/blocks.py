@@ -103,6 +103,8 @@ class Block:
         ndarray of shape (n_rows,)
             Positions in ``states``; -1 where a cell of the block is unknown, or no state fits.
         """
+        if self.is_single:
+            return np.where(labels.known[:, self.columns[0]], labels.values[:, self.columns[0]], np.int64(-1))
         fits = self.compatible(labels)
         settled = labels.known[:, list(self.columns)].all(axis=1) & fits.any(axis=1)
         return np.where(settled, fits.argmax(axis=1), -1)

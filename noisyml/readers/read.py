@@ -153,18 +153,23 @@ def read_dataset(
     >>> data.tags, data.Y.tolist()
     (['billing', 'delivery'], [[0, 1], [1, 1]])
     """
-    options = _set_options(**{name: value for name, value in locals().items() if name != "path"})
-    if not header:  # the columns' names are numbers, and may be given as such
+    return read_with_table(**locals())[0]
+
+
+def read_with_table(path: PathLike, **options: Any) -> tuple[Dataset, Table | None]:
+    """``read_dataset``, and all of the file's cells if it is in one of the ``TABLE_FORMATS``."""
+    options = _set_options(**options)
+    if not options.get("header", True):  # the columns' names are numbers, and may be given as such
         options |= {name: str(options[name]) for name in COLUMN_OPTIONS if isinstance(options.get(name), int)}
     path = Path(path).expanduser()
     with naming(path):
-        format = find_format(path, format)
+        format = find_format(path, options.get("format"))
         check_options(format, **options)
         if format not in TABLE_FORMATS:
-            return with_options(_read_other(path, format, options), options)
+            return with_options(_read_other(path, format, options), options), None
         _refuse_count_or_file(options.get("labels"))
     try:
-        return with_options(_read_table_format(path, format, options), options)
+        return _read_table_format(path, format, options)
     except ValueError:
         if format == "csv" and not options.keys() & {"format", "delimiter"} and is_unrecognised(path):
             raise ValueError(
@@ -198,12 +203,13 @@ def _refuse_count_or_file(labels: object) -> None:
         )
 
 
-def _read_table_format(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:
+def _read_table_format(path: Path, format: str, options: Mapping[str, Any]) -> tuple[Dataset, Table]:
     named = [options.get(name) for name in ("text", "id")]
     words = [word for names in (options.get("labels", LABEL_COLUMNS), *named) for word in split_names(names)]
     layout = _among({**options, "format": format}, LAYOUT_OPTIONS)
     table = read_table(path, expect=words or split_names(options.get("features")), **layout)
-    return to_dataset(table, **_among(options, options.keys() - layout.keys()))
+    dataset = to_dataset(table, **_among(options, options.keys() - layout.keys()))
+    return with_options(dataset, options), table
 
 
 def _read_other(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:

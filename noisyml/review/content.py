@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from scipy import sparse
 
+from noisyml._threads import MOST_THREADS, map_in_threads
 from noisyml.readers.dataset import cell_text
 from noisyml.review.rewriting import plain_spaces
 
@@ -69,9 +70,9 @@ class TableContent(RowContent):
     def digests(self) -> Digests:
         parts = []
         for batch in self._batches():
-            parts.append(np.zeros(len(batch), dtype=np.uint64))
-            for name in self.columns:
-                parts[-1] += _with_names(_hash_column(batch[name]), _hash_texts([name]))
+            columns = [batch[name] for name in self.columns]
+            shares = [columns[first::MOST_THREADS] for first in range(min(len(columns), MOST_THREADS))]
+            parts.append(sum(map_in_threads(_hash_rows, shares), np.zeros(len(batch), dtype=np.uint64)))
         return np.concatenate(parts) if self._rows is None else np.concatenate(parts)[self._rows]
 
     def cells(self, rows: Iterable[int]) -> dict[int, list[str]]:
@@ -134,6 +135,11 @@ def whole_text(cell: object) -> str:
 def _with_names(cells: Digests, names: Digests) -> Digests:
     """An empty cell has the hash 0, and keeps it."""
     return hash_array(cells ^ names) * (cells != 0)
+
+
+def _hash_rows(columns: Sequence[pd.Series]) -> Digests:
+    hashes = (_with_names(_hash_column(column), _hash_texts([column.name])) for column in columns)
+    return sum(hashes, np.zeros(len(columns[0]), dtype=np.uint64))
 
 
 def _hash_texts(texts: Iterable[str]) -> Digests:

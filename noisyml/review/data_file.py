@@ -70,14 +70,15 @@ def data_rows(data: Dataset | Labels, texts: Texts | None = None, table: Table |
     """The rows of a data set, for a sheet to name or find. ``table`` is its file, if that is at hand."""
     if isinstance(data, Labels):
         return DataRows(data, texts)
+    return DataRows(data.labels, texts, lambda: keep_content(data, table))
 
-    def open_content() -> RowContent | None:
-        if (origin := data.origin) is not None and origin not in _CONTENTS:
-            with quietly():
-                _CONTENTS[origin] = _content(data, origin, table)
-        return None if origin is None else _CONTENTS[origin]
 
-    return DataRows(data.labels, texts, open_content)
+def keep_content(dataset: Dataset, table: Table | None) -> RowContent | None:
+    """What the rows hold, kept for as long as the data set. Without its ``table``, the file is read again."""
+    if (origin := dataset.origin) is not None and origin not in _CONTENTS:
+        with quietly():
+            _CONTENTS[origin] = _content(dataset, origin, table)
+    return None if origin is None else _CONTENTS[origin]
 
 
 @contextmanager

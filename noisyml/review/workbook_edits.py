@@ -10,12 +10,14 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from defusedxml import ElementTree
-from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 
 from noisyml.labels.matrix import is_missing
 from noisyml.readers.cells import cell_text
@@ -63,9 +65,9 @@ class _Sheet:
                 self.rows[self.last_row] = _Row(at)
         elif name == "c" and self.last_row in self.wanted:
             letters = attributes.get("r", "").rstrip("0123456789")
-            self._column = column_index_from_string(letters) if letters else self._column + 1
+            self._column = _references().column_index_from_string(letters) if letters else self._column + 1
         elif name == "mergeCell":
-            self._range = range_boundaries(attributes["ref"])
+            self._range = _references().range_boundaries(attributes["ref"])
         self._starts[name] = at
 
     def _end(self, name: str) -> None:
@@ -87,6 +89,16 @@ class _Sheet:
         return opening.start(), (
             opening if opening[5] else _tag(self.xml, self._parser.CurrentByteIndex)
         ).end()
+
+
+@cache
+def _references() -> ModuleType:
+    """openpyxl's functions for references such as B7. Importing it would slow down every command."""
+    return import_module("openpyxl.utils")
+
+
+def _cell_name(line: int, column: int) -> str:
+    return f"{_references().get_column_letter(column)}{line}"
 
 
 def _tag(xml: bytes, position: int) -> re.Match[bytes]:
@@ -193,7 +205,7 @@ def _cell_spans(sheet: _Sheet, values: Mapping[tuple[int, int], object]) -> Iter
         before = [stop for other, (_, stop) in row.cells.items() if other < column]
         place = max(before, default=min(row.cells.values())[0])
         start, stop = row.cells.get(column, (place, place))
-        yield start, stop, _cell(sheet.xml[start:stop], prefix, f"{get_column_letter(column)}{line}", value)
+        yield start, stop, _cell(sheet.xml[start:stop], prefix, _cell_name(line, column), value)
 
 
 def _cell(old: bytes, prefix: bytes, name: str, value: object) -> bytes:
@@ -225,7 +237,7 @@ def _new_rows(sheet: _Sheet, table: Table, edits: Edits, columns: Mapping[str, i
         prefix, pieces = _tag(sheet.xml, row.start)[2] or b"", []
         for name, column in columns.items():
             start, stop = row.cells.get(column, (0, 0))
-            old, place = sheet.xml[start:stop], f"{get_column_letter(column)}{line}"
+            old, place = sheet.xml[start:stop], _cell_name(line, column)
             value = values.get(column, table.frame[name].iloc[record])
             if isinstance(value, str | int | float) or value is None:  # a formula leaves its result
                 pieces.append(_cell(b"" if _FORMULA.search(old) else old, prefix, place, value))

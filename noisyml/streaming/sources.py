@@ -23,7 +23,8 @@ from noisyml.readers.label_columns import no_labels
 from noisyml.readers.label_options import LABEL_OPTIONS, LabelOptions
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.plan import with_index_as_id
-from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_dataset
+from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_with_table
+from noisyml.readers.table import Table
 from noisyml.streaming.processes import Team
 from noisyml.streaming.shares import ParquetShares
 from noisyml.streaming.spill import Matrix, SpilledRows, SpilledTexts
@@ -37,6 +38,7 @@ class Source(ABC):
     """``dataset`` has the labels, ids and row groups. Temporary files last until ``cleanup`` closes."""
 
     dataset: Dataset
+    table: Table | None = None  # the file's cells, if they were read whole and asked for
     is_streamed = False
 
     def __init__(self, format: str, team: Team, cleanup: ExitStack) -> None:
@@ -74,13 +76,18 @@ class Source(ABC):
         return SpilledRows(parts, self.dataset.labels.shape[0], self._file(), self.team)
 
 
-def open_source(path: Path, options: Mapping[str, Any], team: Team, cleanup: ExitStack) -> Source:
+def open_source(
+    path: Path, options: Mapping[str, Any], team: Team, cleanup: ExitStack, keeps_table: bool = False
+) -> Source:
     """Open the data with the ``options`` of ``read_dataset``."""
     with naming(path):
         format = find_format(path, options.get("format"))
     streams = format == "parquet" and (path.is_dir() or team.size > 1 or path.stat().st_size > STREAMED_FROM)
     streams &= not any(options.get(name) for name in _JOINING)
-    return (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
+    source = (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
+    if not keeps_table or format == "parquet":  # Parquet is quick to read again, a batch at a time
+        source.table = None
+    return source
 
 
 def raw_features(dataset: Dataset) -> RawFeatures:
@@ -108,7 +115,7 @@ def _transform(dataset: Dataset, featurizer: Featurizer | None, is_batch: bool =
 class _InMemory(Source):
     def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
         super().__init__(format, team, cleanup)
-        self.dataset = read_dataset(path, **options)
+        self.dataset, self.table = read_with_table(path, **options)
         team.require_same([self.dataset.X.shape, self.dataset.tags])
         self._deferred: dict[Featurizer | None, Callable[[], RawFeatures]] = {}
 
