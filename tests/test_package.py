@@ -22,6 +22,11 @@ def test_heavy_libraries_are_loaded_only_when_needed():
     assert not {"torch", "cvxpy", "statsmodels", "matplotlib"} & set(loaded)
 
 
+def test_an_audit_of_a_csv_file_does_not_wait_for_the_workbook_library():
+    script = "import sys, noisyml.commands.audit; sys.exit('openpyxl' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 def test_every_public_name_exists():
     packages = [getattr(noisyml, name) for name in dir(noisyml) if name not in noisyml.__all__]
     for package in [noisyml, *packages]:

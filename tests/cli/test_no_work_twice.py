@@ -8,6 +8,7 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Logistic
 from noisyml.diagnostics import cost
 from noisyml.labels import as_labels
+from noisyml.readers import read
 from tests.simulation import logistic_data
 
 
@@ -65,3 +66,10 @@ def test_an_audit_works_out_the_cost_once(table, run, calls_of):
     simulations = calls_of(cost, "likely_costs")
     run("audit", [table], "--labels cat,dog --ignore kind --out audit")
     assert len(simulations) == 1
+
+
+def test_an_audit_reads_its_file_once(table, run, calls_of):
+    readings = calls_of(read, "read_delimited")
+    run("audit", [table], "--labels cat,dog --ignore kind --out audit")
+    assert len(readings) == 1
+    assert pd.read_csv("audit/to_check.csv")["key"].is_unique

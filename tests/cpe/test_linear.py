@@ -159,6 +159,22 @@ def test_storage_and_units_do_not_change_the_fit(form):
     np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
+def test_words_that_mark_rare_tags_do_not_slow_the_solver(monkeypatch):
+    """The rival preconditions every word by the mean curvature, which is tiny for a rare tag."""
+    rng = np.random.default_rng(0)
+    X = sp.random(6000, 600, 0.01, format="csr", random_state=0, data_rvs=np.ones)
+    Y = (rng.random((6000, 4)) < np.where(X[:, :4].toarray(), 0.6, 0.004)).astype(np.uint8)
+    data, gradient = TrainingSet(X, as_labels(Y), device="cpu", random_state=0), LinearProblem.gradient
+    cpe, objective, steps = LinearCPE(tol=1e-7), Logistic(data.tensor(Y)[:, None]), []
+    cpe.cross_fit(data, objective)  # both sides then start from the same search
+    monkeypatch.setattr(LinearProblem, "gradient", lambda *args: steps.append(1) or gradient(*args))
+    own, own_steps = cpe.cross_fit(data, objective), len(steps)
+    monkeypatch.setattr(LinearProblem, "_curvature_by_feature", lambda *_: torch.tensor(Y.var(axis=0).mean()))
+    rival = cpe.cross_fit(data, objective)
+    assert own_steps < len(steps) - own_steps
+    np.testing.assert_allclose(own.sigmoid(), rival.sigmoid(), atol=1e-3)
+
+
 def test_a_small_memory_budget_gives_the_same_fit():
     X, Y = logistic_data(500, sharpness=3)
     found = baseline(X, Y, LinearCPE(memory_mb=0)).predict_proba(X)

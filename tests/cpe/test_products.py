@@ -26,11 +26,15 @@ def test_the_fast_product_is_the_plain_one(shape, left_layout, right_layout, mon
     np.testing.assert_allclose(product, left.astype(np.float64) @ right, atol=1e-5 * shape[1] ** 0.5)
 
 
-def test_sparse_products_are_those_of_the_centred_matrix():
+@pytest.mark.parametrize("width", [1, 4, 32, 33, 70])
+def test_sparse_products_are_those_of_the_centred_matrix(width):
     rng = np.random.default_rng(0)
     X = sp.random(60, 25, 0.1, format="csr", dtype=np.float32, random_state=0)
-    offset, W, b, G = (rng.standard_normal(size, dtype=np.float32) for size in [25, (25, 4), 4, (60, 4)])
+    offset, W, b, G = (
+        rng.standard_normal(size, dtype=np.float32) for size in [25, (25, width), width, (60, width)]
+    )
     rows, centred = SparseRows(X, torch.tensor(offset)), X.toarray() - offset
     np.testing.assert_allclose(rows.times(torch.tensor(W), torch.tensor(b)), centred @ W + b, atol=1e-5)
     transposed = rows.transposed_times(torch.tensor(G), torch.tensor(G.sum(axis=0)))
     np.testing.assert_allclose(transposed, centred.T @ G, atol=1e-4)
+    np.testing.assert_allclose(rows.squares_times(torch.tensor(G)), X.power(2).T @ G, atol=1e-4)

@@ -99,6 +99,11 @@ def test_rows_that_are_sparse_streamed_or_too_many_for_the_device(cpe):
     assert_same_on_both(learner, X, GIVEN, memory=1000)
 
 
+def test_sparse_features_that_are_too_many_to_rotate():
+    wide = sp.hstack([sp.csr_matrix(X), sp.random(len(X), 300, 0.02, random_state=0)], format="csr")
+    assert_same_on_both(NoisyClassifier(noise=IFN(0.15, 0.0), cv=2), wide, GIVEN)
+
+
 @pytest.mark.parametrize(
     "name", sorted(set(METHODS) - {"auto-one-sided", "pase-scaling", "pase-translation"})
 )
