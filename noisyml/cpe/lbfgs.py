@@ -31,6 +31,11 @@ def _dot(left: Tensor, right: Tensor) -> Tensor:
     return (left * right).sum(dim=(0, 2), keepdim=True)
 
 
+def _of_heads(values: Tensor, heads: Tensor) -> Tensor:
+    """``values[..., heads]``, several times faster."""
+    return values.gather(-1, heads.expand(*values.shape[:-1], -1))
+
+
 @dataclass
 class _State:
     theta: Tensor
@@ -43,8 +48,9 @@ class _State:
     history: list[tuple[Tensor, ...]]  # step, change of gradient, 1 / their product
 
     def keep(self, heads: Tensor) -> "_State":
-        tensors = (getattr(self, field.name)[..., heads] for field in fields(self)[:-1])
-        return _State(*tensors, [tuple(part[..., heads] for part in pair) for pair in self.history])  # type: ignore[call-arg]
+        tensors = (_of_heads(getattr(self, field.name), heads) for field in fields(self)[:-1])
+        history = [tuple(_of_heads(part, heads) for part in pair) for pair in self.history]
+        return _State(*tensors, history)  # type: ignore[call-arg]
 
     def newton_step(self) -> Tensor:
         """The inverse Hessian's estimate times the gradient, by the two-loop recursion."""
@@ -99,7 +105,7 @@ def minimize(
         if len(unfinished) <= 0.8 * len(state.heads):
             solution[..., state.heads] = state.theta
             state, problem = state.keep(unfinished), problem.heads(unfinished)
-            step, decrement, moving = (part[..., unfinished] for part in (step, decrement, moving))
+            step, decrement, moving = (_of_heads(part, unfinished) for part in (step, decrement, moving))
         length = _dot(step, step * variance).sqrt_()
         fraction = (state.radius / length).clamp_(max=1).nan_to_num_(0) * moving
         step.mul_(-fraction)
