@@ -20,7 +20,7 @@ from noisyml.correction import NCEFPLoss, NCOCLoss
 from noisyml.correction.coding import Supervision
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Logistic
-from noisyml.cpe.products import product
+from noisyml.cpe.products import onednn_product
 from noisyml.cpe.solver import LinearProblem
 from noisyml.cpe.training import row_losses
 from noisyml.evaluation import f1_score
@@ -129,7 +129,7 @@ def product_rates(square):
     has_bfloat16 = torch.cpu._is_avx512_bf16_supported()  # emulated, one product would take ten seconds
     routines = {
         "torch": (operator.matmul, square),
-        "oneDNN": (product, square),
+        "oneDNN": (onednn_product, square),
         **({"bfloat16": (operator.matmul, square.bfloat16())} if has_bfloat16 else {}),
         "NumPy": (operator.matmul, square.numpy()),  # last, since its idle threads spin for a while
     }

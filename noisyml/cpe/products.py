@@ -11,24 +11,25 @@ from torch.nn.functional import embedding_bag, pad
 from noisyml.cpe.devices import to_tensor
 
 ONEDNN_FROM = 2**22  # multiplications; a smaller product is done before oneDNN has prepared it
+# MKL, which ``@`` calls, leaves AVX-512 unused on AMD's processors. With AVX2 alone it is the faster one.
+PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 # A sparse product reads the dense matrix's rows at random. In strips of this many columns they stay in the
 # cache, and a narrower strip is filled up to whole cache lines.
 STRIP_COLUMNS, LINE_COLUMNS = 32, 16
-HAS_AVX = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-HAS_ONEDNN = HAS_AVX and torch.backends.mkldnn.is_available()
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """``left @ right``, without gradients. It is fastest where ``left`` is contiguous.
-
-    On a CPU, ``@`` calls MKL, which runs at half speed on AMD's processors. oneDNN does not.
-    """
+    """``left @ right``, without gradients. It is fastest where ``left`` is contiguous."""
     is_large = left.numel() * right.shape[1] >= ONEDNN_FROM
     suits_onednn = is_large and left.is_cpu and left.dtype == torch.float32
-    if suits_onednn and HAS_ONEDNN and torch.backends.mkldnn.enabled:
-        weight = right.T if right.is_contiguous() else right.T.contiguous()  # other strides are very slow
-        return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weight, None, "none", [], "")
+    if suits_onednn and PREFERS_ONEDNN and torch.backends.mkldnn.enabled:
+        return onednn_product(left, right)
     return left @ right
+
+
+def onednn_product(left: Tensor, right: Tensor) -> Tensor:
+    weight = right.T if right.is_contiguous() else right.T.contiguous()  # other strides are very slow
+    return torch.ops.mkldnn._linear_pointwise(left.contiguous(), weight, None, "none", [], "")
 
 
 @dataclass(frozen=True)
