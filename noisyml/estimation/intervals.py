@@ -1,6 +1,7 @@
 """Exact binomial intervals, from anchor rows and from verified rows."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ SINGULAR_MARGIN = 0.02
 # A bound known without verified rows narrows their interval, unless they reject it at this level. It is
 # lower than the reported level, since a bound whose assumption fails would otherwise often be kept.
 BOUND_REJECTED_AT = 0.8
+MOST_DOUBLINGS = 40  # of a number of rows, to more than any data set has
 
 
 def check_level(level: float) -> None:
@@ -176,9 +178,11 @@ def rows_to_verify(width: float, *, rate: float = 0.5, share: float = 1.0, level
         raise ValueError(
             f"Need 0 < width < 1, 0 <= rate <= 1 and 0 < share <= 1, but got {width=}, {rate=} and {share=}."
         )
-    too_few, enough = 0, 2**40  # bisection, from more rows than any data set has
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        lower, upper = clopper_pearson(rate * middle, middle, 1 - level)
-        too_few, enough = (too_few, middle) if upper - lower <= width else (middle, enough)
+
+    def suffices(n_cells: int) -> bool:
+        lower, upper = clopper_pearson(rate * n_cells, n_cells, 1 - level)
+        return bool(upper - lower <= width)
+
+    ceiling = next((2**power for power in range(MOST_DOUBLINGS) if suffices(2**power)), 2**MOST_DOUBLINGS)
+    enough = bisect_left(range(ceiling), True, lo=ceiling // 2 + 1, key=suffices)
     return math.ceil(enough / share)
