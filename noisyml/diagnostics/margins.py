@@ -137,12 +137,13 @@ def _hamming_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[f
     sums = np.empty((3, rows.proba.shape[1]))
     for box in boxes:
         block, own_rows = alone(box.block), rows.of_tags(box.block.columns)
-        (states,), both, seen = own_rows.given_states([block]), readings(box), block.state_of(own_rows.labels)
+        (states,), both = own_rows.given_states([block]), readings(box)
+        given_state = block.state_of(own_rows.labels)
         corrected = states @ (block.inverse @ block.states)
         predicted = loss.decode([block], corrected)
         for at, column in enumerate(box.block.columns):
             own, is_on = corrected[:, at], predicted[:, at] == 1
-            sides = np.array([_one_side(reading[:, at], states, seen, own, is_on) for reading in both])
+            sides = np.array([_one_side(reading[:, at], states, given_state, own, is_on) for reading in both])
             sums[:, column] = sides.max(axis=0) if moves_one_way(box) else sides.sum(axis=0)
     calibrated, centres, errors = sums / rows.proba.size
     at_most = centres.sum() + STANDARD_ERRORS * np.linalg.norm(errors)
@@ -150,20 +151,20 @@ def _hamming_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[f
 
 
 def _one_side(
-    reading: Array, states: Array, seen: Array, own: Array, is_on: Array
+    reading: Array, states: Array, given_state: Array, own: Array, is_on: Array
 ) -> tuple[float, float, float]:
     """How many more of a tag's cells are wrong under one ``reading``, if that is the truth.
 
-    Returns the count for a calibrated CPE; that or the largest count that the given states (``seen``, −1 if
-    unknown) show for any rates on the way there; and the standard error. ``own`` holds the tag's probability
+    Returns the count for a calibrated CPE; that or the largest count that each row's ``given_state`` (−1 if
+    unknown) shows for any rates on the way there; and the standard error. ``own`` holds the tag's probability
     under the rates in use, and ``is_on`` the decisions.
     """
     moved = states @ reading
     cells = np.flatnonzero(np.where(is_on, moved < 0.5, moved > 0.5))
-    moved, own, seen = moved[cells], own[cells], seen[cells]
+    moved, own, given_state = moved[cells], own[cells], given_state[cells]
     calibrated = float(np.minimum(abs(2 * moved - 1), 1).sum())
-    gains = np.where(is_on[cells], -1, 1) * (2 * reading[seen] - 1) * (seen >= 0)
-    gains *= len(cells) / max(int(np.count_nonzero(seen >= 0)), 1)
+    gains = np.where(is_on[cells], -1, 1) * (2 * reading[given_state] - 1) * (given_state >= 0)
+    gains *= len(cells) / max(int(np.count_nonzero(given_state >= 0)), 1)
     crossing = abs(own - 0.5) / np.maximum(
         abs(moved - own), SINGULAR
     )  # how far the rates move until it turns
@@ -171,7 +172,7 @@ def _one_side(
     ends_a_tie = np.diff(crossing[order], append=np.inf) > 0
     shown, error = np.cumsum(gains[order])[ends_a_tie].max(initial=calibrated), np.linalg.norm(gains)
     most, most_error = len(cells), np.sqrt(len(cells))  # no cell loses more than 1
-    if shown + STANDARD_ERRORS * error > most + STANDARD_ERRORS * most_error or (seen < 0).all():
+    if shown + STANDARD_ERRORS * error > most + STANDARD_ERRORS * most_error or (given_state < 0).all():
         return calibrated, most, most_error
     return calibrated, shown, float(error)
 

@@ -115,7 +115,7 @@ def held_out_probabilities(
     groups = [block for block in blocks if not block.is_single]
     sample = _sample(estimate)
     true = sharpened_logits(labels, proba, slips, swaps)
-    credence, unsettled = _doubts(estimate, by_block)
+    credence, unsettled = _trust_in_rates(estimate, by_block)
     from_context = np.empty_like(true) if sample is not None else None
     for rows in _chunks(labels, blocks):
         given, prior = labels.take(rows), sigmoid(true[rows].astype(np.float64))
@@ -151,13 +151,13 @@ def _sample(estimate: "NoiseEstimate") -> Labels | None:
     return replace(verified, values=verified.values & known, known=known) if known.any() else None
 
 
-def _doubts(estimate: "NoiseEstimate", by_block: Sequence[Sequence[Rate]]) -> tuple[Array, Array]:
+def _trust_in_rates(estimate: "NoiseEstimate", by_block: Sequence[Sequence[Rate]]) -> tuple[Array, Array]:
     """How far to trust each tag's rates, for its given 1s and then its given 0s. Both are 2 × tags.
 
-    The first is ``credence_of`` the rate. The second is
-    whether the intervals leave the noise open by an order of magnitude. Anchors cannot see close calls, so
-    such a label gets no less than about half the chance that a second labeller would disagree. That ranks
-    it, but never makes it more likely wrong than right.
+    The first is ``credence_of`` the rate. The second is whether the intervals leave the noise open by an
+    order of magnitude. Anchors cannot see close calls, so such a label gets no less than about half the
+    chance that a second labeller would disagree. That ranks it, but never makes it more likely wrong than
+    right.
     """
     credence, unsettled = np.ones((2, len(estimate.tags))), np.zeros((2, len(estimate.tags)), dtype=bool)
     for block, rates in zip(estimate.noise.blocks, by_block, strict=True):

@@ -76,14 +76,15 @@ class TagCounts:
                 "precision and recall cannot be measured."
             )
         true = guess_true_labels(labels, scored.predicted, sample).astype(np.float64)
-        weights, guess = np.broadcast_to(_row_weights(scored)[:, None], true.shape), true[sample.rows]
-        true[sample.rows] += sample.weights * (sample.true - guess)
+        weights, modelled = np.broadcast_to(_row_weights(scored)[:, None], true.shape), true[sample.rows]
+        true[sample.rows] += sample.weights * (sample.true - modelled)
         sides = [(weights * side)[sample.rows] for side in (predicted, ~predicted)]
         variance, slack = (
-            np.array([measure(side, guess) for side in sides]) for measure in (sample.variance, sample.slack)
+            np.array([measure(side, modelled) for side in sides])
+            for measure in (sample.variance, sample.slack)
         )
         widest = np.square(_by_side(weights * ~verified.known, predicted)) / 4  # of a count between 0 and n
-        unseen = np.minimum(sample.unseen(np.ones_like(guess)), widest)
+        unseen = np.minimum(sample.unseen(np.ones_like(modelled)), widest)
         return cls(labels.tags, true, predicted, weights, variance, unseen, slack)
 
     def totals(self) -> tuple[Array, Array, Array]:

@@ -28,9 +28,9 @@ def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Arra
     frequency = to_logits((labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1))
 
     def cells(kinds: Array) -> Cells:
-        given, guess = _KINDS[kinds].transpose(2, 0, 1).astype(np.float64)
+        given, predicted_sign = _KINDS[kinds].transpose(2, 0, 1).astype(np.float64)
         rarity = np.broadcast_to(frequency[:, None], given.shape)
-        own = np.stack([given > 0, given <= 0, guess / 2], axis=2)
+        own = np.stack([given > 0, given <= 0, predicted_sign / 2], axis=2)
         shared = np.concatenate([np.eye(len(_KINDS))[kinds], rarity[:, :, None] / 2], axis=2)
         return Cells(GIVEN_LOGIT * given + rarity * (given <= 0) / 2, shared, own)
 
@@ -74,20 +74,20 @@ def measured_loss(
         verified.values[sample.rows].astype(np.float64),
     )
     if loss.is_per_tag:
-        guessed = loss.cell_losses(true, predicted.values)
-        seen = loss.cell_losses(checked, predicted.values[sample.rows])
+        modelled_losses = loss.cell_losses(true, predicted.values)
+        checked_losses = loss.cell_losses(checked, predicted.values[sample.rows])
     else:
-        guessed = _set_losses(true, predicted.values, labels, noise, loss)
-        seen = _set_losses(checked, predicted.values[sample.rows], labels, noise, loss)
+        modelled_losses = _set_losses(true, predicted.values, labels, noise, loss)
+        checked_losses = _set_losses(checked, predicted.values[sample.rows], labels, noise, loss)
 
     shares = np.full(n_rows, 1 / n_rows) if row_weights is None else row_weights / row_weights.sum()
-    own_shares, residuals = shares[sample.rows], seen - guessed[sample.rows]
-    by_row = guessed.mean(axis=1)
+    own_shares, residuals = shares[sample.rows], checked_losses - modelled_losses[sample.rows]
+    by_row = modelled_losses.mean(axis=1)
     estimate = shares @ by_row + own_shares @ (sample.weights * residuals).mean(axis=1)
     # Which rows were verified, and which rows are test rows at all: the variance has a part for each.
     spread = np.sqrt(sample.weights * np.maximum(sample.weights - 1, 0))
     variance = np.square(own_shares * (spread * residuals).mean(axis=1)).sum()
-    variance += sample.unseen(np.ones_like(residuals)).mean() / (n_rows * guessed.shape[1]) ** 2
+    variance += sample.unseen(np.ones_like(residuals)).mean() / (n_rows * modelled_losses.shape[1]) ** 2
     deviations = by_row - estimate
     known = np.square(deviations[sample.rows] + residuals.mean(axis=1)) - np.square(deviations[sample.rows])
     between_rows = np.square(shares * deviations).sum() + np.square(own_shares) @ (

@@ -36,8 +36,8 @@ def guessed_rows(votes: Votes, tags: Sequence[TagData], parameters: Parameters) 
 
     def log_weights(fitted: Floats, at: NDArray[np.intp]) -> tuple[Floats, Floats]:
         share, toward_a_coin = fitted
-        guess = shares + toward_a_coin * (0.5 - shares)
-        if_guessed = ones[at] @ np.log(guess) + (answers[at] - ones[at]) @ np.log1p(-guess)
+        guess_rate = shares + toward_a_coin * (0.5 - shares)
+        if_guessed = ones[at] @ np.log(guess_rate) + (answers[at] - ones[at]) @ np.log1p(-guess_rate)
         return np.log1p(-share) + log_likelihoods[at], np.log(share + TINY) + if_guessed
 
     sample = rows[:: 1 + len(rows) * len(shares) // MOST_FITTED_CELLS]

@@ -33,7 +33,7 @@ class _Rates:
 
     blank: Floats
     careless: Floats
-    guess: Floats
+    guess_rate: Floats
 
     def attentive(self, overall: Floats, if_blank: Floats, if_careless: Floats) -> Floats:
         """An answer's probability in an attentive vote, from that in any vote. The last axis is the votes."""
@@ -90,17 +90,17 @@ class Lapses:
 
     def _rates_of(self, proportions: Floats, votes: slice) -> _Rates:
         of_misses, of_additions, toward_a_coin = proportions
-        guess = self._shares + toward_a_coin * (0.5 - self._shares)
+        guess_rate = self._shares + toward_a_coin * (0.5 - self._shares)
         who = self._votes.annotator_codes[votes]
         blank = np.minimum(of_misses * self._misses, MOST_LAPSES)
-        careless = np.minimum(of_additions * self._additions / guess.mean(), MOST_LAPSES)
-        return _Rates(blank[who], careless[who], guess)
+        careless = np.minimum(of_additions * self._additions / guess_rate.mean(), MOST_LAPSES)
+        return _Rates(blank[who], careless[who], guess_rate)
 
     def _by_state(self, rates: _Rates, tags: int | slice, votes: slice) -> Floats:
         """The answers' probabilities in an attentive, a blank and a careless vote: 3 (× tags) × votes."""
         given, known = self._votes.Y.values[votes, tags].T == 1, self._votes.Y.known[votes, tags].T
-        guess = rates.guess[tags, None]
-        if_blank, if_careless = np.where(given, TINY, 1), np.where(given, guess, 1 - known * guess)
+        guess_rate = rates.guess_rate[tags, None]
+        if_blank, if_careless = np.where(given, TINY, 1), np.where(given, guess_rate, 1 - known * guess_rate)
         predicted = self._predicted[tags, votes].astype(np.float64)
         return np.array([rates.attentive(predicted, if_blank, if_careless), if_blank, if_careless])
 

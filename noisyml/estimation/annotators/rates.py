@@ -45,7 +45,7 @@ class Tally:
     overruled: Floats  # by the consensus; a lone vote only firmly
     firm_false_positives: Floats
     firm_misses: Floats
-    doubt: Floats  # the consensus's own expected errors
+    consensus_errors: Floats  # in expectation
     disagreements: Floats  # with the judge
 
     @classmethod
@@ -61,7 +61,7 @@ class Tally:
             overruled=np.where(is_lone, is_firm, is_wrong > 0.5),
             firm_false_positives=is_firm * given,
             firm_misses=is_firm * ~given,
-            doubt=np.where(known, np.minimum(proba, 1 - proba), 0.0),
+            consensus_errors=np.where(known, np.minimum(proba, 1 - proba), 0.0),
             disagreements=np.where(known, np.abs(given - judge), 0.0),
         )
 
@@ -89,7 +89,7 @@ def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) 
     shrunk = np.array(
         [_shrink(*counts) for counts in zip(errors / dependence, cells / dependence, strict=True)]
     )
-    most = np.maximum(tally.disagreements, errors[0] + tally.doubt)
+    most = np.maximum(tally.disagreements, errors[0] + tally.consensus_errors)
     by_kind = np.array([most, most - tally.misses, most - tally.false_positives])
     return _table(tally, shrunk, by_kind, dependence, level)
 
@@ -101,7 +101,7 @@ def tag_rates(tally: Tally, answers: Counts, witnessed: Floats, level: float) ->
     """
     n_rows, lone_share = np.count_nonzero(answers, axis=0), (answers == 1).sum(axis=0) / tally.answers.clip(1)
     errors, cells = tally.fractions(tally.false_positives, tally.misses)
-    most = np.maximum(tally.disagreements, errors[0] + tally.doubt * lone_share)
+    most = np.maximum(tally.disagreements, errors[0] + tally.consensus_errors * lone_share)
     rates = np.where(tally.answers > 0, errors / (cells + TINY), np.nan)
     dependence = (tally.answers / n_rows.clip(1)).clip(1)
     return _table(tally, rates, np.maximum(most, witnessed), dependence, level)

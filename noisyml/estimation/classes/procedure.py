@@ -214,11 +214,13 @@ def judge_rows(observations: ClassObservations, beliefs: Beliefs) -> NDArray[np.
     posterior, given = posterior_of(observations, beliefs), observations.labels.given
     if len(rare := np.flatnonzero(observations.too_rare)):
         judged = np.flatnonzero(observations.counted)
-        doubt = min((1 - posterior[judged, given[judged]]).sum() / max(len(judged), 1), MOST_DOUBT_UNSEEN)
+        mean_error = min(
+            (1 - posterior[judged, given[judged]]).sum() / max(len(judged), 1), MOST_DOUBT_UNSEEN
+        )
         others = np.exp(beliefs.log_prior[rare])
         others[np.arange(len(rare)), given[rare]] = 0
-        posterior[rare] = doubt * others / others.sum(axis=1, keepdims=True)
-        posterior[rare, given[rare]] = 1 - doubt
+        posterior[rare] = mean_error * others / others.sum(axis=1, keepdims=True)
+        posterior[rare, given[rare]] = 1 - mean_error
     return posterior
 
 

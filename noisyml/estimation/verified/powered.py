@@ -56,10 +56,10 @@ class Sample:
     def variance(self, effects: Array, predicted: Array) -> Array:
         """Per tag, that of Σ weight · effect · (true − predicted): what is seen, or else what is expected."""
         spread = self.weights * (self.weights - 1) * np.square(effects)
-        seen, expected = (
+        observed, expected = (
             spread * part for part in (np.square(self.true - predicted), predicted * (1 - predicted))
         )
-        return np.maximum(seen.sum(axis=0), expected.sum(axis=0))
+        return np.maximum(observed.sum(axis=0), expected.sum(axis=0))
 
     def slack(self, effects: Array, predicted: Array) -> Array:
         """Per tag, how far that sum may be off because the rows without an answer are not like the others."""
