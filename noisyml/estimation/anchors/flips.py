@@ -1,7 +1,8 @@
 """False-positive and false-negative rates of single tags, from counted and pooled anchors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -42,6 +43,7 @@ def anchor_flips(
         rank_shares,
     )
     counts = by_features.take(columns)
+    without_context = partial(pooled_flips, counts, counts, unestimated, shared, observations.device)
     weak = (
         _fit_curves(counts, unestimated, ROUGH_GRID_SIZE, observations.device)[2].max(axis=1) > WEAK_FEATURES
     )
@@ -55,8 +57,27 @@ def anchor_flips(
         pairs = pooled_flips(sharpened, counts, unestimated, shared, observations.device)
         a, b = np.array([[rate.estimate for rate in pair] for pair in pairs]).T
         if not refutes_independence(observations.labels, columns, a, b):
-            return pairs
-    return pooled_flips(counts, counts, unestimated, shared, observations.device)
+            return _with_unproven_held_back(pairs, without_context)
+    return without_context()
+
+
+def _with_unproven_held_back(pairs: list[Pair], without_context: Callable[[], list[Pair]]) -> list[Pair]:
+    """The rates, of which those without evidence are no higher than the features alone would make them.
+
+    Where people pick about one tag per row, all rows without another tag rank alike. The curve is then level
+    at its top for want of anything to rank by, and not because of noise.
+    """
+    if not any(rate.evidence == "none" and rate.estimate > 0 for pair in pairs for rate in pair):
+        return pairs
+    return [
+        [
+            replace(rate, estimate=plain.estimate, posterior=plain.posterior)
+            if rate.evidence == "none" and plain.estimate < rate.estimate
+            else rate
+            for rate, plain in zip(pair, plain_pair, strict=True)
+        ]
+        for pair, plain_pair in zip(pairs, without_context(), strict=True)
+    ]
 
 
 def pooled_flips(
