@@ -1,9 +1,12 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+
+from noisyml.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -12,6 +15,13 @@ RUN_ELSEWHERE = {"own-network.md"}  # by tests/correction/test_own_network.py, w
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    text = page.read_text(encoding="utf-8").replace("\\\n", "")
+    blocks = "".join(re.findall(r"^```(?:sh|text)\n(.*?)^```", text, re.DOTALL | re.MULTILINE))
+    is_synopsis = re.compile(r"\b(DATA|DIR|RATES)\b").search
+    return [line for line in re.findall(r"^noisyml (.*)", blocks, re.MULTILINE) if not is_synopsis(line)]
 
 
 @pytest.mark.parametrize(
@@ -36,3 +46,10 @@ def test_links_lead_to_files_and_headings():
                 assert heading in [
                     re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles
                 ], page
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_commands_parse(page):
+    for command in commands(page):
+        words = shlex.split(command, comments=True)
+        assert build_parser().parse_args(words).command == words[0]

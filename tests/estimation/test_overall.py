@@ -8,6 +8,7 @@ from sklearn.metrics import f1_score
 
 from noisyml import IFN, STSN, estimate_noise, find_label_errors
 from noisyml.data import make_close_calls, make_mix_ups
+from noisyml.estimation.anchors import flips
 from noisyml.estimation.anchors.context import refutes_independence
 from noisyml.labels import as_labels
 from tests.simulation import GROUPS, grouped_data, holds, logistic_data, true_rates
@@ -156,3 +157,18 @@ def test_labellers_who_pick_one_tag_refute_independent_errors():
     independent = IFN(*rates).corrupt(task.Y_true, 0)
     assert refutes_independence(as_labels(task.Y), list(range(6)), *rates)
     assert not refutes_independence(as_labels(independent), list(range(6)), *rates)
+
+
+def test_rows_without_another_tag_do_not_pass_for_anchors(monkeypatch):
+    """Rows have one tag or none. Half of those without another have tag 0, which is never missed."""
+
+    def miss_rates():
+        for seed in range(4):
+            rng = np.random.default_rng(seed)
+            Y = np.eye(6, dtype=int)[rng.choice(6, 2000, p=[0.17, 0.16, 0.16, 0.16, 0.16, 0.19])][:, :5]
+            X = rng.normal(size=(2000, 5)) + Y * [0.4, 2, 2, 2, 2]
+            yield estimate_noise(X, Y | (rng.random(Y.shape) < 0.02), random_state=0).rates.iloc[1]
+
+    assert all(rate["lower"] == 0 and rate["estimate"] < 0.1 for rate in miss_rates())
+    monkeypatch.setattr(flips, "_with_unproven_held_back", lambda pairs, _: pairs)
+    assert all(rate["estimate"] > 0.4 for rate in miss_rates())

@@ -23,6 +23,7 @@ Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 GRID_SIZE = 16  # candidate values for each of a tag's two rates; the cost grows with its square
 ROUGH_GRID_SIZE = 5  # the same for the first pass, which only finds the tags whose features are weak
+STANDS_OUT = 0.25  # how far above both the typical tag's rate and the features' own a rate is doubted
 WEAK_FEATURES = 0.12  # the misranking probability above which the other tags help to rank a tag
 
 
@@ -62,22 +63,23 @@ def anchor_flips(
 
 
 def _with_unproven_held_back(pairs: list[Pair], without_context: Callable[[], list[Pair]]) -> list[Pair]:
-    """The rates, of which those without evidence are no higher than the features alone would make them.
+    """The rates, of which the unproven ones are no higher than the features alone would make them.
 
-    Where people pick about one tag per row, all rows without another tag rank alike. The curve is then level
-    at its top for want of anything to rank by, and not because of noise.
+    Where people pick one tag per row or none, all rows without another tag rank alike. The curve is then
+    level at its top for want of anything to rank by, just as if the rows without any tag were misses. So a
+    rate is unproven if it has no evidence, and also if it stands far above the other tags' rates.
     """
-    if not any(rate.evidence == "none" and rate.estimate > 0 for pair in pairs for rate in pair):
+    estimates = np.array([[rate.estimate for rate in pair] for pair in pairs])
+    unproven = np.array([[rate.evidence == "none" for rate in pair] for pair in pairs]) & (estimates > 0)
+    unproven |= estimates > np.quantile(estimates, 0.5, axis=0, method="lower") + STANDS_OUT
+    if not unproven.any():
         return pairs
-    return [
-        [
-            replace(rate, estimate=plain.estimate, posterior=plain.posterior)
-            if rate.evidence == "none" and plain.estimate < rate.estimate
-            else rate
-            for rate, plain in zip(pair, plain_pair, strict=True)
-        ]
-        for pair, plain_pair in zip(pairs, without_context(), strict=True)
-    ]
+    held, plain_pairs = [list(pair) for pair in pairs], without_context()
+    for tag, side in np.argwhere(unproven):
+        rate, plain = pairs[tag][side], plain_pairs[tag][side]
+        if plain.estimate < rate.estimate - (0 if rate.evidence == "none" else STANDS_OUT):
+            held[tag][side] = replace(plain, evidence="none", n_anchors=0)
+    return list(held)
 
 
 def pooled_flips(
