@@ -120,11 +120,14 @@ class SparseContent(RowContent):
 
 
 def whole_text(cell: object) -> str:
-    """A cell as text that leaves nothing out. Bytes and arrays of numbers give their checksum."""
+    """A cell as text that leaves nothing out. Binary data and arrays of numbers give their checksum."""
     if isinstance(cell, np.ndarray) and cell.dtype.kind in "biuf":
-        cell = cell.astype(np.float64).tobytes()
+        return f"#{zlib.crc32(cell.astype(np.float64).tobytes()):x}"
     if isinstance(cell, bytes):
-        return f"#{zlib.crc32(cell):x}"
+        try:  # as the readers do where all of a batch is text; a cell must not depend on its batch
+            return cell.decode()
+        except UnicodeDecodeError:
+            return f"#{zlib.crc32(cell):x}"
     if isinstance(cell, Mapping):
         return " ".join(sorted(f"{key}:{whole_text(value)}" for key, value in cell.items()))
     if isinstance(cell, list | tuple | np.ndarray):

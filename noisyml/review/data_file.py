@@ -17,6 +17,7 @@ from noisyml.readers.dataset import Dataset, to_dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
 from noisyml.readers.formats.parquet import open_parquet, reading_parquet, table_from_arrow
+from noisyml.readers.formats.parquet_rows import ParquetRows
 from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
 from noisyml.readers.table import Table
@@ -27,7 +28,7 @@ Options = Mapping[str, object]
 """Keyword arguments of ``read_dataset``."""
 
 _ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image")
-_BATCH_ROWS = 8192  # of Parquet data, which may not fit into memory
+_BATCH_ROWS, _BATCH_BYTES = 8192, 8 * 2**20  # of Parquet data, which may not fit into memory
 _CONTENTS: WeakKeyDictionary[Origin, RowContent] = WeakKeyDictionary()  # an audit needs each several times
 
 
@@ -120,11 +121,9 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
 
 
 def _parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
-    with naming(path), reading_parquet():
-        for batch in open_parquet(path).to_batches(
-            batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1
-        ):
-            yield table_from_arrow(batch, path).frame
+    rows = ParquetRows(path)
+    for _, batch in rows.read(rows.groups, rows.columns, _BATCH_ROWS, _BATCH_BYTES):
+        yield table_from_arrow(batch, path).frame
 
 
 def _merged_content(frame: pd.DataFrame, origin: Origin) -> RowContent:

@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from noisyml import read_dataset
+from noisyml.review import data_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -192,3 +193,28 @@ def test_keys_find_moved_rows_of_matrices(fix, audited, tmp_path, name):
     audited(name, None, [(0, read_dataset(tmp_path / name).tags[1])])
     save([1, 0, 2])
     assert read_dataset(fix(name)).Y.tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+def test_the_rows_of_a_large_row_group_are_named_a_batch_at_a_time(tmp_path, monkeypatch):
+    values = np.random.default_rng(0).normal(size=20_000 * 200)
+    columns = {"tags": ["a", "b"] * 10_000, "embedding": pa.FixedSizeListArray.from_arrays(values, 200)}
+    pq.write_table(pa.table(columns), tmp_path / "d.parquet")
+    content = data_file.data_rows(read_dataset(tmp_path / "d.parquet", labels="tags", features=())).content
+    before, held, convert = pa.total_allocated_bytes(), [], data_file.table_from_arrow
+    monkeypatch.setattr(data_file, "_BATCH_BYTES", 2**20)
+    monkeypatch.setattr(
+        data_file, "table_from_arrow", lambda *args: held.append(pa.total_allocated_bytes()) or convert(*args)
+    )
+    assert len(set(content.digests)) == 20_000
+    assert max(held) - before < values.nbytes / 3
+
+
+def test_a_rows_digest_does_not_depend_on_its_batch(tmp_path, monkeypatch):
+    names = [b"caf\xe9", *(b"name %d" % row for row in range(199))]
+    pq.write_table(pa.table({"tags": ["a", "b"] * 100, "name": names}), tmp_path / "d.parquet")
+    digests = []
+    for n_rows in (64, 200):
+        monkeypatch.setattr(data_file, "_BATCH_ROWS", n_rows)
+        dataset = read_dataset(tmp_path / "d.parquet", labels="tags", features=())
+        digests.append(data_file.data_rows(dataset).content.digests)
+    np.testing.assert_array_equal(*digests)
