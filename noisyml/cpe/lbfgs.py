@@ -50,7 +50,7 @@ class _State:
     def keep(self, heads: Tensor) -> "_State":
         tensors = (_of_heads(getattr(self, field.name), heads) for field in fields(self)[:-1])
         history = [tuple(_of_heads(part, heads) for part in pair) for pair in self.history]
-        return _State(*tensors, history)  # type: ignore[call-arg]
+        return _State(*tensors, history)  # type: ignore[arg-type, call-arg]
 
     def newton_step(self) -> Tensor:
         """The inverse Hessian's estimate times the gradient, by the two-loop recursion."""
