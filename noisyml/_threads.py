@@ -1,9 +1,9 @@
 """Running NumPy, SciPy and Arrow work on several cores. They release the interpreter's lock meanwhile."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -31,9 +31,11 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
         return list(pool.map(function, items))
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """Keep NumPy's products in the calling thread: its idle threads spin on cores that others need."""
-    return _libraries().limit(limits=1, user_api="blas")
+    with _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

@@ -19,7 +19,7 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from noisyml._threads import map_in_threads
+from noisyml._threads import map_in_threads, one_blas_thread
 from noisyml.cpe.design import scaled_rows
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.features import Features, FeaturesLike, Matrix
@@ -110,7 +110,8 @@ def _sketch(features: Features) -> NDArray[np.uint64]:
     n_directions = min(width, _DIRECTIONS)
     planes = np.random.default_rng(0).standard_normal((n_directions, _BITS), dtype=np.float32)
     direction = np.arange(width) % n_directions
-    offset = np.bincount(direction, scaling.offset).astype(np.float32) @ planes
+    with one_blas_thread():
+        offset = np.bincount(direction, scaling.offset).astype(np.float32) @ planes
     device_planes, no_bias = to_tensor(planes, device), torch.zeros(_BITS, device=device)
     sketches = np.zeros((n_rows, _BITS // 64), dtype=np.int64)
     for rows, chunk in features.chunks():

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyml._state import Storable
-from noisyml._threads import map_in_threads
+from noisyml._threads import map_in_threads, one_blas_thread
 from noisyml.estimation.class_conditional import undone_logits
 from noisyml.losses.base import Array, row_chunks
 
@@ -47,6 +47,7 @@ def tag_chunks(n_rows: int, n_tags: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, n_tags, step))
 
 
+@one_blas_thread()
 def related_tags(
     residuals: Array, sources: Array, frequencies: Array, family: Array, least_score: float = 0.0
 ) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from noisyml._threads import one_blas_thread
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.intervals import FEWEST_ANCHORS
@@ -64,6 +65,7 @@ def find_mix_ups(observations: Observations, columns: list[int], level: float) -
     return tuple(sorted(found, key=lambda mix_up: -mix_up.rate))
 
 
+@one_blas_thread()
 def _candidates(
     proba: NDArray[np.float32], given: NDArray[np.bool_], known: NDArray[np.bool_]
 ) -> NDArray[np.intp]:

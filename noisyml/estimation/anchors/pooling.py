@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 from scipy.stats import binom
 
-from noisyml._threads import map_in_threads
+from noisyml._threads import map_in_threads, one_blas_thread
 
 Array = NDArray[np.float64]
 
@@ -134,6 +134,7 @@ def rate_grid(caps: Array, size: int) -> Array:
     return caps[:, None] * (1 - np.cos(np.linspace(0, np.pi, size))) / 2
 
 
+@one_blas_thread()
 def pooled_posterior(log_likelihood: Array, first: Candidates, second: Candidates, shared: bool) -> Array:
     """The true rates' posterior, from the apparent rates' likelihood; both are tags × first × second."""
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=(1, 2), keepdims=True))
