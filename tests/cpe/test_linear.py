@@ -182,7 +182,8 @@ def test_a_small_memory_budget_gives_the_same_fit():
 
 
 def test_sparse_input_is_never_made_dense():
-    X = sp.random(3000, 400_000, density=2e-5, format="csr", rng=np.random.default_rng(0))  # 9.6 GB if dense
+    rng = np.random.default_rng(0)
+    X = sp.random(3000, 400_000, density=2e-5, format="csr", random_state=rng)  # 9.6 GB if dense
     Y = np.arange(3000)[:, None] % 2
     X = sp.hstack([X, Y], format="csr")
     assert (baseline(X, Y, LinearCPE(1e-3)).predict(X) == Y).all()
