@@ -106,7 +106,8 @@ class LinearProblem:
         noise = ((from_data / hessian).sum(dim=0, keepdim=True) * square_slope / curvature).sum(
             2, keepdim=True
         )
-        if self.design.is_sparse and self.design.basis is None and theta[:-1].any():
+        is_binary = self.objective.shape[0] == 1  # a softmax lost accuracy under this preconditioner
+        if is_binary and self.design.is_sparse and self.design.basis is None and theta[:-1].any():
             hessian[:-1] = variance[:-1] * self._curvature_by_feature(theta) + ridge
         return minimize(
             self,
