@@ -130,22 +130,16 @@ def _distances(rows: NDArray[np.floating] | sp.csr_matrix, median: NDArray[np.fl
     return abs(rows - sp.csr_matrix(np.ones((rows.shape[0], 1))) @ sp.csr_matrix(median))
 
 
-def _column_sums(cells: sp.csr_matrix) -> NDArray[np.float64]:
-    """The sums of the absolute values' signs, of those values, and of their squares."""
-    ones, values = np.ones(cells.shape[0]), np.abs(cells.data, dtype=np.float64)
-    with np.errstate(over="ignore"):
-        parts = (values > 0, values, values * values)
-    return np.stack(
-        [ones @ sp.csr_matrix((part, cells.indices, cells.indptr), cells.shape) for part in parts]
-    )
-
-
 def _distance_sums(chunk: Chunk, median: NDArray[np.float64]) -> torch.Tensor:
     """For each column, the number of distances above 0, their sum, and the sum of their squares."""
     if sp.issparse(chunk):
-        sums, full = _column_sums(chunk), np.flatnonzero(median)
-        sums[:, full] = _column_sums(_distances(chunk[:, full], median[full]))
-        return torch.tensor(sums)
+        cells = _distances(chunk, median)
+        columns, values = cells.indices.astype(np.intp), cells.data.astype(np.float64)
+        with np.errstate(over="ignore"):
+            parts = [
+                np.bincount(columns, part, len(median)) for part in (values > 0, values, values * values)
+            ]
+        return torch.tensor(np.stack(parts))
     distances = (chunk - to_tensor(median, chunk.device, chunk.dtype)).abs_()
     norms = torch.linalg.vector_norm(distances, dim=0, dtype=torch.float64)
     return torch.stack([distances.sign().sum(dim=0).double(), distances.sum(dim=0).double(), norms**2])

@@ -28,7 +28,6 @@ Options = Mapping[str, object]
 """Keyword arguments of ``read_dataset``."""
 
 _ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image")
-_BATCH_ROWS, _BATCH_BYTES = 8192, 8 * 2**20  # of Parquet data, which may not fit into memory
 _CONTENTS: WeakKeyDictionary[Origin, RowContent] = WeakKeyDictionary()  # an audit needs each several times
 
 
@@ -122,7 +121,7 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
 
 def _parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
     rows = ParquetRows(path)
-    for _, batch in rows.read(rows.groups, rows.columns, _BATCH_ROWS, _BATCH_BYTES):
+    for _, batch in rows.read(rows.groups, rows.columns):
         yield table_from_arrow(batch, path).frame
 
 

@@ -10,10 +10,7 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from xml.parsers import expat
 from xml.sax.saxutils import escape
 
@@ -64,10 +61,14 @@ class _Sheet:
             if self.last_row in self.wanted:
                 self.rows[self.last_row] = _Row(at)
         elif name == "c" and self.last_row in self.wanted:
+            from openpyxl.utils import column_index_from_string
+
             letters = attributes.get("r", "").rstrip("0123456789")
-            self._column = _references().column_index_from_string(letters) if letters else self._column + 1
+            self._column = column_index_from_string(letters) if letters else self._column + 1
         elif name == "mergeCell":
-            self._range = _references().range_boundaries(attributes["ref"])
+            from openpyxl.utils import range_boundaries
+
+            self._range = range_boundaries(attributes["ref"])
         self._starts[name] = at
 
     def _end(self, name: str) -> None:
@@ -91,14 +92,10 @@ class _Sheet:
         ).end()
 
 
-@cache
-def _references() -> ModuleType:
-    """openpyxl's functions for references such as B7. Importing it would slow down every command."""
-    return import_module("openpyxl.utils")
-
-
 def _cell_name(line: int, column: int) -> str:
-    return f"{_references().get_column_letter(column)}{line}"
+    from openpyxl.utils import get_column_letter
+
+    return f"{get_column_letter(column)}{line}"
 
 
 def _tag(xml: bytes, position: int) -> re.Match[bytes]:

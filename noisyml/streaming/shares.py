@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from noisyml.readers.formats.parquet_rows import ParquetRows, RowGroup
 from noisyml.streaming.processes import Team
 
-BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192  # the most that is read at a time
-
 
 class ParquetShares(ParquetRows):
     """A share is one run of the rows."""
@@ -24,7 +22,7 @@ class ParquetShares(ParquetRows):
     def batches(self, columns: Sequence[str], *, every_share: bool = False) -> Iterator[tuple[int, pa.Table]]:
         """(number of the first row, table) for this process's rows."""
         groups = [group for group in self.groups if every_share or self._owner(group) == self.team.rank]
-        return self.read(groups, columns, BATCH_ROWS, BATCH_BYTES)
+        return self.read(groups, columns)
 
     def gather(self, columns: Sequence[str], rows: NDArray[np.intp] | None = None) -> pa.Table:
         """These columns from all shares, on every process: all rows, or the sorted ``rows``."""

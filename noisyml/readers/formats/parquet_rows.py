@@ -20,6 +20,8 @@ from noisyml.readers.formats.parquet import (
 )
 from noisyml.readers.table import name_columns
 
+BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192  # the most that is read at a time
+
 
 @dataclass(frozen=True)
 class RowGroup:
@@ -56,11 +58,9 @@ class ParquetRows:
             self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
         self.row_bytes = max(self.n_bytes // self.n_rows, 1)
 
-    def read(
-        self, groups: Sequence[RowGroup], columns: Sequence[str], most_rows: int, most_bytes: int
-    ) -> Iterator[tuple[int, pa.Table]]:
+    def read(self, groups: Sequence[RowGroup], columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         """(number of the first row, table) for a run of ``groups``. Small files are joined into one batch."""
-        size = int(np.clip(most_bytes // self.row_bytes, 64, most_rows))
+        size = int(np.clip(BATCH_BYTES // self.row_bytes, 64, BATCH_ROWS))
         first, waiting = groups[0].first_row if groups else 0, self._empty(columns)
         for piece in (piece for group in groups for piece in self._read(group, waiting.schema, size)):
             waiting = pa.concat_tables([waiting, piece])
