@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, precision_recall_curve
 
 from benchmarks import common, crowds
 from noisyml import IFN, NoisyClassifier
-from noisyml.correction.thresholds import Thresholds
+from noisyml.correction.calibration.thresholds import Thresholds
 
 TEXT_SETS = ("enron", "bibtex", "tmc2007")
 AVERAGES = ("macro", "micro")

@@ -19,10 +19,10 @@ from noisyml import IFN, NCEFP, NCOC, STSN, NoisyClassifier
 from noisyml.correction import NCEFPLoss, NCOCLoss
 from noisyml.correction.coding import Supervision
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.linear.products import onednn_product
+from noisyml.cpe.linear.solver import LinearProblem
+from noisyml.cpe.neural.training import row_losses
 from noisyml.cpe.objectives import Logistic
-from noisyml.cpe.products import onednn_product
-from noisyml.cpe.solver import LinearProblem
-from noisyml.cpe.training import row_losses
 from noisyml.evaluation import f1_score
 from noisyml.labels import as_labels
 

@@ -6,7 +6,6 @@ Names are imported on first use, so that ``import noisyml`` stays quick.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from noisyml._moved import keep_old_paths
 from noisyml._version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
     from noisyml.report import write_report
     from noisyml.review import plan_review
     from noisyml.storage import load, save
-
-keep_old_paths()
 
 _EXPORTS = {
     "labels": ("Votes",),

@@ -23,7 +23,7 @@ def test_heavy_libraries_are_loaded_only_when_needed():
 
 
 def test_an_audit_of_a_csv_file_does_not_wait_for_the_workbook_library():
-    script = "import sys, noisyml.commands.audit; sys.exit('openpyxl' in sys.modules)"
+    script = "import sys, noisyml.workflows.audit; sys.exit('openpyxl' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

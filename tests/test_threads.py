@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info
 
-from noisyml._threads import MOST_THREADS, map_in_threads, thread_count
+from noisyml._base.threads import MOST_THREADS, map_in_threads, thread_count
 
 
 @pytest.fixture

@@ -42,13 +42,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except ConnectionError as error:
-        tell("error", str(error))
+        tell("error", error)
         return FAILED
     except OSError as error:
         tell("error", f"{error.filename}: {error.strerror}." if error.filename else str(error))
         return BAD_INPUT
     except (ValueError, ImportError) as error:
-        tell("error", str(error))
+        tell("error", error)
         return BAD_INPUT
     except MemoryError:
         tell("error", "There is not enough memory. A folder of Parquet files is read a part at a time.")

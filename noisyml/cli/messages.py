@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from noisyml._base.messages import Terms, message_of, spell
+
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {
     r"\w+=(?:False)? \((--[\w-]+)\)": r"\1",
@@ -38,6 +40,7 @@ def printable(text: object) -> str:
 
 def in_flags(message: str) -> str:
     """A message of the library, with its Python arguments as options."""
+    message = spell(message, Terms.FLAGS)
     for pattern, flag in _FLAGS.items():
         message = re.sub(pattern, flag, message)
     return message
@@ -48,8 +51,8 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
 
 
-def tell(kind: str, message: str) -> None:
-    line = " ".join(part.strip() for part in in_flags(message).split("\n"))
+def tell(kind: str, problem: BaseException | str) -> None:
+    line = " ".join(part.strip() for part in in_flags(message_of(problem)).split("\n"))
     print(f"{kind}: {printable(line)}", file=sys.stderr)
 
 
@@ -60,7 +63,7 @@ def one_line_warnings() -> Iterator[None]:
 
     def show(message: Warning | str, *_: object) -> None:
         if str(message) not in shown and is_first_process():
-            tell("warning", str(message))
+            tell("warning", message)
         shown.add(str(message))
 
     with warnings.catch_warnings():

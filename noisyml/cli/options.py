@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from noisyml.commands.inputs import Request
+    from noisyml.workflows.inputs import Request
 
 DATA_HELP = (
     "a CSV, TSV, xlsx, JSON, Parquet, Arrow, fastText, ARFF, LIBSVM, npz or MATLAB file; or a folder of "
@@ -213,7 +213,7 @@ def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def request(arguments: Namespace) -> "Request":
-    from noisyml.commands.inputs import Request
+    from noisyml.workflows.inputs import Request
 
     files, encoders = ("data", "noise", "proba", "verified"), ("encoder", "image_encoder")
     settings = given(arguments, (*files, *encoders, "verified_sampling", "device", "seed"))

@@ -12,9 +12,9 @@ from noisyml.cli.messages import in_flags, printable
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisyml.commands.audit import AuditResult
-    from noisyml.commands.fit import FitResult
-    from noisyml.commands.inputs import DataSummary
+    from noisyml.workflows.audit import AuditResult
+    from noisyml.workflows.fit import FitResult
+    from noisyml.workflows.inputs import DataSummary
 
 MOST_LINES = 60  # of a printed table: about one screen
 PARAGRAPH_WIDTH = 100

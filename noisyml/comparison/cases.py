@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.utils import _safe_indexing
 
-from noisyml.cpe.features import FeaturesLike, sparse_as_csr
-from noisyml.cpe.folds import FoldsLike
+from noisyml.cpe.data.features import FeaturesLike, sparse_as_csr
+from noisyml.cpe.data.folds import FoldsLike
 from noisyml.labels import Labels, as_labels, check_rows, name_some
 from noisyml.labels.convert import unwrap
 from noisyml.labels.names import repeated

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 
 from noisyml.correction import NCPLUG
 from noisyml.cpe import CPELike
-from noisyml.cpe.features import FeaturesLike, sparse_as_csr
+from noisyml.cpe.data.features import FeaturesLike, sparse_as_csr
 from noisyml.labels import LabelsLike, as_labels, check_rows, check_weights
 from noisyml.noise import NoiseModel
 from noisyml.partial.candidates import read_verified

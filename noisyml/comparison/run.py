@@ -12,16 +12,16 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from noisyml._types import PathLike, Seed
+from noisyml._base import progress
+from noisyml._base.types import PathLike, Seed
 from noisyml.comparison.cases import Fold, injected_noise, make_cases, make_folds
 from noisyml.comparison.methods import make_method
 from noisyml.comparison.store import Store, read_result, write_result
 from noisyml.comparison.tables import MEASURES, Comparison
-from noisyml.cpe import progress
 from noisyml.cpe.base import draw_seed
+from noisyml.cpe.data.features import FeaturesLike
+from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.features import FeaturesLike
-from noisyml.cpe.folds import FoldsLike
 from noisyml.evaluation import ranking
 from noisyml.labels import Labels, name_some
 from noisyml.labels.names import quote, repeated

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, clone
 
-from noisyml._files import write_whole
-from noisyml._types import PathLike
+from noisyml._base.files import write_whole
+from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.comparison.cases import Case, Fold
 from noisyml.comparison.tables import MEASURES

@@ -4,11 +4,11 @@ from noisyml.correction.automatic import NoisyClassifier
 from noisyml.correction.ccmn import CCMN
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
 from noisyml.correction.forward import ForwardClassifier
-from noisyml.correction.modules import CCMNLoss, Decoder, ForwardLoss, NCEFPLoss, NCOCLoss
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.correction.ncefp import NCEFP
 from noisyml.correction.ncoc import NCOC
 from noisyml.correction.ncplug import NCPLUG
+from noisyml.correction.neural.modules import CCMNLoss, Decoder, ForwardLoss, NCEFPLoss, NCOCLoss
 
 __all__ = [
     "CCMN",

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from noisyml._base import progress
+from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
+from noisyml.correction.calibration.thresholds import Thresholds
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.decision import DecisionRule
 from noisyml.correction.forward import ForwardClassifier, ForwardCoding
 from noisyml.correction.ncoc import OutputCoding
 from noisyml.correction.ncplug import PlugInCoding
-from noisyml.correction.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.targets import flip_rates
-from noisyml.correction.thresholds import Thresholds
-from noisyml.cpe import CPE, progress
+from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation.estimate import NoiseEstimate

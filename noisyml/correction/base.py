@@ -11,10 +11,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.correction.splitting import check_split_labels
+from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.objectives import TINY
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
 from noisyml.labels.votes import Votes

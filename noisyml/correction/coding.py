@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.modes import default_torch_modes

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.metaestimators import available_if
 
-from noisyml._types import Seed, TagGroups
+from noisyml._base import progress
+from noisyml._base.types import Seed, TagGroups
 from noisyml.correction.base import TagClassifier, open_probabilities
 from noisyml.correction.coding import Coding, Supervision
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
 from noisyml.correction.docstrings import with_shared_sections
-from noisyml.cpe import CPE, CPELike, as_cpe, progress
+from noisyml.cpe import CPE, CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.features import Features, FeaturesLike
-from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation.observations import Observations

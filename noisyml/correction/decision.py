@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.correction.coding import Coding
 
 

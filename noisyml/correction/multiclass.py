@@ -21,13 +21,14 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from noisyml._state import Storable
-from noisyml._types import Seed
-from noisyml.cpe import CPE, CPELike, LinearCPE, progress
+from noisyml._base import progress
+from noisyml._base.state import Storable
+from noisyml._base.types import Seed
+from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
+from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.features import Features, FeaturesLike
-from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Logistic
 from noisyml.cpe.softmax import class_objective

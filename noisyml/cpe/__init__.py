@@ -5,10 +5,10 @@ from typing import TypeAlias
 import torch
 from sklearn.base import BaseEstimator
 
+from noisyml._base.progress import show_progress
 from noisyml.cpe.base import CPE
-from noisyml.cpe.linear import LinearCPE
-from noisyml.cpe.networks import MLP, NetworkCPE
-from noisyml.cpe.progress import show_progress
+from noisyml.cpe.linear.model import LinearCPE
+from noisyml.cpe.neural.networks import MLP, NetworkCPE
 from noisyml.cpe.scikit import SklearnCPE
 
 __all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "show_progress"]

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from noisyml._random import as_generator
-from noisyml._types import Seed
-from noisyml.cpe.design import Design
+from noisyml._base.seeds import as_generator
+from noisyml._base.types import Seed
+from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.folds import FoldsLike, assign_folds
 from noisyml.cpe.devices import DeviceLike, to_tensor
-from noisyml.cpe.features import Features, FeaturesLike
-from noisyml.cpe.folds import FoldsLike, assign_folds
+from noisyml.cpe.linear.design import Design
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights

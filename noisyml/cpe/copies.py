@@ -19,12 +19,12 @@ import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
-from noisyml._threads import map_in_threads, one_blas_thread
-from noisyml.cpe.design import scaled_rows
+from noisyml._base.threads import map_in_threads, one_blas_thread
+from noisyml.cpe.data.features import Features, FeaturesLike, Matrix
+from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.features import Features, FeaturesLike, Matrix
+from noisyml.cpe.linear.design import scaled_rows
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.cpe.scaling import Scaling
 
 MAX_COPIES = 10  # more rows than this that are all alike are a cluster, which a model should learn from
 _BITS = 256

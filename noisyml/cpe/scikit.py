@@ -13,10 +13,10 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 from torch import Tensor
 
-from noisyml.cpe import progress
+from noisyml._base import progress
 from noisyml.cpe.base import CPE, Model, TrainingSet
+from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.features import Features, Matrix
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Logistic, Objective, inverse_link
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._types import Seed
+from noisyml._base.types import Seed
 from noisyml.labels.votes import Votes
 
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._random import as_generator
-from noisyml._types import Seed
+from noisyml._base.seeds import as_generator
+from noisyml._base.types import Seed
 from noisyml.losses import F1, Hamming, Loss
 from noisyml.noise import IFN, STSN, NoiseModel
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._random import as_generator
-from noisyml._types import Seed
+from noisyml._base.seeds import as_generator
+from noisyml._base.types import Seed
 from noisyml.data.generated import check_n_rows
 
 FIRST_CUT, LAST_CUT = 0.3, 1.2  # in standard deviations: 38% of the rows have the first tag, 12% the last

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from noisyml.diagnostics import independence
-from noisyml.diagnostics.boxes import Array, Box
+from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.models import read_boxes
 from noisyml.diagnostics.independence import Stratum
 from noisyml.diagnostics.label_errors import read_labels, read_verified
-from noisyml.diagnostics.models import read_boxes
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some

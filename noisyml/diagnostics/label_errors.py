@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from noisyml import estimation
-from noisyml.diagnostics.boxes import Array
+from noisyml.diagnostics.bounds.boxes import Array
+from noisyml.diagnostics.bounds.models import NoiseLike, as_model
 from noisyml.diagnostics.class_errors import find_class_errors
-from noisyml.diagnostics.models import NoiseLike, as_model
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.column_order import warn_of_other_order
 from noisyml.estimation.errors import expected_errors as expected_errors

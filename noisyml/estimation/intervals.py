@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 
 # Unless a reason is given, these values are judgements.
 FEWEST_ANCHORS = 25  # the smallest set of anchors tried; fewer give too wide a bound to be of use

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from noisyml.cpe.features import FeaturesLike
+from noisyml.cpe.data.features import FeaturesLike
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.procedure import estimate_noise
 from noisyml.estimation.rate import Rate

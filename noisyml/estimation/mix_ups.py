@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.labels import Labels, Tag
 from noisyml.losses.base import Array
 from noisyml.noise import Block

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from noisyml._types import TagGroups
+from noisyml._base.types import TagGroups
 from noisyml.estimation.intervals import SINGULAR_MARGIN, check_level
 from noisyml.labels import Labels, name_some, resolve_groups
 from noisyml.labels.plan import Sampling, check_sampling

@@ -7,12 +7,13 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noisyml._types import Seed, TagGroups
-from noisyml.cpe import CPELike, as_cpe, progress
+from noisyml._base import progress
+from noisyml._base.types import Seed, TagGroups
+from noisyml.cpe import CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.data.features import FeaturesLike
+from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike, resolve_device
-from noisyml.cpe.features import FeaturesLike
-from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation.anchors.pairs import find_mix_ups
 from noisyml.estimation.blocks import estimate_rates

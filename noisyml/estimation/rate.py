@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.estimation.intervals import AnchorCurve, Measurement, upper_limit
 from noisyml.labels import Tag
 

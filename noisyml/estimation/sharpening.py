@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from noisyml._threads import map_in_threads
+from noisyml._base.threads import map_in_threads
 from noisyml.estimation.class_conditional import single_tags
 from noisyml.estimation.mix_ups import MixUp, families, swap_matrix
 from noisyml.estimation.regression import Outcomes, fit_per_tag, sigmoid

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from noisyml._state import Storable
-from noisyml._threads import map_in_threads, one_blas_thread
+from noisyml._base.state import Storable
+from noisyml._base.threads import map_in_threads, one_blas_thread
 from noisyml.estimation.class_conditional import undone_logits
 from noisyml.losses.base import Array, row_chunks
 

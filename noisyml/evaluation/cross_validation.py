@@ -17,7 +17,7 @@ from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
 if TYPE_CHECKING:  # it would load torch
-    from noisyml.cpe.features import FeaturesLike
+    from noisyml.cpe.data.features import FeaturesLike
 
 METHODS = ("predict", "predict_proba", "decision_function")
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from noisyml._base.messages import note
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
 from noisyml.labels.names import are_names, find_names, name_key, quote
 from noisyml.labels.select import with_tags
-from noisyml.readers.files import note, option
+from noisyml.readers.files import option
 
 _SHOWN_PAIRS = 30  # how much of a matching by position the warning spells out
 

@@ -21,7 +21,7 @@ from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 
 if TYPE_CHECKING:  # it loads torch
-    from noisyml.cpe.features import FeaturesLike
+    from noisyml.cpe.data.features import FeaturesLike
 
 _RANKING = (average_precision, one_error, coverage, ranking_loss)
 # Slightly wrong rates can put a score near 0 or 1 a little beyond. An interval further out refutes them.

@@ -16,7 +16,7 @@ from noisyml.losses import Loss
 from noisyml.noise import NoiseModel
 
 if TYPE_CHECKING:  # it would load torch
-    from noisyml.cpe.features import FeaturesLike
+    from noisyml.cpe.data.features import FeaturesLike
 
 
 def final_learner(estimator: BaseEstimator) -> BaseEstimator:

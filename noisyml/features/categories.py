@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from noisyml._base.messages import note
 from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels
 from noisyml.labels.names import name_some
-from noisyml.readers.files import note
 
 
 def fit_categories(X: pd.DataFrame, names: Sequence[str], n_features: int) -> dict[str, list[str]]:

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from noisyml._threads import map_in_threads
+from noisyml._base.threads import map_in_threads
 from noisyml.features.text import UNSPACED
 from noisyml.labels import LabelsLike, as_labels
 from noisyml.readers.dataset import cell_text

@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from noisyml._types import PathLike
+from noisyml._base.types import PathLike
 from noisyml.features.categories import fit_categories, one_hot
 from noisyml.features.changes import Profile
 from noisyml.features.copies import find_copies, join_groups
-from noisyml.features.embedding import EmbeddingMixin
+from noisyml.features.encoders.embedding import EmbeddingMixin
 from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
 from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
@@ -24,8 +24,8 @@ from noisyml.features.profiles import describe_changes, describe_rereadings, pro
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
 from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import find_names, name_some
-from noisyml.readers.columns import Names
 from noisyml.readers.files import option
+from noisyml.readers.roles.columns import Names
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
 

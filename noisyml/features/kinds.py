@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
 from noisyml.features.tables import as_times
 from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_key, name_some
-from noisyml.readers.columns import Names, select_columns
+from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import cell_text
-from noisyml.readers.files import note, option
-from noisyml.readers.numbers import read_numbers
+from noisyml.readers.files import option
+from noisyml.readers.roles.columns import Names, select_columns
 
 LEVELS_PER_COLUMN = 1_000  # the most values of one category that become features
 _ROWS_TO_TELL_AN_ID = 20  # in fewer rows, a category's values may all differ by chance

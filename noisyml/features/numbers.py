@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
 from noisyml.features.kinds import as_numbers
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_some, quote
-from noisyml.readers.cells import cell_text
-from noisyml.readers.files import note
+from noisyml.readers.cells.values import cell_text
 
 _NAMED_COLUMNS = 5  # the most columns whose wild values get a warning of their own
 
@@ -19,7 +19,7 @@ def fit_numbers(
     X: pd.DataFrame, names: Sequence[str]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[str], dict[str, list[float]]]:
     """The means, the deviations, the columns with gaps, and the limits of the columns with wild values."""
-    from noisyml.cpe.wild import tame_range  # loads torch, which reading data does not need
+    from noisyml.cpe.data.wild import tame_range  # loads torch, which reading data does not need
 
     mean, scale, gap_columns, limits = np.zeros(len(names)), np.ones(len(names)), [], {}
     for at, name in enumerate(names):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from noisyml._types import PathLike
+from noisyml._base.types import PathLike
 from noisyml.labels.names import quote
 from noisyml.readers.files import option
 

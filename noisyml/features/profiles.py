@@ -7,13 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from noisyml._base.messages import note
 from noisyml.features import changes
 from noisyml.features.changes import Profile
 from noisyml.features.kinds import as_levels, as_numbers, as_texts, measure_of
 from noisyml.features.numbers import is_outside, name_cells
 from noisyml.features.tables import PlainTable
 from noisyml.labels.names import name_some, quote
-from noisyml.readers.files import note
 
 _FALSE_ALARM = 1e-4  # the chance of a report on a table from the same source, shared among its columns
 _SAMPLE_TEXTS = 2000  # of more texts than this, a sample is looked at

@@ -16,10 +16,10 @@ from sklearn.utils import check_array
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import find_names, name_some, quote, repeated
-from noisyml.readers.cells import cell_text
-from noisyml.readers.columns import Roles
-from noisyml.readers.dates import read_dates
-from noisyml.readers.feature_columns import read_feature
+from noisyml.readers.cells.dates import read_dates
+from noisyml.readers.cells.values import cell_text
+from noisyml.readers.roles.columns import Roles
+from noisyml.readers.roles.feature_columns import read_feature
 from noisyml.readers.table import Table
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[str, ArrayLike]

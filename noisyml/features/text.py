@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.features.encoders import embed_texts, text_model
+from noisyml.features.encoders.models import embed_texts, text_model
 
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters: scripts that put no spaces between words.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"

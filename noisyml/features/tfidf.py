@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from noisyml._threads import map_in_threads
+from noisyml._base.threads import map_in_threads
 from noisyml.features.text import numbered, numbered_words
 
 _PIECE_LENGTHS = (3, 4)

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.labels.checks import check_rows
 from noisyml.labels.convert import LabelsLike, as_labels, unwrap
 from noisyml.labels.core import Labels, check_size, describe_row

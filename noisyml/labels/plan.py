@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.labels.core import Labels
 from noisyml.labels.names import name_some
 

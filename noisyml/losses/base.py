@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.labels import Labels, LabelsLike, Tag
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import inverse_weights

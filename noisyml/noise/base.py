@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._random import as_generator
-from noisyml._state import Storable
-from noisyml._types import Seed
+from noisyml._base.seeds import as_generator
+from noisyml._base.state import Storable
+from noisyml._base.types import Seed
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
 from noisyml.noise.blocks import Block, count_tags, settle_conflicts
 

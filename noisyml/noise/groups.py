@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from noisyml._types import TagGroups
+from noisyml._base.types import TagGroups
 from noisyml.labels import Tag, resolve_groups
 from noisyml.noise.base import NoiseModel, column_order, names_of
 from noisyml.noise.blocks import SINGULAR, Block

@@ -11,13 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from noisyml._types import Seed
+from noisyml._base.types import Seed
 from noisyml.correction.base import TagClassifier
 from noisyml.cpe.base import Model, TrainingSet
+from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.features import Features, FeaturesLike
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.cpe.training import seeded
+from noisyml.cpe.neural.training import seeded
 from noisyml.labels import LabelsLike, as_labels, warn_rare_tags
 from noisyml.labels.votes import Votes
 from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided

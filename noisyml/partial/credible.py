@@ -10,7 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale, normalize
 from torch import Tensor
 
-from noisyml.cpe.features import Matrix
+from noisyml.cpe.data.features import Matrix
 from noisyml.partial.candidates import Candidates
 
 PROPAGATION = 0.95  # the share of a row's confidence that comes from its neighbours

@@ -8,9 +8,9 @@ from itertools import islice
 import torch
 from torch import Tensor
 
-from noisyml.cpe import progress
-from noisyml.cpe.design import Design
-from noisyml.cpe.linear import LinearModel
+from noisyml._base import progress
+from noisyml.cpe.linear.design import Design
+from noisyml.cpe.linear.model import LinearModel
 from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates, verified_balance
 

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from noisyml.cpe import progress
-from noisyml.cpe.batches import batches, evaluate
-from noisyml.cpe.features import Features
-from noisyml.cpe.networks import NetworkModel, build_mlp
-from noisyml.cpe.scaling import Scaling
-from noisyml.cpe.training import MIN_PATIENCE_STEPS, EarlyStopping
+from noisyml._base import progress
+from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.scaling import Scaling
+from noisyml.cpe.neural.batches import batches, evaluate
+from noisyml.cpe.neural.networks import NetworkModel, build_mlp
+from noisyml.cpe.neural.training import MIN_PATIENCE_STEPS, EarlyStopping
 from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates
 

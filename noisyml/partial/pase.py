@@ -10,8 +10,8 @@ from scipy.special import expit
 from torch import Tensor, nn
 
 from noisyml.correction.base import open_probabilities
-from noisyml.cpe.features import FeaturesLike
-from noisyml.cpe.networks import NetworkModel
+from noisyml.cpe.data.features import FeaturesLike
+from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from noisyml.cpe.networks import NetworkModel
+from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import Ranking
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead, with_threshold

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from noisyml.correction.ccmn import UnbiasedCoding
 from noisyml.correction.coding import Supervision
-from noisyml.cpe.networks import NetworkModel
-from noisyml.cpe.training import row_losses
+from noisyml.cpe.neural.networks import NetworkModel
+from noisyml.cpe.neural.training import row_losses
 from noisyml.losses import Hamming
 from noisyml.partial.base import threshold_unless_chance
 from noisyml.partial.candidates import Candidates, verified_balance

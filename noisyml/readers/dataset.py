@@ -13,19 +13,19 @@ from scipy import sparse
 from noisyml.labels import Labels, Tag
 from noisyml.labels.names import name_key, quote
 from noisyml.labels.votes import Votes
-from noisyml.readers import row_doubts
-from noisyml.readers.cells import Values, is_error
-from noisyml.readers.cells import cell_text as cell_text
-from noisyml.readers.columns import Names, Roles
-from noisyml.readers.copies import warn_of_copies
-from noisyml.readers.feature_columns import read_feature
+from noisyml.readers.cells.values import Values, is_error
+from noisyml.readers.cells.values import cell_text as cell_text
+from noisyml.readers.doubts import rows as row_doubts
 from noisyml.readers.files import naming, option
-from noisyml.readers.label_columns import read_labels
-from noisyml.readers.label_options import LabelOptions
 from noisyml.readers.merging import group_lines, merge_labels, one_line_per_row, read_votes
 from noisyml.readers.origin import Origin
-from noisyml.readers.plan import plan_reading
-from noisyml.readers.selection import Where
+from noisyml.readers.roles.columns import Names, Roles
+from noisyml.readers.roles.copies import warn_of_copies
+from noisyml.readers.roles.feature_columns import read_feature
+from noisyml.readers.roles.label_columns import read_labels
+from noisyml.readers.roles.label_options import LabelOptions
+from noisyml.readers.roles.plan import plan_reading
+from noisyml.readers.roles.selection import Where
 from noisyml.readers.table import Table
 
 RawFeatures: TypeAlias = np.ndarray | sparse.csr_matrix | pd.DataFrame

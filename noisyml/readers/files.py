@@ -8,7 +8,6 @@ import lzma
 import math
 import os
 import re
-import warnings
 import zipfile
 import zlib
 from collections import Counter
@@ -19,6 +18,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
+from noisyml._base.messages import errors_starting_with, note
 from noisyml.readers import limits
 from noisyml.readers.signatures import (
     FORMATS,
@@ -51,18 +51,11 @@ def option(name: str) -> str:
     return f"{name}= (--{name.replace('_', '-')})"
 
 
-def note(message: str) -> None:
-    """Tell the user of a decision that was made for them."""
-    warnings.warn(message, stacklevel=2)
-
-
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Start the message of any ValueError with the file's name."""
-    try:
+    with errors_starting_with(f"{path.name}: "):
         yield
-    except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
 from noisyml.labels.names import quote
 from noisyml.labels.votes import Votes
-from noisyml.readers.cells import cell_text, is_error, keyed_cells
+from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
 from noisyml.readers.files import option
 from noisyml.readers.table import Table
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from noisyml._types import PathLike
+from noisyml._base.types import PathLike
 from noisyml.labels import Tag
-from noisyml.readers.cells import Values
-from noisyml.readers.columns import LABEL_COLUMNS, Names, matching, select_columns, split_names
+from noisyml.readers.cells.numbers import find_decimal
+from noisyml.readers.cells.values import Values
 from noisyml.readers.dataset import Dataset, to_dataset, with_options
 from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, naming, option
 from noisyml.readers.formats.arrow import read_arrow
@@ -23,9 +23,9 @@ from noisyml.readers.formats.npz import read_npz
 from noisyml.readers.formats.parquet import read_parquet
 from noisyml.readers.formats.pictures import PATH, read_pictures
 from noisyml.readers.formats.xlsx import read_xlsx
-from noisyml.readers.label_options import LABEL_OPTIONS, LabelOptions
-from noisyml.readers.numbers import find_decimal
-from noisyml.readers.selection import Where
+from noisyml.readers.roles.columns import LABEL_COLUMNS, Names, matching, select_columns, split_names
+from noisyml.readers.roles.label_options import LABEL_OPTIONS, LabelOptions
+from noisyml.readers.roles.selection import Where
 from noisyml.readers.signatures import FORMATS
 from noisyml.readers.table import SAMPLE_ROWS, Table
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from noisyml._types import PathLike
+from noisyml._base.types import PathLike
 from noisyml.labels import Tag
 from noisyml.labels.names import find_names, name_key
 from noisyml.readers.read import read_table

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
 from noisyml.labels.names import name_key, name_some, quote, repeated
 from noisyml.readers import limits
-from noisyml.readers.columns import matching
-from noisyml.readers.files import NO_HEADER, note, option
+from noisyml.readers.files import NO_HEADER, option
+from noisyml.readers.roles.columns import matching
 
 Record = tuple[int, Sequence[object]]
 """The line on which a row starts, counted from 1, and its cells."""

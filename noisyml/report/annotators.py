@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from noisyml._types import PathLike
+from noisyml._base.types import PathLike
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 from noisyml.report.sensitivity_plots import COLOURS
 

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from noisyml._files import write_whole
-from noisyml._types import PathLike
+from noisyml._base.files import write_whole
+from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics.class_errors import find_class_errors
 from noisyml.estimation.classes import ClassEstimate

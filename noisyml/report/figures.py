@@ -14,8 +14,8 @@ import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
-from noisyml._files import write_whole
-from noisyml._types import PathLike
+from noisyml._base.files import write_whole
+from noisyml._base.types import PathLike
 
 _FONT = "DejaVu Sans"
 _STYLE = {

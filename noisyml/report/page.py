@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
-from noisyml._files import write_whole
-from noisyml._types import PathLike
+from noisyml._base.files import write_whole
+from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import check_assumptions
 from noisyml.diagnostics.class_errors import read_classes
@@ -30,7 +30,7 @@ from noisyml.report.verdict import verdict
 from noisyml.report.votes_section import votes_section
 
 if TYPE_CHECKING:  # it loads torch
-    from noisyml.cpe.features import FeaturesLike
+    from noisyml.cpe.data.features import FeaturesLike
 
 LISTED_ERRORS = 100  # the page lists this many; label_errors.csv has them all
 LISTED_COPIES = 50  # groups of copies; copies.csv has them all

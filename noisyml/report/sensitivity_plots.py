@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from noisyml._types import PathLike
-from noisyml.diagnostics.bounds import SAYS_NOTHING
-from noisyml.diagnostics.boxes import Array
+from noisyml._base.types import PathLike
+from noisyml.diagnostics.bounds.boxes import Array
+from noisyml.diagnostics.bounds.theorems import SAYS_NOTHING
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 
 MOST_BARS = 12

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from noisyml.diagnostics import forward_bound, plug_in_algorithm, prediction_changes, rate_cost, sensitivity
-from noisyml.diagnostics.bounds import ALGORITHMS
-from noisyml.diagnostics.cost import hamming_cost, loss_text, share_text
-from noisyml.diagnostics.worst_case import final_step
+from noisyml.diagnostics.bounds.cost import hamming_cost, loss_text, share_text
+from noisyml.diagnostics.bounds.theorems import ALGORITHMS
+from noisyml.diagnostics.bounds.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
@@ -19,7 +19,7 @@ from noisyml.report.figures import data_uri
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
 
 if TYPE_CHECKING:  # it loads torch
-    from noisyml.cpe.features import FeaturesLike
+    from noisyml.cpe.data.features import FeaturesLike
 
 PLOTTED_ERRORS = np.linspace(0, 0.1, 6)  # the errors in every rate along which the bounds are drawn
 

@@ -11,7 +11,7 @@ from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.features.copies import differing_copies
 from noisyml.labels import Labels, Votes
 from noisyml.readers.spreadsheet import tag_headers
-from noisyml.review.rows import BETWEEN_TAGS, Texts, describe_rows
+from noisyml.review.sheets.rows import BETWEEN_TAGS, Texts, describe_rows
 
 DIGITS = 6  # of a probability
 

@@ -2,12 +2,19 @@
 
 from noisyml.readers.spreadsheet import write_table
 from noisyml.review.apply import apply_fixes
-from noisyml.review.fixes import fixes_table, is_reviewed
 from noisyml.review.plan import plan_review
 from noisyml.review.predictions import predictions_table
 from noisyml.review.remaining import after_fixes
+from noisyml.review.sheets.fixes import fixes_table, is_reviewed
+from noisyml.review.sheets.to_check import (
+    Verified,
+    check_sheet,
+    is_filled_in,
+    read_verified,
+    sample_size,
+    sheet_for,
+)
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import Verified, check_sheet, is_filled_in, read_verified, sample_size, sheet_for
 
 __all__ = [
     "Verified",

@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import TypedDict
 
-from noisyml._files import all_or_none, check_output, real_path
-from noisyml._types import PathLike
+from noisyml._base.files import all_or_none, check_output, real_path
+from noisyml._base.messages import note
+from noisyml._base.types import PathLike
 from noisyml.labels import Labels
-from noisyml.readers.files import find_format, format_suffix, naming, note
+from noisyml.readers.files import find_format, format_suffix, naming
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.summary import announce
 from noisyml.readers.table import Table
-from noisyml.review.accepted import accepted_lines, read_fix_sheet, read_fixes
-from noisyml.review.answers import RESERVED, read_answer_sheet
 from noisyml.review.data_file import DataFile, Options, data_rows, quietly
-from noisyml.review.proof import ExpectedCopy
-from noisyml.review.remembered import open_as_audited
-from noisyml.review.rows import Fix
-from noisyml.review.writing import refuse_unwritable, write_copy, write_unchanged
+from noisyml.review.sheets.accepted import accepted_lines, read_fix_sheet, read_fixes
+from noisyml.review.sheets.answers import RESERVED, read_answer_sheet
+from noisyml.review.sheets.remembered import open_as_audited
+from noisyml.review.sheets.rows import Fix
+from noisyml.review.writing.copy import refuse_unwritable, write_copy, write_unchanged
+from noisyml.review.writing.proof import ExpectedCopy
 
 
 class FixCounts(TypedDict):

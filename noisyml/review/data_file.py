@@ -12,7 +12,6 @@ import pandas as pd
 from scipy import sparse
 
 from noisyml.labels import Labels
-from noisyml.readers.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.dataset import Dataset, to_dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
@@ -20,9 +19,10 @@ from noisyml.readers.formats.parquet import open_parquet, reading_parquet, table
 from noisyml.readers.formats.parquet_rows import ParquetRows
 from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
+from noisyml.readers.roles.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.table import Table
-from noisyml.review.content import RowContent, SparseContent, TableContent, whole_text
-from noisyml.review.rows import DataRows, Texts
+from noisyml.review.matching.content import RowContent, SparseContent, TableContent, whole_text
+from noisyml.review.sheets.rows import DataRows, Texts
 
 Options = Mapping[str, object]
 """Keyword arguments of ``read_dataset``."""

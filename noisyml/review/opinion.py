@@ -11,7 +11,7 @@ from noisyml.estimation.posterior import held_out_probabilities
 from noisyml.labels import Labels
 from noisyml.labels.classes import UNKNOWN as NO_CLASS
 from noisyml.losses.base import row_chunks
-from noisyml.review.rows import Positions
+from noisyml.review.sheets.rows import Positions
 
 # These values are judgements.
 LEAST_SUSPECT = 0.1  # the chance of a wrong label below which a row is not worth a look

@@ -9,8 +9,8 @@ from numbers import Integral
 
 import numpy as np
 
-from noisyml._random import as_generator
-from noisyml._types import Seed
+from noisyml._base.seeds import as_generator
+from noisyml._base.types import Seed
 from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.label_errors import read_labels
 from noisyml.estimation.classes import ClassEstimate

@@ -10,9 +10,9 @@ from noisyml.estimation.intervals import Measurement
 from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.core import all_known
-from noisyml.review.draws import UNKNOWN, Kind, states_of
-from noisyml.review.live_sheet import Line, cells_of
 from noisyml.review.opinion import Opinion
+from noisyml.review.sheets.draws import UNKNOWN, Kind, states_of
+from noisyml.review.sheets.live_sheet import Line, cells_of
 
 # These values are judgements.
 FEWEST_ROWS = 20  # with fewer answers, no interval is shown

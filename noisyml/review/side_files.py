@@ -8,21 +8,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._types import PathLike
+from noisyml._base.messages import note
+from noisyml._base.types import PathLike
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.table import ARROW
 from noisyml.labels import Labels, Tag, labels_with_proba, name_some
 from noisyml.labels.names import find_names, name_key, quote
 from noisyml.labels.select import with_tags
+from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import naming, note
-from noisyml.readers.numbers import read_numbers
+from noisyml.readers.files import naming
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.data_file import data_rows
-from noisyml.review.matching import locate
-from noisyml.review.rows import Positions, column_texts
-from noisyml.review.tag_names import TagNames
+from noisyml.review.matching.lines import locate
+from noisyml.review.matching.tag_names import TagNames
+from noisyml.review.sheets.rows import Positions, column_texts
 
 _RATE_COLUMNS = ("target", "parameter", "estimate")
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from noisyml._base.messages import note
 from noisyml.labels import Labels, ReviewPlan, as_labels
 from noisyml.labels.plan import Sampling, sampling_weights
-from noisyml.readers.files import note
-from noisyml.review.answers import Answers
-from noisyml.review.draws import ON, ORDER, UNKNOWN, States, states_of, totals_checksum
-from noisyml.review.planned import newest_round, plan_of
-from noisyml.review.rows import Positions
+from noisyml.review.sheets.answers import Answers
+from noisyml.review.sheets.draws import ON, ORDER, UNKNOWN, States, states_of, totals_checksum
+from noisyml.review.sheets.planned import newest_round, plan_of
+from noisyml.review.sheets.rows import Positions
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 from threading import Lock
 from typing import TypedDict
 
-from noisyml.commands.inputs import Inputs
 from noisyml.review.data_file import data_rows
-from noisyml.review.rows import Texts
+from noisyml.review.sheets.rows import Texts
+from noisyml.workflows.inputs import Inputs
 
 ROWS_AHEAD = 16  # cards are made this many at a time, since a large Parquet file is read through for each lot
 LONGEST_TEXT, LONGEST_FIELD, MOST_FIELDS = 200_000, 2000, 100  # beyond these, a browser slows down

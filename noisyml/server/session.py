@@ -10,18 +10,18 @@ from typing import TypedDict
 
 import numpy as np
 
-from noisyml.commands.audit import REPORT
-from noisyml.commands.reopen import AuditedInputs, update_audit
+from noisyml._base.messages import note
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
-from noisyml.readers.files import note
 from noisyml.review.apply import apply_fixes
-from noisyml.review.draws import OFF, ON, UNKNOWN, Kind, States, states_of
-from noisyml.review.live_sheet import SHEET, LiveSheet
 from noisyml.review.opinion import Opinion
 from noisyml.review.progress import NEXT_ROWS, Meter
+from noisyml.review.sheets.draws import OFF, ON, UNKNOWN, Kind, States, states_of
+from noisyml.review.sheets.live_sheet import SHEET, LiveSheet
 from noisyml.server.cards import ROWS_AHEAD, Card, Cards, SharedTexts
 from noisyml.storage.audit_file import Audit, load_audit
+from noisyml.workflows.audit import REPORT
+from noisyml.workflows.reopen import AuditedInputs, update_audit
 
 MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
 PICTURE_SIZE = 1280  # pixels on the longer side

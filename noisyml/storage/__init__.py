@@ -1,6 +1,6 @@
 """The files that noisyml saves for itself. Nothing is pickled."""
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.storage.audit_file import Audit, data_checksum, load_audit, save_audit
 from noisyml.storage.model_file import load, save
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml._files import real_path
-from noisyml._types import PathLike
+from noisyml._base.files import real_path
+from noisyml._base.types import PathLike
 from noisyml.storage.container import FileFormat
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from noisyml._files import write_whole
-from noisyml._types import PathLike
+from noisyml._base.files import write_whole
+from noisyml._base.types import PathLike
 from noisyml._version import __version__
 
 MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB

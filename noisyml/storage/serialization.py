@@ -25,14 +25,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from noisyml import cpe
-from noisyml._random import as_generator
-from noisyml._state import Storable, declared_class, stored_name_of
+from noisyml._base.seeds import as_generator
+from noisyml._base.state import Storable, declared_class, stored_name_of
 from noisyml.correction.base import TagClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.devices import resolve_device
-from noisyml.cpe.linear import LinearModel
-from noisyml.cpe.networks import NetworkModel
-from noisyml.cpe.scaling import Scaling
+from noisyml.cpe.linear.model import LinearModel
+from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.estimation.estimate import NoiseEstimate, Rate
 from noisyml.estimation.intervals import AnchorCurve
 from noisyml.features.featurizer import Featurizer

@@ -15,15 +15,15 @@ import pyarrow as pa
 from scipy import sparse
 
 from noisyml.features.featurizer import Featurizer
-from noisyml.readers.columns import Roles, assign_roles
 from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts, with_options
 from noisyml.readers.files import find_format, naming, option
 from noisyml.readers.formats.parquet import table_from_arrow
-from noisyml.readers.label_columns import no_labels
-from noisyml.readers.label_options import LABEL_OPTIONS, LabelOptions
 from noisyml.readers.origin import LabelStyle, Origin
-from noisyml.readers.plan import with_index_as_id
 from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_with_table
+from noisyml.readers.roles.columns import Roles, assign_roles
+from noisyml.readers.roles.label_columns import no_labels
+from noisyml.readers.roles.label_options import LABEL_OPTIONS, LabelOptions
+from noisyml.readers.roles.plan import with_index_as_id
 from noisyml.readers.table import Table
 from noisyml.streaming.processes import Team
 from noisyml.streaming.shares import ParquetShares

@@ -7,7 +7,7 @@ from typing import IO, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from noisyml.cpe.features import RowSource
+from noisyml.cpe.data.features import RowSource
 from noisyml.streaming.processes import Team
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from noisyml.commands.reopen import update_audit
 from noisyml.estimation import estimate as estimate_module
 from noisyml.estimation import posterior
 from noisyml.storage import load_audit
+from noisyml.workflows.reopen import update_audit
 
 RELEASED_KEYS = (
     "rows tags label_columns feature_columns verified_rows noise rates notes label_errors rows_to_check files"

@@ -11,11 +11,11 @@ import safetensors.numpy
 
 import noisyml
 from noisyml.cli import main
-from noisyml.commands.inputs import Request
-from noisyml.commands.reopen import update_audit
 from noisyml.cpe import LinearCPE
 from noisyml.features import Featurizer
 from noisyml.storage import data_checksum, load_audit, save_audit
+from noisyml.workflows.inputs import Request
+from noisyml.workflows.reopen import update_audit
 
 
 @pytest.fixture(scope="module")

@@ -14,10 +14,10 @@ from noisyml.cli import main
 from noisyml.cli.commands import COMMANDS
 from noisyml.cli.options import METHOD_NAMES
 from noisyml.cli.parser import build_parser
-from noisyml.commands.reopen import AuditedInputs
 from noisyml.comparison import METHODS
 from noisyml.diagnostics import sensitivity
 from noisyml.storage import load_audit
+from noisyml.workflows.reopen import AuditedInputs
 
 TAGS = ["cat", "dog", "fish"]
 LABELS = "--labels cat,dog,fish"

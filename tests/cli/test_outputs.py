@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from noisyml._files import all_or_none, protecting, write_whole
+from noisyml._base.files import all_or_none, protecting, write_whole
 from noisyml.cli import main
 
 READ = "--labels cat,dog,fish"

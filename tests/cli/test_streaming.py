@@ -19,8 +19,8 @@ from noisyml.cli import main
 for command, port in zip(sys.argv[1::2], sys.argv[2::2]):
     os.environ["MASTER_PORT"] = port
     if "dying" in command and os.environ["RANK"] == "1":
-        import noisyml.cpe.solver
-        noisyml.cpe.solver.LinearProblem.solve = lambda *_: os._exit(9)
+        import noisyml.cpe.linear.solver
+        noisyml.cpe.linear.solver.LinearProblem.solve = lambda *_: os._exit(9)
     if status := main(command.split()):
         sys.exit(status)
 """

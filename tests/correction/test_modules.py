@@ -7,8 +7,8 @@ from torch import nn
 
 from noisyml import IFN, STSN
 from noisyml.correction import CCMNLoss, ForwardLoss, NCEFPLoss, NCOCLoss
-from noisyml.correction.batch_targets import BatchTargets
-from noisyml.cpe.training import row_losses
+from noisyml.correction.neural.batch_targets import BatchTargets
+from noisyml.cpe.neural.training import row_losses
 from noisyml.labels import as_labels
 from tests.simulation import GROUPS, grouped_data, logistic_data, random_noise
 

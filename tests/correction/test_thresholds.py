@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 import noisyml
 from noisyml import IFN, NCOC, STSN, NoisyClassifier, Votes
-from noisyml.correction.thresholds import choose_thresholds
+from noisyml.correction.calibration.thresholds import choose_thresholds
 
 NOISE = IFN(0.1, 0.3)
 

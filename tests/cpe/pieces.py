@@ -1,4 +1,4 @@
-from noisyml.cpe.features import RowSource
+from noisyml.cpe.data.features import RowSource
 
 
 class Pieces(RowSource):

@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
-from noisyml.cpe.features import Features
-from noisyml.cpe.folds import assign_folds
+from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.folds import assign_folds
 
 X = np.maximum(np.random.default_rng(0).normal(size=(200, 12)), 0)
 GROUPS = np.arange(200) % 23

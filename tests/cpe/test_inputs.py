@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from noisyml import NCPLUG, NoisyClassifier
-from noisyml._random import as_generator
+from noisyml._base.seeds import as_generator
 from noisyml.comparison import compare
 from noisyml.cpe import MLP
-from noisyml.cpe.features import Features
+from noisyml.cpe.data.features import Features
 from noisyml.partial import FPML, PARVLS, PASE, PMLMD, UPML
 from tests.cpe.pieces import Pieces
 

@@ -8,9 +8,9 @@ from sklearn.metrics import log_loss
 from noisyml import NCPLUG
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.design import DenseRows
+from noisyml.cpe.linear.design import DenseRows
+from noisyml.cpe.linear.solver import LinearProblem
 from noisyml.cpe.objectives import Logistic
-from noisyml.cpe.solver import LinearProblem
 from noisyml.labels import as_labels
 from tests.cpe.pieces import Pieces
 from tests.simulation import logistic_data

@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from noisyml.cpe import products
-from noisyml.cpe.design import SparseRows
+from noisyml.cpe.linear import products
+from noisyml.cpe.linear.design import SparseRows
 
 LAYOUTS = {
     "by row": lambda matrix: matrix,

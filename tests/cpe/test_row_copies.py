@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from noisyml.cpe.copies import find_row_copies, near_copy_groups
-from noisyml.cpe.features import Features
+from noisyml.cpe.data.features import Features
 
 
 def with_copies(kind):

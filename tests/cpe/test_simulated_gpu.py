@@ -11,8 +11,10 @@ from torch import nn
 from noisyml import CCMN, IFN, NCEFP, NCOC, NCPLUG, STSN, NoisyClassifier, estimate_noise, load, save
 from noisyml.comparison.methods import METHODS, make_method
 from noisyml.correction import CCMNLoss, ForwardLoss, NCEFPLoss, NCOCLoss, NoisyMulticlassClassifier
-from noisyml.cpe import MLP, LinearCPE, NetworkCPE, batches, linear
+from noisyml.cpe import MLP, LinearCPE, NetworkCPE
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.linear import model as linear
+from noisyml.cpe.neural import batches
 from noisyml.cpe.objectives import Logistic
 from noisyml.labels import as_labels
 from noisyml.partial import PASE

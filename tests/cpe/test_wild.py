@@ -7,9 +7,9 @@ import torch
 
 from noisyml import NoisyClassifier
 from noisyml.cpe import LinearCPE
-from noisyml.cpe.features import Features
-from noisyml.cpe.scaling import Scaling
-from noisyml.cpe.wild import find_wild_values, tame_range
+from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.scaling import Scaling
+from noisyml.cpe.data.wild import find_wild_values, tame_range
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_matrix])

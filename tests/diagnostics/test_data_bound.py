@@ -4,10 +4,10 @@ import pytest
 
 from noisyml import CCN, IFN, STSN, GroupNoise, estimate_noise
 from noisyml.diagnostics import data_bound, measured_regret, sensitivity
-from noisyml.diagnostics.f1_bound import f1_cell_bounds
-from noisyml.diagnostics.models import read_boxes
-from noisyml.diagnostics.plug_in import OutOfFold
-from noisyml.diagnostics.readings import readings
+from noisyml.diagnostics.bounds.f1_bound import f1_cell_bounds
+from noisyml.diagnostics.bounds.models import read_boxes
+from noisyml.diagnostics.bounds.plug_in import OutOfFold
+from noisyml.diagnostics.bounds.readings import readings
 from tests.diagnostics.worlds import GROUPS, best_sets, fixed_estimate, regrets, world
 
 

@@ -8,7 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from noisyml import CCN, IFN, NCPLUG, STSN, GroupNoise, NoisyClassifier
-from noisyml.diagnostics import boxes, prediction_changes, regret_bound, sensitivity
+from noisyml.diagnostics import prediction_changes, regret_bound, sensitivity
+from noisyml.diagnostics.bounds import boxes
 from tests.diagnostics.dense import GROUPS, stochastic
 
 FIELDS = ["surrogate_term", "noise_term", "total", "sharp_noise_term", "sharp_total"]

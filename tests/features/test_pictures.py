@@ -15,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 
 from noisyml import Featurizer, NoisyClassifier, load, save
 from noisyml.cli import main
-from noisyml.features import encoders, pictures, thumbnail, thumbnail_uri
-from noisyml.features.cache import cached_vectors
+from noisyml.features import pictures, thumbnail, thumbnail_uri
+from noisyml.features.encoders import models as encoders
+from noisyml.features.encoders.cache import cached_vectors
 from noisyml.features.pictures import open_picture
 
 Image = pytest.importorskip("PIL.Image")
@@ -198,7 +199,7 @@ def test_an_image_encoder_runs_no_code_and_no_pickle(featurizer, encoder, photos
 
 WRITER = """
 import os, sys, numpy as np
-from noisyml.features.cache import _Store, cache_folder
+from noisyml.features.encoders.cache import _Store, cache_folder
 store = _Store(cache_folder() / "key.sqlite")
 for at in range(100):
     store.write({bytes([at]): np.full(3, at, "f4")})

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from noisyml import Featurizer
-from noisyml.features import encoders
+from noisyml.features.encoders import models as encoders
 
 sentence_transformers = pytest.importorskip("sentence_transformers")
 transformers = pytest.importorskip("transformers")

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from noisyml.data import read_dataset
+from noisyml import read_dataset
 
 Y = [[1, 0, 1], [0, 1, 0], [0, 0, 0]]
 X = [[0, 0.5], [2, 0], [0, 0]]

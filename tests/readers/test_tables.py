@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisyml.data import read_dataset
+from noisyml import read_dataset
 from noisyml.readers.dataset import to_dataset
 from noisyml.readers.formats.parquet import table_from_arrow
 from noisyml.readers.read import read_table

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from noisyml.commands.audit_classes import estimate_inputs, write_class_audit
-from noisyml.commands.inputs import Inputs, Request
 from noisyml.estimation.classes.procedure import estimate_classes
 from noisyml.report.classes import plot_confusion, write_class_report
 from noisyml.review import apply_fixes
 from noisyml.streaming.processes import join_team
+from noisyml.workflows.audit_classes import estimate_inputs, write_class_audit
+from noisyml.workflows.inputs import Inputs, Request
 from tests.class_noise import corrupt, make_classes, only, pairs
 
 NAMES = np.array(["<script>", "$x$ & co", "猫"])

@@ -8,8 +8,8 @@ import pytest
 
 from noisyml import read_dataset
 from noisyml.review import check_sheet, is_reviewed, read_proba, read_verified, write_table
-from noisyml.review.content import TableContent
-from noisyml.review.rewriting import can_be
+from noisyml.review.matching.content import TableContent
+from noisyml.review.matching.rewriting import can_be
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

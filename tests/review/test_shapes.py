@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from noisyml import read_dataset
-from noisyml.review import apply_fixes, check_sheet, fixes_table, text_edits, write_table
+from noisyml.review import apply_fixes, check_sheet, fixes_table, write_table
+from noisyml.review.writing import text_edits
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

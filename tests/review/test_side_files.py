@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisyml import read_dataset
-from noisyml._files import all_or_none
+from noisyml._base.files import all_or_none
 from noisyml.readers.spreadsheet import escape, read_sheet, unescape, write_table
+from noisyml.review.sheets.to_check import check_sheet, is_filled_in, read_verified
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import check_sheet, is_filled_in, read_verified
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

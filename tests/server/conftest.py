@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 from noisyml import estimate_noise, read_dataset
-from noisyml.commands.audit import audit_file
-from noisyml.commands.inputs import Request
 from noisyml.server.app import create_app
 from noisyml.server.session import Review
 from noisyml.storage import Audit, data_checksum, save_audit
+from noisyml.workflows.audit import audit_file
+from noisyml.workflows.inputs import Request
 
 MARKUP_TAG = "<img src=x onerror=window.hacked=1>"
 MARKUP_TEXT = '=1+1 </div><script>window.hacked=1</script> <b>bold</b> &amp; {{ 7 * 7 }} "שלום",\nעולם'

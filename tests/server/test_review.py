@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 
 from noisyml import read_dataset
-from noisyml.commands.audit import audit_file
-from noisyml.commands.evaluate import evaluate_file
-from noisyml.commands.fit import fit_model
-from noisyml.commands.inputs import Request
 from noisyml.review import read_verified
 from noisyml.storage import load_audit
+from noisyml.workflows.audit import audit_file
+from noisyml.workflows.evaluate import evaluate_file
+from noisyml.workflows.fit import fit_model
+from noisyml.workflows.inputs import Request
 
 NONE = {"on": [], "unsure": []}
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from noisyml import IFN, NCPLUG, NoisyClassifier, _state, load, save
+from noisyml import IFN, NCPLUG, NoisyClassifier, load, save
+from noisyml._base import state as _state
 from noisyml.correction import DecisionRule
 from noisyml.diagnostics import regret_bound, sensitivity
 from noisyml.evaluation import corrected_score

@@ -7,7 +7,7 @@ Each has the texts ``SUMMARY``, ``USAGE`` and ``EXAMPLE``, the flag ``SHOWS_PROG
 from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 
-from noisyml._files import check_output, protecting, real_path
+from noisyml._base.files import check_output, protecting, real_path
 from noisyml.cli.commands import audit, bounds, compare, demo, evaluate, fit, fix, predict, review
 from noisyml.cli.messages import is_first_process
 from noisyml.cli.options import OUTPUTS, given, input_paths

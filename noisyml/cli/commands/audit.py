@@ -12,7 +12,7 @@ from noisyml.cli.printing import data_summary, first_names, paragraph, rates_and
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisyml.commands.audit import AuditResult
+    from noisyml.workflows.audit import AuditResult
 
 SUMMARY = "say how many labels are wrong, list the suspects and write a report"
 USAGE = "DATA --out DIR [options]"
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "AuditResult | None":
-    from noisyml.commands.audit import audit_file
+    from noisyml.workflows.audit import audit_file
 
     settings = arguments.min_probability, arguments.check_rows, arguments.check
     return audit_file(request(arguments), arguments.out, *settings)

@@ -9,7 +9,7 @@ from noisyml.cli.options import amount, path, share
 from noisyml.cli.printing import paragraph, table_text
 
 if TYPE_CHECKING:
-    from noisyml.commands.bounds import BoundsResult
+    from noisyml.workflows.bounds import BoundsResult
 
 SUMMARY = "show the extra loss that wrong rates can cause"
 USAGE = "AUDIT [options]"
@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "BoundsResult":
-    from noisyml.commands.bounds import bound_rates
+    from noisyml.workflows.bounds import bound_rates
 
     return bound_rates(
         arguments.rates,
@@ -50,8 +50,8 @@ def run(arguments: Namespace) -> "BoundsResult":
 
 
 def describe(result: "BoundsResult", arguments: Namespace) -> Iterator[str]:
-    from noisyml.diagnostics.bounds import bounds_in_words
-    from noisyml.diagnostics.cost import loss_text
+    from noisyml.diagnostics.bounds.cost import loss_text
+    from noisyml.diagnostics.bounds.theorems import bounds_in_words
 
     table = result["bounds"]
     if cost := result.get("cost"):

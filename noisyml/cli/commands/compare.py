@@ -10,7 +10,7 @@ from noisyml.cli.options import count, path, request, share
 from noisyml.cli.printing import table_text
 
 if TYPE_CHECKING:
-    from noisyml.commands.compare import CompareResult
+    from noisyml.workflows.compare import CompareResult
 
 SUMMARY = "cross-validate methods on data with added noise"
 USAGE = "DATA... --methods NAMES [options]"
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "CompareResult":
-    from noisyml.commands.compare import compare_files
+    from noisyml.workflows.compare import compare_files
 
     comparison = compare_files(
         arguments.data,

@@ -11,7 +11,7 @@ from noisyml.cli.options import path
 from noisyml.cli.printing import paragraph, table_text
 
 if TYPE_CHECKING:
-    from noisyml.commands.demo import DemoResult
+    from noisyml.workflows.demo import DemoResult
 
 SUMMARY = "add noise to pairs of digits, estimate it and correct for it"
 USAGE = "[options]"
@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "DemoResult":
-    from noisyml.commands.demo import run_demo
+    from noisyml.workflows.demo import run_demo
 
     return run_demo(arguments.out, arguments.seed, arguments.device)
 

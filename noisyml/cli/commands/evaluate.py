@@ -11,7 +11,7 @@ from noisyml.cli.printing import paragraph, table_text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisyml.commands.evaluate import EvaluateResult
+    from noisyml.workflows.evaluate import EvaluateResult
 
 SUMMARY = "score a model on the true tags, from noisy or clean labels"
 USAGE = "MODEL DATA [options]"
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "EvaluateResult | None":
-    from noisyml.commands.evaluate import evaluate_file
+    from noisyml.workflows.evaluate import evaluate_file
 
     return evaluate_file(arguments.model, request(arguments), arguments.clean)
 

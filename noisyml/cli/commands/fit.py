@@ -10,7 +10,7 @@ from noisyml.cli.options import path, request
 from noisyml.cli.printing import data_summary, paragraph, rates_and_notes
 
 if TYPE_CHECKING:
-    from noisyml.commands.fit import FitResult
+    from noisyml.workflows.fit import FitResult
 
 SUMMARY = "train a classifier for the true tags"
 USAGE = "DATA --out MODEL [options]"
@@ -47,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "FitResult | None":
-    from noisyml.commands.fit import fit_model
+    from noisyml.workflows.fit import fit_model
 
     return fit_model(request(arguments), arguments.out, arguments.method)
 

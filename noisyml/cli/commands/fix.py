@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "FixCounts":
-    from noisyml.commands.fix import fix_file
+    from noisyml.workflows.fix import fix_file
 
     return fix_file(arguments.data, arguments.fixes, arguments.out, given(arguments, READING))
 

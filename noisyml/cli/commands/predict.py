@@ -10,7 +10,7 @@ from noisyml.cli.options import path, request
 from noisyml.cli.printing import table_text
 
 if TYPE_CHECKING:
-    from noisyml.commands.predict import PredictResult
+    from noisyml.workflows.predict import PredictResult
 
 SUMMARY = "predict the tags of new rows"
 USAGE = "MODEL DATA --out FILE [options]"
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> "PredictResult | None":
-    from noisyml.commands.predict import predict_file
+    from noisyml.workflows.predict import predict_file
 
     return predict_file(arguments.model, request(arguments), arguments.out)
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from noisyml._threads import one_blas_thread
+from noisyml._base.threads import one_blas_thread
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.intervals import FEWEST_ANCHORS

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 from scipy.stats import binom
 
-from noisyml._threads import map_in_threads, one_blas_thread
+from noisyml._base.threads import map_in_threads, one_blas_thread
 
 Array = NDArray[np.float64]
 

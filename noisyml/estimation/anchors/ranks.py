@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.stats import norm
 from torch import Tensor
 
-from noisyml._threads import map_in_threads, thread_count
+from noisyml._base.threads import map_in_threads, thread_count
 from noisyml.estimation.intervals import AnchorCurve, anchor_sizes
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from noisyml._state import Storable
-from noisyml._types import TagGroups
+from noisyml._base.state import Storable
+from noisyml._base.types import TagGroups
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
 from noisyml.estimation.annotators.calibration import calibrate, training_targets
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.estimation.intervals import anchor_sizes, upper_limit
 from noisyml.labels.classes import UNKNOWN, Codes
 

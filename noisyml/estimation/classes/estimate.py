@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._state import Storable
+from noisyml._base.state import Storable
 from noisyml.estimation.classes.bounds import ENOUGH_ROWS, ClassCounts, Floats, at_least, at_most
 from noisyml.estimation.intervals import check_level, rows_to_verify
 from noisyml.labels import name_some

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from noisyml.labels import Labels, Tag, as_labels, check_rows
 from noisyml.readers import limits
-from noisyml.readers.columns import Names, assign_roles
-from noisyml.readers.copies import warn_of_copies
 from noisyml.readers.dataset import Dataset, plain_matrix
-from noisyml.readers.label_columns import no_labels
 from noisyml.readers.origin import LabelStyle, Origin
+from noisyml.readers.roles.columns import Names, assign_roles
+from noisyml.readers.roles.copies import warn_of_copies
+from noisyml.readers.roles.label_columns import no_labels
 
 Matrix: TypeAlias = np.ndarray | sparse.spmatrix | sparse.sparray
 

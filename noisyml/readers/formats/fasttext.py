@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import note
 from noisyml.labels.names import name_some
-from noisyml.readers.files import note, read_text
+from noisyml.readers.files import read_text
 from noisyml.readers.table import Table
 
 PREFIX = "__label__"

@@ -8,10 +8,10 @@ from typing import TypeGuard
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import note
 from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import quote
-from noisyml.readers.cells import cell_text
-from noisyml.readers.files import note
+from noisyml.readers.cells.values import cell_text
 from noisyml.readers.table import Table
 
 TASK, ANNOTATOR = "id", "annotator"

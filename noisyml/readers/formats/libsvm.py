@@ -10,17 +10,18 @@ import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag, as_labels
 from noisyml.labels.core import check_size
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.cells import value_key
-from noisyml.readers.columns import Names, split_names
-from noisyml.readers.copies import warn_of_copies
+from noisyml.readers.cells.values import value_key
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import TextFile, note, option, read_text
-from noisyml.readers.label_columns import no_labels
+from noisyml.readers.files import TextFile, option, read_text
 from noisyml.readers.origin import LabelStyle, Origin
+from noisyml.readers.roles.columns import Names, split_names
+from noisyml.readers.roles.copies import warn_of_copies
+from noisyml.readers.roles.label_columns import no_labels
 
 _HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})")
 LEADING_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
+from noisyml._base.messages import note
 from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.columns import Names
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import note, option
+from noisyml.readers.files import option
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
+from noisyml.readers.roles.columns import Names
 from noisyml.readers.signatures import refuse_by_start
 
 _FEATURES = ("data", "x", "features", "feature", "fea", "instances")

@@ -14,12 +14,12 @@ from scipy import io, sparse
 
 from noisyml.labels import Tag
 from noisyml.readers import limits
-from noisyml.readers.columns import Names, split_names
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming, option, read_text
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
 from noisyml.readers.formats.libsvm import parse_features
 from noisyml.readers.formats.npz import load_arrays, load_npy
+from noisyml.readers.roles.columns import Names, split_names
 
 _SCIPY_KEYS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords"}
 

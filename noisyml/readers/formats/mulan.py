@@ -9,17 +9,18 @@ import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 from scipy import sparse
 
+from noisyml._base.messages import note
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_some
 from noisyml.readers import limits
-from noisyml.readers.columns import Names, assign_roles, select_columns
-from noisyml.readers.copies import warn_of_copies
 from noisyml.readers.dataset import Dataset, build_dataset
-from noisyml.readers.files import note, option, read_text
+from noisyml.readers.files import option, read_text
 from noisyml.readers.formats.arff import Arff, parse_arff
-from noisyml.readers.label_options import LabelOptions
-from noisyml.readers.plan import Columns, check_id
-from noisyml.readers.selection import Where, parse_where, select_rows
+from noisyml.readers.roles.columns import Names, assign_roles, select_columns
+from noisyml.readers.roles.copies import warn_of_copies
+from noisyml.readers.roles.label_options import LabelOptions
+from noisyml.readers.roles.plan import Columns, check_id
+from noisyml.readers.roles.selection import Where, parse_where, select_rows
 from noisyml.readers.table import Table
 
 

@@ -14,10 +14,10 @@ from scipy import sparse
 
 from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
-from noisyml.readers.columns import Names
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import open_zip, option
 from noisyml.readers.formats.arrays import dataset_from_arrays
+from noisyml.readers.roles.columns import Names
 
 _CSR = ("X_data", "X_indices", "X_indptr", "X_shape")
 Arrays = dict[str, np.ndarray]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from noisyml._base.messages import note
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.files import note
 from noisyml.readers.formats.arrow import class_names, with_range_index
 from noisyml.readers.formats.arrow import table_from_arrow as table_from_arrow
 from noisyml.readers.signatures import refuse_by_start

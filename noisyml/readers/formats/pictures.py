@@ -7,12 +7,13 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag, as_labels
 from noisyml.labels.names import name_key, name_some
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import files_below, note
-from noisyml.readers.label_columns import no_labels
+from noisyml.readers.files import files_below
 from noisyml.readers.origin import LabelStyle, Origin
+from noisyml.readers.roles.label_columns import no_labels
 from noisyml.readers.signatures import PICTURE_SUFFIXES
 
 PATH = "path"

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
+from noisyml._base.messages import note
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_some
-from noisyml.readers.files import note
 from noisyml.readers.table import Record, is_blank
 
 Range = tuple[int, int, int, int]

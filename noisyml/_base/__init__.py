@@ -1,0 +1,1 @@
+"""What every layer needs. Nothing here knows of labels."""

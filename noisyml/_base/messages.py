@@ -1,0 +1,100 @@
+"""Errors and notes that carry their options as data, so that each caller reads them in their own terms.
+
+One setting has up to three spellings: ``row_groups`` in the library, ``fold_by=`` in a whole job such as
+``noisyml.audit``, and ``--fold-by`` on the command line. A ``Message`` keeps such parts apart from its plain
+text, which may quote the user's own words and is never rewritten::
+
+    raise ValueError(Message(f"{name!r} is no column. Check ", Option("labels"), "."))
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self, TypeAlias
+
+
+class Terms(Enum):
+    """Who reads a message: the caller of a library function, of a whole job, or of a command."""
+
+    LIBRARY = "library"
+    KEYWORDS = "keywords"
+    FLAGS = "flags"
+
+
+@dataclass(frozen=True)
+class Option:
+    """A keyword of the whole jobs, which is also a flag. With a ``value``, it is that very setting."""
+
+    name: str
+    value: object = None
+
+    def spelled(self, terms: Terms) -> str:
+        if terms is not Terms.FLAGS:
+            return f"{self.name}=" + ("" if self.value is None else repr(self.value))
+        flag = "--" + self.name.replace("_", "-")
+        return flag if self.value is None or self.value is True else f"{flag} {self.value}"
+
+    def __format__(self, specification: str) -> str:
+        raise TypeError("In an f-string an Option would lose its spellings. Make it a part of a Message.")
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words that differ between a call of the library and a whole ``job``, as a command is too."""
+
+    library: str
+    job: "Part"
+
+    def spelled(self, terms: Terms) -> str:
+        return self.library if terms is Terms.LIBRARY else spell(self.job, terms)
+
+    __format__ = Option.__format__
+
+
+Part: TypeAlias = str | Option | Phrase
+
+# The library's arguments that the whole jobs know by another name.
+VERIFIED = Phrase("Y_verified", Option("verified"))
+TAG_GROUPS = Phrase("tag_groups", Option("groups"))
+ROW_GROUPS = Phrase("row_groups", Option("fold_by"))
+
+
+class Message(str):
+    """Text in the library's terms that remembers its parts. Nest it in another; an f-string flattens it."""
+
+    parts: tuple[Part, ...]
+
+    def __new__(cls, *parts: Part) -> Self:
+        message = super().__new__(cls, "".join(spell(part, Terms.LIBRARY) for part in parts))
+        message.parts = parts
+        return message
+
+    def spelled(self, terms: Terms) -> str:
+        return "".join(spell(part, terms) for part in self.parts)
+
+
+def spell(part: Part, terms: Terms) -> str:
+    """A message, or any part of one, as plain text."""
+    return part.spelled(terms) if isinstance(part, Message | Option | Phrase) else part
+
+
+def message_of(problem: BaseException | str) -> str:
+    """What an error or a warning says, with its parts if it was given a ``Message``."""
+    said = problem.args[0] if isinstance(problem, BaseException) and len(problem.args) == 1 else problem
+    return said if isinstance(said, Message) else str(problem)
+
+
+def note(*parts: Part) -> None:
+    """Tell the user of a decision that was made for them."""
+    warnings.warn(Message(*parts), stacklevel=2)
+
+
+@contextmanager
+def errors_starting_with(*parts: Part) -> Iterator[None]:
+    """Put these words, such as a file's name, before the message of any ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(Message(*parts, message_of(error))) from None

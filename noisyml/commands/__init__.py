@@ -1,1 +1,0 @@
-"""One file per command. Each reads, calls the library and writes."""

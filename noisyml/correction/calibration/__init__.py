@@ -1,0 +1,1 @@
+"""What is fitted last, on out-of-fold rows: calibration and thresholds."""

@@ -1,0 +1,1 @@
+"""The corrected losses for a user's own network."""

@@ -1,0 +1,1 @@
+"""The rows that a CPE is fitted on: their features, folds and scale."""

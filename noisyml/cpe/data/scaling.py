@@ -1,0 +1,137 @@
+"""Bringing features to a common scale, by the same rule for dense and sparse storage."""
+
+import warnings
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from numpy.typing import NDArray
+
+from noisyml.cpe.data.features import Chunk, Features
+from noisyml.cpe.data.wild import WildValues, find_wild_values
+from noisyml.cpe.devices import to_tensor
+
+SAME_UNIT = 3.0  # mostly-zero columns within this factor of their median scale are taken to share a unit
+_NAMED_CELLS = 3  # a warning names a wild value in this many columns
+
+# Finding copies and fitting a model both scale the same rows.
+_unweighted_moments: WeakKeyDictionary[Features, tuple[NDArray[np.float64], ...]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """x ↦ (clip(x, low, high) − center) · factor. A constant column has the factor 0."""
+
+    center: NDArray[np.float64]
+    factor: NDArray[np.float64]
+    variance: NDArray[np.float64]  # of the scaled columns
+    limits: NDArray[np.float64] | None = None  # low and high × columns; None if no column had wild values
+
+    @classmethod
+    def fit(
+        cls, features: Features, weights: torch.Tensor, standardize: bool = True, *, warn: bool = True
+    ) -> "Scaling":
+        """Divide each column by √(variance / share of non-zeros).
+
+        That is the standard deviation of a dense column, and about the size of the entries of a sparse one,
+        so rare words are not blown up. Sparse columns of similar size keep their ratios, such as IDF.
+        Wild values are first brought in to the edge of their column's others, with a warning if ``warn``.
+        """
+        limits = None
+        if standardize and len((wild := find_wild_values(features)).columns):
+            limits = np.array([[-np.inf], [np.inf]]).repeat(features.shape[1], axis=1)
+            limits[:, wild.columns] = wild.low, wild.high
+            if warn:
+                _warn_of_wild_values(features, wild)
+        is_plain = standardize and bool((weights == 1).all())
+        moments = (is_plain and _unweighted_moments.get(features)) or _moments(features, weights, limits)
+        if is_plain:
+            _unweighted_moments[features] = moments
+        center, variance, density = moments
+        if not np.isfinite(variance).all():
+            raise ValueError(
+                f"X's column {np.argmin(np.isfinite(variance))} holds values too large to square."
+            )
+        varies = variance > (1e-12 * center) ** 2
+        scale = np.sqrt(np.where(varies, variance, 1) / np.where(varies, density, 1))
+        if (sparse := varies & (density < 0.5)).any():
+            scale[sparse] /= np.clip(scale[sparse] / np.median(scale[sparse]), 1 / SAME_UNIT, SAME_UNIT)
+        factor = varies / (scale if standardize else 1.0)
+        return cls(center, factor, variance * factor**2, limits)
+
+    def apply(self, chunk: Chunk) -> Chunk:
+        """A float32 copy. A sparse chunk is scaled but not centred: subtract ``offset`` after a product."""
+        chunk = _clip(chunk, self.limits)
+        if sp.issparse(chunk):
+            values = (chunk.data * self.factor.take(chunk.indices)).astype(np.float32)
+            return sp.csr_matrix((values, chunk.indices, chunk.indptr), shape=chunk.shape)
+        center, factor = (to_tensor(part, chunk.device, chunk.dtype) for part in (self.center, self.factor))
+        return (chunk - center).mul_(factor).float()
+
+    @property
+    def offset(self) -> NDArray[np.float32]:
+        return (self.center * self.factor).astype(np.float32)
+
+
+def _clip(chunk: Chunk, limits: NDArray[np.float64] | None) -> Chunk:
+    if limits is None:
+        return chunk
+    if not sp.issparse(chunk):
+        return chunk.clamp(*to_tensor(limits, chunk.device, chunk.dtype))
+    zero = np.clip(0, *limits)  # what a 0, which is not stored, becomes
+    values = np.clip(chunk.data, *limits[:, chunk.indices]) - zero[chunk.indices]
+    clipped = sp.csr_matrix((values, chunk.indices, chunk.indptr), shape=chunk.shape)
+    return clipped + sp.csr_matrix(np.ones((chunk.shape[0], 1))) @ sp.csr_matrix(zero)
+
+
+def _warn_of_wild_values(features: Features, wild: WildValues) -> None:
+    """Name the first wild cell of a few columns, among this process's rows."""
+    columns = wild.columns[:_NAMED_CELLS]
+    cells: dict[int, str] = {}
+    names = getattr(features.frame, "columns", None)
+    for rows, chunk in features.chunks():
+        part = chunk[:, columns].toarray() if sp.issparse(chunk) else chunk[:, columns].cpu().numpy()
+        outside = (part < wild.low[: len(columns)]) | (part > wild.high[: len(columns)])
+        for at in np.flatnonzero(outside.any(axis=0)):
+            row, name = outside[:, at].argmax(), columns[at] if names is None else repr(names[columns[at]])
+            cells.setdefault(int(at), f"{part[row, at]:.10g} in row {rows.start + row}, column {name}")
+        if len(cells) == len(columns):
+            break
+    if cells:
+        more = len(wild.columns) - len(cells)
+        warnings.warn(
+            f"X holds values far beyond all others of their column: {'; '.join(cells.values())}"
+            f"{f'; and in {more:,} more columns' if more else ''}. They are brought in to the edge of the "
+            "others, since they would wipe the feature out. Correct them if they are mistakes.",
+            stacklevel=3,
+        )
+
+
+def _moments(
+    features: Features, weights: torch.Tensor, limits: NDArray[np.float64] | None
+) -> tuple[NDArray[np.float64], ...]:
+    """Each column's weighted mean, variance and share of non-zeros."""
+    shares = weights.double() / weights.sum(dtype=torch.float64)
+    sums = torch.zeros(2, features.shape[1], dtype=torch.float64, device=features.device)
+    for rows, chunk in features.chunks():
+        chunk = _clip(chunk, limits)
+        if sp.issparse(chunk):
+            share = shares[rows].cpu().numpy()
+            sums += to_tensor(np.stack([share @ chunk, share @ (chunk != 0)]), features.device)
+        else:
+            sums += torch.stack([shares[rows] @ chunk.double(), shares[rows] @ (chunk != 0).double()])
+    mean, density = features.sum_over_processes(sums)
+    squares = torch.zeros_like(mean)
+    for rows, chunk in features.chunks():
+        chunk = _clip(chunk, limits)
+        if sp.issparse(chunk):  # a stored value v adds (v − mean)² in place of a zero's mean²
+            center, share = mean.cpu().numpy(), shares[rows].cpu().numpy()
+            extra = chunk.astype(np.float64)
+            extra.data *= extra.data - 2 * center.take(extra.indices)
+            variance = share @ extra + share.sum() * center**2
+            squares += to_tensor(np.where(variance > 1e-12 * center**2, variance, 0), features.device)
+        else:
+            squares += shares[rows] @ (chunk - mean).square_()
+    return tuple(part.cpu().numpy() for part in (mean, features.sum_over_processes(squares), density))

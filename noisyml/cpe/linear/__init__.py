@@ -1,0 +1,1 @@
+"""The linear CPE and its solver."""

@@ -1,0 +1,1 @@
+"""Neural CPEs and their training loop."""

@@ -1,0 +1,1 @@
+"""What a wrong estimate can cost."""

@@ -1,0 +1,196 @@
+"""The likely cost of wrong rates: a mean over true rates drawn from the intervals, now and after more checks.
+
+These are estimates. They take the CPE to be calibrated and, for F1, tags to be independent given x.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.f1_bound import affordable_rows
+from noisyml.diagnostics.bounds.measured import split_among
+from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, decide
+from noisyml.estimation.class_conditional import state_probabilities
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
+from noisyml.losses import Loss
+from noisyml.noise import Block
+from noisyml.noise.blocks import SINGULAR, alone
+
+N_DRAWS = 64  # sets of true rates; each rate takes every one of this many quantiles once
+# The work does not grow with the data: a draw is tried on a sample of rows, and mostly on its own part of it.
+# These many a draw keep the error near a tenth of the cost; F1 needs fewer, as more of its decisions turn.
+HAMMING_ROWS_PER_DRAW = 256
+F1_ROWS_PER_DRAW = 48
+# How many plain cells a tag's verified cell is worth, until a sample shows it. A cautious value: the medians
+# on two data sets with injected noise were 1.3 and 2.9.
+TYPICAL_WORTH = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """What is known of one block's rates: its ``box``, the ``rates`` behind it, and the intervals' ``level``.
+
+    ``frequencies`` holds the mean probability of each given state.
+    """
+
+    box: Box
+    rates: Sequence[Rate]
+    level: float
+    frequencies: Array
+    seed: int
+
+    def _quantiles(self, stream: int) -> Array:
+        """Draws × rates: evenly spread shares, in another order for each rate (a Latin hypercube)."""
+        shares = np.broadcast_to((np.arange(N_DRAWS)[:, None] + 0.5) / N_DRAWS, (N_DRAWS, len(self.rates)))
+        return np.random.default_rng([self.seed, stream]).permuted(shares, axis=0)
+
+    def _within(self, lower: Array, centre: Array, upper: Array, shares: Array) -> Array:
+        """Draws from a normal law on each side of ``centre``, scaled to the interval and cut at its ends."""
+        steps = ndtri(0.5 + self.level * (shares - 0.5)) / ndtri(0.5 + self.level / 2)
+        return centre + steps * np.where(steps > 0, upper - centre, centre - lower)
+
+    @cached_property
+    def _true_rates(self) -> Array:
+        """Draws × rates: where today's intervals put the truth."""
+        return self._within(self.box.lower, self.box.rates, self.box.upper, self._quantiles(0))
+
+    @cached_property
+    def _next_rates(self) -> Array:
+        """Draws × rates: the next estimate. The anchors' posterior foresees it, and a verified one stays."""
+        draws = self._true_rates.copy()
+        for at, (rate, shares) in enumerate(zip(self.rates, self._quantiles(0).T, strict=True)):
+            if rate.evidence == "verified":
+                draws[:, at] = rate.estimate
+            elif rate.posterior is not None:
+                draws[:, at] = np.interp(shares, np.cumsum(rate.posterior[1]), rate.posterior[0])
+        return draws.clip(self.box.lower, self.box.upper)
+
+    @cached_property
+    def _cells_per_row(self) -> Array:
+        """Draws × rates: the share of the rows whose true state can show each rate's error."""
+        block, inverses = self.box.block, np.linalg.inv(self.box.invertible_matrices(self._next_rates))
+        shares = as_probabilities(block, self.frequencies @ inverses)
+        if self.box.cells[0] is None:
+            return np.ones((N_DRAWS, 1)) if block.is_single else 1 - shares[:, :1]
+        return shares[:, np.array(self.box.cells)[:, 0]]
+
+    @cached_property
+    def _known_range(self) -> Array:
+        """2 × rates: what is known without verified rows, at which their intervals are cut."""
+        unverified = (rate.unverified if rate.evidence == "verified" else rate for rate in self.rates)
+        return np.array(
+            [(0, 1) if rate is None else rate.overall_interval(self.level) for rate in unverified]
+        ).T
+
+    def matrices(self, n_checked: Sequence[int]) -> Array:
+        """The matrix in use and the true one, once more random rows are checked: numbers × 2 × draws of them.
+
+        The draw stands for the next estimate, and the truth lies in the binomial interval that it will have.
+        A rate with too few checked cells for that keeps today's estimate and interval.
+        """
+        box, further = self.box, np.array(n_checked)[:, None, None]
+        is_verified = np.array([rate.evidence == "verified" for rate in self.rates])
+        counted, effective = np.array([(rate.verified[1], rate.measurement.n_cells) for rate in self.rates]).T
+        # A prediction-powered measurement is worth more cells than it counted, and the next will be too.
+        is_powered = box.block.is_single and box.cells[0] is not None
+        worth = np.where(is_verified, effective / np.maximum(counted, 1), TYPICAL_WORTH if is_powered else 1)
+        cells = counted + further * self._cells_per_row
+        is_measured = (further > 0) & (is_verified | (cells >= ENOUGH_VERIFIED)) & (box.upper > box.lower)
+        centre = np.broadcast_to(self._next_rates, cells.shape)
+        lower, upper = ends = np.array([centre, centre])
+        ends[:, is_measured] = self._binomial_interval(centre[is_measured], (worth * cells)[is_measured])
+        least, most = self._known_range
+        lower, upper = lower.clip(np.minimum(least, centre)), upper.clip(max=np.maximum(most, centre))
+        used = np.where(is_measured, centre, box.rates)
+        true = self._within(lower, centre, upper, self._quantiles(1)).clip(0, 1)
+        both = np.stack([used, np.where(is_measured, true, self._true_rates)], axis=1)
+        matrices = box.invertible_matrices(both.reshape(-1, len(self.rates)))
+        return matrices.reshape(*both.shape[:3], *box.block.matrix.shape)
+
+    def _binomial_interval(self, rate: Array, cells: Array) -> Array:
+        """Clopper and Pearson's two ends, for counts that need not be whole."""
+        tail, errors, rights = (1 - self.level) / 2, rate * cells + SINGULAR, (1 - rate) * cells + SINGULAR
+        return np.array([betaincinv(errors, rights + 1, tail), betaincinv(errors + 1, rights, 1 - tail)])
+
+
+def likely_costs(
+    estimate: NoiseEstimate, rows: OutOfFold, loss: Loss, boxes: Sequence[Box], n_checked: Sequence[int]
+) -> Array:
+    """Each tag's part of the likely cost, after each number of further checks: numbers × tags."""
+    by_cell = {(rate.block, rate.cell): rate for rate in estimate.entries}
+    per_draw = HAMMING_ROWS_PER_DRAW if loss.is_per_tag else affordable_rows(F1_ROWS_PER_DRAW, len(boxes))
+    sample = np.random.default_rng(0).permutation(len(rows))[: N_DRAWS * per_draw]
+    proba, dealt = rows.proba[sample], np.resize(np.arange(len(sample)), (N_DRAWS, per_draw))
+
+    def draw(index: int) -> tuple[Array, Array]:
+        """A block's given-state probabilities on the sample, and its ``Belief.matrices``."""
+        box = boxes[index]
+        given, rates = state_probabilities(box.block, proba), [by_cell[index, cell] for cell in box.cells]
+        return given, Belief(box, rates, estimate.level, given.mean(axis=0), seed=index).matrices(n_checked)
+
+    if not loss.is_per_tag:
+        given, matrices = zip(*map(draw, range(len(boxes))), strict=True)
+        return _simulated(loss, [box.block for box in boxes], [part[dealt] for part in given], matrices)
+    costs = np.empty((len(n_checked), proba.shape[1]))
+    for index, box in enumerate(boxes):  # one at a time, since all would take a megabyte a tag
+        states, drawn = draw(index)
+        costs[:, box.block.columns] = (
+            _between_thresholds(states[:, 1], drawn)[:, None]
+            if box.block.is_single
+            else _simulated(loss, [alone(box.block)], [states[dealt]], [drawn]) * len(box.block.columns)
+        )
+    return costs / proba.shape[1]
+
+
+def _between_thresholds(proba: Array, matrices: Array) -> Array:
+    """A single tag's extra share of wrong cells, for each number of checks, with every draw on every row.
+
+    A decision is wrong where ``proba`` lies between the two matrices' thresholds. It then costs |2q − 1|,
+    which grows with the distance from the true threshold until the true probability q is 0 or 1.
+    """
+    proba = np.sort(proba)
+    running_sum = np.concatenate([[0], np.cumsum(proba)])
+    used, true = matrices[..., 1].mean(axis=-1).swapaxes(0, 1)
+    reach = abs(matrices[:, 1, :, 1, 1] - matrices[:, 1, :, 0, 1]) / 2
+    saturated = np.clip(used, true - reach, true + reach)
+    at_true, at_saturated, at_used = np.searchsorted(proba, [true, saturated, used], side="right")
+    distances = running_sum[at_saturated] - running_sum[at_true] - (at_saturated - at_true) * true
+    return (abs(distances) / reach + abs(at_used - at_saturated)).mean(axis=1) / len(proba)
+
+
+def _simulated(
+    loss: Loss, blocks: Sequence[Block], given: Sequence[Array], matrices: Sequence[Array]
+) -> Array:
+    """Numbers of checks × tags. Each block has its ``given`` states' probabilities: draws × rows × states."""
+    costs = []
+    for pairs in zip(*matrices, strict=True):
+        used, true = (
+            [
+                (states @ np.linalg.inv(pair[side])).reshape(-1, states.shape[2])
+                for states, pair in zip(given, pairs, strict=True)
+            ]
+            for side in (0, 1)
+        )
+        predicted, best = decide(loss, blocks, used), decide(loss, blocks, true)
+        turned = np.flatnonzero((predicted != best).any(axis=1))
+        costs.append(np.zeros(predicted.shape[1]))
+        if len(turned):
+            law = [as_probabilities(block, part[turned]) for block, part in zip(blocks, true, strict=True)]
+            costs[-1] = _extra(loss, blocks, law, predicted[turned], best[turned]).sum(axis=0) / len(best)
+    return np.maximum(costs, 0)
+
+
+def _extra(loss: Loss, blocks: Sequence[Block], law: Sequence[Array], predicted: Array, best: Array) -> Array:
+    """Rows × tags: the expected loss of ``predicted`` less that of ``best``."""
+    if loss.is_per_tag:
+        true = loss.statistics(blocks, law)
+        return (loss.cell_losses(true, predicted) - loss.cell_losses(true, best)) / true.shape[1]
+    return split_among(
+        predicted != best, loss.expected(blocks, law, predicted) - loss.expected(blocks, law, best)
+    )

@@ -1,0 +1,209 @@
+"""The extra loss of a wrong estimate, measured on the out-of-fold rows.
+
+Each row is decided twice, with the supposed truth C and with the rates in use. The difference of the two
+decisions' losses, averaged over the true labels with the signed weights C⁻¹[given], is unbiased under C.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from noisyml.diagnostics.bounds.boxes import Array
+from noisyml.diagnostics.bounds.models import NoiseLike, as_model
+from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, hamming_or_f1, plug_in
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.evaluation.corrected import CorrectedScore
+from noisyml.labels import LabelsLike
+from noisyml.losses import Loss, LossLike
+from noisyml.noise import Block
+from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
+
+# The unbiased weights of whole label sets multiply the variance by a factor that grows exponentially with the
+# tags. They are used while that factor is at most MILD_INFLATION, or each unit of it has ROWS_PER_INFLATION
+# rows: about where their standard error passes the bias of the first-order weights.
+MILD_INFLATION = 10
+ROWS_PER_INFLATION = 500
+# Spread over all blocks' states, so that a given label can overrule the features. Its square enters the bias.
+PRIOR_FLOOR = 0.1
+_STEP = 1e-6  # of the finite difference that gives the first-order term
+
+
+class MeasuredRegret(CorrectedScore):
+    """An extra loss: a float with a ``standard_error``, which is negative where the wrong rates did better.
+
+    Parameters
+    ----------
+    estimate : float
+        The extra loss.
+    standard_error : float, default=0.0
+        It covers the sampling of the rows and of their noise, for the CPE as it was fitted.
+    per_tag : DataFrame, default=None
+        One row per tag: ``tag``, its part of the ``regret``, that part's ``standard_error``, and the share
+        of its decisions that ``changed``. The parts sum to the whole. For F1, a row's extra loss is divided
+        equally among the tags that changed in it.
+    unbiased : bool, default=True
+        False where F1 was corrected to first order only, because there are many noisy tags for the rows.
+    """
+
+    per_tag: pd.DataFrame
+    unbiased: bool
+
+    def __new__(
+        cls,
+        estimate: float,
+        standard_error: float = 0.0,
+        per_tag: pd.DataFrame | None = None,
+        unbiased: bool = True,
+    ) -> Self:
+        regret = super().__new__(cls, estimate, standard_error)
+        regret.per_tag, regret.unbiased = pd.DataFrame() if per_tag is None else per_tag, unbiased
+        return regret
+
+    def __repr__(self) -> str:
+        return f"MeasuredRegret(estimate={self.estimate:.6g}, standard_error={self.standard_error:.3g})"
+
+
+def measured_regret(
+    estimate: NoiseEstimate,
+    Y: LabelsLike,
+    noise: NoiseLike | None,
+    used: NoiseLike | None,
+    *,
+    loss: LossLike = "hamming",
+) -> MeasuredRegret:
+    """The extra loss, on these data, of deciding with ``used`` where ``noise`` is the truth.
+
+    The decisions are the plug-in ones from ``estimate.proba``: NCPLUG's for the Hamming loss, and for F1 the
+    best set if tags and groups are independent given x. Nothing is refitted, and the probabilities need not
+    be calibrated. Unknown cells are left out, for F1 with their whole row.
+
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        It gives the out-of-fold probabilities.
+    Y : labels
+        The given labels that the estimate was made from.
+    noise : NoiseModel, NoiseEstimate, DataFrame or None
+        The supposed truth. None supposes that the labels are clean.
+    used : NoiseModel, NoiseEstimate, DataFrame or None
+        The rates that the learner corrects with. None ignores the noise.
+    loss : {"hamming", "f1"}, default="hamming"
+        The loss on the true labels.
+
+    Returns
+    -------
+    MeasuredRegret
+        A float with a ``standard_error``, a ``conf_int()`` and a table ``per_tag``.
+
+    Examples
+    --------
+    Three in ten true tags are missed. Ignoring that costs about five points of Hamming loss:
+
+    >>> import numpy as np
+    >>> from noisyml import IFN, estimate_noise
+    >>> rng = np.random.default_rng(0)
+    >>> q = rng.random((20000, 2))
+    >>> noise = IFN(0.0, 0.3)
+    >>> given = noise.corrupt(rng.random(q.shape) < q, random_state=0)
+    >>> estimate = estimate_noise(None, given, proba=0.7 * q)
+    >>> round(measured_regret(estimate, given, noise, None), 2)
+    0.05
+    """
+    rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
+    true_blocks, used_blocks = _blocks(estimate, noise, "noise"), _blocks(estimate, used, "used")
+    predicted = plug_in(exact_loss, used_blocks, rows.given_states(used_blocks))
+    regret = measure(rows, exact_loss, true_blocks, predicted)
+    if regret is None:
+        raise ValueError(f"Y has no row with enough known cells to measure the {exact_loss.title}.")
+    return regret
+
+
+def _blocks(estimate: NoiseEstimate, noise: NoiseLike | None, name: str) -> Sequence[Block]:
+    if noise is None:
+        return [Block(b.columns, b.states, np.eye(len(b.states))) for b in estimate.noise.blocks]
+    model = as_model(noise, name)
+    try:
+        return model.for_tags(estimate.tags).blocks
+    except ValueError as error:
+        raise ValueError(f"{name} must be for the estimate's tags. {error}") from None
+
+
+def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Array) -> MeasuredRegret | None:
+    """What ``predicted`` loses to the plug-in decisions of the true ``blocks``; None if no label can tell."""
+    given = rows.given_states(blocks)
+    best = plug_in(loss, blocks, given)
+    weights = inverse_weights(blocks, settle_conflicts(blocks, rows.labels, "unknown"))
+    known = np.empty(predicted.shape, dtype=bool)
+    for block, weight in zip(blocks, weights, strict=True):
+        known[:, list(block.columns)] = weight.any(axis=1, keepdims=True)
+    changed, unbiased = predicted != best, True
+    if loss.is_per_tag:
+        true = tag_marginals(blocks, weights)
+        extra = (loss.cell_losses(true, predicted) - loss.cell_losses(true, best)) / true.shape[1]
+    else:
+        known &= known.all(axis=1, keepdims=True)
+        unbiased = _inflation(blocks) <= max(MILD_INFLATION, known[:, 0].sum() / ROWS_PER_INFLATION)
+        extra, scored = np.zeros(predicted.shape), np.flatnonzero(changed.any(axis=1) & known[:, 0])
+        if len(scored):
+            given, weights = ([part[scored] for part in parts] for parts in (given, weights))
+            by_row = _set_differences(loss, blocks, given, weights, predicted[scored], best[scored], unbiased)
+            extra[scored] = split_among(changed[scored], by_row)
+    if not known.any():
+        return None
+    counts = known.sum(axis=0)
+    parts = (extra * known).sum(axis=0) / np.maximum(counts, 1)
+    residuals = (extra - parts) * known / np.sqrt(np.maximum(counts * (counts - 1.0), 1))
+    errors = np.where(counts > 1, np.linalg.norm(residuals, axis=0), np.inf)
+    table = pd.DataFrame(
+        {"tag": rows.labels.tags, "regret": parts, "standard_error": errors, "changed": changed.mean(axis=0)}
+    )
+    error = float(np.linalg.norm(residuals.sum(axis=1))) if counts.max() > 1 else math.inf
+    return MeasuredRegret(float(parts.sum()), error, table, bool(unbiased))
+
+
+def split_among(changed: Array, by_row: Array) -> Array:
+    """Rows × tags: each row's value, divided equally among the tags that ``changed`` in it."""
+    return changed * (by_row / np.maximum(changed.sum(axis=1), 1))[:, None]
+
+
+def _inflation(blocks: Sequence[Block]) -> float:
+    """The mean square of the weight of the first label set, usually the empty one, where it is true."""
+    return math.prod(float(block.matrix[0] @ block.inverse[:, 0] ** 2) for block in blocks)
+
+
+def _set_differences(
+    loss: Loss,
+    blocks: Sequence[Block],
+    given: Sequence[Array],
+    weights: Sequence[Array],
+    predicted: Array,
+    best: Array,
+    unbiased: bool,
+) -> Array:
+    """Each row's corrected loss of ``predicted`` less that of ``best``.
+
+    The loss is linear in each block's weights. Unless ``unbiased``, it is expanded to first order around the
+    blocks' posteriors, so that their variances add and do not multiply. That leaves out only products of two
+    or more posteriors' errors.
+    """
+
+    def difference(at: Sequence[Array]) -> Array:
+        return loss.expected(blocks, at, predicted) - loss.expected(blocks, at, best)
+
+    if unbiased:
+        return difference(weights)
+    floor = PRIOR_FLOOR / len(blocks)
+    posteriors = [_posterior(*parts, floor) for parts in zip(blocks, given, weights, strict=True)]
+    centre = difference(posteriors)
+    nudged = [start + _STEP * (end - start) for start, end in zip(posteriors, weights, strict=True)]
+    return centre + (difference(nudged) - centre) / _STEP
+
+
+def _posterior(block: Block, given: Array, weights: Array, floor: float) -> Array:
+    """Rows × states: the true state's probability. The ``weights`` times C mark the given state."""
+    prior = as_probabilities(block, given @ block.inverse) + floor
+    joint = prior * (weights @ block.matrix @ block.matrix.T)
+    return joint / joint.sum(axis=1, keepdims=True)

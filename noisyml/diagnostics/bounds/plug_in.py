@@ -1,0 +1,99 @@
+"""The out-of-fold rows of an estimate, and the plug-in decisions that a noise model makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml.diagnostics.bounds.boxes import Array
+from noisyml.diagnostics.label_errors import read_labels
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation.posterior import state_probabilities
+from noisyml.labels import Labels, LabelsLike
+from noisyml.losses import Loss, LossLike, as_loss
+from noisyml.noise import Block
+from noisyml.noise.blocks import settle_conflicts
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """Rows with their given ``labels``, and ``proba``: P(given = 1 | x) from a fit that never saw them."""
+
+    labels: Labels
+    proba: Array
+
+    @classmethod
+    def of(cls, estimate: NoiseEstimate, Y: LabelsLike | None) -> Self:
+        """The rows that ``estimate`` was made from. Without ``Y``, the labels are the estimate's own."""
+        if Y is None and isinstance(estimate, NoiseEstimate) and (Y := estimate.labels) is None:
+            raise ValueError("This estimate holds no labels. Pass the labels that it was made from as Y.")
+        labels = read_labels(estimate, Y)
+        if estimate.proba is None:
+            raise ValueError(
+                "The estimate has no out-of-fold probabilities, so there are no decisions to compare. Pass X "
+                "or proba to estimate_noise, or use sensitivity, which needs only the rates."
+            )
+        return cls(settle_conflicts(estimate.noise.blocks, labels, "unknown"), estimate.proba)
+
+    def __len__(self) -> int:
+        return len(self.proba)
+
+    def take(self, rows: slice | NDArray[np.intp]) -> Self:
+        return type(self)(self.labels.take(rows), self.proba[rows])
+
+    def of_tags(self, columns: Sequence[int]) -> Self:
+        """Only these columns, without their names."""
+        labels, at = self.labels, list(columns)
+        return type(self)(Labels(labels.values[:, at], labels.known[:, at], tuple(at)), self.proba[:, at])
+
+    def sample(self, most: int) -> Self:
+        """At most this many rows, drawn at random but the same each time."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+
+    def given_states(self, blocks: Sequence[Block]) -> list[Array]:
+        """For each block, the probabilities of its given states: rows × states."""
+        return [state_probabilities(block, self.proba) for block in blocks]
+
+
+def hamming_or_f1(loss: LossLike) -> Loss:
+    """The loss, if it is one of the two whose decisions the tags' probabilities settle."""
+    exact = as_loss(loss).without_cuts()
+    if exact.closed_form is None:
+        raise ValueError(f"loss must be 'hamming' or 'f1' here, not {loss!r:.60}.")
+    return exact
+
+
+def as_probabilities(block: Block, weights: Array) -> Array:
+    """Signed weights over a block's states (rows × states), moved to probabilities near them.
+
+    Like the weights of STSN, they keep the chance that a group is on where that is possible.
+    """
+    positive = np.maximum(weights, 0)
+    if not block.is_group:
+        return positive / positive.sum(axis=1, keepdims=True)
+    positive[:, 0] = np.minimum(positive[:, 0], 1)
+    if len(block.columns) == 1:
+        positive[:, 1] = 1 - positive[:, 0]
+    else:
+        total = np.maximum(positive[:, 1:].sum(axis=1), np.finfo(positive.dtype).tiny)
+        positive[:, 1:] *= ((1 - positive[:, 0]) / total)[:, None]
+    return positive
+
+
+def decide(loss: Loss, blocks: Sequence[Block], corrected: Sequence[Array]) -> NDArray[np.uint8]:
+    """The best label sets, from each block's given-state probabilities times its inverse matrix.
+
+    For the Hamming loss under IFN these are NCPLUG's. For F1 the blocks are taken to be independent given x.
+    """
+    if loss.is_per_tag:
+        return loss.decode(blocks, loss.statistics(blocks, corrected))
+    return loss.decode_independent(blocks, list(map(as_probabilities, blocks, corrected)))
+
+
+def plug_in(loss: Loss, blocks: Sequence[Block], given: Sequence[Array]) -> NDArray[np.uint8]:
+    """The decisions of a learner that corrects the ``given`` states' probabilities with ``blocks``."""
+    return decide(loss, blocks, [states @ block.inverse for block, states in zip(blocks, given, strict=True)])

@@ -1,0 +1,71 @@
+"""The sharp noise term: with E = (CĈ⁻¹ − I)L, the largest spread of a row of E.
+
+docs/bounds.md has the proofs.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyml.diagnostics.bounds.boxes import Array, Mismatch
+from noisyml.diagnostics.bounds.norms import Term, is_small, product
+
+_ROUNDING = 1e-13
+
+
+def hamming_term(mismatches: Sequence[Mismatch], n_tags: int) -> Term:
+    """Hamming loss is a sum over the blocks, and so is the term."""
+    total = 0.0
+    for mismatch in mismatches:
+        states = mismatch.block.states.astype(np.float64)
+        total += np.ptp(mismatch.distortions @ states @ (1 - 2 * states.T), axis=2).max()
+    return Term(float(total) / n_tags, all(mismatch.exact for mismatch in mismatches))
+
+
+def f1_term(mismatches: Sequence[Mismatch]) -> Term:
+    """An upper bound for F1, to which blocks that keep the number of tags add only their largest error."""
+    resizing = [mismatch for mismatch in mismatches if not _keeps_size(mismatch)]
+    swaps = [mismatch.distortions for mismatch in mismatches if _keeps_size(mismatch)]
+    spread = max((swap.max() for swap in swaps), default=0) - min((swap.min() for swap in swaps), default=0)
+    return Term((1 + _distortion_norm(resizing)) * (1 + float(spread)) - 1, exact=not mismatches)
+
+
+def _keeps_size(mismatch: Mismatch) -> bool:
+    """Whether CĈ⁻¹ only swaps the tags of a group, and never turns it on or off."""
+    to_and_from_no_tag = np.r_[mismatch.distortions[:, 0], mismatch.distortions[:, :, 0]]
+    return mismatch.block.is_group and bool(np.abs(to_and_from_no_tag).max() < _ROUNDING)
+
+
+def _distortion_norm(mismatches: Sequence[Mismatch]) -> float:
+    """Π(1 + ‖C_k Ĉ_k⁻¹ − I‖∞) − 1, which bounds ‖CĈ⁻¹ − I‖∞."""
+    return product(1 + np.abs(mismatch.distortions).sum(axis=2).max() for mismatch in mismatches) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class ListedLoss:
+    """A loss over listed label sets: ``states`` (blocks × sets) and ``matrix``, which is AᵀB."""
+
+    states: Array
+    matrix: Array
+
+    def term(self, mismatches: Mapping[int, Mismatch]) -> Term:
+        """The term by its definition or, with too many corners, the bound that holds for any loss."""
+        varied = list(mismatches.values())
+        if not varied:
+            return Term(0.0)
+        if any(len(m.corners) > 1 for m in varied) and not is_small(varied, len(self.matrix)):
+            return Term(_distortion_norm(varied) * float(np.ptp(self.matrix, axis=1).max()), exact=False)
+        _, rest = np.unique(np.delete(self.states, list(mismatches), axis=0), axis=1, return_inverse=True)
+        choices = [
+            (mismatch.distortions + np.eye(len(mismatch.block.states)))[
+                :, self.states[k, :, None], self.states[k]
+            ]
+            for k, mismatch in mismatches.items()
+        ]
+        worst = 0.0
+        for factors in itertools.product(*choices):
+            mixing = np.equal.outer(rest.ravel(), rest.ravel()) * np.prod(factors, axis=0)
+            worst = max(worst, np.ptp(mixing @ self.matrix - self.matrix, axis=1).max())
+        return Term(float(worst), all(mismatch.exact for mismatch in varied))

@@ -1,0 +1,171 @@
+"""What a wrong estimate can cost: in theory, and in the predictions of a fitted classifier."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.models import NoiseLike, align_models, read_boxes, tags_of
+from noisyml.diagnostics.bounds.theorems import Theorem, check_amount
+from noisyml.estimation.posterior import state_probabilities
+from noisyml.losses import Loss, LossLike
+from noisyml.losses.base import row_chunks
+from noisyml.noise import NoiseModel
+from noisyml.noise.base import column_order, names_of
+
+Amounts = float | Iterable[float]
+
+DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
+
+
+def sensitivity(
+    algorithm: str,
+    noise: NoiseLike,
+    *,
+    loss: LossLike | None = None,
+    rate_errors: Amounts | None = None,
+    surrogate_regrets: Amounts = (0.0,),
+    per_target: bool = True,
+) -> pd.DataFrame:
+    """The regret bounds at the worst true rates near the ones that the learner corrects with.
+
+    Parameters
+    ----------
+    algorithm : str
+        As for :func:`regret_bound`.
+    loss : str or Loss, default=None
+        As for :func:`regret_bound`.
+    noise : NoiseModel, NoiseEstimate or DataFrame
+        A noise model, an estimate, or a table like ``estimate.rates``.
+    rate_errors : float or list of float, default=None
+        How far a true rate may lie from the given one. By default the intervals, else 0 to 0.1.
+    surrogate_regrets : float or list of float, default=(0.0,)
+        The surrogate regrets to evaluate.
+    per_target : bool, default=True
+        False leaves out the rows of single tags and groups.
+
+    Returns
+    -------
+    DataFrame
+        One row per target, rate error and surrogate regret, with the fields of :class:`RegretBound`, each
+        at its own worst case. The target "all" comes first and moves every rate; a tag or group moves only
+        its own. ``scope`` is "all", "tag" or "group". With intervals, ``rate_error`` is the farthest end.
+    """
+    model, boxes, has_intervals = read_boxes(noise, loss)
+    theorem, regrets = Theorem(algorithm, model, loss), _amounts(surrogate_regrets, "surrogate_regrets")
+    per_target = per_target and not model.is_over_whole_sets  # its one block is all there is
+    rows: list[list[dict[str, Any]]] = [[] for _ in range(1 + per_target * len(boxes))]
+    for error, moved in _settings(boxes, rate_errors, has_intervals):
+        mismatches = {index: box.mismatch() for index, box in enumerate(moved) if box.rate_error > 0}
+        scopes = [mismatches, *({k: mismatches[k]} if k in mismatches else {} for k in range(len(moved)))]
+        for own, key, scope in zip(rows, _keys(moved, error), scopes, strict=False):
+            for regret, bound in zip(regrets, theorem.bounds(scope, regrets), strict=True):
+                own.append(key | {"surrogate_regret": regret} | vars(bound))
+    table = pd.DataFrame([row for own in rows for row in own])
+    return table[[*table.columns.drop("scope"), "scope"]]
+
+
+def prediction_changes(
+    classifier: Any, X: Any, *, estimate: NoiseLike | None = None, rate_errors: Amounts | None = None
+) -> pd.DataFrame:
+    """The share of a fitted classifier's predictions on ``X`` that change when its rates are moved.
+
+    Nothing is refitted: the classifier's probabilities are pushed through its noise model, inverted with
+    other rates and decoded again. The rates go to four corners: false positives low or high, and misses
+    low or high. A prediction counts if it changes at any of them.
+
+    Parameters
+    ----------
+    classifier : estimator
+        A fitted noisyml classifier with ``predict_proba``, or a Pipeline that ends in one.
+    X : array-like
+        The rows to predict.
+    estimate : NoiseEstimate, default=None
+        The estimate whose intervals are used; by default the classifier's own.
+    rate_errors : float or list of float, default=None
+        As for :func:`sensitivity`.
+
+    Returns
+    -------
+    DataFrame
+        target, rate_error, changed_cells, changed_rows and scope, for "all" and each tag or group.
+    """
+    learner = final_step(classifier)
+    if not hasattr(classifier, "predict_proba"):
+        raise ValueError("classifier has no predict_proba with its loss. Use sensitivity instead.")
+    estimate = learner.estimate_ if estimate is None else estimate
+    model, boxes, has_intervals = read_boxes(learner.noise_ if estimate is None else estimate)
+    order = column_order(names_of(learner.tags_), len(learner.tags_), tags_of(model), "classifier")
+    own, proba = _own_matrices(learner, model), np.asarray(classifier.predict_proba(X))[:, order]
+    rows = []
+    for error, moved in _settings(boxes, rate_errors, has_intervals):
+        changed = _changed_cells(learner.loss_, own, moved, proba)
+        parts = [changed, *(changed[:, list(box.block.columns)] for box in moved)]
+        for key, part in zip(
+            _keys(moved, error), parts[:1] if model.is_over_whole_sets else parts, strict=False
+        ):
+            rows.append(key | {"changed_cells": part.mean(), "changed_rows": part.any(axis=1).mean()})
+    return pd.DataFrame(rows)[["target", "rate_error", "changed_cells", "changed_rows", "scope"]]
+
+
+def final_step(classifier: Any) -> Any:
+    """The fitted learner, which may end a Pipeline."""
+    learner = classifier.steps[-1][1] if hasattr(classifier, "steps") else classifier
+    if not all(hasattr(learner, name) for name in ("noise_", "loss_", "learner_")):
+        raise ValueError(
+            f"classifier must be a fitted noisyml classifier, such as NoisyClassifier().fit(X, Y), but is "
+            f"{type(learner).__name__} without a noise_."
+        )
+    return learner
+
+
+def _own_matrices(learner: Any, model: NoiseModel) -> list[Array]:
+    """The matrices that the learner corrected with, for the blocks of ``model``."""
+    if learner.noise_ is None:
+        return [np.eye(len(block.states)) for block in model.blocks]
+    return [block.matrix for block in align_models(learner.noise_, model, None)[1]]
+
+
+def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
+    blocks = [box.block for box in boxes]
+    # Corners × states × states: from the learner's true-state probabilities to those under the other rates.
+    maps = [matrix @ np.linalg.inv(box.four_corners()) for matrix, box in zip(own, boxes, strict=True)]
+    changed = np.zeros(proba.shape, dtype=bool)
+    for rows in row_chunks(len(proba), 4 * sum(len(block.states) for block in blocks)):
+        states = [state_probabilities(block, proba[rows]) for block in blocks]
+        before = loss.decode_independent(blocks, states)
+        for corner in range(4):
+            moved = [np.maximum(state @ each[corner], 0) for state, each in zip(states, maps, strict=True)]
+            moved = [state / state.sum(axis=1, keepdims=True) for state in moved]
+            changed[rows] |= loss.decode_independent(blocks, moved) != before
+    return changed
+
+
+def _settings(
+    boxes: list[Box], rate_errors: Amounts | None, has_intervals: bool
+) -> list[tuple[float | None, list[Box]]]:
+    """Each rate error with its boxes; None stands for the intervals."""
+    if rate_errors is None and has_intervals:
+        return [(None, boxes)]
+    errors = _amounts(DEFAULT_ERRORS if rate_errors is None else rate_errors, "rate_errors")
+    if max(errors) > 1:
+        raise ValueError(f"rate_errors holds {max(errors):g}, but rates lie in [0, 1]. Write 3% as 0.03.")
+    return [(error, [box.within(error) for box in boxes]) for error in errors]
+
+
+def _keys(boxes: Sequence[Box], error: float | None) -> list[dict[str, Any]]:
+    """What names the row of "all", then of each box."""
+    errors = [box.rate_error if error is None else error for box in boxes]
+    return [{"target": "all", "rate_error": max(errors), "scope": "all"}] + [
+        {"target": box.target, "rate_error": own, "scope": "tag" if len(box.block.columns) == 1 else "group"}
+        for box, own in zip(boxes, errors, strict=True)
+    ]
+
+
+def _amounts(values: Amounts, name: str) -> list[float]:
+    listed = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty. Give at least one number.")
+    return [check_amount(value, f"Each of {name}") for value in listed]

@@ -1,0 +1,108 @@
+"""Keep what an encoder has computed, so that no text or picture is encoded twice.
+
+Each encoder has one SQLite file, which maps the checksum of an input to its vector. SQLite's transactions
+keep the file whole when two processes write, or one is killed.
+"""
+
+import os
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyml._base.messages import note
+
+Vectors = NDArray[np.float32]
+_LOCK_SECONDS = 60  # how long to wait while another process writes
+
+
+def cache_folder() -> Path:
+    """The folder of encoded texts and pictures. It can be deleted at any time.
+
+    Returns
+    -------
+    Path
+        ``$NOISYML_CACHE``, or else ``noisyml`` in ``$XDG_CACHE_HOME`` or in ``~/.cache``.
+    """
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "noisyml")
+    return Path(os.environ.get("NOISYML_CACHE") or default).expanduser()
+
+
+def cached_vectors(
+    encoder_key: str,
+    checksums: Sequence[bytes],
+    encode: Callable[[list[int]], Vectors],
+    batch_size: int,
+    description: str,
+) -> Vectors:
+    """A vector for each checksum. ``encode`` is called, batch by batch, with the positions of new ones."""
+    from noisyml.cpe import progress  # loads torch, which reading data does not need
+
+    with closing(_Store(cache_folder() / f"{encoder_key}.sqlite")) as store:
+        position_of = dict(zip(checksums, range(len(checksums)), strict=True))
+        vectors = store.read(list(position_of))
+        new = [checksum for checksum in position_of if checksum not in vectors]
+        starts = range(0, len(new), batch_size)
+        if new:
+            with progress.task(description, len(starts)) as advance:
+                for start in starts:
+                    batch = new[start : start + batch_size]
+                    encoded = dict(zip(batch, encode([position_of[key] for key in batch]), strict=True))
+                    store.write(encoded)
+                    vectors |= encoded
+                    advance()
+    return np.stack([vectors[checksum] for checksum in checksums])
+
+
+class _Store:
+    """One encoder's file. If it cannot be used, the work goes on without it, after one warning."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.connection: sqlite3.Connection | None = None
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.connection = sqlite3.connect(path, timeout=_LOCK_SECONDS)
+            self.connection.execute(
+                "CREATE TABLE IF NOT EXISTS vectors (checksum BLOB PRIMARY KEY, vector BLOB)"
+            )
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+
+    def read(self, checksums: Sequence[bytes]) -> dict[bytes, Vectors]:
+        found = {}
+        try:
+            for checksum in checksums:
+                if self.connection is None:
+                    break
+                rows = self.connection.execute("SELECT vector FROM vectors WHERE checksum = ?", (checksum,))
+                for (vector,) in rows:
+                    found[checksum] = np.frombuffer(vector, dtype="<f4")
+        except sqlite3.Error as error:
+            self._give_up(error)
+        return found
+
+    def write(self, vectors: dict[bytes, Vectors]) -> None:
+        if self.connection is None:
+            return
+        rows = [(checksum, vector.astype("<f4").tobytes()) for checksum, vector in vectors.items()]
+        try:
+            with self.connection:
+                self.connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        except sqlite3.Error as error:
+            self._give_up(error)
+
+    def close(self) -> None:
+        if self.connection is not None:
+            self.connection.close()
+        self.connection = None
+
+    def _give_up(self, error: Exception) -> None:
+        note(
+            f"The cache {self.path} cannot be used ({error}), so the next run will encode everything again. "
+            "Delete that file, or set NOISYML_CACHE to another folder."
+        )
+        self.close()

@@ -1,0 +1,1 @@
+"""Warnings about a file that probably means something else than it says."""

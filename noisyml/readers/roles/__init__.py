@@ -1,0 +1,1 @@
+"""What each column is: labels, features, an id, or nothing."""

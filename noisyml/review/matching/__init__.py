@@ -1,0 +1,1 @@
+"""Each line of a sheet finds its row of the data."""

@@ -1,0 +1,1 @@
+"""The sheets that people fill in: rows to check, and fixes to accept."""

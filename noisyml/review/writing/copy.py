@@ -1,0 +1,129 @@
+"""Write a copy of a data file with other labels, each format in its own way."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from noisyml._base.messages import note
+from noisyml.labels import Labels, name_some
+from noisyml.readers.cells.values import cell_text, value_keys
+from noisyml.readers.dataset import Dataset
+from noisyml.readers.files import read_text
+from noisyml.readers.formats.arff import parse_arff
+from noisyml.readers.roles.copies import label_copies
+from noisyml.review.data_file import DataFile, Options
+from noisyml.review.sheets.rows import Fix
+from noisyml.review.writing import arff_edits, binary_edits, json_edits, text_edits, workbook_edits
+from noisyml.review.writing.cells import LabelCells
+from noisyml.review.writing.edits import Edits, plan_edits
+
+_BINARY = ("xlsx", "parquet", "arrow", "npz")
+_TEXT = ("csv", "jsonl", "fasttext", "arff", "libsvm")
+
+
+def refuse_unwritable(format: str, dataset: Dataset | None = None) -> None:
+    """Refuse data that no fix can be written into, with the cause and what to do."""
+    if format == "pictures":
+        raise ValueError(
+            "The labels are the pictures' folders, and no picture is ever moved. Move them yourself, or list "
+            "their paths and classes in a table and audit that."
+        )
+    if format not in (*_BINARY, *_TEXT):
+        raise ValueError(
+            f"The format {format!r} is read, but not written. Save the data as npz, and fix that."
+        )
+    if dataset is not None and dataset.votes is not None:
+        raise ValueError(
+            "The labels are several annotators' votes, and a fix does not say whose to change. Use the "
+            "consensus.csv of the audit as the labels, and correct that."
+        )
+
+
+def write_unchanged(source: Path, format: str, options: Options, path: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, path, copy_function=shutil.copyfile)
+    elif format in _BINARY:
+        shutil.copyfile(source, path)
+    else:
+        text_edits.write_text(read_text(source, options.get("encoding")), [], path)  # type: ignore[arg-type]
+
+
+def write_copy(file: DataFile, labels: Labels, fixes: Sequence[Fix], path: Path) -> Edits:
+    """``labels`` are the file's, and may have further tags. Return what was done to its records."""
+    dataset, table, edits = file.dataset, file.table, Edits()
+    if file.format == "npz":
+        binary_edits.write_npz(file.path, dataset.label_columns[0], labels, fixes, path)
+        return edits
+    if table is not None:
+        edits = _plan(file, table.frame, labels, fixes)
+        if copies := label_copies(table, dataset):
+            note(
+                f"{file.path.name}: the columns {name_some(copies, 10)} copy the labels. They are not "
+                "changed, so these copies go stale: make them anew, or delete them."
+            )
+    if file.format == "parquet":
+        binary_edits.write_parquet(file.path, edits, path)
+    elif file.format == "arrow":
+        binary_edits.write_arrow(file.path, edits, path)
+    elif table is not None and file.format == "xlsx":
+        workbook_edits.write_workbook(table, edits, path)
+    else:
+        text = read_text(file.path, file.options.get("encoding"))  # type: ignore[arg-type]
+        if table is not None:
+            spans = _TABLE_SPANS[table.format](text, table, edits)
+        elif file.format == "libsvm":
+            spans = text_edits.libsvm_spans(text, file.origin, labels.tags, fixes)
+        else:
+            arff = parse_arff(text)
+            names = [each.name for each in arff.attributes] if file.is_merged else dataset.label_columns
+            edits = _plan(file, arff_edits.attribute_frame(arff, names), labels, fixes)
+            spans = arff_edits.arff_spans(text, arff, edits)
+        text_edits.write_text(text, spans, path)
+    return edits
+
+
+_TABLE_SPANS = {
+    "csv": text_edits.delimited_spans,
+    "fasttext": text_edits.fasttext_spans,
+    "jsonl": json_edits.json_spans,
+    "label-studio": json_edits.label_studio_spans,
+}
+
+
+def _plan(file: DataFile, frame: pd.DataFrame, labels: Labels, fixes: Sequence[Fix]) -> Edits:
+    origin, names = file.origin, file.dataset.label_columns
+    own, more = origin.record_labels, ((0, 0), (0, labels.shape[1] - origin.record_labels.shape[1]))
+    if more[1][1]:
+        known = np.pad(own.known, more, mode="minimum")
+        own = replace(own, values=np.pad(own.values, more), known=known, tags=labels.tags)
+    cells = LabelCells(
+        frame[names].iloc[origin.records],
+        own,
+        origin.style,
+        value_keys(file.options.get("unknown")),  # type: ignore[arg-type]
+        is_text=file.format in ("csv", "arff"),
+    )
+    edits = plan_edits(fixes, cells, origin, frame.drop(columns=names) if file.is_merged else None)
+    if file.format == "xlsx":  # a deleted row would shift what formulas refer to, so it only loses its tag
+        for record in edits.deleted:
+            at = int(np.searchsorted(origin.records, record))
+            edits.cells[record] = cells.edit(at, dict.fromkeys(np.flatnonzero(own.values[at]).tolist(), 0))
+        edits.deleted.clear()
+    if file.format in ("csv", "xlsx") and origin.style.form == "lists":
+        _keep_empty_rows(edits, frame, names[0], (origin.style.separator or ";").strip() or "[]")
+    return edits
+
+
+def _keep_empty_rows(edits: Edits, frame: pd.DataFrame, name: str, empty_list: str) -> None:
+    """A line with nothing in it is no row. So a row that loses its only cell gets a visible empty list."""
+    emptied = [record for record, cells in edits.cells.items() if not cell_text(cells[name]).strip()]
+    others = frame.drop(columns=name).iloc[emptied].to_numpy(dtype=object)
+    if blank := [at for at, cells in zip(emptied, others, strict=True) if not cell_text(cells).strip()]:
+        edits.cells |= {record: {name: empty_list} for record in blank}
+        note(
+            f"{len(blank):,} rows would be left empty, and be skipped. They hold {empty_list!r} for no tags."
+        )

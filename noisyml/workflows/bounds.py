@@ -1,0 +1,101 @@
+"""What wrong rates cost: on an audit's rows, and on the worst data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+import pandas as pd
+
+from noisyml._base.files import check_output
+from noisyml.diagnostics import RateCost, plug_in_algorithm, rate_cost, sensitivity
+from noisyml.estimation import NoiseEstimate
+from noisyml.labels import Tag
+from noisyml.report.cost_plots import plot_rate_cost
+from noisyml.report.sensitivity_plots import plot_sensitivity
+from noisyml.review.side_files import read_rates
+from noisyml.storage.audit_file import AUDIT_FILE, load_audit
+
+RATES_FILE = "rates.csv"
+
+
+class CostResult(TypedDict):
+    loss: str
+    likely: float
+    at_most: float
+    says_nothing: bool
+    leading_tags: list[Tag]
+    per_tag: pd.DataFrame
+    forecast: pd.DataFrame
+    summary: str
+
+
+class BoundsResult(TypedDict):
+    algorithm: str
+    bounds: pd.DataFrame
+    cost: NotRequired[CostResult]
+    note: NotRequired[str]
+
+
+def bound_rates(
+    path: Path,
+    algorithm: str | None,
+    loss: str | None,
+    rate_errors: Sequence[float] | None,
+    surrogate_regrets: Sequence[float],
+    plot: Path | None,
+) -> BoundsResult:
+    """The table of ``sensitivity`` and, where ``path`` is an audit's folder, the figures of ``rate_cost``.
+
+    By default they are for the plug-in learner that suits the rates and the loss.
+    """
+    is_folder = path.is_dir()
+    if plot is not None:
+        check_output(plot, [path])
+    rates = _read_audit(path) if is_folder else read_rates(path)
+    if algorithm is None:
+        algorithm = plug_in_algorithm(rates, loss)
+    table = sensitivity(
+        algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
+    )
+    result: BoundsResult = {"algorithm": algorithm, "bounds": table}
+    if isinstance(rates, NoiseEstimate) and rates.proba is not None:
+        cost = rate_cost(rates, loss=loss or ("f1" if algorithm == "ncefp" else "hamming"))
+        if plot is not None:
+            plot_rate_cost(cost, plot)
+        result["cost"] = _cost_result(cost)
+        return result
+    if is_folder:
+        result["note"] = (
+            "This folder holds no out-of-fold probabilities, so the cost on its rows is unknown. To get "
+            "it, run noisyml audit again, with features or probabilities."
+        )
+    if plot is not None:
+        plot_sensitivity(table, plot)
+    return result
+
+
+def _read_audit(folder: Path) -> NoiseEstimate | pd.DataFrame:
+    """The audit's estimate, or only its rates if the folder has no audit file."""
+    if (folder / AUDIT_FILE).exists():
+        estimate = load_audit(folder).estimate
+        if not isinstance(estimate, NoiseEstimate):
+            raise ValueError(f"{folder} is an audit of one class per row, and these bounds are for tags.")
+        return estimate
+    if not (folder / RATES_FILE).is_file():
+        raise ValueError(
+            f"{folder} holds no audit. Give the folder that noisyml audit wrote, or a {RATES_FILE}."
+        )
+    return read_rates(folder / RATES_FILE)
+
+
+def _cost_result(cost: RateCost) -> CostResult:
+    return {
+        "loss": cost.loss,
+        "likely": cost.likely,
+        "at_most": cost.at_most,
+        "says_nothing": cost.says_nothing,
+        "leading_tags": cost.leading_tags,
+        "per_tag": cost.per_tag,
+        "forecast": cost.forecast,
+        "summary": cost.summary(),
+    }

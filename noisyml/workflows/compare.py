@@ -1,0 +1,107 @@
+"""Compare methods on data files, and write the tables and plots."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+import pandas as pd
+
+from noisyml._base.files import all_or_none, check_output
+from noisyml.comparison import Comparison, compare, make_method
+from noisyml.correction.base import TagClassifier
+from noisyml.features import Featurizer
+from noisyml.features.pictures import picture_folder, picture_path
+from noisyml.labels.names import Tag, find_names, name_some, repeated
+from noisyml.readers import Dataset, read_dataset
+from noisyml.readers.dataset import RawFeatures
+from noisyml.readers.spreadsheet import write_table
+from noisyml.readers.summary import announce
+from noisyml.report.comparison_plots import plot_comparison, plot_times
+from noisyml.report.figures import save_figure
+from noisyml.streaming.sources import raw_features
+from noisyml.workflows.inputs import Request, spell_groups
+
+
+class CompareResult(TypedDict):
+    summary: pd.DataFrame
+    tests: pd.DataFrame
+
+
+def compare_files(
+    paths: Sequence[Path], methods: Sequence[str], request: Request, out: Path | None, **protocol: Any
+) -> Comparison:
+    """Each file is read as the ``request`` says; ``protocol`` holds options of ``compare``."""
+    for folder in filter(None, (out, protocol.get("folder"))):
+        check_output(folder, paths, folder=True)
+    if twice := repeated(methods) or repeated(path.resolve() for path in paths):
+        raise ValueError(f"{name_some(map(str, twice))} is listed twice. Name each file and method once.")
+    estimators = {name: _method(name, request) for name in methods}
+    if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
+        raise ValueError(f"None of the methods has the option {name_some(unused)}. Leave it out.")
+    read = {
+        name: read_dataset(path, **request.reading) for name, path in zip(_names(paths), paths, strict=True)
+    }
+    for dataset in read.values():
+        announce(dataset)
+    first = next(iter(read.values()))
+    if "tag_groups" in request.learning:
+        groups = spell_groups(request.learning["tag_groups"], first.tags)
+        request = replace(request, learning={**request.learning, "tag_groups": groups})
+        estimators = {name: _method(name, request) for name in methods}
+        read = {name: _spelled_as(groups, dataset) for name, dataset in read.items()}
+    datasets = {
+        name: {
+            "X": _features(each),
+            "Y": each.labels,
+            "Y_noisy": each.Y_noisy,
+            "row_groups": each.row_groups,
+        }
+        for name, each in read.items()
+    }
+    featurizer = Featurizer(
+        first.text_columns or None, request.encoder, first.image_column, request.image_encoder
+    )
+    comparison = compare(datasets, estimators, preprocess=featurizer, random_state=request.seed, **protocol)
+    if out is not None:
+        with all_or_none(out) as drafts:
+            write_table(comparison.scores, drafts / "scores.csv")
+            write_table(comparison.summary, drafts / "summary.csv")
+            write_table(comparison.wilcoxon(), drafts / "tests.csv")
+            save_figure(plot_comparison(comparison), drafts / "comparison.png")
+            save_figure(plot_times(comparison), drafts / "times.png")
+    return comparison
+
+
+def _method(name: str, request: Request) -> TagClassifier:
+    """The method, with those of the options that it has."""
+    method = make_method(name, device=request.device, random_state=request.seed)
+    return method.set_params(
+        **{key: value for key, value in request.learning.items() if key in method.get_params()}
+    )
+
+
+def _features(dataset: Dataset) -> RawFeatures:
+    """One Featurizer serves every file, so the paths of pictures are made whole."""
+    X, column = raw_features(dataset), dataset.image_column
+    if column is None or dataset.origin is None or not isinstance(X, pd.DataFrame):
+        return X
+    folder = picture_folder(dataset.origin.path)
+    return X.assign(
+        **{column: [str(picture_path(name, folder)) if name.strip() else "" for name in X[column]]}
+    )
+
+
+def _spelled_as(groups: list[list[Tag]], dataset: Dataset) -> Dataset:
+    """The methods serve every file, so each file's tags take the groups' spelling."""
+    grouped, tags = [tag for group in groups for tag in group], dataset.tags
+    for tag, at in zip(grouped, find_names(grouped, tags), strict=True):
+        if at is not None:
+            tags[at] = tag
+    return replace(dataset, labels=replace(dataset.labels, tags=tuple(tags)))
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Each file's name without its extensions, numbered where two are alike."""
+    stems = [path.resolve().name.split(".")[0] for path in paths]
+    return [f"{stem} ({at + 1})" if stems.count(stem) > 1 else stem for at, stem in enumerate(stems)]

@@ -1,0 +1,118 @@
+"""Score a saved model on the labels of a file."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypedDict
+
+import pandas as pd
+
+from noisyml._base import progress
+from noisyml._base.messages import note
+from noisyml.estimation import noise_from_rates
+from noisyml.evaluation import evaluate_model, match_tags, noise_for_scores
+from noisyml.labels import Labels, Tag, Votes
+from noisyml.labels.names import are_names
+from noisyml.noise import NoiseModel
+from noisyml.noise.blocks import settle_conflicts
+from noisyml.readers.dataset import Dataset
+from noisyml.review.sheets.to_check import Verified, labels_checksum, read_verified
+from noisyml.review.side_files import holds_lists, read_rates
+from noisyml.streaming.processes import Team, join_team
+from noisyml.streaming.sources import Source
+from noisyml.workflows.inputs import LABEL_SPELLING, Request
+from noisyml.workflows.saved_model import SavedModel
+
+
+class EvaluateResult(TypedDict):
+    rows: int
+    corrected: bool
+    scores: pd.DataFrame
+    ranking: dict[str, float]
+    per_tag: pd.DataFrame
+    verified_rows: int  # those that measure the scores
+    assumes: str
+    notes: list[str]
+
+
+def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult | None:
+    """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
+    with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
+        saved = SavedModel.load(model, team)
+        source = _open_labelled(saved, request, team, cleanup)
+        labels, votes = _matched(source.dataset.labels, source.dataset, saved.tags), source.dataset.votes
+        if labels_checksum(labels) == saved.labels_checksum:
+            note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
+        verified = _verified(saved, request, source)
+        n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
+        noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
+        given = labels if votes is None else _matched(votes.Y, source.dataset, saved.tags)
+        if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
+            given = _matched(verified.as_drawn, source.dataset, saved.tags)
+        if isinstance(noise, NoiseModel):
+            on_conflict = request.learning.get("on_conflict", getattr(saved.learner, "on_conflict", "error"))
+            given = settle_conflicts(noise.blocks, given, on_conflict)
+        scores = evaluate_model(
+            saved.learner,
+            source.features(saved.featurizer),
+            given
+            if votes is None
+            else Votes(votes.rows, votes.annotators, given, len(votes), index=votes.index),
+            noise,
+            Y_verified=None if verified is None else verified.cells,
+            verified_sampling="random" if verified is None else verified.sampling,
+        )
+    if not team.writes:
+        return None
+    notes = [why] if why else []
+    if votes is not None and noise is None and not n_measuring:
+        notes.append("Each row's given labels are the majority of its votes.")
+    return {
+        "rows": labels.shape[0],
+        "corrected": noise is not None or n_measuring > 0,
+        "scores": scores.scores,
+        "ranking": scores.ranking if clean else {},
+        "per_tag": scores.per_tag,
+        "verified_rows": n_measuring,
+        "assumes": scores.assumes,
+        "notes": notes,
+    }
+
+
+def _open_labelled(saved: SavedModel, request: Request, team: Team, cleanup: ExitStack) -> Source:
+    """Read as the training data was. Its id column is looked for only where votes or answers need one."""
+    defaults = {name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading}
+    if "id" in saved.reading and {"annotator", "merge_rows"} & request.reading.keys():
+        defaults["id"] = saved.reading["id"]
+    elif "id" in saved.reading and request.verified is not None:
+        with suppress(ValueError):
+            return saved.open(request, defaults | {"id": saved.reading["id"]}, team, cleanup)
+    return saved.open(request, defaults, team, cleanup)
+
+
+def _matched(labels: Labels, dataset: Dataset, tags: list[Tag]) -> Labels:
+    """Labels that have the data's tags, with the model's."""
+    if dataset.origin is not None and dataset.origin.style.class_names and not are_names(tags):
+        labels = replace(labels, tags=tuple(range(labels.shape[1])))  # the model knows the classes' numbers
+    return match_tags(labels, tags, from_lists=holds_lists(dataset))
+
+
+def _verified(saved: SavedModel, request: Request, source: Source) -> Verified | None:
+    if request.verified is None:
+        return None
+    texts = source.texts(source.dataset.text_columns)
+    verified = read_verified(request.verified, source.dataset, texts, request.verified_sampling)
+    cells = _matched(verified.cells, source.dataset, saved.tags)
+    known = cells.known & verified.cells.known.any(axis=1, keepdims=True)  # of a tag that the data lacks
+    return replace(verified, cells=replace(cells, known=known))
+
+
+def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFrame | None, str]:
+    if request.noise is None:
+        return noise_for_scores(saved.learner)
+    if saved.has_classes:
+        raise ValueError(
+            "This model has one class per row, and --noise takes the rates of tags. Leave it out, or pass "
+            "--verified with checked rows."
+        )
+    return noise_from_rates(read_rates(Path(request.noise).expanduser(), saved.tags), tags=saved.tags), ""

@@ -1,0 +1,82 @@
+"""What an audit found, in the same terms for tags and for classes."""
+
+from typing import TypedDict
+
+import pandas as pd
+
+from noisyml.diagnostics.bounds.cost import hamming_cost
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation.classes.estimate import WANTED_WIDTH
+from noisyml.estimation.wording import CLEAN_SHARE, looks_clean, n_labels
+from noisyml.labels import Tag
+
+
+class Cost(TypedDict):
+    loss: str
+    likely: float
+    at_most: float | None
+    tags: list[Tag]
+    summary: str
+
+
+class Findings(TypedDict):
+    noise: str
+    rates: pd.DataFrame
+    notes: list[str]
+    headline: str
+    labels: int
+    errors: dict[str, float]
+    looks_clean: bool
+    rows_needed: int
+    mix_ups: pd.DataFrame
+    annotators: pd.DataFrame | None
+    cost: Cost | None
+
+
+def describe_estimate(estimate: NoiseEstimate | ClassEstimate) -> Findings:
+    """``rows_needed`` is the number of rows to check that the headline names, or else 0."""
+    if isinstance(estimate, ClassEstimate):
+        _, lower, upper = estimate.errors
+        is_open = upper - lower > WANTED_WIDTH * estimate.n_labels and not estimate.is_measured
+        return {
+            "noise": "classes",
+            "rates": estimate.rates,
+            "notes": estimate.notes(),
+            "headline": " ".join(estimate.verdict()),
+            "labels": estimate.n_labels,
+            "errors": estimate.errors._asdict(),
+            "looks_clean": upper <= CLEAN_SHARE * estimate.n_labels,
+            "rows_needed": estimate.rows_to_check if is_open else 0,
+            "mix_ups": estimate.mix_ups,
+            "annotators": estimate.annotators,
+            "cost": None,
+        }
+    is_clean = bool(looks_clean(estimate))
+    return {
+        "noise": type(estimate.noise).__name__,
+        "rates": estimate.rates,
+        "notes": estimate.notes(),
+        "headline": estimate.headline(),
+        "labels": n_labels(estimate),
+        "errors": estimate.errors._asdict(),
+        "looks_clean": is_clean,
+        "rows_needed": 0 if is_clean else estimate.rows_to_check,
+        "mix_ups": estimate.mix_ups,
+        "annotators": None if estimate.votes is None else estimate.annotators,
+        "cost": _cost(estimate),
+    }
+
+
+def _cost(estimate: NoiseEstimate) -> Cost | None:
+    """It is that of deciding with estimated rates, which nobody does with votes or known rates."""
+    if estimate.votes is not None or estimate.proba is None or estimate.method == "known":
+        return None
+    cost = hamming_cost(estimate)
+    return {
+        "loss": cost.loss,
+        "likely": cost.likely,
+        "at_most": None if cost.says_nothing else cost.at_most,
+        "tags": cost.leading_tags,
+        "summary": cost.summary(),
+    }

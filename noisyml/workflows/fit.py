@@ -1,0 +1,155 @@
+"""Fit a model on a data file, and save it."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from noisyml._base.files import check_output
+from noisyml._base.messages import note
+from noisyml.comparison import make_method
+from noisyml.comparison.controls import VerifiedOnly
+from noisyml.correction import NoisyClassifier
+from noisyml.correction.base import TagClassifier
+from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.estimation import NoiseEstimate, noise_from_rates
+from noisyml.estimation.classes import ClassEstimate
+from noisyml.labels import Labels, Votes
+from noisyml.labels.names import quote
+from noisyml.losses.counted import is_counted
+from noisyml.readers.read import ARRAY_FORMATS
+from noisyml.review.remaining import after_fixes, classes_after_fixes
+from noisyml.review.sheets.to_check import labels_checksum
+from noisyml.storage.model_file import save
+from noisyml.streaming.processes import join_team
+from noisyml.workflows.inputs import CLASSES, LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
+
+ACCURACY = "accuracy"  # what a model of classes aims at
+Learner = TagClassifier | NoisyMulticlassClassifier
+
+
+class FitResult(DataSummary):
+    learner: str
+    reason: str | None
+    rates: pd.DataFrame | None
+    notes: list[str]
+    headline: str | None
+    loss: str | None
+
+
+def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
+    """Fit a Featurizer and a learner, and save them. Only the process that writes gets a result."""
+    check_output(out, request.files)
+    if is_counted(loss := request.learning.get("loss")) and not isinstance(
+        make_method(method), NoisyClassifier
+    ):
+        raise ValueError(
+            f"Only NoisyClassifier trains for {loss}. Leave out --method, or choose another --loss."
+        )
+    make_method(method, **request.learning)
+    with ExitStack() as cleanup, join_team(request.device) as team:
+        inputs = Inputs(request, team, cleanup)
+        learner = _class_learner(inputs, method) or make_method(method, **_learner_options(inputs))
+        extras = _fit_arguments(inputs, learner, method)
+        learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
+    if not team.writes:
+        return None
+    learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
+    save(
+        Pipeline([("features", inputs.featurizer), ("classifier", learner)]), out, metadata=_metadata(inputs)
+    )
+    estimate = getattr(learner, "estimate_", None)
+    rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
+    return {
+        **inputs.describe(),
+        "learner": getattr(learner, "learner_", method),
+        "reason": getattr(learner, "reason_", None),
+        "rates": rates,
+        "notes": [] if estimate is None else estimate.notes(),
+        "headline": None if estimate is None else _headline(estimate, inputs),
+        "loss": _aim(learner),
+    }
+
+
+def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
+    """Every vote, for a learner that models annotators."""
+    takes_votes = isinstance(learner, CorrectedClassifier | NoisyMulticlassClassifier)
+    if inputs.dataset.votes is None or (takes_votes and not isinstance(learner, VerifiedOnly)):
+        return inputs.Y
+    note(f"The method {quote(method)} knows no annotators, so it gets the majority of each row's votes.")
+    return inputs.dataset.labels
+
+
+def _headline(estimate: NoiseEstimate | ClassEstimate, inputs: Inputs) -> str:
+    labels = inputs.dataset.labels
+    if isinstance(estimate, ClassEstimate):
+        return " ".join((classes_after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
+    return (after_fixes(estimate, labels) if inputs.is_fixed else estimate).headline()
+
+
+def _aim(learner: Learner) -> str | None:
+    """The name of the loss that the predictions are made for, where the learner has one."""
+    if isinstance(learner, NoisyMulticlassClassifier):
+        return ACCURACY
+    return getattr(learner, "loss", None) or getattr(getattr(learner, "loss_", None), "closed_form", None)
+
+
+def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | None:
+    """The learner for one class per row, if that is asked for, or a folder of pictures implies it."""
+    options, is_plain = inputs.learning, inputs.noise == NO_NOISE and inputs.dataset.is_picture_folder
+    if not (inputs.noise == CLASSES or is_plain):
+        return None
+    learner = NoisyMulticlassClassifier(noise=None if is_plain else "auto")
+    foreign = [name for name in options if name not in learner.get_params()]
+    foreign += ["method"] * (method.strip().lower() != "auto") + ["proba"] * (inputs.proba is not None)
+    if foreign and not is_plain:
+        flag = foreign[0].removeprefix("tag_").replace("_", "-")
+        raise ValueError(
+            f"--{flag} does not apply to a model of one class per row. Leave it out, or pass --noise auto to "
+            "treat the classes as tags."
+        )
+    return None if foreign else learner.set_params(**options)
+
+
+def _learner_options(inputs: Inputs) -> dict[str, Any]:
+    options, noise = inputs.learning, inputs.request.noise
+    if inputs.rates is not None:
+        options["noise"] = noise_from_rates(inputs.rates, tags=inputs.dataset.tags)
+    elif noise is not None:
+        options["noise"] = None if noise.lower() == NO_NOISE else noise.lower()
+    if inputs.proba is not None:
+        options["proba"] = inputs.proba
+    return options
+
+
+def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, Any]:
+    """The verified cells and the row groups, for a learner that can use them rightly."""
+    extras: dict[str, Any] = {}
+    verified, settings = inputs.verified, learner.get_params()
+    if verified is not None:
+        extras["Y_verified"] = verified.cells
+        if "verified_sampling" in settings:
+            learner.set_params(verified_sampling=verified.sampling)
+        elif verified.sampling != "random":
+            raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")
+    if has_fit_parameter(learner, "row_groups"):
+        extras["row_groups"] = inputs.row_groups
+    elif inputs.dataset.row_groups is not None:
+        raise ValueError(f"The method {quote(method)} has no option --fold-by. Leave it out.")
+    return extras
+
+
+def _metadata(inputs: Inputs) -> dict[str, object]:
+    """The options that ``predict`` and ``evaluate`` fall back on."""
+    reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
+    kept = {name: reading[name] for name in ("id", *LABEL_SPELLING) if name in reading}
+    if dataset.label_columns and format != "matrix":  # there, they name the training labels' file
+        kept["labels"] = dataset.label_columns
+    is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
+    if is_unnamed and (format not in ARRAY_FORMATS or {"features", "ignore"} & reading.keys()):
+        kept["features"] = dataset.feature_names
+    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels), "percent_as_share": True}

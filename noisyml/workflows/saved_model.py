@@ -1,0 +1,124 @@
+"""What ``predict`` and ``evaluate`` share: a saved model, and reading data for it."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml.correction.multiclass import NoisyMulticlassClassifier
+from noisyml.cpe.data.features import FeaturesLike
+from noisyml.features.featurizer import Featurizer
+from noisyml.features.pictures import picture_folder
+from noisyml.labels import Tag
+from noisyml.readers.dataset import in_percent
+from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.read import FORMAT_OPTIONS
+from noisyml.storage.model_file import load, read_metadata
+from noisyml.streaming.processes import Team
+from noisyml.streaming.sources import Source, open_source, raw_features
+from noisyml.workflows.inputs import Request, show_source
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A saved learner, its Featurizer if it has one, and how its training data was read."""
+
+    learner: Any
+    featurizer: Featurizer | None
+    reading: dict[str, Any]
+    labels_checksum: int | None
+    counts_in_percent: bool = False  # fitted by a release that read 45% as 45
+
+    @classmethod
+    def load(cls, path: Path, team: Team) -> "SavedModel":
+        model = load(path)
+        featurizer, learner = (model[0], model[-1]) if hasattr(model, "steps") else (None, model)
+        if not (hasattr(learner, "tags_") or isinstance(learner, NoisyMulticlassClassifier)):
+            raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
+        featurizer = None if featurizer is learner else featurizer
+        learner.set_params(device=team.device)
+        metadata = read_metadata(path)
+        is_older = featurizer is not None and "profiles_" not in vars(featurizer)
+        counts_in_percent = is_older or ("reading" in metadata and not metadata.get("percent_as_share"))
+        return cls(
+            learner,
+            featurizer,
+            metadata.get("reading", {}),
+            metadata.get("labels_checksum"),
+            counts_in_percent,
+        )
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it gives each row one class."""
+        return isinstance(self.learner, NoisyMulticlassClassifier)
+
+    @property
+    def tags(self) -> list[Tag]:
+        return self.learner.classes_.tolist() if self.has_classes else self.learner.tags_
+
+    def predict(self, X: FeaturesLike) -> NDArray[np.uint8]:
+        """Rows × tags, 0/1, also for a model of classes."""
+        predicted = self.learner.predict(X)
+        return (predicted[:, None] == self.learner.classes_ if self.has_classes else predicted).astype(
+            np.uint8
+        )
+
+    def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
+        """As ``predict``, with the probabilities if the model has any."""
+        if self.has_classes:
+            proba = self.learner.predict_proba(X)
+            return (proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])).astype(np.uint8), proba
+        predicted, proba = self.learner._predict_with_proba(X)
+        return predicted.astype(np.uint8), proba
+
+    def columns(self) -> dict[str, Any]:
+        """The options that pick the model's columns, where it knows their names."""
+        if self.featurizer is not None and self.featurizer.named_:
+            return {
+                "features": self.featurizer.used_columns,
+                "text": self.featurizer.text_columns_ or None,
+                "categories": list(self.featurizer.categories_) or None,
+                "ignore": None,
+            }
+        names = self.reading.get("features", getattr(self.learner, "feature_names_in_", None))
+        return {} if names is None else {"features": list(names), "ignore": None}
+
+    def open(self, request: Request, options: dict[str, Any], team: Team, cleanup: ExitStack) -> Source:
+        """Open data for this model. ``options`` are defaults, where they apply to the file's format."""
+        with naming(request.data):
+            format = find_format(request.data, request.reading.get("format"))
+        options = {
+            name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
+        }
+        pictures = None if self.featurizer is None else self.featurizer.image_column_
+        columns = self.columns() if pictures is None else self._with_pictures(pictures, request, format)
+        try:
+            source = open_source(request.data, options | dict(request.reading) | columns, team, cleanup)
+        except ValueError as error:
+            message = str(error)
+            for name in columns:
+                message = message.replace(f"{option(name)} names", "The model needs the column")
+            raise ValueError(message) from None
+        show_source(source, self.featurizer)
+        if self.counts_in_percent:
+            source.dataset = in_percent(source.dataset)
+        if self.featurizer is not None and pictures is not None:
+            self.featurizer.set_params(image_folder=picture_folder(request.data))
+            if not source.is_streamed:
+                X = pd.DataFrame(source.dataset.X).rename(columns={source.dataset.image_column: pictures})
+                source.dataset = replace(source.dataset, X=X, image_column=pictures)
+        if self.featurizer is not None and source.is_streamed:  # no single batch need look like the whole
+            self.featurizer.check_columns(raw_features(source.sample))
+        return source
+
+    def _with_pictures(self, column: str, request: Request, format: str) -> dict[str, Any]:
+        """As :meth:`columns`, where the pictures may come as a folder, or in a column of another name."""
+        if format == "pictures":
+            return {}
+        others = [name for name in self.columns().get("features", ()) if name != column]
+        return self.columns() | {"features": others or None, "image": request.reading.get("image", column)}
