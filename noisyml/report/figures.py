@@ -7,7 +7,6 @@ import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import matplotlib.style
@@ -48,23 +47,22 @@ def label(name: object, width: int = 24) -> str:
 @contextmanager
 def plot_style(text: str = "") -> Iterator[None]:
     """Our style for the length of the block, with installed fonts that can show ``text``."""
-    style = _STYLE | {"font.family": [*_fonts_for(frozenset(text)), "sans-serif"]}
+    style = _STYLE | {"font.family": [*_fonts_for(text), "sans-serif"]}
     with matplotlib.style.context(["default", style]):
         yield
 
 
-@cache
-def _fonts_for(characters: frozenset[str]) -> list[str]:
+def _fonts_for(text: str) -> list[str]:
     regular = (
         font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400
     )
-    missing, names = set(map(ord, characters)), [_FONT]
+    missing, names = set(map(ord, text)), [_FONT]
     for font in sorted(regular, key=lambda font: (font.name != _FONT, "Sans" not in font.name, font.name)):
         if not missing:
             break
         if "Last Resort" in font.name or not os.path.exists(font.fname):
             continue
-        if covered := missing & font_manager.get_font(font.fname).get_charmap().keys():
+        if covered := set(filter(font_manager.get_font(font.fname).get_char_index, missing)):
             missing -= covered
             names.append(font.name)
     return list(dict.fromkeys(names))

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
-from noisyml.diagnostics import check_assumptions
+from noisyml.diagnostics import RateCost, check_assumptions
 from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.label_errors import list_errors, read_labels
 from noisyml.estimation.classes import ClassEstimate
@@ -64,6 +64,7 @@ def write_report(
     X: "FeaturesLike | None" = None,
     thumbnail: Thumbnails | None = None,
     copies: ArrayLike | None = None,
+    cost: RateCost | None = None,
 ) -> Path:
     """Write how many labels are wrong, each tag's rates, and the likeliest label errors as one HTML file.
 
@@ -89,6 +90,8 @@ def write_report(
         only for the rows that are shown.
     copies : array-like of shape (n_rows,), default=None
         A value per row that copies share, as from ``find_copies``. Those whose labels differ are listed.
+    cost : RateCost, default=None
+        The result of ``rate_cost(estimate)``, if you have it already. It saves working that out again.
 
     Returns
     -------
@@ -129,7 +132,7 @@ def write_report(
         targets=targets,
         mix_ups=estimate.mix_ups.to_dict("records"),
         annotators=None if votes is None else votes_section(votes, describe_row),
-        sensitivity=sensitivity_section(estimate, labels, classifier, X) if votes is None else None,
+        sensitivity=sensitivity_section(estimate, labels, classifier, X, cost) if votes is None else None,
         checks=None if checks is None else checks.to_dict("records"),
         errors=errors,
         copies=None if copies is None else _copies(copies, labels, describe_row),
@@ -138,7 +141,6 @@ def write_report(
     return write_whole(path, page.encode("utf-8", errors="replace"))
 
 
-@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("noisyml.report"),

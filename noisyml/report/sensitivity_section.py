@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from noisyml.diagnostics import forward_bound, plug_in_algorithm, prediction_changes, rate_cost, sensitivity
-from noisyml.diagnostics.bounds.cost import hamming_cost, loss_text, share_text
+from noisyml.diagnostics import (
+    RateCost,
+    forward_bound,
+    plug_in_algorithm,
+    prediction_changes,
+    rate_cost,
+    sensitivity,
+)
+from noisyml.diagnostics.bounds.cost import loss_text, share_text
 from noisyml.diagnostics.bounds.theorems import ALGORITHMS
 from noisyml.diagnostics.bounds.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
@@ -29,6 +36,7 @@ def sensitivity_section(
     labels: Labels,
     classifier: BaseEstimator | None = None,
     X: "FeaturesLike | None" = None,
+    cost: RateCost | None = None,
 ) -> dict[str, object]:
     """The ``cost`` on these data, the ``bounds`` for the worst data, and the classifier's ``changes``."""
     learner = None if classifier is None else final_step(classifier)
@@ -36,16 +44,16 @@ def sensitivity_section(
     return {
         "cost": None
         if estimate.proba is None
-        else _cost(estimate, labels, loss if loss.closed_form else Hamming()),
+        else _cost(estimate, labels, loss if loss.closed_form else Hamming(), cost),
         "bounds": _bounds(estimate, "ncplug" if learner is None else learner.learner_, loss),
         "reason": getattr(learner, "reason_", None),
         "changes": _changes(estimate, classifier, X),
     }
 
 
-def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss) -> dict[str, object]:
-    is_plain = labels is estimate.labels and type(loss) is Hamming
-    cost = hamming_cost(estimate) if is_plain else rate_cost(estimate, labels, loss=loss)
+def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss, cost: RateCost | None) -> dict[str, object]:
+    if cost is None or cost.loss != loss.title:
+        cost = rate_cost(estimate, labels, loss=loss)
     return {
         "loss": cost.loss,
         "likely": loss_text(cost.likely),

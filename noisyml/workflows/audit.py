@@ -14,7 +14,7 @@ from noisyml._base import progress
 from noisyml._base.files import all_or_none, check_output, numbered_names, real_path
 from noisyml._base.messages import note
 from noisyml.cpe.data.features import RowSource
-from noisyml.diagnostics import find_label_errors
+from noisyml.diagnostics import RateCost, find_label_errors
 from noisyml.estimation import NoiseEstimate, estimate_noise
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.known import estimate_from_rates
@@ -31,7 +31,7 @@ from noisyml.review.sheets.to_check import FEWEST_ROWS, check_sheet, is_filled_i
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.streaming.processes import join_team
 from noisyml.workflows import audit_classes
-from noisyml.workflows.findings import Findings, describe_estimate
+from noisyml.workflows.findings import Findings, cost_of, describe_estimate
 from noisyml.workflows.inputs import CLASSES, NO_NOISE, DataSummary, Inputs, Request
 
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
@@ -106,15 +106,16 @@ def write_audit(
     """
     out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
     with progress.task("Writing the report"), all_or_none(out, backed_up=[ERRORS]) as drafts:
+        cost = cost_of(estimate)
         if isinstance(estimate, ClassEstimate):
             n_errors = audit_classes.write_class_audit(
                 inputs, estimate, drafts, settings.min_probability, partial(_thumbnail, inputs)
             )
         else:
-            n_errors = _write_tag_audit(inputs, estimate, drafts, settings.min_probability, classifier)
+            n_errors = _write_tag_audit(inputs, estimate, drafts, settings.min_probability, classifier, cost)
         if inputs.dataset.votes is not None:
             write_table(consensus_table(estimate, inputs.dataset.votes, inputs.texts), drafts / CONSENSUS)
-        n_copies, findings = _write_copies(inputs, out, drafts), describe_estimate(estimate)
+        n_copies, findings = _write_copies(inputs, out, drafts), describe_estimate(estimate, cost)
         n_to_check = (
             _write_sample(inputs, estimate, settings, findings["rows_needed"], out, drafts)
             if draws_rows
@@ -147,6 +148,7 @@ def _write_tag_audit(
     drafts: Path,
     min_probability: float,
     classifier: BaseEstimator | None,
+    cost: RateCost | None,
 ) -> int:
     """Write the report and the tables of rows with any number of tags; return the number of suspects."""
     assert estimate.labels is not None
@@ -168,6 +170,7 @@ def _write_tag_audit(
         X=None if isinstance(inputs.X, RowSource) else inputs.X,
         thumbnail=partial(_thumbnail, inputs),
         copies=inputs.copies,
+        cost=cost,
     )
     return len(errors)
 

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import pandas as pd
 
-from noisyml.diagnostics.bounds.cost import hamming_cost
+from noisyml.diagnostics import RateCost, rate_cost
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.classes.estimate import WANTED_WIDTH
@@ -34,7 +34,7 @@ class Findings(TypedDict):
     cost: Cost | None
 
 
-def describe_estimate(estimate: NoiseEstimate | ClassEstimate) -> Findings:
+def describe_estimate(estimate: NoiseEstimate | ClassEstimate, cost: RateCost | None) -> Findings:
     """``rows_needed`` is the number of rows to check that the headline names, or else 0."""
     if isinstance(estimate, ClassEstimate):
         _, lower, upper = estimate.errors
@@ -64,15 +64,18 @@ def describe_estimate(estimate: NoiseEstimate | ClassEstimate) -> Findings:
         "rows_needed": 0 if is_clean else estimate.rows_to_check,
         "mix_ups": estimate.mix_ups,
         "annotators": None if estimate.votes is None else estimate.annotators,
-        "cost": _cost(estimate),
+        "cost": None if cost is None else _describe_cost(cost),
     }
 
 
-def _cost(estimate: NoiseEstimate) -> Cost | None:
+def cost_of(estimate: NoiseEstimate | ClassEstimate) -> RateCost | None:
     """It is that of deciding with estimated rates, which nobody does with votes or known rates."""
-    if estimate.votes is not None or estimate.proba is None or estimate.method == "known":
+    if isinstance(estimate, ClassEstimate) or estimate.votes is not None:
         return None
-    cost = hamming_cost(estimate)
+    return None if estimate.proba is None or estimate.method == "known" else rate_cost(estimate)
+
+
+def _describe_cost(cost: RateCost) -> Cost:
     return {
         "loss": cost.loss,
         "likely": cost.likely,

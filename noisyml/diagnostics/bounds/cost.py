@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -120,9 +119,6 @@ class RateCost:
         return self.summary()
 
 
-_hamming_costs: WeakKeyDictionary[NoiseEstimate, RateCost] = WeakKeyDictionary()
-
-
 def loss_text(loss: float) -> str:
     """A loss to two significant digits, without an exponent."""
     if 0 < loss < NEGLIGIBLE:
@@ -192,13 +188,6 @@ def rate_cost(
     ).sort_values(["likely", "at_most"], ascending=False, ignore_index=True)
     forecast = pd.DataFrame({"n_checked": counts, "likely": costs.sum(axis=1)})
     return RateCost(exact_loss.title, likely, bound, per_tag, forecast)
-
-
-def hamming_cost(estimate: NoiseEstimate) -> RateCost:
-    """``rate_cost(estimate)``, computed once for an audit's report and its summary. Do not change it."""
-    if estimate not in _hamming_costs:
-        _hamming_costs[estimate] = rate_cost(estimate)
-    return _hamming_costs[estimate]
 
 
 def _counts(estimate: NoiseEstimate, n_checked: int | Iterable[int] | None) -> list[int]:

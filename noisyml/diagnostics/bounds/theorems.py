@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import Message, Option, Phrase
 from noisyml.diagnostics.bounds.boxes import Array, Mismatch
 from noisyml.diagnostics.bounds.models import NoiseLike, align_models, as_model
 from noisyml.diagnostics.bounds.norms import LossNorms, Term, inverse_gap, inverse_norm, is_small, product
@@ -189,7 +190,10 @@ class Theorem:
             raise ValueError("The algorithm 'ncplug' is for IFN only. Use 'ncoc' with this noise model.")
         if (name == "ncplug" and not hamming) or (name == "ncefp" and not f1):
             own = "Hamming loss" if name == "ncplug" else "F1"
-            raise ValueError(f"The algorithm {name!r} is for {own} only. Use 'ncoc' with loss={self.loss!r}.")
+            wanted = Phrase(f"loss={self.loss!r}", Option("loss", self.loss.closed_form))
+            raise ValueError(
+                Message(f"The algorithm {name!r} is for {own} only. Use 'ncoc' with ", wanted, ".")
+            )
         return name
 
     def check_threshold_rule(self, matrices: Sequence[Array]) -> None:
