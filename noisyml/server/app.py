@@ -15,6 +15,7 @@ from flask import Blueprint, Flask, Response, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
+from noisyml._base.messages import Terms, message_of, spell
 from noisyml.server.session import MODES, ConflictError, Review
 
 HOST = "127.0.0.1"
@@ -88,7 +89,7 @@ def create_app(review: Review, token: str) -> Flask:
 
     @app.errorhandler(ValueError)
     def bad_input(error: ValueError) -> ResponseReturnValue:
-        return {"error": str(error)}, 400
+        return {"error": spell(message_of(error), Terms.FLAGS)}, 400
 
     @app.errorhandler(OSError)
     def not_written(error: OSError) -> ResponseReturnValue:

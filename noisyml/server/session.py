@@ -10,7 +10,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, Terms, message_of, note, spell
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
 from noisyml.review.apply import apply_fixes
@@ -70,7 +70,8 @@ class Review:
             self._inputs = inputs = AuditedInputs(audit, cleanup, _audited_answers(audit, folder / SHEET))
         except ValueError as error:
             if (folder / SHEET).exists() and audit.data_has_changed():
-                raise ValueError(f"{error} Keep your answers with --verified {folder / SHEET}.") from None
+                keep = Option("verified", str(folder / SHEET))
+                raise ValueError(Message(message_of(error), " Keep your answers with ", keep, ".")) from None
             raise
         if inputs.texts is not None:
             inputs.texts = SharedTexts(inputs.texts)
@@ -188,10 +189,11 @@ class Review:
             out = next(home / name for name in names if not (home / name).exists())
             with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
                 counts = apply_fixes(data, self._answered_sheet(), out, options)
-        return (
+        done = (
             f"Wrote {out}: added {counts['tags_added']:,} and removed {counts['tags_removed']:,} tags in "
-            f"{counts['rows_changed']:,} rows.{''.join(f' {one.message}' for one in notes)}"
+            f"{counts['rows_changed']:,} rows."
         )
+        return " ".join([done, *(spell(message_of(one.message), Terms.FLAGS) for one in notes)])
 
     def _answered_sheet(self) -> Path:
         with self._lock:

@@ -99,7 +99,7 @@ def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
 
     fixed.replace(task.data)
     assert "has changed since it was audited" in tab.post("report").json["error"]
-    with pytest.raises(ValueError, match="Keep your answers with --verified"):
+    with pytest.raises(ValueError, match="Keep your answers with verified="):
         open_tab(task)
     after = audit_again(task, task.data, task.folder / "review.csv", check_rows=0)
     n_fixed = (expected != task.given).sum()

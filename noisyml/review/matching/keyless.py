@@ -11,9 +11,8 @@ from math import prod
 
 import numpy as np
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, message_of, note
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.files import option
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
 from noisyml.review.matching.rewriting import Originals, can_be, is_as_typed, is_rounded
@@ -128,11 +127,17 @@ class KeylessLines:
         except ValueError as error:
             if positions_fit and self._chance(lines, self._fits) <= _CHANCE_AGAINST_IDS:
                 return {}
-            raise ValueError(f"{error} If the audit had no {option('id')}, leave it out here too.") from None
+            raise ValueError(
+                Message(message_of(error), " If the audit had no ", Option("id"), ", leave it out here too.")
+            ) from None
         if positions_fit and not ids.spelled("0"):
             raise ValueError(
-                "The ids could be the data's, or the positions that an audit without ids writes, and they "
-                f"name other rows. Leave out {option('id')} for positions, or delete the column 'row'."
+                Message(
+                    "The ids could be the data's, or the positions that an audit without ids writes, and "
+                    "they name other rows. Leave out ",
+                    Option("id"),
+                    " for positions, or delete the column 'row'.",
+                )
             )
         note(f"{self.table.path.name}: rows have moved since it was written, and are found by their ids.")
         return rows
@@ -147,8 +152,11 @@ class KeylessLines:
             rows != [line.number] for line, rows in pairs
         ):
             raise ValueError(
-                f"The lines fit the rows with their ids, which stand elsewhere. Set {option('id')} if the "
-                "rows have moved, or delete the column 'id' if they have not."
+                Message(
+                    "The lines fit the rows with their ids, which stand elsewhere. Set ",
+                    Option("id"),
+                    " if the rows have moved, or delete the column 'id' if they have not.",
+                )
             )
 
     def _beside_positions(self, lines: list[Line]) -> dict[int, int]:
@@ -161,8 +169,12 @@ class KeylessLines:
             columns = {at for at in columns if can_be(line.id, cells[self._position(line)][at].strip())}
             if not columns:
                 raise ValueError(
-                    f"Row {line.number} of the data lacks the id {quote(line.id)} of {line.where}. If the "
-                    f"rows have moved, set {option('id')}. {STALE}"
+                    Message(
+                        f"Row {line.number} of the data lacks the id {quote(line.id)} of {line.where}. If "
+                        "the rows have moved, set ",
+                        Option("id"),
+                        f". {STALE}",
+                    )
                 )
         candidates = [content.column(content.columns[at]) for at in sorted(columns)]
         return self._among(lines, Originals(max(candidates, key=lambda column: len(set(column)))))
@@ -245,17 +257,20 @@ class KeylessLines:
         return rows
 
     def _by_text(self, line: Line) -> int:
-        remedy = f"Name the rows in the column that {option('id')} names"
+        cause, other_way = "Nothing", "in a column 'row' (the position, counted from 0)"
         if self.may_have_moved:
-            cause, remedy = "The rows may have moved, and nothing", f"{remedy}, or audit again"
-        else:
-            cause, remedy = "Nothing", f"{remedy}, or in a column 'row' (the position, counted from 0)"
+            cause, other_way = "The rows may have moved, and nothing", "audit again"
+        remedy = Message("Name the rows in the column that ", Option("id"), f" names, or {other_way}.")
         if not line.text:
-            raise ValueError(f"{cause} says which rows of the data these are; see {line.where}. {remedy}.")
+            raise ValueError(
+                Message(f"{cause} says which rows of the data these are; see {line.where}. ", remedy)
+            )
         if len(rows := self.texts.rows_with(line.text)) != 1:
             raise ValueError(
-                f"The text {quote(line.text)} of {line.where} stands in {len(rows)} rows of the data. "
-                f"{remedy}."
+                Message(
+                    f"The text {quote(line.text)} of {line.where} stands in {len(rows)} rows of the data. ",
+                    remedy,
+                )
             )
         return rows[0]
 

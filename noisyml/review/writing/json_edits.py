@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from noisyml._base.messages import Message, Option
 from noisyml.labels.names import name_key
 from noisyml.readers.files import TextFile
 from noisyml.readers.formats.jsonl import skip_separators
@@ -110,7 +111,9 @@ def _template(content: str, tasks: list[tuple[int, int]], control: str) -> dict[
                     return {
                         key: result[key] for key in ("from_name", "to_name", "type", "value") if key in result
                     }
-    raise ValueError(f"No annotation has a result of {control!r}. Name the control in --labels.")
+    raise ValueError(
+        Message(f"No annotation has a result of {control!r}. Name the control in ", Option("labels"), ".")
+    )
 
 
 def _with_choices(annotation: str, control: str, names: list[str], template: dict[str, object]) -> str:

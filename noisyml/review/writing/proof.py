@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import Message, Option, message_of
 from noisyml.labels import Labels
 from noisyml.labels.names import find_names, name_some, quote
 from noisyml.labels.select import with_tags
-from noisyml.readers.files import option
 from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, data_rows
 from noisyml.review.matching.content import Digests, exact_hashes
@@ -43,7 +43,9 @@ class ExpectedCopy:
             copy = DataFile.open(path, self.format, self.options)
         except ValueError as error:
             raise ValueError(
-                f"With the fixes, the file could no longer be read in the same way. {error}"
+                Message(
+                    "With the fixes, the file could no longer be read in the same way. ", message_of(error)
+                )
             ) from None
         if self.cells is not None and copy.table is not None:
             self.cells.check(copy.table)
@@ -101,15 +103,17 @@ def _check_labels(labels: Labels, fixes: Sequence[Fix], copy: Labels) -> None:
     expected = labels.to_array()
     for fix in fixes:
         expected[fix.row, fix.column] = fix.value
-    remedy = (
-        f"Check {option('tag_separator')}, {option('blank')} and {option('unknown')}, or use one column of 0 "
-        "and 1 for each tag."
+    remedy = Message(
+        *("Check ", Option("tag_separator"), ", ", Option("blank"), " and ", Option("unknown")),
+        ", or use one column of 0 and 1 for each tag.",
     )
     is_new = np.array([at is None for at in find_names(copy.tags, labels.tags)], dtype=bool)
     if copy.shape[0] != labels.shape[0] or copy.values[:, is_new].any():
         new = name_some(tag for tag, is_odd in zip(copy.tags, is_new, strict=True) if is_odd)
         raise ValueError(
-            f"With the fixes, the file would have {f'the tag {new}' if new else 'other rows'}. {remedy}"
+            Message(
+                f"With the fixes, the file would have {f'the tag {new}' if new else 'other rows'}. ", remedy
+            )
         )
     found = with_tags(copy, labels.tags).to_array()
     lost = [at for at, column in enumerate(find_names(labels.tags, copy.tags)) if column is None]
@@ -122,6 +126,9 @@ def _check_labels(labels: Labels, fixes: Sequence[Fix], copy: Labels) -> None:
             "unknown" if np.isnan(x) else f"{x:.0f}" for x in (found[row, tag], expected[row, tag])
         )
         raise ValueError(
-            f"The file writes its labels in a way that these fixes cannot be put into: "
-            f"{quote(labels.tags[tag])} of row {row} would be {now}, not {wanted}. {remedy}"
+            Message(
+                "The file writes its labels in a way that these fixes cannot be put into: "
+                f"{quote(labels.tags[tag])} of row {row} would be {now}, not {wanted}. ",
+                remedy,
+            )
         )
