@@ -1,4 +1,4 @@
-"""A file becomes a ``Dataset``."""
+"""A file or a frame becomes a ``Dataset``."""
 
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.read import read_dataset

@@ -50,7 +50,7 @@ class Origin:
     Attributes
     ----------
     path : Path
-        The file or folder.
+        The file or folder. For the format "frame" it is only the name that messages use.
     format : str
         The format in which it was read.
     n_records : int

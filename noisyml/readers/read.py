@@ -1,4 +1,4 @@
-"""The two ways in: a file as a table of raw cells, or as a data set."""
+"""The two ways in: a file or a frame as a table of raw cells, or as a data set."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, namin
 from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
 from noisyml.readers.formats.fasttext import read_fasttext
+from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path, read_frame
 from noisyml.readers.formats.jsonl import read_jsonl
 from noisyml.readers.formats.libsvm import read_libsvm
 from noisyml.readers.formats.mat import read_mat
@@ -41,6 +42,7 @@ FORMAT_OPTIONS = {
     "jsonl": (*_TABLE_OPTIONS, "decimal", "encoding"),
     "parquet": (*_TABLE_OPTIONS, "decimal"),
     "arrow": (*_TABLE_OPTIONS, "decimal"),
+    "frame": (*_TABLE_OPTIONS, "decimal"),
     "fasttext": (*_TABLE_OPTIONS, "encoding"),
     "arff": (*_TABLE_OPTIONS[:-1], "encoding"),
     "libsvm": ("features", "encoding"),
@@ -52,7 +54,7 @@ FORMAT_OPTIONS = {
 
 
 def read_dataset(
-    path: PathLike,
+    path: PathLike | Frame,
     *,
     labels: Names | int | Path | None = None,
     text: Names | None = None,
@@ -84,9 +86,10 @@ def read_dataset(
 
     Parameters
     ----------
-    path : str or path
+    path : str, path or frame
         The file; or a folder of Parquet files, or with one subfolder of pictures per class. Text formats may
-        be packed with gzip, bzip2 or xz.
+        be packed with gzip, bzip2 or xz. Or the data itself, which is read as a Parquet file of it would be:
+        a pandas or polars frame, an Arrow table or a Hugging Face Dataset.
     labels : str, list of str, int or path, default=None
         One column of tag lists, or one 0/1 column per tag; ``()`` for none. By default the column named
         "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones). For npz and
@@ -156,11 +159,14 @@ def read_dataset(
     return read_with_table(**locals())[0]
 
 
-def read_with_table(path: PathLike, **options: Any) -> tuple[Dataset, Table | None]:
+def read_with_table(path: PathLike | Frame, **options: Any) -> tuple[Dataset, Table | None]:
     """``read_dataset``, and all of the file's cells if it is in one of the ``TABLE_FORMATS``."""
     options = _set_options(**options)
-    if not options.get("header", True):  # the columns' names are numbers, and may be given as such
+    if not (options.get("header", True) and is_path(path)):  # columns may be named by numbers
         options |= {name: str(options[name]) for name in COLUMN_OPTIONS if isinstance(options.get(name), int)}
+    if not is_path(path):
+        check_options("frame", **options)
+        return _read_table_format(path, options.get("format"), options)
     path = Path(path).expanduser()
     with naming(path):
         format = find_format(path, options.get("format"))
@@ -203,7 +209,9 @@ def _refuse_count_or_file(labels: object) -> None:
         )
 
 
-def _read_table_format(path: Path, format: str, options: Mapping[str, Any]) -> tuple[Dataset, Table]:
+def _read_table_format(
+    path: Path | Frame, format: str | None, options: Mapping[str, Any]
+) -> tuple[Dataset, Table]:
     named = [options.get(name) for name in ("text", "id")]
     words = [word for names in (options.get("labels", LABEL_COLUMNS), *named) for word in split_names(names)]
     layout = _among({**options, "format": format}, LAYOUT_OPTIONS)
@@ -241,14 +249,14 @@ def check_options(format: str, /, **options: object) -> None:
     for name, value in _set_options(**options).items():
         is_empty = isinstance(value, list | tuple) and not value
         if not is_empty and name not in (*FORMAT_OPTIONS[format], "format", "tags"):
-            what = "a folder of pictures" if format == "pictures" else f"{format} files"
+            what = {"pictures": "a folder of pictures", "frame": "a frame"}.get(format, f"{format} files")
             raise ValueError(
                 f"{NO_HEADER if name == 'header' else option(name)} does not apply to {what}. Leave it out."
             )
 
 
 def read_table(
-    path: PathLike,
+    path: PathLike | Frame,
     *,
     expect: Names | None = None,
     format: str | None = None,
@@ -259,14 +267,15 @@ def read_table(
     encoding: str | None = None,
     header: bool = True,
 ) -> Table:
-    """Read the cells of a file in one of the ``TABLE_FORMATS`` as they were written.
+    """Read the cells of a frame, or of a file in one of the ``TABLE_FORMATS``, as they were written.
 
     ``expect`` names columns that the table should have, which helps to find the header and the sheet. The
     other options are those of :func:`read_dataset`.
     """
-    path, names = Path(path).expanduser(), split_names(expect)
+    frame, names = path, split_names(expect)
+    path = Path(path).expanduser() if is_path(path) else FRAME_NAME
     with naming(path):
-        format = find_format(path, format)
+        format = find_format(path, format) if is_path(frame) else "frame"
         if decimal not in (None, ".", ","):
             raise ValueError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
         if not header and header_line is not None:
@@ -281,6 +290,8 @@ def read_table(
             table = read_parquet(path)
         elif format == "arrow":
             table = read_arrow(path)
+        elif format == "frame":
+            table = read_frame(frame)
         elif format == "fasttext":
             table = read_fasttext(path, encoding)
         else:

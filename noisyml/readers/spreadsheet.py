@@ -10,6 +10,7 @@ import pandas as pd
 from noisyml._base.types import PathLike
 from noisyml.labels import Tag
 from noisyml.labels.names import find_names, name_key
+from noisyml.readers.formats.frames import Frame
 from noisyml.readers.read import read_table
 from noisyml.readers.table import Table
 
@@ -79,7 +80,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         )
 
 
-def read_sheet(path: Path, expect: Sequence[str]) -> Table:
+def read_sheet(path: Path | Frame, expect: Sequence[str]) -> Table:
     """Read back a table of ours, however it was saved since."""
     table = read_table(path, expect=expect)
     return replace(table, frame=_each_text(table.frame, unescape))

@@ -93,7 +93,8 @@ def _rows(dataset: Dataset) -> str:
         parts.append(_counted(int(np.count_nonzero(~labels.known)), "unknown label"))
     if origin is not None and len(origin.records) < origin.n_records:
         parts.append(f"{origin.n_records - len(origin.records):,} of {origin.n_records:,} lines left out")
-    source = "" if origin is None else f"{quote(origin.path.name)} as {origin.format}: "
+    is_file = origin is not None and origin.format != "frame"
+    source = f"{quote(origin.path.name)} as {origin.format}: " if origin and is_file else ""
     return f"Read {source}{', '.join(parts)}"
 
 

@@ -36,8 +36,8 @@ class Table:
         Where each row starts in the file, counted from 1: its line, or its row in a sheet. In Parquet and
         Arrow, its position counted from 0.
     path : Path
-        The file.
-    format : {"csv", "xlsx", "jsonl", "label-studio", "parquet", "arrow", "fasttext", "arff"}
+        The file. For a frame it is only the name that messages use.
+    format : {"csv", "xlsx", "jsonl", "label-studio", "parquet", "arrow", "frame", "fasttext", "arff"}
         "csv" also stands for TSV, and "label-studio" is that tool's full JSON export.
     encoding : str or None
         The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
@@ -85,7 +85,8 @@ class Table:
     @property
     def places(self) -> pd.Index:
         """:attr:`lines`, named for what they count."""
-        return pd.Index(self.lines, name="row" if self.format in ("xlsx", "parquet", "arrow") else "line")
+        has_rows = self.format in ("xlsx", "parquet", "arrow", "frame")
+        return pd.Index(self.lines, name="row" if has_rows else "line")
 
     def where(self, row: int) -> str:
         """Where the row at a position stands in the file, such as ``line 7``."""

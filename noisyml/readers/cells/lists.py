@@ -219,7 +219,7 @@ def _refuse_scores(rows: FlatRows) -> None:
 
 def _note_gaps(table: Table, name: str, is_gap: NDArray[np.bool_], has_choices: bool) -> None:
     """JSON and Parquet can write an empty list, so a null may mean something else."""
-    if table.format in ("jsonl", "parquet", "arrow") and not has_choices and is_gap.any():
+    if table.format in ("jsonl", "parquet", "arrow", "frame") and not has_choices and is_gap.any():
         note(
             f"{table.path.name}: rows without a value in {quote(name)} ({is_gap.sum():,}, first at "
             f"{table.where(int(is_gap.argmax()))}) count as having no tags. If nobody labelled them, set "
