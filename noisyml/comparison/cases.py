@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import GroupKFold, KFold, check_cv
 from sklearn.utils import _safe_indexing
 
+from noisyml._base.messages import Message, Option, Phrase
 from noisyml.cpe.data.features import FeaturesLike, sparse_as_csr
 from noisyml.cpe.data.folds import FoldsLike
 from noisyml.labels import Labels, as_labels, check_rows, name_some
@@ -66,8 +67,9 @@ def injected_noise(false_positive: ArrayLike, false_negative: ArrayLike) -> dict
     try:
         pairs = np.broadcast(np.atleast_1d(false_positive), np.atleast_1d(false_negative))
     except ValueError:
+        added, missed = (Phrase(name, Option(name)) for name in ("false_positive", "false_negative"))
         raise ValueError(
-            "false_positive and false_negative must be lists of one length, or numbers."
+            Message(added, " and ", missed, " must be lists of one length, or numbers.")
         ) from None
     models = [IFN(*pair) for pair in pairs]
     names = [

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from types import MappingProxyType
 
+from noisyml._base.messages import TAG_GROUPS, Message, Option, Phrase
 from noisyml.comparison.controls import CandidatesOnly, VerifiedOnly
 from noisyml.correction import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifier
 from noisyml.correction.base import TagClassifier
-from noisyml.labels.names import name_some, quote
+from noisyml.labels.names import quote
 from noisyml.partial import FPML, NATAL, PARVLS, PASE, PMLMD, UPML
 
 METHODS: Mapping[str, Callable[[], TagClassifier]] = MappingProxyType(
@@ -62,6 +63,7 @@ def make_method(name: str, **options: object) -> TagClassifier:
     if key not in METHODS:
         raise ValueError(f"There is no method {quote(name)}. Choose from: {', '.join(METHODS)}.")
     estimator = METHODS[key]()
-    if foreign := [option for option in options if option not in estimator.get_params()]:
-        raise ValueError(f"The method {quote(name)} has no option {name_some(foreign)}. Leave it out.")
+    for option in (option for option in options if option not in estimator.get_params()):
+        spelled = Phrase(quote(option), TAG_GROUPS if option == "tag_groups" else Option(option))
+        raise ValueError(Message(f"The method {quote(name)} has no option ", spelled, ". Leave it out."))
     return estimator.set_params(**options)

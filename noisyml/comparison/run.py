@@ -1,8 +1,7 @@
 """Fit and score every method on every fold."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from noisyml._base import progress
+from noisyml._base.messages import errors_starting_with
 from noisyml._base.types import PathLike, Seed
 from noisyml.comparison.cases import Fold, injected_noise, make_cases, make_folds
 from noisyml.comparison.methods import make_method
@@ -91,17 +91,19 @@ def compare(
     noises = injected_noise(false_positive, false_negative)
     folds: list[tuple[int, Fold]] = []
     for name, data in datasets.items():
-        with _errors_prefixed(f"Data set {quote(name)}"):
+        with errors_starting_with(f"Data set {quote(name)}: "):
             for case in make_cases(name, data, noises, seed):
                 folds += enumerate(make_folds(case, cv, verified, preprocess, seed))
     store, rows = None if folder is None else Store(folder), []
     with progress.task("Comparing", len(folds) * len(estimators)) as advance:
         while folds:
             number, fold = folds.pop(0)  # a finished fold's features are freed
+            case = fold.case
             for method, estimator in estimators.items():
-                with _errors_prefixed(f"Method {quote(method)} on {quote(fold.case.dataset)}, fold {number}"):
+                with errors_starting_with(
+                    f"Method {quote(method)} on {quote(case.dataset)}, fold {number}: "
+                ):
                     result = _kept_or_run(fold, estimator, store)
-                case = fold.case
                 rows.append(
                     {"dataset": case.dataset, "noise": case.noise, "method": method, "fold": number} | result
                 )
@@ -124,14 +126,6 @@ def _estimators(methods: MethodsLike, **options: object) -> dict[str, BaseEstima
                 f"The method {quote(name)} must be a name or an estimator object, such as PASE()."
             )
     return {name: make_method(m, **options) if isinstance(m, str) else m for name, m in methods.items()}
-
-
-@contextmanager
-def _errors_prefixed(place: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error
 
 
 def _kept_or_run(fold: Fold, estimator: BaseEstimator, store: Store | None) -> dict[str, float]:

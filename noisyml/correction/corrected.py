@@ -1,6 +1,5 @@
 """The fit that all corrected learners share: settle the noise, build a coding, train a CPE."""
 
-import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cache, partial
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.metaestimators import available_if
 
 from noisyml._base import progress
+from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
 from noisyml.correction.base import TagClassifier, open_probabilities
 from noisyml.correction.coding import Coding, Supervision
@@ -172,7 +172,7 @@ class CorrectedClassifier(TagClassifier):
             noise = estimate.noise
         labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
         if verified is not None:
-            verified = settle_conflicts(noise.blocks, verified, self.on_conflict, "Y_verified")
+            verified = settle_conflicts(noise.blocks, verified, self.on_conflict, VERIFIED)
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
         supervision = Supervision(noise, labels, verified, data.device, data.sample_weight, estimate=estimate)
@@ -236,11 +236,14 @@ class CorrectedClassifier(TagClassifier):
             raise ValueError(
                 f"noise must be a noise model, None, or one of {name_some(MODELS)}, not {self.noise!r}."
             )
-        if not estimated and (
-            self.false_positive is not None or self.false_negative is not None or self.shared_rates
-        ):
+        fixed = {
+            "false_positive": self.false_positive is not None,
+            "false_negative": self.false_negative is not None,
+            "shared_rates": self.shared_rates,
+        }
+        for name in (name for name, is_set in fixed.items() if is_set and not estimated):
             raise ValueError(
-                "false_positive, false_negative and shared_rates apply only where the noise is estimated."
+                Message(Phrase(name, Option(name)), " applies only where the noise is estimated.")
             )
         settings = {
             field.name: getattr(self, field.name) for field in fields(Options) if field.name != "model"
@@ -252,10 +255,9 @@ class CorrectedClassifier(TagClassifier):
             return _no_noise(labels, options)
         noise = cast(NoiseModel, self.noise)
         if is_majority:
-            message = "A known noise model is taken for that of the Votes' majority. 'auto' uses every vote."
-            warnings.warn(message, stacklevel=4)
+            note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
         if self.tag_groups is not None and not noise.has_tag_groups:
-            warnings.warn(f"tag_groups has no effect beside a known {type(noise).__name__}.", stacklevel=4)
+            note(TAG_GROUPS, f" has no effect beside a known {type(noise).__name__}.")
         return noise.for_tags(labels.tags)
 
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, note
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
 from noisyml.labels.names import are_names, find_names, name_key, quote
 from noisyml.labels.select import with_tags
-from noisyml.readers.files import option
 
 _SHOWN_PAIRS = 30  # how much of a matching by position the warning spells out
 
@@ -15,9 +14,8 @@ _SHOWN_PAIRS = 30  # how much of a matching by position the warning spells out
 def match_tags(Y: LabelsLike, tags: Sequence[Tag], *, from_lists: bool = False) -> Labels:
     """Labels with exactly a model's tags, in its order, as ``noisyml evaluate`` scores them.
 
-    Names match whatever their case and spacing, and unnamed ones by position, with a warning.
-    If no column has a
-    tag's name, each may contain one, like ``joy_true`` for ``joy``. Other tags are dropped with a warning.
+    Names match whatever their case and spacing, and unnamed ones by position, with a warning. If no column
+    has a tag's name, each may contain one, like ``joy_true`` for ``joy``. Other tags are dropped with a note.
 
     Parameters
     ----------
@@ -54,8 +52,12 @@ def match_tags(Y: LabelsLike, tags: Sequence[Tag], *, from_lists: bool = False) 
     lacking = _absent(tags, labels.tags)
     if len(lacking) == len(tags) or (lacking and not from_lists):
         raise ValueError(
-            f"The labels lack the model's tag {name_some(lacking)}; they have {name_some(labels.tags, 10)}. "
-            f"Check {option('labels')}."
+            Message(
+                f"The labels lack the model's tag {name_some(lacking)}; ",
+                f"they have {name_some(labels.tags, 10)}. Check ",
+                Option("labels"),
+                ".",
+            )
         )
     if extra := _absent(labels.tags, tags):
         note(f"The model does not know the tag {name_some(extra)}, which is left out of the scores.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from noisyml._base.messages import VERIFIED, Message, Option, Phrase
 from noisyml.estimation import NoiseEstimate, noise_from_rates
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.evaluation.scorer import final_learner
@@ -44,8 +45,14 @@ def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | 
     noise, estimate = getattr(learner, "noise_", None), getattr(learner, "estimate_", None)
     if not isinstance(noise, NoiseModel | pd.DataFrame):
         raise ValueError(
-            "This model has no noise rates to correct the scores with. Pass --verified with checked rows, "
-            "--noise with the rates.csv of an audit, or --clean if the labels are right."
+            Message(
+                "This model has no noise rates to correct the scores with. Pass ",
+                VERIFIED,
+                " with checked rows, ",
+                Option("noise"),
+                " with the rates.csv of an audit",
+                Phrase(".", Message(", or ", Option("clean"), " if the labels are right.")),
+            )
         )
     if isinstance(estimate, ClassEstimate):
         if estimate.is_measured or (estimate.labels.n_votes > 1).any():

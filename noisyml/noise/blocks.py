@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.messages import Message, Option, Part, Phrase
 from noisyml.labels import Labels, name_some
 
 SINGULAR = 1e-9  # a matrix whose smallest singular value is below this has no usable inverse
 ON_CONFLICT = ("error", "unknown")
+_GIVEN = Phrase("Y", "The data")
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,11 +149,12 @@ def group_states(blocks: Sequence[Block], marginals: NDArray[np.floating]) -> li
 
 
 def settle_conflicts(
-    blocks: Sequence[Block], labels: Labels, on_conflict: str = "error", name: str = "Y"
+    blocks: Sequence[Block], labels: Labels, on_conflict: str = "error", name: Part = _GIVEN
 ) -> Labels:
     """Refuse the rows that no state of a block fits, or make the block unknown in them."""
     if on_conflict not in ON_CONFLICT:
-        raise ValueError(f"on_conflict must be 'error' or 'unknown', not {on_conflict!r}.")
+        option = Phrase("on_conflict", Option("on_conflict"))
+        raise ValueError(Message(option, f" must be 'error' or 'unknown', not {on_conflict!r}."))
     for block in blocks:
         if len(block.states) == 2 ** len(block.columns):
             continue
@@ -167,15 +170,14 @@ def settle_conflicts(
     return labels
 
 
-def _conflict_message(block: Block, labels: Labels, rows: NDArray[np.intp], name: str) -> str:
+def _conflict_message(block: Block, labels: Labels, rows: NDArray[np.intp], name: Part) -> Message:
     where = f"row{'s' * (len(rows) > 1)} {name_some(labels.row_ids[rows].tolist())}"
     if block.is_group:
         tags = name_some([labels.tags[column] for column in block.columns], limit=10)
-        return (
-            f"{name} has more than one active tag of the group {tags} in {where}, but a group allows at most "
-            "one. Split the group, or pass on_conflict='unknown' to treat it as unknown in those rows."
-        )
-    return (
-        f"{name} has a label set that is not among the noise model's label_sets in {where}. "
-        "List it, or pass on_conflict='unknown' to treat those rows as unknown."
-    )
+        problem = f"more than one active tag of the group {tags} in {where}, but a group allows at most one"
+        remedy, treated = "Split the group", "it as unknown in those rows"
+    else:
+        problem = f"a label set that is not among the noise model's label_sets in {where}"
+        remedy, treated = "List it", "those rows as unknown"
+    option = Option("on_conflict", "unknown")
+    return Message(name, f" has {problem}. {remedy}, or pass ", option, f" to treat {treated}.")

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from noisyml._base.messages import TAG_GROUPS, Message
 from noisyml._base.types import TagGroups
 from noisyml.labels import Tag, resolve_groups
 from noisyml.noise.base import NoiseModel, column_order, names_of
@@ -39,7 +40,9 @@ class _GroupedNoise(NoiseModel):
     def _check_groups(self) -> None:
         groups = self.tag_groups
         if isinstance(groups, str) or any(np.isscalar(group) for group in groups) or len(groups) == 0:
-            raise ValueError(f"tag_groups must be a list of lists, such as [[0, 1], [2]], not {groups!r}.")
+            raise ValueError(
+                Message(TAG_GROUPS, f" must be a list of lists, such as [[0, 1], [2]], not {groups!r}.")
+            )
         groups = tuple(tuple(tag if isinstance(tag, str) else int(tag) for tag in group) for group in groups)
         listed = list(dict.fromkeys(tag for group in groups for tag in group))
         tags = self.tags
@@ -60,10 +63,13 @@ class _GroupedNoise(NoiseModel):
             groups = tuple(tuple(self.tags[column] for column in group) for group in groups)  # type: ignore[misc]
         elif any(isinstance(tag, str) for group in self.tag_groups for tag in group):
             raise ValueError(
-                "tag_groups holds names, but the labels have none. Pass the labels as a DataFrame or as "
-                "lists of names, or give the groups as column numbers."
+                Message(
+                    TAG_GROUPS,
+                    " holds names, but the labels have none. Pass the labels as a DataFrame or as lists of "
+                    "names, or give the groups as column numbers.",
+                )
             )
-        column_order(self.tags, self.n_tags, tags, "The noise model's tag_groups")
+        column_order(self.tags, self.n_tags, tags, "The noise model")
         same_columns = self.tags is None or self.tags == tuple(tags)
         changes = {"tag_groups": self.tag_groups if same_columns else groups, "tags": tuple(tags)}
         return replace(self, **changes)  # type: ignore[type-var]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyml._base.messages import VERIFIED, Message, Option, Phrase
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.labels import Labels, LabelsLike, as_verified
@@ -26,9 +27,13 @@ def read_verified(Y_verified: LabelsLike | None, given: Labels, required_by: str
         verified = as_verified(Y_verified, given)
     if required_by and not verified.known.any():
         raise ValueError(
-            f"{required_by} needs verified rows, but there are none. Pass Y_verified (on the command line, "
-            "--verified): the true tags of some rows drawn at random, and NaN where nobody checked. "
-            "NoisyClassifier(false_negative=0.0) learns without them."
+            Message(
+                f"{required_by} needs verified rows, but there are none. Pass ",
+                VERIFIED,
+                ": the true tags of some rows drawn at random, and NaN where nobody checked. ",
+                Phrase("NoisyClassifier(false_negative=0.0)", Option("method", "auto-one-sided")),
+                " learns without them.",
+            )
         )
     return verified
 
