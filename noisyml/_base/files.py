@@ -110,7 +110,7 @@ def numbered_names(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: "PathLike", content: bytes) -> Path:
-    """Write beside ``path`` and rename, so that a failure leaves an earlier file as it was."""
+    """Write beside ``path`` and rename, so that no failure, kill or power cut leaves half a file."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give the name of a file.")
@@ -118,8 +118,19 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    if os.name == "posix":  # there, the new name is safe only once its folder is
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
     return path

@@ -15,6 +15,7 @@ from noisyml.labels.names import name_key, quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.cells.values import Values, is_error
 from noisyml.readers.cells.values import cell_text as cell_text
+from noisyml.readers.content import RowContent
 from noisyml.readers.doubts import rows as row_doubts
 from noisyml.readers.files import naming, option
 from noisyml.readers.merging import group_lines, merge_labels, one_line_per_row, read_votes
@@ -66,6 +67,8 @@ class Dataset:
         ``Featurizer`` decides) or "unused". Empty for formats without named columns.
     origin : Origin or None
         The lines of the file that each row came from, and how its labels are written there.
+    content : RowContent or None
+        All of each row but its labels, by which a sheet names it. ``noisyml.review.with_content`` adds it.
     """
 
     X: RawFeatures
@@ -81,6 +84,7 @@ class Dataset:
     image_column: str | None = None
     column_kinds: Mapping[str, str] = field(default_factory=dict)
     origin: Origin | None = None
+    content: RowContent | None = None
 
     @cached_property
     def Y(self) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from noisyml.labels import Labels
+from noisyml.readers.table import Table
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Origin:
         The features in which text such as ``45%`` was read as 0.45.
     options : mapping
         The arguments of ``read_dataset`` that were set, with which the file can be read again.
+    table : Table or None
+        All cells of a frame, which cannot be read again. None for a file.
     """
 
     path: Path
@@ -81,6 +84,7 @@ class Origin:
     style: LabelStyle
     percent_columns: tuple[str, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
+    table: Table | None = None
 
     @classmethod
     def of_all_rows(

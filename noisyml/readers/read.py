@@ -217,6 +217,8 @@ def _read_table_format(
     layout = _among({**options, "format": format}, LAYOUT_OPTIONS)
     table = read_table(path, expect=words or split_names(options.get("features")), **layout)
     dataset = to_dataset(table, **_among(options, options.keys() - layout.keys()))
+    if table.format == "frame" and dataset.origin is not None:
+        dataset = replace(dataset, origin=replace(dataset.origin, table=table))
     return with_options(dataset, options), table
 
 

@@ -80,7 +80,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
         )
 
 
-def read_sheet(path: Path | Frame, expect: Sequence[str]) -> Table:
+def read_sheet(path: PathLike | Frame, expect: Sequence[str]) -> Table:
     """Read back a table of ours, however it was saved since."""
     table = read_table(path, expect=expect)
     return replace(table, frame=_each_text(table.frame, unescape))

@@ -2,6 +2,7 @@
 
 from noisyml.readers.spreadsheet import write_table
 from noisyml.review.apply import apply_fixes
+from noisyml.review.data_file import with_content
 from noisyml.review.plan import plan_review
 from noisyml.review.predictions import predictions_table
 from noisyml.review.remaining import after_fixes
@@ -31,5 +32,6 @@ __all__ = [
     "read_verified",
     "sample_size",
     "sheet_for",
+    "with_content",
     "write_table",
 ]

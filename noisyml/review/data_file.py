@@ -3,15 +3,15 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from noisyml.labels import Labels
+from noisyml.readers.content import RowContent, SparseContent, TableContent, whole_text
 from noisyml.readers.dataset import Dataset, to_dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
@@ -21,14 +21,12 @@ from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
 from noisyml.readers.roles.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.table import Table
-from noisyml.review.matching.content import RowContent, SparseContent, TableContent, whole_text
 from noisyml.review.sheets.rows import DataRows, Texts
 
 Options = Mapping[str, object]
 """Keyword arguments of ``read_dataset``."""
 
 _ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image")
-_CONTENTS: WeakKeyDictionary[Origin, RowContent] = WeakKeyDictionary()  # an audit needs each several times
 
 
 @dataclass(frozen=True)
@@ -70,15 +68,28 @@ def data_rows(data: Dataset | Labels, texts: Texts | None = None, table: Table |
     """The rows of a data set, for a sheet to name or find. ``table`` is its file, if that is at hand."""
     if isinstance(data, Labels):
         return DataRows(data, texts)
-    return DataRows(data.labels, texts, lambda: keep_content(data, table))
+    return DataRows(data.labels, texts, lambda: with_content(data, table).content)
 
 
-def keep_content(dataset: Dataset, table: Table | None) -> RowContent | None:
-    """What the rows hold, kept for as long as the data set. Without its ``table``, the file is read again."""
-    if (origin := dataset.origin) is not None and origin not in _CONTENTS:
-        with quietly():
-            _CONTENTS[origin] = _content(dataset, origin, table)
-    return None if origin is None else _CONTENTS[origin]
+def with_content(dataset: Dataset, table: Table | None = None) -> Dataset:
+    """Let a data set keep its rows' cells, so that several sheets need its file only once.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        From ``read_dataset``.
+    table : Table, default=None
+        Its file's cells, if they are at hand. Otherwise the file is read again.
+
+    Returns
+    -------
+    Dataset
+        With ``content``, unless it has no ``origin``.
+    """
+    if dataset.content is not None or (origin := dataset.origin) is None:
+        return dataset
+    with quietly():
+        return replace(dataset, content=_content(dataset, origin, table or origin.table))
 
 
 @contextmanager
@@ -103,7 +114,7 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
         return TableContent.of(pd.DataFrame({"name": [PurePosixPath(name).name for name in dataset.ids]}))
     if origin.format == "arff":
         return _arff_content(dataset, origin)
-    if origin.format not in (*TABLE_FORMATS, "label-studio"):
+    if origin.format not in (*TABLE_FORMATS, "label-studio", "frame"):
         return _matrix_content(dataset, origin)
     if origin.format == "parquet" and not is_merged:
         with naming(path), reading_parquet():

@@ -18,6 +18,7 @@ from noisyml.labels.select import with_tags
 from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
+from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.data_file import data_rows
@@ -28,12 +29,12 @@ from noisyml.review.sheets.rows import Positions, column_texts
 _RATE_COLUMNS = ("target", "parameter", "estimate")
 
 
-def read_rates(path: PathLike, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
+def read_rates(path: PathLike | Frame, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
     """Read a rates.csv, and check that it is a noise model.
 
     Parameters
     ----------
-    path : path
+    path : path or frame
         A table with the columns target, parameter and estimate, and optionally lower and upper.
     tags : sequence, default=None
         The tags that the rates must cover. Their spelling is used.
@@ -43,9 +44,8 @@ def read_rates(path: PathLike, tags: Sequence[Tag] | None = None) -> pd.DataFram
     DataFrame
         A table like ``estimate.rates``, for ``noise_from_rates`` or ``sensitivity``.
     """
-    path = Path(path).expanduser()
     table = read_sheet(path, _RATE_COLUMNS)
-    with naming(path):
+    with naming(table.path):
         if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
             raise ValueError(
                 f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
@@ -101,13 +101,13 @@ def holds_lists(dataset: Dataset) -> bool:
     return len(dataset.label_columns) <= 1 and dataset.label_columns != dataset.tags
 
 
-def read_proba(path: PathLike, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
+def read_proba(path: PathLike | Frame, dataset: Dataset) -> tuple[Dataset, NDArray[np.float32]]:
     """Read your own out-of-sample probabilities of the given labels.
 
     Parameters
     ----------
-    path : path
-        A table with a column per tag, or a ``.npy`` file.
+    path : path, frame or ndarray
+        A table with a column per tag; or an array, or its ``.npy`` file.
     dataset : Dataset
         The data that the file is about, from ``read_dataset``.
 
@@ -118,9 +118,13 @@ def read_proba(path: PathLike, dataset: Dataset) -> tuple[Dataset, NDArray[np.fl
     proba : ndarray of shape (n_rows, n_tags)
         P(given = 1 | x), in the order of the data.
     """
-    path = Path(path).expanduser()
-    proba = _read_array(path) if path.suffix.lower() == ".npy" else _read_frame(path, dataset)
-    labels = dataset.labels
+    source, labels = path, dataset.labels
+    path = Path(source).expanduser() if is_path(source) else FRAME_NAME
+    proba: NDArray[np.float32] | pd.DataFrame
+    if isinstance(source, np.ndarray | list):
+        path, proba = Path("the probabilities"), np.atleast_1d(np.asarray(source, dtype=np.float32))
+    else:
+        proba = _read_array(path) if path.suffix.lower() == ".npy" else _read_frame(source, dataset)
     with naming(path):
         if isinstance(proba, pd.DataFrame):
             found = find_names(proba.columns, labels.tags)
@@ -156,11 +160,11 @@ def _for_array(labels: Labels, width: int, path: Path) -> Labels:
     return with_tags(labels, [type(labels.tags[0])(number) for number in range(width)])
 
 
-def _read_frame(path: Path, dataset: Dataset) -> pd.DataFrame:
+def _read_frame(source: PathLike | Frame, dataset: Dataset) -> pd.DataFrame:
     """The tags' columns in the order of the labels, then any others; the rows in the order of the data."""
     labels, tags = dataset.labels, list(map(str, dataset.tags))
-    table = read_sheet(path, tags[:20])
-    with naming(path):
+    table = read_sheet(source, tags[:20])
+    with naming(table.path):
         columns = list(table.frame.columns)
         found = _tag_columns(tags, columns)
         if lacking := [tag for tag, at in zip(tags, found, strict=True) if at is None]:

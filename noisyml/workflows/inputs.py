@@ -23,7 +23,7 @@ from noisyml.labels.names import find_names, quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.summary import announce
-from noisyml.review.data_file import keep_content
+from noisyml.review.data_file import with_content
 from noisyml.review.sheets.rows import Texts
 from noisyml.review.sheets.to_check import Verified, read_verified
 from noisyml.review.side_files import read_proba, read_rates
@@ -119,8 +119,8 @@ class Inputs:
         with progress.task("Reading the data"):
             self.source = open_source(request.data, reading, team, cleanup, writes_sheets and team.writes)
             self.dataset: Dataset = self.source.dataset
-            if self.source.table is not None:
-                keep_content(self.dataset, self.source.table)
+            if writes_sheets and team.writes:
+                self.dataset = with_content(self.dataset, self.source.table)
             has_only_votes = self.dataset.votes is not None and not self.dataset.feature_names
             try:
                 if needs_features and not (votes_suffice and has_only_votes):

@@ -30,7 +30,7 @@ class AuditedInputs(Inputs):
             )
         self.audit, self.checksum = audit, audit.checksum
         request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
-        super().__init__(request, Team(), cleanup, needs_features=request.proba is None)
+        super().__init__(request, Team(), cleanup, needs_features=request.proba is None, writes_sheets=True)
 
     def _fit_featurizer(self) -> None:
         return None

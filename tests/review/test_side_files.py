@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from noisyml import read_dataset
 from noisyml._base.files import all_or_none
 from noisyml.readers.spreadsheet import escape, read_sheet, unescape, write_table
-from noisyml.review.sheets.to_check import check_sheet, is_filled_in, read_verified
+from noisyml.review.sheets.to_check import check_sheet, is_filled_in, read_verified, sheet_for
 from noisyml.review.side_files import read_proba, read_rates
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -140,3 +140,20 @@ def test_ids_that_look_like_positions_win_in_answers_and_probabilities(write):
     assert read_verified(write("row,id,a,b\n0,0,0,1\n"), moved, None).rows.tolist() == [1]
     proba = read_proba(write("row,id,a,b\n0,0,0,1\n1,1,0.25,1\n2,2,0.5,1\n"), moved)[1]
     assert proba[:, 0].tolist() == [0.5, 0, 0.25]
+
+
+def test_data_answers_rates_and_probabilities_may_be_frames():
+    frame = pd.DataFrame({"text": ["one", "two", "three"], "tags": [["a", "c"], ["b"], []]})
+    dataset = read_dataset(frame, text="text")
+    sheet = sheet_for(dataset, dataset.texts, np.array([2, 0]))
+    sheet.loc[0, ["a", "b"]] = [1, "no"]
+    moved = read_dataset(frame.iloc[::-1].reset_index(drop=True), text="text")
+    cells = read_verified(sheet, moved).cells
+    np.testing.assert_array_equal(cells.to_array(), [[1, 0, NAN], [NAN] * 3, [NAN] * 3])
+    own = pd.DataFrame({"row": [1], "true_tags": [["a", "b"]]})
+    assert read_verified(own, dataset).cells.values.tolist() == [[0, 0, 0], [1, 1, 0], [0, 0, 0]]
+
+    for proba in (np.array(PROBA), pd.DataFrame(PROBA, columns=list("abc"))[list("cab")]):
+        np.testing.assert_allclose(read_proba(proba, dataset)[1], PROBA)
+    rates = pd.DataFrame({"target": "a", "parameter": ["false_positive", "false_negative"], "estimate": 0.1})
+    assert read_rates(rates, ["a"]).to_numpy().tolist() == rates.to_numpy().tolist()

@@ -12,8 +12,8 @@ import numpy as np
 
 from noisyml._base.messages import note
 from noisyml.labels.names import quote
+from noisyml.readers.content import RowContent
 from noisyml.readers.table import Table
-from noisyml.review.matching.content import RowContent
 from noisyml.review.matching.keyless import KeylessLines, LabelTest, Line, read_lines
 from noisyml.review.matching.rewriting import Originals, can_be
 from noisyml.review.sheets.keys import (

@@ -5,7 +5,6 @@ turns letters into question marks.
 """
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,6 +13,8 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from noisyml.readers.content import plain_spaces
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
@@ -29,11 +30,6 @@ _KEPT_DIGITS = 15  # a spreadsheet keeps this many digits of a number
 _SHOWN_CHARACTERS = 10  # it shows, and saves to CSV, at least this many of a fraction
 _SHOWN_IN_FULL = 10**11  # it shows whole numbers below this without an exponent
 _ROUNDING = Decimal("5e-6")  # the relative error of a number that is shown with an exponent: six digits
-
-
-def plain_spaces(text: str) -> str:
-    """The text with one space for each run of spaces and line breaks, and its accents composed."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _values(text: str) -> set[Decimal]:

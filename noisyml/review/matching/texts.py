@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from noisyml.labels.names import name_key
+from noisyml.readers.content import plain_spaces
 from noisyml.readers.spreadsheet import letters
-from noisyml.review.matching.rewriting import can_be, is_damaged, plain_spaces, without_other_letters
+from noisyml.review.matching.rewriting import can_be, is_damaged, without_other_letters
 from noisyml.review.sheets.rows import LONGEST_TEXT, DataRows
 
 _ROWS_AT_ONCE = 100_000  # how many rows' cells a search holds at a time

@@ -12,10 +12,10 @@ from noisyml._base.messages import note
 from noisyml.labels import Labels, name_some
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
+from noisyml.readers.content import TableContent
 from noisyml.readers.files import find_format, naming, read_text
 from noisyml.readers.spreadsheet import column_named, letters, read_sheet
 from noisyml.readers.table import Table
-from noisyml.review.matching.content import TableContent
 from noisyml.review.matching.lines import locate
 from noisyml.review.matching.rewriting import can_be
 from noisyml.review.matching.tag_names import TagNames

@@ -14,9 +14,9 @@ import numpy as np
 
 from noisyml.labels import Labels
 from noisyml.labels.names import name_key, quote
+from noisyml.readers.content import RowContent
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
-from noisyml.review.matching.content import RowContent
 from noisyml.review.sheets.rows import DataRows, column_texts, tags_on
 
 _LETTERS = "krcdnetws"  # one for each field of Key, in order

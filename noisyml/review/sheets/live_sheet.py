@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from noisyml._base.files import numbered_names
+from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
 from noisyml._base.types import Seed
 from noisyml.estimation import NoiseEstimate
@@ -165,7 +164,7 @@ class LiveSheet:
 
     def _save(self, lines: dict[tuple[Kind, int], Line]) -> None:
         if lines:
-            write_durably(self.path, self._content(lines))
+            write_whole(self.path, self._content(lines))
         else:
             self.path.unlink(missing_ok=True)
         self.lines, self._saved = lines, self._stamp()
@@ -225,7 +224,7 @@ class LiveSheet:
         self._round = round_of(plan, self.as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)
-        write_durably(self._plan_path, file.getvalue())
+        write_whole(self._plan_path, file.getvalue())
         picked = np.setdiff1d(verified.rows, plan.earlier_rows).tolist()
         draws = earlier_draws(plan, self._round) + [Draw(self._round, Kind.SUSPECT, row) for row in picked]
         self.prepare(draw.row for draw in draws)
@@ -244,24 +243,3 @@ def _csv_line(cells: Iterable[object]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerow(map(escape, cells))
     return text.getvalue().removesuffix("\r\n").encode(errors="replace")
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    """Replace a file so that neither a kill nor a power cut leaves less than the old or the new content."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if os.name == "posix":  # there, the new name is safe only once its folder is
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
+from noisyml.readers.content import RowContent
 from noisyml.readers.dataset import cell_text
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
-from noisyml.review.matching.content import RowContent
 
 Positions = NDArray[np.intp]
 

@@ -19,6 +19,7 @@ from noisyml.estimation import NoiseEstimate, rows_to_verify
 from noisyml.labels import Labels, ReviewPlan, as_labels
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
+from noisyml.readers.formats.frames import Frame
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.review.data_file import data_rows
 from noisyml.review.sheets.accepted import FIX_COLUMNS, accepted_lines, lists_fixes, read_fixes
@@ -198,7 +199,7 @@ def sheet_for(
         cells[answers == 0], cells[answers == 1] = "0", "1"
     parts = [
         describe_rows(known.labels, texts, rows).assign(true_tags=""),
-        pd.DataFrame(cells, columns=tag_headers(known.labels.tags)),
+        pd.DataFrame(cells, columns=tag_headers(known.labels.tags), dtype=object),
         pd.Series(list(map(str, row_keys(known, rows.tolist()))), name="key"),
     ]
     return pd.concat(parts, axis=1)
@@ -231,14 +232,14 @@ def is_filled_in(path: PathLike) -> bool:
 
 
 def read_verified(
-    path: PathLike, dataset: Dataset, texts: Texts | None = None, sampling: str = "random"
+    path: PathLike | Frame, dataset: Dataset, texts: Texts | None = None, sampling: str = "random"
 ) -> Verified:
     """Read a filled-in to_check.csv, other checked rows, or the accepted lines of a label_errors.csv.
 
     Parameters
     ----------
-    path : path
-        The file with the answers.
+    path : path or frame
+        The answers.
     dataset : Dataset
         The data that the file is about, from ``read_dataset``.
     texts : sequence of str, default=None
@@ -253,12 +254,11 @@ def read_verified(
         The answers, and how they were drawn.
     """
     labels, data = dataset.labels, data_rows(dataset, texts)
-    path = Path(path).expanduser()
     table = read_sheet(
         path, [*RESERVED, *FIX_COLUMNS, *map(str, labels.tags[:20]), *dataset.label_columns[:1]]
     )
     reason: str | None
-    with naming(path):
+    with naming(table.path):
         if lists_fixes(table):
             cells = np.full(labels.shape, np.nan, dtype=np.float32)
             for fix in read_fixes(accepted_lines(table), data)[0]:
@@ -272,7 +272,7 @@ def read_verified(
                 return planned_answers(answers, labels)
             cells, reason = answers.as_matrix(data.count), _why_not_random(answers, labels)
     if reason and sampling == "random":
-        note(f"{path.name} {reason}. Its cells count as true labels, but they set no rate.")
+        note(f"{table.path.name} {reason}. Its cells count as true labels, but they set no rate.")
     return Verified(replace(as_labels(cells), tags=labels.tags), "selected" if reason else sampling)
 
 

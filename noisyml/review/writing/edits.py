@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from noisyml.readers.content import whole_text
 from noisyml.readers.origin import Origin
-from noisyml.review.matching.content import whole_text
 from noisyml.review.sheets.rows import Fix
 from noisyml.review.writing.cells import LabelCells
 

@@ -11,9 +11,9 @@ from noisyml._base.messages import Message, Option, message_of
 from noisyml.labels import Labels
 from noisyml.labels.names import find_names, name_some, quote
 from noisyml.labels.select import with_tags
+from noisyml.readers.content import Digests, exact_hashes
 from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, data_rows
-from noisyml.review.matching.content import Digests, exact_hashes
 from noisyml.review.sheets.rows import Fix
 from noisyml.review.writing.edits import Edits
 

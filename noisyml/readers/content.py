@@ -5,6 +5,7 @@ columns are sorted, and after the file is saved again with its numbers or spaces
 Sheets hold these digests, so the arithmetic must never change.
 """
 
+import unicodedata
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,8 +20,7 @@ from pandas.util import hash_array
 from scipy import sparse
 
 from noisyml._base.threads import MOST_THREADS, map_in_threads
-from noisyml.readers.dataset import cell_text
-from noisyml.review.matching.rewriting import plain_spaces
+from noisyml.readers.cells.values import cell_text
 
 Digests = NDArray[np.uint64]
 
@@ -117,6 +117,11 @@ class SparseContent(RowContent):
 
     def column(self, name: str) -> list[str]:
         return self._others.column(name)
+
+
+def plain_spaces(text: str) -> str:
+    """The text with one space for each run of spaces and line breaks, and its accents composed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def whole_text(cell: object) -> str:
