@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from noisyml.diagnostics import independence
-from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.models import read_boxes
 from noisyml.diagnostics.independence import Stratum
 from noisyml.diagnostics.label_errors import read_labels, read_verified
@@ -18,6 +18,7 @@ from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
+from noisyml.losses.base import Array
 
 MOST_ROWS = 5000  # verified rows beyond these add time, but hardly any power
 MOST_FEATURES = 2000
@@ -67,9 +68,7 @@ def check_assumptions(
     labels, boxes = read_labels(estimate, Y), read_boxes(estimate)[1]
     if X is not None:
         check_rows(X, labels)
-    selected = (
-        estimate.verified_sampling != "random"
-    )  # a plan favours suspects too, and the tests weigh no rows
+    selected = estimate.verified_sampling != "random"  # a plan favours suspects, and the tests weigh no rows
     if selected and Y_verified is not None:
         estimate, selected = replace(estimate, verified=None), False
     verified = read_verified(estimate, labels, Y_verified)
@@ -125,6 +124,10 @@ class _Sample:
                 strata.append(Stratum(block, state, rows, given[rows] != state))
         return [stratum for stratum in strata if stratum.n_rarer]
 
+    def passed(self, effect: str, p_value: float) -> Finding:
+        text = f"No sign that errors {effect}, in {len(self.rows):,} verified rows."
+        return Finding("passed", text, (), p_value)
+
     def targets(self, blocks: Any) -> tuple[Tag, ...]:
         return tuple(dict.fromkeys(self.boxes[block].target for block in blocks))
 
@@ -156,12 +159,7 @@ def _features(sample: _Sample, proba: Array | None, X: Any, alpha: float) -> Fin
     p_value = min(p for p, _ in tests)
     if p_value > alpha:
         tested_against = "how hard a row is" if features is None else "the features"
-        return Finding(
-            "passed",
-            f"No sign that errors depend on {tested_against}, in {len(sample.rows):,} verified rows.",
-            (),
-            p_value,
-        )
+        return sample.passed(f"depend on {tested_against}", p_value)
     targets = sample.targets(stratum.block for p, stratum in tests if p <= alpha and stratum is not None)
     where = f" in {name_some(targets)}" if targets else ""
     return Finding(
@@ -198,12 +196,7 @@ def _together(sample: _Sample, alpha: float) -> Finding:
         return _not_run(f"the {n_rows:,} verified rows hold too few errors")
     p_value = min(pairs[0][0], N_FAMILIES * independence.row_test(sample.strata, n_rows, alpha / N_FAMILIES))
     if p_value > alpha:
-        return Finding(
-            "passed",
-            f"No sign that errors go together across tags, in {n_rows:,} verified rows.",
-            (),
-            p_value,
-        )
+        return sample.passed("go together across tags", p_value)
     linked = [sample.targets(pair) for p, pair in pairs if p <= alpha]
     if not linked:
         text = (
@@ -223,7 +216,7 @@ def _outside_model(sample: _Sample) -> Finding:
     """Verified errors that have probability zero at any rates within the intervals."""
     counts = []
     for box, true, given in zip(sample.boxes, sample.true, sample.given, strict=True):
-        possible = box.matrices(np.array([box.lower, box.upper])).max(axis=0) > 0
+        possible = box.extremes().max(axis=0) > 0
         counts.append(int((~possible[true, given] & (true >= 0) & (given >= 0)).sum()))
     if not any(counts):
         return Finding("passed", "The verified rows hold no error of a kind that the model rules out.")

@@ -14,15 +14,13 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from noisyml.diagnostics.bounds.boxes import Array
+from noisyml.losses.base import Array
 
 FEWEST_ERRORS = 5  # a GLM needs this many wrong cells, and as many right ones
 MOST_DIRECTIONS = 20
 ERRORS_PER_DIRECTION = 3
 EXACT_PAIRS = 30  # the likeliest pairs get an exact p-value; the others count as 1
-MOST_PAIRED = (
-    500  # pairs are formed among this many strata, those with most errors; the rest have little power
-)
+MOST_PAIRED = 500  # only the strata with most errors are paired; the rest have little power
 ENOUGH_EXCEEDANCES = 10
 
 

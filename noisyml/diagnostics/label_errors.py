@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from noisyml import estimation
-from noisyml.diagnostics.bounds.boxes import Array
 from noisyml.diagnostics.bounds.models import NoiseLike, as_model
 from noisyml.diagnostics.class_errors import find_class_errors
 from noisyml.estimation.classes import ClassEstimate
@@ -21,6 +20,7 @@ from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, labels_with_proba
 from noisyml.labels.votes import Votes
+from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.base import column_order, names_of
 from noisyml.noise.blocks import settle_conflicts

@@ -14,7 +14,7 @@ from noisyml.diagnostics import (
     rate_cost,
     sensitivity,
 )
-from noisyml.diagnostics.bounds.cost import loss_text, share_text
+from noisyml.diagnostics.bounds.cost import leading_shares, loss_text
 from noisyml.diagnostics.bounds.theorems import ALGORITHMS
 from noisyml.diagnostics.bounds.worst_case import final_step
 from noisyml.estimation.estimate import NoiseEstimate
@@ -58,7 +58,7 @@ def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss, cost: RateCost | 
         "loss": cost.loss,
         "likely": loss_text(cost.likely),
         "at_most": None if cost.says_nothing else loss_text(cost.at_most),
-        "tags": list(zip(cost.leading_tags, map(share_text, cost.per_tag["share"]), strict=False)),
+        "tags": leading_shares(cost),
         "advice": cost.advice(),
         "plot": data_uri(plot_rate_cost(cost, with_tags=False)),
     }

@@ -5,7 +5,7 @@ import pytest
 from noisyml import CCN, IFN, STSN, GroupNoise, estimate_noise
 from noisyml.diagnostics import data_bound, measured_regret, sensitivity
 from noisyml.diagnostics.bounds.f1_bound import f1_cell_bounds
-from noisyml.diagnostics.bounds.models import read_boxes
+from noisyml.diagnostics.bounds.models import read_boxes, widened
 from noisyml.diagnostics.bounds.plug_in import OutOfFold
 from noisyml.diagnostics.bounds.readings import readings
 from tests.diagnostics.worlds import GROUPS, best_sets, fixed_estimate, regrets, world
@@ -32,7 +32,7 @@ def test_no_truth_in_the_box_loses_more_than_the_calibrated_bound(kind):
     for seed in range(25):
         noise, used, error = random_pair(kind, rng)
         data = world(noise, 150, seed)
-        proba, boxes = data.estimate.proba, [box.within(error) for box in read_boxes(used)[1]]
+        proba, boxes = data.estimate.proba, widened(read_boxes(used)[1], error, "error")
         given = OutOfFold(None, proba).given_states(used.blocks)
         for box, states, law in zip(boxes, given, data.laws, strict=True):
             low, high = np.sort(states @ readings(box), axis=0)

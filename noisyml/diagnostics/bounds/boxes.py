@@ -1,19 +1,17 @@
 """Where the true matrix of a block may lie, around the estimated one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from noisyml.labels import Tag
+from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import SINGULAR
 from noisyml.noise.groups import switch_matrix
 
-Array = NDArray[Any]
 Cell = tuple[int, int] | None  # (true state, given state) of a rate; None for a group's sigma
 
 MAX_LISTED_RATES = 12  # the most rates whose low and high ends are tried in every combination
@@ -47,6 +45,9 @@ class Mismatch:
         return np.linalg.inv(self.corners)
 
 
+Mismatches = Mapping[int, Mismatch]  # by block; the estimate is right in the other blocks
+
+
 @dataclass(frozen=True, eq=False)
 class Box:
     """The rates of one block, each between a ``lower`` and an ``upper`` end."""
@@ -68,13 +69,14 @@ class Box:
         return self.point(self.target, self.block, self.cells).lower
 
     @property
+    def is_sigma(self) -> bool:
+        """Whether the block's one rate is σ. Otherwise each entry off the diagonal is a rate."""
+        return self.cells[0] is None
+
+    @property
     def rate_error(self) -> float:
         """The farthest that a rate may lie from its estimate."""
         return float(np.maximum(self.upper - self.rates, self.rates - self.lower).max())
-
-    def within(self, error: float) -> "Box":
-        """Every rate up to ``error`` from its estimate."""
-        return self.between(self.rates - error, self.rates + error)
 
     def between(self, lower: Array, upper: Array) -> "Box":
         """These ends, cut to [0, 1] and widened to hold the estimate."""
@@ -83,12 +85,16 @@ class Box:
     def matrices(self, rates: Array) -> Array:
         """The block's matrix for each row of ``rates``; the diagonal takes up the changes."""
         shifts = rates - self.rates
-        if self.cells[0] is None:
+        if self.is_sigma:
             size = len(self.block.columns)
             return self.block.matrix + shifts[:, :, None] * (switch_matrix(size, 1) - np.eye(size + 1))
         change = np.zeros((len(rates), *self.block.matrix.shape))
         change[:, *np.array(self.cells).T] = shifts
         return self.block.matrix + change - change.sum(axis=2, keepdims=True) * np.eye(change.shape[1])
+
+    def extremes(self) -> Array:
+        """The matrix with all rates low, and that with all high. They hold the ends of every entry."""
+        return self.matrices(np.array([self.lower, self.upper]))
 
     def invertible_matrices(self, rates: Array) -> Array:
         """As ``matrices``, but each stops short of any singular matrix on its way from the estimate."""
@@ -133,7 +139,7 @@ class Box:
             width = np.bincount(true, self.upper - self.lower)[true]
             rates = self.lower + width * (place_in_row == np.arange(n_states)[:, None])
         corners = self.matrices(rates)
-        reach = np.abs(self.matrices(np.array([self.lower, self.upper])) - self.block.matrix).max(axis=0)
+        reach = np.abs(self.extremes() - self.block.matrix).max(axis=0)
         exact = listed and bool(corners.min() > -SINGULAR)
         return Mismatch(self.block, corners, exact=exact, radius=float(np.linalg.norm(reach, 2)))
 

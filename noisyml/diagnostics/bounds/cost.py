@@ -25,9 +25,7 @@ WORTHWHILE_SHARE = 0.5  # checking rows is said to pay once it takes the likely 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RateCost:
-    """The extra loss of deciding with the estimated rates in place of the true ones.
-
-    Start with ``summary()``.
+    """The extra loss of deciding with the estimated rates in place of the true ones. See ``summary()``.
 
     Attributes
     ----------
@@ -68,13 +66,7 @@ class RateCost:
         return list(self.per_tag["tag"][needed][:MOST_LEADING])
 
     def advice(self) -> str:
-        """Say whether more rows are worth checking.
-
-        Returns
-        -------
-        str
-            A sentence or two, from the forecast.
-        """
+        """A sentence or two, from the forecast, on whether more rows are worth checking."""
         if self.likely < NEGLIGIBLE:
             return (
                 "The likely cost is already negligible, so checking more rows would not lower it noticeably."
@@ -95,18 +87,9 @@ class RateCost:
         return text
 
     def summary(self) -> str:
-        """The three leading figures, and the advice.
-
-        Returns
-        -------
-        str
-            One line for each.
-        """
-        leading = self.per_tag.iloc[: len(self.leading_tags)]
-        names = (name if name.isprintable() else repr(name) for name in map(str, leading["tag"]))
-        tags = ", ".join(
-            f"{name} ({share})" for name, share in zip(names, map(share_text, leading["share"]), strict=True)
-        )
+        """The three leading figures and the advice, on a line each."""
+        shares = leading_shares(self)
+        tags = ", ".join(f"{tag if tag.isprintable() else repr(tag)} ({share})" for tag, share in shares)
         most = "the bound says nothing" if self.says_nothing else loss_text(self.at_most)
         return (
             f"Extra {self.loss} if the true rates lie elsewhere in their intervals:\n"
@@ -126,9 +109,10 @@ def loss_text(loss: float) -> str:
     return np.format_float_positional(loss, precision=2, fractional=False, trim="-")
 
 
-def share_text(share: float) -> str:
-    """A tag's share of the cost. Among thousands of tags, even the largest can be below 1%."""
-    return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
+def leading_shares(cost: RateCost) -> list[tuple[str, str]]:
+    """The leading tags and their shares as text. Among thousands, even the largest can be below 1%."""
+    pairs = zip(cost.leading_tags, cost.per_tag["share"], strict=False)
+    return [(str(tag), f"{share:.0%}" if share >= 0.01 else f"{share:.2%}") for tag, share in pairs]
 
 
 def rate_cost(
@@ -178,14 +162,9 @@ def rate_cost(
     bound = bound_in_boxes(rows, exact_loss, model, boxes)
     costs = likely_costs(estimate, rows, exact_loss, boxes, counts)
     likely = float(costs[0].sum())
-    per_tag = pd.DataFrame(
-        {
-            "tag": estimate.tags,
-            "likely": costs[0],
-            "share": costs[0] / (likely or 1),
-            "at_most": bound.per_tag["at_most"],
-        }
-    ).sort_values(["likely", "at_most"], ascending=False, ignore_index=True)
+    per_tag = pd.DataFrame({"tag": estimate.tags, "likely": costs[0], "share": costs[0] / (likely or 1)})
+    per_tag["at_most"] = bound.per_tag["at_most"]
+    per_tag = per_tag.sort_values(["likely", "at_most"], ascending=False, ignore_index=True)
     forecast = pd.DataFrame({"n_checked": counts, "likely": costs.sum(axis=1)})
     return RateCost(exact_loss.title, likely, bound, per_tag, forecast)
 

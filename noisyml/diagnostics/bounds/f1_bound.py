@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import roots_sh_legendre
 
-from noisyml.diagnostics.bounds.boxes import Array, Box
-from noisyml.diagnostics.bounds.measured import split_among
+from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.diagnostics.bounds.plug_in import split_among
 from noisyml.diagnostics.bounds.readings import on_readings, readings
-from noisyml.losses.base import row_chunks
+from noisyml.losses.base import Array, row_chunks
 
 EXACT_NODES = 40  # up to this many groups the rule has a node for each, and is exact
 NODES_PER_ROOT = 3  # beyond, this many per root of the groups keep its relative error below 1e-6
@@ -38,11 +38,11 @@ def f1_cell_bounds(boxes: Sequence[Box], given: Sequence[Array], predicted: Arra
     columns = np.concatenate([box.block.columns for box in boxes])
     group_of = np.repeat(np.arange(len(boxes)), [len(box.block.columns) for box in boxes])
     pairs = list(zip(boxes, given, strict=True))
-    on = np.sort(np.concatenate([states @ on_readings(box) for box, states in pairs], axis=2), axis=0).clip(
-        0, 1
+    tags, on = (
+        np.sort(np.concatenate([states @ read(box) for box, states in pairs], axis=2), axis=0).clip(0, 1)
+        for read in (readings, on_readings)
     )
-    tags = np.sort(np.concatenate([states @ readings(box) for box, states in pairs], axis=2), axis=0)
-    tags, on = tags.clip(0, on[1][:, group_of]).astype(np.float32), on.astype(np.float32)
+    tags, on = np.minimum(tags, on[1][:, group_of]).astype(np.float32), on.astype(np.float32)
     chosen = predicted[:, columns].astype(bool)
     cells = np.empty(predicted.shape)
     for rows in row_chunks(len(chosen), _TEMPORARIES * n_nodes(len(boxes)) * len(columns)):

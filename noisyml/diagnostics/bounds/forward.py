@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisyml.diagnostics.bounds.boxes import Array, Mismatch
-from noisyml.diagnostics.bounds.models import NoiseLike, align_models, read_boxes
+from noisyml.diagnostics.bounds.boxes import Mismatch
+from noisyml.diagnostics.bounds.models import NoiseLike, align_models, check_amount, read_boxes
 from noisyml.diagnostics.bounds.norms import inverse_norm, most_differing_tags
 from noisyml.diagnostics.bounds.plug_in import hamming_or_f1
-from noisyml.diagnostics.bounds.theorems import Theorem, check_amount
+from noisyml.diagnostics.bounds.sharp import threshold_terms
 from noisyml.losses import LossLike
+from noisyml.losses.base import Array
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
@@ -28,12 +29,8 @@ class ForwardBound:
 
     Attributes
     ----------
-    surrogate_term : float
-        The part due to an imperfect fit.
-    noise_term : float
-        The part due to wrong rates.
-    total : float
-        Their sum.
+    surrogate_term, noise_term, total : float
+        The parts due to an imperfect fit and to wrong rates, and their sum.
     loss_range : float
         The largest loss minus the smallest.
     says_nothing : bool
@@ -83,7 +80,7 @@ def forward_bound(
     regret, exact_loss = check_amount(surrogate_regret, "surrogate_regret"), hamming_or_f1(loss)
     if estimated is None:
         model, boxes, _ = read_boxes(noise)
-        ends = [box.matrices(np.array([box.lower, box.upper])).clip(0, 1) for box in boxes]
+        ends = [box.extremes().clip(0, 1) for box in boxes]
         corners = [box.mismatch().corners for box in boxes if box.block.is_single]
     else:
         model, true_blocks = align_models(noise, estimated, None)
@@ -95,7 +92,7 @@ def forward_bound(
     offsets, slopes = weights * np.array(list(map(_distance, model.blocks, ends))).T
     terms = [(float(np.linalg.norm(slopes)) * math.sqrt(regret), float(offsets.sum()))]
     if exact_loss.is_per_tag and model.flips_tags_independently:
-        terms += _threshold_terms(model, corners, regret)
+        terms += _sharper_terms(model, corners, regret)
     surrogate, noise_term = min(terms, key=sum)
     total = surrogate + noise_term
     return ForwardBound(surrogate, noise_term, total, loss_range, total >= loss_range - SINGULAR)
@@ -111,12 +108,12 @@ def _distance(block: Block, ends: Array) -> tuple[float, float]:
     return HELLINGER_FACTOR * hellinger * magnification, 2 * magnification
 
 
-def _threshold_terms(model: NoiseModel, corners: Sequence[Array], regret: float) -> list[tuple[float, float]]:
+def _sharper_terms(model: NoiseModel, corners: Sequence[Array], regret: float) -> list[tuple[float, float]]:
     """The sharper terms for the Hamming loss under IFN, which need a + b < 1 in truth and estimate."""
-    matrices = np.concatenate([*corners, [block.matrix for block in model.blocks]])
+    estimated = np.array([block.matrix for block in model.blocks])
+    matrices = np.concatenate([*corners, estimated])
     least_gap = float((1 - matrices[:, 0, 1] - matrices[:, 1, 0]).min())
     if least_gap < SINGULAR:
         return []
-    mismatches = dict(enumerate(map(Mismatch, model.blocks, corners)))
-    noise_term = Theorem("ncplug", model, None).bounds(mismatches, [0.0])[0].sharp_noise_term
-    return [(math.sqrt(2 * regret / model.n_tags) / least_gap, noise_term)]
+    _, _, sharp, _ = threshold_terms(estimated, dict(enumerate(map(Mismatch, model.blocks, corners))), 0.0)
+    return [(math.sqrt(2 * regret / model.n_tags) / least_gap, sharp.value)]

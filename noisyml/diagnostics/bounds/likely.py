@@ -10,15 +10,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
-from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.f1_bound import affordable_rows
-from noisyml.diagnostics.bounds.measured import split_among
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, decide
+from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, decide, extra_loss
 from noisyml.estimation.class_conditional import state_probabilities
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.rate import Rate
 from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
 from noisyml.losses import Loss
+from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import SINGULAR, alone
 
@@ -76,7 +76,7 @@ class Belief:
         """Draws × rates: the share of the rows whose true state can show each rate's error."""
         block, inverses = self.box.block, np.linalg.inv(self.box.invertible_matrices(self._next_rates))
         shares = as_probabilities(block, self.frequencies @ inverses)
-        if self.box.cells[0] is None:
+        if self.box.is_sigma:
             return np.ones((N_DRAWS, 1)) if block.is_single else 1 - shares[:, :1]
         return shares[:, np.array(self.box.cells)[:, 0]]
 
@@ -98,7 +98,7 @@ class Belief:
         is_verified = np.array([rate.evidence == "verified" for rate in self.rates])
         counted, effective = np.array([(rate.verified[1], rate.measurement.n_cells) for rate in self.rates]).T
         # A prediction-powered measurement is worth more cells than it counted, and the next will be too.
-        is_powered = box.block.is_single and box.cells[0] is not None
+        is_powered = box.block.is_single and not box.is_sigma
         worth = np.where(is_verified, effective / np.maximum(counted, 1), TYPICAL_WORTH if is_powered else 1)
         cells = counted + further * self._cells_per_row
         is_measured = (further > 0) & (is_verified | (cells >= ENOUGH_VERIFIED)) & (box.upper > box.lower)
@@ -125,7 +125,7 @@ def likely_costs(
     """Each tag's part of the likely cost, after each number of further checks: numbers × tags."""
     by_cell = {(rate.block, rate.cell): rate for rate in estimate.entries}
     per_draw = HAMMING_ROWS_PER_DRAW if loss.is_per_tag else affordable_rows(F1_ROWS_PER_DRAW, len(boxes))
-    sample = np.random.default_rng(0).permutation(len(rows))[: N_DRAWS * per_draw]
+    sample = np.random.default_rng(0).permutation(len(rows.proba))[: N_DRAWS * per_draw]
     proba, dealt = rows.proba[sample], np.resize(np.arange(len(sample)), (N_DRAWS, per_draw))
 
     def draw(index: int) -> tuple[Array, Array]:
@@ -182,15 +182,5 @@ def _simulated(
         costs.append(np.zeros(predicted.shape[1]))
         if len(turned):
             law = [as_probabilities(block, part[turned]) for block, part in zip(blocks, true, strict=True)]
-            costs[-1] = _extra(loss, blocks, law, predicted[turned], best[turned]).sum(axis=0) / len(best)
+            costs[-1] = extra_loss(loss, blocks, law, predicted[turned], best[turned]).sum(axis=0) / len(best)
     return np.maximum(costs, 0)
-
-
-def _extra(loss: Loss, blocks: Sequence[Block], law: Sequence[Array], predicted: Array, best: Array) -> Array:
-    """Rows × tags: the expected loss of ``predicted`` less that of ``best``."""
-    if loss.is_per_tag:
-        true = loss.statistics(blocks, law)
-        return (loss.cell_losses(true, predicted) - loss.cell_losses(true, best)) / true.shape[1]
-    return split_among(
-        predicted != best, loss.expected(blocks, law, predicted) - loss.expected(blocks, law, best)
-    )

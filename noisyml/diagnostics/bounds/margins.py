@@ -11,17 +11,18 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.f1_bound import affordable_rows, f1_cell_bounds
 from noisyml.diagnostics.bounds.measured import measure
-from noisyml.diagnostics.bounds.models import read_boxes
+from noisyml.diagnostics.bounds.models import read_boxes, widened
 from noisyml.diagnostics.bounds.norms import most_differing_tags
 from noisyml.diagnostics.bounds.plug_in import OutOfFold, hamming_or_f1, plug_in
-from noisyml.diagnostics.bounds.readings import moves_one_way, readings
+from noisyml.diagnostics.bounds.readings import readings
 from noisyml.diagnostics.bounds.theorems import SAYS_NOTHING, Theorem
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
+from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR, alone
 
@@ -102,14 +103,9 @@ def data_bound(
     0.003
     """
     rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
-    if rates is None:
-        model, boxes, has_intervals = read_boxes(estimate)
-    else:
-        model, boxes, has_intervals = read_boxes(rates, tags=estimate.tags)
+    model, boxes, has_intervals = read_boxes(estimate if rates is None else rates, tags=estimate.tags)
     if rate_error is not None:
-        if not 0 <= rate_error <= 1:
-            raise ValueError(f"rate_error must lie in [0, 1], but is {rate_error!r}. Write 3% as 0.03.")
-        boxes = [box.within(rate_error) for box in boxes]
+        boxes = widened(boxes, rate_error, "rate_error")
     elif not has_intervals:
         raise ValueError("rates has no columns lower and upper. Add them, or pass rate_error.")
     return bound_in_boxes(rows, exact_loss, model, boxes)
@@ -144,7 +140,8 @@ def _hamming_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[f
         for at, column in enumerate(box.block.columns):
             own, is_on = corrected[:, at], predicted[:, at] == 1
             sides = np.array([_one_side(reading[:, at], states, given_state, own, is_on) for reading in both])
-            sums[:, column] = sides.max(axis=0) if moves_one_way(box) else sides.sum(axis=0)
+            # Unless the rates are free, the decisions that one true matrix changes all follow one reading.
+            sums[:, column] = sides.max(axis=0) if block.is_single or box.is_sigma else sides.sum(axis=0)
     calibrated, centres, errors = sums / rows.proba.size
     at_most = centres.sum() + STANDARD_ERRORS * np.linalg.norm(errors)
     return float(at_most), np.minimum(centres + STANDARD_ERRORS * errors, 1 / len(centres)), calibrated
@@ -165,9 +162,7 @@ def _one_side(
     calibrated = float(np.minimum(abs(2 * moved - 1), 1).sum())
     gains = np.where(is_on[cells], -1, 1) * (2 * reading[given_state] - 1) * (given_state >= 0)
     gains *= len(cells) / max(int(np.count_nonzero(given_state >= 0)), 1)
-    crossing = abs(own - 0.5) / np.maximum(
-        abs(moved - own), SINGULAR
-    )  # how far the rates move until it turns
+    crossing = abs(own - 0.5) / np.maximum(abs(moved - own), SINGULAR)  # how far the rates move to turn it
     order = np.argsort(crossing)
     ends_a_tie = np.diff(crossing[order], append=np.inf) > 0
     shown, error = np.cumsum(gains[order])[ends_a_tie].max(initial=calibrated), np.linalg.norm(gains)
@@ -186,7 +181,7 @@ def _f1_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[float,
     calibrated = shares = cells.mean(axis=0)
     at_most = calibrated.sum() + STANDARD_ERRORS * cells.sum(axis=1).std() / np.sqrt(len(cells))
     corners = list(zip(*(box.four_corners() for box in boxes), strict=True))
-    for matrices in corners[::2] if all(box.cells[0] is None for box in boxes) else corners:
+    for matrices in corners[::2] if all(box.is_sigma for box in boxes) else corners:
         true = [replace(block, matrix=matrix) for block, matrix in zip(blocks, matrices, strict=True)]
         regret = measure(rows, loss, true, predicted)
         if regret is not None and (upper := regret + STANDARD_ERRORS * regret.standard_error) > at_most:

@@ -5,21 +5,23 @@ decisions' losses, averaged over the true labels with the signed weights C⁻¹[
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.bounds.boxes import Array
+from noisyml._base.messages import errors_starting_with
 from noisyml.diagnostics.bounds.models import NoiseLike, as_model
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, hamming_or_f1, plug_in
+from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, extra_loss, hamming_or_f1, plug_in
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.evaluation.corrected import CorrectedScore
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
+from noisyml.losses.base import Array, Blocks, Weights
 from noisyml.noise import Block
-from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
+from noisyml.noise.blocks import inverse_weights, settle_conflicts
 
 # The unbiased weights of whole label sets multiply the variance by a factor that grows exponentially with the
 # tags. They are used while that factor is at most MILD_INFLATION, or each unit of it has ROWS_PER_INFLATION
@@ -86,10 +88,8 @@ def measured_regret(
         It gives the out-of-fold probabilities.
     Y : labels
         The given labels that the estimate was made from.
-    noise : NoiseModel, NoiseEstimate, DataFrame or None
-        The supposed truth. None supposes that the labels are clean.
-    used : NoiseModel, NoiseEstimate, DataFrame or None
-        The rates that the learner corrects with. None ignores the noise.
+    noise, used : NoiseModel, NoiseEstimate, DataFrame or None
+        The supposed truth, and the rates that the learner corrects with. None is no noise.
     loss : {"hamming", "f1"}, default="hamming"
         The loss on the true labels.
 
@@ -125,10 +125,8 @@ def _blocks(estimate: NoiseEstimate, noise: NoiseLike | None, name: str) -> Sequ
     if noise is None:
         return [Block(b.columns, b.states, np.eye(len(b.states))) for b in estimate.noise.blocks]
     model = as_model(noise, name)
-    try:
+    with errors_starting_with(f"{name} must be for the estimate's tags. "):
         return model.for_tags(estimate.tags).blocks
-    except ValueError as error:
-        raise ValueError(f"{name} must be for the estimate's tags. {error}") from None
 
 
 def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Array) -> MeasuredRegret | None:
@@ -141,16 +139,15 @@ def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Arr
         known[:, list(block.columns)] = weight.any(axis=1, keepdims=True)
     changed, unbiased = predicted != best, True
     if loss.is_per_tag:
-        true = tag_marginals(blocks, weights)
-        extra = (loss.cell_losses(true, predicted) - loss.cell_losses(true, best)) / true.shape[1]
+        extra = extra_loss(loss, blocks, weights, predicted, best)
     else:
         known &= known.all(axis=1, keepdims=True)
         unbiased = _inflation(blocks) <= max(MILD_INFLATION, known[:, 0].sum() / ROWS_PER_INFLATION)
         extra, scored = np.zeros(predicted.shape), np.flatnonzero(changed.any(axis=1) & known[:, 0])
         if len(scored):
             given, weights = ([part[scored] for part in parts] for parts in (given, weights))
-            by_row = _set_differences(loss, blocks, given, weights, predicted[scored], best[scored], unbiased)
-            extra[scored] = split_among(changed[scored], by_row)
+            under = partial(extra_loss, loss, blocks, predicted=predicted[scored], best=best[scored])
+            extra[scored] = under(weights) if unbiased else _first_order(under, blocks, given, weights)
     if not known.any():
         return None
     counts = known.sum(axis=0)
@@ -164,42 +161,24 @@ def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Arr
     return MeasuredRegret(float(parts.sum()), error, table, bool(unbiased))
 
 
-def split_among(changed: Array, by_row: Array) -> Array:
-    """Rows × tags: each row's value, divided equally among the tags that ``changed`` in it."""
-    return changed * (by_row / np.maximum(changed.sum(axis=1), 1))[:, None]
-
-
 def _inflation(blocks: Sequence[Block]) -> float:
     """The mean square of the weight of the first label set, usually the empty one, where it is true."""
     return math.prod(float(block.matrix[0] @ block.inverse[:, 0] ** 2) for block in blocks)
 
 
-def _set_differences(
-    loss: Loss,
-    blocks: Sequence[Block],
-    given: Sequence[Array],
-    weights: Sequence[Array],
-    predicted: Array,
-    best: Array,
-    unbiased: bool,
+def _first_order(
+    extra: Callable[[Weights], Array], blocks: Blocks, given: Weights, weights: Weights
 ) -> Array:
-    """Each row's corrected loss of ``predicted`` less that of ``best``.
+    """``extra(weights)``, expanded to first order around the blocks' posteriors.
 
-    The loss is linear in each block's weights. Unless ``unbiased``, it is expanded to first order around the
-    blocks' posteriors, so that their variances add and do not multiply. That leaves out only products of two
-    or more posteriors' errors.
+    The loss is linear in each block's weights, so their variances then add and do not multiply. That leaves
+    out only products of two or more posteriors' errors.
     """
-
-    def difference(at: Sequence[Array]) -> Array:
-        return loss.expected(blocks, at, predicted) - loss.expected(blocks, at, best)
-
-    if unbiased:
-        return difference(weights)
     floor = PRIOR_FLOOR / len(blocks)
     posteriors = [_posterior(*parts, floor) for parts in zip(blocks, given, weights, strict=True)]
-    centre = difference(posteriors)
+    centre = extra(posteriors)
     nudged = [start + _STEP * (end - start) for start, end in zip(posteriors, weights, strict=True)]
-    return centre + (difference(nudged) - centre) / _STEP
+    return centre + (extra(nudged) - centre) / _STEP
 
 
 def _posterior(block: Block, given: Array, weights: Array, floor: float) -> Array:

@@ -1,18 +1,22 @@
 """Read the ways of giving a noise model: the model, an estimate, or a table of rates."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.bounds.boxes import Array, Box, Cell
+from noisyml._base.messages import errors_starting_with
+from noisyml.diagnostics.bounds.boxes import Box, Cell
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
 from noisyml.labels import Tag
 from noisyml.losses import LossLike, as_loss
+from noisyml.losses.base import Array
 from noisyml.noise import CCN, Block, NoiseModel
 
 NoiseLike: TypeAlias = NoiseModel | NoiseEstimate | pd.DataFrame  # the frame is a table of rates
@@ -35,7 +39,7 @@ def tags_of(model: NoiseModel) -> Sequence[Tag]:
     return model.tags or range(model.n_tags)
 
 
-def common_tags(models: Sequence[NoiseModel], loss: LossLike | None) -> Sequence[Tag]:
+def _common_tags(models: Sequence[NoiseModel], loss: LossLike | None) -> Sequence[Tag]:
     """The tags of the first model that knows its own, named ones first; else the loss's; else one tag."""
     sized = [model for model in models if model.knows_n_tags]
     if sized:
@@ -48,11 +52,9 @@ def align_models(
 ) -> tuple[NoiseModel, Sequence[Block]]:
     """The estimated model, and the true model's blocks with the same columns and states."""
     true, model = as_model(noise), as_model(estimated, "estimated")
-    tags = common_tags([model, true], loss)
-    try:
+    tags = _common_tags([model, true], loss)
+    with errors_starting_with("noise and estimated must be for the same tags. "):
         true, model = true.for_tags(tags), model.for_tags(tags)
-    except ValueError as error:
-        raise ValueError(f"noise and estimated must be for the same tags. {error}") from None
     by_columns = {frozenset(block.columns): block for block in true.blocks}
     if set(by_columns) != {frozenset(block.columns) for block in model.blocks}:
         _check_same_sets(true.n_label_sets == model.n_label_sets)
@@ -85,7 +87,7 @@ def read_boxes(
     With ``tags``, the model is for those columns.
     """
     model = noise_from_rates(noise, tags=tags) if isinstance(noise, pd.DataFrame) else as_model(noise)
-    model = model.for_tags(tags or common_tags([model], loss))
+    model = model.for_tags(tags or _common_tags([model], loss))
     if isinstance(noise, NoiseModel):
         return model, [Box.point(_name(model, b), b, _free_cells(model, b)) for b in model.blocks], False
     if isinstance(noise, NoiseEstimate):
@@ -104,6 +106,19 @@ def read_boxes(
         return model, boxes, False
     lower, upper = _interval_ends(table)
     return model, [box.between(lower[rows[k]], upper[rows[k]]) for k, box in enumerate(boxes)], True
+
+
+def widened(boxes: Sequence[Box], error: object, name: str) -> list[Box]:
+    """The boxes in which every rate lies up to ``error`` from its estimate."""
+    if (reach := check_amount(error, name)) > 1:
+        raise ValueError(f"{name} must lie in [0, 1], but is {error!r}. Write 3% as 0.03.")
+    return [box.between(box.rates - reach, box.rates + reach) for box in boxes]
+
+
+def check_amount(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number that is not negative, but is {value!r}.")
+    return float(value)
 
 
 def _interval_ends(table: pd.DataFrame) -> Array:

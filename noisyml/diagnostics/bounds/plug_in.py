@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from noisyml.diagnostics.bounds.boxes import Array
 from noisyml.diagnostics.label_errors import read_labels
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, LabelsLike
 from noisyml.losses import Loss, LossLike, as_loss
+from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import settle_conflicts
 
@@ -37,12 +36,6 @@ class OutOfFold:
             )
         return cls(settle_conflicts(estimate.noise.blocks, labels, "unknown"), estimate.proba)
 
-    def __len__(self) -> int:
-        return len(self.proba)
-
-    def take(self, rows: slice | NDArray[np.intp]) -> Self:
-        return type(self)(self.labels.take(rows), self.proba[rows])
-
     def of_tags(self, columns: Sequence[int]) -> Self:
         """Only these columns, without their names."""
         labels, at = self.labels, list(columns)
@@ -50,9 +43,10 @@ class OutOfFold:
 
     def sample(self, most: int) -> Self:
         """At most this many rows, drawn at random but the same each time."""
-        if len(self) <= most:
+        if len(self.proba) <= most:
             return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
+        rows = np.sort(np.random.default_rng(0).choice(len(self.proba), most, replace=False))
+        return type(self)(self.labels.take(rows), self.proba[rows])
 
     def given_states(self, blocks: Sequence[Block]) -> list[Array]:
         """For each block, the probabilities of its given states: rows × states."""
@@ -84,7 +78,7 @@ def as_probabilities(block: Block, weights: Array) -> Array:
     return positive
 
 
-def decide(loss: Loss, blocks: Sequence[Block], corrected: Sequence[Array]) -> NDArray[np.uint8]:
+def decide(loss: Loss, blocks: Sequence[Block], corrected: Sequence[Array]) -> Array:
     """The best label sets, from each block's given-state probabilities times its inverse matrix.
 
     For the Hamming loss under IFN these are NCPLUG's. For F1 the blocks are taken to be independent given x.
@@ -94,6 +88,22 @@ def decide(loss: Loss, blocks: Sequence[Block], corrected: Sequence[Array]) -> N
     return loss.decode_independent(blocks, list(map(as_probabilities, blocks, corrected)))
 
 
-def plug_in(loss: Loss, blocks: Sequence[Block], given: Sequence[Array]) -> NDArray[np.uint8]:
+def plug_in(loss: Loss, blocks: Sequence[Block], given: Sequence[Array]) -> Array:
     """The decisions of a learner that corrects the ``given`` states' probabilities with ``blocks``."""
     return decide(loss, blocks, [states @ block.inverse for block, states in zip(blocks, given, strict=True)])
+
+
+def extra_loss(
+    loss: Loss, blocks: Sequence[Block], law: Sequence[Array], predicted: Array, best: Array
+) -> Array:
+    """Rows × tags: the loss of ``predicted`` less that of ``best``, under each block's weights of states."""
+    if loss.is_per_tag:
+        true = loss.statistics(blocks, law)
+        return (loss.cell_losses(true, predicted) - loss.cell_losses(true, best)) / true.shape[1]
+    by_row = loss.expected(blocks, law, predicted) - loss.expected(blocks, law, best)
+    return split_among(predicted != best, by_row)
+
+
+def split_among(changed: Array, by_row: Array) -> Array:
+    """Rows × tags: each row's value, divided equally among the tags that ``changed`` in it."""
+    return changed * (by_row / np.maximum(changed.sum(axis=1), 1))[:, None]

@@ -7,24 +7,15 @@ for every matrix in it the true probability lies between theirs. docs/bounds.md 
 
 import numpy as np
 
-from noisyml.diagnostics.bounds.boxes import Array, Box
+from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.losses.base import Array
 from noisyml.noise.blocks import SINGULAR
 from noisyml.noise.groups import singular_sigma
 
 
-def is_switching(box: Box) -> bool:
-    """Whether the box is the σ of a group of two or more, which never turns the group on or off."""
-    return box.cells[0] is None and len(box.block.columns) > 1
-
-
-def moves_one_way(box: Box) -> bool:
-    """Whether the decisions of a tag that one matrix in the box changes all follow the same reading."""
-    return box.block.is_single or is_switching(box)
-
-
 def readings(box: Box) -> Array:
     """The box's two readings, of shape 2 × states × tags."""
-    return _switch_readings(box) if box.cells[0] is None else _flip_readings(box, box.block.states)
+    return _switch_readings(box) if box.is_sigma else _flip_readings(box, box.block.states)
 
 
 def on_readings(box: Box) -> Array:
@@ -32,7 +23,7 @@ def on_readings(box: Box) -> Array:
     is_on = box.block.sizes[:, None]
     if box.block.is_single:
         return readings(box)
-    return np.array([is_on, is_on], dtype=np.float64) if is_switching(box) else _flip_readings(box, is_on)
+    return np.array([is_on, is_on], dtype=np.float64) if box.is_sigma else _flip_readings(box, is_on)
 
 
 def _switch_readings(box: Box) -> Array:
@@ -42,9 +33,7 @@ def _switch_readings(box: Box) -> Array:
     whole = np.ones((2, 1)) if size == 1 else block.sizes[:, None]  # the probability that σ moves about
     even = whole / max(size, 2)
     shrinkage = 1 - np.r_[box.lower, box.upper] / singular_sigma(size)
-    if (
-        shrinkage[0] > SINGULAR and shrinkage[1] < -SINGULAR
-    ):  # a singular σ lies inside: any share is possible
+    if shrinkage[0] > SINGULAR and shrinkage[1] < -SINGULAR:  # a singular σ inside: any share is possible
         return np.array([0 * states, whole + 0 * states])
     shrinkage = np.copysign(np.maximum(abs(shrinkage), SINGULAR), shrinkage.sum())
     return even + (states - even) / shrinkage[:, None, None]

@@ -4,13 +4,16 @@ docs/bounds.md has the proofs.
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from noisyml.diagnostics.bounds.boxes import Array, Mismatch
+from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
 from noisyml.diagnostics.bounds.norms import Term, is_small, product
+from noisyml.losses.base import Array
+from noisyml.noise.blocks import SINGULAR
 
 _ROUNDING = 1e-13
 
@@ -22,6 +25,42 @@ def hamming_term(mismatches: Sequence[Mismatch], n_tags: int) -> Term:
         states = mismatch.block.states.astype(np.float64)
         total += np.ptp(mismatch.distortions @ states @ (1 - 2 * states.T), axis=2).max()
     return Term(float(total) / n_tags, all(mismatch.exact for mismatch in mismatches))
+
+
+def threshold_terms(estimated: Array, mismatches: Mismatches, root: float) -> tuple[float, Term, Term, float]:
+    """NCPLUG's surrogate and noise terms (Theorem 4), and its sharp term and total.
+
+    ``estimated`` holds each tag's matrix, and ``root`` is √(2 × surrogate regret). The arrays below are
+    mismatched tags × corners.
+    """
+    n_tags, estimated_gaps = len(estimated), 1 - estimated[:, 0, 1] - estimated[:, 1, 0]
+    fit = root / math.sqrt(n_tags)
+    surrogate = fit / float(estimated_gaps.min())
+    if not mismatches:
+        return surrogate, Term(0.0), Term(0.0), surrogate
+    most = max(len(mismatch.corners) for mismatch in mismatches.values())
+    corners = np.array([np.resize(mismatch.corners, (most, 2, 2)) for mismatch in mismatches.values()])
+    a, b = corners[:, :, 0, 1], corners[:, :, 1, 0]
+    a_hat, b_hat = (estimated[list(mismatches), row, 1 - row][:, None] for row in (0, 1))
+    singular = (1 - a - b < SINGULAR).any(axis=1, keepdims=True)
+    gap = np.where(singular, 1, 1 - a - b)
+
+    shift = abs(a_hat + b_hat - a - b) + abs(a * (1 - b_hat) - a_hat * (1 - b))
+    noise = np.where(singular, np.inf, 2 * shift / gap / (1 - a_hat - b_hat)).max(axis=1).sum()
+    sharp = abs(a_hat - b_hat - a + b) / gap
+    # A tag that may lose everything is charged that at all corners, which covers the points between.
+    sharp = np.where(singular | (sharp > 1).any(axis=1, keepdims=True), 1, sharp) / n_tags
+    # The surrogate term follows the tag with the smallest gap, whose worst corner may be another one.
+    forgone = sharp.max(axis=1, keepdims=True) - sharp
+    own_fit = np.where(singular & (fit > 0), np.inf, fit / gap - forgone).max()
+    others_fit = fit / np.delete(estimated_gaps, list(mismatches)).min(initial=np.inf)
+    sharp_term = float(sharp.max(axis=1).sum())
+    return (
+        surrogate,
+        Term(float(noise) / n_tags),
+        Term(sharp_term),
+        sharp_term + float(max(own_fit, others_fit)),
+    )
 
 
 def f1_term(mismatches: Sequence[Mismatch]) -> Term:
@@ -50,7 +89,7 @@ class ListedLoss:
     states: Array
     matrix: Array
 
-    def term(self, mismatches: Mapping[int, Mismatch]) -> Term:
+    def term(self, mismatches: Mismatches) -> Term:
         """The term by its definition or, with too many corners, the bound that holds for any loss."""
         varied = list(mismatches.values())
         if not varied:

@@ -1,30 +1,29 @@
 """Bounds on the regret of a learner that corrects with Ĉ while the labels were corrupted by C."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import Message, Option, Phrase
-from noisyml.diagnostics.bounds.boxes import Array, Mismatch
-from noisyml.diagnostics.bounds.models import NoiseLike, align_models, as_model
+from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
+from noisyml.diagnostics.bounds.models import NoiseLike, align_models, as_model, check_amount, tags_of
 from noisyml.diagnostics.bounds.norms import LossNorms, Term, inverse_gap, inverse_norm, is_small, product
-from noisyml.diagnostics.bounds.sharp import ListedLoss, f1_term, hamming_term
+from noisyml.diagnostics.bounds.sharp import ListedLoss, f1_term, hamming_term, threshold_terms
 from noisyml.labels import as_labels
-from noisyml.losses import Loss, LossLike, as_loss
-from noisyml.noise import NoiseModel
+from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
+from noisyml.losses.base import Array
+from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
 ALGORITHMS = ("ncplug", "ncefp", "ncoc", "forward", "ccmn")
 NOT_PLUG_IN = ("forward", "ccmn")  # the paper's theorems do not cover them
+OWN_LOSSES: dict[str, Loss] = {"ncplug": Hamming(), "ncefp": F1()}  # these learners have no other
 SAYS_NOTHING = "says nothing"  # shown in place of a bound that is at least the loss's range
 BOUND_COLUMNS = ("surrogate_term", "noise_term", "total", "sharp_noise_term", "sharp_total")
-
-Mismatches = Mapping[int, Mismatch]  # by block; the estimate is right in the other blocks
 
 
 @dataclass(frozen=True)
@@ -33,24 +32,14 @@ class RegretBound:
 
     Attributes
     ----------
-    surrogate_term : float
-        The part due to an imperfect fit, as Zhang and Agarwal state it.
-    noise_term : float
-        The part due to wrong rates, as they state it.
-    total : float
-        Their sum.
-    sharp_noise_term : float
-        A much smaller bound on the part due to wrong rates.
-    sharp_total : float
-        That term plus the surrogate term that goes with it.
-    vacuous : bool
-        Whether ``total`` says nothing, being at least ``loss_range``.
-    sharp_vacuous : bool
-        The same for ``sharp_total``.
-    noise_term_exact : bool
-        False where ``noise_term`` is only an upper bound on its formula.
-    sharp_term_exact : bool
-        The same for ``sharp_noise_term``.
+    surrogate_term, noise_term, total : float
+        As Zhang and Agarwal state them: the parts due to an imperfect fit and to wrong rates, and their sum.
+    sharp_noise_term, sharp_total : float
+        A much smaller bound on the part due to wrong rates; and that, plus its own surrogate term.
+    vacuous, sharp_vacuous : bool
+        Whether each total says nothing, being at least ``loss_range``.
+    noise_term_exact, sharp_term_exact : bool
+        False where that noise term is only an upper bound on its formula.
     loss_range : float
         The largest loss minus the smallest, over the label sets of the noise model.
     guide : bool
@@ -77,12 +66,8 @@ class RegretBound:
 def bounds_in_words(table: pd.DataFrame) -> pd.DataFrame:
     """A table of :class:`RegretBound` fields to show: a bound past the loss's range "says nothing"."""
     limit = table["loss_range"] - SINGULAR
-    return table.assign(
-        **{
-            name: table[name].map("{:.4f}".format).mask(table[name] >= limit, SAYS_NOTHING)
-            for name in BOUND_COLUMNS
-        }
-    )
+    bounds = table[list(BOUND_COLUMNS)]
+    return table.assign(**bounds.map("{:.4f}".format).mask(bounds.ge(limit, axis=0), SAYS_NOTHING))
 
 
 def regret_bound(
@@ -116,20 +101,13 @@ def regret_bound(
     surrogate_regret = check_amount(surrogate_regret, "surrogate_regret")
     model, true_blocks = align_models(noise, noise if estimated is None else estimated, loss)
     theorem = Theorem(algorithm, model, loss)
-    if theorem.algorithm == "ncplug":
-        theorem.check_threshold_rule([block.matrix for block in true_blocks])
+    theorem.check_threshold_rule(true_blocks)
     mismatches = {
         index: Mismatch(block, true.matrix[None])
         for index, (block, true) in enumerate(zip(model.blocks, true_blocks, strict=True))
         if not np.array_equal(block.matrix, true.matrix)
     }
     return theorem.bounds(mismatches, [surrogate_regret])[0]
-
-
-def check_amount(value: object, name: str) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-        raise ValueError(f"{name} must be a finite number that is not negative, but is {value!r}.")
-    return float(value)
 
 
 def plug_in_algorithm(noise: NoiseLike, loss: LossLike | None = None) -> str:
@@ -156,12 +134,7 @@ def plug_in_algorithm(noise: NoiseLike, loss: LossLike | None = None) -> str:
     closed_form = as_loss("hamming" if loss is None else loss).closed_form
     if closed_form == "f1":
         return "ncefp"
-    return "ncplug" if closed_form == "hamming" and flips_only(as_model(noise)) else "ncoc"
-
-
-def flips_only(model: NoiseModel) -> bool:
-    """Whether every tag flips on its own, as under IFN."""
-    return model.flips_tags_independently
+    return "ncplug" if closed_form == "hamming" and as_model(noise).flips_tags_independently else "ncoc"
 
 
 class Theorem:
@@ -171,46 +144,36 @@ class Theorem:
         name = algorithm.lower() if isinstance(algorithm, str) else algorithm
         if name not in ALGORITHMS:
             raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
-        self.model, self.n_tags, self.guide = model, model.n_tags, name in NOT_PLUG_IN
-        self.loss: Loss = as_loss(
-            ("f1" if name == "ncefp" else "hamming") if loss is None else loss
-        ).without_cuts()
-        self.algorithm = self._covering_algorithm(name)
-        self.matrices = (
-            np.array([b.matrix for b in model.blocks]) if self.algorithm == "ncplug" else np.empty(0)
-        )
-        self.check_threshold_rule(list(self.matrices))
-
-    def _covering_algorithm(self, name: str) -> str:
-        flips = flips_only(self.model)
-        hamming, f1 = self.loss.closed_form == "hamming", self.loss.closed_form == "f1"
+        own_loss = OWN_LOSSES.get(name, Hamming())
+        self.model, self.loss = model, as_loss(own_loss if loss is None else loss).without_cuts()
+        self.guide, self.algorithm = name in NOT_PLUG_IN, name
         if self.guide:
-            return "ncplug" if hamming and flips else "ncoc"
-        if name == "ncplug" and not flips:
+            self.algorithm = "ncplug" if plug_in_algorithm(model, self.loss) == "ncplug" else "ncoc"
+        elif name == "ncplug" and not model.flips_tags_independently:
             raise ValueError("The algorithm 'ncplug' is for IFN only. Use 'ncoc' with this noise model.")
-        if (name == "ncplug" and not hamming) or (name == "ncefp" and not f1):
-            own = "Hamming loss" if name == "ncplug" else "F1"
+        elif name in OWN_LOSSES and self.loss.closed_form != own_loss.closed_form:
+            only = "Hamming loss" if name == "ncplug" else "F1"
             wanted = Phrase(f"loss={self.loss!r}", Option("loss", self.loss.closed_form))
             raise ValueError(
-                Message(f"The algorithm {name!r} is for {own} only. Use 'ncoc' with ", wanted, ".")
+                Message(f"The algorithm {name!r} is for {only} only. Use 'ncoc' with ", wanted, ".")
             )
-        return name
+        self.check_threshold_rule(model.blocks)
 
-    def check_threshold_rule(self, matrices: Sequence[Array]) -> None:
+    def check_threshold_rule(self, blocks: Sequence[Block]) -> None:
         """Theorem 4 needs a + b < 1 for every tag."""
-        for block, matrix in zip(self.model.blocks, matrices, strict=False):
-            if (total := matrix[0, 1] + matrix[1, 0]) > 1:
-                tag = self.model.tags[block.columns[0]] if self.model.tags else block.columns[0]
+        for block in blocks:
+            if self.algorithm == "ncplug" and (total := block.matrix[0, 1] + block.matrix[1, 0]) > 1:
                 raise ValueError(
                     f"The bound for 'ncplug' needs false_positive + false_negative below 1, but for tag "
-                    f"{tag!r} the sum is {total:.3g}. Use 'ncoc', which allows it."
+                    f"{tags_of(self.model)[block.columns[0]]!r} the sum is {total:.3g}. Use 'ncoc', which "
+                    "allows it."
                 )
 
     def bounds(self, mismatches: Mismatches, surrogate_regrets: Sequence[float]) -> list[RegretBound]:
         """The worst case of each field, for each surrogate regret."""
         roots = [math.sqrt(2 * regret) for regret in surrogate_regrets]
         if self.algorithm == "ncplug":
-            return [self._threshold_bound(mismatches, root) for root in roots]
+            return [self._bound(*threshold_terms(self._matrices, mismatches, root)) for root in roots]
         right = np.delete(self._two_norms, list(mismatches))
         gap = inverse_gap(list(mismatches.values()))
         noise = Term(product([2 * self.norms.b_two, self.norms.a_two, gap.value, *right.tolist()]), gap.exact)
@@ -234,37 +197,10 @@ class Theorem:
             guide=self.guide,
         )
 
-    def _threshold_bound(self, mismatches: Mismatches, root: float) -> RegretBound:
-        """Theorem 4, and its sharp form. Arrays are mismatched tags × corners."""
-        fit = root / math.sqrt(self.n_tags)
-        estimated_gaps = 1 - self.matrices[:, 0, 1] - self.matrices[:, 1, 0]
-        surrogate = fit / float(estimated_gaps.min())
-        if not mismatches:
-            return self._bound(surrogate, Term(0.0), Term(0.0), surrogate)
-        most = max(len(mismatch.corners) for mismatch in mismatches.values())
-        corners = np.array([np.resize(mismatch.corners, (most, 2, 2)) for mismatch in mismatches.values()])
-        a, b = corners[:, :, 0, 1], corners[:, :, 1, 0]
-        a_hat, b_hat = (self.matrices[list(mismatches), row, 1 - row][:, None] for row in (0, 1))
-        singular = (1 - a - b < SINGULAR).any(axis=1, keepdims=True)
-        gap = np.where(singular, 1, 1 - a - b)
-
-        shift = abs(a_hat + b_hat - a - b) + abs(a * (1 - b_hat) - a_hat * (1 - b))
-        noise = np.where(singular, np.inf, 2 * shift / gap / (1 - a_hat - b_hat)).max(axis=1).sum()
-        sharp = abs(a_hat - b_hat - a + b) / gap
-        # A tag that may lose everything is charged that at all corners, which covers the points between.
-        sharp = np.where(singular | (sharp > 1).any(axis=1, keepdims=True), 1, sharp) / self.n_tags
-        # The surrogate term follows the tag with the smallest gap, whose worst corner may be another one.
-        forgone = sharp.max(axis=1, keepdims=True) - sharp
-        own_fit = np.where(singular & (fit > 0), np.inf, fit / gap - forgone).max()
-        others_fit = fit / np.delete(estimated_gaps, list(mismatches)).min(initial=np.inf)
-        sharp_term = float(sharp.max(axis=1).sum())
-        sharp_total = sharp_term + float(max(own_fit, others_fit))
-        return self._bound(surrogate, Term(float(noise) / self.n_tags), Term(sharp_term), sharp_total)
-
     def _sharp_term(self, mismatches: Mismatches) -> Term:
         varied = list(mismatches.values())
         if self.loss.closed_form == "hamming":
-            return hamming_term(varied, self.n_tags)
+            return hamming_term(varied, self.model.n_tags)
         if self.loss.closed_form == "f1" and not is_small(varied, self.model.n_label_sets):
             return f1_term(varied)
         return self._listed.term(mismatches)
@@ -279,9 +215,13 @@ class Theorem:
     @cached_property
     def _surrogate_factor(self) -> float:
         """What multiplies √(2 × surrogate regret). The 1-norm of a transpose is the ∞-norm."""
-        scale = 4 * self.n_tags if self.algorithm == "ncefp" else 2
+        scale = 4 * self.model.n_tags if self.algorithm == "ncefp" else 2
         inverse = product(inverse_norm(block, np.inf) for block in self.model.blocks)
         return product((scale, self.norms.b_two, self.norms.a_one, inverse))
+
+    @cached_property
+    def _matrices(self) -> Array:
+        return np.array([block.matrix for block in self.model.blocks])
 
     @cached_property
     def _two_norms(self) -> Array:

@@ -1,21 +1,29 @@
 """What a wrong estimate can cost: in theory, and in the predictions of a fitted classifier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.bounds.boxes import Array, Box
-from noisyml.diagnostics.bounds.models import NoiseLike, align_models, read_boxes, tags_of
-from noisyml.diagnostics.bounds.theorems import Theorem, check_amount
+from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.diagnostics.bounds.models import (
+    NoiseLike,
+    align_models,
+    check_amount,
+    read_boxes,
+    tags_of,
+    widened,
+)
+from noisyml.diagnostics.bounds.theorems import Theorem
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.losses import Loss, LossLike
-from noisyml.losses.base import row_chunks
+from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import NoiseModel
 from noisyml.noise.base import column_order, names_of
 
 Amounts = float | Iterable[float]
+Key = dict[str, Any]  # what names a row of a table
 
 DEFAULT_ERRORS = (0.0, 0.01, 0.02, 0.03, 0.05, 0.1)
 
@@ -33,9 +41,7 @@ def sensitivity(
 
     Parameters
     ----------
-    algorithm : str
-        As for :func:`regret_bound`.
-    loss : str or Loss, default=None
+    algorithm, loss : str
         As for :func:`regret_bound`.
     noise : NoiseModel, NoiseEstimate or DataFrame
         A noise model, an estimate, or a table like ``estimate.rates``.
@@ -57,10 +63,10 @@ def sensitivity(
     theorem, regrets = Theorem(algorithm, model, loss), _amounts(surrogate_regrets, "surrogate_regrets")
     per_target = per_target and not model.is_over_whole_sets  # its one block is all there is
     rows: list[list[dict[str, Any]]] = [[] for _ in range(1 + per_target * len(boxes))]
-    for error, moved in _settings(boxes, rate_errors, has_intervals):
+    for keys, moved in _settings(boxes, rate_errors, has_intervals):
         mismatches = {index: box.mismatch() for index, box in enumerate(moved) if box.rate_error > 0}
         scopes = [mismatches, *({k: mismatches[k]} if k in mismatches else {} for k in range(len(moved)))]
-        for own, key, scope in zip(rows, _keys(moved, error), scopes, strict=False):
+        for own, key, scope in zip(rows, keys, scopes, strict=False):
             for regret, bound in zip(regrets, theorem.bounds(scope, regrets), strict=True):
                 own.append(key | {"surrogate_regret": regret} | vars(bound))
     table = pd.DataFrame([row for own in rows for row in own])
@@ -100,12 +106,10 @@ def prediction_changes(
     order = column_order(names_of(learner.tags_), len(learner.tags_), tags_of(model), "classifier")
     own, proba = _own_matrices(learner, model), np.asarray(classifier.predict_proba(X))[:, order]
     rows = []
-    for error, moved in _settings(boxes, rate_errors, has_intervals):
+    for keys, moved in _settings(boxes, rate_errors, has_intervals):
         changed = _changed_cells(learner.loss_, own, moved, proba)
         parts = [changed, *(changed[:, list(box.block.columns)] for box in moved)]
-        for key, part in zip(
-            _keys(moved, error), parts[:1] if model.is_over_whole_sets else parts, strict=False
-        ):
+        for key, part in zip(keys[:1] if model.is_over_whole_sets else keys, parts, strict=False):
             rows.append(key | {"changed_cells": part.mean(), "changed_rows": part.any(axis=1).mean()})
     return pd.DataFrame(rows)[["target", "rate_error", "changed_cells", "changed_rows", "scope"]]
 
@@ -145,23 +149,19 @@ def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba
 
 def _settings(
     boxes: list[Box], rate_errors: Amounts | None, has_intervals: bool
-) -> list[tuple[float | None, list[Box]]]:
-    """Each rate error with its boxes; None stands for the intervals."""
-    if rate_errors is None and has_intervals:
-        return [(None, boxes)]
-    errors = _amounts(DEFAULT_ERRORS if rate_errors is None else rate_errors, "rate_errors")
-    if max(errors) > 1:
-        raise ValueError(f"rate_errors holds {max(errors):g}, but rates lie in [0, 1]. Write 3% as 0.03.")
-    return [(error, [box.within(error) for box in boxes]) for error in errors]
-
-
-def _keys(boxes: Sequence[Box], error: float | None) -> list[dict[str, Any]]:
-    """What names the row of "all", then of each box."""
-    errors = [box.rate_error if error is None else error for box in boxes]
-    return [{"target": "all", "rate_error": max(errors), "scope": "all"}] + [
-        {"target": box.target, "rate_error": own, "scope": "tag" if len(box.block.columns) == 1 else "group"}
-        for box, own in zip(boxes, errors, strict=True)
-    ]
+) -> Iterator[tuple[list[Key], list[Box]]]:
+    """For each rate error, or else for the intervals: the keys of "all" and of each box, and the boxes."""
+    errors: Sequence[float | None] = [None]
+    if rate_errors is not None or not has_intervals:
+        errors = _amounts(DEFAULT_ERRORS if rate_errors is None else rate_errors, "rate_errors")
+    for error in errors:
+        moved = boxes if error is None else widened(boxes, error, "Each of rate_errors")
+        reach = [box.rate_error if error is None else error for box in moved]
+        keys: list[Key] = [{"target": "all", "rate_error": max(reach), "scope": "all"}]
+        for box, own in zip(moved, reach, strict=True):
+            scope = "tag" if len(box.block.columns) == 1 else "group"
+            keys.append({"target": box.target, "rate_error": own, "scope": scope})
+        yield keys, moved
 
 
 def _amounts(values: Amounts, name: str) -> list[float]:
