@@ -9,9 +9,9 @@ import pandas as pd
 from benchmarks import common
 from noisyml import IFN, NCPLUG, STSN, estimate_noise
 from noisyml.diagnostics import data_bound, measured_regret, plug_in_algorithm, rate_cost, sensitivity
-from noisyml.diagnostics.bounds.cost import NEGLIGIBLE
-from noisyml.diagnostics.bounds.models import read_boxes
-from noisyml.diagnostics.bounds.plug_in import plug_in
+from noisyml.diagnostics.bounds.decisions import plug_in
+from noisyml.diagnostics.bounds.given_rates import read_boxes
+from noisyml.diagnostics.bounds.rate_cost import NEGLIGIBLE
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.losses import as_loss
 

@@ -11,9 +11,9 @@ from scipy import sparse
 
 from noisyml.diagnostics import independence
 from noisyml.diagnostics.bounds.boxes import Box
-from noisyml.diagnostics.bounds.models import read_boxes
+from noisyml.diagnostics.bounds.given_rates import read_boxes
+from noisyml.diagnostics.given_labels import read_labels, read_verified
 from noisyml.diagnostics.independence import Stratum
-from noisyml.diagnostics.label_errors import read_labels, read_verified
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some

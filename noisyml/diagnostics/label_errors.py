@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from noisyml import estimation
-from noisyml.diagnostics.bounds.models import NoiseLike, as_model
+from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
 from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.diagnostics.given_labels import read_labels, read_verified
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.column_order import warn_of_other_order
-from noisyml.estimation.errors import expected_errors as expected_errors
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.posterior import Posterior
-from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, labels_with_proba
+from noisyml.labels import LabelsLike, as_verified, labels_with_proba
 from noisyml.labels.votes import Votes
 from noisyml.losses.base import Array
 from noisyml.noise import Block
@@ -152,36 +151,6 @@ def _with_known_noise(
     else:
         warn_of_other_order(labels, proba)
     return Posterior(labels, proba, blocks, None if Y_verified is None else as_verified(Y_verified, labels))
-
-
-def read_labels(estimate: NoiseEstimate, Y: LabelsLike | Votes) -> Labels:
-    """``Y``, checked to be the labels that the estimate was made from."""
-    if not isinstance(estimate, NoiseEstimate):
-        raise ValueError(f"estimate must be the result of estimate_noise, not {type(estimate).__name__}.")
-    Y = Y.majority() if isinstance(Y, Votes) else Y
-    labels = as_labels(Y, tags=names_of(estimate.tags), n_tags=len(estimate.tags))
-    if labels.shape[0] != estimate.n_rows:
-        raise ValueError(
-            f"Y has {labels.shape[0]:,} rows, but the estimate was made from {estimate.n_rows:,}. "
-            "Pass the same labels, or for other rows use noise=estimate.noise."
-        )
-    if labels.index is not None and estimate.index is not None and not labels.index.equals(estimate.index):
-        raise ValueError(
-            "Y's index differs from that of the labels that the estimate was made from. "
-            "Pass the same rows in the same order."
-        )
-    return labels
-
-
-def read_verified(estimate: NoiseEstimate, labels: Labels, Y_verified: LabelsLike | None) -> Labels | None:
-    """The estimate's verified cells together with those of ``Y_verified``, which win where both have one."""
-    old = estimate.verified
-    if Y_verified is None:
-        return old
-    new = as_verified(Y_verified, labels)
-    if old is None:
-        return new
-    return replace(new, values=np.where(new.known, new.values, old.values), known=new.known | old.known)
 
 
 def list_errors(

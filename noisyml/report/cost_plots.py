@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from noisyml._base.types import PathLike
-from noisyml.diagnostics.bounds.cost import RateCost, loss_text
+from noisyml.diagnostics.bounds.rate_cost import RateCost, loss_text
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 from noisyml.report.sensitivity_plots import COLOURS, MOST_BARS, draw_bars
 

@@ -17,7 +17,8 @@ from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import RateCost, check_assumptions
 from noisyml.diagnostics.class_errors import read_classes
-from noisyml.diagnostics.label_errors import list_errors, read_labels
+from noisyml.diagnostics.given_labels import read_labels
+from noisyml.diagnostics.label_errors import list_errors
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior

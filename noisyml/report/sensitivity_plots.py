@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from noisyml._base.types import PathLike
-from noisyml.diagnostics.bounds.theorems import SAYS_NOTHING
+from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
 from noisyml.losses.base import Array
 from noisyml.report.figures import Plot, label, plot_style, save_figure
 

@@ -14,9 +14,9 @@ from noisyml.diagnostics import (
     rate_cost,
     sensitivity,
 )
-from noisyml.diagnostics.bounds.cost import leading_shares, loss_text
-from noisyml.diagnostics.bounds.theorems import ALGORITHMS
-from noisyml.diagnostics.bounds.worst_case import final_step
+from noisyml.diagnostics.bounds.rate_cost import leading_shares, loss_text
+from noisyml.diagnostics.bounds.regret_bound import ALGORITHMS
+from noisyml.diagnostics.bounds.sensitivity import final_step
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss

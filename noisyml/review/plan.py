@@ -12,7 +12,7 @@ import numpy as np
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.diagnostics.class_errors import read_classes
-from noisyml.diagnostics.label_errors import read_labels
+from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import Posterior

@@ -6,7 +6,7 @@ from noisyml import IFN, NoisyClassifier
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.linear import model as linear
 from noisyml.cpe.objectives import Logistic
-from noisyml.diagnostics.bounds import cost
+from noisyml.diagnostics.bounds import rate_cost as cost
 from noisyml.labels import as_labels
 from noisyml.readers import read
 from tests.simulation import logistic_data

@@ -7,7 +7,7 @@ from scipy.special import rel_entr
 
 from noisyml import CCN, IFN, STSN, GroupNoise
 from noisyml.diagnostics import regret_bound
-from noisyml.diagnostics.bounds import norms
+from noisyml.diagnostics.bounds import published_norms as norms
 from noisyml.losses import LowRankLoss, MatrixLoss
 from tests.diagnostics.dense import GROUPS, KINDS, factors, formulas, random_model
 

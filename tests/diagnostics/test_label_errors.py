@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
-from noisyml.diagnostics.label_errors import expected_errors, list_errors
+from noisyml.diagnostics.label_errors import list_errors
+from noisyml.estimation.errors import expected_errors
 from noisyml.estimation.estimate import NoiseEstimate, Rate
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import as_labels

@@ -8,8 +8,8 @@ from scipy.stats import truncnorm
 
 from noisyml import IFN, STSN, estimate_noise
 from noisyml.diagnostics import rate_cost
-from noisyml.diagnostics.bounds.cost import loss_text
-from noisyml.diagnostics.bounds.likely import _between_thresholds
+from noisyml.diagnostics.bounds.likely_cost import _between_thresholds
+from noisyml.diagnostics.bounds.rate_cost import loss_text
 from noisyml.report import plot_rate_cost
 from tests.diagnostics.simulated import first_rows
 from tests.diagnostics.worlds import GROUPS, best_sets, regrets, world

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from noisyml import NoiseEstimate
-from noisyml.diagnostics.bounds.models import read_boxes
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, plug_in
+from noisyml.diagnostics.bounds.decisions import OutOfFold, plug_in
+from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.estimation.estimate import Rate
 from noisyml.losses import as_loss
 

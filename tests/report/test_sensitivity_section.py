@@ -3,7 +3,7 @@ from dataclasses import replace
 import jinja2
 
 from noisyml.diagnostics import rate_cost
-from noisyml.diagnostics.bounds.cost import loss_text
+from noisyml.diagnostics.bounds.rate_cost import loss_text
 from noisyml.report.sensitivity_section import sensitivity_section
 from tests.diagnostics.simulated import make_audit
 

@@ -50,8 +50,8 @@ def run(arguments: Namespace) -> "BoundsResult":
 
 
 def describe(result: "BoundsResult", arguments: Namespace) -> Iterator[str]:
-    from noisyml.diagnostics.bounds.cost import loss_text
-    from noisyml.diagnostics.bounds.theorems import bounds_in_words
+    from noisyml.diagnostics.bounds.rate_cost import loss_text
+    from noisyml.diagnostics.bounds.regret_bound import bounds_in_words
 
     table = result["bounds"]
     if cost := result.get("cost"):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from noisyml.diagnostics.bounds.boxes import Box
-from noisyml.diagnostics.bounds.models import (
+from noisyml.diagnostics.bounds.given_rates import (
     NoiseLike,
     align_models,
     check_amount,
@@ -15,7 +15,7 @@ from noisyml.diagnostics.bounds.models import (
     tags_of,
     widened,
 )
-from noisyml.diagnostics.bounds.theorems import Theorem
+from noisyml.diagnostics.bounds.regret_bound import Theorem
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import Array, row_chunks

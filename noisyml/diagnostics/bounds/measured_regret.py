@@ -13,8 +13,14 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import errors_starting_with
-from noisyml.diagnostics.bounds.models import NoiseLike, as_model
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, extra_loss, hamming_or_f1, plug_in
+from noisyml.diagnostics.bounds.decisions import (
+    OutOfFold,
+    as_probabilities,
+    extra_loss,
+    hamming_or_f1,
+    plug_in,
+)
+from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.evaluation.corrected import CorrectedScore
 from noisyml.labels import LabelsLike

@@ -1,6 +1,6 @@
 """The sharp noise term: with E = (CĈ⁻¹ − I)L, the largest spread of a row of E.
 
-docs/bounds.md has the proofs.
+NCPLUG has a sharper one still, which is worked out with its published terms. docs/bounds.md has the proofs.
 """
 
 import itertools
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
-from noisyml.diagnostics.bounds.norms import Term, is_small, product
+from noisyml.diagnostics.bounds.published_norms import Term, is_small, product
 from noisyml.losses.base import Array
 from noisyml.noise.blocks import SINGULAR
 

@@ -10,9 +10,16 @@ import pandas as pd
 
 from noisyml._base.messages import Message, Option, Phrase
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
-from noisyml.diagnostics.bounds.models import NoiseLike, align_models, as_model, check_amount, tags_of
-from noisyml.diagnostics.bounds.norms import LossNorms, Term, inverse_gap, inverse_norm, is_small, product
-from noisyml.diagnostics.bounds.sharp import ListedLoss, f1_term, hamming_term, threshold_terms
+from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, as_model, check_amount, tags_of
+from noisyml.diagnostics.bounds.published_norms import (
+    LossNorms,
+    Term,
+    inverse_gap,
+    inverse_norm,
+    is_small,
+    product,
+)
+from noisyml.diagnostics.bounds.sharp_terms import ListedLoss, f1_term, hamming_term, threshold_terms
 from noisyml.labels import as_labels
 from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
 from noisyml.losses.base import Array

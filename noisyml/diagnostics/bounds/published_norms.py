@@ -1,4 +1,4 @@
-"""The matrix norms in the theorems, computed without listing the label sets."""
+"""The matrix norms in Zhang and Agarwal's theorems, computed without listing the label sets."""
 
 import math
 from collections import Counter

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from noisyml.diagnostics.label_errors import read_labels
+from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.posterior import state_probabilities
 from noisyml.labels import Labels, LabelsLike

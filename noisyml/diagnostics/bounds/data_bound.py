@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from noisyml.diagnostics.bounds.boxes import Box
-from noisyml.diagnostics.bounds.f1_bound import affordable_rows, f1_cell_bounds
-from noisyml.diagnostics.bounds.measured import measure
-from noisyml.diagnostics.bounds.models import read_boxes, widened
-from noisyml.diagnostics.bounds.norms import most_differing_tags
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, hamming_or_f1, plug_in
-from noisyml.diagnostics.bounds.readings import readings
-from noisyml.diagnostics.bounds.theorems import SAYS_NOTHING, Theorem
+from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows, f1_cell_bounds
+from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1, plug_in
+from noisyml.diagnostics.bounds.given_rates import read_boxes, widened
+from noisyml.diagnostics.bounds.measured_regret import measure
+from noisyml.diagnostics.bounds.probability_ranges import readings
+from noisyml.diagnostics.bounds.published_norms import most_differing_tags
+from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from noisyml.diagnostics.bounds.boxes import Box
-from noisyml.diagnostics.bounds.f1_bound import affordable_rows
-from noisyml.diagnostics.bounds.plug_in import OutOfFold, as_probabilities, decide, extra_loss
+from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
+from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
 from noisyml.estimation.class_conditional import state_probabilities
 from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.rate import Rate
