@@ -33,8 +33,8 @@ class Option:
     def spelled(self, terms: Terms) -> str:
         if terms is not Terms.FLAGS:
             return f"{self.name}=" + ("" if self.value is None else repr(self.value))
-        flag = "--" + self.name.replace("_", "-")
-        return flag if self.value is None or self.value is True else f"{flag} {self.value}"
+        flag = ("--no-" if self.value is False else "--") + self.name.replace("_", "-")
+        return flag if self.value is None or isinstance(self.value, bool) else f"{flag} {self.value}"
 
     def __format__(self, specification: str) -> str:
         raise TypeError("In an f-string an Option would lose its spellings. Make it a part of a Message.")
@@ -84,6 +84,11 @@ def message_of(problem: BaseException | str) -> str:
     """What an error or a warning says, with its parts if it was given a ``Message``."""
     said = problem.args[0] if isinstance(problem, BaseException) and len(problem.args) == 1 else problem
     return said if isinstance(said, Message) else str(problem)
+
+
+def refusal(*parts: Part) -> ValueError:
+    """The error to raise for input that cannot be used."""
+    return ValueError(Message(*parts))
 
 
 def note(*parts: Part) -> None:

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
 from noisyml.features.categories import fit_categories, one_hot
 from noisyml.features.changes import Profile
@@ -24,7 +25,6 @@ from noisyml.features.profiles import describe_changes, describe_rereadings, pro
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
 from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import find_names, name_some
-from noisyml.readers.files import option
 from noisyml.readers.roles.columns import Names
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
@@ -157,15 +157,15 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.columns_ = [] if self.passes_through_ else list(table.columns)
         declared = declared_kinds(self.columns_, self.named_, self.text, self.image)
         if self.image_encoder is not None and self.image is None:
-            raise ValueError(f"{option('image_encoder')} is set. Name the pictures with {option('image')}.")
+            raise refusal(Option("image_encoder"), " is set. Name the pictures with ", Option("image"), ".")
         undeclared = [name for name in self.columns_ if name not in declared]
         table, self.time_columns_, self.vector_columns_ = with_times_and_vectors(
             table, undeclared, dict.fromkeys(undeclared)
         )
         kinds = {} if self.passes_through_ else find_kinds(table, declared, self.named_)
         if self.encoder is not None and "text" not in kinds.values():
-            raise ValueError(
-                f"{option('encoder')} is set, but no column is text. Name one with {option('text')}."
+            raise refusal(
+                Option("encoder"), " is set, but no column is text. Name one with ", Option("text"), "."
             )
         self.number_columns_, categories, texts, pictures = (
             [name for name in kinds if kinds[name] == kind]
@@ -319,8 +319,8 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
                 corpora[name] = corpus
         self.idf_ = np.concatenate(weights)
         if names and self.encoder is None and len(self.idf_) == 0:
-            raise ValueError(
-                f"The text column {name_some(names)} has no words to learn from. Check {option('text')}."
+            raise refusal(
+                f"The text column {name_some(names)} has no words to learn from. Check ", Option("text"), "."
             )
         return corpora
 

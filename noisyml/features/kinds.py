@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.features.tables import as_times
 from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_key, name_some
 from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import cell_text
-from noisyml.readers.files import option
 from noisyml.readers.roles.columns import Names, select_columns
 
 LEVELS_PER_COLUMN = 1_000  # the most values of one category that become features
@@ -59,7 +58,7 @@ def declared_kinds(
         is_only = names is not None and not named and len(columns) == 1
         chosen = columns if is_only else select_columns(names, columns, kind)
         if kind == "image" and (len(chosen) > 1 or kinds.keys() & chosen):
-            raise ValueError(f"{option('image')} must name one column, which is no text.")
+            raise refusal(Option("image"), " must name one column, which is no text.")
         kinds |= dict.fromkeys(chosen, kind)
     return kinds
 
@@ -68,9 +67,13 @@ def find_kinds(X: pd.DataFrame, declared: dict[str, str], named: bool) -> dict[s
     """Each column's kind, with a warning of those that are left out."""
     kinds = {name: declared.get(name) or find_kind(X[name], named) for name in X.columns}
     if set(kinds.values()) <= set(_LEFT_OUT):
-        raise ValueError(
-            f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a "
-            f"row id. Name columns of text with {option('text')}, or of pictures with {option('image')}."
+        raise refusal(
+            f"No column tells the {len(X)} sample(s) apart: each of {name_some(kinds)} is constant or a row "
+            "id. Name columns of text with ",
+            Option("text"),
+            ", or of pictures with ",
+            Option("image"),
+            ".",
         )
     for kind, reason in _LEFT_OUT.items():
         if names := [name for name in kinds if kinds[name] == kind]:

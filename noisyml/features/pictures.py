@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from noisyml._base.messages import Message, Option
 from noisyml._base.types import PathLike
 from noisyml.labels.names import quote
-from noisyml.readers.files import option
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -130,7 +130,7 @@ def thumbnail_uri(path: PathLike, size: int = 160) -> str:
 
 def missing_extra(package: str) -> str:
     """What to tell a user who lacks a package of the extra."""
-    return f"{option('image')} needs the package {package}. Install noisyml with its extra [image]."
+    return Message(Option("image"), f" needs the package {package}. Install noisyml with its extra [image].")
 
 
 def _to_8_bits(values: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from noisyml._base.messages import TAG_GROUPS, refusal
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import Labels
 from noisyml.labels.names import Tag, are_names, name_finder, name_some, plain, quote, repeated
@@ -51,20 +52,22 @@ def resolve_groups(
     groups = tuple(_columns(_members(group), tags, number, find) for number, group in enumerate(written))
     used = [column for group in groups for column in group]
     if twice := repeated(tags[column] for column in used):
-        raise ValueError(f"tag_groups lists {name_some(twice)} more than once. Groups must not overlap.")
+        raise refusal(TAG_GROUPS, f" lists {name_some(twice)} more than once. Groups must not overlap.")
     missed = sorted(set(range(len(tags))) - set(used))
     if missed and complete:
-        raise ValueError(
-            f"tag_groups leaves out {name_some(tags[column] for column in missed)}. Put every tag in a "
-            "group; a group may hold a single tag."
+        raise refusal(
+            TAG_GROUPS,
+            f" leaves out {name_some(tags[column] for column in missed)}. Put every tag in a "
+            "group; a group may hold a single tag.",
         )
     return groups + tuple((column,) for column in missed)
 
 
 def _members(group: object) -> list[Any]:
     if isinstance(group, str) or not isinstance(group, Iterable):
-        raise ValueError(
-            f"tag_groups must be a list of lists, such as [['a', 'b'], ['c']], but {quote(group)} is no list."
+        raise refusal(
+            TAG_GROUPS,
+            f" must be a list of lists, such as [['a', 'b'], ['c']], but {quote(group)} is no list.",
         )
     members = [plain(member) for member in group]
     return sorted(members, key=lambda m: (str(type(m)), m)) if isinstance(group, set | frozenset) else members
@@ -74,9 +77,9 @@ def _columns(
     members: list[Tag], tags: Sequence[Tag], number: int, find: Callable[[Tag], int | None]
 ) -> tuple[int, ...]:
     if not members:
-        raise ValueError(f"Group {number} of tag_groups is empty. Remove it.")
+        raise refusal(f"Group {number} of ", TAG_GROUPS, " is empty. Remove it.")
     if odd := [member for member in members if type(member) not in (str, int)]:
-        raise ValueError(f"tag_groups holds {name_some(odd)}. Give tags by name or by column number.")
+        raise refusal(TAG_GROUPS, f" holds {name_some(odd)}. Give tags by name or by column number.")
     if all(isinstance(member, int) for member in members) and not any(isinstance(tag, int) for tag in tags):
         found: list[int | None] = [None] * len(members)
     else:
@@ -89,9 +92,9 @@ def _columns(
 def _index(member: Tag, tags: Sequence[Tag]) -> int:
     if isinstance(member, str):
         remedy = f"The tags are {name_some(tags, 10)}." if are_names(tags) else "Y has no names: use indices."
-        raise ValueError(f"tag_groups names the unknown tag {quote(member)}. {remedy}")
+        raise refusal(TAG_GROUPS, f" names the unknown tag {quote(member)}. {remedy}")
     if not 0 <= member < len(tags):
-        raise ValueError(f"tag_groups has the index {member}, out of range: use 0 to {len(tags) - 1}.")
+        raise refusal(TAG_GROUPS, f" has the index {member}, out of range: use 0 to {len(tags) - 1}.")
     return member
 
 

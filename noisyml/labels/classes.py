@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from noisyml._base.messages import VERIFIED, Message, Option, Phrase, refusal
 from noisyml._base.state import Storable
 from noisyml.labels.checks import check_rows
 from noisyml.labels.convert import LabelsLike, as_labels, unwrap
-from noisyml.labels.core import Labels, check_size, describe_row
+from noisyml.labels.core import Labels, check_size, describe_row, subject
 from noisyml.labels.names import find_names, name_some, plain, quote
 from noisyml.labels.votes import Votes
 
@@ -94,9 +95,10 @@ class ClassLabels(Storable):
         """The same labels, numbered by ``classes``, which must hold each class that has a vote."""
         positions = find_classes(self.classes, classes)
         if len(lacking := np.unique(self.votes[positions[self.votes] == UNKNOWN])):
-            raise ValueError(
-                f"{name} has the class {name_some(self.classes[lacking])}, which is not among "
-                f"{name_some(classes, 10)}."
+            raise refusal(
+                subject(name),
+                f" has the class {name_some(self.classes[lacking])}, which is not among "
+                f"{name_some(classes, 10)}.",
             )
         return replace(self, classes=classes, votes=positions[self.votes])
 
@@ -161,7 +163,7 @@ def _single_column(y: ClassesLike) -> NDArray[np.generic] | None:
 
 def _from_column(values: NDArray[np.generic], index: pd.Index | None, name: str) -> ClassLabels:
     if len(values) == 0:
-        raise ValueError(f"{name} has no rows: at least one sample is required.")
+        raise refusal(subject(name), " has no rows: at least one sample is required.")
     codes, distinct = pd.factorize(values)
     written = [plain(value) for value in distinct]
     for code, value in enumerate(written):
@@ -198,10 +200,13 @@ def _from_one_hot(labels: Labels, name: str, unit: str = "row") -> ClassLabels:
     if len(several := np.flatnonzero(n_on > 1)):
         first = int(several[0])
         where = describe_row(first, labels.index) if unit == "row" else f"{unit} {first}"
-        raise ValueError(
-            f"{name} needs one class per {unit}, but {where} has "
+        raise refusal(
+            subject(name),
+            f" needs one class per {unit}, but {where} has "
             f"{name_some(labels.tags[column] for column in np.flatnonzero(labels.values[first]))} "
-            f"({unit}s with several: {len(several):,}). Keep one, or treat the data as multi-label."
+            f"({unit}s with several: {len(several):,}). Keep one, or ",
+            Phrase("treat the data as multi-label", Message("leave out ", Option("noise", "classes"))),
+            ".",
         )
     rows = np.flatnonzero(n_on)
     classes = np.array(labels.tags, dtype=None if all(type(tag) is int for tag in labels.tags) else object)
@@ -237,14 +242,13 @@ def with_verified_classes(labels: ClassLabels, Y_verified: ClassesLike | None) -
     used = checked.classes[np.unique(checked.votes)]
     if len(new := used[find_classes(used, labels.classes) == UNKNOWN]):
         if len(new) == len(used) or isinstance(new[0], str) != isinstance(labels.classes[0], str):
-            raise ValueError(
-                f"Y_verified has the class {name_some(new)}, but the classes are "
-                f"{name_some(labels.classes, 10)}. Write them alike, with None or NaN where nobody checked."
+            raise refusal(
+                VERIFIED,
+                f" has the class {name_some(new)}, but the classes are "
+                f"{name_some(labels.classes, 10)}. Write them alike, with None or NaN where nobody checked.",
             )
         if plain(new[0]) == UNKNOWN:
-            raise ValueError(
-                "Y_verified holds -1, which is no class. Write None or NaN where nobody checked."
-            )
+            raise refusal(VERIFIED, " holds -1, which is no class. Write None or NaN where nobody checked.")
         new = new.astype(labels.classes.dtype) if labels.classes.dtype.kind in "if" else new
         labels = labels.with_classes(np.sort(np.concatenate([labels.classes, new])))
     given = checked.with_classes(labels.classes, "Y_verified").given
@@ -258,9 +262,10 @@ def _verified_rows(checked: ClassLabels, labels: ClassLabels) -> Codes:
     ):
         return np.arange(labels.n_rows)
     if checked.index is None:
-        raise ValueError(
-            f"Y_verified has {checked.n_rows:,} rows, but y has {labels.n_rows:,}. Give it y's length, with "
-            "None or NaN where nobody checked, or a Series whose index names the checked rows."
+        raise refusal(
+            VERIFIED,
+            f" has {checked.n_rows:,} rows, but y has {labels.n_rows:,}. Give it y's length, with "
+            "None or NaN where nobody checked, or a Series whose index names the checked rows.",
         )
     if not (labels.row_ids.is_unique and checked.index.is_unique):
         raise ValueError(

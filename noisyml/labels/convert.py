@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from noisyml.labels.core import Labels, all_known
+from noisyml._base.messages import VERIFIED, refusal
+from noisyml.labels.core import Labels, all_known, subject
 from noisyml.labels.lists import is_matrix, lists_from_rows, matrix_from_rows, split_rows
 from noisyml.labels.matrix import cell_values, from_array, from_frame, from_sparse, is_missing
 from noisyml.labels.names import Tag, are_names, as_tags, find_names, name_some, quote, repeated
@@ -68,9 +69,9 @@ def as_labels(
     n_tags = n_tags if wanted is None else len(wanted)
     labels = _read_any_form(Y, wanted, n_tags, separator, form, name)
     if labels.shape[0] == 0:
-        raise ValueError(f"{name} has no rows: at least one sample is required.")
+        raise refusal(subject(name), " has no rows: at least one sample is required.")
     if labels.shape[1] == 0:
-        raise ValueError(f"{name} has no tags: every row is empty. Check that these are the labels.")
+        raise refusal(subject(name), " has no tags: every row is empty. Check that these are the labels.")
     if wanted is not None:
         return _with_tags(labels, wanted, name)
     if n_tags is not None:
@@ -188,9 +189,10 @@ def _records(cells: list[object], index: pd.Index | None, name: str) -> pd.DataF
 def _check_width(labels: Labels, n_tags: int, name: str) -> None:
     if labels.shape[1] != n_tags:
         found = f" ({name_some(labels.tags)})" if labels.named else ""
-        raise ValueError(
-            f"{name} has {labels.shape[1]} tags{found}, but {n_tags} are expected. Give one column per tag; "
-            "for lists of tags, say which is which with as_labels(Y, tags=..., form='lists')."
+        raise refusal(
+            subject(name),
+            f" has {labels.shape[1]} tags{found}, but {n_tags} are expected. Give one column per tag; "
+            "for lists of tags, say which is which with as_labels(Y, tags=..., form='lists').",
         )
 
 
@@ -198,9 +200,10 @@ def match_columns(names: Sequence[Tag], tags: Sequence[Tag], name: str, *, compl
     """The position among the tags of each named column."""
     found = find_names(names, tags)
     if unmatched := [column for column, at in zip(names, found, strict=True) if at is None]:
-        raise ValueError(
-            f"{name} has the column {name_some(unmatched)}, which is not among the tags "
-            f"{name_some(tags, 10)}. Rename or drop it."
+        raise refusal(
+            subject(name),
+            f" has the column {name_some(unmatched)}, which is not among the tags "
+            f"{name_some(tags, 10)}. Rename or drop it.",
         )
     positions = [at for at in found if at is not None]
     if twice := repeated(tags[at] for at in positions):
@@ -233,9 +236,10 @@ def _verified_rows(checked: Labels, given: Labels) -> np.ndarray:
     if checked.shape[0] == n_rows and (index is None or given.index is None or index.equals(given.index)):
         return np.arange(n_rows)
     if index is None:
-        raise ValueError(
-            f"Y_verified has {checked.shape[0]:,} rows, but Y has {n_rows:,}. Give it Y's shape, with NaN "
-            "where nobody checked, or a DataFrame whose index names the checked rows."
+        raise refusal(
+            VERIFIED,
+            f" has {checked.shape[0]:,} rows, but Y has {n_rows:,}. Give it Y's shape, with NaN "
+            "where nobody checked, or a DataFrame whose index names the checked rows.",
         )
     for name, ids in (("Y", given.row_ids), ("Y_verified", index)):
         if not ids.is_unique:

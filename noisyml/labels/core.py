@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from noisyml._base.messages import VERIFIED, Part, Phrase, refusal
 from noisyml.labels.names import Tag, are_names
 
 MAX_LABEL_CELLS = 2_000_000_000  # the most rows × tags: 2 GB of labels, and 8 GB of their probabilities
@@ -103,14 +104,20 @@ def all_known(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return np.broadcast_to(np.True_, shape)
 
 
+def subject(name: str) -> Part:
+    """An argument's name at the start of a message, for callers of whole jobs too, who know of no Y."""
+    return Phrase(name, "The data") if name in ("Y", "y") else VERIFIED if name == VERIFIED.library else name
+
+
 def check_size(n_rows: int, n_tags: int, name: str) -> None:
     """Refuse a label matrix that is too large to hold, before it is built."""
     cells = int(n_rows) * int(n_tags)
     if cells > MAX_LABEL_CELLS:
-        raise ValueError(
-            f"{name} has {n_rows:,} rows and {n_tags:,} tags. As a dense matrix it needs {cells / 1e9:,.1f} "
+        raise refusal(
+            subject(name),
+            f" has {n_rows:,} rows and {n_tags:,} tags. As a dense matrix it needs {cells / 1e9:,.1f} "
             f"GB of memory, and its probabilities {4 * cells / 1e9:,.1f} GB more; the limit is "
-            f"{MAX_LABEL_CELLS:,} cells. Keep the most frequent tags, or work on a block of tags at a time."
+            f"{MAX_LABEL_CELLS:,} cells. Keep the most frequent tags, or work on a block of tags at a time.",
         )
 
 

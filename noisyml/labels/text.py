@@ -3,12 +3,12 @@
 import ast
 import json
 import re
-import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import pandas as pd
 
+from noisyml._base.messages import Option, Phrase, note, refusal
 from noisyml.labels.core import describe_row
 from noisyml.labels.joined import find_joining_mark
 from noisyml.labels.names import quote, visible
@@ -18,7 +18,7 @@ BRACKET_SEPARATORS = ("><", "][", ")(")  # each name stands in its own brackets
 # The same marks as Chinese, Japanese and Arabic keyboards type them. They count where no cell has the above.
 _OTHER_SEPARATORS = ("；", "，", "｜", "、", "؛", "،")
 _TWINS = (";；؛", ",，،", "|｜")  # a separator also stands for its twins, since typists switch keyboards
-_OPTION = "as_labels(separator=...), read_dataset(tag_separator=...) or --tag-separator"
+_OPTION = Phrase("as_labels(separator=...) or read_dataset(tag_separator=...)", Option("tag_separator"))
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"[bu]?({_QUOTED})")
 _OPENS_LIST = re.compile(r"\s*(\[\s*[\[{'\"]|\{\s*['\"]|\[[^\]]*$|\[.*\s\.\.\.[\s,].*\]\s*$)", re.DOTALL)
@@ -50,8 +50,8 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
         examples = " and ".join(
             f"{mark!r} ({describe_row(row, index)}: {quote(cells[row])})" for mark, row in found.items()
         )
-        raise ValueError(
-            f"In {name}, tags could be separated by {examples}. Name the separator with {_OPTION}."
+        raise refusal(
+            f"In {name}, tags could be separated by {examples}. Name the separator with ", _OPTION, "."
         )
     separator = next(iter(found), None)
     if (
@@ -134,4 +134,4 @@ def _warn_if_joined(names: Collection[str], name: str, separator: str | None) ->
         remedy = (
             f"If {mark!r} separates tags, say so with" if mark else "If it is several, part them, and use"
         )
-        warnings.warn(f"In {name}, {quote(example)} is read as one tag. {remedy} {_OPTION}.", stacklevel=2)
+        note(f"In {name}, {quote(example)} is read as one tag. {remedy} ", _OPTION, ".")

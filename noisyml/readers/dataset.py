@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Labels, Tag
 from noisyml.labels.names import name_key, quote
 from noisyml.labels.votes import Votes
@@ -17,7 +18,7 @@ from noisyml.readers.cells.values import Values, is_error
 from noisyml.readers.cells.values import cell_text as cell_text
 from noisyml.readers.content import RowContent
 from noisyml.readers.doubts import rows as row_doubts
-from noisyml.readers.files import naming, option
+from noisyml.readers.files import naming
 from noisyml.readers.merging import group_lines, merge_labels, one_line_per_row, read_votes
 from noisyml.readers.origin import Origin
 from noisyml.readers.roles.columns import Names, Roles
@@ -228,8 +229,10 @@ def _read_groups(table: Table, name: str) -> NDArray[np.intp]:
     texts = [cell_text(cell) for cell in table.frame[name].tolist()]
     for row, text in enumerate(texts):
         if is_error(text):
-            raise ValueError(
-                f"The column of {option('fold_by')} holds the error {quote(text)} in "
-                f"{table.cell(row, name)}. Correct it, or leave the cell empty."
+            raise refusal(
+                "The column of ",
+                Option("fold_by"),
+                f" holds the error {quote(text)} in {table.cell(row, name)}. Correct it, or leave the cell "
+                "empty.",
             )
     return pd.factorize(np.array([name_key(text) or row for row, text in enumerate(texts)], dtype=object))[0]

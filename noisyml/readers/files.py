@@ -18,7 +18,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from noisyml._base.messages import errors_starting_with, note
+from noisyml._base.messages import Option, errors_starting_with, note, refusal
 from noisyml.readers import limits
 from noisyml.readers.signatures import (
     FORMATS,
@@ -43,7 +43,7 @@ _SNIFFED_LINES = 50  # how many lines of a file, or files of a folder, show its 
 _REGULAR_SHARE = 0.7  # of a table's lines, at least this share has equally many delimiters
 _FASTTEXT = b"__label__"
 _HIDDEN = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
-NO_HEADER = "header=False (--no-header)"
+NO_HEADER = Option("header", False)
 
 
 def option(name: str) -> str:
@@ -118,14 +118,17 @@ def _find_encoding(data: bytes, path: Path) -> str:
     may_be_utf_16 = b"\0" in data[: data.find(b"\n") + 2 if b"\n" in data else None]
     match = next((m for m in matches if m.encoding == "utf_8" and not may_be_utf_16), None) or matches.best()
     if match is None:
-        raise ValueError(
-            f"The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set {option('encoding')}."
+        raise refusal(
+            "The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set ",
+            Option("encoding"),
+            ".",
         )
     encoding = match.encoding.replace("_", "-")
     if encoding == "cp1252":
         note(
-            f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set "
-            f"{option('encoding')}."
+            f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set ",
+            Option("encoding"),
+            ".",
         )
     return "utf-8-sig" if encoding == "utf-8" and match.bom else encoding
 
@@ -134,13 +137,13 @@ def _check_encoding(data: bytes, encoding: str) -> str:
     try:
         data.decode(encoding)
     except LookupError:
-        raise ValueError(
-            f"{option('encoding')} is {encoding!r}, which is no text encoding. Try 'cp1252'."
+        raise refusal(
+            Option("encoding"), f" is {encoding!r}, which is no text encoding. Try 'cp1252'."
         ) from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"Line {line} is not valid {encoding}. Save the file as UTF-8, or set {option('encoding')}."
+        raise refusal(
+            f"Line {line} is not valid {encoding}. Save the file as UTF-8, or set ", Option("encoding"), "."
         ) from None
     return (
         "utf-8-sig"
@@ -192,7 +195,7 @@ def find_format(path: Path, format: str | None = None) -> str:
     """One of ``FORMATS``: as stated, by the file's extension, or else by its first lines."""
     if format is not None:
         if format not in FORMATS:
-            raise ValueError(f"{option('format')} must be one of {', '.join(FORMATS)}, not {format!r}.")
+            raise refusal(Option("format"), f" must be one of {', '.join(FORMATS)}, not {format!r}.")
         return format
     if path.is_dir():
         return _folder_format(path)

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from noisyml._base.messages import Message, Option, refusal
 from noisyml.labels import Labels
 from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
 from noisyml.labels.names import quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
-from noisyml.readers.files import option
 from noisyml.readers.table import Table
 
 
@@ -38,12 +38,14 @@ def read_names(table: Table, column: str, role: str, remedy: str) -> pd.Index:
         return pd.Index(cells, name=column)
     cells = [cell_text(cell).strip() for cell in cells]
     if "" in cells:
-        raise ValueError(
-            f"The {role} column {quote(column)} is empty at {table.where(cells.index(''))}. {remedy}."
+        raise refusal(
+            f"The {role} column {quote(column)} is empty at {table.where(cells.index(''))}. ", remedy, "."
         )
     for row, cell in enumerate(cells):
         if is_error(cell):
-            raise ValueError(f"The {role} in {table.cell(row, column)} is the error {quote(cell)}. {remedy}.")
+            raise refusal(
+                f"The {role} in {table.cell(row, column)} is the error {quote(cell)}. ", remedy, "."
+            )
     return pd.Index(cells, name=column)
 
 
@@ -53,16 +55,22 @@ def group_lines(table: Table, id_column: str | None, may_repeat: bool) -> Groupi
         starts_later = table.format == "parquet" and table.records is None and table.lines[:1].any()
         ids = pd.RangeIndex(table.lines[0], table.lines[-1] + 1) if starts_later else None
         return Grouping(np.arange(len(table.frame)), ids)
-    remedy = "Give every line its row's id" if may_repeat else "Give every row its own id"
-    remedy += "" if may_repeat else f", or leave out {option('id')}"
+    own_id = Message("Give every row its own id, or leave out ", Option("id"))
+    remedy = "Give every line its row's id" if may_repeat else own_id
     ids = read_names(table, id_column, "id", remedy)
     rows, distinct = pd.factorize(ids)
     if len(distinct) < len(ids) and not may_repeat:
         first, again = _first_repeat(rows)
-        raise ValueError(
-            f"The id {quote(ids[again])} stands at both {table.where(first)} and {table.where(again)}. "
-            f"{remedy}. {option('merge_rows')} is for one line per tag, {option('annotator')} for one line "
-            f"per vote, and {option('fold_by')} for different rows that belong together."
+        raise refusal(
+            f"The id {quote(ids[again])} stands at both {table.where(first)} and {table.where(again)}. ",
+            remedy,
+            ". ",
+            Option("merge_rows", True),
+            " is for one line per tag, ",
+            Option("annotator"),
+            " for one line per vote, and ",
+            Option("fold_by"),
+            " for different rows that belong together.",
         )
     return Grouping(rows, distinct.rename(id_column))
 
@@ -90,10 +98,11 @@ def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -
                 f"{quote(table.frame[name].iloc[at])} at {table.where(at)}"
                 for at in (chosen[row], differing[0])
             ]
-            raise ValueError(
+            raise refusal(
                 f"The lines of the id {quote(grouping.ids[row])} differ in {quote(name)}: {shown[0]}, and "
-                f"{shown[1]}. Correct one; or, if the column does not describe the row, name it in "
-                f"{option('ignore')}."
+                f"{shown[1]}. Correct one; or, if the column does not describe the row, name it in ",
+                Option("ignore"),
+                ".",
             )
         cells[name] = table.frame[name].iloc[chosen].reset_index(drop=True)
     return replace(table, frame=pd.DataFrame(cells, index=range(len(firsts))), lines=table.lines[firsts])
@@ -118,10 +127,12 @@ def read_votes(table: Table, grouping: Grouping, labels: Labels, column: str, me
         if not merge_rows:
             first, again = _first_repeat(pairs)
             row = grouping.rows[again] if grouping.ids is None else grouping.ids[grouping.rows[again]]
-            raise ValueError(
+            raise refusal(
                 f"The annotator {quote(annotators[again])} votes on the id {quote(row)} at both "
                 f"{table.where(first)} and {table.where(again)}. Keep one line per id and annotator; or, if "
-                f"each line holds one tag of a vote, set {option('merge_rows')}."
+                "each line holds one tag of a vote, set ",
+                Option("merge_rows", True),
+                ".",
             )
         labels = merge_labels(labels, pairs)
     return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids)

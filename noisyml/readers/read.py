@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
 from noisyml.labels import Tag
 from noisyml.readers.cells.numbers import find_decimal
 from noisyml.readers.cells.values import Values
 from noisyml.readers.dataset import Dataset, to_dataset, with_options
-from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, naming, option
+from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, naming
 from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
 from noisyml.readers.formats.fasttext import read_fasttext
@@ -178,9 +179,11 @@ def read_with_table(path: PathLike | Frame, **options: Any) -> tuple[Dataset, Ta
         return _read_table_format(path, format, options)
     except ValueError:
         if format == "csv" and not options.keys() & {"format", "delimiter"} and is_unrecognised(path):
-            raise ValueError(
+            raise refusal(
                 f"{path.name}: This is in no format that noisyml recognises. If it is in one of these, name "
-                f"it in {option('format')}: {', '.join(FORMATS)}."
+                "it in ",
+                Option("format"),
+                f": {', '.join(FORMATS)}.",
             ) from None
         raise
 
@@ -204,8 +207,8 @@ def _among(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]
 
 def _refuse_count_or_file(labels: object) -> None:
     if isinstance(labels, int | Path):
-        raise ValueError(
-            f"{option('labels')} must name columns, as text; only ARFF files take a count or an XML file."
+        raise refusal(
+            Option("labels"), " must name columns, as text; only ARFF files take a count or an XML file."
         )
 
 
@@ -252,8 +255,8 @@ def check_options(format: str, /, **options: object) -> None:
         is_empty = isinstance(value, list | tuple) and not value
         if not is_empty and name not in (*FORMAT_OPTIONS[format], "format", "tags"):
             what = {"pictures": "a folder of pictures", "frame": "a frame"}.get(format, f"{format} files")
-            raise ValueError(
-                f"{NO_HEADER if name == 'header' else option(name)} does not apply to {what}. Leave it out."
+            raise refusal(
+                NO_HEADER if name == "header" else Option(name), f" does not apply to {what}. Leave it out."
             )
 
 
@@ -279,9 +282,9 @@ def read_table(
     with naming(path):
         format = find_format(path, format) if is_path(frame) else "frame"
         if decimal not in (None, ".", ","):
-            raise ValueError(f"{option('decimal')} must be '.' or ',', not {decimal!r}.")
+            raise refusal(Option("decimal"), f" must be '.' or ',', not {decimal!r}.")
         if not header and header_line is not None:
-            raise ValueError(f"{NO_HEADER} and {option('header_line')} contradict each other. Keep one.")
+            raise refusal(NO_HEADER, " and ", Option("header_line"), " contradict each other. Keep one.")
         if format == "csv":
             table = read_delimited(path, names, delimiter, encoding, header_line, header)
         elif format == "xlsx":

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_key, name_some, quote, repeated
 from noisyml.readers import limits
-from noisyml.readers.files import NO_HEADER, option
+from noisyml.readers.files import NO_HEADER
 from noisyml.readers.roles.columns import matching
 
 Record = tuple[int, Sequence[object]]
@@ -126,7 +126,7 @@ def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: in
         for record in sample:
             if record[0] == header_line:
                 return record
-        raise ValueError(f"{option('header_line')} is {header_line}, but no column names start on that line.")
+        raise refusal(Option("header_line"), f" is {header_line}, but no column names start on that line.")
     filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
     usual = Counter(sorted(filled, reverse=True)).most_common(1)[0][0]
     if filled[0] < max(filled):  # a title, or a header without a name for the saved index
@@ -169,8 +169,9 @@ def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterato
     inner = [line for line in empty if header[0] < line < last[0]]
     if titles:
         note(
-            f"{path.name}: line {name_some(titles)} above the column names was skipped; see "
-            f"{option('header_line')}."
+            f"{path.name}: line {name_some(titles)} above the column names was skipped; see ",
+            Option("header_line"),
+            ".",
         )
     for lines, kind in ((inner, "is empty"), (repeats, "repeats the column names")):
         if lines:
@@ -193,8 +194,12 @@ def name_columns(header: Sequence[object], used: Sequence[bool]) -> dict[int, st
         if used[at] or not is_blank(cell)
     }
     if twice := repeated(names.values()):
-        raise ValueError(
-            f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the column "
-            f"names, set {option('header_line')}, or {NO_HEADER} if the file has none."
+        raise refusal(
+            f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the "
+            "column names, set ",
+            Option("header_line"),
+            ", or ",
+            NO_HEADER,
+            " if the file has none.",
         )
     return names

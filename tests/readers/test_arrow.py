@@ -113,7 +113,7 @@ def test_text_stored_as_bytes(save, read):
     path = save(id=[b"k1", b"k2"], text=["café".encode(), b"b"], tags=[[b"a"], [b"b"]], raw=[b"\xff", b""])
     data, X = read(path.parent, text="text", id="id")
     assert (data.tags, list(data.ids), X["text"].tolist()) == (["a", "b"], ["k1", "k2"], ["café", "b"])
-    with pytest.raises(ValueError, match=r"'raw' holds bytes.*--ignore"):
+    with pytest.raises(ValueError, match=r"'raw' holds bytes.*ignore="):
         read(path.parent)
 
 

@@ -56,7 +56,7 @@ def test_matlab_candidates_and_names(mat, read_quietly):
     ("variables", "message"),
     [
         ({"A": X, "target": Y}, "features.*'A 4 × 2'"),
-        ({"data": X, "B": Y}, "--labels.*'B 4 × 3'"),
+        ({"data": X, "B": Y}, "labels=.*'B 4 × 3'"),
         ({"data": X, "target": np.eye(4)}, "square"),
         ({"data": X, "target": np.ones((3, 5))}, r"shape \(3, 5\)"),
         ({"data": X, "target": Y - Y[::-1]}, "-1 at row"),
@@ -96,7 +96,7 @@ def test_one_matrix_per_file(tmp_path, read_quietly, suffix, save):
     save(labels, Y)
     assert_clean(read_quietly(features, labels=str(labels)))
     assert read_quietly(features, labels=()).Y.shape == (4, 0)
-    with pytest.raises(ValueError, match=r"one matrix.*--labels"):
+    with pytest.raises(ValueError, match=r"one matrix.*labels="):
         read_dataset(features)
     save(labels, Y[:3])
     with pytest.raises(ValueError, match="4 rows"):

@@ -178,9 +178,7 @@ def test_a_column_of_pictures(columns, read_quietly):
 def test_a_format_that_is_not_read_is_named(write, name, content, named):
     with pytest.raises(ValueError, match=named) as caught:
         read_dataset(write(content, name))
-    assert not any(
-        advice in str(caught.value) for advice in ("--delimiter", "--header", "quotation", "--labels")
-    )
+    assert not any(advice in str(caught.value) for advice in ("delimiter=", "header", "quotation", "labels="))
 
 
 def test_the_content_outranks_a_misleading_name(write, tmp_path, read_quietly):

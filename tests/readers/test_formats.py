@@ -72,7 +72,7 @@ def test_sparse_arff_equals_dense(write):
 
 def test_what_names_the_labels_in_arff(write):
     path = write(UNSTATED, "data-train.arff")
-    with pytest.raises(ValueError, match=r"no -C.*--labels"):
+    with pytest.raises(ValueError, match=r"no -C.*labels="):
         read_dataset(path)
     for labels in (3, "3", "a,b,c", write(XML, "other.xml")):
         assert_clean(read_dataset(path, labels=labels))

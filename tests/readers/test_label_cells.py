@@ -28,7 +28,7 @@ def test_a_typist_who_switches_keyboards(columns, read_quietly):
 )
 def test_any_mark_between_names_that_stand_alone(columns, read_quietly, tagged, mark):
     path = columns(tags=[mark.join(row) for row in tagged])
-    with pytest.warns(UserWarning, match="--tag-separator"):
+    with pytest.warns(UserWarning, match="tag_separator="):
         read_dataset(path)
     assert read_quietly(path, tag_separator=mark).Y.tolist() == as_labels(tagged).values.tolist()
 
@@ -36,7 +36,7 @@ def test_any_mark_between_names_that_stand_alone(columns, read_quietly, tagged, 
 @pytest.mark.parametrize("pattern", ["<{}>", "[{}]", "#{} "])
 def test_names_that_each_have_their_own_marks(columns, tagged, pattern):
     path = columns(tags=["".join(map(pattern.format, row)) for row in tagged])
-    with pytest.warns(UserWarning, match="--tag-separator"):
+    with pytest.warns(UserWarning, match="tag_separator="):
         read_dataset(path)
     data = read_dataset(path, tag_separator=pattern[-1] + pattern[0] if "#" not in pattern else "space")
     assert data.Y.tolist() == as_labels(tagged).values.tolist()
@@ -44,7 +44,7 @@ def test_names_that_each_have_their_own_marks(columns, tagged, pattern):
 
 @pytest.mark.parametrize("odd", ["cat/dog", "cat、dog", "cat dog"])
 def test_one_cell_with_another_mark(columns, tagged, odd):
-    with pytest.warns(UserWarning, match=f"{odd}.*--tag-separator"):
+    with pytest.warns(UserWarning, match=f"{odd}.*tag_separator="):
         read_dataset(columns(tags=[*map(";".join, tagged), odd]))
 
 
@@ -63,7 +63,7 @@ def test_names_with_marks_of_their_own(columns, read_quietly, names):
 
 def test_a_comma_inside_a_name(columns, read_quietly):
     path = columns(tags=["Food, Drink", "Travel"] * 6)
-    with pytest.warns(UserWarning, match=r"never occur apart.*--tag-separator"):
+    with pytest.warns(UserWarning, match=r"never occur apart.*tag_separator="):
         read_dataset(path)
     assert read_quietly(path, tag_separator=";").tags == ["Food, Drink", "Travel"]
 
@@ -74,7 +74,7 @@ def test_a_comma_inside_a_name(columns, read_quietly):
 )
 def test_words_for_no_tags(columns, read_quietly, tagged, word):
     path = columns(tags=["|".join(row) or word for row in tagged])
-    with pytest.warns(UserWarning, match="--no-tags"):
+    with pytest.warns(UserWarning, match="no_tags="):
         read_dataset(path)
     data = read_quietly(path, no_tags=word.upper())
     assert (data.Y.tolist(), data.origin.style.no_tags) == (as_labels(tagged).values.tolist(), word)
@@ -85,7 +85,7 @@ def test_no_tags_inside_lists_and_as_a_column(write, columns, read_quietly):
     with pytest.warns(UserWarning, match="beside tags in 1 rows, first at line 2"):
         assert read_dataset(write("\n".join(lines), "data.jsonl"), no_tags="none").Y.tolist() == Y
     path = columns(a=[1, 0, 0], b=[0, 1, 0], none=[0, 0, 1], c=[1, 0, 0])
-    with pytest.warns(UserWarning, match=r"column 'none'.*--no-tags"):
+    with pytest.warns(UserWarning, match=r"column 'none'.*no_tags="):
         read_dataset(path, labels="a,b,none,c")
     assert read_quietly(path, labels="a,b,none,c", no_tags=["none", "-"]).Y.tolist() == Y
 
@@ -162,7 +162,7 @@ def test_printed_lists_in_python():
         (["[0 1 0 ... 0 0 1]", "[1 0 0 ... 0 0 0]"], "not a whole list"),
         (["[0.2, 0.9]", "[0.7, 0.1]"], "neither 0 nor 1"),
         (["0.2", "0.9", "1"], "neither 0 nor 1"),
-        (["[0, 0, 1]", "[1, -1, 0]"], "'-1' at line 3.*--unknown"),
+        (["[0, 0, 1]", "[1, -1, 0]"], "'-1' at line 3.*unknown="),
     ],
 )
 def test_numbers_that_are_no_tags(columns, cells, message):
@@ -201,10 +201,10 @@ def test_yes_and_no_are_one_tag(columns, read_quietly):
 @pytest.mark.parametrize("third", ["-1", "-1.0", "2", "0.5", "99", "maybe", "U"])
 def test_a_third_value(columns, read_quietly, third):
     path = columns(a=["1", "0"] * 5 + [third], b=["0", "0"] * 5 + ["1"])
-    with pytest.raises(ValueError, match=r"line 12.*--unknown"):
+    with pytest.raises(ValueError, match=r"line 12.*unknown="):
         read_dataset(path, labels="a,b")
     if third != "0.5":
-        with pytest.warns(UserWarning, match="--unknown"):
+        with pytest.warns(UserWarning, match="unknown="):
             read_dataset(path, labels="a", features="x")
     for labels, last in (("a,b", [NAN, 1]), ("a", [NAN])):
         data = read_quietly(path, labels=labels, features="x", unknown=third.removesuffix(".0"))
@@ -227,7 +227,7 @@ def test_minus_one_and_plus_one(write, columns, read_quietly):
 def test_minus_one_beside_empty_cells_is_not_guessed(columns, read_quietly):
     path = columns(a=[1, "", -1], b=["", 1, ""])
     for blank in (None, "absent"):
-        with pytest.raises(ValueError, match="--unknown"):
+        with pytest.raises(ValueError, match="unknown="):
             read_dataset(path, labels="a,b", blank=blank)
     data = read_quietly(path, labels="a,b", blank="absent", unknown=-1)
     np.testing.assert_array_equal(data.Y, [[1, 0], [0, 1], [NAN, 0]])
@@ -251,11 +251,11 @@ def test_unknown_rows_in_lists(write, columns, read_quietly):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["pain (chest, back)", "cough"], "cut off inside its brackets.*--tag-separator"),
+        (["pain (chest, back)", "cough"], "cut off inside its brackets.*tag_separator="),
         (["['a;b']", "['a']", "['b']"], "'a;b' in 'tags' is read as one tag"),
-        (["[a b]", "[a]", "[b]"], "--tag-separator"),
+        (["[a b]", "[a]", "[b]"], "tag_separator="),
         (["1;2", "45293", "3"], "'45293'.*looks like a date"),
-        (["a;b", "0", "a"], "'0'.*--no-tags"),
+        (["a;b", "0", "a"], "'0'.*no_tags="),
     ],
 )
 def test_tags_that_are_pieces_or_leftovers(columns, cells, message):

@@ -67,8 +67,8 @@ def test_filtered_and_merged_in_every_table_format(votes_file, read_quietly):
         ),
         ({"who": ["ann", "ann", "bo", "bo", "bo"]}, {}, "'bo' votes on the id 'q' at both line 4 and line 5"),
         ({"who": ["ann", "", "bo", "cy", "bo"]}, {}, "annotator column 'who' is empty at line 3"),
-        ({}, {"id": None}, "--annotator.* needs .*--id"),
-        ({}, {"annotator": None}, "'q' stands at both line 2 and line 4.*--merge-rows.*--annotator"),
+        ({}, {"id": None}, "annotator=.* needs .*id="),
+        ({}, {"annotator": None}, "'q' stands at both line 2 and line 4.*merge_rows=.*annotator="),
     ],
 )
 def test_votes_that_do_not_add_up(write, changes, options, message):
@@ -93,7 +93,7 @@ def test_merged_lines_need_their_features_only_once(write, read_quietly):
 
 def test_merged_lines_that_answer_yes_or_no(write, read_quietly):
     path = write("text,label,applies\nhi,a,1\nhi,b,0\nho,a,0\nho,b,1\n")
-    with pytest.warns(UserWarning, match=r"--where.*'applies=1'"):
+    with pytest.warns(UserWarning, match=r"where=.*'applies=1'"):
         read_dataset(path, text="text", id="text", merge_rows=True)
     assert read_quietly(path, text="text", id="text", merge_rows=True, where="applies=1").Y.tolist() == [
         [1, 0],
@@ -149,7 +149,7 @@ def test_rows_that_were_left_out_are_not_read(columns, read_quietly):
 def test_skipped_rows(columns, read_quietly, tagged, name, done, skipped, step):
     states = [done.format(row % 60) if row % step else skipped for row in range(len(tagged))]
     path = columns(**{name: states}, tags=[";".join(t) if row % step else "" for row, t in enumerate(tagged)])
-    with pytest.warns(UserWarning, match=f"{name}.*--where") as caught:
+    with pytest.warns(UserWarning, match=f"{name}.*where=") as caught:
         read_dataset(path, features="x")
     advice = str(caught[0].message).rpartition(" to ")[2].strip("'.")
     assert len(read_quietly(path, where=advice).Y) == sum(map(skipped.__ne__, states))
@@ -168,14 +168,14 @@ def test_one_line_per_tag(columns, read_quietly, tagged, options):
         *((f"story {row}", tag) for row, own in enumerate(tagged) for tag in own), strict=True
     )
     path = columns(x=None, line=range(len(tags)), story=stories, label=tags)
-    with pytest.warns(UserWarning, match=r"--merge-rows.*'story'"):
+    with pytest.warns(UserWarning, match=r"merge_rows=.*'story'"):
         read_dataset(path, **options)
     merged = read_quietly(path, text="story", id="story", merge_rows=True)
     assert merged.Y.tolist() == as_labels([row for row in tagged if row]).values.tolist()
 
 
 def test_one_line_per_vote(write):
-    with pytest.warns(UserWarning, match=r"--annotator.*'rater'"):
+    with pytest.warns(UserWarning, match=r"annotator=.*'rater'"):
         read_dataset(write(VOTES.rename(columns={"who": "rater"}).to_csv(index=False)), features="size")
 
 
@@ -208,7 +208,7 @@ def test_one_class_per_row_is_no_cause_for_doubt(columns, read_quietly, seed):
 )
 def test_features_that_copy_the_labels(columns, read_quietly, tagged, copy):
     path = columns(extra=list(map(copy, tagged)), tags=list(map(";".join, tagged)))
-    with pytest.warns(UserWarning, match=r"'extra.*copy the labels.*--ignore"):
+    with pytest.warns(UserWarning, match=r"'extra.*copy the labels.*ignore="):
         read_dataset(path)
     assert label_copies(read_table(path), read_quietly(path, ignore="extra")) == ["extra"]
 
@@ -228,13 +228,13 @@ def test_no_header(write, tmp_path, read_quietly):
         data = read_quietly(path, text="0", labels="1", header=False)
         assert (data.Y.tolist(), data.origin.lines.tolist()) == ([[0, 1, 0], [1, 0, 1], [0, 1, 0]], [1, 2, 3])
         for options in ({"text": "0", "labels": "1"}, {}):
-            with pytest.raises(ValueError, match="--no-header") as caught:
+            with pytest.raises(ValueError, match="header=False") as caught:
                 read_dataset(path, **options)
             assert "short text" not in str(caught.value)
 
 
 def test_a_first_row_that_happens_to_hold_the_name(write):
-    with pytest.warns(UserWarning, match=r"line 1 is read as the column names.*--no-header"):
+    with pytest.warns(UserWarning, match=r"line 1 is read as the column names.*header=False"):
         read_dataset(write("0.5,1,2.5\n0.7,0,2.1\n0.2,1,2.9\n0.4,0,2.2\n"), labels="1")
 
 

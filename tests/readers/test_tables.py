@@ -114,19 +114,19 @@ def test_no_decision_goes_without_a_word(write, name, message):
         (CSV.replace("009", "007"), {}, "both line 2 and line 4"),
         (CSV.replace("009", ""), {}, "empty at line 4"),
         (CSV.replace("-3", "inf"), {}, "line 4, which is not a finite"),
-        (CSV + "010,z,lots,0,0\n", {}, "'lots' at line 5.*--categories"),
+        (CSV + "010,z,lots,0,0\n", {}, "'lots' at line 5.*categories="),
         (CSV.replace("price", "a"), {}, "More than one column is named 'a'"),
-        (CSV.encode() + b"010,\xff,1,0,0\n", {"encoding": "utf-8"}, "Line 5 is not valid utf-8.*--encoding"),
-        (CSV.encode() + b"010,\x81,1,0,0\n\n", {}, "not UTF-8, UTF-16 or Windows-1252.*--encoding"),
+        (CSV.encode() + b"010,\xff,1,0,0\n", {"encoding": "utf-8"}, "Line 5 is not valid utf-8.*encoding="),
+        (CSV.encode() + b"010,\x81,1,0,0\n\n", {}, "not UTF-8, UTF-16 or Windows-1252.*encoding="),
         (SAVED["gzip"][:-9], {}, "cut off"),
         (b"\xd0\xcf\x11\xe0 an old workbook", {}, "not a text file"),
-        (CSV, {"text": "txet"}, r"text= \(--text\).*Did you mean 'text'"),
-        (CSV, {"labels": None}, "--labels"),
+        (CSV, {"text": "txet"}, r"text=.*Did you mean 'text'"),
+        (CSV, {"labels": None}, "labels="),
         (CSV, {"features": "a"}, "already has another part"),
         (CSV, {"sheet": "one"}, "does not apply"),
         (CSV, {"encoding": "klingon"}, "no text encoding"),
         (CSV, {"delimiter": ";;"}, "one character"),
-        (CSV, {"header_line": 40}, "--header-line"),
+        (CSV, {"header_line": 40}, "header_line="),
     ],
     # Bytes stay out of the names: gzip stamps the time into them, and every worker must see the same names.
     ids=lambda value: "bytes" if isinstance(value, bytes) else None,
@@ -139,12 +139,12 @@ def test_refusals_name_the_line_and_the_remedy(write, content, options, message)
 @pytest.mark.parametrize(
     ("content", "flag", "options", "X", "Y"),
     [
-        ("x;a;b\n1.234;1;0\n2.500;0;1\n", "--decimal", {"decimal": ","}, [1234, 2500], [[1, 0], [0, 1]]),
-        ('x,a,b\n"1,234",1,0\n7,0,1\n', "--decimal", {"decimal": "."}, [1234, 7], [[1, 0], [0, 1]]),
-        ("x,a,b\n1,1,\n2,,1\n", "--blank", {"blank": "absent"}, [1, 2], [[1, 0], [0, 1]]),
+        ("x;a;b\n1.234;1;0\n2.500;0;1\n", "decimal=", {"decimal": ","}, [1234, 2500], [[1, 0], [0, 1]]),
+        ('x,a,b\n"1,234",1,0\n7,0,1\n', "decimal=", {"decimal": "."}, [1234, 7], [[1, 0], [0, 1]]),
+        ("x,a,b\n1,1,\n2,,1\n", "blank=", {"blank": "absent"}, [1, 2], [[1, 0], [0, 1]]),
         (
             'x,tags\n1,a;b\n2,"c,d"\n',
-            "--tag-separator",
+            "tag_separator=",
             {"tag_separator": ";"},
             [1, 2],
             [[1, 1, 0], [0, 0, 1]],
@@ -214,7 +214,7 @@ def test_a_saved_index_is_no_feature(write):
 def test_sheets(tmp_path):
     rows = [list(FRAME), *ROWS]
     path = workbook(tmp_path / "two.xlsx", train=rows, test=rows)
-    with pytest.raises(ValueError, match=r"'train', 'test'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'train', 'test'.*sheet="):
         read_dataset(path, **OPTIONS)
     assert_clean(path, sheet="Test")
     with pytest.raises(ValueError, match="D5 holds the formula"):

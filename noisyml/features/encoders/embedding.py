@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml._base.types import PathLike
 from noisyml.features.encoders import models as encoders
 from noisyml.features.encoders.model_folders import ModelFolder
 from noisyml.features.kinds import as_texts
 from noisyml.labels.names import quote
-from noisyml.readers.files import option
 
 
 class EmbeddingMixin:
@@ -42,7 +41,7 @@ class EmbeddingMixin:
             self.n_embedded_ = len(self.text_columns_) * self._embed_texts([""]).shape[1]
         if image_column is not None:
             if not (cells := [cell for cell in as_texts(X[image_column]) if cell.strip()]):
-                raise ValueError(f"The column {quote(image_column)} is empty. Check {option('image')}.")
+                raise refusal(f"The column {quote(image_column)} is empty. Check ", Option("image"), ".")
             name = self.image_encoder or encoders.DEFAULT_IMAGE_ENCODER
             model = self._model(name, encoders.image_model)
             weights[str(name)] = model.weights

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.messages import Message, Option
 from noisyml._base.types import PathLike
 from noisyml.features.encoders.cache import Vectors, cached_vectors
 from noisyml.features.encoders.model_folders import ModelFolder, loading, open_model
@@ -40,8 +41,11 @@ def text_model(name: str) -> ModelFolder:
     """The checked folder of a sentence-transformers model."""
     if find_spec("sentence_transformers") is None:
         raise ImportError(
-            "encoder= (--encoder) needs the package sentence-transformers. Install noisyml with its extra "
-            "[text], or leave the option out to use TF-IDF."
+            Message(
+                Option("encoder"),
+                " needs the package sentence-transformers. Install noisyml with its extra [text], or leave "
+                "the option out to use TF-IDF.",
+            )
         )
     with _loading_text(name):
         return open_model(name, default_owner="sentence-transformers")

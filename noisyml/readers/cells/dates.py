@@ -8,11 +8,10 @@ from datetime import UTC, date, datetime, time, timedelta
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import quote
 from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, is_gap
 from noisyml.readers.cells.values import distinct_cells
-from noisyml.readers.files import option
 
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
 _TIME = rf"(?:,?[ T]\s*{_CLOCK}\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
@@ -79,10 +78,14 @@ def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | No
         return None
     if is_other.any():
         row = int((is_other if is_other.sum() <= is_read.sum() else is_read).argmax())
-        raise ValueError(
+        raise refusal(
             f"Column {quote(column.name)} mixes dates or times with other cells, such as "
             f"{quote(str(column.iloc[row]))} at {where(row)}. Correct the cell or leave it empty; or name "
-            f"the column in {option('categories')} or {option('ignore')}."
+            "the column in ",
+            Option("categories"),
+            " or ",
+            Option("ignore"),
+            ".",
         )
     if is_day_first is None:
         row = int(is_read.argmax())

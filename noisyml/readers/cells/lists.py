@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, note, refusal
 from noisyml.labels import Labels, as_labels
 from noisyml.labels.lists import FlatRows, is_matrix, lists_from_rows, matrix_from_rows, split_rows
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import as_tags, name_some, quote
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.doubts.labels import warn_of_odd_tags
-from noisyml.readers.files import option
 from noisyml.readers.formats.label_studio import choices_as_lists
 from noisyml.readers.origin import LabelStyle
 from noisyml.readers.roles.label_options import LabelOptions
@@ -114,7 +113,7 @@ def _check_items(rows: FlatRows, table: Table, name: str, options: LabelOptions)
     keys = [value_key(item) for item in items]
     named = options.unknown_keys | options.no_tags_keys
     for is_wrong, what, remedy in (
-        (is_error, "a spreadsheet's error", f"Correct it, or name it in {option('unknown')}"),
+        (is_error, "a spreadsheet's error", Message("Correct it, or name it in ", Option("unknown"))),
         (
             lambda item: isinstance(item, date | time | timedelta),
             "a date or time",
@@ -126,7 +125,7 @@ def _check_items(rows: FlatRows, table: Table, name: str, options: LabelOptions)
         if wrong:
             found = [(items[code], int(rows.owners[(codes == code).argmax()])) for code in wrong[:5]]
             places = "; ".join(f"{quote(str(item))} in {table.cell(row, name)}" for item, row in found)
-            raise ValueError(f"The labels hold {what}: {places}. {remedy}.")
+            raise refusal(f"The labels hold {what}: {places}. ", remedy, ".")
     return np.array([key in options.unknown_keys for key in keys], dtype=bool)[codes]
 
 
@@ -153,9 +152,11 @@ def _from_vectors(
         return None
     for code, item in enumerate(values):
         if not (cell_value(item) in (0, 1) or np.isnan(cell_value(item))):
-            raise ValueError(
+            raise refusal(
                 f"The 0/1 lists in {rows.name} hold {quote(items[code])} at "
-                f"{rows.where(int((codes == code).argmax()))}. Correct it, or name it in {option('unknown')}."
+                f"{rows.where(int((codes == code).argmax()))}. Correct it, or name it in ",
+                Option("unknown"),
+                ".",
             )
     labels = as_labels(as_labels(matrix_from_rows(rows), tags=classes), tags=options.tags, name=rows.name)
     return labels, LabelStyle("vectors", rows.separator, is_signed=is_signed)
@@ -211,9 +212,11 @@ def _refuse_scores(rows: FlatRows) -> None:
     numbers = pd.to_numeric(items.map(str), errors="coerce")
     if len(items) and numbers.between(0, 1).all() and (is_fraction := numbers % 1 > 0).any():
         first = items[is_fraction].iloc[0]
-        raise ValueError(
+        raise refusal(
             f"{rows.name} holds {quote(first)} at {rows.where(rows.items.tolist().index(first))}, which is "
-            f"neither 0 nor 1. Round scores to labels, or name a value in {option('unknown')}."
+            "neither 0 nor 1. Round scores to labels, or name a value in ",
+            Option("unknown"),
+            ".",
         )
 
 
@@ -222,6 +225,7 @@ def _note_gaps(table: Table, name: str, is_gap: NDArray[np.bool_], has_choices: 
     if table.format in ("jsonl", "parquet", "arrow", "frame") and not has_choices and is_gap.any():
         note(
             f"{table.path.name}: rows without a value in {quote(name)} ({is_gap.sum():,}, first at "
-            f"{table.where(int(is_gap.argmax()))}) count as having no tags. If nobody labelled them, set "
-            f"{option('unknown')} to ''."
+            f"{table.where(int(is_gap.argmax()))}) count as having no tags. If nobody labelled them, set ",
+            Option("unknown"),
+            " to ''.",
         )

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels.matrix import UNKNOWN_WORDS, is_missing
 from noisyml.labels.names import quote
 from noisyml.readers.cells.values import is_error
-from noisyml.readers.files import option
 
 _GAPS = frozenset((*UNKNOWN_WORDS, "-", "--", "none", "nat"))
 _NUMBER = {
@@ -168,14 +168,19 @@ def _read_written(
         n_words = (failed["."] & failed[","] & ~is_broken[codes]).sum()
         if not required and n_numbers < max(MOSTLY_NUMBERS * (n_numbers + n_words), 1):
             return None
-        raise ValueError(
+        raise refusal(
             f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "
-            f"in {option('categories')} or {option('ignore')}."
+            "in ",
+            Option("categories"),
+            " or ",
+            Option("ignore"),
+            ".",
         )
     differ = (readings["."] != readings[","]) & ~np.isnan(readings[best])
     if decimal is None and not (failed["."].any() or failed[","].any()) and differ.any():
-        raise ValueError(
-            f"{found(differ)}, where the mark could set off decimals or thousands. Set {option('decimal')} "
-            "to '.' or ','."
+        raise refusal(
+            f"{found(differ)}, where the mark could set off decimals or thousands. Set ",
+            Option("decimal"),
+            " to '.' or ','.",
         )
     return readings[best]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, message_of, note, refusal
 from noisyml.labels.names import name_key
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.files import NO_HEADER
@@ -47,22 +47,23 @@ def _votes_for_data(table: Table) -> list[bool]:
 @contextmanager
 def doubting_header(table: Table) -> Iterator[None]:
     """Where a column is not found and the names look like data, say so instead of listing them."""
-    remedy = f"If the file has no column names, set {NO_HEADER}; the columns are then named 0, 1, 2, ..."
+    remedy = Message(
+        "If the file has no column names, set ", NO_HEADER, "; the columns are then named 0, 1, 2, ..."
+    )
     try:
         yield
     except MissingColumnError as error:
         if table.header_line is None:
             raise
         if any(_votes_for_data(table)):
-            cause = re.split(r" Did you mean | The columns are ", str(error))[0]
-            raise ValueError(f"{cause} Line {table.header_line} looks like data. {remedy}") from None
-        raise ValueError(f"{error} If these are data, set {NO_HEADER}.") from None
+            raise refusal(error.cause, f" Line {table.header_line} looks like data. ", remedy) from None
+        raise refusal(message_of(error), " If these are data, set ", NO_HEADER, ".") from None
     _warn_of_header_as_row(table)
     votes = _votes_for_data(table)
     if votes and 2 * sum(votes) > len(votes):
         note(
-            f"{table.path.name}: line {table.header_line} is read as the column names, but looks like data. "
-            f"{remedy}"
+            f"{table.path.name}: line {table.header_line} is read as the column names, but looks like data. ",
+            remedy,
         )
 
 
@@ -75,5 +76,7 @@ def _warn_of_header_as_row(table: Table) -> None:
     if is_title or set(first) & {*LABEL_COLUMNS, "text", "id"}:
         note(
             f"{table.path.name}: {table.where(0)} looks like a title or column names, but is read as data "
-            f"because of {NO_HEADER}."
+            "because of ",
+            NO_HEADER,
+            ".",
         )

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import hypergeom
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note
 from noisyml.labels import Labels, Tag
 from noisyml.labels.joined import find_joining_mark
 from noisyml.labels.lists import are_answers
 from noisyml.labels.matrix import UNKNOWN_WORDS, cell_value
 from noisyml.labels.names import name_key, name_some, quote
 from noisyml.readers.cells.dates import looks_like_date
-from noisyml.readers.files import option
 from noisyml.readers.roles.label_options import LabelOptions
 from noisyml.readers.table import Table
 
@@ -67,7 +66,9 @@ def warn_of_odd_tags(
     if third := _third_values(labels, counts):
         note(
             f"{start}{quote(column)} is read as the tags {name_some(tags)}. If it is one tag that is on or "
-            f"off, name {name_some(third)} in {option('unknown')}."
+            f"off, name {name_some(third)} in ",
+            Option("unknown"),
+            ".",
         )
     elif unknown := [
         tag
@@ -76,12 +77,18 @@ def warn_of_odd_tags(
     ]:
         note(
             f"{start}{name_some(unknown)} in {quote(column)} is read as a tag. If it means that the row has "
-            f"no tags, name it in {option('no_tags')}; if nobody knows them, in {option('unknown')}."
+            "no tags, name it in ",
+            Option("no_tags"),
+            "; if nobody knows them, in ",
+            Option("unknown"),
+            ".",
         )
     if words := _words_for_nothing(labels, by_pattern=not options.no_tags_keys):
         note(
-            f"{start}{name_some(words)} in {quote(column)} is read as a tag. If it means that the row has no "
-            f"tags, name it in {option('no_tags')}."
+            f"{start}{name_some(words)} in {quote(column)} is read as a tag. If it means that the row has "
+            "no tags, name it in ",
+            Option("no_tags"),
+            ".",
         )
     dates = [tag for tag in tags if looks_like_date(str(tag))] or _day_numbers(tags)
     if 0 < len(dates) < len(tags):
@@ -92,7 +99,9 @@ def warn_of_odd_tags(
     if leftovers := _leftovers(tags):
         note(
             f"{start}{name_some(leftovers)} in {quote(column)} is read as a tag, but looks like an error "
-            f"that a program left. Correct such cells, or name it in {option('unknown')}."
+            "that a program left. Correct such cells, or name it in ",
+            Option("unknown"),
+            ".",
         )
     if _have_values(tags):
         note(
@@ -102,8 +111,9 @@ def warn_of_odd_tags(
     if guessed_separator and (cut := [tag for tag in tags if _is_unbalanced(str(tag))]):
         note(
             f"{start}{name_some(cut)} in {quote(column)} is read as a tag, but seems cut off inside its "
-            f"brackets. Write lists as ['a', 'b']; if {guessed_separator!r} is part of a name, set "
-            f"{option('tag_separator')} to another mark."
+            f"brackets. Write lists as ['a', 'b']; if {guessed_separator!r} is part of a name, set ",
+            Option("tag_separator"),
+            " to another mark.",
         )
     elif (
         guessed_separator is None
@@ -119,7 +129,9 @@ def warn_of_odd_tags(
     elif guessed_separator == "," and (parts := _inseparable(labels, counts)):
         note(
             f"{start}{name_some(parts)} in {quote(column)} never occur apart. If the comma is part of one "
-            f"name, set {option('tag_separator')} to ';'."
+            "name, set ",
+            Option("tag_separator"),
+            " to ';'.",
         )
 
 
@@ -128,7 +140,9 @@ def warn_of_no_tags_column(table: Table, labels: Labels) -> None:
     if words := _words_for_nothing(labels, by_pattern=False):
         note(
             f"{table.path.name}: the column {name_some(words)} is read as a tag. If it means that the row "
-            f"has no tags, name it in {option('no_tags')}."
+            "has no tags, name it in ",
+            Option("no_tags"),
+            ".",
         )
 
 

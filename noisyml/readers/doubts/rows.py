@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, note
 from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells.values import cell_text, distinct_cells
 from noisyml.readers.doubts.labels import is_no_chance
-from noisyml.readers.files import option
 from noisyml.readers.roles.columns import Roles
 from noisyml.readers.table import Table
 
@@ -61,8 +60,9 @@ def warn_of_skipped_rows(table: Table, roles: Roles, labels: Labels) -> None:
             note(
                 f"{table.path.name}: of the {(codes == code).sum():,} rows where {quote(name)} is "
                 f"{quote(texts[code])}, {is_empty[codes == code].sum():,} have no tags. If they were "
-                f"skipped, they now count as missed tags; leave them out by setting {option('where')} to "
-                f"{quote(_condition(name, texts, code), 200)}."
+                "skipped, they now count as missed tags; leave them out by setting ",
+                Option("where"),
+                f" to {quote(_condition(name, texts, code), 200)}.",
             )
             return
     _warn_of_unfinished_end(table, labels, is_empty)
@@ -114,8 +114,10 @@ def _warn_of_unfinished_end(table: Table, labels: Labels, is_empty: NDArray[np.b
     is_sorted = 2 * (head[1:] == head[:-1]).all(axis=1).sum() >= start - 1
     if not is_sorted and is_no_chance(len(is_empty) - start, int(is_empty.sum()), len(is_empty)):
         note(
-            f"{table.path.name}: the last {len(is_empty) - start:,} rows, from {table.where(start)} on, have "
-            f"no tags. If nobody has labelled them yet, delete them or leave them out with {option('where')}."
+            f"{table.path.name}: the last {len(is_empty) - start:,} rows, from {table.where(start)} on, "
+            "have no tags. If nobody has labelled them yet, delete them or leave them out with ",
+            Option("where"),
+            ".",
         )
 
 
@@ -136,15 +138,18 @@ def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
         is_key = name in roles.text or _is_row_id(table, roles, name, keys)
         is_key &= n_extra >= min(_EXPECTED_REPEATS, _SHARE_IN_SHORT_FILES * n_lines)
         if voter is not None and _never_repeats(keys, distinct_cells(table.frame[voter])[0], is_key):
-            remedy = f"one line per vote, set {option('annotator')} to {quote(voter)}"
+            remedy = Message("one line per vote, set ", Option("annotator"), f" to {quote(voter)}")
         elif is_one_per_line and _never_repeats(keys, tags, is_key):
-            remedy = f"one line per tag, set {option('merge_rows')}"
+            remedy = Message("one line per tag, set ", Option("merge_rows", True))
         else:
             continue
         note(
-            f"{table.path.name}: its {n_lines:,} lines hold only {len(cells):,} values of {quote(name)}, and "
-            f"each line is read as a row of its own. If the file has {remedy}, and {option('id')} to "
-            f"{quote(name)}."
+            f"{table.path.name}: its {n_lines:,} lines hold only {len(cells):,} values of {quote(name)}, "
+            f"and each line is read as a row of its own. If the file has ",
+            remedy,
+            ", and ",
+            Option("id"),
+            f" to {quote(name)}.",
         )
         return
 
@@ -180,6 +185,8 @@ def warn_of_answer_column(table: Table, roles: Roles, rows: NDArray[np.intp]) ->
             yes = cell_text(max(cells, key=cell_value))
             note(
                 f"{table.path.name}: every line gives its row a tag, whatever {quote(name)} says. If that "
-                f"column tells whether the tag applies, set {option('where')} to {quote(f'{name}={yes}')}."
+                "column tells whether the tag applies, set ",
+                Option("where"),
+                f" to {quote(f'{name}={yes}')}.",
             )
             return

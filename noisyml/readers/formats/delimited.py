@@ -14,9 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.files import TextFile, format_suffix, option, read_text
+from noisyml.readers.files import TextFile, format_suffix, read_text
 from noisyml.readers.table import (
     SAMPLE_ROWS,
     Record,
@@ -120,8 +121,8 @@ def _find_dialect(
     """The dialect under which the expected names appear and most rows are as wide as the header."""
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise ValueError(
-            f"{option('delimiter')} must be one character, such as ';', or 'tab'; not {quote(delimiter)}."
+        raise refusal(
+            Option("delimiter"), f" must be one character, such as ';', or 'tab'; not {quote(delimiter)}."
         )
     scores, headers = {}, {}
     for mark in delimiter or _DELIMITERS:
@@ -139,12 +140,13 @@ def _find_dialect(
                 width,
             )
     if not scores:
-        raise ValueError(f"No column names were found. Check the file and {option('header_line')}.")
+        raise refusal("No column names were found. Check the file and ", Option("header_line"), ".")
     best = [mark for mark, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and len(headers[best[0]][1]) > 1:
-        raise ValueError(
-            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set "
-            f"{option('delimiter')}."
+        raise refusal(
+            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set ",
+            Option("delimiter"),
+            ".",
         )
     dialect = _refine(_Dialect(best[0]), headers[best[0]], text)
     return dialect, dialect.sample(text, headers[best[0]][0])[0]
@@ -194,7 +196,10 @@ def _fit(line: int, cells: Sequence[object], header: Record, dialect: _Dialect) 
         else "Complete the row or delete it"
     )
     model = f"the header on line {header[0]}" if header[0] else "the first row"
-    raise ValueError(
-        f"Line {line} has {len(cells)} cells, but {model} has {len(names)}. "
-        f"{remedy}; or set {option('delimiter')} or {option('header_line')}."
+    raise refusal(
+        f"Line {line} has {len(cells)} cells, but {model} has {len(names)}. {remedy}; or set ",
+        Option("delimiter"),
+        " or ",
+        Option("header_line"),
+        ".",
     )

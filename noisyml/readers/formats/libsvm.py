@@ -10,14 +10,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels import Labels, Tag, as_labels
 from noisyml.labels.core import check_size
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.cells.values import value_key
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import TextFile, option, read_text
+from noisyml.readers.files import TextFile, read_text
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.roles.columns import Names, split_names
 from noisyml.readers.roles.copies import warn_of_copies
@@ -103,8 +103,8 @@ def _columns(X: sparse.csr_matrix, declared: int | None, features: Names | None)
     if features is not None:
         names = split_names(features)
         if odd := [name for name in names if not name.isdecimal() or int(name) > limits.SPARSE_FEATURES.most]:
-            raise ValueError(
-                f"{option('features')} names {name_some(odd)}, but LIBSVM features have only numbers."
+            raise refusal(
+                Option("features"), f" names {name_some(odd)}, but LIBSVM features have only numbers."
             )
         return [int(name) for name in names]
     if declared is None:

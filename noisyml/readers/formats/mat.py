@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import option
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
 from noisyml.readers.roles.columns import Names
 from noisyml.readers.signatures import refuse_by_start
@@ -48,9 +47,11 @@ def read_mat(
     if key is None and not Y_parts:
         name, Y_parts = noisy_name, noisy
     if key != "" and len(Y_parts) != len(X_parts):
-        raise ValueError(
-            f"No variable holds the labels{f' under the name {quote(key)}' if key else ''}. Name theirs in "
-            f"{option('labels')}; there are {_shapes(variables)}."
+        raise refusal(
+            f"No variable holds the labels{(f' under the name {quote(key)}' if key else '')}. Name theirs "
+            "in ",
+            Option("labels"),
+            f"; there are {_shapes(variables)}.",
         )
     if Y_parts and all(X.shape[0] not in Y.shape for X, Y in zip(X_parts, Y_parts, strict=True)):
         X_parts = [X.T for X in X_parts]  # some sets keep one row per feature
@@ -58,7 +59,9 @@ def read_mat(
     if has_noisy and key is None:
         note(
             f"{path.name}: the labels are the reference in {quote(name)}, and compare trains on the "
-            f"candidates in {quote(noisy_name)}. To audit or fit those, name them in {option('labels')}."
+            f"candidates in {quote(noisy_name)}. To audit or fit those, name them in ",
+            Option("labels"),
+            ".",
         )
     sizes = [X.shape[0] for X in X_parts]
     return dataset_from_arrays(

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 from scipy import io, sparse
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Tag
 from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import naming, option, read_text
+from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
 from noisyml.readers.formats.libsvm import parse_features
 from noisyml.readers.formats.npz import load_arrays, load_npy
@@ -33,9 +34,10 @@ def read_matrices(
 ) -> Dataset:
     """Read the features from ``path``, and the labels from the file that ``labels`` names."""
     if labels is None:
-        raise ValueError(
-            "This file holds one matrix. If that is the features, name the file of labels in "
-            f"{option('labels')}."
+        raise refusal(
+            "This file holds one matrix. If that is the features, name the file of labels in ",
+            Option("labels"),
+            ".",
         )
     names = [str(labels)] if isinstance(labels, str | Path) else split_names(labels)
     X, Y, source = _read_matrix(path), None, Path(*names[:1]).expanduser()

@@ -9,12 +9,12 @@ import pandas as pd
 from defusedxml import DefusedXmlException, ElementTree
 from scipy import sparse
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, message_of, note, refusal
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_some
 from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset, build_dataset
-from noisyml.readers.files import option, read_text
+from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import Arff, parse_arff
 from noisyml.readers.roles.columns import Names, assign_roles, select_columns
 from noisyml.readers.roles.copies import warn_of_copies
@@ -115,8 +115,8 @@ def _label_names(arff: Arff, names: list[str], path: Path, labels: Names | int |
         labels = int(labels)
     if isinstance(labels, int):
         if not 0 < abs(labels) < len(names):
-            raise ValueError(
-                f"{labels} labels do not fit {len(names)} attributes. Correct -C or {option('labels')}."
+            raise refusal(
+                f"{labels} labels do not fit {len(names)} attributes. Correct -C or ", Option("labels"), "."
             )
         return names[:labels] if labels > 0 else names[labels:]
     if isinstance(labels, Path) or (isinstance(labels, str) and labels.lower().endswith(".xml")):
@@ -132,10 +132,12 @@ def _declared_labels(arff: Arff, names: list[str], path: Path) -> list[str]:
     stated = re.search(r"-C\s*(-?\d+)", arff.relation.partition("-weka.filters")[0])
     if stated is None:
         if xml is None:
-            raise ValueError(
+            raise refusal(
                 "Nothing says which attributes are labels: the relation's name has no -C, and there is no "
-                f"{stem}.xml. Set {option('labels')} to their names, to an XML file, or to their number (6 "
-                "for the first six, -6 for the last six)."
+                f"{stem}.xml. Set ",
+                Option("labels"),
+                " to their names, to an XML file, or to their number (6 for the first six, -6 for the last "
+                "six).",
             )
         return _names_from_xml(xml, names)
     count = int(stated[1])
@@ -144,13 +146,14 @@ def _declared_labels(arff: Arff, names: list[str], path: Path) -> list[str]:
     try:
         listed = _names_from_xml(xml, names)
     except ValueError as error:
-        note(f"{path.name}: the labels are those of the header's -C {count}, since {error}")
+        note(f"{path.name}: the labels are those of the header's -C {count}, since ", message_of(error))
         return _label_names(arff, names, path, count)
     if listed != (counted := names[:count] if count >= 0 else names[count:]):
         note(
             f"{path.name}: the header's -C {count} makes {name_some(counted)} the labels, but {xml.name} "
-            f"lists {name_some(listed)}. The XML file is followed; to follow the header, set "
-            f"{option('labels')} to {count}."
+            f"lists {name_some(listed)}. The XML file is followed; to follow the header, set ",
+            Option("labels"),
+            f" to {count}.",
         )
     return listed
 
@@ -168,8 +171,8 @@ def _names_from_xml(path: Path, names: list[str]) -> list[str]:
     try:
         elements = ElementTree.parse(path).getroot().iter()
     except (ElementTree.ParseError, DefusedXmlException, LookupError) as error:
-        raise ValueError(
-            f"{path.name} is not plain XML ({error}). Correct it, or set {option('labels')}."
+        raise refusal(
+            f"{path.name} is not plain XML ({error}). Correct it, or set ", Option("labels"), "."
         ) from None
     listed = [element.get("name", "") for element in elements if element.tag.rpartition("}")[2] == "label"]
     found = find_names(listed, names)
@@ -178,5 +181,5 @@ def _names_from_xml(path: Path, names: list[str]) -> list[str]:
             f"{path.name} lists {name_some(unmatched)}, which is no attribute. Use this data's XML file."
         )
     if not listed:
-        raise ValueError(f'{path.name} has no <label name="...">. Add them, or set {option("labels")}.')
+        raise refusal(f'{path.name} has no <label name="...">. Add them, or set ', Option("labels"), ".")
     return [names[at] for at in sorted({at for at in found if at is not None})]

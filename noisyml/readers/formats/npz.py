@@ -12,10 +12,11 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import open_zip, option
+from noisyml.readers.files import open_zip
 from noisyml.readers.formats.arrays import dataset_from_arrays
 from noisyml.readers.roles.columns import Names
 
@@ -36,8 +37,10 @@ def read_npz(
         arrays |= {"X": images.reshape(len(images), -1), "Y": digits[:, None] == np.arange(10)}
     X = _features(arrays)
     if key is not None and key not in arrays:
-        raise ValueError(
-            f"There is no array {quote(key)}. Save the labels as 'Y', or name theirs in {option('labels')}."
+        raise refusal(
+            f"There is no array {quote(key)}. Save the labels as 'Y', or name theirs in ",
+            Option("labels"),
+            ".",
         )
     return dataset_from_arrays(
         path,

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels.names import find_names, name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.files import open_zip, option
+from noisyml.readers.files import open_zip
 from noisyml.readers.formats import workbook
 from noisyml.readers.table import (
     SAMPLE_ROWS,
@@ -110,8 +111,8 @@ def _read_sheet(
         if sheet is not None:
             (position,) = find_names([sheet], titles)
             if position is None:
-                raise ValueError(
-                    f"{option('sheet')} is {quote(sheet)}, but the sheets are {name_some(titles, 15)}."
+                raise refusal(
+                    Option("sheet"), f" is {quote(sheet)}, but the sheets are {name_some(titles, 15)}."
                 )
             titles = [titles[position]]
         samples = {title: _sample(_records(book[title]), header_line) for title in titles}
@@ -120,8 +121,8 @@ def _read_sheet(
         if not best:
             raise ValueError(f"There is no data in the sheet {name_some(titles)}. Export the data again.")
         if len(best) > 1:
-            raise ValueError(
-                f"The data could be in any of the sheets {name_some(best)}. Set {option('sheet')}."
+            raise refusal(
+                f"The data could be in any of the sheets {name_some(best)}. Set ", Option("sheet"), "."
             )
         return best[0], book[best[0]]._worksheet_path, list(_records(book[best[0]]))
 

@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Message, Option, note, refusal
 from noisyml.labels.names import find_names, name_key, name_some, quote
-from noisyml.readers.files import option
 
 Names = str | Sequence[str]
 """Column names: a list, or text with commas between them. Each may be a glob such as ``tag_*``."""
@@ -34,6 +33,15 @@ class Roles:
 class MissingColumnError(ValueError):
     """A column that is needed is not there, which may be because the header was misread."""
 
+    cause: Message  # the message without the names that the file seems to have
+
+    @classmethod
+    def among(cls, cause: Message, columns: Sequence[str], guess: str = "") -> "MissingColumnError":
+        """The error, with the columns that there are."""
+        error = cls(Message(cause, f"{guess} The columns are {name_some(columns, 15)}."))
+        error.cause = cause
+        return error
+
 
 def split_names(names: Names | None) -> list[str]:
     """The separate names or globs."""
@@ -58,8 +66,8 @@ def select_columns(
         if position is None:
             chosen += _search(name, columns, argument, taken)
         elif columns[position] in taken:
-            raise ValueError(
-                f"{option(argument)} names {quote(name)}, which already has another part. Name it once."
+            raise refusal(
+                Option(argument), f" names {quote(name)}, which already has another part. Name it once."
             )
         else:
             chosen.append(columns[position])
@@ -72,28 +80,24 @@ def _search(name: str, columns: Sequence[str], argument: str, taken: Collection[
     if free := [column for column in found if column not in taken]:
         return free
     close = difflib.get_close_matches(name, [column for column in columns if column not in taken], n=1)
-    raise MissingColumnError(
-        f"{option(argument)} names {quote(name)}, but no column has that name. "
-        + (f"Did you mean {quote(close[0])}? " if close else "")
-        + f"The columns are {name_some(columns, 15)}."
-    )
+    cause = Message(Option(argument), f" names {quote(name)}, but no column has that name.")
+    raise MissingColumnError.among(cause, columns, f" Did you mean {quote(close[0])}?" if close else "")
 
 
 def select_one(name: str | None, columns: Sequence[str], argument: str) -> str | None:
     """The one column that an option names."""
     chosen = select_columns(name, columns, argument)
     if len(chosen) > 1:
-        raise ValueError(f"{option(argument)} fits {name_some(chosen)}. Name one column.")
+        raise refusal(Option(argument), f" fits {name_some(chosen)}. Name one column.")
     return chosen[0] if chosen else None
 
 
 def _default_labels(columns: Sequence[str]) -> list[str]:
     found = [column for column in columns if name_key(column) in LABEL_COLUMNS]
     if len(found) != 1:
-        raise MissingColumnError(
-            f"Say which columns hold the labels with {option('labels')}: one column of tag lists, or several "
-            f"columns of 0 and 1. The columns are {name_some(columns, 15)}."
-        )
+        forms = ": one column of tag lists, or several columns of 0 and 1."
+        cause = Message("Say which columns hold the labels with ", Option("labels"), forms)
+        raise MissingColumnError.among(cause, columns)
     return found
 
 
@@ -153,7 +157,8 @@ def assign_roles(
 def _without_saved_index(columns: list[str]) -> list[str]:
     if ids := [name for name in columns if _SAVED_INDEX.fullmatch(name)]:
         note(
-            f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in "
-            f"{option('features')}."
+            f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in ",
+            Option("features"),
+            ".",
         )
     return [name for name in columns if name not in ids]

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_key, name_some
 from noisyml.readers.cells.values import cell_text, distinct_cells
-from noisyml.readers.files import option
 from noisyml.readers.table import Table
 
 if TYPE_CHECKING:
@@ -36,8 +35,10 @@ def warn_of_copies(dataset: "Dataset", file_name: str, are_named: bool = False) 
         copies = {name: tags for name, tags in copies.items() if _share_a_name(name, tags)}
     if copies:
         note(
-            f"{file_name}: the features {name_some(copies, 10)} copy the labels, so no label can look wrong. "
-            f"Name them in {option('ignore')}."
+            f"{file_name}: the features {name_some(copies, 10)} copy the labels, so no label can look "
+            "wrong. Name them in ",
+            Option("ignore"),
+            ".",
         )
 
 

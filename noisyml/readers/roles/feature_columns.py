@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_key, quote
 from noisyml.labels.text import bracketed_list
 from noisyml.readers.cells.dates import read_dates
@@ -18,7 +18,6 @@ from noisyml.readers.cells.numbers import (
     read_numbers,
 )
 from noisyml.readers.cells.values import cell_text, distinct_cells, is_error
-from noisyml.readers.files import option
 from noisyml.readers.roles.columns import Roles
 from noisyml.readers.table import Table
 
@@ -59,14 +58,20 @@ def read_feature(table: Table, name: str, roles: Roles) -> Feature:
     numbers = read_numbers(column, lambda row: _place(table, row, name), table.decimal)
     if numbers is not None:
         if name_key(name) == "id":
-            note(f"The column {quote(name)} is used as a feature. If it names the rows, set {option('id')}.")
+            note(
+                f"The column {quote(name)} is used as a feature. If it names the rows, set ",
+                Option("id"),
+                ".",
+            )
         return Feature("numbers", {name: numbers}, has_percent_signs(column))
     if _holds_printed_vectors(column):
         return _read_vectors(table, name, [_parse_vector(cell) for cell in column.tolist()])
     if (quantity := find_quantity(distinct_cells(column)[1][:_SAMPLE_CELLS])) is not None:
         note(
             f"{table.path.name}: {quote(name)} holds cells such as {quote(quantity)}, which are read as "
-            f"words. Write them as plain numbers in one unit, or name the column in {option('categories')}."
+            "words. Write them as plain numbers in one unit, or name the column in ",
+            Option("categories"),
+            ".",
         )
     return Feature("words", {name: _words(table, name).str.strip()})
 
@@ -80,9 +85,10 @@ def _words(table: Table, name: str, tolerated_share: float = 0.0) -> pd.Series:
     cells = table.frame[name].tolist()
     for row, cell in enumerate(cells):
         if isinstance(cell, bytes) or (isinstance(cell, dict) and isinstance(cell.get("bytes"), bytes)):
-            raise ValueError(
-                f"Column {quote(name)} holds bytes that are no UTF-8 text at {table.where(row)}. Name it in "
-                f"{option('ignore')}."
+            raise refusal(
+                f"Column {quote(name)} holds bytes that are no UTF-8 text at {table.where(row)}. Name it in ",
+                Option("ignore"),
+                ".",
             )
     errors = [row for row, cell in enumerate(cells) if is_error(cell)]
     if len(errors) > tolerated_share * len(cells):
@@ -137,11 +143,14 @@ def _read_vectors(table: Table, name: str, cells: list[object]) -> Feature:
         if vector.dtype.kind not in "biuf" or vector.shape != first.shape or np.isinf(vector).any():
             written = table.frame[name].iloc[row]
             is_cut = isinstance(written, str) and "..." in written
-            raise ValueError(
-                f"Column {quote(name)} holds {quote(written)} at {table.where(row)}. "
-                + ("The list was cut short when it was printed; export it in full. " if is_cut else "")
-                + "Lists can be features only if all hold equally many numbers. Name the column in "
-                f"{option('text')} or {option('ignore')}."
+            raise refusal(
+                f"Column {quote(name)} holds {quote(written)} at {table.where(row)}. ",
+                "The list was cut short when it was printed; export it in full. " * is_cut,
+                "Lists can be features only if all hold equally many numbers. Name the column in ",
+                Option("text"),
+                " or ",
+                Option("ignore"),
+                ".",
             )
         vectors[row] = vector
     matrix = np.stack(list(vectors.values()))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels import Labels, as_labels
 from noisyml.labels.core import all_known
 from noisyml.labels.lists import are_answers
@@ -13,7 +13,6 @@ from noisyml.labels.names import find_names, name_key, quote
 from noisyml.readers.cells.lists import read_lists
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.doubts.labels import warn_of_no_tags_column
-from noisyml.readers.files import option
 from noisyml.readers.origin import LabelStyle
 from noisyml.readers.roles.label_options import SEPARATOR_NAMES as SEPARATOR_NAMES
 from noisyml.readers.roles.label_options import LabelOptions
@@ -89,11 +88,14 @@ def _from_matrix(table: Table, columns: list[str], options: LabelOptions) -> tup
     if is_signed := bool(negative.any()):
         if (numbers == 0).any() or (blank != "unknown" and empty.any()):
             row, column = np.argwhere(negative)[0]
-            raise ValueError(
+            raise refusal(
                 f"The label column {quote(columns[column])} holds -1 at {table.where(row)}, a third value "
-                f"beside on and off. If it means 'uncertain', set {option('unknown')} to -1. If -1 is off "
-                "and 0 is uncertain, set it to 0. If -1 is off and empty cells are "
-                f"unknown, set {option('blank')} to 'unknown'."
+                "beside on and off. If it means 'uncertain', set ",
+                Option("unknown"),
+                " to -1. If -1 is off and 0 is uncertain, set it to 0. If -1 is off and empty cells are "
+                "unknown, set ",
+                Option("blank"),
+                " to 'unknown'.",
             )
         numbers[negative] = 0
     if blank is None and empty.any():
@@ -131,10 +133,13 @@ def _read_column(
         row = int(wrong.argmax())
         cell = cells[codes[row]]
         where = table.cell(row, name) if table.format == "xlsx" else table.where(row)
-        raise ValueError(
+        raise refusal(
             f"The label column {quote(name)} holds {'the error ' * is_error(cell)}{quote(cell)} at {where}. "
-            f"Write 1 or 0 (or yes or no, true or false); name the value in {option('unknown')} if that is "
-            f"what it means; or correct {option('labels')}."
+            "Write 1 or 0 (or yes or no, true or false); name the value in ",
+            Option("unknown"),
+            " if that is what it means; or correct ",
+            Option("labels"),
+            ".",
         )
     return numbers.astype(np.float32)[codes], np.array([is_blank(cell) for cell in cells])[codes], any(ticks)
 
@@ -147,13 +152,17 @@ def _meaning_of_blank(
     first = f"first at {table.where(row)}, column {quote(columns[column])}"
     if (numbers == 0).any() or not (numbers == 1).any():
         note(
-            f"{table.path.name}: empty label cells ({empty.sum():,}, {first}) count as unknown. If they mean "
-            f"'no', set {option('blank')} to 'absent'."
+            f"{table.path.name}: empty label cells ({empty.sum():,}, {first}) count as unknown. If they "
+            "mean 'no', set ",
+            Option("blank"),
+            " to 'absent'.",
         )
         return "unknown"
     if ticked:
         return "absent"
-    raise ValueError(
+    raise refusal(
         f"The label columns have empty cells ({first}) but no 0, so an empty cell could mean 'no' or 'not "
-        f"checked'. Set {option('blank')} to 'absent' or 'unknown'."
+        "checked'. Set ",
+        Option("blank"),
+        " to 'absent' or 'unknown'.",
     )

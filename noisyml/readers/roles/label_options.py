@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.cells.values import Values, value_keys
-from noisyml.readers.files import option
 
 SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "\\n": "\n", "newline": "\n"}
 LABEL_OPTIONS = ("tags", "tag_separator", "blank", "no_tags", "unknown")
@@ -25,10 +25,10 @@ class LabelOptions:
 
     def __post_init__(self) -> None:
         if self.blank not in (None, "absent", "unknown"):
-            raise ValueError(f"{option('blank')} must be 'absent' or 'unknown', not {quote(self.blank)}.")
+            raise refusal(Option("blank"), f" must be 'absent' or 'unknown', not {quote(self.blank)}.")
         if both := sorted(self.no_tags_keys & self.unknown_keys):
-            raise ValueError(
-                f"{option('no_tags')} and {option('unknown')} both name {name_some(both)}. Keep one."
+            raise refusal(
+                Option("no_tags"), " and ", Option("unknown"), f" both name {name_some(both)}. Keep one."
             )
 
     @property

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from noisyml._base.messages import Option, refusal
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.doubts.header import doubting_header
-from noisyml.readers.files import option
 from noisyml.readers.formats import label_studio
 from noisyml.readers.roles.columns import LABEL_COLUMNS, Names, Roles, assign_roles, split_names
 from noisyml.readers.roles.selection import Where, parse_where, select_rows
@@ -44,16 +44,20 @@ def plan_reading(table: Table, where: Where | None, merge_rows: bool, columns: C
     roles = with_index_as_id(roles, table, merge_rows)
     check_id(roles, merge_rows)
     if not roles.features and "features" not in given and roles.annotator is None:
-        raise ValueError(f"No column is left to learn from. Check {option('labels')} and {option('ignore')}.")
+        raise refusal(
+            "No column is left to learn from. Check ", Option("labels"), " and ", Option("ignore"), "."
+        )
     return Plan(table, roles, filters)
 
 
 def check_id(roles: Roles, merge_rows: bool) -> None:
     """Refuse to join lines into rows without a column that says which belong together."""
     if roles.id is None and (merge_rows or roles.annotator is not None):
-        raise ValueError(
-            f"{option('merge_rows' if merge_rows else 'annotator')} needs {option('id')}: the column that is "
-            "equal on all lines of a row. That may also be the column of the text."
+        raise refusal(
+            Option("merge_rows" if merge_rows else "annotator"),
+            " needs ",
+            Option("id"),
+            ": the column that is equal on all lines of a row. That may also be the column of the text.",
         )
 
 

@@ -6,10 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.cells.values import Values, cell_text, distinct_cells, keyed_cells, value_key, value_keys
-from noisyml.readers.files import option
 from noisyml.readers.roles.columns import select_one
 from noisyml.readers.table import Table
 
@@ -51,7 +50,7 @@ def _parse(text: str, columns: Sequence[str]) -> tuple[str, bool, frozenset[str]
     head, sign, value = text[start:].partition("=")
     name = text[:start] + head
     if not sign or not name.removesuffix("!").strip():
-        raise ValueError(f"{option('where')} is {quote(text)}. Write it as COLUMN=VALUE or COLUMN!=VALUE.")
+        raise refusal(Option("where"), f" is {quote(text)}. Write it as COLUMN=VALUE or COLUMN!=VALUE.")
     value = value.removeprefix("=").strip()
     unquoted = value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" else value
     return name.removesuffix("!").strip(), name.endswith("!"), value_keys(unquoted)
@@ -75,6 +74,6 @@ def select_rows(table: Table, conditions: Sequence[Condition]) -> Table:
             held = name_some(map(cell_text, distinct_cells(column)[1]), 10)
             problem = f"{name_some(sorted(condition.keys))} in {quote(condition.column)}, which holds {held}"
             if not keep.any():
-                raise ValueError(f"{option('where')} leaves no rows. It looks for {problem}.")
-            note(f"{table.path.name}: {option('where')} finds no {problem}.")
+                raise refusal(Option("where"), f" leaves no rows. It looks for {problem}.")
+            note(f"{table.path.name}: ", Option("where"), f" finds no {problem}.")
     return table if keep.all() else table.take(keep)
