@@ -15,7 +15,7 @@ def joined(tagged, mark=";", nothing="", names=None):
 
 @pytest.mark.parametrize("mark", ["和", "<br>", " [SEP] ", ""])
 def test_any_glue_between_names_is_reported(columns, tagged, mark):
-    with pytest.warns(UserWarning, match="is read as one tag.*tag-separator"):
+    with pytest.warns(UserWarning, match="is read as one tag.*tag_separator"):
         read_dataset(columns(tags=joined(tagged, mark)))
 
 

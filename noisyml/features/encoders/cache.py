@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base import progress
 from noisyml._base.messages import note
 
 Vectors = NDArray[np.float32]
@@ -39,8 +40,6 @@ def cached_vectors(
     description: str,
 ) -> Vectors:
     """A vector for each checksum. ``encode`` is called, batch by batch, with the positions of new ones."""
-    from noisyml.cpe import progress  # loads torch, which reading data does not need
-
     with closing(_Store(cache_folder() / f"{encoder_key}.sqlite")) as store:
         position_of = dict(zip(checksums, range(len(checksums)), strict=True))
         vectors = store.read(list(position_of))

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from noisyml._base import progress
+
 _DATA_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors")  # settings, vocabularies and weights
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 _PICKLES = {"pytorch_model.bin": "model.safetensors", "adapter_model.bin": "adapter_model.safetensors"}
@@ -60,8 +62,6 @@ def open_model(name: str, default_owner: str | None = None) -> ModelFolder:
 def _download(name: str, default_owner: str | None) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import tqdm
-
-    from noisyml.cpe import progress  # loads torch, which reading data does not need
 
     class NoBar(tqdm):
         """The library would draw a bar on every run, also when it has the files."""
