@@ -44,6 +44,18 @@ def test_times_of_day_and_zones(feature):
     assert feature(["9999-12-31", "0001-01-01"])["x"].dt.year.tolist() == [9999, 1]
 
 
+def test_short_years_and_other_calendars_marks(feature):
+    assert feature(["1/31/68", "1/31/69", "31-Jan-72"])["x"].dt.year.tolist() == [2068, 1969, 1972]
+    assert (
+        feature(["2024年2月3日", "03.02.24", "Sat Feb  3 00:00:00 UTC 2024"])["x"].tolist() == [DAYS[2]] * 3
+    )
+
+
+def test_a_date_in_the_other_order_is_not_swapped(feature):
+    with pytest.raises(ValueError, match="'31/01/2024' at line 5"):
+        feature(["01/29/2024", "01/30/2024", "01/31/2024", "31/01/2024"])
+
+
 def test_dates_that_could_be_read_two_ways(columns):
     with pytest.warns(UserWarning, match=r"'01/02/2024' at line 2.*month first"):
         read_dataset(columns(x=["01/02/2024", "03/04/2024"], tags=["a", "b"]))
@@ -58,7 +70,14 @@ def test_one_cell_among_dates(feature):
 
 @pytest.mark.parametrize(
     "cells",
-    [["1.2.3", "1.10.0"], ["10.0.0.1", "10.0.0.2"], ["030 123 456", "040 987 654 3"], ["May", "June"]],
+    [
+        ["1.2.3", "1.10.0"],
+        ["10.0.0.1", "10.0.0.2"],
+        ["030 123 456", "040 987 654 3"],
+        ["May", "June"],
+        ["now", "today"],
+        ["2024-01-31 10:00 GMT+2"],
+    ],
 )
 def test_what_only_resembles_dates_or_lists(feature, cells):
     assert feature(cells)["x"].tolist() == cells

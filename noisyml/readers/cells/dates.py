@@ -13,39 +13,21 @@ from noisyml.labels.names import quote
 from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, is_gap
 from noisyml.readers.cells.values import distinct_cells
 
-_CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-_TIME = rf"(?:,?[ T]\s*{_CLOCK}\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}\.?"
-_DATES = [
-    re.compile(pattern + _TIME, re.IGNORECASE | re.ASCII)
-    for pattern in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
-        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # without its zeros, it is like a version
-        r"(?P<year>\d{4})[年년] ?(?P<month>\d\d?)[月월] ?(?P<day>\d\d?)[日일]",
-        r"(?P<first>\d\d?)[-/](?P<other>\d\d?)[-/](?P<year>\d{4})",
-        r"(?P<first>\d\d?)/(?P<other>\d\d?)/(?P<year>\d\d)",
-        rf"(?:[a-z]{{3,9}}, )?(?P<day>\d\d?)[- ]{_MONTH}[- ](?P<year>\d{{4}}|\d\d)",
-        rf"(?:[a-z]{{3,9}}, )?{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
-    )
-]
-_DATES.append(  # as C and Java print them
-    re.compile(
-        rf"[a-z]{{3}} {_MONTH} +(?P<day>\d\d?) {_CLOCK}(?: (?P<zone>UTC|GMT|[-+]\d{{4}}))? "
-        r"(?P<year>\d{4})",
-        re.IGNORECASE | re.ASCII,
-    )
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# pandas finds a date in "May", "12" and "1.2.3", and takes GMT+2 for GMT-2. So it gets only text like this.
+_WHOLE_DATE = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|"
+    rf"(?:[a-z]+,? )?\d\d?[- ]{_MONTH}[a-z.]*[- ](?:\d\d){{1,2}}|"
+    rf"(?:[a-z]+,? )?{_MONTH}[a-z.]* +\d\d?,? (?:\d+:[\d:]+ (?:UTC |GMT |[-+]\d+ )?)?\d{{4}})"
+    r"(?:,?[ T]\s*\d\d?:[\d:.]+\s*(?:[AP]M)?\s*(?:Z|UTC|GMT|[-+][\d:]+)?)?",
+    re.IGNORECASE | re.ASCII,
 )
-_TIME_OF_DAY = re.compile(
-    r"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))? ?(?P<half>[AP]M)?", re.IGNORECASE
-)
-_DURATION = re.compile(
-    r"(?:(?P<days>\d+) days?,? )?(?P<hour>\d{1,6}):(?P<minute>[0-5]\d):(?P<second>[0-5]\d(?:\.\d+)?)"
-)
-_DAY_AND_MONTH = re.compile(rf"\d\d?[-. ]+({'|'.join(_MONTHS)})|({'|'.join(_MONTHS)})-\d\d", re.IGNORECASE)
-_MAY_BE_DATE = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d[:年년]|[a-z]{3}", re.IGNORECASE)  # a first look
-_FIRST_SHORT_YEAR = 1969  # as in POSIX: the years 69 to 99 are of the last century, and 00 to 68 of this
+_YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d+)(?P<rest>.*)")
+_EAST_ASIAN = re.compile(r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
+_DURATION = re.compile(r"(?:\d+ days?,? )?\d{1,6}:[0-5]\d:[0-5]\d(?:\.\d+)?")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d)? ?(?:[AP]M)?", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(rf"\d\d?[-. ]+{_MONTH}|{_MONTH}-\d\d", re.IGNORECASE)
+_LAST_SHORT_YEAR = 2068  # as in POSIX. pandas would count a year such as 72 from the day on which it runs
 _SAMPLE_CELLS = 200  # a column of text is given up if none of this many cells is a date
 
 Moment = datetime | timedelta
@@ -53,7 +35,7 @@ Moment = datetime | timedelta
 
 def looks_like_date(text: str) -> bool:
     """Whether text is a date, also one without a year such as a spreadsheet's ``02-Jan``."""
-    return bool(_match(text) or _DAY_AND_MONTH.fullmatch(text))
+    return bool(_WHOLE_DATE.fullmatch(_EAST_ASIAN.sub(r"\1-\2-\3", text)) or _DAY_AND_MONTH.fullmatch(text))
 
 
 def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | None:
@@ -98,60 +80,43 @@ def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | No
     return pd.Series(np.array(moments, dtype=dtype)[codes], name=column.name)
 
 
-def _match(text: str) -> re.Match[str] | None:
-    return next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)
-
-
 def _is_day_first(texts: Sequence[str]) -> bool | None:
     """What the dates such as 1/2/2024 prove of their order; None if it matters and they prove nothing."""
-    matches = (match for text in texts if (match := _match(text)) and "first" in match.re.groupindex)
-    pairs = [(int(match["first"]), int(match["other"])) for match in matches]
-    n_day_first, n_month_first = (sum(pair[at] > len(_MONTHS) for pair in pairs) for at in (0, 1))
-    if n_day_first or n_month_first or all(first == other for first, other in pairs):
+    matches = (match for match in map(_YEAR_LAST.match, texts) if match and match["mark"] != ".")
+    pairs = [(int(match["first"]), int(match["second"])) for match in matches]
+    n_day_first, n_month_first = (sum(pair[at] > 12 for pair in pairs) for at in (0, 1))
+    if n_day_first or n_month_first or all(first == second for first, second in pairs):
         return n_day_first > n_month_first
     return None
 
 
 def _moment(cell: object, is_day_first: bool | None) -> Moment | None:
-    if cell is pd.NaT:
-        return None
-    if isinstance(cell, datetime):
+    if isinstance(cell, str):
+        with suppress(ValueError, OverflowError):  # such as the 31st of February
+            cell = _parsed(_EAST_ASIAN.sub(r"\1-\2-\3", cell.strip()), is_day_first)
+    if isinstance(cell, datetime) and cell is not pd.NaT:
         return cell if cell.tzinfo is None else cell.astimezone(UTC).replace(tzinfo=None)
-    if isinstance(cell, date):
+    if isinstance(cell, date) and cell is not pd.NaT:
         return datetime.combine(cell, time())
     if isinstance(cell, time):
         return datetime.combine(date.min, cell.replace(tzinfo=None)) - datetime.min
-    if isinstance(cell, timedelta):
-        return cell
-    if not (isinstance(cell, str) and _MAY_BE_DATE.search(cell)):
+    return cell if isinstance(cell, timedelta) else None
+
+
+def _parsed(text: str, is_day_first: bool | None) -> Moment | time | None:
+    """What pandas makes of a text. Between points the day is first; with None, either order will do."""
+    if _DURATION.fullmatch(text):
+        return pd.Timedelta(text).to_pytimedelta()
+    if _TIME_OF_DAY.fullmatch(text):
+        return pd.Timestamp(text).time()
+    if not _WHOLE_DATE.fullmatch(text):
         return None
-    with suppress(ValueError, OverflowError):  # such as the 31st of February
-        if match := _DURATION.fullmatch(cell.strip()) or _TIME_OF_DAY.fullmatch(cell.strip()):
-            return _clock(match.groupdict())
-        if match := _match(cell.strip()):
-            return _written_date(match.groupdict(), is_day_first)
-    return None
-
-
-def _clock(parts: dict[str, str]) -> timedelta:
-    hour, minute, second, days = (
-        float(parts.get(name) or 0) for name in ("hour", "minute", "second", "days")
-    )
-    if parts.get("half"):
-        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
-    return timedelta(days=days, hours=hour, minutes=minute, seconds=second)
-
-
-def _written_date(parts: dict[str, str], is_day_first: bool | None) -> datetime:
-    if "first" in parts:
-        is_day_first = int(parts["first"]) > len(_MONTHS) if is_day_first is None else is_day_first
-        order = ("day", "month") if is_day_first else ("month", "day")
-        parts |= dict(zip(order, (parts["first"], parts["other"]), strict=True))
-    year, month = int(parts["year"]), parts["month"].lower()
-    if len(parts["year"]) == 2:
-        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
-    moment = datetime(year, _MONTHS.index(month) + 1 if month in _MONTHS else int(month), int(parts["day"]))
-    zone = (parts["zone"] or "Z").replace(":", "")
-    if zone[0] in "+-":
-        moment -= int(f"{zone[0]}1") * timedelta(hours=int(zone[1:3]), minutes=int(zone[3:] or 0))
-    return moment + _clock(parts)
+    ordered = text
+    if parts := _YEAR_LAST.fullmatch(text):  # with the year first, pandas swaps nothing, and is much faster
+        month, day, year, rest = parts.group("first", "second", "year", "rest")
+        if parts["mark"] == "." or (int(month) > 12 if is_day_first is None else is_day_first):
+            month, day = day, month
+        ordered = f"{'20' * (len(year) == 2)}{year}-{month}-{day}{rest}"
+    moment = pd.Timestamp(ordered).to_pydatetime(warn=False)
+    is_next_century = moment.year > _LAST_SHORT_YEAR and str(moment.year) not in text
+    return moment.replace(year=moment.year - 100) if is_next_century else moment
