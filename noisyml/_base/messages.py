@@ -102,4 +102,7 @@ def errors_starting_with(*parts: Part) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
+        if isinstance(message_of(error), Message):  # one of ours keeps its type
+            error.args = (Message(*parts, message_of(error)),)
+            raise
         raise ValueError(Message(*parts, message_of(error))) from None

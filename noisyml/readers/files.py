@@ -1,11 +1,9 @@
 """Get at a file's text: unpack it within the limits, and tell its encoding and format."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
-import math
 import os
 import re
 import zipfile
@@ -16,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from noisyml._base.messages import Option, errors_starting_with, note, refusal
 from noisyml.readers import limits
@@ -34,10 +32,6 @@ _OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     b"BZh9": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
 }
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# The whole file must decode, but only its start is judged for looking like text. Column names are plainer
-# than cells: of 48, 64, 128 and 512 bytes, 64 misread the fewest generated files.
-_JUDGED_BYTES = 64
 _CHUNK_BYTES = 2**20
 _SNIFFED_LINES = 50  # how many lines of a file, or files of a folder, show its format
 _REGULAR_SHARE = 0.7  # of a table's lines, at least this share has equally many delimiters
@@ -60,8 +54,9 @@ def naming(path: Path) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class TextFile:
-    """The unpacked bytes of a file that is known to decode."""
+    """The unpacked bytes of a file that is known to decode, apart from any byte order ``mark``."""
 
+    mark: bytes
     data: bytes
     encoding: str
 
@@ -69,15 +64,36 @@ class TextFile:
         """The lines with their line ends, whichever those are."""
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
 
+    def encode(self, content: str) -> bytes:
+        """Other text as this file would hold it: with its own mark, and not one that the codec adds."""
+        return self.mark + content.encode(self.encoding).removeprefix("".encode(self.encoding))
+
 
 def read_text(path: Path, encoding: str | None = None) -> TextFile:
     """Read a text file, which may be packed with gzip, bzip2 or xz."""
     data = _unpack(path)
     refuse_by_start(data[:32])
-    text = TextFile(data, _check_encoding(data, encoding) if encoding else _find_encoding(data, path))
-    if not any(line.strip() for line in text.lines()):
+    decoded = UnicodeDammit(data, user_encodings=[encoding] if encoding else ["utf-8", "windows-1252"])
+    content, used = decoded.unicode_markup or "", str(decoded.original_encoding)
+    if encoding:
+        _check_encoding(decoded.markup, decoded.detector.sniffed_encoding or encoding)
+    elif re.match(r"[^\r\n]*[\r\n]?\0", content):
+        raise refusal(
+            "The file has zero bytes, as UTF-16 without a byte order mark does. If it is that, set ",
+            Option("encoding"),
+            " to 'utf-16-le' or 'utf-16-be'.",
+        )
+    if not content or content.isspace():
         raise ValueError("The file is empty. Export the data again.")
-    return text
+    if decoded.contains_replacement_characters:
+        raise refusal("The file's encoding is unknown. Save it as UTF-8, or set ", Option("encoding"), ".")
+    if not (encoding or used.startswith("utf")):
+        note(
+            f"{path.name} is not Unicode and was read as {used}. If that is wrong, set ",
+            Option("encoding"),
+            ".",
+        )
+    return TextFile(data[: len(data) - len(decoded.markup)], decoded.markup, used)
 
 
 def _open(path: Path) -> io.BufferedIOBase:
@@ -105,35 +121,7 @@ def _unpack(path: Path, max_bytes: int | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def _find_encoding(data: bytes, path: Path) -> str:
-    matches = from_bytes(
-        data,
-        cp_isolation=_ENCODINGS if b"\0" in data else ["utf_8", "cp1252"],  # UTF-16 has zero bytes
-        steps=1,
-        chunk_size=_JUDGED_BYTES,
-        threshold=math.inf,  # a table is no prose, and is not refused for its many signs
-        preemptive_behaviour=False,  # a cell that says "charset=..." declares nothing
-    )
-    # Others may score better, but UTF-8 is rarely valid by chance. UTF-16 has a zero by its first line's end.
-    may_be_utf_16 = b"\0" in data[: data.find(b"\n") + 2 if b"\n" in data else None]
-    match = next((m for m in matches if m.encoding == "utf_8" and not may_be_utf_16), None) or matches.best()
-    if match is None:
-        raise refusal(
-            "The file is not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or set ",
-            Option("encoding"),
-            ".",
-        )
-    encoding = match.encoding.replace("_", "-")
-    if encoding == "cp1252":
-        note(
-            f"{path.name} is not UTF-8 and was read as Windows-1252. If that is wrong, set ",
-            Option("encoding"),
-            ".",
-        )
-    return "utf-8-sig" if encoding == "utf-8" and match.bom else encoding
-
-
-def _check_encoding(data: bytes, encoding: str) -> str:
+def _check_encoding(data: bytes, encoding: str) -> None:
     try:
         data.decode(encoding)
     except LookupError:
@@ -145,11 +133,6 @@ def _check_encoding(data: bytes, encoding: str) -> str:
         raise refusal(
             f"Line {line} is not valid {encoding}. Save the file as UTF-8, or set ", Option("encoding"), "."
         ) from None
-    return (
-        "utf-8-sig"
-        if data.startswith(codecs.BOM_UTF8) and codecs.lookup(encoding).name == "utf-8"
-        else encoding
-    )
 
 
 def open_zip(path: Path, kind: str) -> zipfile.ZipFile:

@@ -39,8 +39,6 @@ class Table:
         The file. For a frame it is only the name that messages use.
     format : {"csv", "xlsx", "jsonl", "label-studio", "parquet", "arrow", "frame", "fasttext", "arff"}
         "csv" also stands for TSV, and "label-studio" is that tool's full JSON export.
-    encoding : str or None
-        The encoding of a text file; "utf-8-sig" and "utf-16" stand for a byte order mark too.
     delimiter : str or None
         What separates the cells of a CSV file.
     decimal : str or None
@@ -69,7 +67,6 @@ class Table:
     lines: NDArray[np.int64]
     path: Path
     format: str
-    encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = "."
     newline: str = "\n"

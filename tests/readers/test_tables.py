@@ -56,10 +56,8 @@ SAVED = {
     "sep line": "sep=;\n" + SEMICOLONS,
     "crlf": CSV.replace("\n", "\r\n"),
     "cr": CSV.replace("\n", "\r"),
-    **{
-        name: CSV.encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-    },
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+    "big-endian": ("\ufeff" + CSV).encode("utf-16-be"),
     "gzip": gzip.compress(CSV.encode()),
     "bzip2": bz2.compress(CSV.encode()),
     "titles": "Tagged, by hand\nExported;today\n\n" + CSV,
@@ -91,7 +89,7 @@ def test_other_formats_read_as_csv_does(tmp_path, write):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("cp1252", "Windows-1252"),
+        ("cp1252", "not Unicode and was read as windows-1252.*encoding="),
         ("padded title", "line 1 above"),
         ("empty rows", "line 3, 4, 5 is empty"),
         ("joined files", "line 3 repeats"),
@@ -117,7 +115,8 @@ def test_no_decision_goes_without_a_word(write, name, message):
         (CSV + "010,z,lots,0,0\n", {}, "'lots' at line 5.*categories="),
         (CSV.replace("price", "a"), {}, "More than one column is named 'a'"),
         (CSV.encode() + b"010,\xff,1,0,0\n", {"encoding": "utf-8"}, "Line 5 is not valid utf-8.*encoding="),
-        (CSV.encode() + b"010,\x81,1,0,0\n\n", {}, "not UTF-8, UTF-16 or Windows-1252.*encoding="),
+        (CSV.encode("utf-16-le"), {}, "without a byte order mark.*encoding= to 'utf-16-le'"),
+        (CSV.encode("utf-16-be"), {}, "without a byte order mark.*encoding="),
         (SAVED["gzip"][:-9], {}, "cut off"),
         (b"\xd0\xcf\x11\xe0 an old workbook", {}, "not a text file"),
         (CSV, {"text": "txet"}, r"text=.*Did you mean 'text'"),
@@ -159,13 +158,25 @@ def test_what_is_ambiguous_needs_its_option(write, content, flag, options, X, Y)
     assert (data.X.ravel().tolist(), data.Y.tolist()) == (X, Y)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 @pytest.mark.parametrize("n_rows", [0, 1, 2, 20_000])
 @pytest.mark.parametrize("last", ["café", "cafés", "5 €", "charset=utf-16 ñ"])
 def test_one_accent_far_down_or_in_a_short_file(write, encoding, n_rows, last):
     path = write(("text,labels\n" + "plain,a\n" * n_rows + f"{last},b\n").encode(encoding))
-    table = read_table(path)
-    assert (table.encoding, table.frame["text"].iloc[-1]) == (encoding, last)
+    assert read_table(path).frame["text"].iloc[-1] == last
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-16", "utf-8-sig", "cp1251", "shift_jis"])
+def test_a_stated_encoding(write, read_quietly, encoding):
+    path = write("text,labels\nпривет,a\n".encode(encoding))
+    assert read_quietly(path, text="text", encoding=encoding).texts == ["привет"]
+
+
+def test_bytes_that_windows_1252_lacks(write):
+    texts = ["今日は、天気がとても良いです。", "明日は雨が降るでしょう。"] * 10
+    path = write("".join(f"{text},a\n" for text in texts).encode("shift_jis"))
+    with pytest.warns(UserWarning, match="not Unicode and was read as .*encoding="):
+        assert read_dataset(path, header=False, text=0, labels=1).texts == texts
 
 
 def test_the_header_is_found_without_being_named(write):
@@ -175,7 +186,7 @@ def test_the_header_is_found_without_being_named(write):
 
 def test_a_table_says_how_it_was_written(write):
     table = read_table(write(SEMICOLONS.replace("\n", "\r\n").encode("utf-8-sig")))
-    assert (table.encoding, table.delimiter, table.decimal, table.newline) == ("utf-8-sig", ";", ",", "\r\n")
+    assert (table.delimiter, table.decimal, table.newline) == (";", ",", "\r\n")
     assert table.frame.iloc[1].tolist() == ["008", "NA", "1234,25", "0", "1"]
 
 

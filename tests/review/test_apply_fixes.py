@@ -91,10 +91,18 @@ def test_numbered_tags(fix, name, before, after):
     assert fix(name, before, NUMBERED).read_text() == after
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
-def test_the_encoding_and_packing_stay(fix, encoding):
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [
+        ("", "utf-8"),
+        ("", "cp1252"),
+        *(("\ufeff", f"utf-{bits}") for bits in ("8", "16-le", "16-be", "32-be")),
+    ],
+)
+def test_the_encoding_and_packing_stay(fix, mark, encoding):
     before, after = (
-        f"x,tags\né,{first}\n2,b\n3,{last}\n".encode(encoding) for first, last in (("a;c", ""), ("c;b", "c"))
+        f"{mark}x,tags\né,{first}\n2,b\n3,{last}\n".encode(encoding)
+        for first, last in (("a;c", ""), ("c;b", "c"))
     )
     assert gzip.decompress(fix("d.csv.gz", gzip.compress(before)).read_bytes()) == after
 

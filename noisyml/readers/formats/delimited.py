@@ -97,7 +97,6 @@ def read_delimited(
         np.array(lines, dtype=np.int64),
         path,
         "csv",
-        encoding=text.encoding,
         delimiter=dialect.delimiter,
         newline=first_line[len(first_line.rstrip("\r\n")) :] or "\n",
         header_line=header[0] or None,

@@ -33,4 +33,4 @@ def read_fasttext(path: Path, encoding: str | None) -> Table:
         labels.append(names)
         texts.append(words)
     frame = pd.DataFrame({"labels": pd.Series(labels, dtype=object), "text": pd.Series(texts, dtype=object)})
-    return Table(frame, np.array(list(lines), dtype=np.int64), path, "fasttext", encoding=text.encoding)
+    return Table(frame, np.array(list(lines), dtype=np.int64), path, "fasttext")

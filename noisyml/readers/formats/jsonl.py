@@ -51,7 +51,6 @@ def read_jsonl(path: Path, encoding: str | None) -> Table:
         np.array(lines, dtype=np.int64),
         path,
         "label-studio" if annotations else "jsonl",
-        encoding=text.encoding,
         annotations=tuple(annotations),
     )
 

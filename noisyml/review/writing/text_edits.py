@@ -1,7 +1,6 @@
 """Change single cells of a text file, and leave every other character as it is."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 import re
@@ -40,10 +39,8 @@ def spliced(content: str, spans: Iterable[Span]) -> str:
 
 def write_text(text: TextFile, spans: Iterable[Span], path: Path) -> None:
     """Write the changed text in its own encoding, packed as the name of ``path`` says."""
-    content, encoding = spliced("".join(text.lines()), spans), text.encoding
-    if encoding == "utf-16" and text.data.startswith(codecs.BOM_UTF16_BE):
-        content, encoding = "\ufeff" + content, "utf-16-be"
-    path.write_bytes(_PACKERS.get(path.suffix.lower(), bytes)(content.encode(encoding)))
+    content = text.encode(spliced("".join(text.lines()), spans))
+    path.write_bytes(_PACKERS.get(path.suffix.lower(), bytes)(content))
 
 
 def line_starts(text: TextFile) -> tuple[str, list[int]]:
