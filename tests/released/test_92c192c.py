@@ -1,4 +1,4 @@
-"""What users saved with a release still opens, whole. The files are never rewritten."""
+"""What users saved with 92c192c still opens, whole. The files are never rewritten."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,9 @@ import pytest
 
 from noisyml import load, read_dataset
 from noisyml.cli import main
-from tests.released.write_files import READING
 
 RELEASE = Path(__file__).parent / "92c192c"
+READING = ["--id", "id", "--labels", "tags", "--text", "text", "--features", "size,place"]
 DATA = RELEASE / "pets.csv"
 MODELS = json.loads((RELEASE / "models/expected.json").read_text())
 
