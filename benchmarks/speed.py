@@ -17,7 +17,7 @@ from benchmarks import common
 from benchmarks.estimation import cleanlab_rates
 from noisyml import IFN, NCEFP, NCOC, STSN, NoisyClassifier
 from noisyml.correction import NCEFPLoss, NCOCLoss
-from noisyml.correction.coding import Supervision
+from noisyml.correction.supervision import Supervision
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.linear.products import onednn_product
 from noisyml.cpe.linear.solver import LinearProblem

@@ -38,6 +38,7 @@ class CandidatesOnly(NCPLUG):
 class VerifiedOnly(NCPLUG):
     """Learns from the verified rows alone."""
 
+    models_annotators = False
     noise: NoiseModel | str | None = None
 
     def fit(

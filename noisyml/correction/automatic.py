@@ -1,18 +1,22 @@
 """The classifier that needs no settings."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from noisyml._base import progress
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.calibration.thresholds import Thresholds
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule
-from noisyml.correction.forward import ForwardClassifier, ForwardCoding
+from noisyml.correction.forward import ForwardClassifier
+from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.ncoc import OutputCoding
 from noisyml.correction.ncplug import PlugInCoding
+from noisyml.correction.supervision import Denoised, Supervision
 from noisyml.correction.targets import flip_rates
+from noisyml.correction.training import Training
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
@@ -26,6 +30,7 @@ WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
 MOST_STATISTICS = 1000  # limits NCOC's time: each statistic is a binary problem
 MOST_TARGETS = 10**8  # limits NCOC's memory: rows × statistics, 400 MB in float32
 NOTABLE_RATE = 0.01  # a correction that is held back by less than this is not mentioned
+NO_FORWARD = "This CPE cannot fit the forward learner's likelihood."
 
 
 @dataclass(eq=False, repr=False)
@@ -53,45 +58,46 @@ class NoisyClassifier(ForwardClassifier):
     [[1, 0]]
     """
 
-    def summary(self) -> str:
-        """What was chosen and why, and the noise that was corrected for."""
-        noise = f"Noise: {self.noise_!r}" if self.estimate_ is None else self.estimate_.summary()
-        return f"Learner: {self.learner_}. {self.reason_}\n\n{noise}"
-
     def _loss(self) -> Loss:
         return Hamming() if is_counted(self.loss) else super()._loss()
 
-    def _decision_rule(self, supervision: Supervision, data: TrainingSet, cpe: CPE) -> DecisionRule:
+    def _plan(self, training: Training, loss: Loss) -> tuple[Coding, Supervision]:
+        coding, self.reason_, denoised = _choose(training, loss)
+        if getattr(coding, "stack", None) is not None:
+            self.reason_ += " Its probabilities are recalibrated on out-of-fold rows."
+        if is_counted(self.loss):
+            self.reason_ += f" For {self.loss}, the thresholds are then chosen on out-of-fold rows."
+        return coding, denoised or training
+
+    def _decision_rule(self, supervision: Training, data: TrainingSet, cpe: CPE) -> DecisionRule:
         if not is_counted(self.loss):
             return super()._decision_rule(supervision, data, cpe)
-        self.reason_ += f" For {self.loss}, the thresholds are then chosen on out-of-fold rows."
         with progress.task("Choosing thresholds"):
             return Thresholds.fit(supervision, self.coding_, str(self.loss))
 
-    def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding:
-        estimate = supervision.estimate
-        if estimate is not None and (why := _why_posterior(supervision, estimate)):
-            if loss.is_per_tag:
-                self.reason_ = f"{why}, so it learns each cell's probability of being true."
-                return self._noting_calibration(PosteriorCoding.fit(supervision, loss))
-            if _affords_ncoc(supervision, loss):
-                self.reason_ = f"{why}, so NCOC's targets come from each cell's probability of being true."
-                states = group_states(supervision.noise.blocks, supervision.soft_labels()[0])
-                supervision.posterior = lambda: states
-                supervision.denoise(loss, Hamming())
-                return OutputCoding.fit(supervision, loss)
-        elif estimate is not None and loss.is_per_tag and _has_two_rates_per_tag(estimate):
-            plug_in = RecalibratedPlugInCoding.fit(supervision, loss)
-            self.reason_ = _plug_in_reason(plug_in)
-            return self._noting_calibration(plug_in)
-        choose = _for_single_tags if loss.is_per_tag else _for_whole_sets
-        coding, self.reason_ = choose(supervision, loss, cpe.supports(Forward))
-        return coding
 
-    def _noting_calibration(self, coding: RecalibratedPlugInCoding | PosteriorCoding) -> Coding:
-        if coding.stack is not None:
-            self.reason_ += " Its probabilities are recalibrated on out-of-fold rows."
-        return coding
+class _Choice(NamedTuple):
+    coding: Coding
+    reason: str
+    denoised: Denoised | None = None  # what it is fitted to, if not the labels
+
+
+def _choose(training: Training, loss: Loss) -> _Choice:
+    estimate = training.estimate
+    if estimate is not None and (why := _why_posterior(training, estimate)):
+        if loss.is_per_tag:
+            return _Choice(
+                PosteriorCoding.fit(training, loss),
+                f"{why}, so it learns each cell's probability of being true.",
+            )
+        if _affords_ncoc(training, loss):
+            denoised = training.denoised(group_states(training.noise.blocks, training.soft_labels()[0]))
+            reason = f"{why}, so NCOC's targets come from each cell's probability of being true."
+            return _Choice(OutputCoding.fit(denoised, loss), reason, denoised)
+    elif estimate is not None and loss.is_per_tag and _has_two_rates_per_tag(estimate):
+        plug_in = RecalibratedPlugInCoding.fit(training, loss)
+        return _Choice(plug_in, _plug_in_reason(plug_in))
+    return (_for_single_tags if loss.is_per_tag else _for_whole_sets)(training, loss)
 
 
 def _why_posterior(supervision: Supervision, estimate: NoiseEstimate) -> str | None:
@@ -132,35 +138,39 @@ def _affords_ncoc(supervision: Supervision, loss: Loss) -> bool:
     return statistics is None or (statistics <= MOST_STATISTICS and n_rows * statistics <= MOST_TARGETS)
 
 
-def _for_single_tags(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
-    noise = supervision.noise
+def _for_single_tags(training: Training, loss: Loss) -> _Choice:
+    noise = training.noise
     single_tags = noise.flips_tags_independently
     if single_tags and all(np.array_equal(block.matrix, np.eye(2)) for block in noise.blocks):
-        return PlugInCoding(
-            noise, loss
-        ), "There is no noise to correct for, so the given labels are fitted as they are."
-    if forward_works:
-        reason = (
-            f"For the {loss.title}, fitting the likelihood of the given labels makes the best use of "
-            "the rows."
+        reason = "There is no noise to correct for, so the given labels are fitted as they are."
+        return _Choice(PlugInCoding(noise, loss), reason)
+    if not training.cpe.supports(Forward):
+        return _Choice(
+            PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(training, loss), NO_FORWARD
         )
-        return ForwardCoding(noise, loss), reason
-    coding = PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(supervision, loss)
-    return coding, "This CPE cannot fit the forward learner's likelihood."
+    reason = (
+        f"For the {loss.title}, fitting the likelihood of the given labels makes the best use of the rows."
+    )
+    return _Choice(ForwardCoding(noise, loss), reason)
 
 
-def _for_whole_sets(supervision: Supervision, loss: Loss, forward_works: bool) -> tuple[Coding, str]:
-    if not forward_works:
-        return OutputCoding.fit(supervision, loss), "This CPE cannot fit the forward learner's likelihood."
-    forward = ForwardCoding(supervision.noise, loss)
-    if not _affords_ncoc(supervision, loss):
-        n_rows, n_tags = supervision.labels.shape
-        return forward, f"NCOC would have to fit {loss.n_statistics(n_tags):,} statistics on {n_rows:,} rows."
-    span = float(np.ptp(np.append(supervision.targets(loss)[0], [0, 1])))
+def _for_whole_sets(training: Training, loss: Loss) -> _Choice:
+    if not training.cpe.supports(Forward):
+        return _Choice(OutputCoding.fit(training, loss), NO_FORWARD)
+    forward = ForwardCoding(training.noise, loss)
+    if not _affords_ncoc(training, loss):
+        n_rows, n_tags = training.labels.shape
+        return _Choice(
+            forward, f"NCOC would have to fit {loss.n_statistics(n_tags):,} statistics on {n_rows:,} rows."
+        )
+    span = float(np.ptp(np.append(training.targets(loss)[0], [0, 1])))
     if not span <= WIDEST_TARGETS:
-        return forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
+        return _Choice(
+            forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
+        )
     reason = f"The noise is slight (corrected targets span {span:.3g}), and NCOC sees how tags go together."
-    if span > 1:
-        supervision.denoise(loss, Hamming())
-        reason += " Its targets are denoised with the forward learner's posterior."
-    return OutputCoding.fit(supervision, loss), reason
+    if span <= 1:
+        return _Choice(OutputCoding.fit(training, loss), reason)
+    denoised = training.denoised(training.forward_posterior)
+    reason += " Its targets are denoised with the forward learner's posterior."
+    return _Choice(OutputCoding.fit(denoised, loss), reason, denoised)

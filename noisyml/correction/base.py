@@ -1,37 +1,181 @@
 """The scikit-learn side of every learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
 
+from noisyml._base.messages import Message, message_of
 from noisyml._base.state import Storable
-from noisyml.correction.splitting import check_split_labels
+from noisyml.correction.docstrings import with_inherited_entries
+from noisyml.correction.splitting import Renumbering, check_split_rows
+from noisyml.cpe.base import Model
 from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import TINY
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.classes import ClassEstimate
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
 from noisyml.labels.votes import Votes
-from noisyml.losses import Loss
 from noisyml.noise import NoiseModel
 
-TAG_SETTINGS = ("noise", "loss", "tag_groups", "false_positive", "false_negative")  # these can name tags
+MARGIN = 1e-6  # probabilities leave this much room at each end, for the estimates that lie beyond 0 or 1
 
 
-class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
-    """A multi-label classifier. ``fit`` ends with ``_record``, and ``_predict`` gives 0/1 rows × tags."""
+class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
+    """A classifier of tags, or of one class per row. It turns the outputs of its ``model_`` into both.
 
+    Parameters
+    ----------
+    device : str or torch.device, default="auto"
+        Where to compute: "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds every random choice of the fit.
+
+    Attributes
+    ----------
+    tags_ : list
+        The tags' or classes' names, in the order of the predictions' columns.
+    """
+
+    is_one_class: ClassVar[bool] = False  # whether each row gets exactly one of ``tags_``
+    models_annotators: ClassVar[bool] = False  # whether it makes use of who cast each of the ``Votes``
     device: DeviceLike
+    model_: Model
     tags_: list[Tag]
+    # What only some learners know: the noise, its estimate, which algorithm was chosen, and why.
+    noise_: NoiseModel | pd.DataFrame | None = None
+    estimate_: NoiseEstimate | ClassEstimate | None = None
+    learner_: str | None = None
+    reason_: str | None = None
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        parent = next(base for base in cls.__bases__ if issubclass(base, Learner))
+        cls.__doc__ = with_inherited_entries(cls.__doc__ or "", parent.__doc__ or "")
 
     @abstractmethod
-    def _predict(self, features: Features) -> NDArray[np.integer | np.bool_]: ...
+    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+        """Rows × tags, 0/1."""
+
+    @abstractmethod
+    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
+        """Rows × tags. Only a learner that ``_has_probabilities`` is asked."""
+
+    def _has_probabilities(self) -> bool:
+        return True
+
+    @property
+    def aim(self) -> object:
+        """The loss or score that the predictions are made for, if any; by name if it has one."""
+        return getattr(self, "loss", None)
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
+        """The probability that each tag is true, or that each class is the true one.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_tags)
+            A column for each of ``tags_``. Those of tags lie strictly between 0 and 1.
+        """
+        return self._probabilities(self._outputs(X))
+
+    def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
+        """A 0/1 matrix of predictions, also of classes, and the probabilities, from one run of the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        predicted : ndarray of shape (n_rows, n_tags)
+            1 for a predicted one of ``tags_``.
+        proba : ndarray of shape (n_rows, n_tags) or None
+            As from ``predict_proba``; None for a learner that has none.
+        """
+        outputs = self._outputs(X)
+        return self._decide(outputs), self._probabilities(outputs) if self._has_probabilities() else None
+
+    def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
+        """For each row, the names of its predicted tags, or of its one class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        list of lists
+            One list for each row.
+        """
+        predicted, tags = self._decide(self._outputs(X)), self.tags_
+        return [[tags[column] for column in np.flatnonzero(row)] for row in predicted]
+
+    def summary(self) -> str:
+        """What was trained and why, and the noise that was corrected for."""
+        check_is_fitted(self)
+        parts = [f"Learner: {self.learner_ or type(self).__name__}. {self.reason_ or ''}".strip()]
+        if self.estimate_ is not None:
+            parts.append(self.estimate_.summary())
+        elif isinstance(self.noise_, NoiseModel):
+            parts.append(f"Noise: {self.noise_!r}")
+        return "\n\n".join(parts)
+
+    @default_torch_modes()
+    def _outputs(self, X: FeaturesLike) -> Tensor:
+        """The model's outputs for ``X``, which is checked against the features that were fitted on."""
+        check_is_fitted(self)
+        fitted = getattr(self, "feature_names_in_", None)
+        if fitted is not None and sorted(map(str, getattr(X, "columns", ()))) == sorted(fitted):
+            X = cast(pd.DataFrame, X)[fitted]
+        features = Features(X, self.device)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self.model_.outputs(features)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tags_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class TagClassifier(Learner):
+    """A multi-label classifier. Its ``fit`` runs inside ``_minding_splits``, and ends with ``_record``."""
+
+    _is_clone = False  # scikit-learn's searches and cross-validations fit only clones
+    _renumbering = Renumbering()
+
+    @abstractmethod
+    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
+        """Rows × tags. Only a learner that ``_has_scores`` is asked."""
+
+    @abstractmethod
+    def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """What rises with the ``scores``, and passes 1/2 where they pass 0."""
+
+    def _has_scores(self) -> bool:
+        return True
 
     def predict(self, X: FeaturesLike) -> NDArray[np.number | np.bool_]:
         """0/1, rows × tags.
@@ -46,14 +190,11 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         ndarray of shape (n_rows, n_tags)
             1 for a predicted tag.
         """
-        return self._predict(self._features(X)).astype(self.label_dtype_)
+        return self._decide(self._outputs(X)).astype(self.label_dtype_)
 
-    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64] | None]:
-        """``predict``, and ``predict_proba`` if there is one, from one run of the model."""
-        return self.predict(X), None
-
-    def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
-        """For each row, the names of its predicted tags.
+    @available_if(lambda self: self._has_scores())
+    def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
+        """Scores that rank the tags. A corrected learner's are its P(true = 1 | x), unclipped, less 1/2.
 
         Parameters
         ----------
@@ -62,10 +203,15 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
 
         Returns
         -------
-        list of lists
-            One list for each row.
+        ndarray of shape (n_rows, n_tags)
+            Higher for a likelier tag.
         """
-        return [[self.tags_[column] for column in np.flatnonzero(row)] for row in self.predict(X)]
+        self._renumbering.check_scores()
+        return self._scores(self._outputs(X))
+
+    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
+        self._renumbering.check_scores()
+        return self._probabilities_of(self._scores(outputs))
 
     def score(self, X: FeaturesLike, y: LabelsLike | Votes, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean.
@@ -89,13 +235,20 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         weights = check_weights(sample_weight, len(predicted))
         return float(np.average(((predicted == labels.values) | ~labels.known).all(axis=1), weights=weights))
 
-    def _check_split(self, Y: LabelsLike, Y_verified: LabelsLike | None) -> None:
-        """Refuse labels that cross-validation has damaged. ``fit`` calls it before it reads them."""
-        check_split_labels(
-            Y, Y_verified, (name for name in TAG_SETTINGS if _names_tags(getattr(self, name, None)))
-        )
+    @contextmanager
+    def _minding_splits(self, Y: LabelsLike | Votes, Y_verified: LabelsLike | None) -> Iterator[None]:
+        """Note what cross-validation may have done to the labels, and add that to any error of the fit."""
+        if self._is_clone:
+            check_split_rows(Y, Y_verified)
+            self._renumbering = Renumbering.suspect(Y, Y_verified, self.get_params(deep=False))
+        try:
+            yield
+        except ValueError as error:
+            if not self._renumbering.refusal:
+                raise
+            raise ValueError(Message(message_of(error), " ", self._renumbering.refusal)) from None
 
-    def _record(self, X: FeaturesLike, Y: LabelsLike, labels: Labels) -> None:
+    def _record(self, X: FeaturesLike, Y: LabelsLike | Votes, labels: Labels) -> None:
         """Note what ``predict`` and scikit-learn need to know of the training data."""
         validate_data(self, X, skip_check_array=True)
         self.tags_ = list(labels.tags)
@@ -107,18 +260,10 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         if isinstance(Y, np.ndarray) and Y.dtype.kind in "biuf" and Y.shape == labels.shape:
             self.label_dtype_ = Y.dtype.name
 
-    def _features(self, X: FeaturesLike) -> Features:
-        """``X``, checked against the features that were fitted on."""
-        check_is_fitted(self, "tags_")
-        fitted = getattr(self, "feature_names_in_", None)
-        if fitted is not None and sorted(map(str, getattr(X, "columns", ()))) == sorted(fitted):
-            X = cast(pd.DataFrame, X)[fitted]
-        features = Features(X, self.device)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return features
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "tags_")
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        clone._is_clone = True
+        return clone
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -126,23 +271,15 @@ class TagClassifier(ClassifierMixin, BaseEstimator, Storable, ABC):
         tags.classifier_tags.multi_class = False
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
-        tags.input_tags.sparse = True
         return tags
 
 
-def _names_tags(setting: object) -> bool:
-    """Whether a learner's setting refers to any tag by its name."""
-    if isinstance(setting, NoiseModel):
-        return _names_tags([setting.tags, getattr(setting, "tag_groups", None)])
-    if isinstance(setting, Loss):
-        return _names_tags(setting.own_tags())
-    if isinstance(setting, Mapping | pd.Series):
-        return _names_tags(list(setting.keys()))
-    return isinstance(setting, list | tuple) and any(
-        isinstance(part, str) or _names_tags(part) for part in setting
-    )
+def open_probabilities(centred: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Estimates of a probability less 1/2, as probabilities strictly between 0 and 1, in the same order.
 
-
-def open_probabilities(values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """``values`` clipped to lie strictly between 0 and 1, so that their logarithms are finite."""
-    return np.clip(values.astype(np.float64), TINY, 1 - TINY)
+    A correction can push an estimate beyond 0 or 1. Clipping would tie all those, so they are squeezed into
+    the ``MARGIN``, and the others make room. None moves further than that from its clipped value.
+    """
+    inside = np.clip(centred, -0.5, 0.5, dtype=np.float64)
+    beyond = np.arctan(centred - inside) * (2 / np.pi)
+    return 0.5 + (1 - 2 * MARGIN) * inside + (MARGIN - TINY) * beyond

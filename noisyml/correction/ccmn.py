@@ -7,8 +7,9 @@
 
 from dataclasses import dataclass
 
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import binary_objective, flip_targets
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective, Ranking, Unbiased

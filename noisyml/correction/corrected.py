@@ -1,28 +1,27 @@
 """The fit that all corrected learners share: settle the noise, build a coding, train a CPE."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from dataclasses import dataclass, fields
 from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.metaestimators import available_if
+from torch import Tensor
 
 from noisyml._base import progress
 from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
 from noisyml.correction.base import TagClassifier, open_probabilities
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
-from noisyml.correction.docstrings import with_shared_sections
+from noisyml.correction.supervision import Supervision
+from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.cpe.objectives import Forward
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import MODELS, Options
 from noisyml.estimation.procedure import estimate_from
@@ -37,8 +36,7 @@ from noisyml.labels import (
 )
 from noisyml.labels.plan import Sampling
 from noisyml.labels.votes import Votes
-from noisyml.losses import Hamming, Loss
-from noisyml.losses.base import Array
+from noisyml.losses import Loss
 from noisyml.noise import IFN, STSN, NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.noise.checks import RatesLike
@@ -46,8 +44,55 @@ from noisyml.noise.checks import RatesLike
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CorrectedClassifier(TagClassifier):
-    """A learner is a noise model and a loss, which give a coding, and a CPE that fits it."""
+    """A learner is a noise model and a loss, which give a coding, and a CPE that fits it.
 
+    Parameters
+    ----------
+    noise : NoiseModel, {"auto", "ifn", "stsn", "group", "ccn"} or None, default="auto"
+        A known noise model, the name of one to estimate, or None to take the labels as they are. "auto"
+        estimates a switching rate within each of ``tag_groups``, and two rates for every other tag.
+    tag_groups : list of lists of str or int, default=None
+        Groups of tags, by name or column, of which a row has at most one. Any other tag stands alone.
+    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
+        The class-probability estimator. It ranks the rows for the noise estimate, and trains the classifier.
+    method : {"auto", "anchors", "argmax", "verified"}, default="auto"
+        What the rates are estimated from: anchors (rows whose true label the features make plain), the single
+        surest row, or verified cells. "auto" uses anchors, and verified cells where there are some.
+    proba : array-like of shape (n_rows, n_tags), default=None
+        Your own out-of-sample P(given = 1 | x) for the training rows, to estimate the noise from.
+    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
+        How the verified cells were chosen. "selected" ones were picked for looking wrong, and set no rate.
+        Those of a plan from ``plan_review`` are weighed by their inclusion probabilities.
+    on_conflict : {"error", "unknown"}, default="error"
+        Whether two tags of one group in a row are refused, or make the group unknown in that row.
+    cv : int, splitter or iterable of splits, default=5
+        The folds for out-of-sample probabilities. They also choose the ridge, or when to stop.
+    row_groups : array-like of shape (n_rows,), default=None
+        Rows with equal values share a fold.
+    level : float, default=0.95
+        The confidence level of the rates' intervals.
+    false_positive : float, array-like of shape (n_tags,) or dict, default=None
+        P(given 1 | true 0) where it is known in advance, for all tags or, as a dict, for some.
+    false_negative : float, array-like of shape (n_tags,) or dict, default=None
+        The same for P(given 0 | true 1).
+    shared_rates : bool, default=False
+        Whether to estimate the same rates for all tags, or groups.
+
+    Attributes
+    ----------
+    noise_ : NoiseModel
+        The known or estimated noise, spelled out for every tag or group; all zero for ``noise=None``.
+    estimate_ : NoiseEstimate or None
+        The estimate behind ``noise_``, if it was estimated.
+    loss_ : Loss
+        The loss that the model is trained for. For macro and micro F1 it is the Hamming loss.
+    learner_ : str
+        The name of the algorithm that was trained.
+    decision_rule_ : DecisionRule
+        What turns the model's probabilities into tags.
+    """
+
+    models_annotators = True
     noise: NoiseModel | str | None = "auto"
     tag_groups: TagGroups | None = None
     cpe: CPELike = "linear"
@@ -67,17 +112,17 @@ class CorrectedClassifier(TagClassifier):
     # What models that were saved without a rule predict by. An annotation would make it a parameter.
     decision_rule_ = cast(DecisionRule, LeastExpectedLoss())
 
-    def __init_subclass__(cls, **kwargs: object) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = with_shared_sections(cls.__doc__ or "")
-
     @abstractmethod
     def _loss(self) -> Loss: ...
 
     @abstractmethod
     def _coding(self, supervision: Supervision, loss: Loss, cpe: CPE) -> Coding: ...
 
-    def _decision_rule(self, supervision: Supervision, data: TrainingSet, cpe: CPE) -> DecisionRule:
+    def _plan(self, training: Training, loss: Loss) -> tuple[Coding, Supervision]:
+        """The coding, and what it makes its objectives from."""
+        return self._coding(training, loss, training.cpe), training
+
+    def _decision_rule(self, supervision: Training, data: TrainingSet, cpe: CPE) -> DecisionRule:
         """The rule to predict by. It is made last, so it may use ``coding_`` and ``cpe.cross_fit``."""
         return LeastExpectedLoss()
 
@@ -87,8 +132,12 @@ class CorrectedClassifier(TagClassifier):
         return isinstance(loss, str) or getattr(loss, "has_marginals", False)
 
     def _has_probabilities(self) -> bool:
-        """Whether there is a ``predict_proba``."""
         return self._has_scores()
+
+    @property
+    def aim(self) -> object:
+        """The loss that the predictions are made for, by name if it has one."""
+        return super().aim or self._loss().closed_form
 
     def fit(
         self,
@@ -119,8 +168,33 @@ class CorrectedClassifier(TagClassifier):
         self
             The fitted classifier.
         """
-        self._check_split(Y, Y_verified)
-        loss, cpe, options = self._loss(), as_cpe(self.cpe), self._options()
+        loss, options = self._loss(), self._options()
+        with self._minding_splits(Y, Y_verified), default_torch_modes():
+            groups = self.row_groups if row_groups is None else row_groups
+            training = self._training(self._observe(X, Y, Y_verified, sample_weight, groups), options)
+            data, cpe, estimate = training.data, training.cpe, training.estimate
+            with progress.task("Training the classifier"):
+                coding, supervision = self._plan(
+                    training, loss.for_data(training.noise.blocks, training.labels)
+                )
+                objectives = coding.objectives(supervision)
+                self.model_ = cpe.train(data, objectives)
+            self.coding_ = coding.calibrated(self.model_, data, objectives)
+            self.estimate_, self.noise_ = estimate, training.noise if estimate is None else estimate.noise
+            self.loss_, self.learner_ = coding.loss, coding.name
+            self.decision_rule_ = self._decision_rule(training, data, cpe)
+        self._record(X, Y, training.labels)
+        return self
+
+    def _observe(
+        self,
+        X: FeaturesLike,
+        Y: LabelsLike | Votes,
+        Y_verified: LabelsLike | None,
+        sample_weight: ArrayLike | None,
+        row_groups: ArrayLike | None,
+    ) -> Observations:
+        cpe = as_cpe(self.cpe)
         votes, given = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
         labels = self.noise.read_labels(given) if isinstance(self.noise, NoiseModel) else None
         labels, proba = (
@@ -134,35 +208,16 @@ class CorrectedClassifier(TagClassifier):
             labels,
             sample_weight=sample_weight,
             cv=self.cv,
-            row_groups=self.row_groups if row_groups is None else row_groups,
+            row_groups=row_groups,
             device=self.device,
             random_state=self.random_state,
         )
         warn_rare_tags(labels)
-        with default_torch_modes():
-            observations = Observations(
-                labels, verified, data, cpe, proba, data.sample_weight, data.device, votes
-            )
-            supervision = self._supervision(observations, data, options)
-            with progress.task("Training the classifier"):
-                coding = self._coding(
-                    supervision, loss.for_data(supervision.noise.blocks, supervision.labels), cpe
-                )
-                objectives = coding.objectives(supervision)
-                self.model_ = cpe.train(data, objectives)
-            self.coding_, self.estimate_ = (
-                coding.calibrated(self.model_, data, objectives),
-                supervision.estimate,
-            )
-            self.noise_ = supervision.noise if self.estimate_ is None else self.estimate_.noise
-            self.loss_, self.learner_ = coding.loss, coding.name
-            self.decision_rule_ = self._decision_rule(supervision, data, cpe)
-        self._record(X, given, supervision.labels)
-        return self
+        return Observations(labels, verified, data, cpe, proba, data.sample_weight, data.device, votes)
 
-    def _supervision(self, observations: Observations, data: TrainingSet, options: Options) -> Supervision:
+    def _training(self, observations: Observations, options: Options) -> Training:
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
-        labels, verified, cpe = observations.labels, observations.verified, observations.cpe
+        labels, verified, data = observations.labels, observations.verified, observations.data
         estimate = estimate_from(observations, options) if isinstance(self.noise, str) else None
         if estimate is None:
             noise = self._known_noise(labels, options, is_majority=observations.votes is not None)
@@ -175,60 +230,28 @@ class CorrectedClassifier(TagClassifier):
             verified = settle_conflicts(noise.blocks, verified, self.on_conflict, VERIFIED)
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
-        supervision = Supervision(noise, labels, verified, data.device, data.sample_weight, estimate=estimate)
-        supervision.cross_fit, supervision.given_logits = (
-            partial(cpe.cross_fit, data),
-            observations.fitted_logits,
+        assert data is not None
+        return Training(
+            noise,
+            labels,
+            verified,
+            data.device,
+            data.sample_weight,
+            data=data,
+            cpe=observations.cpe,
+            estimate=estimate,
+            fitted_logits=observations.fitted_logits,
         )
-        if cpe.supports(Forward):
-            supervision.posterior = cache(partial(_posterior, replace(supervision), data, cpe))
-        return supervision
-
-    @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """P(true = 1 | x), rows × tags.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Strictly between 0 and 1.
-        """
-        return open_probabilities(self._marginals(X))
-
-    @available_if(lambda self: self._has_scores())
-    def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """Rows × tags scores that rank the tags: the estimate of P(true = 1 | x), unclipped, less 1/2.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Higher for a likelier tag.
-        """
-        return self._marginals(X) - 0.5
-
-    def _marginals(self, X: FeaturesLike) -> Array:
-        features = self._features(X)
-        return self.coding_.marginals(self.model_.outputs(features))
 
     @default_torch_modes()
-    def _predict(self, features: Features) -> NDArray[np.uint8]:
-        return self.decision_rule_.decide(self.coding_, self.model_.outputs(features))
+    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+        return self.decision_rule_.decide(self.coding_, outputs)
 
-    @default_torch_modes()
-    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64] | None]:
-        outputs = self.model_.outputs(self._features(X))
-        proba = open_probabilities(self.coding_.marginals(outputs)) if self._has_probabilities() else None
-        return self.decision_rule_.decide(self.coding_, outputs), proba
+    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
+        return self.coding_.marginals(outputs) - 0.5
+
+    def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        return open_probabilities(scores)
 
     def _options(self) -> Options:
         estimated = isinstance(self.noise, str) and self.noise in MODELS
@@ -264,12 +287,3 @@ class CorrectedClassifier(TagClassifier):
 def _no_noise(labels: Labels, options: Options) -> NoiseModel:
     groups = [block.columns for block in options.layout(labels)]
     return (IFN(0.0, 0.0) if len(groups) == labels.shape[1] else STSN(groups, 0.0)).for_tags(labels.tags)
-
-
-def _posterior(supervision: Supervision, data: TrainingSet, cpe: CPE) -> list[Array]:
-    """Each block's true-state probabilities given the features and the labels, by the forward learner."""
-    from noisyml.correction.forward import ForwardCoding  # that module's learner builds on this one
-
-    coding = ForwardCoding(supervision.noise, Hamming())
-    objectives = coding.objectives(supervision)
-    return coding.posterior(cpe.train(data, objectives).outputs(data.features), objectives)

@@ -15,18 +15,17 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import PredefinedSplit
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
+from torch import Tensor
 
 from noisyml._base import progress
-from noisyml._base.state import Storable
 from noisyml._base.types import Seed
+from noisyml.correction.base import Learner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
-from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.modes import default_torch_modes
@@ -36,7 +35,7 @@ from noisyml.estimation.classes.observations import ClassObservations
 from noisyml.estimation.classes.procedure import estimate_from, judge_rows, observe, with_answers
 from noisyml.estimation.classes.slips import with_known_slips
 from noisyml.estimation.intervals import check_level
-from noisyml.labels import as_labels, name_some
+from noisyml.labels import Tag, as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
 from noisyml.labels.plan import Sampling
 
@@ -47,7 +46,7 @@ MOST_MERGED_ROWS = 1000
 
 
 @dataclass(eq=False, repr=False)
-class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
+class NoisyMulticlassClassifier(Learner):
     """A scikit-learn classifier for one class per row, which corrects for wrong classes in ``y``.
 
     Parameters
@@ -64,10 +63,6 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
         The folds for the out-of-fold probabilities and for the ridge.
     level : float, default=0.95
         The confidence level of the intervals in ``estimate_``.
-    device : str or torch.device, default="auto"
-        Where to compute, such as "cpu" or "cuda". "auto" takes a GPU if there is one.
-    random_state : int, numpy Generator or RandomState, or None, default=None
-        Seeds the folds and the CPE.
 
     Attributes
     ----------
@@ -96,6 +91,7 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
     (['cat'], [[1.0, 0.0, 0.0]])
     """
 
+    is_one_class = models_annotators = True
     noise: str | ArrayLike | None = "auto"
     cpe: CPELike = "linear"
     verified_sampling: Sampling | ArrayLike = "random"
@@ -190,26 +186,22 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
         self.reason_ = "The confusion matrix is known, so each row counts for the classes that it likely has."
         return judge_rows(observations, with_known_slips(observations, matrix).beliefs())
 
-    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """P(true class | x).
+    @property
+    def tags_(self) -> list[Tag]:  # type: ignore[override]
+        return self.classes_.tolist()
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
+    @property
+    def aim(self) -> object:
+        """What the predictions are made for."""
+        return "accuracy"
 
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-            A column for each of ``classes_``.
-        """
-        check_is_fitted(self, "classes_")
-        fitted = getattr(self, "feature_names_in_", None)
-        if isinstance(X, pd.DataFrame) and fitted is not None and sorted(map(str, X)) == sorted(fitted):
-            X = X[fitted]
-        features = Features(X, self.device)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return self.model_.outputs(features).double().softmax(dim=1).cpu().numpy()
+    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
+        return outputs.double().softmax(dim=1).cpu().numpy()
+
+    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+        return (self._probabilities(outputs).argmax(axis=1)[:, None] == np.arange(len(self.classes_))).view(
+            np.uint8
+        )
 
     def predict(self, X: FeaturesLike) -> NDArray[np.generic]:
         """Each row's likeliest true class.
@@ -248,26 +240,6 @@ class NoisyMulticlassClassifier(ClassifierMixin, BaseEstimator, Storable):
         weights = (labels.given != UNKNOWN) * (1.0 if sample_weight is None else np.asarray(sample_weight))
         given = find_classes(labels.classes, self.classes_)[labels.given]
         return float(np.average(predicted == given, weights=weights))
-
-    def summary(self) -> str:
-        """What the model was trained on and why, and the noise that was estimated.
-
-        Returns
-        -------
-        str
-            A line about the learner, and any ``estimate_.summary()``.
-        """
-        check_is_fitted(self, "classes_")
-        learner = f"Learner: {self.learner_}. {self.reason_}"
-        return learner if self.estimate_ is None else f"{learner}\n\n{self.estimate_.summary()}"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _known_matrix(noise: ArrayLike, labels: ClassLabels) -> NDArray[np.float64]:

@@ -15,8 +15,9 @@ from typing import Self
 
 import numpy as np
 
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import binary_objective, flip_targets, for_hamming, ridge_proxy, target_range
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective

@@ -11,11 +11,10 @@ The paper leaves the ridge open. Ours is chosen by the corrected Hamming loss on
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
-from noisyml.correction.targets import binary_objective, flip_rates, for_hamming
+from noisyml.correction.supervision import Supervision
+from noisyml.correction.targets import flip_rates, for_hamming, given_objective
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective
 from noisyml.losses import Hamming, Loss
@@ -35,13 +34,7 @@ class PlugInCoding(Coding):
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 1."""
         a, b = flip_rates(self.noise, "NCPLUG")
-        labels, verified = supervision.labels, supervision.verified
-        targets, known = labels.values, labels.known
-        if verified is not None:  # a verified cell counts as the given label that it would have on average
-            expected = np.where(verified.values, np.float32(1 - b), np.float32(a))
-            targets, known = np.where(verified.known, expected, targets), known | verified.known
-        objective = binary_objective(supervision, targets, None if labels.complete else known)
-        return [for_hamming(objective, supervision, off=a, on=1 - b)]
+        return [for_hamming(given_objective(supervision), supervision, off=a, on=1 - b)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         """Step 2."""

@@ -1,77 +1,97 @@
-"""Refusing labels that scikit-learn's cross-validation has damaged on their way to ``fit``.
+"""What scikit-learn's cross-validation may have done to the labels on their way to ``fit``.
 
-``cross_val_predict``, when asked for probabilities or scores, turns Y into a bare array and renumbers each
-column's values from 0. What arrives looks like any other array, so only the caller can tell them apart.
+For probabilities or scores, ``cross_val_predict`` turns Y into a bare array of ints, and renumbers each
+column's values from 0. It then fits a clone, and asks it for those. Unless all three hold (a bare array of
+ints, a clone, a call for probabilities or scores), Y is as the user wrote it, and is matched by position.
 """
 
-import inspect
-import warnings
-from collections.abc import Iterable
-from types import FrameType
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from scipy.sparse import issparse
 
+from noisyml._base.messages import note
 from noisyml.labels import LabelsLike, as_labels, name_some
+from noisyml.losses import Loss
+from noisyml.noise import NoiseModel
 
+TAG_SETTINGS = ("noise", "loss", "tag_groups", "false_positive", "false_negative")  # these can name tags
 _ADVICE = "Use noisyml.evaluation.cross_val_predict, which takes the same arguments and keeps Y as it is."
 _CAUSE = "For probabilities and scores, scikit-learn's cross_val_predict"
 
 
-def check_split_labels(
-    Y: LabelsLike, Y_verified: LabelsLike | None, named_in_settings: Iterable[str]
-) -> None:
-    """Raise where scikit-learn's splitting has made ``Y`` or ``Y_verified`` mean something else.
+@dataclass(frozen=True)
+class Renumbering:
+    """What is wrong if the labels were renumbered: a ``refusal``, or tags that are ``never_on``."""
 
-    ``named_in_settings`` are the learner's parameters that refer to tags by name.
-    """
-    caller = _splitting_caller()
-    if caller is None or not isinstance(Y, np.ndarray):
-        return
-    if caller.f_locals.get("method", "predict") != "predict":
-        _check_renumbered(np.asarray(caller.f_locals["y"]), Y_verified, list(named_in_settings))
-    if isinstance(Y_verified, pd.DataFrame | pd.Series) and len(Y_verified) != len(Y):
-        raise ValueError(
-            "Y_verified holds only some of the rows, so cross-validation cannot split it with them. Give it "
-            "Y's shape, with NaN where nobody checked."
-        )
+    refusal: str = ""
+    never_on: tuple[int, ...] = ()
+
+    @classmethod
+    def suspect(cls, Y: object, Y_verified: LabelsLike | None, settings: Mapping[str, object]) -> Self:
+        if type(Y) is not np.ndarray or Y.dtype != int or not Y.size:
+            return cls()
+        if Y.ndim != 2 or Y.max() > 1:
+            return cls(
+                f"{_CAUSE} renumbers the values of Y, so Y must be a 0/1 matrix, without text or unknown "
+                f"cells. {_ADVICE}"
+            )
+        named = [name for name in TAG_SETTINGS if _names_tags(settings.get(name))]
+        named += ["Y_verified"] * _has_names(Y_verified)
+        if named and Y.shape[1] > 1:
+            return cls(
+                f"{_CAUSE} drops the names of Y's tags, so those in {' and '.join(named)} cannot be matched "
+                f"to its columns. {_ADVICE} In other searches and cross-validations, give Y as a frame, or "
+                "as floats to match by position."
+            )
+        return cls(never_on=tuple(np.flatnonzero(~Y.any(axis=0)).tolist()))
+
+    def check_scores(self) -> None:
+        """Refuse probabilities or scores that may be those of other tags."""
+        if self.refusal:
+            raise ValueError(self.refusal)
+        if self.never_on:
+            note(
+                f"{_CAUSE} turns a tag that is always on into one that is never on. That may have happened "
+                f"to column {name_some(self.never_on)} of Y. {_ADVICE}"
+            )
 
 
-def _splitting_caller() -> FrameType | None:
-    """The innermost call in which scikit-learn fits one fold."""
-    frame = inspect.currentframe()
-    while frame is not None and not (
-        frame.f_code.co_name in ("_fit_and_predict", "_fit_and_score")
-        and frame.f_globals["__name__"].startswith("sklearn.")
+def check_split_rows(Y: Any, Y_verified: LabelsLike | None) -> None:
+    """A fold's rows without names are numbered anew, so the index of a few verified rows means others."""
+    if not (
+        isinstance(Y_verified, pd.DataFrame | pd.Series) and (isinstance(Y, np.ndarray | list) or issparse(Y))
     ):
-        frame = frame.f_back
-    return frame
+        return
+    if len(Y_verified) == (len(Y) if isinstance(Y, list) else Y.shape[0]):
+        return
+    problem = (
+        "Y_verified holds only some of the rows, so cross-validation cannot split it with them. Give it Y's "
+        "shape, with NaN where nobody checked."
+    )
+    if isinstance(Y, np.ndarray):
+        raise ValueError(problem)
+    note("If these rows are a fold, the verified ones are misplaced: ", problem)
 
 
-def _check_renumbered(codes: NDArray[np.integer], Y_verified: LabelsLike | None, named: list[str]) -> None:
-    if codes.ndim != 2 or codes.max() > 1:
-        raise ValueError(
-            f"{_CAUSE} renumbers the values of Y, so Y must be a 0/1 matrix, without text or unknown cells. "
-            f"{_ADVICE}"
-        )
-    if Y_verified is not None and not isinstance(Y_verified, np.ndarray) and _has_names(Y_verified):
-        named = [*named, "Y_verified"]
-    if named:
-        raise ValueError(
-            f"{_CAUSE} drops the names of Y's tags, so those in {' and '.join(named)} cannot be matched to "
-            f"its columns. {_ADVICE}"
-        )
-    if constant := np.flatnonzero(~codes.any(axis=0)).tolist():
-        warnings.warn(
-            f"{_CAUSE} turns a tag that is always on into one that is never on. That may have happened to "
-            f"column {name_some(constant)} of Y. {_ADVICE}",
-            stacklevel=2,
-        )
+def _names_tags(setting: object) -> bool:
+    """Whether a learner's setting refers to any tag by its name."""
+    if isinstance(setting, NoiseModel):
+        return _names_tags([setting.tags, getattr(setting, "tag_groups", None)])
+    if isinstance(setting, Loss):
+        return _names_tags(setting.own_tags())
+    if isinstance(setting, Mapping | pd.Series):
+        return _names_tags(list(setting.keys()))
+    return isinstance(setting, list | tuple) and any(
+        isinstance(part, str) or _names_tags(part) for part in setting
+    )
 
 
-def _has_names(Y: LabelsLike) -> bool:
+def _has_names(Y: LabelsLike | None) -> bool:
     try:
-        return as_labels(Y).named
+        return Y is not None and not isinstance(Y, np.ndarray) and as_labels(Y).named
     except ValueError:  # reading it as verified labels says what is wrong, if anything is
         return False

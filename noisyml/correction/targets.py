@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyml.correction.coding import Supervision
+from noisyml.correction.supervision import Supervision
 from noisyml.cpe.objectives import Logistic
 from noisyml.losses import Hamming
 from noisyml.losses.base import Array
@@ -45,6 +45,21 @@ def binary_objective(supervision: Supervision, targets: Array, known: Array | No
     return Logistic(
         supervision.tensor(targets)[:, None], None if known is None else supervision.tensor(known)[:, None]
     )
+
+
+def given_targets(supervision: Supervision) -> tuple[Array, Array]:
+    """The given labels and which are known. A verified cell counts as the label it would have on average."""
+    labels, verified = supervision.labels, supervision.verified
+    if verified is None:
+        return labels.values, labels.known
+    a, b = flip_rates(supervision.noise, "NCPLUG")
+    expected = np.where(verified.values, np.float32(1 - b), np.float32(a))
+    return np.where(verified.known, expected, labels.values), labels.known | verified.known
+
+
+def given_objective(supervision: Supervision) -> Logistic:
+    targets, known = given_targets(supervision)
+    return binary_objective(supervision, targets, None if supervision.labels.complete else known)
 
 
 def for_hamming(objective: Logistic, supervision: Supervision, off: Array, on: Array) -> Logistic:

@@ -92,7 +92,7 @@ def evaluate_model(
     [0.0, 1.0, 1.0, 1.0]
     """
     learner, predicted = final_learner(model), model.predict(X)
-    if np.ndim(predicted) == 1 and not hasattr(learner, "tags_"):
+    if np.ndim(predicted) == 1:
         return _class_scores(learner.classes_, predicted, Y, noise, Y_verified, verified_sampling)
     if isinstance(noise, pd.DataFrame):
         raise ValueError("noise is a table, but this model predicts tags. Use noise_from_rates(table).")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -45,7 +46,7 @@ class _Scorer:
         **metadata: object,
     ) -> float:
         predicted, tags = estimator.predict(X), getattr(final_learner(estimator), "tags_", None)
-        if tags is not None:
+        if tags is not None and np.ndim(predicted) == 2:
             predicted = as_labels(predicted, tags=tags, form="matrix", name="Y_pred")
             if not isinstance(Y, Votes):  # a fold's lists of tags need not mention every tag
                 Y = as_labels(Y, tags=tags)

@@ -9,12 +9,13 @@ from typing import ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import expit
 from torch import Tensor
 
 from noisyml._base.types import Seed
-from noisyml.correction.base import TagClassifier
+from noisyml.correction.base import TagClassifier, open_probabilities
 from noisyml.cpe.base import Model, TrainingSet
-from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.neural.training import seeded
@@ -57,10 +58,20 @@ class PartialClassifier(TagClassifier):
         self
             The fitted learner.
         """
-        name = type(self).__name__
-        Y = Y.candidates() if isinstance(Y, Votes) else Y
-        self._check_split(Y, Y_verified)
         self._check_settings()
+        with self._minding_splits(Y, Y_verified):
+            candidates = self._read(X, Y.candidates() if isinstance(Y, Votes) else Y, Y_verified)
+            with default_torch_modes(), seeded(candidates.data.seed, candidates.data.device):
+                self.model_ = self._fit(candidates)
+        on, known = candidates.values.sum(dim=0).cpu().numpy(), candidates.known.sum(dim=0).cpu().numpy()
+        self.constant_scores_ = np.select(
+            [on == 0, on == known], [-CONSTANT_TAG_SCORE, CONSTANT_TAG_SCORE], 0.0
+        )
+        self._record(X, Y, candidates.given)
+        return self
+
+    def _read(self, X: FeaturesLike, Y: LabelsLike, Y_verified: LabelsLike | None) -> Candidates:
+        name = type(self).__name__
         given = as_labels(Y)
         data = TrainingSet(X, given, device=self.device, random_state=self.random_state)
         data.features.require_matrix(name)
@@ -72,36 +83,20 @@ class PartialClassifier(TagClassifier):
             raise ValueError("Every cell of Y is unknown. Give the candidate tags as 1 and the others as 0.")
         warn_if_two_sided(given, verified)
         warn_rare_tags(given)
-        with default_torch_modes(), seeded(data.seed, data.device):
-            self.model_ = self._fit(candidates)
-        on, known = candidates.values.sum(dim=0).cpu().numpy(), candidates.known.sum(dim=0).cpu().numpy()
-        self.constant_scores_ = np.select(
-            [on == 0, on == known], [-CONSTANT_TAG_SCORE, CONSTANT_TAG_SCORE], 0.0
-        )
-        self._record(X, Y, given)
-        return self
+        return candidates
 
-    def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """Scores that rank each row's tags.
+    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
+        return np.where(self.constant_scores_ == 0, outputs.cpu().numpy(), self.constant_scores_)
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
+    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+        return (self._scores(outputs) > 0).view(np.uint8)
 
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Higher for a likelier tag, and positive for a predicted one.
-        """
-        return self._scores(self._features(X))
+    def _has_probabilities(self) -> bool:
+        """Whether the scores are logits."""
+        return False
 
-    def _predict(self, features: Features) -> NDArray[np.bool_]:
-        return self._scores(features) > 0
-
-    def _scores(self, features: Features) -> NDArray[np.float64]:
-        scores = self.model_.outputs(features).cpu().numpy()
-        return np.where(self.constant_scores_ == 0, scores, self.constant_scores_)
+    def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        return open_probabilities(expit(scores) - 0.5)
 
     def _require(self, *names: str, whole: bool = False, zero: bool = False, below: float = math.inf) -> None:
         """Check that the named settings are positive numbers: ``whole`` ones, or also ``zero``."""

@@ -26,21 +26,6 @@ class FPML(AlternatingClassifier):
         λ₁: how much G must explain the features.
     fit_weight : float, default=1.0
         λ₂: how close the linear model must come to GU.
-    ridge : float or None, default=None
-        The penalty on W. None chooses it on held-out verified rows, and takes 10 without any.
-    max_sweeps : int, default=50
-        The most rounds of updates.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
-
-    Attributes
-    ----------
-    ridge_ : float
-        The ridge that was used.
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------

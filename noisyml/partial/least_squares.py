@@ -117,7 +117,20 @@ class Regression:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AlternatingClassifier(PartialClassifier):
-    """A linear model, fitted in turn with latent variables. Verified rows set its ridge and threshold."""
+    """A linear model, fitted in turn with latent variables. Verified rows set its ridge and threshold.
+
+    Parameters
+    ----------
+    ridge : float or None, default=None
+        The penalty on W. None chooses it on held-out verified rows, and takes 10 without any.
+    max_sweeps : int, default=50
+        The most rounds of updates.
+
+    Attributes
+    ----------
+    ridge_ : float
+        The ridge that was used.
+    """
 
     ridge: float | None = None
     max_sweeps: int = 50

@@ -22,21 +22,6 @@ class NATAL(AlternatingClassifier):
     ----------
     completion_cost : float, default=1.0
         α. The smaller it is, the more of the candidates is put down to missing features.
-    ridge : float or None, default=None
-        The penalty on W. None chooses it on held-out verified rows, and takes 10 without any.
-    max_sweeps : int, default=50
-        The most rounds of updates.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
-
-    Attributes
-    ----------
-    ridge_ : float
-        The ridge that was used.
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------

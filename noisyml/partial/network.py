@@ -61,7 +61,26 @@ def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class NetworkClassifier(PartialClassifier):
-    """A network with one hidden layer, trained with AdamW and stopped on held-out verified rows."""
+    """A network with one hidden layer, trained with AdamW and stopped on held-out verified rows.
+
+    Parameters
+    ----------
+    hidden : int, default=256
+        The units of the one hidden layer.
+    dropout : float, default=0.3
+        The share of hidden units that is dropped in each training step.
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+    """
 
     needs_verified = True
     hidden: int = 256

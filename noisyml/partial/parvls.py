@@ -90,15 +90,6 @@ class PARVLS(PartialClassifier):
         The support, from 0 to 1, that makes a candidate credible.
     C : float, default=1.0
         The SVMs' inverse penalty, for rows with a mean square norm of 1.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
-
-    Attributes
-    ----------
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------

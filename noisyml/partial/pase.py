@@ -5,12 +5,9 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from noisyml.correction.base import open_probabilities
-from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
@@ -107,32 +104,11 @@ class PASE(NetworkClassifier):
         What a verified cell counts for in the training loss, against 1 for a noisy one.
     meta_learning_rate : float, default=0.003
         Adam's step size for the correction.
-    hidden : int, default=256
-        The units of the one hidden layer.
-    dropout : float, default=0.3
-        The share of hidden units that is dropped in each training step.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
 
     Attributes
     ----------
     noise_ : IFN
         The one-sided noise model with the rates ρ.
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------
@@ -152,24 +128,8 @@ class PASE(NetworkClassifier):
     verified_weight: float = 3.0
     meta_learning_rate: float = 3e-3
 
-    def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """The probability that each tag is true.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            P(true = 1 | x), strictly between 0 and 1.
-        """
-        return open_probabilities(expit(self.decision_function(X)))
-
-    def _predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray, NDArray[np.float64]]:
-        scores = self.decision_function(X)
-        return scores > 0, open_probabilities(expit(scores))
+    def _has_probabilities(self) -> bool:
+        return True
 
     def _check_settings(self) -> None:
         super()._check_settings()

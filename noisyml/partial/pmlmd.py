@@ -69,30 +69,6 @@ class PMLMD(NetworkClassifier):
         What a verified cell counts for in the loss above; 0 is the published method.
     meta_learning_rate : float, default=0.5
         The largest change of a confidence in one step.
-    hidden : int, default=256
-        The units of the one hidden layer.
-    dropout : float, default=0.3
-        The share of hidden units that is dropped in each training step.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
-
-    Attributes
-    ----------
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from noisyml.correction.ccmn import UnbiasedCoding
-from noisyml.correction.coding import Supervision
+from noisyml.correction.supervision import Supervision
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.neural.training import row_losses
 from noisyml.losses import Hamming
@@ -47,32 +47,11 @@ class UPML(NetworkClassifier):
         verified rows show another threshold to be significantly better.
     false_positive : float, array-like of shape (n_tags,) or None, default=None
         ρ, the chance that a false tag is a candidate. None counts it on the verified rows.
-    hidden : int, default=256
-        The units of the one hidden layer.
-    dropout : float, default=0.3
-        The share of hidden units that is dropped in each training step.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
-    random_state : int, Generator, RandomState or None, default=None
-        Seeds every random choice of the fit.
 
     Attributes
     ----------
     noise_ : IFN
         The one-sided noise model with the rates ρ.
-    tags_ : list
-        The tags, in the order of the predicted columns.
 
     Examples
     --------

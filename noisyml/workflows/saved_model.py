@@ -73,7 +73,7 @@ class SavedModel:
         if self.has_classes:
             proba = self.learner.predict_proba(X)
             return (proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])).astype(np.uint8), proba
-        predicted, proba = self.learner._predict_with_proba(X)
+        predicted, proba = self.learner.predict_with_proba(X)
         return predicted.astype(np.uint8), proba
 
     def columns(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def plain_accuracy():
     return fit(noise=None).score(X_TEST, TRUE_TEST)
 
 
-@parametrize_with_checks([NoisyMulticlassClassifier()])
+@parametrize_with_checks([NoisyMulticlassClassifier(random_state=0)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

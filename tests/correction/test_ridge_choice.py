@@ -6,8 +6,8 @@ import torch
 from scipy.integrate import quad
 
 from noisyml import IFN, NCEFP, NCPLUG, STSN
-from noisyml.correction.coding import Supervision
 from noisyml.correction.ncplug import PlugInCoding
+from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import DECISIVE
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet

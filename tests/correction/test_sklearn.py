@@ -8,7 +8,9 @@ from noisyml import CCMN, NCEFP, NCOC, NCPLUG, ForwardClassifier, NoisyClassifie
 from tests.simulation import logistic_data
 from tests.sklearn_checks import strict_checks, with_zero_one_labels
 
-ESTIMATORS = [NCPLUG(), NCEFP(), NCOC(), CCMN(), ForwardClassifier(), NoisyClassifier()]
+ESTIMATORS = [
+    kind(random_state=0) for kind in (NCPLUG, NCEFP, NCOC, CCMN, ForwardClassifier, NoisyClassifier)
+]
 
 
 @strict_checks(ESTIMATORS)
@@ -16,13 +18,13 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@strict_checks([with_zero_one_labels(NoisyClassifier)()])
+@strict_checks([with_zero_one_labels(NoisyClassifier)(random_state=0)])
 def test_the_checks_that_need_other_labels_pass_once_those_are_0_and_1(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize("n_tags", [2, 3])
-@pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
 def test_pipelines_searches_and_cross_validation(estimator, n_tags):
     X, Y = logistic_data(300, n_tags=n_tags)
     pipeline = make_pipeline(StandardScaler(), estimator)

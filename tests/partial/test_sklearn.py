@@ -35,9 +35,9 @@ class VerifiedPARVLS(AllVerified, PARVLS): ...
 
 
 ESTIMATORS = [
-    *(kind(hidden=4, max_epochs=2) for kind in (VerifiedPASE, VerifiedPMLMD, VerifiedUPML)),
-    *(kind(ridge=1.0, max_sweeps=2) for kind in (VerifiedFPML, VerifiedNATAL)),
-    VerifiedPARVLS(),
+    *(kind(hidden=4, max_epochs=2, random_state=0) for kind in (VerifiedPASE, VerifiedPMLMD, VerifiedUPML)),
+    *(kind(ridge=1.0, max_sweeps=2, random_state=0) for kind in (VerifiedFPML, VerifiedNATAL)),
+    VerifiedPARVLS(random_state=0),
 ]
 
 

@@ -17,11 +17,14 @@ from typing import Self
 
 import numpy as np
 from scipy.special import expit
+from torch import Tensor
 
 from noisyml.correction.calibration.caution import cautious_rates
 from noisyml.correction.calibration.recalibration import recalibrate
-from noisyml.correction.coding import Coding, Supervision
-from noisyml.correction.targets import binary_objective, flip_rates
+from noisyml.correction.coding import Coding
+from noisyml.correction.supervision import Supervision
+from noisyml.correction.targets import binary_objective, flip_rates, given_objective, given_targets
+from noisyml.correction.training import Training
 from noisyml.cpe.objectives import Objective
 from noisyml.estimation.class_conditional import undone_logits
 from noisyml.estimation.stacking import Stack
@@ -53,19 +56,17 @@ class RecalibratedPlugInCoding(_Recalibrated):
     credence: Array
 
     @classmethod
-    def fit(cls, supervision: Supervision, loss: Loss) -> Self:
+    def fit(cls, training: Training, loss: Loss) -> Self:
         """Steps 2 and 3, which need only out-of-fold probabilities."""
-        assert supervision.estimate is not None
-        targets, known = _given_targets(supervision)
-        proba = supervision.held_out(_given_objective(supervision), is_given=True)
-        stack = recalibrate(
-            proba, targets, _weighted(known, supervision), *flip_rates(supervision.noise, cls.name)
+        assert training.estimate is not None
+        stack = _recalibrate(
+            training, training.given_logits, *given_targets(training), *flip_rates(training.noise, cls.name)
         )
-        return cls(supervision.noise, loss, stack, *cautious_rates(supervision.estimate))
+        return cls(training.noise, loss, stack, *cautious_rates(training.estimate))
 
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 1."""
-        return [_given_objective(supervision)]
+        return [given_objective(supervision)]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
         given, (a, b) = probabilities[0][:, 0], (self.false_positive, self.false_negative)
@@ -87,18 +88,17 @@ class PosteriorCoding(_Recalibrated):
     name = "posterior"
 
     @classmethod
-    def fit(cls, supervision: Supervision, loss: Loss) -> Self:
+    def fit(cls, training: Training, loss: Loss) -> Self:
         """Step 2, which needs only out-of-fold probabilities."""
-        targets, weights = supervision.soft_labels()
-        proba, zeros = (
-            supervision.held_out(binary_objective(supervision, targets, weights)),
-            np.zeros(targets.shape[1]),
+        targets, weights = training.soft_labels()
+        weights, zeros = np.ones_like(targets) if weights is None else weights, np.zeros(targets.shape[1])
+        return cls(
+            training.noise, loss, _recalibrate(training, training.soft_logits, targets, weights, zeros, zeros)
         )
-        weights = _weighted(np.ones_like(targets) if weights is None else weights, supervision)
-        return cls(supervision.noise, loss, recalibrate(proba, targets, weights, zeros, zeros))
 
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 1."""
+        assert isinstance(supervision, Training)
         return [binary_objective(supervision, *supervision.soft_labels())]
 
     def _statistics(self, probabilities: list[Array]) -> Array:
@@ -106,22 +106,10 @@ class PosteriorCoding(_Recalibrated):
         return true if self.stack is None else expit(self.stack.logits(true))
 
 
-def _given_targets(supervision: Supervision) -> tuple[Array, Array]:
-    """The given labels and which are known. A verified cell counts as the label it would have on average."""
-    labels, verified = supervision.labels, supervision.verified
-    if verified is None:
-        return labels.values, labels.known
-    a, b = flip_rates(supervision.noise, "NCPLUG")
-    expected = np.where(verified.values, np.float32(1 - b), np.float32(a))
-    return np.where(verified.known, expected, labels.values), labels.known | verified.known
-
-
-def _given_objective(supervision: Supervision) -> Objective:
-    targets, known = _given_targets(supervision)
-    return binary_objective(supervision, targets, None if supervision.labels.complete else known)
-
-
-def _weighted(cells: Array, supervision: Supervision) -> Array:
-    """The cells' weights times their rows', scaled so that no row counts for more evidence than it is."""
-    weights = supervision.weights
-    return cells if weights is None else cells * (weights * weights.sum() / np.square(weights).sum())[:, None]
+def _recalibrate(
+    training: Training, logits: Tensor, targets: Array, cells: Array, a: Array, b: Array
+) -> Stack | None:
+    """``cells`` are weights. The rows' own are scaled so that none counts for more evidence than it is."""
+    if (weights := training.weights) is not None:
+        cells = cells * (weights * weights.sum() / np.square(weights).sum())[:, None]
+    return recalibrate(logits.sigmoid().cpu().numpy(), targets, cells, a, b)

@@ -17,15 +17,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 from torch import Tensor
 
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
-from noisyml.correction.coding import Coding, Supervision
+from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule
+from noisyml.correction.training import Training
 from noisyml.estimation import NoiseEstimate
 from noisyml.losses import Hamming
 from noisyml.losses.base import Array
@@ -59,21 +59,22 @@ class Thresholds(DecisionRule):
     worth: Array
 
     @classmethod
-    def fit(cls, supervision: Supervision, coding: Coding, goal: str) -> Self:
-        """Choose them for "macro_f1" or "micro_f1"."""
-        outputs = supervision.held_out_outputs
-        if outputs is None:
-            assert supervision.cross_fit is not None
-            parts = [supervision.cross_fit(objective) for objective in coding.objectives(supervision)]
-            outputs = torch.cat([part.flatten(1) for part in parts], dim=1)
-        scale = np.ones(supervision.labels.shape[1])
-        if goal != MACRO_F1 and isinstance(coding, RecalibratedPlugInCoding):
-            assert supervision.estimate is not None
-            scale = _pooling_factors(supervision.estimate, coding.false_positive, coding.false_negative)
-        targets, known = _true_targets(supervision, coding, scale)
+    def fit(cls, training: Training, coding: Coding, goal: str) -> Self:
+        """Choose them for "macro_f1" or "micro_f1". Step 1 goes by what the learner itself trusts."""
+        labels, scale = training.labels, np.ones(training.labels.shape[1])
+        if isinstance(coding, PosteriorCoding):
+            outputs, (targets, known) = training.soft_logits, training.soft_labels()
+        elif isinstance(coding, RecalibratedPlugInCoding):
+            outputs, a, b = training.given_logits, coding.false_positive, coding.false_negative
+            if goal != MACRO_F1:
+                assert training.estimate is not None
+                scale = _pooling_factors(training.estimate, a, b)
+            targets, known = training.overrule((labels.values - a) / (1 - a - b) * scale, labels.known)
+        else:
+            outputs, (targets, known) = training.held_out_outputs(coding), training.targets(Hamming())
         weights = np.broadcast_to(True if known is None else known > 0, targets.shape)
-        if supervision.weights is not None:
-            weights = weights * (supervision.weights / supervision.weights.mean())[:, None]
+        if training.weights is not None:
+            weights = weights * (training.weights / training.weights.mean())[:, None]
         thresholds, worth = choose_thresholds(
             coding.marginals(outputs) * scale, targets, weights, goal == MACRO_F1
         )
@@ -98,16 +99,6 @@ def _pooling_factors(estimate: NoiseEstimate, a: Array, b: Array) -> Array:
     between = max(np.mean(np.square(b - typical) - variances), LEAST_SPREAD**2)
     pooled, span = typical + between / (between + variances) * (b - typical), 1 - a - b
     return span / np.maximum(1 - a - pooled, np.minimum(span, LEAST_SPAN))
-
-
-def _true_targets(supervision: Supervision, coding: Coding, scale: Array) -> tuple[Array, Array | None]:
-    """Step 1, from what the learner itself trusts; and which cells have a target (None if all do)."""
-    if isinstance(coding, PosteriorCoding):
-        return supervision.soft_labels()
-    if isinstance(coding, RecalibratedPlugInCoding):
-        a, b, labels = coding.false_positive, coding.false_negative, supervision.labels
-        return supervision.overrule((labels.values - a) / (1 - a - b) * scale, labels.known)
-    return supervision.targets(Hamming())
 
 
 def choose_thresholds(scores: Array, targets: Array, weights: Array, per_tag: bool) -> tuple[Array, Array]:

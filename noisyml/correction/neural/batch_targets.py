@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisyml.correction.coding import Coding, Supervision
-from noisyml.correction.forward import ForwardCoding
+from noisyml.correction.coding import Coding
+from noisyml.correction.likelihood import ForwardCoding
+from noisyml.correction.supervision import Supervision
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Forward, Logistic, Objective
 from noisyml.labels import Labels, as_labels, as_verified
@@ -112,7 +113,7 @@ class CellTargets(BatchTargets):
         return super().from_labels(given, verified, device)[0]
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _SoftSupervision(Supervision):
     """Targets from ``marginals``, the rows × tags probabilities of the true tags, with 0 where unknown."""
 

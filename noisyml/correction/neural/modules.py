@@ -17,11 +17,12 @@ from torch import Tensor, nn
 
 from noisyml.correction.base import open_probabilities
 from noisyml.correction.ccmn import UnbiasedCoding, is_ranking
-from noisyml.correction.coding import Coding, Supervision
-from noisyml.correction.forward import ForwardCoding
+from noisyml.correction.coding import Coding
+from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.ncefp import SizeCoding
 from noisyml.correction.ncoc import OutputCoding
 from noisyml.correction.neural.batch_targets import BatchTargets, CellTargets
+from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import flip_rates
 from noisyml.cpe.neural.training import row_losses
 from noisyml.labels import LabelsLike
@@ -78,9 +79,8 @@ class Decoder(nn.Module):
         _check_width(logits := torch.as_tensor(logits), self.coding)
         if not self.coding.has_marginals:
             raise ValueError("This loss does not determine the tags' probabilities.")
-        return torch.from_numpy(open_probabilities(self.coding.marginals(logits))).to(
-            logits.device, torch.float32
-        )
+        proba = open_probabilities(self.coding.marginals(logits) - 0.5)
+        return torch.from_numpy(proba).to(logits.device, torch.float32)
 
 
 class _CorrectedLoss(nn.Module):

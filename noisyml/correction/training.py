@@ -1,0 +1,86 @@
+"""The supervision of a whole fit, which also has features, a CPE and perhaps an estimate to draw on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisyml.correction.coding import Coding
+from noisyml.correction.likelihood import ForwardCoding
+from noisyml.correction.supervision import Denoised, Supervision
+from noisyml.correction.targets import binary_objective, given_objective
+from noisyml.cpe import CPE
+from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.objectives import Forward, Objective
+from noisyml.estimation.class_conditional import single_tags
+from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.losses import Hamming
+from noisyml.losses.base import Array
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Training(Supervision):
+    """``estimate`` is the one that ``noise`` came from, and ``fitted_logits`` its out-of-fold logits, if any.
+
+    What takes a fit is computed when it is first needed, and once.
+    """
+
+    data: TrainingSet
+    cpe: CPE
+    estimate: NoiseEstimate | None
+    fitted_logits: Tensor | None
+
+    def held_out_outputs(self, coding: Coding) -> Tensor:
+        """Rows × outputs: the coding's out-of-fold logits."""
+        return torch.cat([self._cross_fit(objective) for objective in coding.objectives(self)], dim=1)
+
+    @cached_property
+    def given_logits(self) -> Tensor:
+        """Rows × tags: the out-of-fold logits of the given labels."""
+        return self._cross_fit(given_objective(self)) if self.fitted_logits is None else self.fitted_logits
+
+    @cached_property
+    def soft_logits(self) -> Tensor:
+        """Rows × tags: the out-of-fold logits of ``soft_labels``."""
+        return self._cross_fit(binary_objective(self, *self.soft_labels()))
+
+    def soft_labels(self) -> tuple[Array, Array | None]:
+        """The estimate's P(true = 1) of every cell, and what each counts for (None if all count alike)."""
+        assert self.estimate is not None
+        if self.estimate.votes is not None:
+            return self.estimate.votes.targets, self.estimate.votes.weights
+        targets, known = np.array(self.estimate.posterior), self.labels.known
+        if self.verified is None:
+            return targets, None if self.labels.complete else known
+        # The noisier a tag, the more its unverified targets only repeat the first model. They count for
+        # (1 − a − b)², the share of a verified cell's information that a noisy label has.
+        worth, (columns, a, b) = np.ones(targets.shape[1], np.float32), single_tags(self.noise.blocks)
+        worth[columns] = (1 - a - b) ** 2
+        return targets, np.where(self.verified.known, np.float32(1), worth * known)
+
+    @cached_property
+    def forward_posterior(self) -> list[Array]:
+        """Each block's true-state probabilities given the features and the labels, by the forward learner."""
+        coding = ForwardCoding(self.noise, Hamming())
+        objectives = coding.objectives(self)
+        return coding.posterior(self.cpe.train(self.data, objectives).outputs(self.data.features), objectives)
+
+    def denoised(self, states: list[Array]) -> Denoised:
+        return Denoised(self.noise, self.labels, self.verified, self.device, self.weights, states=states)
+
+    def _whole_rows(
+        self, weights: list[Array], settled: Array, partly_verified: Array
+    ) -> tuple[list[Array], Array]:
+        """Where the CPE can fit a posterior, that fills in the blocks that are unknown or partly verified."""
+        if not self.cpe.supports(Forward):
+            return super()._whole_rows(weights, settled, partly_verified)
+        informative, own = np.asarray((settled | partly_verified).any(axis=1)), settled & ~partly_verified
+        if not own[informative].all():
+            parts = zip(own.T, weights, self.forward_posterior, strict=True)
+            weights = [np.where(is_own[:, None], *pair) for is_own, *pair in parts]
+        return weights, informative
+
+    def _cross_fit(self, objective: Objective) -> Tensor:
+        return self.cpe.cross_fit(self.data, objective).flatten(1)
