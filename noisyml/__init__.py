@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from noisyml.report import write_report
     from noisyml.review import plan_review
     from noisyml.storage import load, save
+    from noisyml.workflows.audit import audit
+    from noisyml.workflows.audit_result import AuditResult
+    from noisyml.workflows.fit import fit
 
 _EXPORTS = {
     "labels": ("Votes",),
@@ -53,6 +56,9 @@ _EXPORTS = {
     "review": ("plan_review",),
     "data": (),
     "report": ("write_report",),
+    "workflows.audit": ("audit",),
+    "workflows.audit_result": ("AuditResult",),
+    "workflows.fit": ("fit",),
 }
 
 __all__ = [
@@ -63,6 +69,7 @@ __all__ = [
     "NCOC",
     "NCPLUG",
     "STSN",
+    "AuditResult",
     "Featurizer",
     "ForwardClassifier",
     "GroupNoise",
@@ -70,8 +77,10 @@ __all__ = [
     "NoisyClassifier",
     "NoisyMulticlassClassifier",
     "Votes",
+    "audit",
     "estimate_noise",
     "find_label_errors",
+    "fit",
     "load",
     "plan_review",
     "read_dataset",
@@ -91,4 +100,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_EXPORTS])
+    return sorted([*__all__, *filter(str.isidentifier, _EXPORTS)])

@@ -7,12 +7,17 @@ text, which may quote the user's own words and is never rewritten::
     raise ValueError(Message(f"{name!r} is no column. Check ", Option("labels"), "."))
 """
 
+import re
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
+
+PARAGRAPH_WIDTH = 100
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Terms(Enum):
@@ -31,6 +36,8 @@ class Option:
     value: object = None
 
     def spelled(self, terms: Terms) -> str:
+        if terms is Terms.KEYWORDS and self.value is False:  # named after its flag
+            return f"no_{self.name}=True"
         if terms is not Terms.FLAGS:
             return f"{self.name}=" + ("" if self.value is None else repr(self.value))
         flag = ("--no-" if self.value is False else "--") + self.name.replace("_", "-")
@@ -106,3 +113,34 @@ def errors_starting_with(*parts: Part) -> Iterator[None]:
             error.args = (Message(*parts, message_of(error)),)
             raise
         raise ValueError(Message(*parts, message_of(error))) from None
+
+
+@contextmanager
+def in_keywords() -> Iterator[None]:
+    """Let the errors and warnings of a whole job name its keywords. They keep their parts, for a command."""
+
+    def respelled(problem: Any) -> Any:
+        if isinstance(problem, BaseException) and isinstance(said := message_of(problem), Message):
+            message = str.__new__(Message, said.spelled(Terms.KEYWORDS))
+            message.parts, problem.args = said.parts, (message,)
+        return problem
+
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+        warnings.showwarning = lambda message, *place: show(respelled(message), *place)  # type: ignore[assignment]
+        try:
+            yield
+        except Exception as error:
+            respelled(error)
+            raise
+
+
+def printable(text: object) -> str:
+    """The text with its control characters spelled out, so that a terminal only shows it."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def paragraph(text: str, terms: Terms = Terms.FLAGS) -> str:
+    """A message as lines for a terminal."""
+    words = printable(spell(text, terms))
+    return textwrap.fill(words, PARAGRAPH_WIDTH, break_on_hyphens=False, break_long_words=False)

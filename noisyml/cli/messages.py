@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from noisyml._base.messages import Terms, message_of, spell
+from noisyml._base.messages import Terms, message_of, printable, spell
 
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {
     r"\w+=(?:False)? \((--[\w-]+)\)": r"\1",
     r"as_labels\(separator=\.\.\.\), read_dataset\(tag_separator=\.\.\.\) or ": "",
@@ -31,11 +30,6 @@ _FLAGS = {
     r"^[Yy] (has|needs)": r"The data \1",
     r"treat the data as multi-label": "leave out --noise classes",
 }
-
-
-def printable(text: object) -> str:
-    """The text with its control characters spelled out, so that a terminal only shows it."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def in_flags(message: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from noisyml._version import __version__
 from noisyml.cli import options
 from noisyml.cli.commands import COMMANDS
+from noisyml.workflows.options import GENERAL
 
 
 class _Parser(ArgumentParser):
@@ -33,5 +34,6 @@ def build_parser() -> ArgumentParser:
             usage=f"noisyml {name} {command.USAGE}",
         )
         command.add_arguments(subparser)
-        options.add_general(subparser)
+        general = options.add_flags(subparser, GENERAL)
+        general.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser

@@ -3,21 +3,20 @@
 import json
 import math
 import sys
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from noisyml.cli.messages import in_flags, printable
+from noisyml._base.messages import Terms, paragraph, printable, spell
+from noisyml.cli.messages import in_flags
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisyml.workflows.audit import AuditResult
-    from noisyml.workflows.fit import FitResult
+    from noisyml.workflows.audit_result import AuditSummary
+    from noisyml.workflows.fit import FitSummary
     from noisyml.workflows.inputs import DataSummary
 
 MOST_LINES = 60  # of a printed table: about one screen
-PARAGRAPH_WIDTH = 100
 
 
 def show(text: str) -> None:
@@ -40,6 +39,8 @@ def _plain(value: object) -> object:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, str):
+        return spell(value, Terms.FLAGS)
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
@@ -59,10 +60,6 @@ def first_names(names: Sequence[object], most: int = 12) -> str:
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(printable(text), PARAGRAPH_WIDTH, break_on_hyphens=False, break_long_words=False)
-
-
 def data_summary(result: "DataSummary") -> str:
     verified = f", {result['verified_rows']:,} of them verified," if result["verified_rows"] else ""
     return (
@@ -72,25 +69,11 @@ def data_summary(result: "DataSummary") -> str:
     )
 
 
-def rates_and_notes(result: "AuditResult | FitResult") -> Iterator[str]:
-    if result["rates"] is not None:
-        if len(rates := result["rates"]) > MOST_LINES and "overall_upper" in rates:
+def rates_and_notes(result: "AuditSummary | FitSummary") -> Iterator[str]:
+    from noisyml.workflows.display import telling_rates
+
+    if (rates := result["rates"]) is not None:
+        if len(rates) > MOST_LINES and "overall_upper" in rates:
             yield "The tags that are most surely noisy come first."
-            rates = _noisiest_first(rates)
-        yield table_text(_telling_columns(rates))
+        yield table_text(telling_rates(rates, MOST_LINES))
     yield from (paragraph(in_flags(note)) for note in result["notes"])
-
-
-def _noisiest_first(rates: "pd.DataFrame") -> "pd.DataFrame":
-    """For a table that will be cut: by each target's highest lower end, estimate, and then precision."""
-    highest = rates.groupby("target", sort=False)[["lower", "estimate", "upper"]].transform("max")
-    return rates.loc[highest.sort_values(list(highest), ascending=[False, False, True]).index]
-
-
-def _telling_columns(rates: "pd.DataFrame") -> "pd.DataFrame":
-    """Without the columns that are empty or repeat others, so that a line fits a terminal."""
-    if "overall_upper" not in rates:
-        return rates
-    covers_all = rates["evidence"].isin(["verified", "votes", "fixed"]).all()
-    repeated = ["overall_lower", "overall_upper"] if covers_all else []
-    return rates.drop(columns=["n_anchors", "overall", *repeated])

@@ -8,7 +8,6 @@ from threading import Lock
 from typing import TypedDict
 
 from noisyml.review.data_file import data_rows
-from noisyml.review.sheets.rows import Texts
 from noisyml.workflows.inputs import Inputs
 
 ROWS_AHEAD = 16  # cards are made this many at a time, since a large Parquet file is read through for each lot
@@ -24,17 +23,6 @@ class Card(TypedDict):
     n_more_fields: int
 
 
-class SharedTexts:
-    """Texts for several threads. Those that are kept on disk are read through one file position."""
-
-    def __init__(self, texts: Texts) -> None:
-        self._texts, self._lock = texts, Lock()
-
-    def __getitem__(self, row: int) -> str:
-        with self._lock:
-            return self._texts[row]
-
-
 class Cards:
     """Makes the cards in a thread of its own, before they are asked for. It calls ``also`` for each lot."""
 
@@ -46,7 +34,7 @@ class Cards:
         assert content is not None
         # Other columns may copy the labels, so they are shown only if there is nothing else to judge by.
         shown = {*inputs.text_columns, dataset.image_column} - {None}
-        names = [name for name in inputs.describe()["feature_columns"] if name not in shown]
+        names = [name for name in inputs.feature_columns if name not in shown]
         self._content, self._names = content, names or ([] if shown else list(content.columns))
         # Rows are often named by a path that holds their class.
         self._shows_ids = dataset.labels.index is not None and dataset.image_column is None

@@ -18,10 +18,10 @@ from noisyml.review.opinion import Opinion
 from noisyml.review.progress import NEXT_ROWS, Meter
 from noisyml.review.sheets.draws import OFF, ON, UNKNOWN, Kind, States, states_of
 from noisyml.review.sheets.live_sheet import SHEET, LiveSheet
-from noisyml.server.cards import ROWS_AHEAD, Card, Cards, SharedTexts
+from noisyml.server.cards import ROWS_AHEAD, Card, Cards
 from noisyml.storage.audit_file import Audit, load_audit
-from noisyml.workflows.audit import REPORT
-from noisyml.workflows.reopen import AuditedInputs, update_audit
+from noisyml.workflows.audit_result import REPORT
+from noisyml.workflows.reopen import reopen, update_audit
 
 MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
 PICTURE_SIZE = 1280  # pixels on the longer side
@@ -67,14 +67,12 @@ class Review:
         audit = load_audit(folder)
         self.folder = folder = folder if folder.is_dir() else folder.parent
         try:
-            self._inputs = inputs = AuditedInputs(audit, cleanup, _audited_answers(audit, folder / SHEET))
+            self._inputs = inputs = reopen(audit, _audited_answers(audit, folder / SHEET))
         except ValueError as error:
             if (folder / SHEET).exists() and audit.data_has_changed():
                 keep = Option("verified", str(folder / SHEET))
                 raise ValueError(Message(message_of(error), " Keep your answers with ", keep, ".")) from None
             raise
-        if inputs.texts is not None:
-            inputs.texts = SharedTexts(inputs.texts)
         self._labels = inputs.dataset.labels
         self._opinion = Opinion.of(audit.estimate, self._labels)
         self._sheet = LiveSheet(
@@ -176,7 +174,7 @@ class Review:
         """Write the audit's files again with the answers, and say what they now show."""
         with self._job:
             result = update_audit(self.folder, self._answered_sheet())
-        return f"Updated {self.folder / REPORT}. {result['headline']}"
+        return f"Updated {self.folder / REPORT}. {result.describe()['headline']}"
 
     def write_corrected(self) -> str:
         """Write the data with all answers into a file that does not exist yet, and say which."""

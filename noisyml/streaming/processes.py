@@ -10,6 +10,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from noisyml._base.messages import Option, refusal
 from noisyml.cpe.devices import resolve_device, to_tensor
 
 
@@ -57,7 +58,11 @@ def join_team(device: str = "auto") -> Iterator[Team]:
         yield Team(device)
         return
     if ":" in device:
-        raise ValueError(f"Under torchrun each process takes its own GPU. Use --device cuda, not {device}.")
+        raise refusal(
+            "Under torchrun each process takes its own GPU. Use ",
+            Option("device", "cuda"),
+            f", not {device}.",
+        )
     own = resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if kind == "cuda" else "cpu")
     if kind == "cuda":
         torch.cuda.set_device(own)

@@ -1,22 +1,21 @@
-"""A command's data: held in memory, or streamed from Parquet. Labels and ids are always held for all rows."""
+"""A job's data: held in memory, or streamed from Parquet. Labels and ids are always held for all rows."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from noisyml._base.messages import Option, refusal
 from noisyml.features.featurizer import Featurizer
 from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts, with_options
-from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.files import find_format, naming
 from noisyml.readers.formats.parquet import table_from_arrow
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_with_table
@@ -35,14 +34,14 @@ _JOINING = ("where", "merge_rows", "annotator")  # with these, a row is no longe
 
 
 class Source(ABC):
-    """``dataset`` has the labels, ids and row groups. Temporary files last until ``cleanup`` closes."""
+    """``dataset`` has the labels, ids and row groups."""
 
     dataset: Dataset
     table: Table | None = None  # the file's cells, if they were read whole and asked for
     is_streamed = False
 
-    def __init__(self, format: str, team: Team, cleanup: ExitStack) -> None:
-        self.format, self.team, self._cleanup = format, team, cleanup
+    def __init__(self, format: str, team: Team) -> None:
+        self.format, self.team = format, team
 
     @property
     @abstractmethod
@@ -69,22 +68,21 @@ class Source(ABC):
     def _fit(self, featurizer: Featurizer) -> None:
         featurizer.fit(raw_features(self.sample))
 
-    def _file(self) -> IO[bytes]:
-        return self._cleanup.enter_context(tempfile.TemporaryFile())
-
     def _spill(self, parts: Iterable[tuple[int, Matrix]]) -> SpilledRows:
-        return SpilledRows(parts, self.dataset.labels.shape[0], self._file(), self.team)
+        return SpilledRows(parts, self.dataset.labels.shape[0], self.team)
 
 
 def open_source(
-    path: Path, options: Mapping[str, Any], team: Team, cleanup: ExitStack, keeps_table: bool = False
+    data: Path | pa.Table, options: Mapping[str, Any], team: Team, keeps_table: bool = False
 ) -> Source:
     """Open the data with the ``options`` of ``read_dataset``."""
-    with naming(path):
-        format = find_format(path, options.get("format"))
-    streams = format == "parquet" and (path.is_dir() or team.size > 1 or path.stat().st_size > STREAMED_FROM)
+    if not isinstance(data, Path):
+        return _InMemory(data, options, "frame", team)
+    with naming(data):
+        format = find_format(data, options.get("format"))
+    streams = format == "parquet" and (data.is_dir() or team.size > 1 or data.stat().st_size > STREAMED_FROM)
     streams &= not any(options.get(name) for name in _JOINING)
-    source = (_Streamed if streams else _InMemory)(path, options, format, team, cleanup)
+    source = (_Streamed if streams else _InMemory)(data, options, format, team)
     if not keeps_table or format == "parquet":  # Parquet is quick to read again, a batch at a time
         source.table = None
     return source
@@ -113,9 +111,9 @@ def _transform(dataset: Dataset, featurizer: Featurizer | None, is_batch: bool =
 
 
 class _InMemory(Source):
-    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
-        super().__init__(format, team, cleanup)
-        self.dataset, self.table = read_with_table(path, **options)
+    def __init__(self, data: Path | pa.Table, options: Mapping[str, Any], format: str, team: Team):
+        super().__init__(format, team)
+        self.dataset, self.table = read_with_table(data, **options)
         team.require_same([self.dataset.X.shape, self.dataset.tags])
         self._deferred: dict[Featurizer | None, Callable[[], RawFeatures]] = {}
 
@@ -140,15 +138,15 @@ class _InMemory(Source):
 class _Streamed(Source):
     is_streamed = True
 
-    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, cleanup: ExitStack):
-        super().__init__(format, team, cleanup)
+    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team):
+        super().__init__(format, team)
         self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
         with naming(path):
             check_options(format, **options)
             columns = {name: options.get(name) for name in COLUMN_OPTIONS}
             roles = assign_roles(self._shares.columns, not_features=self._shares.index_columns, **columns)
             if not roles.features and options.get("features") is None:
-                raise ValueError(f"No column is left to learn from. Check {option('ignore')}.")
+                raise refusal("No column is left to learn from. Check ", Option("ignore"), ".")
         self._roles = replace(roles, labels=[], id=None, fold_by=None)
         dataset = self._read_labels(replace(roles, features=[], text=[], image=None), options)
         kinds = dict.fromkeys(self._shares.columns, "unused") | dict(dataset.column_kinds)
@@ -187,7 +185,7 @@ class _Streamed(Source):
         return self._spill((first, _transform(batch, featurizer, is_batch=True)) for first, batch in batches)
 
     def texts(self, columns: Sequence[str]) -> SpilledTexts | None:
-        return SpilledTexts(self._each_text(columns), self._file()) if columns else None
+        return SpilledTexts(self._each_text(columns)) if columns else None
 
     def _each_text(self, columns: Sequence[str]) -> Iterator[str]:
         for _, batch in self._shares.batches(columns, every_share=True):

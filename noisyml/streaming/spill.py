@@ -1,7 +1,10 @@
 """Features and texts kept in a temporary file. Plain reads bring them back, since a memory map would grow."""
 
+import tempfile
+import weakref
 from array import array
 from collections.abc import Iterable, Iterator
+from threading import Lock
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -13,11 +16,19 @@ from noisyml.streaming.processes import Team
 Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 
 
+def _file_of(owner: object) -> IO[bytes]:
+    """A temporary file that lasts as long as its owner."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    weakref.finalize(owner, file.close)
+    return file
+
+
 class SpilledRows(RowSource):
     """This process's ``parts``, each as (number of its first row, matrix), out of ``n_rows`` in all."""
 
-    def __init__(self, parts: Iterable[tuple[int, Matrix]], n_rows: int, file: IO[bytes], team: Team) -> None:
-        self._file, self._places, width = file, [], 0
+    def __init__(self, parts: Iterable[tuple[int, Matrix]], n_rows: int, team: Team) -> None:
+        self._file = file = _file_of(self)
+        self._places, width = [], 0
         for first, part in parts:
             self._places.append((first, file.tell(), sparse.issparse(part), part.shape))
             for values in (
@@ -36,14 +47,15 @@ class SpilledRows(RowSource):
 
 
 class SpilledTexts:
-    """A text for each row, read when it is asked for."""
+    """A text for each row, read when any thread asks for it."""
 
-    def __init__(self, texts: Iterable[str], file: IO[bytes]) -> None:
-        self._file, self._ends = file, array("q", [0])
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._file, self._ends, self._lock = _file_of(self), array("q", [0]), Lock()
         for text in texts:
-            self._ends.append(self._ends[-1] + file.write(text.encode(errors="replace")))
+            self._ends.append(self._ends[-1] + self._file.write(text.encode(errors="replace")))
         self.shape = (len(self._ends) - 1,)
 
     def __getitem__(self, row: int) -> str:
-        self._file.seek(self._ends[row])
-        return self._file.read(self._ends[row + 1] - self._ends[row]).decode()
+        with self._lock:
+            self._file.seek(self._ends[row])
+            return self._file.read(self._ends[row + 1] - self._ends[row]).decode()

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import pandas as pd
 
 from noisyml._base.files import all_or_none, check_output
+from noisyml._base.messages import refusal
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.correction.base import TagClassifier
 from noisyml.features import Featurizer
@@ -20,7 +21,8 @@ from noisyml.readers.summary import announce
 from noisyml.report.comparison_plots import plot_comparison, plot_times
 from noisyml.report.figures import save_figure
 from noisyml.streaming.sources import raw_features
-from noisyml.workflows.inputs import Request, spell_groups
+from noisyml.workflows.inputs import spell_groups
+from noisyml.workflows.request import Request, first_option
 
 
 class CompareResult(TypedDict):
@@ -38,7 +40,7 @@ def compare_files(
         raise ValueError(f"{name_some(map(str, twice))} is listed twice. Name each file and method once.")
     estimators = {name: _method(name, request) for name in methods}
     if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
-        raise ValueError(f"None of the methods has the option {name_some(unused)}. Leave it out.")
+        raise refusal("None of the methods has the option ", first_option(unused), ". Leave it out.")
     read = {
         name: read_dataset(path, **request.reading) for name, path in zip(_names(paths), paths, strict=True)
     }

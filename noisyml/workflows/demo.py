@@ -1,6 +1,5 @@
 """The demo: add known noise to pairs of digits, audit them, and correct for it."""
 
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TypedDict
@@ -17,9 +16,11 @@ from noisyml.data import make_digit_pairs
 from noisyml.evaluation import f1_score, hamming_loss
 from noisyml.noise import STSN
 from noisyml.readers.spreadsheet import write_table
+from noisyml.storage.audit_file import data_checksum
 from noisyml.streaming.processes import Team
-from noisyml.workflows.audit import AuditSettings, write_audit
-from noisyml.workflows.inputs import Inputs, Request
+from noisyml.workflows.audit_result import AuditResult, AuditSettings
+from noisyml.workflows.inputs import read_inputs
+from noisyml.workflows.request import Request
 
 SWITCH_RATES = {(1, 2, 7): 0.4, (5, 6): 0.3, (3, 8): 0.35, (0, 9): 0.2, (4,): 0.15}
 TRAINING_ROWS, TEST_ROWS = 6000, 2000
@@ -59,10 +60,9 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     reading = {"labels": "tags", "image": "picture", "tags": list(estimate.tags)}
     learning = {"tag_groups": [list(map(str, group)) for group in groups]}
     request = Request(_write_data(out, X, given), reading, learning, "stsn", device=device, seed=seed)
-    with ExitStack() as cleanup:
-        inputs = Inputs(request, Team(device), cleanup, needs_features=False)
-        inputs.X = X  # the pixels themselves, so that the demo needs no encoder
-        write_audit(inputs, estimate, out, AuditSettings(), classifier=corrected)
+    inputs = read_inputs(request, Team(device), for_audit=True, has_features=True)
+    inputs.X = X  # the pixels themselves, so that the demo needs no encoder
+    AuditResult(inputs, estimate, data_checksum(request.data), AuditSettings(), corrected).save(out)
     rates = rates.drop(columns="n_anchors")
     rates.insert(2, "true", list(SWITCH_RATES.values()))
     return {

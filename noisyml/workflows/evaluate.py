@@ -1,6 +1,6 @@
 """Score a saved model on the labels of a file."""
 
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -8,7 +8,7 @@ from typing import TypedDict
 import pandas as pd
 
 from noisyml._base import progress
-from noisyml._base.messages import note
+from noisyml._base.messages import Option, note, refusal
 from noisyml.estimation import noise_from_rates
 from noisyml.evaluation import evaluate_model, match_tags, noise_for_scores
 from noisyml.labels import Labels, Tag, Votes
@@ -16,11 +16,12 @@ from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.readers.dataset import Dataset
-from noisyml.review.sheets.to_check import Verified, labels_checksum, read_verified
+from noisyml.review.sheets.to_check import Verified, labels_checksum
 from noisyml.review.side_files import holds_lists, read_rates
 from noisyml.streaming.processes import Team, join_team
 from noisyml.streaming.sources import Source
-from noisyml.workflows.inputs import LABEL_SPELLING, Request
+from noisyml.workflows.inputs import LABEL_SPELLING, read_answers
+from noisyml.workflows.request import Request
 from noisyml.workflows.saved_model import SavedModel
 
 
@@ -35,11 +36,11 @@ class EvaluateResult(TypedDict):
     notes: list[str]
 
 
-def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult | None:
+def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult:
     """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
-    with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
+    with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
-        source = _open_labelled(saved, request, team, cleanup)
+        source = _open_labelled(saved, request, team)
         labels, votes = _matched(source.dataset.labels, source.dataset, saved.tags), source.dataset.votes
         if labels_checksum(labels) == saved.labels_checksum:
             note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
@@ -62,8 +63,6 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult 
             Y_verified=None if verified is None else verified.cells,
             verified_sampling="random" if verified is None else verified.sampling,
         )
-    if not team.writes:
-        return None
     notes = [why] if why else []
     if votes is not None and noise is None and not n_measuring:
         notes.append("Each row's given labels are the majority of its votes.")
@@ -79,15 +78,15 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult 
     }
 
 
-def _open_labelled(saved: SavedModel, request: Request, team: Team, cleanup: ExitStack) -> Source:
+def _open_labelled(saved: SavedModel, request: Request, team: Team) -> Source:
     """Read as the training data was. Its id column is looked for only where votes or answers need one."""
     defaults = {name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading}
     if "id" in saved.reading and {"annotator", "merge_rows"} & request.reading.keys():
         defaults["id"] = saved.reading["id"]
     elif "id" in saved.reading and request.verified is not None:
         with suppress(ValueError):
-            return saved.open(request, defaults | {"id": saved.reading["id"]}, team, cleanup)
-    return saved.open(request, defaults, team, cleanup)
+            return saved.open(request, defaults | {"id": saved.reading["id"]}, team)
+    return saved.open(request, defaults, team)
 
 
 def _matched(labels: Labels, dataset: Dataset, tags: list[Tag]) -> Labels:
@@ -100,8 +99,8 @@ def _matched(labels: Labels, dataset: Dataset, tags: list[Tag]) -> Labels:
 def _verified(saved: SavedModel, request: Request, source: Source) -> Verified | None:
     if request.verified is None:
         return None
-    texts = source.texts(source.dataset.text_columns)
-    verified = read_verified(request.verified, source.dataset, texts, request.verified_sampling)
+    verified = read_answers(request, source.dataset, source.texts(source.dataset.text_columns))
+    assert verified is not None
     cells = _matched(verified.cells, source.dataset, saved.tags)
     known = cells.known & verified.cells.known.any(axis=1, keepdims=True)  # of a tag that the data lacks
     return replace(verified, cells=replace(cells, known=known))
@@ -111,8 +110,11 @@ def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFra
     if request.noise is None:
         return noise_for_scores(saved.learner)
     if saved.has_classes:
-        raise ValueError(
-            "This model has one class per row, and --noise takes the rates of tags. Leave it out, or pass "
-            "--verified with checked rows."
+        raise refusal(
+            "This model has one class per row, and ",
+            Option("noise"),
+            " takes the rates of tags. Leave it out, or pass ",
+            Option("verified"),
+            " with checked rows.",
         )
-    return noise_from_rates(read_rates(Path(request.noise).expanduser(), saved.tags), tags=saved.tags), ""
+    return noise_from_rates(read_rates(request.rates, saved.tags), tags=saved.tags), ""

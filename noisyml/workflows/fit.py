@@ -1,15 +1,15 @@
-"""Fit a model on a data file, and save it."""
+"""Fit a model for the true labels: a Featurizer and a learner."""
 
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from noisyml._base.files import check_output
-from noisyml._base.messages import note
+from noisyml._base.files import check_output, protecting
+from noisyml._base.messages import Option, errors_starting_with, in_keywords, note, refusal
+from noisyml._base.types import PathLike
 from noisyml.comparison import make_method
 from noisyml.comparison.controls import VerifiedOnly
 from noisyml.correction import NoisyClassifier
@@ -26,13 +26,15 @@ from noisyml.review.remaining import after_fixes, classes_after_fixes
 from noisyml.review.sheets.to_check import labels_checksum
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
-from noisyml.workflows.inputs import CLASSES, LABEL_SPELLING, NO_NOISE, DataSummary, Inputs, Request
+from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
+from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path
+from noisyml.workflows.request import CLASSES, NO_NOISE, Request, first_option
 
 ACCURACY = "accuracy"  # what a model of classes aims at
 Learner = TagClassifier | NoisyMulticlassClassifier
 
 
-class FitResult(DataSummary):
+class FitSummary(DataSummary):
     learner: str
     reason: str | None
     rates: pd.DataFrame | None
@@ -41,27 +43,86 @@ class FitResult(DataSummary):
     loss: str | None
 
 
-def fit_model(request: Request, out: Path, method: str) -> FitResult | None:
-    """Fit a Featurizer and a learner, and save them. Only the process that writes gets a result."""
-    check_output(out, request.files)
-    if is_counted(loss := request.learning.get("loss")) and not isinstance(
-        make_method(method), NoisyClassifier
-    ):
-        raise ValueError(
-            f"Only NoisyClassifier trains for {loss}. Leave out --method, or choose another --loss."
-        )
-    make_method(method, **request.learning)
-    with ExitStack() as cleanup, join_team(request.device) as team:
-        inputs = Inputs(request, team, cleanup)
-        learner = _class_learner(inputs, method) or make_method(method, **_learner_options(inputs))
+@listing(FIT)
+def fit(data: Any, *, out: PathLike | None = None, **options: Any) -> Pipeline:
+    """Train a classifier for the true labels, as ``noisyml fit`` does.
+
+    The keywords are that command's flags. Each takes the flag's text, or a plain Python value.
+
+    Parameters
+    ----------
+    data : path or frame
+        A file or folder; or a pandas or polars frame, an Arrow table or a Hugging Face Dataset.
+    out : path, default=None
+        A file to save the model in. Without it, nothing is written.
+
+    Returns
+    -------
+    Pipeline
+        A ``Featurizer`` and the learner, as ``load`` gives them. It predicts on a frame that has its columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> weights = np.random.default_rng(0).normal([4, 30] * 300)
+    >>> pets = pd.DataFrame({"weight": weights, "tags": ["cat", "dog"] * 300})
+    >>> pets.loc[::10, "tags"] = "dog"
+    >>> model = fit(pets, labels="tags", noise="classes")
+    >>> model.predict(pets[:2]).tolist()
+    ['cat', 'dog']
+    """
+    with in_keywords():
+        return fit_and_describe(data, out, parse_keywords(options, FIT))[0]
+
+
+def fit_and_describe(data: Any, out: PathLike | None, options: dict[str, Any]) -> tuple[Pipeline, FitSummary]:
+    """The model, and what the command prints of it. Of several processes, only the first saves it."""
+    request, method = Request.from_keywords(data, options), options["method"]
+    if out is not None:
+        with errors_starting_with(Option("out"), ": "):
+            out = path(out)
+        check_output(out, request.files)
+    _check_method(method, request.learning)
+    with join_team(request.device) as team:
+        inputs = read_inputs(request, team)
+        learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs))
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
-    if not team.writes:
-        return None
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
-    save(
-        Pipeline([("features", inputs.featurizer), ("classifier", learner)]), out, metadata=_metadata(inputs)
-    )
+    model = Pipeline([("features", inputs.featurizer), ("classifier", learner)])
+    # As attributes they are saved with the model, for predict and evaluate.
+    model.reading_, model.labels_checksum_ = _reading(inputs), labels_checksum(inputs.dataset.labels)
+    if out is not None and team.writes:
+        with protecting(request.files):
+            save(model, out)
+    return model, _describe(inputs, learner, method)
+
+
+def _check_method(method: str, learning: Mapping[str, Any]) -> None:
+    """Before any data is read."""
+    if is_counted(loss := learning.get("loss")) and not isinstance(make_method(method), NoisyClassifier):
+        raise refusal(
+            f"Only NoisyClassifier trains for {loss}. Leave out ",
+            Option("method"),
+            ", or choose another ",
+            Option("loss"),
+            ".",
+        )
+    _method(method, learning)
+
+
+def _method(name: str, options: Mapping[str, Any]) -> TagClassifier:
+    method = make_method(name)
+    if foreign := [option for option in options if option not in method.get_params()]:
+        raise _lacking(name, first_option(foreign))
+    return method.set_params(**options)
+
+
+def _lacking(method: str, option: Option) -> ValueError:
+    return refusal(f"The method {quote(method)} has no option ", option, ". Leave it out.")
+
+
+def _describe(inputs: Inputs, learner: Learner, method: str) -> FitSummary:
     estimate = getattr(learner, "estimate_", None)
     rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
     return {
@@ -107,20 +168,21 @@ def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | N
     foreign = [name for name in options if name not in learner.get_params()]
     foreign += ["method"] * (method.strip().lower() != "auto") + ["proba"] * (inputs.proba is not None)
     if foreign and not is_plain:
-        flag = foreign[0].removeprefix("tag_").replace("_", "-")
-        raise ValueError(
-            f"--{flag} does not apply to a model of one class per row. Leave it out, or pass --noise auto to "
-            "treat the classes as tags."
+        raise refusal(
+            first_option(foreign),
+            " does not apply to a model of one class per row. Leave it out, or pass ",
+            Option("noise", "auto"),
+            " to treat the classes as tags.",
         )
     return None if foreign else learner.set_params(**options)
 
 
 def _learner_options(inputs: Inputs) -> dict[str, Any]:
-    options, noise = inputs.learning, inputs.request.noise
+    options, noise = inputs.learning, inputs.request.noise_name
     if inputs.rates is not None:
         options["noise"] = noise_from_rates(inputs.rates, tags=inputs.dataset.tags)
     elif noise is not None:
-        options["noise"] = None if noise.lower() == NO_NOISE else noise.lower()
+        options["noise"] = None if noise == NO_NOISE else noise
     if inputs.proba is not None:
         options["proba"] = inputs.proba
     return options
@@ -134,16 +196,16 @@ def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, A
         extras["Y_verified"] = verified.cells
         if "verified_sampling" in settings:
             learner.set_params(verified_sampling=verified.sampling)
-        elif verified.sampling != "random":
+        elif verified.sampling != RANDOM:
             raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")
     if has_fit_parameter(learner, "row_groups"):
         extras["row_groups"] = inputs.row_groups
     elif inputs.dataset.row_groups is not None:
-        raise ValueError(f"The method {quote(method)} has no option --fold-by. Leave it out.")
+        raise _lacking(method, Option("fold_by"))
     return extras
 
 
-def _metadata(inputs: Inputs) -> dict[str, object]:
+def _reading(inputs: Inputs) -> dict[str, object]:
     """The options that ``predict`` and ``evaluate`` fall back on."""
     reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
     kept = {name: reading[name] for name in ("id", *LABEL_SPELLING) if name in reading}
@@ -152,4 +214,4 @@ def _metadata(inputs: Inputs) -> dict[str, object]:
     is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
     if is_unnamed and (format not in ARRAY_FORMATS or {"features", "ignore"} & reading.keys()):
         kept["features"] = dataset.feature_names
-    return {"reading": kept, "labels_checksum": labels_checksum(dataset.labels), "percent_as_share": True}
+    return kept

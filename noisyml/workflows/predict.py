@@ -1,6 +1,5 @@
 """Predict the tags of a file's rows with a saved model."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
@@ -15,7 +14,7 @@ from noisyml.readers.spreadsheet import table_suffix, write_table
 from noisyml.review import predictions_table
 from noisyml.streaming.processes import Team, join_team
 from noisyml.streaming.sources import Source
-from noisyml.workflows.inputs import Request
+from noisyml.workflows.request import Request
 from noisyml.workflows.saved_model import SavedModel
 
 
@@ -24,32 +23,31 @@ class PredictResult(TypedDict):
     predicted: pd.DataFrame
 
 
-def predict_file(model: Path, request: Request, out: Path) -> PredictResult | None:
-    """Write each row's predicted tags and probabilities. Only the process that writes gets a result."""
+def predict_file(model: Path, request: Request, out: Path) -> PredictResult:
+    """Write each row's predicted tags and probabilities. Of several processes, only the first writes."""
     check_output(out, [model, *request.files])
     table_suffix(out)
-    with ExitStack() as cleanup, join_team(request.device) as team, progress.task("Predicting"):
+    with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
-        source = _open_unlabelled(saved, request, team, cleanup)
+        source = _open_unlabelled(saved, request, team)
         predicted, proba = saved.predict_with_proba(source.features(saved.featurizer))
-    if not team.writes:
-        return None
-    with all_or_none(out.parent) as drafts:
-        write_table(predictions_table(source.dataset, saved.tags, predicted, proba), drafts / out.name)
+    if team.writes:
+        with all_or_none(out.parent) as drafts:
+            write_table(predictions_table(source.dataset, saved.tags, predicted, proba), drafts / out.name)
     counts = pd.DataFrame({"tag": saved.tags, "rows": predicted.sum(axis=0, dtype=np.int64)})
     return {"rows": len(predicted), "predicted": counts}
 
 
-def _open_unlabelled(saved: SavedModel, request: Request, team: Team, cleanup: ExitStack) -> Source:
+def _open_unlabelled(saved: SavedModel, request: Request, team: Team) -> Source:
     """New data needs no labels, nor the id column that the training data had."""
     if saved.columns():
         request = replace(request, reading={k: v for k, v in request.reading.items() if k != "labels"})
     if "id" not in saved.reading or "id" in request.reading:
-        return saved.open(request, {"labels": ()}, team, cleanup)
+        return saved.open(request, {"labels": ()}, team)
     try:
-        return saved.open(request, {"labels": (), "id": saved.reading["id"]}, team, cleanup)
+        return saved.open(request, {"labels": (), "id": saved.reading["id"]}, team)
     except ValueError:
-        source = saved.open(request, {"labels": ()}, team, cleanup)
+        source = saved.open(request, {"labels": ()}, team)
     note(
         f"{request.data.name} has no column {saved.reading['id']!r} of distinct ids, so its rows are "
         "numbered."

@@ -1,67 +1,51 @@
 """An earlier audit's data, read again; and its files, written again with new answers."""
 
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from noisyml.estimation.classes import ClassEstimate
+from noisyml._base import progress
 from noisyml.labels.select import with_tags
 from noisyml.storage.audit_file import Audit, load_audit
 from noisyml.streaming.processes import Team
-from noisyml.workflows.audit import AuditResult, AuditSettings, estimate_inputs, write_audit
-from noisyml.workflows.inputs import DataSummary, Inputs, Request
+from noisyml.workflows.audit import estimate_inputs
+from noisyml.workflows.audit_result import AuditResult, AuditSettings
+from noisyml.workflows.inputs import Inputs, open_data, read_answers, show_source
+from noisyml.workflows.request import Request
 
 
-class AuditedInputs(Inputs):
-    """The inputs of ``audit``, whose out-of-fold probabilities stand in for the features.
+def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
+    """The audit's inputs, with its out-of-fold probabilities for features, and ``verified`` as its answers.
 
-    Of the files that it read, only the data is needed. ``verified`` is a file of answers.
+    Of the files that it read, only the data is needed.
     """
-
-    def __init__(self, audit: Audit, cleanup: ExitStack, verified: Path | None = None) -> None:
-        if audit.data_has_changed():
-            raise ValueError(
-                f"{audit.data_path} has changed since it was audited. Run 'noisyml audit' on it again."
-            )
-        self.audit, self.checksum = audit, audit.checksum
-        request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
-        super().__init__(request, Team(), cleanup, needs_features=request.proba is None, writes_sheets=True)
-
-    def _fit_featurizer(self) -> None:
-        return None
-
-    def _read_proba_and_rates(self) -> None:
-        estimate, dataset = self.audit.estimate, self.dataset
-        if isinstance(estimate, ClassEstimate):
-            self.proba = (
-                None if estimate.proba is None else pd.DataFrame(estimate.proba, columns=estimate.tags)
-            )
-            return
+    if audit.data_has_changed():
+        raise ValueError(
+            f"{audit.data_path} has changed since it was audited. Run 'noisyml audit' on it again."
+        )
+    request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
+    estimate, features = audit.estimate, audit.options.get("feature_columns", [])
+    with progress.task("Reading the data"):
+        source, dataset = open_data(request, Team(), needs_features=bool(features), names_rows=True)
+        show_source(source, None)
         if len(estimate.tags) > len(dataset.tags):  # tags that only the user's probabilities named
-            self.dataset = replace(dataset, labels=with_tags(dataset.labels, list(estimate.tags)))
-        self.proba, self.rates = estimate.proba, estimate.rates if estimate.method == "known" else None
-
-    @property
-    def text_columns(self) -> list[str]:
-        return list(self.audit.options.get("text_columns", self.dataset.text_columns))
-
-    @cached_property
-    def copies(self) -> NDArray[np.int64] | None:
-        return self.audit.copies
-
-    def describe(self) -> DataSummary:
-        return {**super().describe(), "feature_columns": self.audit.options.get("feature_columns", [])}
+            dataset = replace(dataset, labels=with_tags(dataset.labels, list(estimate.tags)))
+        text_columns = list(audit.options.get("text_columns", dataset.text_columns))
+        texts = source.texts(text_columns)
+        answers = read_answers(request, dataset, texts)
+    # By the rows' ids and the tags' names, since an estimator checks both.
+    proba = None if estimate.proba is None else pd.DataFrame(estimate.proba, dataset.ids, list(estimate.tags))
+    rates = estimate.rates if getattr(estimate, "method", None) == "known" else None
+    return Inputs(
+        request, source, dataset, None, text_columns, features, texts, audit.copies, proba, rates, answers
+    )
 
 
 def update_audit(folder: Path, verified: Path | None) -> AuditResult:
     """Write an audit's files again with these answers, without fitting anything. No new rows are drawn."""
     audit = load_audit(folder)
-    with ExitStack() as cleanup:
-        inputs = AuditedInputs(audit, cleanup, verified)
-        settings = AuditSettings.from_options(audit.options)
-        return write_audit(inputs, estimate_inputs(inputs), folder, settings, draws_rows=False)
+    inputs = reopen(audit, verified)
+    result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum, AuditSettings.among(audit.options))
+    result._write(folder, draws_rows=False)
+    return result

@@ -1,6 +1,5 @@
 """What ``predict`` and ``evaluate`` share: a saved model, and reading data for it."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,18 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.messages import Terms, message_of, spell
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.features.featurizer import Featurizer
-from noisyml.features.pictures import picture_folder
 from noisyml.labels import Tag
 from noisyml.readers.dataset import in_percent
-from noisyml.readers.files import find_format, naming, option
+from noisyml.readers.files import find_format, naming
 from noisyml.readers.read import FORMAT_OPTIONS
 from noisyml.storage.model_file import load, read_metadata
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
-from noisyml.workflows.inputs import Request, show_source
+from noisyml.workflows.inputs import show_source
+from noisyml.workflows.request import Request
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class SavedModel:
         return cls(
             learner,
             featurizer,
-            metadata.get("reading", {}),
-            metadata.get("labels_checksum"),
+            getattr(model, "reading_", metadata.get("reading", {})),
+            getattr(model, "labels_checksum_", metadata.get("labels_checksum")),
             counts_in_percent,
         )
 
@@ -88,7 +88,7 @@ class SavedModel:
         names = self.reading.get("features", getattr(self.learner, "feature_names_in_", None))
         return {} if names is None else {"features": list(names), "ignore": None}
 
-    def open(self, request: Request, options: dict[str, Any], team: Team, cleanup: ExitStack) -> Source:
+    def open(self, request: Request, options: dict[str, Any], team: Team) -> Source:
         """Open data for this model. ``options`` are defaults, where they apply to the file's format."""
         with naming(request.data):
             format = find_format(request.data, request.reading.get("format"))
@@ -98,17 +98,17 @@ class SavedModel:
         pictures = None if self.featurizer is None else self.featurizer.image_column_
         columns = self.columns() if pictures is None else self._with_pictures(pictures, request, format)
         try:
-            source = open_source(request.data, options | dict(request.reading) | columns, team, cleanup)
+            source = open_source(request.data, options | dict(request.reading) | columns, team)
         except ValueError as error:
-            message = str(error)
+            message = spell(message_of(error), Terms.FLAGS)
             for name in columns:
-                message = message.replace(f"{option(name)} names", "The model needs the column")
+                message = message.replace(f"--{name} names", "The model needs the column")
             raise ValueError(message) from None
         show_source(source, self.featurizer)
         if self.counts_in_percent:
             source.dataset = in_percent(source.dataset)
         if self.featurizer is not None and pictures is not None:
-            self.featurizer.set_params(image_folder=picture_folder(request.data))
+            self.featurizer.set_params(image_folder=request.picture_folder)
             if not source.is_streamed:
                 X = pd.DataFrame(source.dataset.X).rename(columns={source.dataset.image_column: pictures})
                 source.dataset = replace(source.dataset, X=X, image_column=pictures)

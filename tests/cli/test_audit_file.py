@@ -14,8 +14,8 @@ from noisyml.cli import main
 from noisyml.cpe import LinearCPE
 from noisyml.features import Featurizer
 from noisyml.storage import data_checksum, load_audit, save_audit
-from noisyml.workflows.inputs import Request
 from noisyml.workflows.reopen import update_audit
+from noisyml.workflows.request import Request
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +105,7 @@ def test_an_update_uses_the_answers_and_fits_nothing(project, pets, sheet, monke
     answers.to_csv("answers.csv", index=False)
     monkeypatch.setattr(LinearCPE, "cross_fit", pytest.fail)
     monkeypatch.setattr(Featurizer, "fit", pytest.fail)
-    result = update_audit(Path("project/audit"), Path("answers.csv"))
+    result = update_audit(Path("project/audit"), Path("answers.csv")).describe()
     after = load_audit(project / "audit")
     assert (result["verified_rows"], result["feature_columns"]) == (len(answers), ["review"])
     assert after.estimate.errors.lower <= (pets.true != pets.given)[:400].sum() <= after.estimate.errors.upper

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,12 @@ from sklearn.datasets import dump_svmlight_file
 import noisyml
 from noisyml.cli import main
 from noisyml.cli.commands import COMMANDS
-from noisyml.cli.options import METHOD_NAMES
 from noisyml.cli.parser import build_parser
 from noisyml.comparison import METHODS
 from noisyml.diagnostics import sensitivity
 from noisyml.storage import load_audit
-from noisyml.workflows.reopen import AuditedInputs
+from noisyml.workflows.options import METHOD_NAMES
+from noisyml.workflows.reopen import reopen
 
 TAGS = ["cat", "dog", "fish"]
 LABELS = "--labels cat,dog,fish"
@@ -58,11 +57,10 @@ def test_demo(run):
     uncorrected, corrected, _ = result["scores"]
     assert corrected["f1"] > uncorrected["f1"]
     assert "data:image/jpeg" in Path("noisyml-demo/report.html").read_text(encoding="utf-8")
-    with ExitStack() as cleanup:  # as the review page opens it
-        inputs = AuditedInputs(load_audit("noisyml-demo"), cleanup)
-        assert inputs.picture(result["rows"] - 1).is_file()
-        assert inputs.dataset.tags == list(inputs.audit.estimate.tags)
-        assert np.array_equal(inputs.dataset.Y, inputs.audit.estimate.labels.values)
+    inputs = reopen(audit := load_audit("noisyml-demo"))  # as the review page does
+    assert inputs.picture(result["rows"] - 1).is_file()
+    assert inputs.dataset.tags == list(audit.estimate.tags)
+    assert np.array_equal(inputs.dataset.Y, audit.estimate.labels.values)
 
 
 def test_predict_matches_columns_by_name_and_evaluate_corrects(run, pets, sheet):

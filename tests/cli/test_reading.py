@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import io
 
-from noisyml.storage.model_file import load, read_metadata, save
+from noisyml.storage.model_file import load, save
 
 FIT = "--method uncorrected --out model"
 
@@ -60,7 +60,7 @@ def test_an_older_model_still_gets_percentages_as_it_learned_them(run, table):
     table.assign(x0=percent).to_csv("as_it_was_read.csv", index=False)
     table.assign(x0=percent.map("{:.0f}%".format)).to_csv("pets.csv", index=False)
     run("fit as_it_was_read.csv", FIT)
-    save(load("model"), "older", metadata={"reading": read_metadata("model")["reading"]})
+    save(load("model"), "older", metadata={"reading": load("model").reading_})
     assert hamming(run("evaluate older pets.csv --clean --json")) < 0.03
     assert hamming(run("evaluate model pets.csv --clean --json")) > 0.1
     from_python = load("model")

@@ -1,7 +1,6 @@
 """Parquet and Arrow read as pyarrow, pandas and Hugging Face mean them, whole or streamed."""
 
 import json
-from contextlib import ExitStack
 from datetime import datetime
 
 import numpy as np
@@ -41,8 +40,8 @@ def read(request):
         if request.param == "whole":
             data = read_dataset(folder, **options)
             return data, data.X
-        with ExitStack() as cleanup, join_team("cpu") as team:
-            source = open_source(folder, options, team, cleanup)
+        with join_team("cpu") as team:
+            source = open_source(folder, options, team)
             return source.dataset, source.sample.X
 
     return read

@@ -1,26 +1,21 @@
 import re
-from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
 
+import noisyml
 from noisyml.estimation.classes.procedure import estimate_classes
 from noisyml.report.classes import plot_confusion, write_class_report
 from noisyml.review import apply_fixes
-from noisyml.streaming.processes import join_team
-from noisyml.workflows.audit_classes import estimate_inputs, write_class_audit
-from noisyml.workflows.inputs import Inputs, Request
 from tests.class_noise import corrupt, make_classes, only, pairs
 
 NAMES = np.array(["<script>", "$x$ & co", "猫"])
 
 
 def audit(path, out, **reading):
-    with ExitStack() as cleanup, join_team("cpu") as team:
-        inputs = Inputs(Request(path, reading), team, cleanup, needs_features="annotator" not in reading)
-        return write_class_audit(inputs, estimate_inputs(inputs), out, 0.5)
+    return len(noisyml.audit(path, noise="classes", out=out, **reading).suspects)
 
 
 def test_the_page_names_the_mix_ups_and_suspects_as_text(tmp_path):

@@ -10,12 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyml import estimate_noise, read_dataset
+from noisyml import audit, estimate_noise, read_dataset
 from noisyml.server.app import create_app
 from noisyml.server.session import Review
 from noisyml.storage import Audit, data_checksum, save_audit
-from noisyml.workflows.audit import audit_file
-from noisyml.workflows.inputs import Request
 
 MARKUP_TAG = "<img src=x onerror=window.hacked=1>"
 MARKUP_TEXT = '=1+1 </div><script>window.hacked=1</script> <b>bold</b> &amp; {{ 7 * 7 }} "שלום",\nעולם'
@@ -41,8 +39,9 @@ def make_task(home, true, given, proba, tags, columns, noise=None, **reading):
     lists = [";".join(np.array(tags)[row == 1]) or ";" for row in given]
     pd.DataFrame({**columns, "tags": lists}).to_csv(home / "data.csv", index=False)
     pd.DataFrame(proba, columns=tags).to_csv(home / "proba.csv", index=False)
-    request = Request(home / "data.csv", reading, noise=noise, proba=home / "proba.csv", device="cpu")
-    audit_file(request, home / "audit", check_rows=0)
+    audit(home / "data.csv", noise=noise, proba=home / "proba.csv", check_rows=0, **reading).save(
+        home / "audit"
+    )
     return Task(home / "audit", home / "data.csv", true, given)
 
 

@@ -2,27 +2,29 @@ import errno
 import io
 import os
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+import noisyml
 from noisyml import read_dataset
 from noisyml.review import read_verified
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import audit_file
 from noisyml.workflows.evaluate import evaluate_file
-from noisyml.workflows.fit import fit_model
-from noisyml.workflows.inputs import Request
+from noisyml.workflows.fit import fit_and_describe
+from noisyml.workflows.options import FIT, parse_keywords
+from noisyml.workflows.request import Request
 
 NONE = {"on": [], "unsure": []}
 
 
 def audit_again(task, data, verified, **settings):
-    request = Request(data, {"text": "text"}, proba=task.data.with_name("proba.csv"), verified=verified)
-    return audit_file(request, task.folder, **settings)
+    proba = task.data.with_name("proba.csv")
+    return noisyml.audit(
+        data, text="text", proba=proba, verified=verified, out=task.folder, **settings
+    ).describe()
 
 
 def test_measuring_sends_no_label_until_the_row_is_answered(task, open_tab):
@@ -120,10 +122,9 @@ def test_fit_and_evaluate_measure_a_fixed_file_as_they_do_the_original(task, ope
     tab.post("corrected")
     sheet, proba, model = task.folder / "review.csv", task.data.with_name("proba.csv"), tmp_path / "m.noisyml"
     fits, scores = [], []
+    options = parse_keywords({"features": "copy", "proba": proba, "verified": sheet}, FIT)
     for data in (task.data, task.folder / "corrected_data.csv"):
-        fits.append(
-            fit_model(Request(data, {"features": "copy"}, proba=proba, verified=sheet), model, "auto")
-        )
+        fits.append(fit_and_describe(data, model, options)[1])
         with pytest.warns(UserWarning, match="these very rows"):
             scores.append(evaluate_file(model, Request(data, verified=sheet), False)["scores"])
     assert fits[0]["rates"].equals(fits[1]["rates"])
@@ -232,9 +233,8 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
     assert str(tmp_path / "corrected_data.csv") in tab.post("corrected").json["message"]
     assert open_tab(task).get("progress").json["n_measured"] == 29
 
-    request = Request(tmp_path / "corrected_data.csv", {"image": "path"}, noise="classes")
-    request = replace(request, proba=tmp_path / "proba.csv", verified=task.folder / "review.csv")
-    audit_file(request, task.folder, check_rows=0)
+    files = {"proba": tmp_path / "proba.csv", "verified": task.folder / "review.csv", "out": task.folder}
+    noisyml.audit(tmp_path / "corrected_data.csv", image="path", noise="classes", check_rows=0, **files)
     remaining = np.maximum(np.array(before.errors) - progress["n_wrong_labels"], 0)
     assert load_audit(task.folder).estimate.errors == pytest.approx(remaining, abs=0.5)
     with pytest.warns(UserWarning, match="written anew"):
@@ -249,7 +249,7 @@ def test_votes_are_measured_by_their_majority(task, open_tab, tmp_path):
         for who, one in enumerate(votes)
     ]
     pd.concat(lines).to_csv(task.data, index=False)
-    audit_file(Request(task.data, {"labels": "a,b,c", "id": "item", "annotator": "who"}), task.folder)
+    noisyml.audit(task.data, labels="a,b,c", id="item", annotator="who", out=task.folder)
     tab = open_tab(task)
     assert tab.get("measure").json["view"]["card"]["fields"] == [["size", str(tab.row())]]
     tab.check(80)

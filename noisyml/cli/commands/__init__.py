@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from noisyml._base.files import check_output, protecting, real_path
 from noisyml.cli.commands import audit, bounds, compare, demo, evaluate, fit, fix, predict, review
 from noisyml.cli.messages import is_first_process
-from noisyml.cli.options import OUTPUTS, given, input_paths
+from noisyml.cli.options import OUTPUTS, input_paths
 from noisyml.cli.printing import as_json, show
 
 COMMANDS = {
@@ -29,11 +29,11 @@ COMMANDS = {
 def run(arguments: Namespace) -> None:
     """Do a command's work with its inputs protected, and print its result."""
     command, inputs = COMMANDS[arguments.command], input_paths(arguments)
-    for output in given(arguments, OUTPUTS).values():
+    for output in filter(None, map(vars(arguments).get, OUTPUTS)):
         check_output(output, inputs, folder=real_path(output).is_dir())
     with _progress() if command.SHOWS_PROGRESS else nullcontext(), protecting(inputs):
         result = command.run(arguments)
-    if result is not None:  # None in the processes of a job that do not write
+    if result is not None and is_first_process():
         show(as_json(result) if arguments.json else "\n\n".join(command.describe(result, arguments)))
 
 

@@ -4,15 +4,17 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from noisyml._base.messages import paragraph, printable
 from noisyml.cli import options
-from noisyml.cli.messages import printable
-from noisyml.cli.options import count, path, request, share
-from noisyml.cli.printing import data_summary, first_names, paragraph, rates_and_notes, table_text
+from noisyml.cli.messages import is_first_process
+from noisyml.cli.options import path
+from noisyml.cli.printing import data_summary, first_names, rates_and_notes, table_text
+from noisyml.workflows.options import AUDIT
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from noisyml.workflows.audit import AuditResult
+    from noisyml.workflows.audit_result import AuditSummary
 
 SUMMARY = "say how many labels are wrong, list the suspects and write a report"
 USAGE = "DATA --out DIR [options]"
@@ -27,25 +29,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=path, metavar="DATA", help=options.DATA_HELP)
     help = "the folder for report.html, rates.csv, label_errors.csv and to_check.csv"
     parser.add_argument("--out", type=path, required=True, metavar="DIR", help=help)
-    help = "list the labels that are wrong with at least this probability (default: 0.5)"
-    parser.add_argument("--min-probability", type=share, default=0.5, metavar="P", help=help)
-    help = "the number of rows to draw for to_check.csv (default: enough to narrow the intervals)"
-    parser.add_argument("--check-rows", type=count, metavar="N", help=help)
-    help = "planned: to_check.csv favours likely errors, and still measures the rates (default: random)"
-    parser.add_argument("--check", choices=("random", "planned"), default="random", help=help)
-    options.add_noise(parser)
-    options.add_learning(parser)
-    options.add_reading(parser)
+    options.add_flags(parser, AUDIT)
 
 
-def run(arguments: Namespace) -> "AuditResult | None":
-    from noisyml.workflows.audit import audit_file
+def run(arguments: Namespace) -> "AuditSummary | None":
+    from noisyml.workflows.audit import audit
 
-    settings = arguments.min_probability, arguments.check_rows, arguments.check
-    return audit_file(request(arguments), arguments.out, *settings)
+    result = audit(arguments.data, out=arguments.out, **options.keywords(arguments, AUDIT))
+    return result.describe() if is_first_process() else None
 
 
-def describe(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
+def describe(result: "AuditSummary", arguments: Namespace) -> Iterator[str]:
     yield paragraph(result["headline"])
     yield data_summary(result)
     yield from rates_and_notes(result)
@@ -62,15 +56,15 @@ def describe(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
 
 
 def _annotators(table: "pd.DataFrame") -> Iterator[str]:
-    worst = table.sort_values("error_rate_lower", ascending=False, kind="stable")
-    columns = ["annotator", "n_rows", "error_rate", "error_rate_lower", "error_rate_upper"]
-    yield f"Annotators, from the highest lower bound:\n{table_text(worst[columns], most=FEW_LINES)}"
+    from noisyml.workflows.display import worst_annotators
+
+    yield f"Annotators, from the highest lower bound:\n{table_text(worst_annotators(table), most=FEW_LINES)}"
     for flag, words in _FLAGS.items():
         if flag in table and table[flag].any():
             yield paragraph(f"{words}: {first_names(table['annotator'][table[flag]].tolist())}.")
 
 
-def _files(result: "AuditResult", arguments: Namespace) -> str:
+def _files(result: "AuditSummary", arguments: Namespace) -> str:
     n_errors, has_votes = result["label_errors"], result["annotators"] is not None
     purposes = {
         "report": "the report: start here",
@@ -98,7 +92,7 @@ def _files(result: "AuditResult", arguments: Namespace) -> str:
     )
 
 
-def _hints(result: "AuditResult", arguments: Namespace) -> Iterator[str]:
+def _hints(result: "AuditSummary", arguments: Namespace) -> Iterator[str]:
     n_needed, n_drawn = result["rows_needed"], result["rows_to_check"]
     if n_drawn > n_needed > 0:
         yield (

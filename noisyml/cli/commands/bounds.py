@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from noisyml.cli.messages import printable
+from noisyml._base.messages import paragraph, printable
 from noisyml.cli.options import amount, path, share
-from noisyml.cli.printing import paragraph, table_text
+from noisyml.cli.printing import table_text
 
 if TYPE_CHECKING:
     from noisyml.workflows.bounds import BoundsResult

@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from noisyml._base.messages import printable
 from noisyml.cli import options
-from noisyml.cli.messages import printable
 from noisyml.cli.options import count, path, request, share
 from noisyml.cli.printing import table_text
+from noisyml.workflows.options import LEARNING, METHOD_NAMES, READING, names
 
 if TYPE_CHECKING:
     from noisyml.workflows.compare import CompareResult
@@ -20,8 +21,8 @@ SHOWS_PROGRESS = True
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=path, nargs="+", metavar="DATA", help="files whose labels count as true")
-    help = f"with commas between them; the first is tested against the others. From {options.METHOD_NAMES}"
-    parser.add_argument("--methods", type=options.names, nargs="+", required=True, metavar="NAMES", help=help)
+    help = f"with commas between them; the first is tested against the others. From {METHOD_NAMES}"
+    parser.add_argument("--methods", type=names, nargs="+", required=True, metavar="NAMES", help=help)
     for name, meaning in (("positive", "add wrong tags to"), ("negative", "remove tags from")):
         help = f"{meaning} the training labels at this rate; each rate is a case of its own"
         parser.add_argument(
@@ -34,8 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--keep", type=path, metavar="DIR", help="a folder for finished folds, to resume from"
     )
-    options.add_learning(parser)
-    options.add_reading(parser)
+    options.add_flags(parser, LEARNING)
+    options.add_flags(parser, READING)
 
 
 def run(arguments: Namespace) -> "CompareResult":
@@ -43,8 +44,8 @@ def run(arguments: Namespace) -> "CompareResult":
 
     comparison = compare_files(
         arguments.data,
-        [name for names in arguments.methods for name in names],
-        request(Namespace(**vars(arguments) | {"data": arguments.data[0]})),
+        [name for listed in arguments.methods for name in listed],
+        request(arguments.data[0], arguments),
         arguments.out,
         false_positive=arguments.added_positive or 0.0,
         false_negative=arguments.added_negative or 0.0,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from noisyml.cli.messages import printable
+from noisyml._base.messages import paragraph, printable
 from noisyml.cli.options import path
-from noisyml.cli.printing import paragraph, table_text
+from noisyml.cli.printing import table_text
 
 if TYPE_CHECKING:
     from noisyml.workflows.demo import DemoResult

@@ -4,9 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from noisyml._base.messages import paragraph
 from noisyml.cli import options
 from noisyml.cli.options import path, request
-from noisyml.cli.printing import paragraph, table_text
+from noisyml.cli.printing import table_text
+from noisyml.workflows.options import ON_CONFLICT, READING, VERIFIED_SAMPLING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,26 +33,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     noise = parser.add_mutually_exclusive_group()
     noise.add_argument("--clean", action="store_true", help="the labels are right, so nothing is corrected")
     noise.add_argument(
-        "--noise", metavar="RATES", help="a rates.csv to correct with, in place of the model's rates"
+        "--noise",
+        type=path,
+        metavar="RATES",
+        help="a rates.csv to correct with, in place of the model's rates",
     )
     help = (
         "checked rows of DATA, such as the to_check.csv of its audit: they measure the scores, without rates"
     )
     noise.add_argument("--verified", type=path, metavar="FILE", help=help)
-    parser.add_argument(
-        "--verified-sampling",
-        choices=("random", "selected"),
-        default="random",
-        help="selected: the rows were checked because they looked wrong, and so measure no score",
-    )
-    options.add_on_conflict(parser)
-    options.add_reading(parser)
+    options.add_flag(parser, VERIFIED_SAMPLING)
+    options.add_flag(parser, ON_CONFLICT)
+    options.add_flags(parser, READING)
 
 
-def run(arguments: Namespace) -> "EvaluateResult | None":
+def run(arguments: Namespace) -> "EvaluateResult":
     from noisyml.workflows.evaluate import evaluate_file
 
-    return evaluate_file(arguments.model, request(arguments), arguments.clean)
+    return evaluate_file(arguments.model, request(arguments.data, arguments), arguments.clean)
 
 
 def describe(result: "EvaluateResult", arguments: Namespace) -> Iterator[str]:

@@ -4,9 +4,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from noisyml._base.messages import printable
 from noisyml.cli import options
-from noisyml.cli.messages import printable
-from noisyml.cli.options import READING, given, path
+from noisyml.cli.options import path
+from noisyml.workflows.options import READING
 
 if TYPE_CHECKING:
     from noisyml.review.apply import FixCounts
@@ -27,13 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=path, required=True, metavar="FILE", help="the fixed copy, in the same format"
     )
-    options.add_reading(parser)
+    options.add_flags(parser, READING)
 
 
 def run(arguments: Namespace) -> "FixCounts":
-    from noisyml.workflows.fix import fix_file
+    from noisyml.review.apply import apply_fixes
+    from noisyml.workflows.request import reading_options
 
-    return fix_file(arguments.data, arguments.fixes, arguments.out, given(arguments, READING))
+    return apply_fixes(arguments.data, arguments.fixes, arguments.out, reading_options(vars(arguments)))
 
 
 def describe(result: "FixCounts", arguments: Namespace) -> Iterator[str]:

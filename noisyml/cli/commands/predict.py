@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from noisyml._base.messages import printable
 from noisyml.cli import options
-from noisyml.cli.messages import printable
 from noisyml.cli.options import path, request
 from noisyml.cli.printing import table_text
+from noisyml.workflows.options import READING
 
 if TYPE_CHECKING:
     from noisyml.workflows.predict import PredictResult
@@ -26,13 +27,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=path, required=True, metavar="FILE", help="a .csv, .tsv, .jsonl or .parquet file"
     )
-    options.add_reading(parser)
+    options.add_flags(parser, READING)
 
 
-def run(arguments: Namespace) -> "PredictResult | None":
+def run(arguments: Namespace) -> "PredictResult":
     from noisyml.workflows.predict import predict_file
 
-    return predict_file(arguments.model, request(arguments), arguments.out)
+    return predict_file(arguments.model, request(arguments.data, arguments), arguments.out)
 
 
 def describe(result: "PredictResult", arguments: Namespace) -> Iterator[str]:

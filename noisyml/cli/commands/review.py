@@ -6,7 +6,7 @@ import webbrowser
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 
-from noisyml.cli.messages import printable
+from noisyml._base.messages import printable
 from noisyml.cli.options import count, path
 from noisyml.cli.printing import as_json, show
 

@@ -1,0 +1,329 @@
+"""What an audit found: as tables, in a notebook, and as the files of its folder."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from sklearn.base import BaseEstimator
+
+from noisyml._base import progress
+from noisyml._base.files import all_or_none, check_output, numbered_names, protecting, real_path
+from noisyml._base.messages import Option, errors_starting_with, in_keywords, note
+from noisyml._base.types import PathLike
+from noisyml.cpe.data.features import RowSource
+from noisyml.diagnostics import RateCost, find_label_errors
+from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.classes import ClassEstimate
+from noisyml.features.pictures import thumbnail_uri
+from noisyml.labels import ReviewPlan
+from noisyml.labels.classes import has_one_class_per_row
+from noisyml.readers.spreadsheet import write_table
+from noisyml.report.page import write_report
+from noisyml.report.tables import consensus_table, copies_table
+from noisyml.review.plan import plan_review
+from noisyml.review.sheets.fixes import fixes_table, is_reviewed
+from noisyml.review.sheets.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
+from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
+from noisyml.workflows import display
+from noisyml.workflows.findings import Findings, cost_of, describe_estimate
+from noisyml.workflows.inputs import DataSummary, Inputs
+from noisyml.workflows.options import PLANNED, RANDOM, path
+from noisyml.workflows.request import CLASSES, Request
+
+REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
+ANNOTATORS, CONSENSUS, COPIES, MIX_UPS = "annotators.csv", "consensus.csv", "copies.csv", "mix_ups.csv"
+REVIEWED = "label_errors_reviewed.csv"
+THUMBNAIL_SIZE = 128  # pixels on the longer side
+
+
+class AuditSummary(DataSummary, Findings):
+    label_errors: int
+    rows_to_check: int
+    files: list[str]
+    check: str
+    differing_copies: int
+    suggests_classes: bool
+
+
+@dataclass(frozen=True)
+class AuditSettings:
+    """What an audit lists: the labels from ``min_probability`` on, and ``check_rows`` rows to check."""
+
+    min_probability: float = 0.5
+    check_rows: int | None = None
+    check: str = RANDOM  # or PLANNED
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> "AuditSettings":
+        return cls(**{one.name: options[one.name] for one in fields(cls) if one.name in options})
+
+
+class AuditResult:
+    """What ``noisyml.audit`` found.
+
+    Parameters
+    ----------
+    inputs, checksum, settings, classifier : internal
+        Only ``noisyml.audit`` builds one.
+    estimate : Estimate
+        The rates, the number of wrong labels and each label's posterior.
+
+    Attributes
+    ----------
+    estimate : Estimate
+        The rates, the number of wrong labels and each label's posterior.
+    files : list of str
+        The names of the files that were written when it was last saved.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        estimate: NoiseEstimate | ClassEstimate,
+        checksum: str | None,
+        settings: AuditSettings,
+        classifier: BaseEstimator | None = None,
+    ) -> None:
+        self.estimate = estimate
+        self.files: list[str] = []
+        self._inputs, self._checksum, self._settings = inputs, checksum, settings
+        self._classifier = classifier  # the report's bounds are for it
+
+    @cached_property
+    def suspects(self) -> pd.DataFrame:
+        """The lines of label_errors.csv, likeliest first. ``row`` is a position, counted from 0."""
+        estimate, least = self.estimate, self._settings.min_probability
+        if isinstance(estimate, ClassEstimate):
+            errors = find_class_errors(estimate, min_probability=least, by_position=True)
+        else:
+            labels = replace(estimate.labels, index=None)
+            errors = find_label_errors(None, labels, estimate=estimate, min_probability=least)
+        return fixes_table(errors, self._inputs.dataset, self._inputs.texts)
+
+    @property
+    def to_check(self) -> pd.DataFrame:
+        """The lines of to_check.csv. Label some from the top, and pass the frame as ``verified``."""
+        return self._sample[0]
+
+    @cached_property
+    def copies(self) -> pd.DataFrame:
+        """The lines of copies.csv: the copies of a text or picture whose labels differ."""
+        labels, groups = self._inputs.dataset.labels, self._inputs.copies
+        return copies_table(range(labels.shape[0]) if groups is None else groups, labels, self._inputs.texts)
+
+    @cached_property
+    def consensus(self) -> pd.DataFrame | None:
+        """The lines of consensus.csv: each row's likeliest labels. None without votes."""
+        votes = self._inputs.dataset.votes
+        return None if votes is None else consensus_table(self.estimate, votes, self._inputs.texts)
+
+    def save(self, folder: PathLike) -> None:
+        """Write all that ``noisyml audit`` writes, or nothing. ``noisyml review`` then works on the folder.
+
+        A frame is kept there as it was audited, as data.parquet, or under the next free number.
+
+        Parameters
+        ----------
+        folder : path
+            It is made if need be. Sheets with answers in it are kept.
+        """
+        with in_keywords():
+            request = self._inputs.request
+            if isinstance(request.data, Path) and self._checksum not in (None, data_checksum(request.data)):
+                raise ValueError(f"{request.data} has changed since it was audited. Audit it again.")
+            self._write(check_folder(folder, request))
+
+    def _write(self, out: Path, *, draws_rows: bool = True) -> None:
+        """Unless it ``draws_rows``, to_check.csv is left alone. Of several processes, one writes."""
+        inputs, estimate = self._inputs, self.estimate
+        if not inputs.source.team.writes:
+            return
+        out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
+        with (
+            progress.task("Writing the report"),
+            protecting(inputs.request.files),
+            all_or_none(out, backed_up=[ERRORS]) as drafts,
+        ):
+            is_listed = (out / COPIES).exists() and (out / AUDIT_FILE).exists()  # an earlier list is emptied
+            tables = {
+                ERRORS: self.suspects,
+                RATES: estimate.rates,
+                MIX_UPS: estimate.mix_ups if inputs.noise == CLASSES else None,
+                ANNOTATORS: self._findings["annotators"],
+                CONSENSUS: self.consensus,
+                COPIES: self.copies if self._n_copies or is_listed else None,
+            }
+            if draws_rows and (name := self._sheet_name(out)):
+                tables[name] = self.to_check
+            for name, table in tables.items():
+                if table is not None:
+                    write_table(table, drafts / name)
+            write_report(
+                estimate,
+                (inputs.dataset.votes or inputs.dataset.labels)
+                if inputs.noise == CLASSES
+                else estimate.labels,
+                drafts / REPORT,
+                texts=inputs.texts,
+                classifier=self._classifier,
+                X=None if isinstance(inputs.X, RowSource) else inputs.X,
+                thumbnail=self._thumbnail,
+                copies=inputs.copies,
+                cost=self._cost,
+            )
+            save_audit(self._record(out, drafts), drafts, home=out)
+            _keep_review(inputs.request, out, drafts)
+            files = sorted(file.name for file in drafts.iterdir())
+        self.files = files
+
+    def describe(self) -> AuditSummary:
+        """What ``noisyml audit --json`` prints, with tables as frames."""
+        inputs, dataset = self._inputs, self._inputs.dataset
+        is_left_open = inputs.request.noise is None and inputs.noise is None
+        is_left_open &= "tag_groups" not in inputs.request.learning
+        is_drawn = not self.files or any(name.startswith(Path(SAMPLE).stem) for name in self.files)
+        return {
+            **inputs.describe(),
+            **self._findings,
+            "label_errors": len(self.suspects),
+            "rows_to_check": self._sample[1] if is_drawn else 0,
+            "files": self.files,
+            "check": PLANNED if self._is_planned else RANDOM,
+            "differing_copies": self._n_copies,
+            "suggests_classes": is_left_open
+            and has_one_class_per_row(dataset.labels if dataset.votes is None else dataset.votes.Y),
+        }
+
+    def __repr__(self) -> str:
+        return display.as_text(self._overview())
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self._overview())
+
+    def _overview(self) -> Iterator[display.Block]:
+        found = self._findings
+        return display.overview(
+            found["headline"], found["rates"], found["annotators"], self.suspects, found["notes"]
+        )
+
+    @cached_property
+    def _cost(self) -> RateCost | None:
+        return cost_of(self.estimate)
+
+    @cached_property
+    def _findings(self) -> Findings:
+        return describe_estimate(self.estimate, self._cost)
+
+    @property
+    def _n_copies(self) -> int:
+        return 0 if self._inputs.copies is None else len(self.copies)
+
+    @property
+    def _is_planned(self) -> bool:
+        """Answers to a plan are followed by another plan, since a random sheet cannot carry them."""
+        verified = self._inputs.verified
+        follows_plan = verified is not None and isinstance(verified.sampling, ReviewPlan)
+        return self._inputs.noise != CLASSES and (self._settings.check == PLANNED or follows_plan)
+
+    @cached_property
+    def _sample(self) -> tuple[pd.DataFrame, int]:
+        """The sheet and its number of new rows: by default what the headline or single rates ask for."""
+        inputs, estimate, size = self._inputs, self.estimate, self._settings.check_rows
+        if size is None:
+            size = (
+                max(estimate.rows_to_check, FEWEST_ROWS)
+                if isinstance(estimate, ClassEstimate)
+                else max(self._findings["rows_needed"], sample_size(estimate, inputs.dataset.labels))
+            )
+        seed, plan = inputs.request.seed, None
+        if self._is_planned:
+            plan = plan_review(estimate, estimate.labels, size, seed)
+        elif self._settings.check == PLANNED:
+            note("Rows with one class each are drawn at random: there is no plan for them.")
+        return check_sheet(inputs.dataset, inputs.texts, size, seed, inputs.verified, plan)
+
+    def _sheet_name(self, out: Path) -> str | None:
+        """Never that of a sheet with answers; and a further sheet is written only if its size is given."""
+        if self._settings.check_rows == 0:
+            return None
+        name = next(
+            file.name for file in numbered_names(out / SAMPLE) if not (file.exists() and is_filled_in(file))
+        )
+        if name == SAMPLE or self._settings.check_rows is not None:
+            return name
+        if self._inputs.verified is None:
+            note(
+                f"{SAMPLE} holds answers and was left as it is. To use them, pass it as ",
+                Option("verified"),
+                ".",
+            )
+        return None
+
+    def _thumbnail(self, row: int) -> str | None:
+        """One that cannot be shown is left out: with the user's own probabilities, none had to be read."""
+        with suppress(ValueError):
+            if (picture := self._inputs.picture(row)) is not None:
+                return thumbnail_uri(picture, THUMBNAIL_SIZE)
+        return None
+
+    def _record(self, out: Path, drafts: Path) -> Audit:
+        """All that ``reopen`` needs, with every file as a Path. The frames that it needs become files."""
+        inputs = self._inputs
+        options, reading = dict(vars(inputs.request)), dict(inputs.request.reading)
+        for name in ("data", "verified"):
+            if isinstance(options[name], pa.Table):
+                options[name] = _keep_frame(options[name], out / f"{name}.parquet", drafts)
+        for name in ("proba", "noise"):  # the estimate holds them
+            options[name] = options[name] if isinstance(options[name], str | Path) else None
+        data, labels = options.pop("data"), reading.get("labels")
+        if inputs.source.format in ("arff", "matrix") and isinstance(labels, str):  # it may name a file
+            reading["labels"] = Path(labels) if os.path.isfile(os.path.expanduser(labels)) else labels
+        columns = {"text_columns": inputs.text_columns, "feature_columns": inputs.feature_columns}
+        options |= {"reading": reading} | columns | asdict(self._settings)
+        checksum = self._checksum or data_checksum(drafts / data.name)
+        return Audit(self.estimate, data, checksum, options, inputs.copies)
+
+
+def _keep_frame(table: pa.Table, place: Path, drafts: Path) -> Path:
+    """Draft it under the first of the numbered names that is free, or that holds these very bytes."""
+    import pyarrow.parquet as pq
+
+    pq.write_table(table, draft := drafts / place.name)
+    checksum = data_checksum(draft)
+    place = next(
+        name
+        for name in numbered_names(place)
+        if not name.exists() or (name.is_file() and data_checksum(name) == checksum)
+    )
+    draft.rename(drafts / place.name)
+    return place
+
+
+def check_folder(folder: PathLike, request: Request) -> Path:
+    """The folder's path, once it is known that an audit can be written there without harm to an input."""
+    with errors_starting_with("The folder: "):
+        out = path(folder)
+    check_output(out, request.files, folder=True)
+    for name in (REPORT, RATES, AUDIT_FILE):
+        check_output(out / name, request.files)
+    check_output(out / ERRORS, replace(request, verified=None).files)  # _keep_review copies a verified one
+    return out
+
+
+def _keep_review(request: Request, out: Path, drafts: Path) -> None:
+    """Keep an earlier label_errors.csv under another name, if someone has worked on it."""
+    earlier = out / ERRORS
+    if earlier.exists() and (
+        is_reviewed(earlier) or (isinstance(request.verified, Path) and earlier.samefile(request.verified))
+    ):
+        *_, free = numbered_names(out / REVIEWED)
+        shutil.copy2(earlier, drafts / free.name)
+        note(f"The earlier {ERRORS} was reviewed, and is kept as {free.name}.")

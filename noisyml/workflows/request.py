@@ -1,0 +1,110 @@
+"""What a job is asked to read and to assume, as its keywords say and as an audit's file remembers."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from noisyml._base.messages import Option, errors_starting_with, refusal
+from noisyml.estimation.options import MODELS
+from noisyml.features.pictures import picture_folder
+from noisyml.labels.names import quote
+from noisyml.readers.formats.frames import as_arrow, is_path
+from noisyml.workflows.options import RANDOM, READING, path, settings_of
+
+NO_NOISE, CLASSES = "none", "classes"
+NOISE_NAMES = (*MODELS, CLASSES, NO_NOISE)
+# The estimators' arguments, each with its keyword.
+_LEARNING = {"tag_groups": "groups"} | {
+    name: name for name in ("cpe", "loss", "on_conflict", "false_positive", "false_negative", "shared_rates")
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """A job's inputs: ``reading`` has options for ``read_dataset``, ``learning`` for an estimator."""
+
+    data: Path | pa.Table
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    learning: Mapping[str, Any] = field(default_factory=dict)
+    noise: Any = None  # one of NOISE_NAMES, or known rates as a Path or a frame
+    encoder: str | None = None
+    proba: Any = None  # a Path, a frame or an array
+    verified: Path | pa.Table | None = None
+    verified_sampling: str = RANDOM
+    device: str = "auto"
+    seed: int = 0
+    image_encoder: str | None = None
+    pictures: Path | None = None  # where a frame's relative paths of pictures start
+
+    @classmethod
+    def from_keywords(cls, data: object, keywords: Mapping[str, Any]) -> "Request":
+        """The request among these parsed keywords or flags. It keeps frames as they are now."""
+        given = {name: _whole(value) for name, value in keywords.items() if value is not None}
+        given["data"] = _whole(path(data)) if is_path(data) else as_arrow(data)
+        if not is_path(given.get("verified", "")):
+            with errors_starting_with(Option("verified"), ": "):
+                given["verified"] = as_arrow(given["verified"])
+        if not is_path(data) and "image" in given:
+            given["pictures"] = Path.cwd()
+        if isinstance(given.get("noise"), str):
+            given["noise"] = _name_or_file(given["noise"])
+        given["learning"] = {name: given[keyword] for name, keyword in _LEARNING.items() if keyword in given}
+        return cls.from_options(given["data"], given | {"reading": reading_options(keywords)})
+
+    @classmethod
+    def from_options(cls, data: Path | pa.Table, options: Mapping[str, Any]) -> "Request":
+        """The request among the options of an audit file."""
+        return cls(data, **{one.name: options[one.name] for one in fields(cls)[1:] if one.name in options})
+
+    @property
+    def noise_name(self) -> str | None:
+        return self.noise.lower() if isinstance(self.noise, str) else None
+
+    @property
+    def rates(self) -> Any:
+        """The known rates, if ``noise`` is no name."""
+        return None if isinstance(self.noise, str) else self.noise
+
+    @property
+    def picture_folder(self) -> Path | None:
+        """Where relative paths of pictures start."""
+        return self.pictures or (picture_folder(self.data) if isinstance(self.data, Path) else None)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is read."""
+        values = [self.data, self.noise, self.proba, self.verified, self.reading.get("labels")]
+        return [value for value in values if isinstance(value, Path)]
+
+
+def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of ``read_dataset`` that these keywords set."""
+    options = {name: keywords[name] for name in settings_of(READING) if keywords.get(name) is not None}
+    return options | {"header": False} if options.pop("no_header", False) else options
+
+
+def first_option(arguments: Iterable[str]) -> Option:
+    """The option behind the first of these arguments of an estimator."""
+    name = next(iter(arguments))
+    return Option(_LEARNING.get(name, name))
+
+
+def _whole(value: Any) -> Any:
+    """A file's full path, since a result may be saved after the current folder has changed."""
+    return value.absolute() if isinstance(value, Path) and value.exists() else value
+
+
+def _name_or_file(noise: str) -> str | Path:
+    if noise.lower() in NOISE_NAMES:
+        return noise
+    if not os.path.isfile(os.path.expanduser(noise)):
+        choices = f"{', '.join(NOISE_NAMES[:-1])} and {NO_NOISE}"
+        raise refusal(
+            Option("noise"),
+            f" is {quote(noise, 200)}, which is neither a file of rates nor one of {choices}.",
+        )
+    return Path(noise).expanduser().absolute()
