@@ -1,0 +1,28 @@
+"""Seeds for whatever a test, a doctest or an example of the manual leaves unseeded.
+
+They do not depend on which tests ran before, so a result is the same alone, in order and in parallel.
+"""
+
+import numpy as np
+import torch
+
+SEED = 20_240_229  # none that a test would choose, so that no draw repeats that of its data
+_default_rng = np.random.default_rng
+
+
+def _seed_global_generators():
+    np.random.seed(SEED)  # scikit-learn draws from it for random_state=None
+    torch.manual_seed(SEED)
+
+
+def pytest_configure():
+    """``random_state=None`` ends in ``default_rng(None)``, which would draw on the system's entropy."""
+    np.random.default_rng = lambda seed=None: _default_rng(SEED if seed is None else seed)
+
+
+def pytest_collectstart():
+    _seed_global_generators()
+
+
+def pytest_runtest_setup():
+    _seed_global_generators()
