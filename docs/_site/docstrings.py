@@ -19,6 +19,11 @@ class Docstrings(griffe.Extension):
         if cls.docstring and cls.parent.is_module:
             cls.docstring.value = inspect.getdoc(griffe.dynamic_import(cls.path))
 
+    def on_function_instance(self, *, func, **_):
+        """So may the functions whose options are listed by a decorator."""
+        if any(one.callable_path.endswith(".listing") for one in func.decorators):
+            func.docstring.value = inspect.getdoc(griffe.dynamic_import(func.path))
+
     def on_object(self, *, obj, **_):
         if obj.docstring:
             obj.docstring.value = without_roles(obj.docstring.value)

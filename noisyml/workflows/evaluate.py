@@ -41,15 +41,18 @@ def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult:
     with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
         source = _open_labelled(saved, request, team)
-        labels, votes = _matched(source.dataset.labels, source.dataset, saved.tags), source.dataset.votes
+        labels, votes = (
+            _matched(source.dataset.labels, source.dataset, saved.learner.tags_),
+            source.dataset.votes,
+        )
         if labels_checksum(labels) == saved.labels_checksum:
             note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
         verified = _verified(saved, request, source)
         n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
         noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
-        given = labels if votes is None else _matched(votes.Y, source.dataset, saved.tags)
+        given = labels if votes is None else _matched(votes.Y, source.dataset, saved.learner.tags_)
         if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
-            given = _matched(verified.as_drawn, source.dataset, saved.tags)
+            given = _matched(verified.as_drawn, source.dataset, saved.learner.tags_)
         if isinstance(noise, NoiseModel):
             on_conflict = request.learning.get("on_conflict", getattr(saved.learner, "on_conflict", "error"))
             given = settle_conflicts(noise.blocks, given, on_conflict)
@@ -101,7 +104,7 @@ def _verified(saved: SavedModel, request: Request, source: Source) -> Verified |
         return None
     verified = read_answers(request, source.dataset, source.texts(source.dataset.text_columns))
     assert verified is not None
-    cells = _matched(verified.cells, source.dataset, saved.tags)
+    cells = _matched(verified.cells, source.dataset, saved.learner.tags_)
     known = cells.known & verified.cells.known.any(axis=1, keepdims=True)  # of a tag that the data lacks
     return replace(verified, cells=replace(cells, known=known))
 
@@ -109,7 +112,7 @@ def _verified(saved: SavedModel, request: Request, source: Source) -> Verified |
 def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFrame | None, str]:
     if request.noise is None:
         return noise_for_scores(saved.learner)
-    if saved.has_classes:
+    if saved.learner.is_one_class:
         raise refusal(
             "This model has one class per row, and ",
             Option("noise"),
@@ -117,4 +120,4 @@ def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFra
             Option("verified"),
             " with checked rows.",
         )
-    return noise_from_rates(read_rates(request.rates, saved.tags), tags=saved.tags), ""
+    return noise_from_rates(read_rates(request.rates, saved.learner.tags_), tags=saved.learner.tags_), ""

@@ -11,10 +11,8 @@ from noisyml._base.files import check_output, protecting
 from noisyml._base.messages import Option, errors_starting_with, in_keywords, note, refusal
 from noisyml._base.types import PathLike
 from noisyml.comparison import make_method
-from noisyml.comparison.controls import VerifiedOnly
 from noisyml.correction import NoisyClassifier
-from noisyml.correction.base import TagClassifier
-from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.base import Learner, TagClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.estimation import NoiseEstimate, noise_from_rates
 from noisyml.estimation.classes import ClassEstimate
@@ -29,9 +27,6 @@ from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
 from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path
 from noisyml.workflows.request import CLASSES, NO_NOISE, Request, first_option
-
-ACCURACY = "accuracy"  # what a model of classes aims at
-Learner = TagClassifier | NoisyMulticlassClassifier
 
 
 class FitSummary(DataSummary):
@@ -123,23 +118,22 @@ def _lacking(method: str, option: Option) -> ValueError:
 
 
 def _describe(inputs: Inputs, learner: Learner, method: str) -> FitSummary:
-    estimate = getattr(learner, "estimate_", None)
+    estimate = learner.estimate_
     rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
     return {
         **inputs.describe(),
-        "learner": getattr(learner, "learner_", method),
-        "reason": getattr(learner, "reason_", None),
+        "learner": learner.learner_ or method,
+        "reason": learner.reason_,
         "rates": rates,
         "notes": [] if estimate is None else estimate.notes(),
         "headline": None if estimate is None else _headline(estimate, inputs),
-        "loss": _aim(learner),
+        "loss": learner.aim,
     }
 
 
 def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
     """Every vote, for a learner that models annotators."""
-    takes_votes = isinstance(learner, CorrectedClassifier | NoisyMulticlassClassifier)
-    if inputs.dataset.votes is None or (takes_votes and not isinstance(learner, VerifiedOnly)):
+    if inputs.dataset.votes is None or learner.models_annotators:
         return inputs.Y
     note(f"The method {quote(method)} knows no annotators, so it gets the majority of each row's votes.")
     return inputs.dataset.labels
@@ -150,13 +144,6 @@ def _headline(estimate: NoiseEstimate | ClassEstimate, inputs: Inputs) -> str:
     if isinstance(estimate, ClassEstimate):
         return " ".join((classes_after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
     return (after_fixes(estimate, labels) if inputs.is_fixed else estimate).headline()
-
-
-def _aim(learner: Learner) -> str | None:
-    """The name of the loss that the predictions are made for, where the learner has one."""
-    if isinstance(learner, NoisyMulticlassClassifier):
-        return ACCURACY
-    return getattr(learner, "loss", None) or getattr(getattr(learner, "loss_", None), "closed_form", None)
 
 
 def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | None:

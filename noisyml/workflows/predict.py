@@ -30,11 +30,13 @@ def predict_file(model: Path, request: Request, out: Path) -> PredictResult:
     with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
         source = _open_unlabelled(saved, request, team)
-        predicted, proba = saved.predict_with_proba(source.features(saved.featurizer))
+        predicted, proba = saved.learner.predict_with_proba(source.features(saved.featurizer))
     if team.writes:
         with all_or_none(out.parent) as drafts:
-            write_table(predictions_table(source.dataset, saved.tags, predicted, proba), drafts / out.name)
-    counts = pd.DataFrame({"tag": saved.tags, "rows": predicted.sum(axis=0, dtype=np.int64)})
+            write_table(
+                predictions_table(source.dataset, saved.learner.tags_, predicted, proba), drafts / out.name
+            )
+    counts = pd.DataFrame({"tag": saved.learner.tags_, "rows": predicted.sum(axis=0, dtype=np.int64)})
     return {"rows": len(predicted), "predicted": counts}
 
 

@@ -4,15 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from noisyml._base.messages import Terms, message_of, spell
-from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.cpe.data.features import FeaturesLike
 from noisyml.features.featurizer import Featurizer
-from noisyml.labels import Tag
 from noisyml.readers.dataset import in_percent
 from noisyml.readers.files import find_format, naming
 from noisyml.readers.read import FORMAT_OPTIONS
@@ -37,7 +32,7 @@ class SavedModel:
     def load(cls, path: Path, team: Team) -> "SavedModel":
         model = load(path)
         featurizer, learner = (model[0], model[-1]) if hasattr(model, "steps") else (None, model)
-        if not (hasattr(learner, "tags_") or isinstance(learner, NoisyMulticlassClassifier)):
+        if not hasattr(learner, "tags_"):
             raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
@@ -51,30 +46,6 @@ class SavedModel:
             getattr(model, "labels_checksum_", metadata.get("labels_checksum")),
             counts_in_percent,
         )
-
-    @property
-    def has_classes(self) -> bool:
-        """Whether it gives each row one class."""
-        return isinstance(self.learner, NoisyMulticlassClassifier)
-
-    @property
-    def tags(self) -> list[Tag]:
-        return self.learner.classes_.tolist() if self.has_classes else self.learner.tags_
-
-    def predict(self, X: FeaturesLike) -> NDArray[np.uint8]:
-        """Rows × tags, 0/1, also for a model of classes."""
-        predicted = self.learner.predict(X)
-        return (predicted[:, None] == self.learner.classes_ if self.has_classes else predicted).astype(
-            np.uint8
-        )
-
-    def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
-        """As ``predict``, with the probabilities if the model has any."""
-        if self.has_classes:
-            proba = self.learner.predict_proba(X)
-            return (proba.argmax(axis=1)[:, None] == np.arange(proba.shape[1])).astype(np.uint8), proba
-        predicted, proba = self.learner.predict_with_proba(X)
-        return predicted.astype(np.uint8), proba
 
     def columns(self) -> dict[str, Any]:
         """The options that pick the model's columns, where it knows their names."""
