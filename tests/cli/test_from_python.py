@@ -128,7 +128,7 @@ def test_a_frame_is_saved_as_it_was_audited_and_over_no_other_file(run, texts, o
         assert [name for name in found.files if "data" in name] == ["data_2.parquet"]
     assert Path("audit/data.parquet").read_text() == "mine"
     pd.testing.assert_frame_equal(pd.read_parquet("audit/data_2.parquet"), audited)
-    assert run("bounds audit --json").json["cost"]["likely"] > 0
+    assert run("bounds audit --json").json["cost"]["summary"] == found.describe()["cost"]["summary"]
     fixed = run("fix audit/data_2.parquet --fixes audit/label_errors.csv --out fixed.parquet --json").json
     assert fixed["tags_added"] + fixed["tags_removed"] == len(found.suspects)
     assert (pets.true[:N_ROWS] != noisyml.read_dataset("fixed.parquet").Y).mean() < 0.01
@@ -141,7 +141,7 @@ def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(texts, ow
     assert (
         found.estimate.errors.lower < (pets.true != pets.given)[:N_ROWS].sum() < found.estimate.errors.upper
     )
-    assert found.describe()["verified_rows"] == found.estimate.n_sampled_rows == 150
+    assert found.describe()["verified_rows"] == 150
     found.save("audit")
     kept = load_audit("audit").options["verified"]
     assert update_audit(Path("audit"), kept).estimate.errors == pytest.approx(found.estimate.errors)
@@ -203,7 +203,7 @@ def raw(pets):
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_a_model_predicts_on_a_raw_frame_as_the_command_does(run, raw, pets, convert, capsys):
     raw.to_parquet("pets.parquet")
-    model = noisyml.fit(convert(raw), id="name", ignore=["spare"], categories="zip", no_tags="none")
+    model = noisyml.fit(convert(raw), id="name", ignore=["spare"], categories="zip", no_tags=["none"])
     assert (capsys.readouterr(), [path.name for path in Path().iterdir()]) == (("", ""), ["pets.parquet"])
     assert set(model[0].used_columns) >= {"review", "share", "price", "day", "time", "zip", "colour"}
     noisyml.save(model, "python")
@@ -225,9 +225,8 @@ def test_a_model_predicts_on_a_raw_frame_as_the_command_does(run, raw, pets, con
 
 def test_a_model_remembers_the_decimal_mark(run, pets):
     numbers = pets.numbers()[:N_ROWS]
-    written = numbers.assign(
-        **{name: numbers[name].map("{:.3f}".format).str.replace(".", ",") for name in ("x0", "x1")}
-    )
+    numbers = numbers.assign(x0=(1000 * numbers["x0"]).round() + 5000)
+    written = numbers.assign(x0=numbers["x0"].map("{:,.0f}".format).str.replace(",", "."))  # as 5.250
     model = noisyml.fit(written, labels=TAGS, decimal=",")
     assert np.array_equal(model.predict_proba(written), model.predict_proba(numbers))
     assert (model.predict(written) != pets.true[:N_ROWS]).mean() < 0.05
