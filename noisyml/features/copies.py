@@ -24,7 +24,7 @@ from scipy import sparse
 from noisyml._base.threads import map_in_threads
 from noisyml.features.text import UNSPACED
 from noisyml.labels import LabelsLike, as_labels
-from noisyml.readers.dataset import cell_text
+from noisyml.readers.cells.values import cell_text
 
 MAX_VARIANTS = 20  # the most distinct texts in a group, and the most that may have a rare pair
 _MIN_VARIANTS = 5  # that limit is a twentieth of the distinct texts, but at least this

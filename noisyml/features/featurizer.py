@@ -25,7 +25,7 @@ from noisyml.features.profiles import describe_changes, describe_rereadings, pro
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
 from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import find_names, name_some
-from noisyml.readers.roles.columns import Names
+from noisyml.readers.columns import Names
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
 

@@ -12,8 +12,8 @@ from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_key, name_some
 from noisyml.readers.cells.numbers import read_numbers
-from noisyml.readers.dataset import cell_text
-from noisyml.readers.roles.columns import Names, select_columns
+from noisyml.readers.cells.values import cell_text
+from noisyml.readers.columns import Names, select_columns
 
 LEVELS_PER_COLUMN = 1_000  # the most values of one category that become features
 _ROWS_TO_TELL_AN_ID = 20  # in fewer rows, a category's values may all differ by chance

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -17,10 +16,8 @@ from noisyml.labels.convert import unwrap
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import find_names, name_some, quote, repeated
 from noisyml.readers.cells.dates import read_dates
+from noisyml.readers.cells.kinds import read_typed
 from noisyml.readers.cells.values import cell_text
-from noisyml.readers.roles.columns import Roles
-from noisyml.readers.roles.feature_columns import read_feature
-from noisyml.readers.table import Table
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[str, ArrayLike]
 PlainTable: TypeAlias = pd.DataFrame | sparse.csr_matrix
@@ -116,11 +113,8 @@ def as_vectors(column: pd.Series) -> pd.DataFrame | None:
         return None
     if not any(map(_may_be_vector, column.dropna().iloc[:: 1 + len(column) // _SAMPLE_CELLS].tolist())):
         return None
-    name, cells = str(column.name), [list(c) if isinstance(c, tuple) else c for c in column.tolist()]
-    frame = pd.DataFrame({name: pd.Series(cells, dtype=object)})
-    table = Table(frame, np.arange(len(frame)), Path("X"), "parquet", decimal=".")
-    feature = read_feature(table, name, Roles([], [], [name], [], None, None))
-    return pd.DataFrame(feature.columns).set_axis(column.index) if feature.kind == "vectors" else None
+    kind, columns = read_typed(column, lambda row: describe_row(row, column.index), ".")
+    return pd.DataFrame(columns, index=column.index) if kind == "vectors" else None
 
 
 def _may_be_vector(cell: object) -> bool:

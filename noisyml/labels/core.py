@@ -104,6 +104,11 @@ def all_known(shape: tuple[int, ...]) -> NDArray[np.bool_]:
     return np.broadcast_to(np.True_, shape)
 
 
+def no_labels(n_rows: int) -> Labels:
+    """The labels of data that has no label columns."""
+    return Labels(np.zeros((n_rows, 0), dtype=np.uint8), all_known((n_rows, 0)), ())
+
+
 def subject(name: str) -> Part:
     """An argument's name at the start of a message, for callers of whole jobs too, who know of no Y."""
     return Phrase(name, "The data") if name in ("Y", "y") else VERIFIED if name == VERIFIED.library else name

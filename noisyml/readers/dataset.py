@@ -1,6 +1,6 @@
-"""Interpret a table's columns as features, labels and ids."""
+"""What is read from a file: features, labels and ids."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -10,25 +10,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from noisyml._base.messages import Option, refusal
 from noisyml.labels import Labels, Tag
-from noisyml.labels.names import name_key, quote
 from noisyml.labels.votes import Votes
-from noisyml.readers.cells.values import Values, is_error
-from noisyml.readers.cells.values import cell_text as cell_text
+from noisyml.readers.cells.values import cell_text
 from noisyml.readers.content import RowContent
-from noisyml.readers.doubts import rows as row_doubts
-from noisyml.readers.files import naming
-from noisyml.readers.merging import group_lines, merge_labels, one_line_per_row, read_votes
 from noisyml.readers.origin import Origin
-from noisyml.readers.roles.columns import Names, Roles
-from noisyml.readers.roles.copies import warn_of_copies
-from noisyml.readers.roles.feature_columns import read_feature
-from noisyml.readers.roles.label_columns import read_labels
-from noisyml.readers.roles.label_options import LabelOptions
-from noisyml.readers.roles.plan import plan_reading
-from noisyml.readers.roles.selection import Where
-from noisyml.readers.table import Table
 
 RawFeatures: TypeAlias = np.ndarray | sparse.csr_matrix | pd.DataFrame
 
@@ -134,105 +120,6 @@ def plain_matrix(labels: Labels) -> np.ndarray:
     return labels.values if labels.complete else labels.to_array()
 
 
-def to_dataset(
-    table: Table,
-    *,
-    tags: Sequence[Tag] | None = None,
-    tag_separator: str | None = None,
-    blank: str | None = None,
-    no_tags: Values | None = None,
-    unknown: Values | None = None,
-    where: Where | None = None,
-    merge_rows: bool = False,
-    **columns: Names | None,
-) -> Dataset:
-    """Interpret a table, or one batch of a larger one. The options are those of :func:`read_dataset`.
-
-    ``labels=()`` reads no labels, and ``features=()`` no features. With ``tags``, every batch gets the
-    same columns.
-    """
-    with naming(table.path):
-        options = LabelOptions(tags, tag_separator, blank, no_tags, unknown)
-        plan = plan_reading(table, where, merge_rows, columns)
-        dataset = build_dataset(plan.table, plan.roles, options, merge_rows, len(table.frame))
-    warn_of_copies(dataset, table.path.name, are_named=columns.get("features") is not None)
-    kinds = {name: "filter" if name in plan.filters else "unused" for name in table.frame.columns}
-    return replace(dataset, column_kinds=kinds | dict(dataset.column_kinds))
-
-
-def build_dataset(
-    table: Table, roles: Roles, options: LabelOptions, merge_rows: bool = False, n_records: int | None = None
-) -> Dataset:
-    """Read each column for its part. ``n_records`` is the size of the table before any rows were left out."""
-    grouping = group_lines(table, roles.id, may_repeat=merge_rows or roles.annotator is not None)
-    labels, style = read_labels(table, roles.labels, options)
-    labels = record_labels = replace(labels, index=None)
-    votes = None
-    if roles.annotator is not None and roles.labels:
-        votes = read_votes(table, grouping, labels, roles.annotator, merge_rows)
-        labels = votes.majority()
-    elif merge_rows or roles.annotator is not None:
-        labels = merge_labels(labels, grouping.rows)
-    labels = replace(labels, index=grouping.ids)
-    rows = one_line_per_row(table, grouping, [*roles.features, *filter(None, [roles.fold_by])])
-    features = {name: read_feature(rows, name, roles) for name in roles.features}
-    columns = {name: column for feature in features.values() for name, column in feature.columns.items()}
-    if all(column.dtype.kind == "f" for column in columns.values()):
-        X = np.column_stack(list(columns.values())) if columns else np.empty((labels.shape[0], 0))
-    else:
-        X = pd.DataFrame(columns).set_axis(labels.row_ids)
-    if roles.labels:
-        _warn_of_rows(table, roles, record_labels, grouping.rows if merge_rows else None)
-    keys = {roles.fold_by: "folds", roles.annotator: "annotator", roles.id: "id"}
-    return Dataset(
-        X,
-        labels,
-        feature_names=list(columns),
-        text_columns=roles.text,
-        texts=joined_texts([columns[name] for name in roles.text]) if roles.text else None,
-        row_groups=None if roles.fold_by is None else _read_groups(rows, roles.fold_by),
-        label_columns=roles.labels,
-        votes=votes,
-        image_column=roles.image,
-        column_kinds=dict.fromkeys(roles.labels, "labels")
-        | {name: kind for name, kind in keys.items() if name is not None}
-        | {name: feature.kind for name, feature in features.items()},
-        origin=Origin(
-            table.path,
-            table.format,
-            n_records or len(table.frame),
-            np.arange(len(table.frame)) if table.records is None else table.records,
-            table.lines,
-            grouping.rows,
-            record_labels,
-            style,
-            tuple(name for name, feature in features.items() if feature.is_percent),
-        ),
-    )
-
-
-def _warn_of_rows(table: Table, roles: Roles, labels: Labels, merged: NDArray[np.intp] | None) -> None:
-    row_doubts.warn_of_skipped_rows(table, roles, labels)
-    if merged is not None:
-        row_doubts.warn_of_answer_column(table, roles, merged)
-    elif roles.annotator is None:
-        row_doubts.warn_of_split_rows(table, roles, labels)
-
-
 def joined_texts(columns: Iterable[Iterable[object]]) -> list[str]:
     """For each row, its cells in these columns with a line break between them."""
     return ["\n".join(filter(None, map(cell_text, cells))) for cells in zip(*columns, strict=True)]
-
-
-def _read_groups(table: Table, name: str) -> NDArray[np.intp]:
-    """Number the groups; a row with an empty cell is a group of its own."""
-    texts = [cell_text(cell) for cell in table.frame[name].tolist()]
-    for row, text in enumerate(texts):
-        if is_error(text):
-            raise refusal(
-                "The column of ",
-                Option("fold_by"),
-                f" holds the error {quote(text)} in {table.cell(row, name)}. Correct it, or leave the cell "
-                "empty.",
-            )
-    return pd.factorize(np.array([name_key(text) or row for row, text in enumerate(texts)], dtype=object))[0]

@@ -17,6 +17,7 @@ from pathlib import Path
 from bs4 import UnicodeDammit
 
 from noisyml._base.messages import Option, errors_starting_with, note, refusal
+from noisyml.labels.names import name_some
 from noisyml.readers import limits
 from noisyml.readers.signatures import (
     FORMATS,
@@ -37,7 +38,6 @@ _SNIFFED_LINES = 50  # how many lines of a file, or files of a folder, show its 
 _REGULAR_SHARE = 0.7  # of a table's lines, at least this share has equally many delimiters
 _FASTTEXT = b"__label__"
 _HIDDEN = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
-NO_HEADER = Option("header", False)
 
 
 def option(name: str) -> str:
@@ -94,6 +94,15 @@ def read_text(path: Path, encoding: str | None = None) -> TextFile:
             ".",
         )
     return TextFile(data[: len(data) - len(decoded.markup)], decoded.markup, used)
+
+
+def filled_lines(lines: dict[int, str], path: Path) -> dict[int, str]:
+    """The lines that hold anything, by their numbers, with a word about the empty ones between them."""
+    filled = {number: line for number, line in lines.items() if line}
+    first, last = min(filled), max(filled)
+    if empty := [number for number in lines if first < number < last and number not in filled]:
+        note(f"{path.name}: line {name_some(empty)} is empty and was skipped.")
+    return filled
 
 
 def _open(path: Path) -> io.BufferedIOBase:

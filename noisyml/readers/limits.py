@@ -40,6 +40,12 @@ def check_table(n_rows: int, n_columns: int) -> None:
     CELLS.check(n_rows * n_columns)
 
 
+def check_matrix(n_rows: int, n_columns: int) -> None:
+    """Refuse a matrix, which may be sparse, that is too large."""
+    ROWS.check(n_rows)
+    SPARSE_FEATURES.check(n_columns)
+
+
 def check_unpacked(unpacked: int, packed: int) -> None:
     """Refuse content that unpacks to too much."""
     UNPACKED_BYTES.check(unpacked)

@@ -1,6 +1,7 @@
 """The two ways in: a file or a frame as a table of raw cells, or as a data set."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
 from noisyml.labels import Tag
+from noisyml.readers.build import to_dataset
 from noisyml.readers.cells.numbers import find_decimal
 from noisyml.readers.cells.values import Values
-from noisyml.readers.dataset import Dataset, to_dataset, with_options
-from noisyml.readers.files import NO_HEADER, find_format, is_unrecognised, naming
+from noisyml.readers.columns import Names, matching
+from noisyml.readers.dataset import Dataset, with_options
+from noisyml.readers.doubts.copies import warn_of_copies
+from noisyml.readers.files import find_format, is_unrecognised, naming
 from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
 from noisyml.readers.formats.fasttext import read_fasttext
@@ -23,14 +27,20 @@ from noisyml.readers.formats.matrix import read_matrices
 from noisyml.readers.formats.mulan import read_arff
 from noisyml.readers.formats.npz import read_npz
 from noisyml.readers.formats.parquet import read_parquet
-from noisyml.readers.formats.pictures import PATH, read_pictures
+from noisyml.readers.formats.pictures import read_pictures
 from noisyml.readers.formats.xlsx import read_xlsx
-from noisyml.readers.roles.columns import LABEL_COLUMNS, Names, matching, select_columns, split_names
-from noisyml.readers.roles.label_options import LABEL_OPTIONS, LabelOptions
-from noisyml.readers.roles.selection import Where
+from noisyml.readers.options import NO_HEADER, ReadOptions, Where
 from noisyml.readers.signatures import FORMATS
 from noisyml.readers.table import SAMPLE_ROWS, Table
 
+_TABLE_READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
+    **{"csv": read_delimited, "xlsx": read_xlsx, "jsonl": read_jsonl, "fasttext": read_fasttext},
+    **{"parquet": read_parquet, "arrow": read_arrow, "frame": read_frame},
+}
+_DATASET_READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
+    **{"arff": read_arff, "libsvm": read_libsvm, "pictures": read_pictures},
+    **{"npz": read_npz, "mat": read_mat, "matrix": read_matrices},
+}
 TABLE_FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arrow", "fasttext")
 ARRAY_FORMATS = ("npz", "mat", "matrix")  # their features have no names
 LAYOUT_OPTIONS = ("format", "sheet", "header_line", "header", "delimiter", "decimal", "encoding")
@@ -50,7 +60,7 @@ FORMAT_OPTIONS = {
     "npz": _ARRAY_OPTIONS,
     "mat": _ARRAY_OPTIONS,
     "matrix": _ARRAY_OPTIONS,
-    "pictures": ("features", "image", "id"),  # each can only name the one column, "path"
+    "pictures": ("features", "image", "id"),
 }
 
 
@@ -160,98 +170,46 @@ def read_dataset(
     return read_with_table(**locals())[0]
 
 
-def read_with_table(path: PathLike | Frame, **options: Any) -> tuple[Dataset, Table | None]:
-    """``read_dataset``, and all of the file's cells if it is in one of the ``TABLE_FORMATS``."""
-    options = _set_options(**options)
-    if not (options.get("header", True) and is_path(path)):  # columns may be named by numbers
-        options |= {name: str(options[name]) for name in COLUMN_OPTIONS if isinstance(options.get(name), int)}
-    if not is_path(path):
-        check_options("frame", **options)
-        return _read_table_format(path, options.get("format"), options)
-    path = Path(path).expanduser()
-    with naming(path):
-        format = find_format(path, options.get("format"))
-        check_options(format, **options)
-        if format not in TABLE_FORMATS:
-            return with_options(_read_other(path, format, options), options), None
-        _refuse_count_or_file(options.get("labels"))
-    try:
-        return _read_table_format(path, format, options)
-    except ValueError:
-        if format == "csv" and not options.keys() & {"format", "delimiter"} and is_unrecognised(path):
+def read_with_table(path: PathLike | Frame, **arguments: Any) -> tuple[Dataset, Table | None]:
+    """``read_dataset``, and all of the cells of a frame or of a file in one of the ``TABLE_FORMATS``."""
+    if arguments.get("header") is False or not is_path(path):  # columns may be named by numbers
+        arguments |= {n: str(v) for n, v in arguments.items() if n in COLUMN_OPTIONS and isinstance(v, int)}
+    with _opened(path, arguments) as (source, options):
+        format, table = str(options.format), None
+        check_options(format, **arguments)
+        if isinstance(options.labels, {"arff": (), "matrix": int}.get(format, int | Path)):
             raise refusal(
-                f"{path.name}: This is in no format that noisyml recognises. If it is in one of these, name "
-                "it in ",
-                Option("format"),
-                f": {', '.join(FORMATS)}.",
-            ) from None
-        raise
-
-
-def _set_options(**options: Any) -> dict[str, Any]:
-    """Those that differ from their defaults."""
-    defaults = {"header": True, "merge_rows": False}
-    for name in defaults.keys() & options.keys():
-        if not isinstance(options[name], bool):  # to pandas, header=0 and header=None mean other things
-            raise ValueError(f"{name} must be True or False, not {options[name]!r}.")
-    return {
-        name: value
-        for name, value in options.items()
-        if value is not None and not (name in defaults and value == defaults[name])
-    }
-
-
-def _among(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if name in names}
-
-
-def _refuse_count_or_file(labels: object) -> None:
-    if isinstance(labels, int | Path):
-        raise refusal(
-            Option("labels"), " must name columns, as text; only ARFF files take a count or an XML file."
-        )
-
-
-def _read_table_format(
-    path: Path | Frame, format: str | None, options: Mapping[str, Any]
-) -> tuple[Dataset, Table]:
-    named = [options.get(name) for name in ("text", "id")]
-    words = [word for names in (options.get("labels", LABEL_COLUMNS), *named) for word in split_names(names)]
-    layout = _among({**options, "format": format}, LAYOUT_OPTIONS)
-    table = read_table(path, expect=words or split_names(options.get("features")), **layout)
-    dataset = to_dataset(table, **_among(options, options.keys() - layout.keys()))
-    if table.format == "frame" and dataset.origin is not None:
+                Option("labels"), " must name columns, as text; only ARFF files take a count or an XML file."
+            )
+        if format in _DATASET_READERS:
+            dataset = _DATASET_READERS[format](source, options)
+        else:
+            with _doubting_format(source, format, arguments):
+                table = _read_cells(source, options)
+                dataset = to_dataset(table, options)
+    warn_of_copies(dataset, (source if table is None else table.path).name, options.features is not None)
+    if format == "frame" and dataset.origin is not None:
         dataset = replace(dataset, origin=replace(dataset.origin, table=table))
-    return with_options(dataset, options), table
+    return with_options(dataset, ReadOptions(**arguments).stated), table
 
 
-def _read_other(path: Path, format: str, options: Mapping[str, Any]) -> Dataset:
-    labels, tags, features, ignore = map(options.get, ("labels", "tags", "features", "ignore"))
-    if format == "arff":
-        return read_arff(
-            path,
-            labels,
-            LabelOptions(**_among(options, LABEL_OPTIONS)),
-            options.get("encoding"),
-            options.get("where"),
-            options.get("merge_rows", False),
-            _among(options, set(COLUMN_OPTIONS) - {"labels"}),
-        )
-    if format == "matrix" and not isinstance(labels, int):
-        return read_matrices(path, labels, tags, features, ignore)
-    _refuse_count_or_file(labels)
-    if format == "libsvm":
-        return read_libsvm(path, labels is None, tags, features, options.get("encoding"))
-    if format == "pictures":
-        for name in FORMAT_OPTIONS[format]:
-            select_columns(options.get(name), [PATH], name)
-        return read_pictures(path, labels is None, tags)
-    return (read_mat if format == "mat" else read_npz)(path, labels, tags, features, ignore)
+def read_table(path: PathLike | Frame, *, expect: Names | None = None, **layout: Any) -> Table:
+    """Read the cells of a frame, or of a file in one of the ``TABLE_FORMATS``, as they were written.
+
+    ``expect`` names columns that the table should have, which helps to find the header and the sheet. The
+    other arguments are the ``LAYOUT_OPTIONS`` of :func:`read_dataset`.
+    """
+    with _opened(path, layout | {"labels": expect or ()}) as (source, options):
+        if options.format not in _TABLE_READERS:
+            raise ValueError(
+                f"A table is needed here, not {options.format}. Use one of {', '.join(TABLE_FORMATS)}."
+            )
+        return _read_cells(source, options)
 
 
-def check_options(format: str, /, **options: object) -> None:
+def check_options(format: str, /, **arguments: Any) -> None:
     """Refuse an option that is set, but means nothing in this format."""
-    for name, value in _set_options(**options).items():
+    for name, value in ReadOptions(**arguments).stated.items():
         is_empty = isinstance(value, list | tuple) and not value
         if not is_empty and name not in (*FORMAT_OPTIONS[format], "format", "tags"):
             what = {"pictures": "a folder of pictures", "frame": "a frame"}.get(format, f"{format} files")
@@ -260,48 +218,37 @@ def check_options(format: str, /, **options: object) -> None:
             )
 
 
-def read_table(
-    path: PathLike | Frame,
-    *,
-    expect: Names | None = None,
-    format: str | None = None,
-    sheet: str | None = None,
-    header_line: int | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    header: bool = True,
-) -> Table:
-    """Read the cells of a frame, or of a file in one of the ``TABLE_FORMATS``, as they were written.
+@contextmanager
+def _opened(
+    path: PathLike | Frame, arguments: Mapping[str, Any]
+) -> Iterator[tuple[Path | Frame, ReadOptions]]:
+    """The file or frame, and the options with its format. Inside the block, errors start with its name."""
+    source = Path(path).expanduser() if is_path(path) else path
+    with naming(source if is_path(path) else FRAME_NAME):
+        format = find_format(source, arguments.get("format")) if is_path(path) else "frame"
+        yield source, ReadOptions(**{**arguments, "format": format})
 
-    ``expect`` names columns that the table should have, which helps to find the header and the sheet. The
-    other options are those of :func:`read_dataset`.
-    """
-    frame, names = path, split_names(expect)
-    path = Path(path).expanduser() if is_path(path) else FRAME_NAME
-    with naming(path):
-        format = find_format(path, format) if is_path(frame) else "frame"
-        if decimal not in (None, ".", ","):
-            raise refusal(Option("decimal"), f" must be '.' or ',', not {decimal!r}.")
-        if not header and header_line is not None:
-            raise refusal(NO_HEADER, " and ", Option("header_line"), " contradict each other. Keep one.")
-        if format == "csv":
-            table = read_delimited(path, names, delimiter, encoding, header_line, header)
-        elif format == "xlsx":
-            table = read_xlsx(path, names, sheet, header_line, header)
-        elif format == "jsonl":
-            table = read_jsonl(path, encoding)
-        elif format == "parquet":
-            table = read_parquet(path)
-        elif format == "arrow":
-            table = read_arrow(path)
-        elif format == "frame":
-            table = read_frame(frame)
-        elif format == "fasttext":
-            table = read_fasttext(path, encoding)
-        else:
-            raise ValueError(f"A table is needed here, not {format}. Use one of {', '.join(TABLE_FORMATS)}.")
-    return replace(table, decimal=decimal or _decimal(table, names))
+
+@contextmanager
+def _doubting_format(path: Path, format: str, arguments: Mapping[str, Any]) -> Iterator[None]:
+    """CSV is the last resort. If nothing spoke for it, its errors would only mislead."""
+    try:
+        yield
+    except ValueError:
+        if (
+            format != "csv"
+            or arguments.get("format")
+            or arguments.get("delimiter")
+            or not is_unrecognised(path)
+        ):
+            raise
+        unknown = "This is in no format that noisyml recognises. If it is in one of these, name it in "
+        raise refusal(unknown, Option("format"), f": {', '.join(FORMATS)}.") from None
+
+
+def _read_cells(source: Path | Frame, options: ReadOptions) -> Table:
+    table = _TABLE_READERS[str(options.format)](source, options)
+    return replace(table, decimal=options.decimal or _decimal(table, options.expected))
 
 
 def _decimal(table: Table, expect: Sequence[str]) -> str | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_key, name_some, quote, repeated
 from noisyml.readers import limits
-from noisyml.readers.files import NO_HEADER
-from noisyml.readers.roles.columns import matching
+from noisyml.readers.columns import matching
+from noisyml.readers.options import NO_HEADER
 
 Record = tuple[int, Sequence[object]]
 """The line on which a row starts, counted from 1, and its cells."""
@@ -59,6 +60,8 @@ class Table:
         A sheet's merged ranges, as first row, first column, last row and last column, counted from 1.
     annotations : tuple of tuple
         In Label Studio's JSON, each record's task and its annotation there; -1 for a task without any.
+    filters, not_features : tuple of str
+        After the steps, the columns that picked the rows, and those that are features only if named.
     records : ndarray or None
         After :meth:`take`, each row's position in the whole table.
     """
@@ -77,6 +80,8 @@ class Table:
     index_columns: tuple[str, ...] = ()
     merged: tuple[tuple[int, int, int, int], ...] = ()
     annotations: tuple[tuple[int, int], ...] = ()
+    filters: tuple[str, ...] = ()
+    not_features: tuple[str, ...] = ()
     records: NDArray[np.intp] | None = None
 
     @property
@@ -98,6 +103,10 @@ class Table:
         letter = get_column_letter(self.positions[list(self.frame.columns).index(column)] + 1)
         return f"cell {letter}{self.lines[row]} ({self.where(row)})"
 
+    def place(self, row: int, column: str) -> str:
+        """Where a cell stands, for a message that names its column already."""
+        return self.cell(row, column) if self.format == "xlsx" else self.where(row)
+
     def take(self, keep: NDArray[np.bool_]) -> "Table":
         """The rows where ``keep`` is true, each still with its place in the file."""
         records = np.flatnonzero(keep) if self.records is None else self.records[keep]
@@ -115,6 +124,12 @@ def count_expected(cells: Sequence[object], expect: Sequence[str]) -> int:
     names = [str(cell) for cell in cells if not is_blank(cell)]
     keys = {name_key(name) for name in names}
     return sum(name_key(name) in keys or ("*" in name and bool(matching(name, names))) for name in expect)
+
+
+def first_rows(records: Iterable[Record], header_line: int | None) -> Iterator[Record]:
+    """The first rows that hold anything, among which the header is."""
+    filled = (each for each in records if each[0] >= (header_line or 0) and not all(map(is_blank, each[1])))
+    return islice(filled, SAMPLE_ROWS)
 
 
 def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: int | None) -> Record:

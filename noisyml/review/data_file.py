@@ -11,15 +11,18 @@ import pandas as pd
 from scipy import sparse
 
 from noisyml.labels import Labels
+from noisyml.readers.build import to_dataset
+from noisyml.readers.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.content import RowContent, SparseContent, TableContent, whole_text
-from noisyml.readers.dataset import Dataset, to_dataset, with_options
+from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
-from noisyml.readers.formats.parquet import open_parquet, reading_parquet, table_from_arrow
+from noisyml.readers.formats.arrow import table_from_arrow
+from noisyml.readers.formats.parquet import open_parquet, reading_parquet
 from noisyml.readers.formats.parquet_rows import ParquetRows
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
-from noisyml.readers.roles.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.table import Table
 from noisyml.review.sheets.rows import DataRows, Texts
 
@@ -51,7 +54,8 @@ class DataFile:
             return cls(path, format, options, None, dataset)
         table = open_table(path, {**options, "format": format}) if table is None else table
         own = {name: value for name, value in options.items() if name not in LAYOUT_OPTIONS}
-        dataset = to_dataset(table, features=(), **own)  # type: ignore[arg-type]
+        with naming(path):
+            dataset = to_dataset(table, ReadOptions(features=(), **own))  # type: ignore[arg-type]
         return cls(path, format, options, table, with_options(dataset, options))
 
     @property

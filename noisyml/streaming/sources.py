@@ -12,17 +12,17 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from noisyml._base.messages import Option, refusal
 from noisyml.features.featurizer import Featurizer
-from noisyml.readers.dataset import Dataset, RawFeatures, build_dataset, joined_texts, with_options
+from noisyml.labels.core import no_labels
+from noisyml.readers.build import build_dataset
+from noisyml.readers.columns import Roles
+from noisyml.readers.dataset import Dataset, RawFeatures, joined_texts, with_options
 from noisyml.readers.files import find_format, naming
-from noisyml.readers.formats.parquet import table_from_arrow
+from noisyml.readers.formats.arrow import table_from_arrow
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
-from noisyml.readers.read import ARRAY_FORMATS, COLUMN_OPTIONS, check_options, read_with_table
-from noisyml.readers.roles.columns import Roles, assign_roles
-from noisyml.readers.roles.label_columns import no_labels
-from noisyml.readers.roles.label_options import LABEL_OPTIONS, LabelOptions
-from noisyml.readers.roles.plan import with_index_as_id
+from noisyml.readers.read import ARRAY_FORMATS, check_options, read_with_table
+from noisyml.readers.roles.assign import assign_roles
 from noisyml.readers.table import Table
 from noisyml.streaming.processes import Team
 from noisyml.streaming.shares import ParquetShares
@@ -143,10 +143,7 @@ class _Streamed(Source):
         self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
         with naming(path):
             check_options(format, **options)
-            columns = {name: options.get(name) for name in COLUMN_OPTIONS}
-            roles = assign_roles(self._shares.columns, not_features=self._shares.index_columns, **columns)
-            if not roles.features and options.get("features") is None:
-                raise refusal("No column is left to learn from. Check ", Option("ignore"), ".")
+            roles = assign_roles(self._shares.columns, ReadOptions(**options), self._shares.index_columns)
         self._roles = replace(roles, labels=[], id=None, fold_by=None)
         dataset = self._read_labels(replace(roles, features=[], text=[], image=None), options)
         kinds = dict.fromkeys(self._shares.columns, "unused") | dict(dataset.column_kinds)
@@ -163,8 +160,7 @@ class _Streamed(Source):
             return Dataset(np.empty((shares.n_rows, 0)), labels, [], origin=origin)
         table = table_from_arrow(shares.gather(names), shares.path)
         with naming(shares.path):
-            spelling = LabelOptions(**{name: options.get(name) for name in LABEL_OPTIONS})
-            return build_dataset(table, with_index_as_id(roles, table), spelling)
+            return build_dataset(table, roles, ReadOptions(**options))
 
     @cached_property
     def sample(self) -> Dataset:
@@ -194,4 +190,4 @@ class _Streamed(Source):
     def _interpret(self, batch: pa.Table, rows: np.ndarray, roles: Roles) -> Dataset:
         table = replace(table_from_arrow(batch, self._shares.path), lines=rows, decimal=self._decimal)
         with naming(table.path):
-            return build_dataset(table, roles, LabelOptions())
+            return build_dataset(table, roles, ReadOptions())

@@ -6,8 +6,8 @@ import pytest
 
 from noisyml.labels import as_labels
 from noisyml.readers import read_dataset
+from noisyml.readers.doubts.copies import label_copies
 from noisyml.readers.read import read_table
-from noisyml.readers.roles.copies import label_copies
 
 VOTES = pd.DataFrame(
     {

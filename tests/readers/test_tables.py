@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisyml import read_dataset
-from noisyml.readers.dataset import to_dataset
-from noisyml.readers.formats.parquet import table_from_arrow
+from noisyml.readers.build import to_dataset
+from noisyml.readers.formats.arrow import table_from_arrow
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.read import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -257,7 +258,9 @@ def test_parquet_batches_add_up_to_the_whole(tmp_path):
     whole = read_dataset(tmp_path)
     np.testing.assert_array_equal(whole.X, vectors)
     for at, batch in enumerate(pq.ParquetFile(path).iter_batches(1)):
-        part = to_dataset(table_from_arrow(batch, path, at), tags=whole.tags, features=whole.feature_names)
+        part = to_dataset(
+            table_from_arrow(batch, path, at), ReadOptions(tags=whole.tags, features=whole.feature_names)
+        )
         assert (part.X.tolist(), part.Y.tolist(), list(part.ids)) == (
             [vectors[at].tolist()],
             [whole.Y[at].tolist()],

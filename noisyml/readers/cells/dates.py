@@ -11,7 +11,7 @@ import pandas as pd
 from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import quote
 from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, is_gap
-from noisyml.readers.cells.values import distinct_cells
+from noisyml.readers.cells.values import SAMPLE_CELLS, distinct_cells
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # pandas finds a date in "May", "12" and "1.2.3", and takes GMT+2 for GMT-2. So it gets only text like this.
@@ -28,7 +28,6 @@ _DURATION = re.compile(r"(?:\d+ days?,? )?\d{1,6}:[0-5]\d:[0-5]\d(?:\.\d+)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d)? ?(?:[AP]M)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(rf"\d\d?[-. ]+{_MONTH}|{_MONTH}-\d\d", re.IGNORECASE)
 _LAST_SHORT_YEAR = 2068  # as in POSIX. pandas would count a year such as 72 from the day on which it runs
-_SAMPLE_CELLS = 200  # a column of text is given up if none of this many cells is a date
 
 Moment = datetime | timedelta
 
@@ -45,8 +44,8 @@ def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | No
     if column.dtype.kind in "biuf":
         return None
     is_typed = column.dtype == object and any(isinstance(cell, date | time | timedelta) for cell in column)
-    spread = column.iloc[:: 1 + len(column) // _SAMPLE_CELLS].tolist()
-    sample = [cell for cell in spread if not is_gap(cell)] or distinct_cells(column)[1][:_SAMPLE_CELLS]
+    spread = column.iloc[:: 1 + len(column) // SAMPLE_CELLS].tolist()
+    sample = [cell for cell in spread if not is_gap(cell)] or distinct_cells(column)[1][:SAMPLE_CELLS]
     if not is_typed and not any(isinstance(cell, str) and _moment(cell, None) is not None for cell in sample):
         return None
     codes, cells = distinct_cells(column)

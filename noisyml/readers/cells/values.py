@@ -16,6 +16,7 @@ Value: TypeAlias = str | int | float | bool
 Values: TypeAlias = Value | Iterable[Value]
 """What an option says that a cell may hold: one value, or a list of them."""
 
+SAMPLE_CELLS = 200  # this many cells show what a column may hold
 # Excel's errors in the languages in which a CSV export spells them, and those of LibreOffice and Google.
 _ERROR = re.compile(
     r"#¡?(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|ERROR|PYTHON|"

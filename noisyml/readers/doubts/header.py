@@ -9,8 +9,8 @@ import pandas as pd
 from noisyml._base.messages import Message, message_of, note, refusal
 from noisyml.labels.names import name_key
 from noisyml.readers.cells.values import cell_text
-from noisyml.readers.files import NO_HEADER
-from noisyml.readers.roles.columns import LABEL_COLUMNS, MissingColumnError
+from noisyml.readers.columns import LABEL_COLUMNS, MissingColumnError
+from noisyml.readers.options import NO_HEADER
 from noisyml.readers.table import SAMPLE_ROWS, Table
 
 _WORDS_OF_A_SENTENCE = 6  # a name this long, above cells as long, is one of those cells

@@ -13,7 +13,7 @@ from noisyml.labels.lists import are_answers
 from noisyml.labels.matrix import UNKNOWN_WORDS, cell_value
 from noisyml.labels.names import name_key, name_some, quote
 from noisyml.readers.cells.dates import looks_like_date
-from noisyml.readers.roles.label_options import LabelOptions
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table
 
 # A pattern in the labels is reported if chance would give it less often than this. Files have many tags and
@@ -56,7 +56,7 @@ def warn_of_odd_tags(
     table: Table,
     column: str,
     labels: Labels,
-    options: LabelOptions,
+    options: ReadOptions,
     guessed_separator: str | None,
     are_lists: bool = False,
 ) -> None:

@@ -12,12 +12,13 @@ import pyarrow as pa
 
 from noisyml.readers import limits
 from noisyml.readers.files import files_below
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table, name_columns
 
 _STREAM_START = b"\xff\xff\xff\xff"  # the streaming form of Arrow, in which Hugging Face saves data sets
 
 
-def read_arrow(path: Path) -> Table:
+def read_arrow(path: Path, options: ReadOptions) -> Table:
     """Read a file, or the folder of one data set that Hugging Face's ``save_to_disk`` wrote."""
     table = read_arrow_table(path)
     return table_from_arrow(with_range_index(table, [(table.schema, table.num_rows)]), path, format="arrow")

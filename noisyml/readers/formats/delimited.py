@@ -18,12 +18,13 @@ from noisyml._base.messages import Option, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile, format_suffix, read_text
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import (
-    SAMPLE_ROWS,
     Record,
     Table,
     count_expected,
     find_header,
+    first_rows,
     is_blank,
     name_columns,
     numbered_header,
@@ -57,37 +58,23 @@ class _Dialect:
         except csv.Error as error:
             raise ValueError(
                 f"The row on line {line} cannot be read ({error}). Look there for a quotation mark that is "
-                "not "
-                'closed; one inside a quoted cell must be doubled ("").'
+                'not closed; one inside a quoted cell must be doubled ("").'
             ) from None
 
     def sample(self, text: TextFile, header_line: int | None) -> list[Record]:
-        records = (record for record in self.records(text, strict=False) if not all(map(is_blank, record[1])))
         sample: list[Record] = []
         with suppress(ValueError):  # reading the whole file will report it, if this is the dialect
-            sample.extend(
-                islice((record for record in records if record[0] >= (header_line or 0)), SAMPLE_ROWS)
-            )
+            sample.extend(first_rows(self.records(text, strict=False), header_line))
         return sample
 
 
-def read_delimited(
-    path: Path,
-    expect: Sequence[str],
-    delimiter: str | None,
-    encoding: str | None,
-    header_line: int | None,
-    has_header: bool = True,
-) -> Table:
+def read_delimited(path: Path, options: ReadOptions) -> Table:
     """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
-    text = read_text(path, encoding)
+    text = read_text(path, options.encoding)
     first_line = next(text.lines())
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.most))
-    delimiter = delimiter or _stated_delimiter(first_line)
-    dialect, header = _find_dialect(
-        text, delimiter, expect if has_header else (), header_line, format_suffix(path) == ".tsv"
-    )
-    if not has_header:
+    dialect, header = _find_dialect(text, options, prefers_tabs=format_suffix(path) == ".tsv")
+    if not options.header:
         header = numbered_header(dialect.sample(text, None)[:1])
     columns, lines = _read_columns(rows_below(dialect.records(text), header, path), header, dialect)
     used = [not is_blank(name) or _has_content(cells) for name, cells in zip(header[1], columns, strict=True)]
@@ -114,10 +101,10 @@ def _has_content(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py())
 
 
-def _find_dialect(
-    text: TextFile, delimiter: str | None, expect: Sequence[str], header_line: int | None, prefers_tabs: bool
-) -> tuple[_Dialect, Record]:
+def _find_dialect(text: TextFile, options: ReadOptions, prefers_tabs: bool) -> tuple[_Dialect, Record]:
     """The dialect under which the expected names appear and most rows are as wide as the header."""
+    expect, header_line = options.expected if options.header else [], options.header_line
+    delimiter = options.delimiter or _stated_delimiter(next(text.lines()))
     delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise refusal(
@@ -131,13 +118,8 @@ def _find_dialect(
             width = len(header[1])
             share = sum(len(cells) == width for _, cells in sample) / len(sample)
             splits = width > 1 and (header is sample[0] or share > 0.5)
-            scores[mark] = (
-                count_expected(header[1], expect),
-                splits,
-                share,
-                splits and prefers_tabs and mark == "\t",
-                width,
-            )
+            is_preferred = splits and prefers_tabs and mark == "\t"
+            scores[mark] = count_expected(header[1], expect), splits, share, is_preferred, width
     if not scores:
         raise refusal("No column names were found. Check the file and ", Option("header_line"), ".")
     best = [mark for mark, score in scores.items() if score == max(scores.values())]

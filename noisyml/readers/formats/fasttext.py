@@ -6,23 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import note
-from noisyml.labels.names import name_some
-from noisyml.readers.files import read_text
+from noisyml.readers.files import filled_lines, read_text
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table
 
 PREFIX = "__label__"
 LABEL = re.compile(rf"(?<!\S){PREFIX}(\S+)")  # as in fastText, a label may stand anywhere on its line
 
 
-def read_fasttext(path: Path, encoding: str | None) -> Table:
+def read_fasttext(path: Path, options: ReadOptions) -> Table:
     """Read the columns "labels" and "text". A line without a label has no tags."""
-    text = read_text(path, encoding)
-    every = dict(enumerate(map(str.strip, text.lines()), start=1))
-    lines = {number: line for number, line in every.items() if line}
-    first, last = min(lines), max(lines)
-    if empty := [number for number in every if first < number < last and number not in lines]:
-        note(f"{path.name}: line {name_some(empty)} is empty and was skipped.")
+    lines = filled_lines(dict(enumerate(map(str.strip, read_text(path, options.encoding).lines()), 1)), path)
     labels, texts = [], []
     for number, line in lines.items():
         pieces = LABEL.split(line)

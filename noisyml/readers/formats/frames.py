@@ -16,6 +16,7 @@ from noisyml.labels.names import name_some, plain, repeated
 from noisyml.readers import limits
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.formats.arrow import table_from_arrow
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table
 
 Frame: TypeAlias = Any
@@ -29,7 +30,7 @@ def is_path(data: object) -> bool:
     return isinstance(data, str | PathLike)
 
 
-def read_frame(frame: Frame) -> Table:
+def read_frame(frame: Frame, options: ReadOptions) -> Table:
     """The cells of data in memory."""
     return table_from_arrow(as_arrow(frame), FRAME_NAME, format="frame")
 

@@ -12,16 +12,17 @@ import pandas as pd
 from noisyml.labels.names import name_key, quote
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile, read_text
-from noisyml.readers.formats import label_studio
+from noisyml.readers.options import ReadOptions
+from noisyml.readers.steps import label_studio
 from noisyml.readers.table import Table
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _BETWEEN = re.compile(r"[\s,]*")
 
 
-def read_jsonl(path: Path, encoding: str | None) -> Table:
+def read_jsonl(path: Path, options: ReadOptions) -> Table:
     """Read one object per row. Keys that differ only in letter case or spaces are one column."""
-    text = read_text(path, encoding)
+    text = read_text(path, options.encoding)
     spellings: dict[str, str] = {}
     columns: dict[str, str] = {}
     rows, lines = [], []

@@ -10,54 +10,47 @@ import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from noisyml._base.messages import Option, note, refusal
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Labels, Tag, as_labels
-from noisyml.labels.core import check_size
+from noisyml.labels.core import check_size, no_labels
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.cells.values import value_key
+from noisyml.readers.columns import Names, split_names
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.files import TextFile, read_text
+from noisyml.readers.files import TextFile, filled_lines, read_text
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
-from noisyml.readers.roles.columns import Names, split_names
-from noisyml.readers.roles.copies import warn_of_copies
-from noisyml.readers.roles.label_columns import no_labels
 
 _HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})")
 LEADING_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")
 
 
-def read_libsvm(
-    path: Path, with_labels: bool, tags: Sequence[Tag] | None, features: Names | None, encoding: str | None
-) -> Dataset:
+def read_libsvm(path: Path, options: ReadOptions) -> Dataset:
     """Read lines such as ``0,2 1:0.5 7:1``. Tags and features are named by their numbers as written."""
-    rows, declared = numbered_rows(read_text(path, encoding), path)
+    rows, declared = _numbered_rows(read_text(path, options.encoding), path)
     written = {line: match[0] for line, row in rows.items() if (match := LEADING_LABELS.match(row))}
     X = parse_features({line: row[len(written[line]) :] for line, row in rows.items()})
-    columns = _columns(X, None if declared is None else declared[0], features)
+    columns = _columns(X, None if declared is None else declared[0], options.features)
     X.resize(X.shape[0], max(X.shape[1], max(columns, default=0) + 1))
     labels, style = no_labels(len(rows)), LabelStyle()
-    if with_labels:
-        labels, style = _labels(written, tags, None if declared is None else declared[1])
+    if options.labels is None:
+        labels, style = _labels(written, options.tags, None if declared is None else declared[1])
     origin = Origin.of_all_rows(path, "libsvm", labels, style, list(rows))
-    dataset = Dataset(X[:, columns], labels, [str(column) for column in columns], origin=origin)
-    warn_of_copies(dataset, path.name)
-    return dataset
+    return Dataset(X[:, columns], labels, [str(column) for column in columns], origin=origin)
 
 
-def numbered_rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] | None]:
+def _numbered_rows(text: TextFile, path: Path) -> tuple[dict[int, str], tuple[int, int] | None]:
     """The rows by line, and the numbers of features and tags that a header declares."""
     lines = enumerate(map(str.strip, text.lines()), start=1)
     every = {number: line.partition("#")[0].strip() for number, line in lines if not line.startswith("#")}
     rows = {number: line for number, line in every.items() if line}
     if not rows:
         raise ValueError("The file has no rows. Export the data again.")
-    first, last = min(rows), max(rows)
+    first = min(rows)
     header = _HEADER.fullmatch(rows[first])
     if header is None:
-        if empty := [number for number in every if first < number < last and number not in rows]:
-            note(f"{path.name}: line {name_some(empty)} is empty and was skipped.")
-        return rows, None
+        return filled_lines(every, path), None
     n_rows, n_features, n_tags = map(int, header.groups())
     for limit, amount in ((limits.ROWS, n_rows), (limits.SPARSE_FEATURES, n_features), (limits.TAGS, n_tags)):
         limit.check(amount, f"The header on line {first}")

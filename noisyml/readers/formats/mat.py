@@ -11,12 +11,11 @@ import numpy as np
 from scipy import io, sparse
 
 from noisyml._base.messages import Option, note, refusal
-from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
-from noisyml.readers.roles.columns import Names
+from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays, label_array
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.signatures import refuse_by_start
 
 _FEATURES = ("data", "x", "features", "feature", "fea", "instances")
@@ -31,9 +30,7 @@ _SPLITS = (("train_{}", "test_{}"), ("{}_train", "{}_test"), ("train{}", "test{}
 Variables = Mapping[str, Matrix]
 
 
-def read_mat(
-    path: Path, labels: Names | None, tags: Sequence[Tag] | None, features: Names | None, ignore: Names | None
-) -> Dataset:
+def read_mat(path: Path, options: ReadOptions) -> Dataset:
     """Read the features, the labels and any candidate labels. A training part comes before a test part."""
     variables = _load(path)
     _, X_parts = _find(variables, _FEATURES)
@@ -41,7 +38,7 @@ def read_mat(
         raise ValueError(
             f"No variable holds the features. Name them 'data' or 'X'; there are {_shapes(variables)}."
         )
-    key = labels if isinstance(labels, str) or labels is None else next(iter(labels), "")
+    key = label_array(options, None)
     noisy_name, noisy = _find(variables, _CANDIDATES)
     name, Y_parts = _find(variables, _TRUE_LABELS if key is None else [key.lower()])
     if key is None and not Y_parts:
@@ -64,19 +61,10 @@ def read_mat(
             ".",
         )
     sizes = [X.shape[0] for X in X_parts]
-    return dataset_from_arrays(
-        path,
-        "mat",
-        _stack(X_parts),
-        _stack_labels(Y_parts, sizes, name) if Y_parts else None,
-        name,
-        _tag_names(variables),
-        tags=tags,
-        features=features,
-        ignore=ignore,
-        is_test=np.repeat([False, True], sizes) if len(sizes) == 2 else None,
-        Y_noisy=_stack_labels(noisy, sizes, noisy_name) if has_noisy else None,
-    )
+    X, Y = _stack(X_parts), _stack_labels(Y_parts, sizes, name) if Y_parts else None
+    is_test = np.repeat([False, True], sizes) if len(sizes) == 2 else None
+    Y_noisy = _stack_labels(noisy, sizes, noisy_name) if has_noisy else None
+    return dataset_from_arrays(path, options, X, Y, name, _tag_names(variables), is_test, Y_noisy)
 
 
 @contextmanager

@@ -5,35 +5,27 @@ of the extreme-classification repository, whose first line gives the numbers of 
 """
 
 import re
-from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
 
-import numpy as np
-from scipy import io, sparse
+from scipy import io
 
 from noisyml._base.messages import Option, refusal
-from noisyml.labels import Tag
 from noisyml.readers import limits
+from noisyml.readers.columns import split_names
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays
 from noisyml.readers.formats.libsvm import parse_features
-from noisyml.readers.formats.npz import load_arrays, load_npy
-from noisyml.readers.roles.columns import Names, split_names
+from noisyml.readers.formats.npz import load_arrays, load_npy, sparse_matrix
+from noisyml.readers.options import ReadOptions
 
 _SCIPY_KEYS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords"}
 
 
-def read_matrices(
-    path: Path,
-    labels: Names | Path | None,
-    tags: Sequence[Tag] | None,
-    features: Names | None,
-    ignore: Names | None,
-) -> Dataset:
+def read_matrices(path: Path, options: ReadOptions) -> Dataset:
     """Read the features from ``path``, and the labels from the file that ``labels`` names."""
-    if labels is None:
+    if (labels := options.labels) is None:
         raise refusal(
             "This file holds one matrix. If that is the features, name the file of labels in ",
             Option("labels"),
@@ -44,7 +36,7 @@ def read_matrices(
     if names:
         with naming(source):
             Y = _read_matrix(source)
-    return dataset_from_arrays(path, "matrix", X, Y, source.name, tags=tags, features=features, ignore=ignore)
+    return dataset_from_arrays(path, options, X, Y, source.name)
 
 
 def _read_matrix(path: Path) -> Matrix:
@@ -54,37 +46,17 @@ def _read_matrix(path: Path) -> Matrix:
             file.seek(0)
             return load_npy(file, "The file", path.stat().st_size)
     if start.startswith(b"PK"):
-        return _from_scipy(load_arrays(path, _SCIPY_KEYS))
+        return sparse_matrix(load_arrays(path, _SCIPY_KEYS))
     text = read_text(path)
     if next(text.lines()).startswith("%%MatrixMarket"):
         return _from_matrix_market("\n".join([*map(str.rstrip, text.lines()), ""]).encode())
     return _from_sparse_text([line.strip() for line in text.lines()])
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
-    limits.ROWS.check(n_rows)
-    limits.SPARSE_FEATURES.check(n_columns)
-
-
-def _from_scipy(arrays: dict[str, np.ndarray]) -> Matrix:
-    try:
-        kind, shape = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist())
-        _check_shape(*shape)
-        if kind == "coo":
-            coords = arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])
-            return sparse.coo_matrix((arrays["data"], tuple(coords)), shape=shape)
-        build = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[kind]
-        matrix = build((arrays["data"], arrays["indices"], arrays["indptr"]), shape=shape)
-        matrix.check_format(full_check=True)
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"This is no CSR, CSC or COO matrix from scipy.sparse.save_npz ({error}).") from None
-    return matrix
-
-
 def _from_matrix_market(content: bytes) -> Matrix:
     try:
         n_rows, n_columns, n_entries, *_ = io.mminfo(BytesIO(content))
-        _check_shape(n_rows, n_columns)
+        limits.check_matrix(n_rows, n_columns)
         if n_entries > 2 * len(content):
             raise ValueError(f"it declares {n_entries:,} entries")
         return io.mmread(BytesIO(content))
@@ -99,7 +71,7 @@ def _from_sparse_text(lines: list[str]) -> Matrix:
             "INDEX:NUMBER below a line with the numbers of rows and columns."
         )
     n_rows, n_columns = map(int, header.groups())
-    _check_shape(n_rows, n_columns)
+    limits.check_matrix(n_rows, n_columns)
     if len(lines) - 1 < n_rows or any(lines[n_rows + 1 :]) or not n_rows:
         raise ValueError(
             f"Line 1 declares {n_rows:,} rows, but the file has {len(lines) - 1:,}. Copy the file again."

@@ -13,69 +13,56 @@ from noisyml._base.messages import Option, message_of, note, refusal
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_some
 from noisyml.readers import limits
-from noisyml.readers.dataset import Dataset, build_dataset
+from noisyml.readers.build import build_dataset
+from noisyml.readers.columns import Names, select_columns
+from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import Arff, parse_arff
-from noisyml.readers.roles.columns import Names, assign_roles, select_columns
-from noisyml.readers.roles.copies import warn_of_copies
-from noisyml.readers.roles.label_options import LabelOptions
-from noisyml.readers.roles.plan import Columns, check_id
-from noisyml.readers.roles.selection import Where, parse_where, select_rows
+from noisyml.readers.options import ReadOptions
+from noisyml.readers.roles.assign import assign_roles
+from noisyml.readers.steps import apply_steps
+from noisyml.readers.steps.where import parse_where
 from noisyml.readers.table import Table
 
 
-def read_arff(
-    path: Path,
-    labels: Names | int | Path | None,
-    options: LabelOptions,
-    encoding: str | None,
-    where: Where | None,
-    merge_rows: bool,
-    columns: Columns,
-) -> Dataset:
-    """Read an ARFF file. X is sparse if the rows are and all features are numbers."""
-    arff = parse_arff(read_text(path, encoding))
+def read_arff(path: Path, options: ReadOptions) -> Dataset:
+    """Read an ARFF file. X is sparse if the rows are and all features are numbers.
+
+    Such features may be too many for a table. So the roles come first, and only the other columns make one.
+    """
+    arff = parse_arff(read_text(path, options.encoding))
     positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
-    conditions = parse_where(where, list(positions))
-    filters = [condition.column for condition in conditions]
-    constant = [condition.column for condition in conditions if condition.leaves_one_value]
-    label_names = _label_names(arff, list(positions), path, labels)
-    roles = assign_roles(list(positions), labels=label_names, not_features=constant, **columns)  # type: ignore[arg-type]
-    check_id(roles, merge_rows)
+    conditions = parse_where(options.where, list(positions))
+    options = replace(options, labels=_label_names(arff, list(positions), path, options.labels))
+    roles = assign_roles(
+        list(positions), options, [each.column for each in conditions if each.leaves_one_value]
+    )
     _warn_about_omitted_ones(arff, path)
     features = [positions[name] for name in roles.features]
-    stays_sparse = arff.has_sparse_rows and not (
-        roles.text or roles.categories or merge_rows or roles.annotator
+    needs_table = roles.text or roles.categories or options.merge_rows or roles.annotator
+    stays_sparse = (
+        arff.has_sparse_rows and not needs_table and all(arff.attributes[at].is_number for at in features)
     )
-    stays_sparse &= all(arff.attributes[at].is_number for at in features)
     dense = replace(roles, features=[]) if stays_sparse else roles
-    names = list(
-        filter(None, (*dense.labels, *dense.features, dense.id, dense.fold_by, dense.annotator, *filters))
-    )
-    limits.CELLS.check(len(arff.lines) * len(names))
-    frame = pd.DataFrame(
-        {name: _column(arff, positions[name]) for name in names}, index=range(len(arff.lines))
-    )
+    keys = filter(None, (roles.id, roles.fold_by, roles.annotator, *(each.column for each in conditions)))
+    used = {name: positions[name] for name in (*dense.labels, *dense.features, *keys)}
+    limits.CELLS.check(len(arff.lines) * len(used))
+    cells = {
+        name: arff.attributes[at].decode(arff.stored[:, at].toarray().ravel()) for name, at in used.items()
+    }
     for name in set(dense.features) - {*roles.text, *roles.categories}:
         if (attribute := arff.attributes[positions[name]]).date_pattern is not None:
-            frame[name] = pd.Series(list(map(attribute.to_date, frame[name])), dtype=object)
-    table = select_rows(Table(frame, arff.lines, path, "arff"), conditions)
-    dataset = build_dataset(table, dense, options, merge_rows, len(frame))
-    kinds = {name: "filter" if name in filters else "unused" for name in positions} | dict(
-        dataset.column_kinds
-    )
+            cells[name] = pd.Series(list(map(attribute.to_date, cells[name])), dtype=object)
+    table = Table(pd.DataFrame(cells, index=range(len(arff.lines))), arff.lines, path, "arff")
+    table, options = apply_steps(table, options)
+    dataset = build_dataset(table, dense, options, len(arff.lines))
+    kinds = dict.fromkeys(positions, "unused") | dict(dataset.column_kinds)
     if stays_sparse:
         X = _sparse_features(arff, features)
-        dataset = replace(
-            dataset, X=X if table.records is None else X[table.records], feature_names=roles.features
-        )
+        X = X if table.records is None else X[table.records]
+        dataset = replace(dataset, X=X, feature_names=roles.features)
         kinds |= dict.fromkeys(roles.features, "numbers")
-    warn_of_copies(dataset, path.name)
     return replace(dataset, column_kinds=kinds)
-
-
-def _column(arff: Arff, at: int) -> np.ndarray | pd.Categorical | pd.Series:
-    return arff.attributes[at].decode(arff.stored[:, at].toarray().ravel())
 
 
 def _sparse_features(arff: Arff, features: list[int]) -> sparse.csr_matrix:

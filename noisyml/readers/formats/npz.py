@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 from tokenize import TokenError
@@ -13,48 +12,37 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from noisyml._base.messages import Option, refusal
-from noisyml.labels import Tag
 from noisyml.labels.names import name_some, quote
+from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import open_zip
-from noisyml.readers.formats.arrays import dataset_from_arrays
-from noisyml.readers.roles.columns import Names
+from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays, label_array
+from noisyml.readers.options import ReadOptions
 
 _CSR = ("X_data", "X_indices", "X_indptr", "X_shape")
 Arrays = dict[str, np.ndarray]
 
 
-def read_npz(
-    path: Path, labels: Names | None, tags: Sequence[Tag] | None, features: Names | None, ignore: Names | None
-) -> Dataset:
+def read_npz(path: Path, options: ReadOptions) -> Dataset:
     """Read the arrays; ``labels`` names the one to use as Y. Features are named x0, x1, ..."""
-    key = labels if isinstance(labels, str) else "Y" if labels is None else next(iter(labels), None)
-    arrays = load_arrays(
-        path, {"X", *_CSR, "Y", "tags", "is_test", "Y_noisy", "images", "digits", key or "Y"}
-    )
+    key = label_array(options, "Y") or ""
+    arrays = load_arrays(path, {"X", *_CSR, "Y", "tags", "is_test", "Y_noisy", "images", "digits", key})
     if "images" in arrays and "digits" in arrays:
         images, digits = arrays["images"], arrays["digits"]
         arrays |= {"X": images.reshape(len(images), -1), "Y": digits[:, None] == np.arange(10)}
-    X = _features(arrays)
-    if key is not None and key not in arrays:
+    if "X" not in arrays:
+        if not arrays.keys() >= set(_CSR):
+            raise ValueError(f"There are no features. Save them as 'X', or as {name_some(_CSR)}.")
+        arrays["X"] = sparse_matrix({name[2:]: arrays[name] for name in _CSR} | {"format": np.array("csr")})
+    if key and key not in arrays:
         raise refusal(
             f"There is no array {quote(key)}. Save the labels as 'Y', or name theirs in ",
             Option("labels"),
             ".",
         )
-    return dataset_from_arrays(
-        path,
-        "npz",
-        X,
-        None if key is None else arrays[key],
-        key or "",
-        arrays["tags"].astype(str).ravel().tolist() if "tags" in arrays else None,
-        tags=tags,
-        features=features,
-        ignore=ignore,
-        is_test=arrays.get("is_test"),
-        Y_noisy=arrays.get("Y_noisy"),
-    )
+    tags = arrays["tags"].astype(str).ravel().tolist() if "tags" in arrays else None
+    X, Y, is_test, Y_noisy = arrays["X"], *map(arrays.get, (key, "is_test", "Y_noisy"))
+    return dataset_from_arrays(path, options, X, Y, key, tags, is_test, Y_noisy)
 
 
 def load_arrays(path: Path, keys: set[str]) -> Arrays:
@@ -87,20 +75,18 @@ def load_npy(file: IO[bytes], name: str, n_bytes: int) -> np.ndarray:
     return npy.read_array(file, allow_pickle=False)
 
 
-def _features(arrays: Arrays) -> np.ndarray | sparse.csr_matrix:
-    if "X" in arrays:
-        X = arrays["X"]
-    elif all(key in arrays for key in _CSR):
-        data, indices, indptr, shape = (arrays[key] for key in _CSR)
-        try:
-            X = sparse.csr_matrix(
-                (data.astype(np.result_type(data, np.float32)), indices, indptr), shape=tuple(shape)
-            )
-            X.check_format(full_check=True)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"{name_some(_CSR)} do not form a CSR matrix ({error}). Save them again."
-            ) from None
-    else:
-        raise ValueError(f"There are no features. Save them as 'X', or as {name_some(_CSR)}.")
-    return X
+def sparse_matrix(arrays: Arrays) -> Matrix:
+    """The matrix whose parts these are, under the names that ``scipy.sparse.save_npz`` gives them."""
+    try:
+        kind, shape = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist())
+        limits.check_matrix(*shape)
+        data = arrays["data"].astype(np.result_type(arrays["data"], np.float32), copy=False)
+        if kind == "coo":
+            coords = arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])
+            return sparse.coo_matrix((data, tuple(coords)), shape=shape)
+        build = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[kind]
+        matrix = build((data, arrays["indices"], arrays["indptr"]), shape=shape)
+        matrix.check_format(full_check=True)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"The arrays form no CSR, CSC or COO matrix ({error}). Save them again.") from None
+    return matrix

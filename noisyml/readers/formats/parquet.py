@@ -10,15 +10,15 @@ import pyarrow as pa
 from noisyml._base.messages import note
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.formats.arrow import class_names, with_range_index
-from noisyml.readers.formats.arrow import table_from_arrow as table_from_arrow
+from noisyml.readers.formats.arrow import class_names, table_from_arrow, with_range_index
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.signatures import refuse_by_start
 from noisyml.readers.table import Table
 
 INT96_UNIT = "us"  # Spark's dates: in Arrow's default of nanoseconds, those past 2262 wrap around
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, options: ReadOptions) -> Table:
     """Read a whole file or folder, once its declared size is known to be within the limits."""
     path.stat()  # a missing file is reported as for any other format
     with reading_parquet():

@@ -3,25 +3,31 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag, as_labels
+from noisyml.labels.core import no_labels
 from noisyml.labels.names import name_key, name_some
+from noisyml.readers.columns import select_columns
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import files_below
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
-from noisyml.readers.roles.label_columns import no_labels
 from noisyml.readers.signatures import PICTURE_SUFFIXES
 
 PATH = "path"
 _SPLITS = re.compile(r"train(ing)?|test(ing)?|val(id|idation)?|dev|eval")
 
 
-def read_pictures(folder: Path, with_labels: bool, tags: Sequence[Tag] | None) -> Dataset:
+def read_pictures(folder: Path, options: ReadOptions) -> Dataset:
     """One row per picture, in the order of the paths. Pictures further down count for the top subfolder."""
+    for name in ("features", "image", "id"):  # each can only name the one column
+        select_columns(getattr(options, name), [PATH], name)
+    with_labels = options.labels is None
     files = [PurePosixPath(file.relative_to(folder).as_posix()) for file in files_below(folder)]
     pictures = [
         file
@@ -38,8 +44,8 @@ def read_pictures(folder: Path, with_labels: bool, tags: Sequence[Tag] | None) -
             f"{name_some(map(str, strays))}."
         )
     ids = pd.Index([str(picture) for picture in pictures], name=PATH, dtype=object)
-    labels = _classes(folder, pictures, tags) if with_labels else no_labels(len(ids))
-    labels = Labels(labels.values, labels.known, labels.tags, ids)
+    labels = _classes(folder, pictures, options.tags) if with_labels else no_labels(len(ids))
+    labels = replace(labels, index=ids)
     return Dataset(
         pd.DataFrame({PATH: pd.Series(ids.to_numpy(), index=ids, dtype=object)}),
         labels,

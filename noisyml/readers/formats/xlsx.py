@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,12 +16,13 @@ from noisyml.labels.names import find_names, name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.files import open_zip
 from noisyml.readers.formats import workbook
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import (
-    SAMPLE_ROWS,
     Record,
     Table,
     count_expected,
     find_header,
+    first_rows,
     is_blank,
     name_columns,
     numbered_header,
@@ -34,16 +34,14 @@ if TYPE_CHECKING:
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 
-def read_xlsx(
-    path: Path, expect: Sequence[str], sheet: str | None, header_line: int | None, has_header: bool = True
-) -> Table:
+def read_xlsx(path: Path, options: ReadOptions) -> Table:
     """Read the named sheet, or else the only one that has the expected columns."""
     with open_zip(path, "xlsx") as archive:
         try:
             content = workbook.readable_copy(archive, path)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
-                title, part, records = _read_sheet(content, expect if has_header else (), sheet, header_line)
+                title, part, records = _read_sheet(content, options)
                 xml = archive.read(part)
                 if re.search(rb"(</(\w+:)?f>|<(\w+:)?f [^<>]*/>)\s*<(\w+:)?(v\s*/>|v></|/(\w+:)?c>)", xml):
                     _check_formulas(content, title)
@@ -53,8 +51,12 @@ def read_xlsx(
         except Exception as error:  # openpyxl lets through whatever its parsers raise
             raise ValueError(f"The workbook is damaged ({error}). Save it again as xlsx.") from None
     records = workbook.fill_down(records, merged) if merged else records
-    sample = _sample(iter(records), header_line)
-    header = find_header(sample, expect, header_line) if has_header else numbered_header(records)
+    sample = list(first_rows(records, options.header_line))
+    header = (
+        find_header(sample, options.expected, options.header_line)
+        if options.header
+        else numbered_header(records)
+    )
     rows = list(rows_below(records, header, path))
     merged = [each for each in merged if each[2] > header[0]]
     rows = workbook.fill_across(rows, merged, header, path) if merged else rows
@@ -95,17 +97,9 @@ def _records(sheet: "ReadOnlyWorksheet") -> Iterator[Record]:
         yield line, cells
 
 
-def _sample(records: Iterator[Record], header_line: int | None) -> list[Record]:
-    filled = (
-        record for record in records if record[0] >= (header_line or 0) and not all(map(is_blank, record[1]))
-    )
-    return list(islice(filled, SAMPLE_ROWS))
-
-
-def _read_sheet(
-    content: bytes, expect: Sequence[str], sheet: str | None, header_line: int | None
-) -> tuple[str, str, list[Record]]:
+def _read_sheet(content: bytes, options: ReadOptions) -> tuple[str, str, list[Record]]:
     """The sheet's title, its file inside the workbook, and its rows."""
+    sheet, expect = options.sheet, options.expected if options.header else []
     with _open(content) as book:
         titles = [each.title for each in book.worksheets]
         if sheet is not None:
@@ -115,7 +109,7 @@ def _read_sheet(
                     Option("sheet"), f" is {quote(sheet)}, but the sheets are {name_some(titles, 15)}."
                 )
             titles = [titles[position]]
-        samples = {title: _sample(_records(book[title]), header_line) for title in titles}
+        samples = {title: list(first_rows(_records(book[title]), options.header_line)) for title in titles}
         scores = {title: _score(sample, expect) for title, sample in samples.items() if sample}
         best = [title for title, score in scores.items() if score == max(scores.values())]
         if not best:

@@ -1,4 +1,4 @@
-"""Read a table's labels: one column per tag here, and a single column of lists in ``label_lists``."""
+"""Read a table's labels: one column per tag here, and a single column of lists in ``tag_lists``."""
 
 import numpy as np
 import pandas as pd
@@ -6,16 +6,15 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import Option, note, refusal
 from noisyml.labels import Labels, as_labels
-from noisyml.labels.core import all_known
+from noisyml.labels.core import no_labels
 from noisyml.labels.lists import are_answers
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_key, quote
-from noisyml.readers.cells.lists import read_lists
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.doubts.labels import warn_of_no_tags_column
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle
-from noisyml.readers.roles.label_options import SEPARATOR_NAMES as SEPARATOR_NAMES
-from noisyml.readers.roles.label_options import LabelOptions
+from noisyml.readers.roles.tag_lists import read_lists
 from noisyml.readers.table import Table, is_blank
 
 TICKS = ("x", "✓", "✔")
@@ -26,12 +25,7 @@ _OTHER_ANSWERS = dict.fromkeys(_OTHER_YES.split(), 1.0) | dict.fromkeys(_OTHER_N
 _PLURAL_NAMES = ("tags", "labels")  # a column of this name is more likely lists than one tag
 
 
-def no_labels(n_rows: int) -> Labels:
-    """The labels of data that has no label columns."""
-    return Labels(np.zeros((n_rows, 0), dtype=np.uint8), all_known((n_rows, 0)), ())
-
-
-def read_labels(table: Table, columns: list[str], options: LabelOptions) -> tuple[Labels, LabelStyle]:
+def read_labels(table: Table, columns: list[str], options: ReadOptions) -> tuple[Labels, LabelStyle]:
     """The labels in these columns, and how they are written. Messages name the lines of the file."""
     if not columns:
         return no_labels(len(table.frame)), LabelStyle()
@@ -40,7 +34,7 @@ def read_labels(table: Table, columns: list[str], options: LabelOptions) -> tupl
     return _from_matrix(table, columns, options)
 
 
-def _number(cell: object, options: LabelOptions) -> float:
+def _number(cell: object, options: ReadOptions) -> float:
     """1, 0, -1, or NaN for unknown; any other number for a cell that is none of these."""
     if isinstance(cell, list | dict | np.ndarray):
         return np.inf
@@ -52,7 +46,7 @@ def _number(cell: object, options: LabelOptions) -> float:
     return float(key) if key in ("-1", "0", "1") else cell_value(cell)
 
 
-def _holds_lists(table: Table, name: str, options: LabelOptions) -> bool:
+def _holds_lists(table: Table, name: str, options: ReadOptions) -> bool:
     """Whether a lone label column names tags, and is not the 0 and 1 of a single tag."""
     if options.separator is not None:
         return True
@@ -77,7 +71,7 @@ def _holds_lists(table: Table, name: str, options: LabelOptions) -> bool:
     return name_key(name) in _PLURAL_NAMES and bool(words) and (len(words) == 1 or max(map(len, words)) == 1)
 
 
-def _from_matrix(table: Table, columns: list[str], options: LabelOptions) -> tuple[Labels, LabelStyle]:
+def _from_matrix(table: Table, columns: list[str], options: ReadOptions) -> tuple[Labels, LabelStyle]:
     numbers = np.empty((len(table.frame), len(columns)), dtype=np.float32, order="F")
     empty, ticked = np.zeros(numbers.shape, dtype=bool, order="F"), False
     for at, name in enumerate(columns):
@@ -114,7 +108,7 @@ def _from_matrix(table: Table, columns: list[str], options: LabelOptions) -> tup
 
 
 def _read_column(
-    table: Table, name: str, options: LabelOptions
+    table: Table, name: str, options: ReadOptions
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_], bool]:
     """One tag's 1, 0, -1 or NaN per row; which cells are empty; and whether any is a tick such as "x"."""
     codes, cells = distinct_cells(table.frame[name])
@@ -132,7 +126,7 @@ def _read_column(
     if wrong.any():
         row = int(wrong.argmax())
         cell = cells[codes[row]]
-        where = table.cell(row, name) if table.format == "xlsx" else table.where(row)
+        where = table.place(row, name)
         raise refusal(
             f"The label column {quote(name)} holds {'the error ' * is_error(cell)}{quote(cell)} at {where}. "
             "Write 1 or 0 (or yes or no, true or false); name the value in ",

@@ -11,7 +11,8 @@ from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag, as_labels, name_some
 from noisyml.labels.names import name_key, quote
 from noisyml.labels.text import SEPARATORS, split_cell
-from noisyml.readers.dataset import Dataset, cell_text
+from noisyml.readers.cells.values import cell_text
+from noisyml.readers.dataset import Dataset
 from noisyml.readers.roles.label_columns import TICKS
 from noisyml.readers.spreadsheet import column_named, letters
 from noisyml.readers.table import Table

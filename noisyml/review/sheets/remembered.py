@@ -10,10 +10,10 @@ import numpy as np
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, plain, quote
 from noisyml.readers.cells.values import cell_text, distinct_cells
+from noisyml.readers.columns import LABEL_COLUMNS
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.read import FORMAT_OPTIONS, TABLE_FORMATS
-from noisyml.readers.roles.columns import LABEL_COLUMNS
 from noisyml.readers.roles.label_columns import TICKS
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table

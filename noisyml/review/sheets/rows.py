@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
+from noisyml.readers.cells.values import cell_text
 from noisyml.readers.content import RowContent
-from noisyml.readers.dataset import cell_text
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
 

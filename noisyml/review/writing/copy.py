@@ -12,9 +12,9 @@ from noisyml._base.messages import note
 from noisyml.labels import Labels, name_some
 from noisyml.readers.cells.values import cell_text, value_keys
 from noisyml.readers.dataset import Dataset
+from noisyml.readers.doubts.copies import label_copies
 from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import parse_arff
-from noisyml.readers.roles.copies import label_copies
 from noisyml.review.data_file import DataFile, Options
 from noisyml.review.sheets.rows import Fix
 from noisyml.review.writing import arff_edits, binary_edits, json_edits, text_edits, workbook_edits

@@ -1,4 +1,4 @@
-"""Ids, and rows that take several lines: one per tag, or one per annotator's vote."""
+"""Ids, groups, and rows that take several lines: one per tag, or one per annotator's vote."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from noisyml._base.messages import Message, Option, refusal
 from noisyml.labels import Labels
 from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
-from noisyml.labels.names import quote
+from noisyml.labels.names import name_key, quote
 from noisyml.labels.votes import Votes
 from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
 from noisyml.readers.table import Table
@@ -136,3 +136,17 @@ def read_votes(table: Table, grouping: Grouping, labels: Labels, column: str, me
             )
         labels = merge_labels(labels, pairs)
     return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids)
+
+
+def read_groups(table: Table, name: str) -> NDArray[np.intp]:
+    """Number the groups; a row with an empty cell is a group of its own."""
+    texts = [cell_text(cell) for cell in table.frame[name].tolist()]
+    for row, text in enumerate(texts):
+        if is_error(text):
+            raise refusal(
+                "The column of ",
+                Option("fold_by"),
+                f" holds the error {quote(text)} in {table.cell(row, name)}. Correct it, or leave the cell "
+                "empty.",
+            )
+    return pd.factorize(np.array([name_key(text) or row for row, text in enumerate(texts)], dtype=object))[0]

@@ -1,19 +1,16 @@
 """Pick the rows to use by the value of a column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_some, quote
-from noisyml.readers.cells.values import Values, cell_text, distinct_cells, keyed_cells, value_key, value_keys
-from noisyml.readers.roles.columns import select_one
+from noisyml.readers.cells.values import cell_text, distinct_cells, keyed_cells, value_key, value_keys
+from noisyml.readers.columns import select_one
+from noisyml.readers.options import ReadOptions, Where
 from noisyml.readers.table import Table
-
-Where: TypeAlias = str | Sequence[str] | Mapping[str, Values]
-"""``"COLUMN=VALUE"`` or ``"COLUMN!=VALUE"``, a list of those, or each column's value or values."""
 
 _BOOLEANS = ({"true", "1"}, {"false", "0"})  # formats differ in how they write these
 
@@ -56,8 +53,9 @@ def _parse(text: str, columns: Sequence[str]) -> tuple[str, bool, frozenset[str]
     return name.removesuffix("!").strip(), name.endswith("!"), value_keys(unquoted)
 
 
-def select_rows(table: Table, conditions: Sequence[Condition]) -> Table:
+def select_rows(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
     """The rows that meet every condition."""
+    conditions = parse_where(options.where, list(table.frame))
     keep = np.ones(len(table.frame), dtype=bool)
     for condition in conditions:
         column = table.frame[condition.column]
@@ -76,4 +74,10 @@ def select_rows(table: Table, conditions: Sequence[Condition]) -> Table:
             if not keep.any():
                 raise refusal(Option("where"), f" leaves no rows. It looks for {problem}.")
             note(f"{table.path.name}: ", Option("where"), f" finds no {problem}.")
-    return table if keep.all() else table.take(keep)
+    constant = [each.column for each in conditions if each.leaves_one_value]
+    table = replace(
+        table,
+        filters=tuple(each.column for each in conditions),
+        not_features=(*table.not_features, *constant),
+    )
+    return table if keep.all() else table.take(keep), options

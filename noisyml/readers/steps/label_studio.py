@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeGuard
 
 import numpy as np
-import pandas as pd
 
 from noisyml._base.messages import note
 from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import quote
 from noisyml.readers.cells.values import cell_text
+from noisyml.readers.columns import LABEL_COLUMNS, split_names
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table
 
 TASK, ANNOTATOR = "id", "annotator"
@@ -88,18 +90,18 @@ def _has_choices(cell: object) -> bool:
     )
 
 
-def choice_columns(table: Table) -> list[str]:
+def _choice_columns(table: Table) -> list[str]:
     """The columns that hold the answers to a Choices or Taxonomy control."""
     return [name for name, column in table.frame.items() if any(map(_has_choices, column))]
 
 
-def is_export(table: Table) -> bool:
+def _is_export(table: Table) -> bool:
     """Whether a table is one of Label Studio's, with one row per annotation."""
     if table.format == "label-studio":
         return True
     columns = set(table.frame.columns)
     return {TASK, ANNOTATOR} <= columns and (
-        {"annotation_id", "lead_time"} <= columns or bool(choice_columns(table))
+        {"annotation_id", "lead_time"} <= columns or bool(_choice_columns(table))
     )
 
 
@@ -108,22 +110,28 @@ def choices_as_lists(cells: Sequence[object], table: Table, separator: str | Non
     lists = [_names(cell) for cell in cells]
     if all(names is None for names in lists):
         has_own_lists = any(isinstance(cell, list) or cell_text(cell).startswith("[") for cell in cells)
-        if separator is not None or has_own_lists or not is_export(table):
+        if separator is not None or has_own_lists or not _is_export(table):
             return None
-    return [
-        names
-        if names is not None
-        else [cell]
-        if isinstance(cell, str)
-        else None
-        if is_missing(cell)
-        else cell
-        for cell, names in zip(cells, lists, strict=True)
-    ]
+    bare = ([cell] if isinstance(cell, str) else None if is_missing(cell) else cell for cell in cells)
+    return [cell if names is None else names for cell, names in zip(bare, lists, strict=True)]
 
 
-def without_open_tasks(table: Table) -> Table:
-    """The rows that somebody annotated."""
+def as_annotations(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
+    """In an export, the labels are the only control's choices, and a task's annotations are votes on it."""
+    if not _is_export(table):
+        return table, options
+    if options.labels is None or split_names(options.labels):
+        table = _without_open_tasks(table)
+    controls, implied = _choice_columns(table), {}
+    if len(controls) == 1 and not set(table.frame) & set(LABEL_COLUMNS):
+        implied["labels"] = controls[0]
+    if table.frame[TASK].map(cell_text).duplicated().any():
+        implied |= {"id": TASK, "annotator": ANNOTATOR}
+    table = replace(table, not_features=(*table.not_features, *BOOKKEEPING, *controls))
+    return table, ReadOptions(**implied | options.stated)
+
+
+def _without_open_tasks(table: Table) -> Table:
     is_open = np.array([not cell_text(cell).strip() for cell in table.frame[ANNOTATOR].tolist()])
     if is_open.all():
         raise ValueError("No task of this Label Studio export is annotated. Export the project again.")
@@ -133,8 +141,3 @@ def without_open_tasks(table: Table) -> Table:
             f"at {table.where(int(is_open.argmax()))}) are left out."
         )
     return table.take(~is_open) if is_open.any() else table
-
-
-def repeats_tasks(table: Table) -> bool:
-    """Whether any task has several annotations."""
-    return bool(pd.Series([cell_text(cell) for cell in table.frame[TASK].tolist()]).duplicated().any())

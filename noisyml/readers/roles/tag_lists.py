@@ -21,15 +21,15 @@ from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import as_tags, name_some, quote
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.doubts.labels import warn_of_odd_tags
-from noisyml.readers.formats.label_studio import choices_as_lists
+from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle
-from noisyml.readers.roles.label_options import LabelOptions
+from noisyml.readers.steps.label_studio import choices_as_lists
 from noisyml.readers.table import Table
 
 _PRINTED_MAPPING = re.compile(r"""\s*\{\s*("[^"]*"|'[^']*')\s*:""")
 
 
-def read_lists(table: Table, name: str, options: LabelOptions) -> tuple[Labels, LabelStyle]:
+def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, LabelStyle]:
     """The labels in one column, and how they are written."""
     subject = f"column {quote(name)}"
     cells = [_parsed(cell) for cell in table.frame[name].tolist()]
@@ -107,7 +107,7 @@ def _rows_holding(cells: Sequence[object], keys: frozenset[str]) -> NDArray[np.b
     )
 
 
-def _check_items(rows: FlatRows, table: Table, name: str, options: LabelOptions) -> NDArray[np.bool_]:
+def _check_items(rows: FlatRows, table: Table, name: str, options: ReadOptions) -> NDArray[np.bool_]:
     """Refuse what a spreadsheet put in place of tags; and find the items that mean "unknown"."""
     codes, items = distinct_cells(pd.Series(rows.items, dtype=object))
     keys = [value_key(item) for item in items]
@@ -130,7 +130,7 @@ def _check_items(rows: FlatRows, table: Table, name: str, options: LabelOptions)
 
 
 def _from_vectors(
-    rows: FlatRows, is_blanked: NDArray[np.bool_], classes: tuple[str, ...] | None, options: LabelOptions
+    rows: FlatRows, is_blanked: NDArray[np.bool_], classes: tuple[str, ...] | None, options: ReadOptions
 ) -> tuple[Labels, LabelStyle] | None:
     """The labels, if each cell is a whole row of 0 and 1, or of -1 and 1."""
     codes, items = distinct_cells(pd.Series(_without(rows.items, is_blanked), dtype=object))
@@ -166,7 +166,7 @@ def _repeats_an_item(rows: FlatRows, codes: NDArray[np.intp]) -> bool:
     return bool(pd.DataFrame({"row": rows.owners, "item": codes}).duplicated().any())
 
 
-def _from_mappings(cells: Sequence[object], table: Table, subject: str, options: LabelOptions) -> Labels:
+def _from_mappings(cells: Sequence[object], table: Table, subject: str, options: ReadOptions) -> Labels:
     def cleaned(cell: object) -> object:
         if isinstance(cell, Mapping):
             return {tag: None if value_key(on) in options.unknown_keys else on for tag, on in cell.items()}
@@ -176,7 +176,7 @@ def _from_mappings(cells: Sequence[object], table: Table, subject: str, options:
     return as_labels(column, tags=options.tags, name=subject)
 
 
-def _without_words(rows: FlatRows, options: LabelOptions, words: Counter[str], table: Table) -> FlatRows:
+def _without_words(rows: FlatRows, options: ReadOptions, words: Counter[str], table: Table) -> FlatRows:
     """Drop the words for "no tags" from inside lists, and count their spellings in ``words``."""
     if not options.no_tags_keys:
         return rows

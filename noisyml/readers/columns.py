@@ -1,4 +1,4 @@
-"""Decide which columns are labels, texts, features and ids."""
+"""Find the columns that an option names, and hold the part that each plays."""
 
 import difflib
 import re
@@ -6,14 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from noisyml._base.messages import Message, Option, note, refusal
+from noisyml._base.messages import Message, Option, refusal
 from noisyml.labels.names import find_names, name_key, name_some, quote
 
 Names = str | Sequence[str]
 """Column names: a list, or text with commas between them. Each may be a glob such as ``tag_*``."""
 
 LABEL_COLUMNS = ("labels", "tags", "label", "tag")
-_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,8 @@ class Roles:
     categories: list[str]
     id: str | None
     fold_by: str | None
-    annotator: str | None = None
-    image: str | None = None
+    annotator: str | None
+    image: str | None
 
 
 class MissingColumnError(ValueError):
@@ -90,75 +89,3 @@ def select_one(name: str | None, columns: Sequence[str], argument: str) -> str |
     if len(chosen) > 1:
         raise refusal(Option(argument), f" fits {name_some(chosen)}. Name one column.")
     return chosen[0] if chosen else None
-
-
-def _default_labels(columns: Sequence[str]) -> list[str]:
-    found = [column for column in columns if name_key(column) in LABEL_COLUMNS]
-    if len(found) != 1:
-        forms = ": one column of tag lists, or several columns of 0 and 1."
-        cause = Message("Say which columns hold the labels with ", Option("labels"), forms)
-        raise MissingColumnError.among(cause, columns)
-    return found
-
-
-def assign_roles(
-    columns: Sequence[str],
-    *,
-    labels: Names | None = None,
-    text: Names | None = None,
-    id: str | None = None,
-    features: Names | None = None,
-    ignore: Names | None = None,
-    fold_by: str | None = None,
-    categories: Names | None = None,
-    annotator: str | None = None,
-    image: str | None = None,
-    not_features: Collection[str] = (),
-) -> Roles:
-    """Apply the column options.
-
-    The features default to the ``text`` and ``image`` columns, or else to all that have no other part and
-    are not among ``not_features``.
-    """
-    voter, pictures = select_one(annotator, columns, "annotator"), select_one(image, columns, "image")
-    content = [] if pictures is None else [pictures]
-    id_column, fold_column = select_one(id, columns, "id"), select_one(fold_by, columns, "fold_by")
-    ignored = set(select_columns(ignore, columns, "ignore"))
-    texts = select_columns(text, columns, "text", ignored)
-    keys = {column for column in (id_column, fold_column, voter) if column is not None}
-    texts = [name for name in texts if name != pictures]
-    content = texts + content
-    taken = ignored | set(content)
-    label_columns = select_columns(
-        _default_labels(columns) if labels is None else labels, columns, "labels", taken | keys
-    )
-    taken |= set(label_columns)
-    if features is not None:
-        others = [
-            name
-            for name in select_columns(features, columns, "features", taken - set(content))
-            if name not in content
-        ]
-    else:
-        taken |= keys | set(not_features)
-        others = [] if content else _without_saved_index([name for name in columns if name not in taken])
-    return Roles(
-        label_columns,
-        texts,
-        content + others,
-        select_columns(categories, columns, "categories"),
-        id_column,
-        fold_column,
-        voter,
-        pictures,
-    )
-
-
-def _without_saved_index(columns: list[str]) -> list[str]:
-    if ids := [name for name in columns if _SAVED_INDEX.fullmatch(name)]:
-        note(
-            f"The unnamed column {name_some(ids)} is taken for row numbers. To use it, name it in ",
-            Option("features"),
-            ".",
-        )
-    return [name for name in columns if name not in ids]

@@ -1,7 +1,6 @@
 """Find columns that merely repeat the labels."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,8 @@ from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_key, name_some
 from noisyml.readers.cells.values import cell_text, distinct_cells
+from noisyml.readers.dataset import Dataset
 from noisyml.readers.table import Table
-
-if TYPE_CHECKING:
-    from noisyml.readers.dataset import Dataset
 
 _ROWS_EACH_WAY = 3  # a tag is on and off on at least this many rows, or a match could be chance
 _ROWS_TO_TELL = 20  # in a shorter file any match could be, unless the names match too
@@ -24,7 +21,7 @@ _NEARLY_ALL = 0.8  # but not for this share of the tags
 _GLANCE_ROWS = 256  # this many rows rule out most columns
 
 
-def warn_of_copies(dataset: "Dataset", file_name: str, are_named: bool = False) -> None:
+def warn_of_copies(dataset: Dataset, file_name: str, are_named: bool) -> None:
     """Warn of features that give the labels away. Among those that the user named, one may be that good."""
     labels, names = dataset.labels, dataset.feature_names
     if not labels.tags:
@@ -42,7 +39,7 @@ def warn_of_copies(dataset: "Dataset", file_name: str, are_named: bool = False) 
         )
 
 
-def label_copies(table: Table, dataset: "Dataset") -> list[str]:
+def label_copies(table: Table, dataset: Dataset) -> list[str]:
     """The columns of a whole table that repeat the labels of the data set read from it."""
     if dataset.origin is None:
         return []
@@ -51,7 +48,7 @@ def label_copies(table: Table, dataset: "Dataset") -> list[str]:
     return list(_copying_columns(others, dataset.origin.record_labels))
 
 
-def _dense_columns(dataset: "Dataset") -> Iterator[tuple[str, pd.Series]]:
+def _dense_columns(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
     """The features that could be copies."""
     X, names = dataset.X, dataset.feature_names
     if isinstance(X, pd.DataFrame):
