@@ -40,11 +40,6 @@ _FASTTEXT = b"__label__"
 _HIDDEN = re.compile(r"\..*|__MACOSX|__pycache__|@eaDir|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
-def option(name: str) -> str:
-    """An option as both Python and the command line spell it."""
-    return f"{name}= (--{name.replace('_', '-')})"
-
-
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
     """Start the message of any ValueError with the file's name."""

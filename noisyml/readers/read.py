@@ -177,7 +177,7 @@ def read_with_table(path: PathLike | Frame, **arguments: Any) -> tuple[Dataset, 
     with _opened(path, arguments) as (source, options):
         format, table = str(options.format), None
         check_options(format, **arguments)
-        if isinstance(options.labels, {"arff": (), "matrix": int}.get(format, int | Path)):
+        if format != "arff" and isinstance(options.labels, int if format == "matrix" else (int, Path)):
             raise refusal(
                 Option("labels"), " must name columns, as text; only ARFF files take a count or an XML file."
             )
@@ -223,7 +223,7 @@ def _opened(
     path: PathLike | Frame, arguments: Mapping[str, Any]
 ) -> Iterator[tuple[Path | Frame, ReadOptions]]:
     """The file or frame, and the options with its format. Inside the block, errors start with its name."""
-    source = Path(path).expanduser() if is_path(path) else path
+    source: Frame = Path(path).expanduser() if is_path(path) else path
     with naming(source if is_path(path) else FRAME_NAME):
         format = find_format(source, arguments.get("format")) if is_path(path) else "frame"
         yield source, ReadOptions(**{**arguments, "format": format})

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -122,7 +122,8 @@ def as_annotations(table: Table, options: ReadOptions) -> tuple[Table, ReadOptio
         return table, options
     if options.labels is None or split_names(options.labels):
         table = _without_open_tasks(table)
-    controls, implied = _choice_columns(table), {}
+    controls = _choice_columns(table)
+    implied: dict[str, Any] = {}
     if len(controls) == 1 and not set(table.frame) & set(LABEL_COLUMNS):
         implied["labels"] = controls[0]
     if table.frame[TASK].map(cell_text).duplicated().any():
