@@ -26,8 +26,6 @@ from noisyml.evaluation import ranking
 from noisyml.labels import Labels, name_some
 from noisyml.labels.names import quote, repeated
 
-RANKING_METRICS = (ranking.average_precision, ranking.one_error, ranking.coverage, ranking.ranking_loss)
-
 MethodsLike: TypeAlias = (
     str | BaseEstimator | Iterable[str | BaseEstimator] | Mapping[str, str | BaseEstimator]
 )
@@ -146,7 +144,7 @@ def _run(fold: Fold, estimator: BaseEstimator) -> dict[str, float]:
     predicted = model.predict(X_test)
     times = {"fit_seconds": fitted - start, "predict_seconds": time.perf_counter() - fitted}
     scores = _ranking_scores(model, X_test)
-    metrics = {m.__name__: np.nan if scores is None else m(truth, scores) for m in RANKING_METRICS}
+    metrics = {m.__name__: np.nan if scores is None else m(truth, scores) for m in ranking.RANKING_METRICS}
     counts = {"test_rows": len(fold.test), "ranked_rows": int(ranking.rankable_rows(truth).sum())}
     return {"hamming_loss": ranking.hamming_loss(truth, predicted), **metrics, **times, **counts}
 

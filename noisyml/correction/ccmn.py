@@ -67,7 +67,7 @@ class CCMN(CorrectedClassifier):
         return UnbiasedCoding(supervision.noise, loss, is_ranking(self.loss))
 
 
-def is_ranking(loss: object) -> bool:
+def is_ranking(loss: object, learner: str = "CCMN") -> bool:
     if not isinstance(loss, str) or loss not in ("hamming", "ranking"):
-        raise ValueError(f"CCMN's loss must be 'hamming' or 'ranking', not {loss!r}.")
+        raise ValueError(f"{learner}'s loss must be 'hamming' or 'ranking', not {loss!r}.")
     return loss == "ranking"

@@ -1,6 +1,5 @@
 """A classifier's loss on the true labels, estimated from noisy ones."""
 
-from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -190,10 +189,3 @@ def f1_score(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
         Between 0 and 1.
     """
     return 1 - corrected_score(Y_true, Y_pred, None, "f1")
-
-
-def __getattr__(name: str) -> object:
-    """The scorer's earlier path, for programs and their pickles."""
-    if name not in ("corrected_scorer", "_Scorer"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("noisyml.evaluation.scorer"), name)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from noisyml.evaluation.corrected import CorrectedScore, mean_loss
 from noisyml.evaluation.counts import TagCounts
-from noisyml.evaluation.ranking import average_precision, coverage, one_error, rankable_rows, ranking_loss
+from noisyml.evaluation.ranking import RANKING_METRICS, rankable_rows
 from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SLIPS, Scored
 from noisyml.evaluation.scorer import final_learner
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
@@ -23,7 +23,6 @@ from noisyml.noise import NoiseModel
 if TYPE_CHECKING:  # it loads torch
     from noisyml.cpe.data.features import FeaturesLike
 
-_RANKING = (average_precision, one_error, coverage, ranking_loss)
 # Slightly wrong rates can put a score near 0 or 1 a little beyond. An interval further out refutes them.
 IMPOSSIBLE_BY = 0.05
 _UNKNOWN_SCORE: tuple[float, ...] = (np.nan, 0.0, 1.0)  # an estimate and its bounds
@@ -109,7 +108,7 @@ def evaluate_model(
         and rankable_rows(labels).any()
     ):
         decisions = model.decision_function(X)
-        ranking = {metric.__name__: metric(labels, decisions) for metric in _RANKING}
+        ranking = {metric.__name__: metric(labels, decisions) for metric in RANKING_METRICS}
     counts = TagCounts.of(scored)
     scores, per_tag = _tables(
         _tag_metrics(scored, counts), _tag_metrics(as_given, TagCounts.of(as_given)), counts

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn import metrics
 
+from noisyml.evaluation.scored import read_predictions
 from noisyml.labels import Labels, LabelsLike, as_labels, check_rows
 from noisyml.labels.convert import match_columns, unwrap
 from noisyml.labels.core import describe_row
@@ -53,14 +54,8 @@ def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
         Between 0 and 1.
     """
     labels = as_labels(Y_true, name="Y_true")
-    predicted = as_labels(Y_pred, tags=labels.tags, name="Y_pred")
-    check_rows(predicted if predicted.index is None else predicted.to_frame(), labels, "Y_pred")
-    if not predicted.complete:
-        raise ValueError("Y_pred has unknown cells. Give a 0 or 1 for every row and tag.")
-    known = labels.known
-    return (
-        float(metrics.hamming_loss(labels.values[known], predicted.values[known])) if known.any() else np.nan
-    )
+    wrong = (labels.values != read_predictions(Y_pred, labels).values)[labels.known]
+    return float(wrong.mean()) if wrong.size else np.nan
 
 
 def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
@@ -125,10 +120,11 @@ def ranking_loss(Y_true: LabelsLike, scores: ArrayLike) -> float:
     if not len(truth):
         return np.nan
     n_true = truth.sum(axis=1)
-    excess = (truth.shape[1] - n_true) / (
-        n_known - n_true
-    )  # scikit-learn counts unknown tags among the pairs
+    excess = (truth.shape[1] - n_true) / (n_known - n_true)  # scikit-learn counts pairs with unknown tags too
     return float(metrics.label_ranking_loss(truth, scores, sample_weight=excess) * excess.mean())
+
+
+RANKING_METRICS = (average_precision, one_error, coverage, ranking_loss)
 
 
 def rankable_rows(labels: Labels) -> NDArray[np.bool_]:

@@ -51,7 +51,7 @@ class Scored:
         votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
         model = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
         labels = model.read_labels(given, "Y_given")
-        predicted, model = _read_predictions(Y_pred, labels), model.for_tags(labels.tags)
+        predicted, model = read_predictions(Y_pred, labels), model.for_tags(labels.tags)
         weights = check_weights(sample_weight, labels.shape[0])
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         if verified is not None and sampling != "selected":
@@ -82,13 +82,11 @@ def corrected_labels(labels: Labels, noise: NoiseModel) -> tuple[Array, Array]:
     return tag_marginals(noise.blocks, weights), known
 
 
-def _read_predictions(Y_pred: LabelsLike, labels: Labels) -> Labels:
+def read_predictions(Y_pred: LabelsLike, labels: Labels) -> Labels:
     predicted = as_labels(
         Y_pred, tags=labels.tags if labels.named else None, n_tags=labels.shape[1], name="Y_pred"
     )
     check_rows(predicted.to_frame() if predicted.index is not None else predicted.values, labels, "Y_pred")
-    if predicted.shape != labels.shape or not predicted.complete:
-        raise ValueError(
-            f"Y_pred must be 0/1 of Y_given's shape {labels.shape}, but has shape {predicted.shape} or NaN."
-        )
+    if not predicted.complete:
+        raise ValueError("Y_pred has unknown cells. Give a 0 or 1 for every row and tag.")
     return predicted

@@ -26,7 +26,8 @@ class F1(Loss):
     """Example-based F1, as a loss.
 
     Its 1 + sK statistics are P(no tag | x), then P(y_j = 1, |y| = m | x) for each tag j and m = 1..K.
-    K is ``max_size``. Left at None it is the largest possible set, until a learner picks one for its data.
+    K is ``max_size``. Left at None it is the largest possible set, until a learner picks one for its data:
+    five standard deviations above the mean true count, or where missed tags cannot reach.
 
     Parameters
     ----------
@@ -45,20 +46,6 @@ class F1(Loss):
             raise ValueError(f"max_size must be at least 1, not {self.max_size}.")
 
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
-        """Cut K five standard deviations above the mean true count, or where missed tags cannot reach.
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        labels : Labels
-            The given training labels.
-
-        Returns
-        -------
-        F1
-            The loss with its ``max_size`` set.
-        """
         if self.max_size is not None:
             return self
         count, noise_variance = np.zeros(labels.shape[0]), 0.0
@@ -126,24 +113,8 @@ class F1(Loss):
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
     ) -> NDArray[np.uint8]:
-        """As ``decode``, without the sK statistics: 1/(m + n) = ∫₀¹ z^(m + n − 1) dz, by Gauss–Legendre.
-
-        The rule is exact up to 40 groups; beyond, its nodes grow with the expected number of tags.
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        probabilities : sequence of ndarray of shape (n_rows, n_states)
-            For each block, the probability of each of its states.
-        empty_odds : float, default=1.0
-            Multiplies the odds of the empty set, which independence gets most wrong.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
-        """
+        # As ``decode``, without the sK statistics: 1/(m + n) = ∫₀¹ z^(m + n − 1) dz, by Gauss–Legendre.
+        # The rule is exact up to 40 groups; beyond, its nodes grow with the expected number of tags.
         if not blocks[0].is_group:
             return super().decode_independent(blocks, probabilities, empty_odds)
         marginals = tag_marginals(blocks, probabilities).astype(np.float32)

@@ -54,10 +54,8 @@ class FPML(AlternatingClassifier):
         regression = Regression(candidates, ridge, of_fit)
         noisy_rows = regression.noisy_rows
         size = min(self.rank, max(1, int(noisy_rows.sum())))
-        G = (
-            torch.linalg.qr(torch.randn(len(noisy_rows), size).to(noisy_rows.device) * noisy_rows).Q
-            * noisy_rows
-        )
+        start = torch.randn(len(noisy_rows), size).to(noisy_rows.device)
+        G = torch.linalg.qr(start * noisy_rows).Q * noisy_rows
         V = regression.transposed_times(G)
         cleaned = regression.fitted
         while True:
@@ -71,7 +69,5 @@ class FPML(AlternatingClassifier):
             regression.solve(cleaned)
             errors = (S - cleaned) ** 2 + of_fit * (regression.fitted * noisy_rows - cleaned) ** 2
             unexplained = len(S) - (V[:-1] ** 2).sum()  # ‖X − GV‖², up to a constant
-            yield (
-                regression,
-                errors.sum() + of_features * unexplained + regression.verified_loss_and_penalty(),
-            )
+            objective = errors.sum() + of_features * unexplained + regression.verified_loss_and_penalty()
+            yield regression, objective

@@ -25,6 +25,8 @@ LOOKAHEAD_STEP = 0.1  # η, the size of the trial step in look_ahead
 class TrainingLoss(ABC):
     """``hidden`` is rows × units: the input of the network's last layer, ``head``."""
 
+    guide: Tensor | None = None  # the mask of the verified rows that a loss's own parameters ψ learn from
+
     @abstractmethod
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
         """The training loss of a batch."""
@@ -33,23 +35,9 @@ class TrainingLoss(ABC):
     def verified_loss(self, logits: Tensor, rows: Tensor) -> Tensor:
         """The loss on the verified cells of ``rows``."""
 
-    def meta_learner(self) -> "MetaLoss | None":
-        """What has to ``learn`` before each training step; None for a loss that stays as it is."""
-        return None
-
-
-class MetaLoss(TrainingLoss):
-    """A loss with parameters ψ of its own, which learn from the verified rows in the mask ``guide``."""
-
-    guide: Tensor
-    learns: bool  # False where ψ stays at its start
-
-    def meta_learner(self) -> "MetaLoss | None":
-        return self if self.learns else None
-
-    @abstractmethod
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
         """Move ψ so that a step on this batch does more for the guide rows (hidden units: ``guide``)."""
+        raise NotImplementedError(f"{type(self).__name__} has no parameters to guide.")
 
 
 def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
@@ -112,18 +100,17 @@ class NetworkClassifier(PartialClassifier):
         train, stopping = weights.any(dim=1), torch.nonzero(held_out)[:, 0]
         steps = max(1, math.ceil(int(train.sum()) / self.batch_size))
         stopper = EarlyStopping(network, max(self.patience, MIN_PATIENCE_STEPS // steps))
-        meta = loss.meta_learner()
-        guides = _endless_batches(
-            features, scaling, self.batch_size, held_out if meta is None else meta.guide
+        guides = (
+            None if loss.guide is None else _endless_batches(features, scaling, self.batch_size, loss.guide)
         )
         with progress.task(f"Training {type(self).__name__}", self.max_epochs) as advance:
             for _ in range(self.max_epochs):
                 for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
                     hidden = encoder.train()(values)
-                    if meta is not None:
+                    if guides is not None:
                         guide_rows, guide_values = next(guides)
                         guide = encoder.eval()(guide_values).detach()
-                        meta.learn(head, hidden.detach(), rows, guide, guide_rows)
+                        loss.learn(head, hidden.detach(), rows, guide, guide_rows)
                     optimizer.zero_grad()
                     loss.loss(head, hidden, rows).backward()
                     optimizer.step()

@@ -131,10 +131,8 @@ class PARVLS(PartialClassifier):
             models.append(solver.train(data, [SquaredHinge(wins[:, None].float(), decided[:, None].float())]))
             right = decided & ((models[-1].outputs(data.features) > 0) == wins)
             votes.append(right.sum(dim=0) / decided.sum(dim=0).clamp(min=1))
-        weight, bias = (
-            np.hstack([model.weight for model in models]),
-            np.hstack([model.bias for model in models]),
-        )
+        weight = np.hstack([model.weight for model in models])
+        bias = np.hstack([model.bias for model in models])
         classifiers = LinearModel(design.scaling, weight, bias)
         return Tournament(classifiers, pairs.numpy(), torch.cat(votes).cpu().numpy())
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead
+from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead
 from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
@@ -40,14 +40,14 @@ class Corrector(nn.Module):
         return 1 + scale * self.scales, MAX_SHIFT * shift * self.translates
 
 
-class FeatureCorrections(MetaLoss):
+class FeatureCorrections(TrainingLoss):
     """The likelihood of the unchanged candidates, on corrected features."""
 
     def __init__(
         self, candidates: Candidates, weights: Tensor, rates: Tensor, correction: str, learning_rate: float
     ) -> None:
-        self.candidates, self.weights, self.guide = candidates, weights, candidates.verified.any(dim=1)
-        self.learns = correction != "none" and learning_rate > 0
+        self.candidates, self.weights = candidates, weights
+        self.guide = candidates.verified.any(dim=1) if correction != "none" and learning_rate > 0 else None
         sure = -math.log(TINY) * (2 * candidates.values - 1)
         self.evidence = torch.where(candidates.unverified_candidates, -rates.clamp(min=TINY).log(), sure)
         self.corrector = Corrector(weights.shape[1], correction).to(weights)
@@ -55,7 +55,7 @@ class FeatureCorrections(MetaLoss):
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
         logits = head(hidden)
-        if self.learns:
+        if self.guide is not None:
             scale, shift = self.corrector(logits.detach())
             corrected = scale * (logits - head.bias) + shift + head.bias  # w·h′ + b, without forming h′
             logits = torch.where(self.candidates.noisy[rows], corrected, logits)

@@ -8,22 +8,18 @@ from torch import Tensor, nn
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import Ranking
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.network import MetaLoss, NetworkClassifier, look_ahead, with_threshold
+from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead, with_threshold
 
 MAX_RANKED = 64  # with more tags than this, each step ranks a random choice of them
 
 
-class Confidences(MetaLoss):
+class Confidences(TrainingLoss):
     """The ranking loss with a confidence c in place of each unverified candidate. It starts at c = 0.5."""
 
     def __init__(self, candidates: Candidates, weights: Tensor, guide: Tensor, learning_rate: float) -> None:
-        self.candidates, self.weights, self.guide, self.learning_rate = (
-            candidates,
-            weights,
-            guide,
-            learning_rate,
-        )
-        self.unverified_candidates, self.learns = candidates.unverified_candidates, learning_rate > 0
+        self.candidates, self.weights, self.learning_rate = candidates, weights, learning_rate
+        self.guide = guide if learning_rate > 0 else None
+        self.unverified_candidates = candidates.unverified_candidates
         self.confidences = torch.where(self.unverified_candidates, 0.5, candidates.values)
 
     def loss(self, head: nn.Linear, hidden: Tensor, rows: Tensor) -> Tensor:
@@ -41,9 +37,8 @@ class Confidences(MetaLoss):
         return torch.autograd.grad(self.verified_loss(stepped(guide), guide_rows, tags), confidences)[0]
 
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
-        gradient = (
-            self.meta_gradient(head, hidden, rows, guide, guide_rows) * self.unverified_candidates[rows]
-        )
+        gradient = self.meta_gradient(head, hidden, rows, guide, guide_rows)
+        gradient *= self.unverified_candidates[rows]
         step = self.learning_rate * gradient / gradient.abs().max().clamp(min=1e-30)
         self.confidences[rows] = (self.confidences[rows] - step).clamp(0, 1)
 

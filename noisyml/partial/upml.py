@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from noisyml.correction.ccmn import UnbiasedCoding
+from noisyml.correction.ccmn import UnbiasedCoding, is_ranking
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.neural.training import row_losses
@@ -71,8 +71,7 @@ class UPML(NetworkClassifier):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if self.loss not in ("hamming", "ranking"):
-            raise ValueError(f"UPML's loss must be 'hamming' or 'ranking', not {self.loss!r}.")
+        is_ranking(self.loss, "UPML")
 
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()

@@ -118,9 +118,3 @@ def test_votes_the_loss_and_other_keywords_reach_the_score_as_they_came(monkeypa
 def test_an_unknown_loss_is_refused_before_a_search_can_hide_it():
     with pytest.raises(ValueError, match="haming"):
         cross_val_score(LEARNER, X, GIVEN, scoring=corrected_scorer(NOISE, "haming"))
-
-
-def test_the_scorer_keeps_its_earlier_path():
-    from noisyml.evaluation.corrected import corrected_scorer as earlier
-
-    assert earlier is corrected_scorer
