@@ -8,9 +8,8 @@ _DECLARED: dict[str, type] = {}
 class Storable:
     """A base for classes that ``save`` can write and ``load`` can rebuild, without pickle.
 
-    Learners, losses and noise models inherit it already. Inside noisyml, inheriting is the whole
-    declaration. A class outside also sets ``stored_name`` in its own body: its parent cannot vouch for the
-    state that it adds.
+    Learners, losses and noise models inherit it already. Each class of yours also sets ``stored_name`` in its
+    own body: its parent cannot vouch for the state that it adds. noisyml's own classes are listed instead.
 
     The state of a scikit-learn estimator is its parameters and its public attributes that end in ``_``;
     that of a dataclass is its fields; that of any other object is all its attributes.
@@ -18,8 +17,7 @@ class Storable:
     Attributes
     ----------
     stored_name : str
-        The class's name in a file. Outside noisyml it holds a dot, as in ``"mypackage.MyLoss"``. Inside it
-        defaults to the class's name, and is set only to keep an old name.
+        The class's name in a file. It holds a dot, as in ``"mypackage.MyLoss"``.
     stored_attributes : tuple of str, default=()
         Further attributes that belong to the state, such as private ones.
     """
@@ -29,10 +27,10 @@ class Storable:
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
-        name = stored_name_of(cls)
+        name = vars(cls).get("stored_name")
         if name is None:
             return
-        if not _is_ours(cls) and "." not in name:
+        if "." not in name:
             raise TypeError(
                 f"stored_name must hold a dot, as in 'mypackage.{name}': plain names are noisyml's own."
             )
@@ -42,17 +40,6 @@ class Storable:
         _DECLARED[name] = cls
 
 
-def stored_name_of(cls: type) -> str | None:
-    """The name that ``cls`` has declared for files, or None."""
-    if not issubclass(cls, Storable):
-        return None
-    return vars(cls).get("stored_name", cls.__name__ if _is_ours(cls) else None)
-
-
 def declared_class(name: str) -> type | None:
     """The class that has declared ``name`` in this process, or None. Nothing is imported."""
     return _DECLARED.get(name)
-
-
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("noisyml.")

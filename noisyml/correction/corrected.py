@@ -109,9 +109,6 @@ class CorrectedClassifier(TagClassifier):
     false_negative: RatesLike | None = None
     shared_rates: bool = False
 
-    # What models that were saved without a rule predict by. An annotation would make it a parameter.
-    decision_rule_ = cast(DecisionRule, LeastExpectedLoss())
-
     @abstractmethod
     def _loss(self) -> Loss: ...
 

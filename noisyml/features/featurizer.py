@@ -1,7 +1,6 @@
 """From raw columns of text, pictures, categories and numbers to a matrix of features."""
 
-from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Callable, Mapping
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -15,13 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
 from noisyml.features.categories import fit_categories, one_hot
-from noisyml.features.changes import Profile
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.encoders.embedding import EmbeddingMixin
 from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
 from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
-from noisyml.features.profiles import describe_changes, describe_rereadings, profile_table, warn_of_changes
+from noisyml.features.profiles import describe_changes, profile_table, warn_of_changes
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
 from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import find_names, name_some
@@ -81,13 +79,6 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     >>> featurizer.transform(table)[0].tolist()
     [-1.0, 0.0, 0.0, 1.0]
     """
-
-    # What a Featurizer lacks that was saved before these existed.
-    is_sparse_ = False
-    profiles_: Mapping[str, Profile] = MappingProxyType({})
-    limits_: Mapping[str, list[float]] = MappingProxyType({})  # outside them, a column's values are wild
-    time_columns_: Sequence[str] = ()
-    vector_columns_: Mapping[str, int] = MappingProxyType({})  # with the lengths of their lists
 
     def __init__(
         self,
@@ -355,10 +346,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
 
     def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:
-        if "profiles_" in vars(self):
-            return warn_of_changes(describe_changes(X, self.profiles_, self.categories_, self.limits_))
-        scales = dict(zip(self.number_columns_, np.hypot(self.mean_, self.scale_), strict=True))
-        return warn_of_changes(describe_rereadings(X, scales, self.categories_))
+        return warn_of_changes(describe_changes(X, self.profiles_, self.categories_, self.limits_))
 
     def _with_fitted_columns(self, given: TableLike) -> PlainTable:
         """The table with its columns named and typed as in ``fit``."""

@@ -19,8 +19,6 @@ _FALSE_ALARM = 1e-4  # the chance of a report on a table from the same source, s
 _SAMPLE_TEXTS = 2000  # of more texts than this, a sample is looked at
 _SPARSE_COLUMNS = 500  # of a sparse matrix, this many of the fullest columns are remembered
 _NAMED_CHANGES = 5  # the most columns whose change gets a warning of its own
-_HUNDREDTH = (1 / 300, 1 / 30)  # a column whose size has shrunk by a factor in here may have lost its "%"
-_VALUES_TO_TELL = 5  # fewer may all be small, or all be new, by chance
 
 
 def profile_table(
@@ -61,32 +59,6 @@ def describe_changes(
             else:
                 found[name] = _number_changes(profile, X[name], limits.get(name), level)
     return {name: first for name, ways in found.items() if (first := next(ways, None))}
-
-
-def describe_rereadings(
-    X: PlainTable, sizes: Mapping[str, float], categories: Mapping[str, Sequence[str]]
-) -> dict[str, str]:
-    """The columns that are no longer read as they were for a Featurizer from before there were profiles.
-
-    ``45%`` was then 45, and dates and some amounts were words. ``sizes`` gives each column of numbers its
-    root mean square in training.
-    """
-    found = {}
-    for name, size in sizes.items():
-        numbers = as_numbers(X[name])
-        numbers = numbers[~np.isnan(numbers)]
-        if np.count_nonzero(numbers) >= _VALUES_TO_TELL:
-            shrunk = np.sqrt(np.mean(numbers**2)) / size
-            if _HUNDREDTH[0] < shrunk < _HUNDREDTH[1]:
-                found[name] = (
-                    "its values are about a hundredth as large. This model learned 45% as 45, which is now "
-                    "read as 0.45: multiply a column of percentages by 100, or fit the model again"
-                )
-    for name, kept in categories.items():
-        levels = set(as_levels(X[name])) - {""}
-        if X[name].dtype.kind in "fMm" and len(levels) >= _VALUES_TO_TELL and levels.isdisjoint(kept):
-            found[name] = f"it holds {measure_of(X[name])}, but held words; fit the model again"
-    return found
 
 
 def warn_of_changes(found: dict[str, str]) -> dict[str, str]:

@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from noisyml.estimation.classes import ClassEstimate
 
 AUDIT_FILE = "audit.noisyml"  # its name in an audit's folder
-FORMAT_VERSION = 1
-_FORMAT = FileFormat("noisyml-audit", FORMAT_VERSION)
+_FORMAT = FileFormat("noisyml-audit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +99,7 @@ def save_audit(audit: Audit, path: PathLike, *, home: PathLike | None = None) ->
     home : str or path-like, default=None
         The folder that the file will be moved to, if it is written elsewhere first.
     """
-    from noisyml.storage.serialization import Encoder  # loads torch
+    from noisyml.storage.encoding import Encoder  # loads torch
 
     path, encoder = _file_at(path), Encoder()
     start = real_path(path.parent if home is None else Path(home))
@@ -144,7 +143,8 @@ def load_audit(path: PathLike) -> Audit:
     ...     audit.data_path.name, audit.data_has_changed(), audit.estimate.n_rows
     ('spam.csv', False, 60)
     """
-    from noisyml.storage.serialization import Decoder
+    from noisyml.storage.decoding import Decoder  # loads scikit-learn
+    from noisyml.storage.migrations import audit_version
 
     file = _file_at(path)
     if Path(path).expanduser().is_dir() and not file.exists():
@@ -153,7 +153,8 @@ def load_audit(path: PathLike) -> Audit:
         )
     start = real_path(file).parent
     with _FORMAT.open(file) as contents:
-        decoder, stored = Decoder(contents.checked_arrays(), None), json.loads(contents.document)
+        decoder = Decoder(contents.checked_arrays(), audit_version(contents.version))
+        stored = json.loads(contents.document)
         found = _find(stored["data"], start)
         if len(found) > 1:  # another file may have the same name
             found.sort(key=lambda place: data_checksum(place) != stored["checksum"])

@@ -15,6 +15,7 @@ from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
 
+FORMAT_VERSION = 3  # of both kinds of file; docs/model-file.md says what each version changed
 MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB
 _WORD = 8  # bytes of the header's length, which opens a file; the arrays are aligned to as many
 NOUNS = {"noisyml": "model", "noisyml-audit": "audit"}  # what a message calls each format
@@ -27,6 +28,10 @@ class Contents:
     path: PathLike
     file: safetensors.safe_open
     header: dict[str, str]
+
+    @property
+    def version(self) -> int:
+        return int(self.header["format_version"])
 
     @property
     def document(self) -> str:
@@ -44,17 +49,16 @@ class Contents:
 
 @dataclass(frozen=True)
 class FileFormat:
-    """One of ``NOUNS``, with the version that is written. Earlier versions are read too."""
+    """One of ``NOUNS``."""
 
     name: str
-    version: int
 
     def write(self, path: PathLike, content: Mapping[str, object], arrays: dict[str, np.ndarray]) -> None:
         """Write the JSON ``content`` and the arrays that it names, whole or not at all."""
         document = json.dumps(content, allow_nan=False)
         header = {
             "format": self.name,
-            "format_version": str(self.version),
+            "format_version": str(FORMAT_VERSION),
             "written_by": __version__,
             "crc32": _checksum(document, arrays),
         }
@@ -78,10 +82,10 @@ class FileFormat:
                 if (found := header.get("format", "")) != self.name:
                     what = f"a saved {NOUNS[found]}" if found in NOUNS else "a safetensors file"
                     raise ValueError(f"{path} is {what}, but not a noisyml {noun}.")
-                if int(header["format_version"]) > self.version:
+                if int(header["format_version"]) > FORMAT_VERSION:
                     raise ValueError(
                         f"{path} has format version {header['format_version']}, from a newer noisyml; this "
-                        f"one reads up to version {self.version}. Upgrade noisyml."
+                        f"one reads up to version {FORMAT_VERSION}. Upgrade noisyml."
                     )
                 yield Contents(path, file, header)
         except safetensors.SafetensorError as error:

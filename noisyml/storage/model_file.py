@@ -6,8 +6,7 @@ from typing import Any
 
 from noisyml.storage.container import FileFormat
 
-FORMAT_VERSION = 2  # docs/model-file.md says what each version adds
-_FORMAT = FileFormat("noisyml", FORMAT_VERSION)
+_FORMAT = FileFormat("noisyml")
 
 
 def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
@@ -24,7 +23,7 @@ def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | No
     metadata : dict, default=None
         JSON to keep with the model.
     """
-    from noisyml.storage.serialization import Encoder  # loads torch, which reading data does not need
+    from noisyml.storage.encoding import Encoder  # loads torch, which reading data does not need
 
     encoder = Encoder()
     _FORMAT.write(path, {"model": encoder.model(model), "metadata": metadata or {}}, encoder.arrays)
@@ -48,10 +47,11 @@ def load(path: str | PathLike[str], module: Any = None) -> Any:
     estimator or Pipeline
         The model. Classes of your own in it must be defined already: a file never causes their import.
     """
-    from noisyml.storage.serialization import Decoder
+    from noisyml.storage.decoding import Decoder  # loads scikit-learn
 
     with _FORMAT.open(path) as contents:
-        return Decoder(contents.checked_arrays(), module).value(json.loads(contents.document)["model"])
+        arrays, stored = contents.checked_arrays(), json.loads(contents.document)
+        return Decoder(arrays, contents.version, stored["metadata"], module).value(stored["model"])
 
 
 def read_metadata(path: str | PathLike[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from noisyml.features.featurizer import Featurizer
 from noisyml.readers.dataset import in_percent
 from noisyml.readers.files import find_format, naming
 from noisyml.readers.read import FORMAT_OPTIONS
+from noisyml.storage.migrations import Format1Featurizer
 from noisyml.storage.model_file import load, read_metadata
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
@@ -37,7 +38,7 @@ class SavedModel:
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
         metadata = read_metadata(path)
-        is_older = featurizer is not None and "profiles_" not in vars(featurizer)
+        is_older = isinstance(featurizer, Format1Featurizer) and not featurizer.profiles_
         counts_in_percent = is_older or ("reading" in metadata and not metadata.get("percent_as_share"))
         return cls(
             learner,

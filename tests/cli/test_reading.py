@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from scipy import io
 
-from noisyml.storage.model_file import load, save
-
 FIT = "--method uncorrected --out model"
 
 
@@ -53,20 +51,6 @@ def test_a_second_file_in_another_format(run, table):
     for first, second in (("typed.parquet", "written.csv"), ("written.csv", "typed.parquet")):
         run("fit", first, FIT)
         assert hamming(run("evaluate model --clean --json", second)) < 0.03
-
-
-def test_an_older_model_still_gets_percentages_as_it_learned_them(run, table):
-    percent = (10 * table["x0"]).round()
-    table.assign(x0=percent).to_csv("as_it_was_read.csv", index=False)
-    table.assign(x0=percent.map("{:.0f}%".format)).to_csv("pets.csv", index=False)
-    run("fit as_it_was_read.csv", FIT)
-    save(load("model"), "older", metadata={"reading": load("model").reading_})
-    assert hamming(run("evaluate older pets.csv --clean --json")) < 0.03
-    assert hamming(run("evaluate model pets.csv --clean --json")) > 0.1
-    from_python = load("model")
-    del from_python[0].profiles_
-    save(from_python, "older")
-    assert hamming(run("evaluate older pets.csv --clean --json")) < 0.03
 
 
 def test_numbered_tags_show_how_they_are_matched(run, pets, table):

@@ -17,7 +17,8 @@ from noisyml.estimation.annotators.calibration import TEMPER
 from noisyml.estimation.annotators.rates import RATES
 from noisyml.labels import as_labels
 from noisyml.labels.votes import Votes
-from noisyml.storage.serialization import Decoder, Encoder
+from noisyml.storage.decoding import Decoder
+from noisyml.storage.encoding import Encoder
 
 
 @pytest.fixture(scope="module")
@@ -284,7 +285,7 @@ def test_an_analysis_is_stored_whole_whatever_the_ids():
     found = analyze_votes(Votes(votes.rows, [ids[who] for who in votes.annotators], votes.Y))
     assert set(found.annotators["annotator"]) == {7, "7", ("team", 2), 2.5, "2020-01-02", 2**70}
     encoder = Encoder()
-    loaded = Decoder(encoder.arrays, None).value(json.loads(json.dumps(encoder.value(found))))
+    loaded = Decoder(encoder.arrays).value(json.loads(json.dumps(encoder.value(found))))
     for table in ("annotators", "tags", "confused_pairs"):
         pd.testing.assert_frame_equal(getattr(loaded, table), getattr(found, table))
     assert np.array_equal(loaded.targets, found.targets)

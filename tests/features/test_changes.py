@@ -108,15 +108,3 @@ def test_predict_and_evaluate_warn(tmp_path, capsys, monkeypatch):
             capsys.readouterr()
             assert main([command[0], "model.noisyml", data, *command[1:]]) == 0
             assert ("warning: Column 'height' looks unlike" in capsys.readouterr().err) == warns
-
-
-def test_a_featurizer_without_profiles_warns_of_columns_that_are_now_read_otherwise():
-    days = pd.date_range("2024-01-01", periods=6).repeat(5)
-    then = pd.DataFrame({"share": np.arange(30.0) + 20, "day": pd.Categorical(days.strftime("%d %b %Y"))})
-    older = Featurizer().fit(then)
-    del older.profiles_
-    assert older.check_columns(then) == {}
-    with pytest.warns(UserWarning, match="'share'.*learned 45% as 45"):
-        older.transform(then.assign(share=then["share"] / 100))
-    with pytest.warns(UserWarning, match="'day'.*holds dates, but held words"):
-        older.transform(then.assign(day=days))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyml import load, read_dataset
+from noisyml import load, read_dataset, save
 from noisyml.cli import main
 
 RELEASE = Path(__file__).parent / "92c192c"
@@ -75,3 +75,27 @@ def test_an_answered_sheet_still_sets_the_rates(run, tmp_path):
     audit = run("audit", DATA, *READING, "--verified", RELEASE / "answered.csv", "--out", tmp_path)
     assert audit["verified_rows"] == 60
     assert {rate["evidence"] for rate in audit["rates"]} == {"verified"}
+
+
+def test_a_model_warns_of_columns_that_are_now_read_otherwise_until_it_is_fitted_again():
+    featurizer, rows = load(RELEASE / "models/auto.noisyml")[0], pd.read_csv(DATA)
+    shrunk = rows.assign(size=rows["size"] / 100)
+    assert featurizer.check_columns(rows) == {}
+    with pytest.warns(UserWarning, match="'size'.*learned 45% as 45"):
+        featurizer.transform(shrunk)
+    with pytest.warns(UserWarning, match="'place'.*holds dates, but held words"):
+        featurizer.transform(rows.assign(place=pd.date_range("2024-01-01", periods=len(rows))))
+    with pytest.warns(UserWarning, match="'size'.*check the unit"):
+        featurizer.fit(rows[["text", "size", "place"]]).transform(shrunk)
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_model_still_gets_percentages_as_it_learned_them(saved_again, run, tmp_path):
+    model, rows = RELEASE / "models/auto.noisyml", pd.read_csv(DATA, dtype=str)
+    if saved_again:
+        save(load(model), model := tmp_path / "again")
+    rows.assign(size=rows["size"] + "%").to_csv(tmp_path / "percent.csv", index=False)
+    run("predict", model, DATA, "--out", tmp_path / "of_numbers.csv")
+    run("predict", model, tmp_path / "percent.csv", "--out", tmp_path / "of_percent.csv")
+    tables = (pd.read_csv(tmp_path / name) for name in ("of_numbers.csv", "of_percent.csv"))
+    pd.testing.assert_frame_equal(*tables, atol=1e-4)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -5,7 +6,6 @@ import pandas as pd
 import pytest
 import safetensors
 import safetensors.numpy
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -44,7 +44,7 @@ def path(tmp_path):
     ids=lambda model: type(model).__name__,
 )
 def test_a_loaded_model_predicts_exactly_as_the_saved_one(model, path):
-    save(model := clone(model).fit(X, Y, Y_verified=VERIFIED), path)
+    save(model := copy.deepcopy(model).fit(X, Y, Y_verified=VERIFIED), path)
     loaded = load(path)
     assert type(loaded) is type(model)
     assert vars(loaded).keys() == vars(model).keys()
@@ -103,7 +103,7 @@ def test_foreign_objects_are_refused_and_the_earlier_file_stays(model, path):
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: pickle.dumps({"model": 1}), "not a noisyml model"),
         (lambda content: safetensors.numpy.save({"w": np.ones(2)}), "not a noisyml model"),
-        (lambda content: content.replace(b'"format_version":"2"', b'"format_version":"9"'), "newer"),
+        (lambda content: content.replace(b'"format_version":"3"', b'"format_version":"9"'), "newer"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(spoil, message, path):

@@ -1,8 +1,7 @@
 """The part of a Featurizer that knows its pretrained encoders: where they are, and what they give."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
@@ -23,11 +22,9 @@ class EmbeddingMixin:
     image_encoder: str | None
     image_folder: PathLike | None
     text_columns_: list[str]
-
-    # The defaults are for a Featurizer that was saved before these existed.
-    image_column_: str | None = None
-    encoder_weights_: Mapping[str, str] = MappingProxyType({})  # a checksum for each encoder's name
-    full_paths_: Mapping[str, str] = MappingProxyType({})  # where the folders among the parameters were
+    image_column_: str | None
+    encoder_weights_: dict[str, str]  # a checksum for each encoder's name
+    full_paths_: dict[str, str]  # where the folders among the parameters were
 
     def _fit_encoders(self, X: pd.DataFrame, image_column: str | None) -> None:
         """Note where the encoders are, what their weights are, and how many features they give."""

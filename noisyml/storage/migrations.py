@@ -1,0 +1,113 @@
+"""All that noisyml knows of older model and audit files. ``MIGRATIONS``, at the end, lists the steps.
+
+A file is read from its leaves up, so the parts of an instance are today's objects when its steps get them. A
+step returns the ``Stored`` instance, rewritten, or else the finished object that stands for it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from noisyml.features.featurizer import Featurizer
+from noisyml.features.kinds import as_levels, as_numbers, measure_of
+from noisyml.features.profiles import warn_of_changes
+from noisyml.features.tables import PlainTable
+from noisyml.storage.classes import class_named
+
+_HUNDREDTH = (1 / 300, 1 / 30)  # a column whose size has shrunk by a factor in here may have lost its "%"
+_VALUES_TO_TELL = 5  # fewer may all be small, or all be new, by chance
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An instance not yet built: its class is called with ``arguments``, and then gets ``attributes``."""
+
+    name: str
+    arguments: dict[str, Any]
+    attributes: dict[str, Any]
+    metadata: Mapping[str, Any]  # of the whole file
+
+
+class Migration(NamedTuple):
+    """A ``step`` for the instances of a class and its subclasses, in files ``before`` a format version."""
+
+    before: int
+    class_name: str
+    step: Callable[[Stored], object]
+
+
+def migrate(stored: Stored, version: int) -> object:
+    """Take the steps that an instance from a file of this format version needs."""
+    for before, class_name, step in MIGRATIONS:
+        if version < before and _is_instance(stored, class_name):
+            if not isinstance(migrated := step(stored), Stored):
+                return migrated
+            stored = migrated
+    return stored
+
+
+def audit_version(version: int) -> int:
+    """An audit's format version as models count it. The first audits held the objects of version 2."""
+    return max(version, 2)
+
+
+def _is_instance(stored: Stored, class_name: str) -> bool:
+    known = class_named(stored.name)
+    ours = [cls.__name__ for cls in known.__mro__ if cls.__module__.startswith("noisyml.")] if known else []
+    return class_name in (stored.name, *ours)
+
+
+class Format1Featurizer(Featurizer):
+    """It has no profiles of its columns, and learned ``45%`` as 45, and dates and some amounts as words."""
+
+    def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:
+        """Warn of the columns that are no longer read as they were, unless it was fitted again since."""
+        if self.profiles_:
+            return super()._warn_of_changes(X)
+        found = {}
+        for name, size in zip(self.number_columns_, np.hypot(self.mean_, self.scale_), strict=True):
+            numbers = as_numbers(X[name])
+            numbers = numbers[~np.isnan(numbers)]
+            is_telling = np.count_nonzero(numbers) >= _VALUES_TO_TELL
+            if is_telling and _HUNDREDTH[0] < np.sqrt(np.mean(numbers**2)) / size < _HUNDREDTH[1]:
+                found[name] = (
+                    "its values are about a hundredth as large. This model learned 45% as 45, which is now "
+                    "read as 0.45: multiply a column of percentages by 100, or fit the model again"
+                )
+        for name, kept in self.categories_.items():
+            levels = set(as_levels(X[name])) - {""}
+            if X[name].dtype.kind in "fMm" and len(levels) >= _VALUES_TO_TELL and levels.isdisjoint(kept):
+                found[name] = f"it holds {measure_of(X[name])}, but held words; fit the model again"
+        return warn_of_changes(found)
+
+
+def _featurizer_of_format_1(stored: Stored) -> Stored:
+    """It is known by what it lacks, since it stayed as it was when saved again in format 2."""
+    if "profiles_" in stored.attributes:
+        return stored
+    lacking = {
+        "profiles_": {},
+        "limits_": {},
+        "is_sparse_": False,
+        "time_columns_": [],
+        "vector_columns_": {},
+        "image_column_": None,
+        "encoder_weights_": {},
+        "full_paths_": {},
+    }
+    return replace(stored, name="Format1Featurizer", attributes=lacking | stored.attributes)
+
+
+def _with_decision_rule(stored: Stored) -> Stored:
+    """A learner of format 1 has none, even if saved again in format 2. It minimises the expected loss."""
+    from noisyml.correction.decision import LeastExpectedLoss
+
+    return replace(stored, attributes={"decision_rule_": LeastExpectedLoss()} | stored.attributes)
+
+
+MIGRATIONS = (
+    Migration(3, "Featurizer", _featurizer_of_format_1),
+    Migration(3, "CorrectedClassifier", _with_decision_rule),
+)
