@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
@@ -32,7 +32,7 @@ from noisyml.review.plan import plan_review
 from noisyml.review.sheets.fixes import fixes_table, is_reviewed
 from noisyml.review.sheets.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
-from noisyml.workflows import display
+from noisyml.workflows.display import Overview
 from noisyml.workflows.findings import Findings, cost_of, describe_estimate
 from noisyml.workflows.inputs import DataSummary, Inputs
 from noisyml.workflows.options import PLANNED, RANDOM, path
@@ -203,15 +203,20 @@ class AuditResult:
         }
 
     def __repr__(self) -> str:
-        return display.as_text(self._overview())
+        return self._overview().as_text()
 
     def _repr_html_(self) -> str:
-        return display.as_html(self._overview())
+        return self._overview().as_html()
 
-    def _overview(self) -> Iterator[display.Block]:
+    def _overview(self) -> Overview:
         found = self._findings
-        return display.overview(
-            found["headline"], found["rates"], found["annotators"], self.suspects, found["notes"]
+        return Overview(
+            found["headline"],
+            found["rates"],
+            found["annotators"],
+            self.suspects,
+            found["notes"],
+            self._thumbnail,
         )
 
     @cached_property

@@ -1,18 +1,17 @@
 """An audit at a glance: as HTML for a notebook, and as plain text for a prompt. Users' text stays text."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import pandas as pd
 
 from noisyml._base.messages import Terms, paragraph, printable, spell
 
-FIRST_SUSPECTS, MOST_RATES, MOST_ANNOTATORS = 10, 20, 10  # lines of each table
+MOST_RATES, MOST_LINES = 12, 10  # of the rates, and of each other table
 LONGEST_HTML_CELL, LONGEST_PLAIN_CELL = 200, 50  # characters
 ANNOTATOR_COLUMNS = ["annotator", "n_rows", "error_rate", "error_rate_lower", "error_rate_upper"]
 _SUSPECT_COLUMNS = ["row", "id", "tag", "given", "suggested", "probability", "text"]
-
-Block = str | pd.DataFrame  # a paragraph or a table
 
 
 def telling_rates(rates: pd.DataFrame, most: int) -> pd.DataFrame:
@@ -35,55 +34,62 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
     return annotators.sort_values("error_rate_lower", ascending=False, kind="stable")[ANNOTATOR_COLUMNS]
 
 
-def overview(
-    headline: str,
-    rates: pd.DataFrame,
-    annotators: pd.DataFrame | None,
-    suspects: pd.DataFrame,
-    notes: list[str],
-) -> Iterator[Block]:
-    yield headline
-    yield from _first("Rates", "estimate.rates", telling_rates(rates, MOST_RATES), MOST_RATES)
-    if annotators is not None:
-        yield from _first("Annotators", "estimate.annotators", worst_annotators(annotators), MOST_ANNOTATORS)
-    shown = suspects[[name for name in _SUSPECT_COLUMNS if name in suspects]]
-    if (shown["id"].astype(str) == shown["row"].astype(str)).all():
-        shown = shown.drop(columns="id")
-    if len(shown):
-        yield from _first("Suspects", "suspects", shown, FIRST_SUSPECTS)
-    else:
-        yield "No label is flagged, which does not make them all right."
-    yield from notes
+@dataclass(frozen=True)
+class Overview:
+    """``thumbnail`` gives a row's picture as a data URI, if it has one."""
+
+    headline: str
+    rates: pd.DataFrame
+    annotators: pd.DataFrame | None
+    suspects: pd.DataFrame
+    notes: list[str]
+    thumbnail: Callable[[int], str | None]
+
+    def as_text(self) -> str:
+        parts = [paragraph(self.headline, Terms.KEYWORDS)]
+        for title, table in self._tables():
+            cells = _cut(table, LONGEST_PLAIN_CELL).to_string(index=False, float_format=_number, na_rep="")
+            parts.append(f"{title}\n{cells}" if len(table) else title)
+        return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self.notes)])
+
+    def as_html(self) -> str:
+        parts = [f"<p><b>{_escaped(self.headline)}</b></p>"]
+        for title, table in self._tables():
+            parts.append(f"<p>{title}</p>{self._html_table(table) if len(table) else ''}")
+        notes = "".join(f"<p>{_escaped(note)}</p>" for note in self.notes)
+        parts.append(f"<details><summary>What the figures mean and assume</summary>{notes}</details>")
+        # Without these classes, a notebook would set the text between two dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        yield _first("Rates", "estimate.rates", telling_rates(self.rates, MOST_RATES), MOST_RATES)
+        if self.annotators is not None:
+            yield _first("Annotators", "estimate.annotators", worst_annotators(self.annotators), MOST_LINES)
+        shown = self.suspects[[name for name in _SUSPECT_COLUMNS if name in self.suspects]]
+        if shown.empty:
+            yield "No label is flagged, which does not make them all right.", shown
+        else:
+            repeats_row = (shown["id"].astype(str) == shown["row"].astype(str)).all()
+            yield _first("Suspects", "suspects", shown.drop(columns=["id"] * bool(repeats_row)), MOST_LINES)
+
+    def _html_table(self, table: pd.DataFrame) -> str:
+        cells = _cut(table, LONGEST_HTML_CELL).map(
+            lambda cell: _escaped(cell) if isinstance(cell, str) else cell
+        )
+        if "text" in cells:
+            cells["text"] = cells["text"].map('<div style="text-align: start">{}</div>'.format)
+        if any(pictures := [self.thumbnail(row) for row in cells.get("row", ())]):
+            cells["picture"] = [f'<img src="{uri}" alt="" height="64">' if uri else "" for uri in pictures]
+        return cells.to_html(index=False, border=0, float_format=_number, na_rep="", escape=False)
 
 
-def _first(title: str, attribute: str, table: pd.DataFrame, most: int) -> Iterator[Block]:
-    yield (
-        f"{title}:"
-        if len(table) <= most
-        else f"{title}, the worst {most} of {len(table):,} (.{attribute} has all):"
-    )
-    yield table.head(most)
+def _first(title: str, attribute: str, table: pd.DataFrame, most: int) -> tuple[str, pd.DataFrame]:
+    part = f", the worst {most} of {len(table):,} (.{attribute} has all)" * (len(table) > most)
+    return f"{title}{part}:", table.head(most)
 
 
-def as_html(blocks: Iterator[Block]) -> str:
-    lead, *others = (
-        html.escape(spell(block, Terms.KEYWORDS))
-        if isinstance(block, str)
-        else _cut(block, LONGEST_HTML_CELL).to_html(index=False, border=0, float_format=_number, na_rep="")
-        for block in blocks
-    )
-    parts = [f"<p><b>{lead}</b></p>", *(part if part[0] == "<" else f"<p>{part}</p>" for part in others)]
-    # Without these classes, a notebook would set the text between two dollar signs as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-
-def as_text(blocks: Iterator[Block]) -> str:
-    return "\n\n".join(
-        paragraph(block, Terms.KEYWORDS)
-        if isinstance(block, str)
-        else _cut(block, LONGEST_PLAIN_CELL).to_string(index=False, float_format=_number, na_rep="")
-        for block in blocks
-    )
+def _escaped(text: str) -> str:
+    return html.escape(printable(spell(text, Terms.KEYWORDS)), quote=False)
 
 
 def _cut(table: pd.DataFrame, length: int) -> pd.DataFrame:

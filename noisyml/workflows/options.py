@@ -7,12 +7,13 @@ import difflib
 import inspect
 import math
 import os
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from noisyml._base.messages import Message, Option, Terms, errors_starting_with, spell
+from noisyml._base.messages import PARAGRAPH_WIDTH, Message, Option, Terms, errors_starting_with, spell
 
 METHOD_NAMES = (
     "auto, auto-one-sided, forward, ncplug, ncefp, ncoc, ccmn, uncorrected, pase, pase-scaling, "
@@ -212,7 +213,7 @@ _LAYOUT = (
         "format",
         "NAME",
         _TEXT,
-        "csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, matrix or pictures",
+        "one of csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, matrix or pictures",
     ),
     Setting("sheet", "NAME", _TEXT, "the sheet of a workbook"),
     Setting("header_line", "N", _COUNT, "the line with the column names, counted from 1"),
@@ -254,7 +255,7 @@ VERIFIED_SAMPLING = Setting(
     "verified_sampling",
     None,
     _one_of(RANDOM, "selected"),
-    "selected: the rows were checked because they looked wrong, and so measure nothing",
+    "how the checked rows were chosen: selected ones were picked for looking wrong, and so measure nothing",
     RANDOM,
 )
 _IF_KNOWN = "if known: 0.1, or 'a=0.1,b=0' for some tags"
@@ -290,7 +291,7 @@ _NOISE: Sections = {
 GENERAL: Sections = {
     "general": (
         Setting("seed", "N", _COUNT, "seeds all that is random, so that a run repeats", 0),
-        Setting("device", "D", _TEXT, "auto, cpu, cuda or cuda:N", "auto"),
+        Setting("device", "D", _TEXT, "where to compute: auto, cpu, cuda or cuda:N", "auto"),
     )
 }
 
@@ -313,7 +314,7 @@ AUDIT: Sections = {
             "check",
             None,
             _one_of(RANDOM, PLANNED),
-            "planned: to_check.csv favours likely errors, and still measures the rates",
+            "how to draw them: a planned sheet favours likely errors, and still measures the rates",
             RANDOM,
         ),
     ),
@@ -365,7 +366,10 @@ def listing(sections: Sections) -> Callable[[_Job], _Job]:
             parameters.append(inspect.Parameter(one.name, inspect.Parameter.KEYWORD_ONLY, default=default))
             help = spell(one.help, Terms.KEYWORDS)
             lines.append(f"{one.name} : {one.kind.description}, default={default!r}")
-            lines.append(f"    {help[0].upper()}{help[1:].removesuffix('.')}.")
+            sentence = help[0].upper() + help[1:] + "." * (not help.endswith("."))
+            lines += [
+                f"    {line}" for line in textwrap.wrap(sentence, PARAGRAPH_WIDTH, break_on_hyphens=False)
+            ]
         job.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         head, returns, tail = inspect.cleandoc(job.__doc__ or "").partition("Returns\n")
         job.__doc__ = head + "\n".join([*lines, "", returns + tail])
