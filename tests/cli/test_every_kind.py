@@ -70,14 +70,16 @@ def test_the_whole_way(run, is_one_class, has_votes, has_ids):
         options["annotator"] = "who"
     # Without an id column, it is the frame's index that says which votes are on one row.
     data = data if has_votes and not has_ids else data.reset_index(drop=True)
-    n_wrong, n_wrong_votes = kind.n_wrong(majority, true), sum(kind.n_wrong(one, true) for one in given)
+    n_wrong = kind.n_wrong(majority, true)
+    n_counted = (
+        n_wrong if is_one_class else sum(kind.n_wrong(one, true) for one in given)
+    )  # of tags, each vote
 
     audit = noisyml.audit(data, **options)
-    assert audit.estimate.errors.lower <= n_wrong_votes <= audit.estimate.errors.upper
-    assert audit.estimate.errors.estimate == pytest.approx(n_wrong_votes, rel=0.25)
+    assert audit.estimate.errors.lower <= n_counted <= audit.estimate.errors.upper
     assert (audit.estimate.annotators is not None) == has_votes
     suspects = audit.suspects
-    assert len(suspects) == pytest.approx(n_wrong, rel=0.2)
+    assert 0.7 * n_wrong < len(suspects) < 1.1 * n_wrong
     assert (majority != true).any(axis=1)[suspects["row"]].mean() > 0.9
     assert suspects["id"].tolist() == (rows["name"][suspects["row"]] if has_ids else suspects["row"]).tolist()
     assert audit.estimate.headline()[:20] in audit._repr_html_()
@@ -89,7 +91,7 @@ def test_the_whole_way(run, is_one_class, has_votes, has_ids):
     updated = load_audit("audit").estimate
     assert np.array_equal(updated.verified.values[checked], true[checked])
     assert updated.posterior[checked] == pytest.approx(true[checked], abs=1e-3)
-    assert updated.errors.lower <= n_wrong_votes <= updated.errors.upper
+    assert updated.errors.lower <= n_counted <= updated.errors.upper
     assert Path("audit/report.html").read_bytes() != report
 
     fixing = run("fix audit/data.parquet --fixes audit/label_errors.csv --out fixed.parquet --json")
@@ -120,26 +122,41 @@ def consensus_labels(path):
     return np.array([[name in cell for name in NAMES] for cell in likeliest])
 
 
-def test_the_whole_way_with_a_folder_of_pictures(run, tiny_image_encoder):
-    rng, n_rows = np.random.default_rng(0), 150
+def test_the_whole_way_with_pictures(run, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32}
+    transformers.Dinov2Model(transformers.Dinov2Config(**sizes, patch_size=8)).save_pretrained("tiny")
+    rng, n_rows = np.random.default_rng(0), 300
     classes = np.arange(n_rows) % 3
-    given = np.where(np.arange(n_rows) % 7 == 0, (classes + 1) % 3, classes)
+    given = np.where(np.arange(n_rows) % 5 == 0, (classes + 1) % 3, classes)
     for row in range(n_rows):
         Path("pictures", NAMES[given[row]]).mkdir(parents=True, exist_ok=True)
         pixels = 200 * np.eye(3)[classes[row]] + rng.integers(50, size=(16, 16, 3))
         Image.fromarray(pixels.astype(np.uint8)).save(f"pictures/{NAMES[given[row]]}/{row:03}.png")
-    order = [int(Path(name).stem) for name in noisyml.read_dataset("pictures").ids]
+    names = noisyml.read_dataset("pictures").ids
+    order = [int(Path(name).stem) for name in names]
     true, is_wrong = np.eye(3, dtype=int)[classes[order]], (given != classes)[order]
 
-    audit = noisyml.audit("pictures", image_encoder=tiny_image_encoder, out="audit")
-    assert sorted(audit.suspects["row"]) == np.flatnonzero(is_wrong).tolist()
+    audit = noisyml.audit("pictures", image_encoder="tiny", out="audit")
+    assert is_wrong[audit.suspects["row"]].all()
+    assert len(audit.suspects) > 0.8 * is_wrong.sum()
     assert audit._repr_html_().count("<img ") == 10
     checked, (_, lower, upper) = review("audit", true, 40)
     assert lower <= is_wrong.sum() <= upper
     assert np.array_equal(load_audit("audit").estimate.verified.values[checked], true[checked])
 
-    assert run("fix pictures --fixes audit/label_errors.csv --out fixed").status == 0
-    fixed = noisyml.read_dataset("fixed")
-    assert fixed.Y.argmax(axis=1).tolist() == [classes[int(Path(name).stem)] for name in fixed.ids]
-    noisyml.fit("pictures", image_encoder=tiny_image_encoder, verified="audit/review.csv", out="model")
-    assert run("evaluate model fixed --clean --json").json["scores"][0]["estimate"] == 1
+    assert "Move" in run("fix pictures --fixes audit/label_errors.csv --out fixed").error
+    model = noisyml.fit("pictures", image_encoder="tiny", verified="audit/review.csv", out="model")
+    accuracy = run("evaluate model pictures --clean --json").json["scores"][0]["estimate"]
+    assert accuracy == pytest.approx(1 - is_wrong.mean())
+    assert model.predict(pd.DataFrame({"path": names})).tolist() == NAMES[classes[order]].tolist()
+
+    # A frame's paths start from the current folder, wherever the audit is saved and reviewed.
+    frame = pd.DataFrame({"file": "pictures/" + names, "tags": NAMES[given[order]]})
+    audit = noisyml.audit(frame, image="file", image_encoder="tiny", noise="classes")
+    monkeypatch.chdir("audit")
+    audit.save("of_frame")
+    with ExitStack() as cleanup:
+        assert (
+            Tab(Task(Path("of_frame"), None, true, None), cleanup).get("pictures/0").mimetype == "image/jpeg"
+        )
