@@ -10,7 +10,7 @@ text, which may quote the user's own words and is never rewritten::
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
@@ -80,6 +80,12 @@ class Message(str):
 
     def spelled(self, terms: Terms) -> str:
         return "".join(spell(part, terms) for part in self.parts)
+
+    def swapping(self, nested: "Collection[Message]", new: Part) -> "Message":
+        """With ``new`` in place of each of these nested messages. Plain text is never looked at."""
+        if self in nested:
+            return Message(new)
+        return Message(*(p.swapping(nested, new) if isinstance(p, Message) else p for p in self.parts))
 
 
 def spell(part: Part, terms: Terms) -> str:

@@ -42,6 +42,11 @@ class MissingColumnError(ValueError):
         return error
 
 
+def named_by(argument: str) -> Message:
+    """How a message about a named column opens. It is a part of its own, for a caller that set the option."""
+    return Message(Option(argument), " names")
+
+
 def split_names(names: Names | None) -> list[str]:
     """The separate names or globs."""
     parts = names.split(",") if isinstance(names, str) else [] if names is None else map(str, names)
@@ -66,7 +71,7 @@ def select_columns(
             chosen += _search(name, columns, argument, taken)
         elif columns[position] in taken:
             raise refusal(
-                Option(argument), f" names {quote(name)}, which already has another part. Name it once."
+                named_by(argument), f" {quote(name)}, which already has another part. Name it once."
             )
         else:
             chosen.append(columns[position])
@@ -79,7 +84,7 @@ def _search(name: str, columns: Sequence[str], argument: str, taken: Collection[
     if free := [column for column in found if column not in taken]:
         return free
     close = difflib.get_close_matches(name, [column for column in columns if column not in taken], n=1)
-    cause = Message(Option(argument), f" names {quote(name)}, but no column has that name.")
+    cause = Message(named_by(argument), f" {quote(name)}, but no column has that name.")
     raise MissingColumnError.among(cause, columns, f" Did you mean {quote(close[0])}?" if close else "")
 
 

@@ -102,19 +102,6 @@ def with_options(dataset: Dataset, options: Mapping[str, object]) -> Dataset:
     return replace(dataset, origin=dataset.origin and replace(dataset.origin, options=dict(options)))
 
 
-def in_percent(dataset: Dataset) -> Dataset:
-    """The data set with ``45%`` as 45 and not 0.45, as models from before that rule expect it."""
-    names = [] if dataset.origin is None else list(dataset.origin.percent_columns)
-    if not names:
-        return dataset
-    X = dataset.X.copy()
-    if isinstance(X, pd.DataFrame):
-        X[names] *= 100
-    else:
-        X[:, [dataset.feature_names.index(name) for name in names]] *= 100
-    return replace(dataset, X=X)
-
-
 def plain_matrix(labels: Labels) -> np.ndarray:
     """Labels as integers, or as floats with NaN if any cell is unknown."""
     return labels.values if labels.complete else labels.to_array()

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.kinds import as_levels, as_numbers, measure_of
 from noisyml.features.profiles import warn_of_changes
 from noisyml.features.tables import PlainTable
+from noisyml.readers.dataset import Dataset
 from noisyml.storage.classes import class_named
 
 _HUNDREDTH = (1 / 300, 1 / 30)  # a column whose size has shrunk by a factor in here may have lost its "%"
@@ -83,6 +85,19 @@ class Format1Featurizer(Featurizer):
         return warn_of_changes(found)
 
 
+def as_learned(dataset: Dataset, featurizer: Featurizer | None) -> Dataset:
+    """The data set as a Featurizer expects it: for one of format 1, with ``45%`` as 45 and not 0.45."""
+    names = [] if dataset.origin is None else list(dataset.origin.percent_columns)
+    if not names or not isinstance(featurizer, Format1Featurizer) or featurizer.profiles_:
+        return dataset
+    X = dataset.X.copy()
+    if isinstance(X, pd.DataFrame):
+        X[names] *= 100
+    else:
+        X[:, [dataset.feature_names.index(name) for name in names]] *= 100
+    return replace(dataset, X=X)
+
+
 def _featurizer_of_format_1(stored: Stored) -> Stored:
     """It is known by what it lacks, since it stayed as it was when saved again in format 2."""
     if "profiles_" in stored.attributes:
@@ -107,7 +122,18 @@ def _with_decision_rule(stored: Stored) -> Stored:
     return replace(stored, attributes={"decision_rule_": LeastExpectedLoss()} | stored.attributes)
 
 
+def _with_reading(stored: Stored) -> Stored:
+    """``noisyml fit`` kept what it knew of its data in the file's metadata, and not in the Pipeline."""
+    kept = {
+        f"{name}_": stored.metadata[name]
+        for name in ("reading", "labels_checksum")
+        if name in stored.metadata
+    }
+    return replace(stored, attributes=kept | stored.attributes)
+
+
 MIGRATIONS = (
+    Migration(3, "Pipeline", _with_reading),
     Migration(3, "Featurizer", _featurizer_of_format_1),
     Migration(3, "CorrectedClassifier", _with_decision_rule),
 )

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from noisyml._base.messages import Terms, message_of, spell
+from noisyml._base.messages import Message, message_of, refusal
 from noisyml.features.featurizer import Featurizer
-from noisyml.readers.dataset import in_percent
+from noisyml.readers.columns import named_by
 from noisyml.readers.files import find_format, naming
 from noisyml.readers.read import FORMAT_OPTIONS
-from noisyml.storage.migrations import Format1Featurizer
-from noisyml.storage.model_file import load, read_metadata
+from noisyml.storage.migrations import as_learned
+from noisyml.storage.model_file import load
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
 from noisyml.workflows.inputs import show_source
@@ -27,7 +27,6 @@ class SavedModel:
     featurizer: Featurizer | None
     reading: dict[str, Any]
     labels_checksum: int | None
-    counts_in_percent: bool = False  # fitted by a release that read 45% as 45
 
     @classmethod
     def load(cls, path: Path, team: Team) -> "SavedModel":
@@ -37,15 +36,8 @@ class SavedModel:
             raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
         featurizer = None if featurizer is learner else featurizer
         learner.set_params(device=team.device)
-        metadata = read_metadata(path)
-        is_older = isinstance(featurizer, Format1Featurizer) and not featurizer.profiles_
-        counts_in_percent = is_older or ("reading" in metadata and not metadata.get("percent_as_share"))
         return cls(
-            learner,
-            featurizer,
-            getattr(model, "reading_", metadata.get("reading", {})),
-            getattr(model, "labels_checksum_", metadata.get("labels_checksum")),
-            counts_in_percent,
+            learner, featurizer, getattr(model, "reading_", {}), getattr(model, "labels_checksum_", None)
         )
 
     def columns(self) -> dict[str, Any]:
@@ -72,13 +64,10 @@ class SavedModel:
         try:
             source = open_source(request.data, options | dict(request.reading) | columns, team)
         except ValueError as error:
-            message = spell(message_of(error), Terms.FLAGS)
-            for name in columns:
-                message = message.replace(f"--{name} names", "The model needs the column")
-            raise ValueError(message) from None
+            said = Message(message_of(error))  # it was not the user who named these columns
+            raise refusal(said.swapping(list(map(named_by, columns)), "The model needs the column")) from None
         show_source(source, self.featurizer)
-        if self.counts_in_percent:
-            source.dataset = in_percent(source.dataset)
+        source.dataset = as_learned(source.dataset, self.featurizer)
         if self.featurizer is not None and pictures is not None:
             self.featurizer.set_params(image_folder=request.picture_folder)
             if not source.is_streamed:
