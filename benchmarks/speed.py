@@ -19,7 +19,7 @@ from noisyml import IFN, NCEFP, NCOC, STSN, NoisyClassifier
 from noisyml.correction import NCEFPLoss, NCOCLoss
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.linear.products import onednn_product
+from noisyml.cpe.data.products import onednn_product
 from noisyml.cpe.linear.solver import LinearProblem
 from noisyml.cpe.neural.training import row_losses
 from noisyml.cpe.objectives import Logistic

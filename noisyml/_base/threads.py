@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from typing import TypeVar
 
+import scipy.linalg  # noqa: F401  # loads the BLAS libraries of NumPy and SciPy, for _BLAS to find
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MOST_THREADS = 8  # more would mostly wait for the interpreter's lock, and each holds its own temporary arrays
+_BLAS = ThreadpoolController().select(user_api="blas")  # found once, since a search takes milliseconds
 
 
 def thread_count() -> int:
@@ -34,10 +35,5 @@ def map_in_threads(function: Callable[[Item], Result], items: Iterable[Item]) ->
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep NumPy's products in the calling thread: its idle threads spin on cores that others need."""
-    with _libraries().limit(limits=1, user_api="blas"):
+    with _BLAS.limit(limits=1):
         yield
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()

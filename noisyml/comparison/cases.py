@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 
 from noisyml._base.messages import Message, Option, Phrase
 from noisyml.cpe.data.features import FeaturesLike, sparse_as_csr
-from noisyml.cpe.data.folds import FoldsLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.labels import Labels, as_labels, check_rows, name_some
 from noisyml.labels.convert import unwrap
 from noisyml.labels.names import repeated

@@ -20,8 +20,8 @@ from noisyml.comparison.store import Store, read_result, write_result
 from noisyml.comparison.tables import MEASURES, Comparison
 from noisyml.cpe.base import draw_seed
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.evaluation import ranking
 from noisyml.labels import Labels, name_some
 from noisyml.labels.names import quote, repeated

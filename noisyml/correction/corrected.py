@@ -19,8 +19,8 @@ from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation.observations import Observations
 from noisyml.estimation.options import MODELS, Options

@@ -26,8 +26,8 @@ from noisyml.correction.base import Learner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Logistic
 from noisyml.cpe.softmax import class_objective

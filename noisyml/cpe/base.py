@@ -12,10 +12,11 @@ from torch import Tensor
 
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
+from noisyml.cpe.data.design import Design
 from noisyml.cpe.data.features import Features, FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike, assign_folds
+from noisyml.cpe.data.scaling import Scaler, Scaling
 from noisyml.cpe.devices import DeviceLike, to_tensor
-from noisyml.cpe.linear.design import Design
+from noisyml.cpe.folds import FoldsLike, assign_folds
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights
@@ -82,7 +83,8 @@ class TrainingSet:
         self.seed = int(
             self.features.from_first_process(torch.tensor(draw_seed(random_state), device=self.device))
         )
-        folds = assign_folds(self.features, labels.values, cv, row_groups, self.sample_weight, self.seed)
+        self._scaler = Scaler(self.features)
+        folds = assign_folds(self._scaler, labels.values, cv, row_groups, self.sample_weight, self.seed)
         self.folds, self.n_folds = self.tensor(folds), int(folds.max()) + 1
         self._designs: dict[bool, Design] = {}
 
@@ -90,10 +92,16 @@ class TrainingSet:
         """``array`` on the features' device. It may share the array's memory, so do not write to it."""
         return to_tensor(array, self.device, dtype)
 
+    def scaling(self, standardize: bool = True) -> Scaling:
+        """What centres the weighted features, and brings them to a common scale if ``standardize``."""
+        if standardize:
+            self._scaler.warn_of_wild_values()
+        return self._scaler.fit(self.weights, standardize)
+
     def design(self, standardize: bool) -> Design:
         """The features prepared for the linear solver, on a common scale if ``standardize``. Built once."""
         if standardize not in self._designs:
-            self._designs[standardize] = Design(self.features, self.weights, standardize)
+            self._designs[standardize] = Design(self.features, self.weights, self.scaling(standardize))
         return self._designs[standardize]
 
     @cached_property

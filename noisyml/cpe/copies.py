@@ -20,10 +20,10 @@ import torch
 from numpy.typing import NDArray
 
 from noisyml._base.threads import map_in_threads, one_blas_thread
+from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features, FeaturesLike, Matrix
-from noisyml.cpe.data.scaling import Scaling
+from noisyml.cpe.data.scaling import Scaler
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.linear.design import scaled_rows
 from noisyml.cpe.modes import default_torch_modes
 
 MAX_COPIES = 10  # more rows than this that are all alike are a cluster, which a model should learn from
@@ -67,7 +67,7 @@ def find_row_copies(X: FeaturesLike) -> NDArray[np.int64]:
     features = Features(X, "cpu")
     features.require_matrix("find_row_copies")
     first, distinct_of = _distinct_rows(features)
-    sketches = _sketch(features)[first]
+    sketches = _sketch(Scaler(features))[first]
     groups, n_equal = _near_groups(sketches), np.bincount(distinct_of)
     repeated = np.flatnonzero(n_equal > 1)
     by_chance = n_equal > MAX_COPIES
@@ -80,14 +80,14 @@ def find_row_copies(X: FeaturesLike) -> NDArray[np.int64]:
     return pd.factorize(np.where(alone, -1 - np.arange(len(alone)), groups[distinct_of]))[0].astype(np.int64)
 
 
-def near_copy_groups(features: Features) -> NDArray[np.int64] | None:
+def near_copy_groups(scaler: Scaler) -> NDArray[np.int64] | None:
     """A group number per row that near-copies and equal rows share, or None if there are no near-copies."""
-    if len(features.shape) != 2:
+    if len(scaler.features.shape) != 2:
         return None
-    first, distinct_of = _distinct_rows(features)
+    first, distinct_of = _distinct_rows(scaler.features)
     if len(first) < _MIN_ROWS:
         return None
-    groups = _near_groups(_sketch(features)[first])
+    groups = _near_groups(_sketch(scaler)[first])
     return groups[distinct_of] if groups.max() + 1 < len(first) else None
 
 
@@ -103,10 +103,10 @@ def _distinct_rows(features: Features) -> tuple[NDArray[np.intp], NDArray[np.int
     return np.unique(hashes, return_index=True, return_inverse=True)[1:]
 
 
-def _sketch(features: Features) -> NDArray[np.uint64]:
+def _sketch(scaler: Scaler) -> NDArray[np.uint64]:
     """Rows × 4 words: on which side of each hyperplane through the mean the scaled row lies."""
+    features, scaling = scaler.features, scaler.fit()
     (n_rows, width), device = features.shape, features.device
-    scaling = Scaling.fit(features, torch.ones(n_rows, device=device), warn=False)
     n_directions = min(width, _DIRECTIONS)
     planes = np.random.default_rng(0).standard_normal((n_directions, _BITS), dtype=np.float32)
     direction = np.arange(width) % n_directions

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from noisyml._base.messages import Option, Phrase, refusal
+
 DeviceLike: TypeAlias = str | torch.device
 
 
@@ -19,11 +21,15 @@ def resolve_device(device: DeviceLike) -> torch.device:
     except (RuntimeError, TypeError):
         resolved = None
     if resolved is None or resolved.type not in ("cpu", "cuda"):
-        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}.")
+        raise refusal(
+            Phrase("device", Option("device")), f" must be 'auto', 'cpu', 'cuda' or 'cuda:N', not {device!r}."
+        )
     if resolved.type == "cuda" and (resolved.index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"device={device!r} was asked for, but PyTorch sees {torch.cuda.device_count()} CUDA GPUs. "
-            "Use device='auto' or 'cpu'."
+        raise refusal(
+            Option("device", str(device)),
+            f" was asked for, but PyTorch sees {torch.cuda.device_count()} CUDA GPUs. Use ",
+            Option("device", "auto"),
+            " or 'cpu'.",
         )
     return resolved
 

@@ -12,8 +12,8 @@ from noisyml._base.types import Seed, TagGroups
 from noisyml.cpe import CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike, resolve_device
+from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation.anchors.pairs import find_mix_ups
 from noisyml.estimation.blocks import estimate_rates

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from noisyml._base import progress
-from noisyml.cpe.linear.design import Design
+from noisyml.cpe.data.design import Design
 from noisyml.cpe.linear.model import LinearModel
 from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates, verified_balance

@@ -90,7 +90,7 @@ class NetworkClassifier(PartialClassifier):
     ) -> NetworkModel:
         """Train on the rows with some weight, and keep the epoch that is best on the ``held_out`` rows."""
         data, n_tags = candidates.data, candidates.values.shape[1]
-        features, scaling = data.features, Scaling.fit(data.features, data.weights)
+        features, scaling = data.features, data.scaling()
         network = build_mlp([features.shape[1], self.hidden, n_tags], self.dropout).to(data.device)
         encoder, head = network[:-1], cast(nn.Linear, network[-1])
         head.bias.data = verified_logits(candidates)

@@ -4,6 +4,7 @@ import pytest
 
 from noisyml import IFN, NoisyClassifier
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.data import scaling
 from noisyml.cpe.linear import model as linear
 from noisyml.cpe.objectives import Logistic
 from noisyml.diagnostics.bounds import rate_cost as cost
@@ -36,6 +37,13 @@ def test_a_fit_searches_for_the_ridge_once(rates, calls_of):
     searches = calls_of(linear, "choose_ridges")
     NoisyClassifier(random_state=0).fit(X, IFN(*rates).corrupt(Y, 0))
     assert len(searches) == 1
+
+
+def test_finding_copies_and_fitting_share_the_passes_that_scale_the_rows(calls_of):
+    X, Y, *_ = logistic_data(500)
+    searches, moments = calls_of(scaling, "find_wild_values"), calls_of(scaling, "_moments")
+    NoisyClassifier(random_state=0).fit(X, Y)
+    assert (len(searches), len(moments)) == (1, 1)
 
 
 @pytest.mark.parametrize("change", ["nothing", "targets", "mask"])

@@ -4,14 +4,15 @@ import scipy.sparse as sp
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 from noisyml.cpe.data.features import Features
-from noisyml.cpe.data.folds import assign_folds
+from noisyml.cpe.data.scaling import Scaler
+from noisyml.cpe.folds import assign_folds
 
 X = np.maximum(np.random.default_rng(0).normal(size=(200, 12)), 0)
 GROUPS = np.arange(200) % 23
 
 
 def folds(X, cv=5, row_groups=None, seed=0):
-    return assign_folds(Features(X, "cpu"), None, cv, row_groups, None, seed)
+    return assign_folds(Scaler(Features(X, "cpu")), None, cv, row_groups, None, seed)
 
 
 def test_identical_rows_share_a_fold_in_any_order_and_storage():
@@ -71,6 +72,6 @@ def test_near_copies_share_a_fold_in_any_order_and_storage():
 def test_groups_spread_a_rare_tag_over_the_folds(seed):
     groups = np.arange(200) // 4
     Y = np.column_stack([groups % 2, groups < 5]).astype(np.uint8)
-    found = assign_folds(Features(X, "cpu"), Y, 5, groups, None, seed)
+    found = assign_folds(Scaler(Features(X, "cpu")), Y, 5, groups, None, seed)
     np.testing.assert_array_equal(np.bincount(found, Y[:, 1]), [4] * 5)
     np.testing.assert_array_equal(np.bincount(found), [40] * 5)

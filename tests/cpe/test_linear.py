@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from noisyml import NCPLUG
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.linear.design import DenseRows
+from noisyml.cpe.data.design import DenseRows
 from noisyml.cpe.linear.solver import LinearProblem
 from noisyml.cpe.objectives import Logistic
 from noisyml.labels import as_labels

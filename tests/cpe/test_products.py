@@ -3,8 +3,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from noisyml.cpe.linear import products
-from noisyml.cpe.linear.design import SparseRows
+from noisyml.cpe.data import products
+from noisyml.cpe.data.design import SparseRows
 
 LAYOUTS = {
     "by row": lambda matrix: matrix,

@@ -4,6 +4,7 @@ import scipy.sparse as sp
 
 from noisyml.cpe.copies import find_row_copies, near_copy_groups
 from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.scaling import Scaler
 
 
 def with_copies(kind):
@@ -33,7 +34,7 @@ def test_rows_that_are_close_or_equal_by_chance_stay_apart(width):
     rng = np.random.default_rng(width)
     for X in (rng.normal(size=(2000, width)), rng.random((2000, width)) < 0.2):
         np.testing.assert_array_equal(find_row_copies(X), np.arange(2000))
-        assert near_copy_groups(Features(X, "cpu")) is None
+        assert near_copy_groups(Scaler(Features(X, "cpu"))) is None
 
 
 @pytest.mark.parametrize("n_clusters", [3, 30, 80])
@@ -41,4 +42,4 @@ def test_rows_that_are_close_or_equal_by_chance_stay_apart(width):
 def test_clusters_are_no_copies(n_clusters, spread):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_clusters, 64))[np.arange(2400) % n_clusters] + spread * rng.normal(size=(2400, 64))
-    assert near_copy_groups(Features(X, "cpu")) is None
+    assert near_copy_groups(Scaler(Features(X, "cpu"))) is None

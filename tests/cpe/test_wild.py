@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,7 +6,7 @@ import torch
 from noisyml import NoisyClassifier
 from noisyml.cpe import LinearCPE
 from noisyml.cpe.data.features import Features
-from noisyml.cpe.data.scaling import Scaling
+from noisyml.cpe.data.scaling import Scaler
 from noisyml.cpe.data.wild import find_wild_values, tame_range
 
 
@@ -59,8 +57,7 @@ def test_dense_and_sparse_storage_are_scaled_alike():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(1e4, 1, 400), rng.random(400) < 0.2, rng.normal(size=400)])
     X[3, 0], X[5, 1] = 0, 1e7
-    with warnings.catch_warnings(action="ignore"):
-        dense, sparse = (Scaling.fit(Features(A, "cpu"), torch.ones(400)) for A in (X, sp.csr_matrix(X)))
+    dense, sparse = (Scaler(Features(A, "cpu")).fit() for A in (X, sp.csr_matrix(X)))
     assert np.isfinite(dense.limits).all(axis=0).tolist() == [True, True, False]
     scaled = dense.apply(torch.tensor(X)).numpy()
     np.testing.assert_allclose(sparse.apply(sp.csr_matrix(X)).toarray() - sparse.offset, scaled, atol=2e-3)

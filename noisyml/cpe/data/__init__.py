@@ -1,1 +1,1 @@
-"""The rows that a CPE is fitted on: their features, folds and scale."""
+"""The rows that a CPE is fitted on: their features, their scale, and products with them."""

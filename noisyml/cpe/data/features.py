@@ -107,8 +107,6 @@ class Features:
             dist.broadcast(tensor, src=0)
         return tensor
 
-    total, agreed = sum_over_processes, from_first_process  # earlier names, which users' CPEs may call
-
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
         """A 64-bit hash of each row's values, the same for dense and sparse storage and on every device."""

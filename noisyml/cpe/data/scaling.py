@@ -1,23 +1,20 @@
 """Bringing features to a common scale, by the same rule for dense and sparse storage."""
 
-import warnings
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
 from noisyml.cpe.data.features import Chunk, Features
 from noisyml.cpe.data.wild import WildValues, find_wild_values
 from noisyml.cpe.devices import to_tensor
 
 SAME_UNIT = 3.0  # mostly-zero columns within this factor of their median scale are taken to share a unit
 _NAMED_CELLS = 3  # a warning names a wild value in this many columns
-
-# Finding copies and fitting a model both scale the same rows.
-_unweighted_moments: WeakKeyDictionary[Features, tuple[NDArray[np.float64], ...]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,38 +25,6 @@ class Scaling:
     factor: NDArray[np.float64]
     variance: NDArray[np.float64]  # of the scaled columns
     limits: NDArray[np.float64] | None = None  # low and high × columns; None if no column had wild values
-
-    @classmethod
-    def fit(
-        cls, features: Features, weights: torch.Tensor, standardize: bool = True, *, warn: bool = True
-    ) -> "Scaling":
-        """Divide each column by √(variance / share of non-zeros).
-
-        That is the standard deviation of a dense column, and about the size of the entries of a sparse one,
-        so rare words are not blown up. Sparse columns of similar size keep their ratios, such as IDF.
-        Wild values are first brought in to the edge of their column's others, with a warning if ``warn``.
-        """
-        limits = None
-        if standardize and len((wild := find_wild_values(features)).columns):
-            limits = np.array([[-np.inf], [np.inf]]).repeat(features.shape[1], axis=1)
-            limits[:, wild.columns] = wild.low, wild.high
-            if warn:
-                _warn_of_wild_values(features, wild)
-        is_plain = standardize and bool((weights == 1).all())
-        moments = (is_plain and _unweighted_moments.get(features)) or _moments(features, weights, limits)
-        if is_plain:
-            _unweighted_moments[features] = moments
-        center, variance, density = moments
-        if not np.isfinite(variance).all():
-            raise ValueError(
-                f"X's column {np.argmin(np.isfinite(variance))} holds values too large to square."
-            )
-        varies = variance > (1e-12 * center) ** 2
-        scale = np.sqrt(np.where(varies, variance, 1) / np.where(varies, density, 1))
-        if (sparse := varies & (density < 0.5)).any():
-            scale[sparse] /= np.clip(scale[sparse] / np.median(scale[sparse]), 1 / SAME_UNIT, SAME_UNIT)
-        factor = varies / (scale if standardize else 1.0)
-        return cls(center, factor, variance * factor**2, limits)
 
     def apply(self, chunk: Chunk) -> Chunk:
         """A float32 copy. A sparse chunk is scaled but not centred: subtract ``offset`` after a product."""
@@ -73,6 +38,56 @@ class Scaling:
     @property
     def offset(self) -> NDArray[np.float32]:
         return (self.center * self.factor).astype(np.float32)
+
+
+class Scaler:
+    """Fits the scalings of one X. Finding copies and fitting models share its passes over the rows."""
+
+    def __init__(self, features: Features) -> None:
+        self.features = features
+
+    def fit(self, weights: torch.Tensor | None = None, standardize: bool = True) -> Scaling:
+        """Divide each column by √(variance / share of non-zeros).
+
+        That is the standard deviation of a dense column, and about the size of the entries of a sparse one,
+        so rare words are not blown up. Sparse columns of similar size keep their ratios, such as IDF.
+        Wild values are first brought in to the edge of their column's others.
+        """
+        limits = self._limits if standardize else None
+        is_plain = standardize and (weights is None or bool((weights == 1).all()))
+        center, variance, density = (
+            self._plain_moments if is_plain else _moments(self.features, weights, limits)
+        )
+        if not np.isfinite(variance).all():
+            raise ValueError(
+                f"X's column {np.argmin(np.isfinite(variance))} holds values too large to square."
+            )
+        varies = variance > (1e-12 * center) ** 2
+        scale = np.sqrt(np.where(varies, variance, 1) / np.where(varies, density, 1))
+        if (sparse := varies & (density < 0.5)).any():
+            scale[sparse] /= np.clip(scale[sparse] / np.median(scale[sparse]), 1 / SAME_UNIT, SAME_UNIT)
+        factor = varies / (scale if standardize else 1.0)
+        return Scaling(center, factor, variance * factor**2, limits)
+
+    def warn_of_wild_values(self) -> None:
+        if len(self._wild.columns):
+            _warn_of_wild_values(self.features, self._wild)
+
+    @cached_property
+    def _wild(self) -> WildValues:
+        return find_wild_values(self.features)
+
+    @cached_property
+    def _limits(self) -> NDArray[np.float64] | None:
+        if not len(self._wild.columns):
+            return None
+        limits = np.array([[-np.inf], [np.inf]]).repeat(self.features.shape[1], axis=1)
+        limits[:, self._wild.columns] = self._wild.low, self._wild.high
+        return limits
+
+    @cached_property
+    def _plain_moments(self) -> tuple[NDArray[np.float64], ...]:
+        return _moments(self.features, None, self._limits)
 
 
 def _clip(chunk: Chunk, limits: NDArray[np.float64] | None) -> Chunk:
@@ -101,18 +116,18 @@ def _warn_of_wild_values(features: Features, wild: WildValues) -> None:
             break
     if cells:
         more = len(wild.columns) - len(cells)
-        warnings.warn(
+        note(
             f"X holds values far beyond all others of their column: {'; '.join(cells.values())}"
             f"{f'; and in {more:,} more columns' if more else ''}. They are brought in to the edge of the "
-            "others, since they would wipe the feature out. Correct them if they are mistakes.",
-            stacklevel=3,
+            "others, since they would wipe the feature out. Correct them if they are mistakes."
         )
 
 
 def _moments(
-    features: Features, weights: torch.Tensor, limits: NDArray[np.float64] | None
+    features: Features, weights: torch.Tensor | None, limits: NDArray[np.float64] | None
 ) -> tuple[NDArray[np.float64], ...]:
     """Each column's weighted mean, variance and share of non-zeros."""
+    weights = torch.ones(features.shape[0], device=features.device) if weights is None else weights
     shares = weights.double() / weights.sum(dtype=torch.float64)
     sums = torch.zeros(2, features.shape[1], dtype=torch.float64, device=features.device)
     for rows, chunk in features.chunks():

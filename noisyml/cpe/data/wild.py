@@ -11,7 +11,6 @@ Values at the median are not counted, so a mostly-zero column is judged by its o
 """
 
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -41,9 +40,6 @@ class WildValues:
     high: NDArray[np.float64]
 
 
-_found: WeakKeyDictionary[Features, WildValues] = WeakKeyDictionary()
-
-
 def tame_range(values: NDArray[np.float64]) -> tuple[float, float] | None:
     """Limits well beyond a column's ordinary values and short of its wild ones; None if none is wild."""
     if len(values) < _MIN_VALUES:
@@ -56,10 +52,27 @@ def tame_range(values: NDArray[np.float64]) -> tuple[float, float] | None:
 
 
 def find_wild_values(features: Features) -> WildValues:
-    """The wild values of a matrix, in one pass over ordinary data. The result is kept with ``features``."""
-    if features not in _found:
-        _found[features] = _search(features)
-    return _found[features]
+    """The wild values of a matrix, in one pass over ordinary data."""
+    median = _early_median(features)
+    sums = torch.zeros(3, len(median), dtype=torch.float64, device=features.device)
+    for _, chunk in features.chunks():
+        sums += _distance_sums(chunk, median).to(features.device)
+    count, absolute, square = features.sum_over_processes(sums).cpu().numpy()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        suspects = np.flatnonzero(
+            (count >= _MIN_VALUES) & ~((absolute / np.sqrt(square)) ** 2 >= _UNEVEN * count)
+        )
+    counts = np.zeros(len(suspects) * _OCTAVES, dtype=np.int64)
+    for _, chunk in features.chunks() if len(suspects) else ():
+        part = chunk[:, suspects]
+        cells = _distances(part if sp.issparse(part) else part.cpu().numpy(), median[suspects])
+        counted = cells.data > _ROUNDING * np.abs(median[suspects])[cells.indices]
+        np.add.at(counts, (cells.indices.astype(np.int64) * _OCTAVES + _octave(cells.data))[counted], 1)
+    if features.distributed and len(suspects):
+        counts = features.sum_over_processes(to_tensor(counts, features.device)).cpu().numpy()
+    reach = np.array([_reach(column) for column in counts.reshape(-1, _OCTAVES)], dtype=np.float64)
+    columns, reach = suspects[~np.isnan(reach)], reach[~np.isnan(reach)]
+    return WildValues(columns, median[columns] - reach, median[columns] + reach)
 
 
 def _octave(distances: NDArray[np.floating]) -> NDArray[np.integer]:
@@ -83,29 +96,6 @@ def _reach(counts: NDArray[np.integer]) -> float | None:
         if beyond[last] <= most and gap >= max(least_gap, last - typical + 1) and dominates:
             return float(2.0 ** (last + 1 - _OCTAVES // 2))
     return None
-
-
-def _search(features: Features) -> WildValues:
-    median = _early_median(features)
-    sums = torch.zeros(3, len(median), dtype=torch.float64, device=features.device)
-    for _, chunk in features.chunks():
-        sums += _distance_sums(chunk, median).to(features.device)
-    count, absolute, square = features.sum_over_processes(sums).cpu().numpy()
-    with np.errstate(invalid="ignore", divide="ignore"):
-        suspects = np.flatnonzero(
-            (count >= _MIN_VALUES) & ~((absolute / np.sqrt(square)) ** 2 >= _UNEVEN * count)
-        )
-    counts = np.zeros(len(suspects) * _OCTAVES, dtype=np.int64)
-    for _, chunk in features.chunks() if len(suspects) else ():
-        part = chunk[:, suspects]
-        cells = _distances(part if sp.issparse(part) else part.cpu().numpy(), median[suspects])
-        counted = cells.data > _ROUNDING * np.abs(median[suspects])[cells.indices]
-        np.add.at(counts, (cells.indices.astype(np.int64) * _OCTAVES + _octave(cells.data))[counted], 1)
-    if features.distributed and len(suspects):
-        counts = features.sum_over_processes(to_tensor(counts, features.device)).cpu().numpy()
-    reach = np.array([_reach(column) for column in counts.reshape(-1, _OCTAVES)], dtype=np.float64)
-    columns, reach = suspects[~np.isnan(reach)], reach[~np.isnan(reach)]
-    return WildValues(columns, median[columns] - reach, median[columns] + reach)
 
 
 def _early_median(features: Features) -> NDArray[np.float64]:

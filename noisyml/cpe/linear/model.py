@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -14,10 +13,10 @@ from torch import Tensor
 
 from noisyml._base import progress
 from noisyml.cpe.base import CPE, Model, TrainingSet
+from noisyml.cpe.data.design import Design, scaled_rows
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.linear.design import Design, scaled_rows
 from noisyml.cpe.linear.ridge import choose_ridges, search_folds
 from noisyml.cpe.linear.solver import LinearProblem, lbfgs_memory
 from noisyml.cpe.modes import default_torch_modes
@@ -25,9 +24,6 @@ from noisyml.cpe.objectives import Objective
 
 SEARCH_HEADS = 48  # the ridge search looks at no more heads; the others get the common ridge
 MAX_COLUMNS = {"cpu": 256, "cuda": 2048}  # solved together; more would fall out of the cache
-
-# The final fit often has the targets of the cross-fit before it, and would repeat its search.
-_last_search: WeakKeyDictionary[Design, tuple[Objective, tuple[float, Tensor, Tensor]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,11 +167,11 @@ class LinearCPE(CPE):
         every = torch.arange(size, device=data.device)
         sample = heads[(2 * every + 1) * len(heads) // (2 * size)]
         blocks = self._blocks(design, every, search_folds(data).shape[1] * objective.shape[0])
-        objective, start, last = objective.heads(sample), start[..., sample], _last_search.get(design)
-        if last is None or not last[0].equals(objective):
+        objective, start = objective.heads(sample), start[..., sample]
+        if design.last_search is None or not design.last_search[0].equals(objective):
             with progress.task("Choosing the ridge"):
-                _last_search[design] = objective, choose_ridges(data, design, objective, start, blocks)
-        return sample, *_last_search[design][1]
+                design.last_search = objective, choose_ridges(data, design, objective, start, blocks)
+        return sample, *design.last_search[1]
 
 
 def _varying_heads(design: Design, objective: Objective, base: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.linear.design import Design
+from noisyml.cpe.data.design import Design
 from noisyml.cpe.linear.solver import LinearProblem
 from noisyml.cpe.objectives import Objective
 

@@ -14,7 +14,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from noisyml.cpe.linear.design import DenseRows, Design, SparseRows
+from noisyml.cpe.data.design import DenseRows, Design, SparseRows
 from noisyml.cpe.linear.lbfgs import minimize
 from noisyml.cpe.objectives import Objective
 

@@ -155,7 +155,7 @@ class MLP(_NeuralCPE):
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]:
         data.features.require_matrix("The MLP")
         body = build_mlp([data.features.shape[1], *self.hidden, n_outputs], self.dropout)
-        return body, Scaling.fit(data.features, data.weights)
+        return body, data.scaling()
 
 
 @dataclass(eq=False, repr=False)

@@ -10,8 +10,8 @@ from noisyml._base.types import Seed
 from noisyml.cpe import CPELike, as_cpe
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.data.folds import FoldsLike
 from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.folds import FoldsLike
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.classes.estimate import ClassEstimate
 from noisyml.estimation.classes.likelihood import Beliefs

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 
+from noisyml._base.messages import ROW_GROUPS, refusal
 from noisyml.cpe.copies import near_copy_groups
-from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.scaling import Scaler
 
 FoldsLike: TypeAlias = int | BaseCrossValidator | Iterable[tuple[ArrayLike, ArrayLike]]
 
@@ -19,34 +20,34 @@ RARE_SHARE = 0.1  # a tag on more of the rows than this reaches every fold by ch
 
 
 def assign_folds(
-    features: Features,
+    scaler: Scaler,
     Y: NDArray[np.uint8],
     cv: FoldsLike,
     row_groups: ArrayLike | None,
     weights: NDArray[np.float64] | None,
     seed: int,
 ) -> NDArray[np.int64]:
-    """The fold in which each row is held out.
+    """The fold in which each row of the ``scaler``'s features is held out.
 
     With a number of folds, rows that are identical, are near-copies or share a ``row_groups`` value share a
     fold, and the result depends neither on the order of the rows nor on how processes share them. Groups
     could leave a rare tag in one fold, so they are dealt out in order of their rarest tag and their size.
     """
-    n_rows = features.shape[0]
+    n_rows = scaler.features.shape[0]
     if row_groups is not None and np.shape(row_groups) != (n_rows,):
-        raise ValueError(
-            f"row_groups needs one value per row ({n_rows}), but has shape {np.shape(row_groups)}."
+        raise refusal(
+            ROW_GROUPS, f" needs one value per row ({n_rows}), but has shape {np.shape(row_groups)}."
         )
     if isinstance(row_groups, np.ma.MaskedArray) and np.ma.is_masked(row_groups):
-        raise ValueError(f"row_groups is missing for row {np.ma.getmaskarray(row_groups).argmax()}.")
+        raise refusal(ROW_GROUPS, f" is missing for row {np.ma.getmaskarray(row_groups).argmax()}.")
     if not isinstance(cv, numbers.Integral):
         return _from_splitter(cv, n_rows, Y, row_groups)
     if int(cv) < 2:
         raise ValueError(f"cv must be at least 2, not {cv}.")
-    hashes = features.fingerprints
+    hashes = scaler.features.fingerprints
     if row_groups is not None and pd.factorize(np.asarray(row_groups))[1].size == n_rows > 1:
         row_groups = None  # every row is alone in its group
-    near_copies = near_copy_groups(features)
+    near_copies = near_copy_groups(scaler)
     for groups in (near_copies, row_groups):
         if groups is not None:
             hashes = _join_groups(hashes, groups)
@@ -55,8 +56,8 @@ def assign_folds(
     sizes = np.bincount(unit_of, weights, len(units))
     counts = sizes > 0
     if counts.sum() < 2 and row_groups is not None:
-        raise ValueError(
-            "row_groups puts all rows in one group (identical rows count as one); folds need two."
+        raise refusal(
+            ROW_GROUPS, " puts all rows in one group (identical rows count as one); folds need two."
         )
     if counts.sum() < 4 * cv and n_rows > 20 * counts.sum() and row_groups is None:
         # A handful of values, each on many rows, are categories and not copies of one another.
@@ -90,7 +91,7 @@ def _join_groups(hashes: NDArray[np.uint64], row_groups: ArrayLike) -> NDArray[n
     """One hash for each set of rows that is linked by groups or by identical features."""
     groups = pd.factorize(np.asarray(row_groups))[0]
     if (groups < 0).any():
-        raise ValueError(f"row_groups is missing for row {np.flatnonzero(groups < 0)[0]}.")
+        raise refusal(ROW_GROUPS, f" is missing for row {np.flatnonzero(groups < 0)[0]}.")
     distinct, twins = np.unique(hashes, return_inverse=True)
     size = len(distinct) + groups.max() + 1
     links = sp.coo_matrix((np.ones(len(twins), dtype=bool), (twins, len(distinct) + groups)), (size, size))
@@ -121,7 +122,7 @@ def _from_splitter(
             f"cv must hold out each row exactly once, but row {row} is held out {times[row]} times."
         )
     if row_groups is not None and pd.Series(folds).groupby(np.asarray(row_groups)).nunique().max() > 1:
-        raise ValueError(
-            "cv splits rows that share a row_groups value. Use GroupKFold, or a number of folds."
+        raise refusal(
+            "cv splits rows that share a ", ROW_GROUPS, " value. Use GroupKFold, or a number of folds."
         )
     return np.unique(folds, return_inverse=True)[1]

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from noisyml.cpe.data.features import Chunk, Features
+from noisyml.cpe.data.products import Bags, product
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.linear.products import Bags, product
+from noisyml.cpe.objectives import Objective
 
 MAX_ROTATED = 2048  # beyond this many features the covariance costs more than it saves
 
@@ -77,9 +78,11 @@ class Design:
     squares, and ``variance`` (one per row of θ) makes a diagonal preconditioner.
     """
 
-    def __init__(self, features: Features, weights: Tensor, standardize: bool) -> None:
-        self.features, self.device = features, features.device
-        self.scaling = Scaling.fit(features, weights, standardize)
+    def __init__(self, features: Features, weights: Tensor, scaling: Scaling) -> None:
+        self.features, self.device, self.scaling = features, features.device, scaling
+        # The last objective whose ridges were searched for, and what was found. A final fit often has the
+        # targets of the cross-fit before it.
+        self.last_search: tuple[Objective, tuple[float, Tensor, Tensor]] | None = None
         self._cached: list[tuple[slice, DenseRows | SparseRows]] | None = None
         if features.resident:
             self._cached = list(self.blocks())
