@@ -1,5 +1,7 @@
 """From raw columns of text, pictures, categories and numbers to a matrix of features."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Self, TypeAlias
 
@@ -20,9 +22,9 @@ from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
 from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
 from noisyml.features.profiles import describe_changes, profile_table, warn_of_changes
-from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_times_and_vectors
+from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_types, without_errors
 from noisyml.features.tfidf import Corpus, tfidf, thinned
-from noisyml.labels.names import find_names, name_some
+from noisyml.labels.names import name_finder, name_some
 from noisyml.readers.columns import Names
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
@@ -54,6 +56,8 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     image_folder : str or path-like, default=None
         Where relative paths of pictures start; by default, the current folder. It may be set anew after
         ``fit``, for pictures that lie elsewhere.
+    decimal : {".", ","}, default=None
+        The decimal mark of numbers that are written as text, where no cell shows it. By default a point.
 
     Attributes
     ----------
@@ -87,12 +91,14 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         image: str | None = None,
         image_encoder: str | None = None,
         image_folder: PathLike | None = None,
+        decimal: str | None = None,
     ) -> None:
         self.text = text
         self.encoder = encoder
         self.image = image
         self.image_encoder = image_encoder
         self.image_folder = image_folder
+        self.decimal = decimal
 
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn each column's kind, and its scale, values or vocabulary.
@@ -147,12 +153,12 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.passes_through_ = sparse.issparse(table)
         self.columns_ = [] if self.passes_through_ else list(table.columns)
         declared = declared_kinds(self.columns_, self.named_, self.text, self.image)
+        if self.decimal not in (None, ".", ","):
+            raise refusal(Option("decimal"), f" must be '.' or ',', not {self.decimal!r}.")
         if self.image_encoder is not None and self.image is None:
             raise refusal(Option("image_encoder"), " is set. Name the pictures with ", Option("image"), ".")
         undeclared = [name for name in self.columns_ if name not in declared]
-        table, self.time_columns_, self.vector_columns_ = with_times_and_vectors(
-            table, undeclared, dict.fromkeys(undeclared)
-        )
+        table, self.vector_columns_ = with_types(table, undeclared, self.decimal)
         kinds = {} if self.passes_through_ else find_kinds(table, declared, self.named_)
         if self.encoder is not None and "text" not in kinds.values():
             raise refusal(
@@ -162,6 +168,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             [name for name in kinds if kinds[name] == kind]
             for kind in ("number", "category", "text", "image")
         )
+        table = without_errors(table, texts, dict.fromkeys(categories, ()))
         self.mean_, self.scale_, self.gap_columns_, self.limits_ = fit_numbers(table, self.number_columns_)
         self.categories_ = fit_categories(table, categories, CATEGORY_FEATURES)
         corpora = self._fit_texts(table, texts)
@@ -246,8 +253,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     @property
     def used_columns(self) -> list[str]:
         """The columns that :meth:`transform` needs."""
-        source = {f"{name}[{at}]": name for name, size in self.vector_columns_.items() for at in range(size)}
-        return list(dict.fromkeys(source.get(name, name) for name in self._expanded_columns))
+        return self._needed(self.vector_columns_)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
@@ -291,10 +297,18 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    @property
-    def _expanded_columns(self) -> list[str]:
+    def _needed(self, lists: Mapping[str, int]) -> list[str]:
+        """The columns in use, where these ones hold lists that are not yet expanded."""
+        source = {f"{name}[{at}]": name for name, size in lists.items() for at in range(size)}
         pictures = [] if self.image_column_ is None else [self.image_column_]
-        return [*self.number_columns_, *self.categories_, *self.text_columns_, *pictures]
+        names = [*self.number_columns_, *self.categories_, *self.text_columns_, *pictures]
+        return list(dict.fromkeys(source.get(name, name) for name in names))
+
+    def _lists_among(self, columns: list[str]) -> dict[str, int]:
+        """The length of each list that arrives whole. A file's arrive as a column for each number."""
+        parts = [match[1] for name in self.columns_ if (match := re.fullmatch(r"(.*)\[\d+\]", name))]
+        lists, find = Counter(parts) | Counter(self.vector_columns_), name_finder(columns)
+        return {name: n for name, n in lists.items() if find(name) is not None and find(f"{name}[0]") is None}
 
     def _fit_texts(self, X: pd.DataFrame, names: list[str]) -> dict[str, Corpus]:
         """Returns the columns that were split into words whole, which need not be split again."""
@@ -352,10 +366,10 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         """The table with its columns named and typed as in ``fit``."""
         check_is_fitted(self, "idf_")
         X, named = as_table(given)
+        lists = self.vector_columns_
         if named and self.named_:
-            # A file's lists of numbers arrive as a column for each number.
-            lacks_lists = None in find_names(self.vector_columns_, list(X.columns))
-            X = select_named(X, self._expanded_columns if lacks_lists else self.used_columns)
+            lists = self._lists_among(list(X.columns))
+            X = select_named(X, self._needed(lists))
         elif X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but Featurizer is expecting {self.n_features_in_} features "
@@ -365,4 +379,6 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             return sparse.csr_matrix(X, dtype=np.float32)
         else:
             X = (pd.DataFrame(X.toarray()) if sparse.issparse(X) else X).set_axis(self.columns_, axis=1)
-        return with_times_and_vectors(X, self.time_columns_, self.vector_columns_)[0]
+        numbers = {*self.number_columns_, *lists}
+        X = with_types(X, [name for name in X if name in numbers], self.decimal, lists)[0]
+        return without_errors(X, self.text_columns_, self.categories_)

@@ -7,7 +7,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base.messages import Option, note, refusal
-from noisyml.features.tables import as_times
 from noisyml.features.text import tokenize
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_key, name_some
@@ -29,9 +28,7 @@ def as_texts(column: pd.Series) -> list[str]:
 def as_numbers(column: pd.Series) -> NDArray[np.float64]:
     """Each cell as a number, NaN in a gap; times count in seconds."""
     if column.dtype.kind in "Mm":
-        times = as_times(column)
-        assert times is not None
-        values = (times.dt.tz_convert(None) if getattr(times.dtype, "tz", None) else times).to_numpy()
+        values = (column.dt.tz_convert(None) if getattr(column.dtype, "tz", None) else column).to_numpy()
         return (values - np.zeros((), dtype=values.dtype)) / np.timedelta64(1, "s")
     numbers = read_numbers(column, lambda row: describe_row(row, column.index), ".", required=True)
     return np.asarray(numbers, dtype=np.float64)
@@ -84,7 +81,7 @@ def find_kinds(X: pd.DataFrame, declared: dict[str, str], named: bool) -> dict[s
 def find_kind(column: pd.Series, may_leave_out: bool) -> str:
     """One of "number", "category" and "text", or the reason to leave the column out."""
     is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if column.dtype.kind in "biufMm" or not (is_declared or _not_numbers(column)):
+    if column.dtype.kind in "biufMm":
         return _number_kind(str(column.name), as_numbers(column)) if may_leave_out else "number"
     levels = as_levels(column)
     distinct = sorted(set(levels) - {""})
@@ -103,11 +100,6 @@ def _is_text(distinct: list[str], n_filled: int) -> bool:
     sample = distinct[:: 1 + len(distinct) // 200]
     wordy = [text for text in sample if len(text.split() if text.isascii() else tokenize(text)) >= min_words]
     return 2 * len(wordy) >= len(sample) > 0
-
-
-def _not_numbers(column: pd.Series) -> bool:
-    texts = pd.Series(as_texts(column), index=column.index, name=column.name, dtype=object)
-    return read_numbers(texts, lambda row: describe_row(row, column.index), ".") is None
 
 
 def _number_kind(name: str, numbers: NDArray[np.float64]) -> str:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from noisyml._base.messages import Message, Option
 from noisyml._base.types import PathLike
 from noisyml.labels.names import quote
 
@@ -63,10 +62,7 @@ def picture_checksums(cells: Iterable[str], folder: PathLike | None, column: str
 
 def open_picture(path: Path, size: int) -> "Image":
     """The picture upright and in 8-bit RGB. A JPEG may be decoded smaller, down to twice ``size``."""
-    try:
-        from PIL import Image, ImageOps
-    except ImportError as error:
-        raise ImportError(missing_extra("pillow")) from error
+    from PIL import Image, ImageOps
 
     Image.init()
     with _naming(path), warnings.catch_warnings():
@@ -126,11 +122,6 @@ def thumbnail_uri(path: PathLike, size: int = 160) -> str:
         A ``data:image/jpeg`` URI.
     """
     return f"data:image/jpeg;base64,{base64.b64encode(thumbnail(path, size)).decode()}"
-
-
-def missing_extra(package: str) -> str:
-    """What to tell a user who lacks a package of the extra."""
-    return Message(Option("image"), f" needs the package {package}. Install noisyml with its extra [image].")
 
 
 def _to_8_bits(values: np.ndarray) -> np.ndarray:

@@ -1,29 +1,24 @@
 """Whatever is passed as a table becomes a DataFrame with named, plainly typed columns, or a sparse matrix."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
 from noisyml.labels.convert import unwrap
 from noisyml.labels.core import describe_row
-from noisyml.labels.names import find_names, name_some, quote, repeated
-from noisyml.readers.cells.dates import read_dates
-from noisyml.readers.cells.kinds import read_typed
-from noisyml.readers.cells.values import cell_text
+from noisyml.labels.names import find_names, name_key, name_some, quote, repeated
+from noisyml.readers.cells.kinds import Columns, read_typed
+from noisyml.readers.cells.numbers import is_gap
+from noisyml.readers.cells.values import cell_text, error_rows
 
 TableLike: TypeAlias = pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[str, ArrayLike]
 PlainTable: TypeAlias = pd.DataFrame | sparse.csr_matrix
-
-_MAY_BE_PRINTED_LIST = re.compile(r"\s*(?:[\w.]*[\[({]|[-+.\d][-+.\deE]*[\s,;|]+[-+.\d])")  # a first look
-_SAMPLE_CELLS = 400  # about how many cells get that look
 
 
 def as_table(given: TableLike) -> tuple[PlainTable, bool]:
@@ -64,60 +59,64 @@ def select_named(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     return X.iloc[:, found].set_axis(names, axis=1)
 
 
-def with_times_and_vectors(
-    X: PlainTable, times: Sequence[str], vectors: Mapping[str, int | None]
-) -> tuple[PlainTable, list[str], dict[str, int]]:
-    """Type those of the columns ``times`` that hold times, and expand those of ``vectors`` that hold lists.
+def with_types(
+    X: PlainTable, names: Collection[str], decimal: str | None, lengths: Mapping[str, int] | None = None
+) -> tuple[PlainTable, dict[str, int]]:
+    """Type the dates, numbers and lists of numbers in these columns as a file's are; words stay as they are.
 
-    ``vectors`` gives the length that a column's lists must have, or None if it need not hold any. Beside the
-    table come the columns that held times, and the lengths of the lists that were found.
+    Beside the table comes the length of the lists in each column that was expanded, which must agree with
+    any ``lengths``.
     """
-    names = [] if sparse.issparse(X) else list(X.columns)
-    new = {}
-    for name in times:
-        if name in X and X[name].dtype.kind not in "biuf" and (typed := as_times(X[name])) is not None:
-            new[name] = typed.to_frame(name)
-    times, lengths = list(new), {}
-    for name in (name for name in names if name in vectors and name not in new):
-        expanded, length = as_vectors(X[name]), vectors[name]
-        if length is not None and expanded is None and not any(map(cell_text, X[name])):
-            expanded = pd.DataFrame(np.nan, X.index, [f"{name}[{at}]" for at in range(length)])
-        if length is not None and (expanded is None or expanded.shape[1] != length):
-            raise ValueError(f"Column {quote(name)} must hold lists of {length} numbers, as it did in fit.")
-        if expanded is not None:
-            new[name], lengths[name] = expanded, expanded.shape[1]
-    if new:
-        X = pd.concat([new.get(name, X[name]).reset_index(drop=True) for name in names], axis=1).set_axis(
-            X.index
-        )
-    return X, times, lengths
+    typed, found = {}, {}
+    for name in names:
+        if X[name].dtype.kind in "biuf" and name not in (lengths or ()):
+            continue
+        kind, columns = _typed(X[name], decimal or ".")
+        if lengths and name in lengths and kind != "vectors" and all(map(is_gap, X[name])):
+            kind, columns = (
+                "vectors",
+                {f"{name}[{at}]": np.full(len(X), np.nan) for at in range(lengths[name])},
+            )
+        if kind == "vectors":
+            found[name] = len(columns)
+        if lengths is not None and found.get(name) != lengths.get(name):
+            held = f"lists of {lengths[name]} numbers" if name in lengths else "no lists"
+            raise ValueError(f"Column {quote(name)} must hold {held}, as it did in fit.")
+        if columns:
+            typed[name] = pd.DataFrame(columns).reset_index(drop=True)
+    if typed:
+        parts = [typed[name] if name in typed else X[name].reset_index(drop=True) for name in X]
+        X = pd.concat(parts, axis=1).set_axis(X.index)
+    return X, found
 
 
-def as_times(column: pd.Series) -> pd.Series | None:
-    """Dates as datetime64, and durations or times of day as timedelta64; None for any other column."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        if column.cat.categories.dtype.kind not in "Mm":
-            return None
-        column = column.astype(object)
-    elif isinstance(column.dtype, pd.PeriodDtype):
+def without_errors(X: PlainTable, texts: Sequence[str], known: Mapping[str, Sequence[str]]) -> PlainTable:
+    """A spreadsheet's errors as gaps, as in a file; but not those that are ``known`` values of a category."""
+    for name in (*texts, *known):
+        cells = X[name].tolist()
+        if rows := [
+            r for r in error_rows(cells, name in texts) if name_key(cells[r]) not in known.get(name, ())
+        ]:
+            X = X.copy(deep=False)
+            X[name] = X[name].mask(np.isin(np.arange(len(X)), rows))
+    return X
+
+
+def _typed(column: pd.Series, decimal: str) -> tuple[str, Columns]:
+    """``read_typed``, also for the types that only a DataFrame has. Lists of anything else are words."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind not in "Mm":
+        return "words", {}
+    if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
-    elif isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_temporal(column.dtype.pyarrow_dtype):
-        column = pa.array(column).to_pandas(date_as_object=False).set_axis(column.index).rename(column.name)
-    times = read_dates(column.infer_objects(), lambda row: describe_row(row, column.index))
-    return None if times is None else times.set_axis(column.index)
+    elif isinstance(column.dtype, pd.ArrowDtype | pd.CategoricalDtype):
+        column = pd.Series(column.tolist(), column.index, object, column.name)
+    if column.dtype == object:
+        lists = [cell for cell in column.tolist() if isinstance(cell, list | tuple | dict | np.ndarray)]
+        column = column.map(cell_text) if lists and not any(map(_may_be_vector, lists)) else column
+    return read_typed(column, lambda row: describe_row(row, column.index), decimal)
 
 
-def as_vectors(column: pd.Series) -> pd.DataFrame | None:
-    """Lists of numbers, also printed ones, as the columns ``name[0]``, ``name[1]``, ...; else None."""
-    if column.dtype.kind in "biufMm" or isinstance(column.dtype, pd.CategoricalDtype):
-        return None
-    if not any(map(_may_be_vector, column.dropna().iloc[:: 1 + len(column) // _SAMPLE_CELLS].tolist())):
-        return None
-    kind, columns = read_typed(column, lambda row: describe_row(row, column.index), ".")
-    return pd.DataFrame(columns, index=column.index) if kind == "vectors" else None
-
-
-def _may_be_vector(cell: object) -> bool:
-    if isinstance(cell, list | tuple | np.ndarray):
-        return np.ndim(cell[:1]) > 1 or (len(cell) > 0 and isinstance(cell[0], Real))
-    return isinstance(cell, str) and _MAY_BE_PRINTED_LIST.match(cell) is not None
+def _may_be_vector(cell: list | tuple | dict | np.ndarray) -> bool:
+    return (
+        not isinstance(cell, dict) and len(cell) > 0 and isinstance(cell[0], Real | list | tuple | np.ndarray)
+    )

@@ -1,28 +1,22 @@
-"""Split texts into words, or turn them into sentence embeddings."""
+"""Split texts into words."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable
 from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.features.encoders.models import embed_texts, text_model
-
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters: scripts that put no spaces between words.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003134f"
 
-
-@cache
-def _token_pattern() -> re.Pattern[str]:
-    # \w leaves out combining marks, and so would cut Hindi words at every vowel sign.
-    marks = "".join(char for char in map(chr, range(0x10000)) if unicodedata.category(char).startswith("M"))
-    return re.compile(
-        rf"[^\W{UNSPACED}](?:[^\W{UNSPACED}]+|[{marks}\u200c\u200d']+(?=\w)|[{marks}]+)*+|\S[{marks}]*"
-    )
+# \w leaves out combining marks, and so would cut Hindi words at every vowel sign.
+_MARKS = "".join(char for char in map(chr, range(0x10000)) if unicodedata.category(char)[0] == "M")
+_TOKEN = re.compile(
+    rf"[^\W{UNSPACED}](?:[^\W{UNSPACED}]+|[{_MARKS}\u200c\u200d']+(?=\w)|[{_MARKS}]+)*+|\S[{_MARKS}]*"
+)
 
 
 def _folded(text: str) -> str:
@@ -31,7 +25,7 @@ def _folded(text: str) -> str:
 
 def tokenize(text: str) -> list[str]:
     """The words and signs of a text, in lower case. In scripts without spaces, each character is a word."""
-    return _token_pattern().findall(_folded(text))
+    return _TOKEN.findall(_folded(text))
 
 
 def numbered(lists: Iterable[list[str]]) -> tuple[dict[str, int], NDArray[np.intp], NDArray[np.intp]]:
@@ -54,13 +48,8 @@ def numbered_words(texts: Iterable[str]) -> tuple[dict[str, int], NDArray[np.int
     No word reaches across a space, so each distinct stretch between spaces is split only once.
     """
     stretches, stretch_at, text_starts = numbered(_folded(text).split() for text in texts)
-    number_of, words, stretch_starts = numbered(map(_token_pattern().findall, stretches))
+    number_of, words, stretch_starts = numbered(map(_TOKEN.findall, stretches))
     lengths = np.diff(stretch_starts)[stretch_at]
     starts = np.concatenate([[0], np.cumsum(lengths)])
     places = np.arange(starts[-1]) + np.repeat(stretch_starts[stretch_at] - starts[:-1], lengths)
     return number_of, words[places], starts[text_starts]
-
-
-def embed(texts: Sequence[str], encoder: str) -> NDArray[np.float32]:
-    """Texts × dimensions, each row of length 1, from the sentence-transformers model of this name."""
-    return embed_texts(texts, text_model(encoder))

@@ -115,11 +115,6 @@ def thinned(texts: Sequence[str]) -> Sequence[str]:
     return texts[:: 1 + sum(map(len, texts)) // CORPUS_CHARACTERS]
 
 
-def fit_vocabulary(texts: Sequence[str], size: int) -> tuple[list[str], list[str], NDArray[np.float32]]:
-    """``Corpus.vocabulary`` for any number of texts."""
-    return Corpus(thinned(texts)).vocabulary(size)
-
-
 def tfidf(
     texts: Sequence[str], terms: list[str], pieces: list[str], idf: NDArray[np.float32]
 ) -> sparse.csr_matrix:

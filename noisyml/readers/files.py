@@ -68,6 +68,8 @@ def read_text(path: Path, encoding: str | None = None) -> TextFile:
     """Read a text file, which may be packed with gzip, bzip2 or xz."""
     data = _unpack(path)
     refuse_by_start(data[:32])
+    if re.fullmatch(rb"[\s\0\xef\xbb\xbf\xff\xfe]*", data):  # spaces and byte order marks
+        raise ValueError("The file is empty. Export the data again.")
     decoded = UnicodeDammit(data, user_encodings=[encoding] if encoding else ["utf-8", "windows-1252"])
     content, used = decoded.unicode_markup or "", str(decoded.original_encoding)
     if encoding:
@@ -78,8 +80,6 @@ def read_text(path: Path, encoding: str | None = None) -> TextFile:
             Option("encoding"),
             " to 'utf-16-le' or 'utf-16-be'.",
         )
-    if not content or content.isspace():
-        raise ValueError("The file is empty. Export the data again.")
     if decoded.contains_replacement_characters:
         raise refusal("The file's encoding is unknown. Save it as UTF-8, or set ", Option("encoding"), ".")
     if not (encoding or used.startswith("utf")):
@@ -94,7 +94,7 @@ def read_text(path: Path, encoding: str | None = None) -> TextFile:
 def filled_lines(lines: dict[int, str], path: Path) -> dict[int, str]:
     """The lines that hold anything, by their numbers, with a word about the empty ones between them."""
     filled = {number: line for number, line in lines.items() if line}
-    first, last = min(filled), max(filled)
+    first, last = min(filled, default=0), max(filled, default=0)
     if empty := [number for number in lines if first < number < last and number not in filled]:
         note(f"{path.name}: line {name_some(empty)} is empty and was skipped.")
     return filled

@@ -106,7 +106,6 @@ def _featurizer_of_format_1(stored: Stored) -> Stored:
         "profiles_": {},
         "limits_": {},
         "is_sparse_": False,
-        "time_columns_": [],
         "vector_columns_": {},
         "image_column_": None,
         "encoder_weights_": {},

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from noisyml import Featurizer
+from noisyml import Featurizer, read_dataset
 
 pytestmark = pytest.mark.filterwarnings("error")
 DAYS = [dt.datetime(2020, 1, 1), dt.datetime(2020, 1, 3), None]
@@ -72,6 +72,26 @@ def test_lists_of_numbers_become_a_column_each(written):
 def test_lists_that_are_no_vectors_are_refused(cells, message):
     with pytest.raises(ValueError, match=message):
         Featurizer().fit(pd.DataFrame({"v": cells}))
+
+
+def test_a_raw_frame_gives_what_its_data_set_gives():
+    raw = pd.DataFrame(
+        {
+            "v": [[1.0, 5.0], [2.0, 5.5], [4.0, 7.0], None],
+            "price": ["1.250", "2.000", "900", ""],
+            "kind": ["a", "#REF!", "", "b"],
+            "text": ["see the # sign", "#N/A", "a b n", "see a b"],
+            "tags": "t",
+        }
+    )
+    before = raw.copy()
+    with pytest.warns(UserWarning, match="count as empty"):
+        X = read_dataset(raw, decimal=",").X
+    fitted = Featurizer(text="text", decimal=",").fit(X)
+    expected = fitted.transform(X).toarray()
+    np.testing.assert_allclose(fitted.transform(raw).toarray(), expected)
+    np.testing.assert_allclose(fitted.fit_transform(raw.drop(columns="tags")).toarray(), expected)
+    pd.testing.assert_frame_equal(raw, before)
 
 
 def test_texts_with_brackets_and_lists_of_words_stay_texts():

@@ -10,7 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from noisyml.features import Featurizer, featurizer
-from noisyml.features.text import embed, tokenize
+from noisyml.features.encoders.texts import TextEncoder
+from noisyml.features.text import tokenize
 
 TEXTS = ["the cat sat on the mat", "a dog chased the cat", "stocks fell sharply today", "cats and dogs"]
 FRAME = pd.DataFrame({"n": [1.0, 3.0, np.nan, 2.0], "kind": ["red", "Red ", "blue", None], "text": TEXTS})
@@ -120,7 +121,7 @@ def test_sentence_embeddings():
     pytest.importorskip("sentence_transformers")
     name = "sentence-transformers/all-MiniLM-L6-v2"
     try:
-        embed(["a probe"], name)
+        TextEncoder(name)
     except ValueError as error:
         pytest.skip(str(error))
     vectors = Featurizer(encoder=name).fit_transform(

@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from noisyml import Featurizer, NoisyClassifier, load, save
 from noisyml.cli import main
 from noisyml.features import pictures, thumbnail, thumbnail_uri
-from noisyml.features.encoders import models as encoders
 from noisyml.features.encoders.cache import cached_vectors
+from noisyml.features.encoders.pictures import ImageEncoder
 from noisyml.features.pictures import open_picture
 
 Image = pytest.importorskip("PIL.Image")
@@ -105,8 +105,8 @@ def test_a_second_run_encodes_only_what_changed(featurizer, photos, tmp_path, mo
     first = featurizer.fit_transform(photos)
     assert first.shape == (30, len(featurizer.get_feature_names_out()))
     assert files == {path: path.read_bytes() for path in (tmp_path / "photos").rglob("*") if path.is_file()}
-    encoded, encode = [], encoders._encode_pixels
-    monkeypatch.setattr(encoders, "_encode_pixels", lambda p, m: encoded.append(len(p)) or encode(p, m))
+    encoded, encode = [], ImageEncoder._encode_pixels
+    monkeypatch.setattr(ImageEncoder, "_encode_pixels", lambda e, p: encoded.append(len(p)) or encode(e, p))
     shutil.move(tmp_path / "photos", tmp_path / "moved")
     featurizer.set_params(image_folder=tmp_path / "moved")
     np.testing.assert_array_equal(featurizer.fit_transform(photos.replace("/", r"\\", regex=True)), first)

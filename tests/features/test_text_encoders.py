@@ -1,5 +1,6 @@
 """Text encoders use the cache, and never run a model's code or unpickle its files."""
 
+import copy
 import json
 import shutil
 
@@ -7,9 +8,10 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from sklearn.base import clone
 
 from noisyml import Featurizer
-from noisyml.features.encoders import models as encoders
+from noisyml.features.encoders.texts import TextEncoder
 
 sentence_transformers = pytest.importorskip("sentence_transformers")
 transformers = pytest.importorskip("transformers")
@@ -52,8 +54,20 @@ def edit(path, change):
 def test_the_vectors_are_the_librarys_and_a_second_run_loads_no_model(folder, original, monkeypatch):
     first = embed(folder)
     np.testing.assert_allclose(first, original[1], atol=1e-5)
-    monkeypatch.delattr(encoders, "_text_network")
+    monkeypatch.setattr(TextEncoder, "_load", None)
     np.testing.assert_array_equal(embed(folder), first)
+
+
+def test_a_featurizer_loads_its_network_once_and_keeps_it_to_itself(folder, monkeypatch):
+    loads, load_network = [], TextEncoder._load
+    monkeypatch.setattr(TextEncoder, "_load", lambda self: loads.append(self) or load_network(self))
+    fitted = Featurizer(text="text", encoder=str(folder)).fit({"text": TEXTS})
+    for text in ("cat", "dog"):
+        fitted.transform({"text": [text]})
+    assert len(loads) == 1
+    for at, other in enumerate([copy.deepcopy(fitted), clone(fitted).fit({"text": TEXTS})]):
+        other.transform({"text": ["sat " * (at + 1)]})
+        assert len(set(map(id, loads))) == at + 2
 
 
 def test_a_module_of_the_folder_is_not_imported(folder, tmp_path):

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from noisyml.features import tfidf as module
 from noisyml.features.text import numbered_words, tokenize
-from noisyml.features.tfidf import fit_vocabulary, tfidf
+from noisyml.features.tfidf import Corpus, tfidf
 
 TEXTS = st.lists(st.text("ab É’'!\t\u00a0\u0301\u732bß-1", max_size=14), min_size=1, max_size=8)
 
@@ -45,7 +45,7 @@ def test_weights_of_new_texts_match_scikit_learn(threads, monkeypatch):
     rivals = [
         TfidfVectorizer(analyzer=a, min_df=2, sublinear_tf=True).fit(seen) for a in (terms_of, pieces_of)
     ]
-    terms, pieces, idf = fit_vocabulary(seen, 10**6)
+    terms, pieces, idf = Corpus(seen).vocabulary(10**6)
     assert [terms, pieces] == [rival.get_feature_names_out().tolist() for rival in rivals]
     monkeypatch.setattr(module, "CORPUS_CHARACTERS", 1500)
     expected = np.hstack([rival.transform(new).toarray() for rival in rivals])
@@ -53,11 +53,11 @@ def test_weights_of_new_texts_match_scikit_learn(threads, monkeypatch):
 
 
 def test_a_small_vocabulary_keeps_the_commonest_and_breaks_ties_by_name():
-    assert fit_vocabulary(["c", "c", "b", "a", "d", "d", "d"], 3)[0] == ["a", "c", "d"]
+    assert Corpus(["c", "c", "b", "a", "d", "d", "d"]).vocabulary(3)[0] == ["a", "c", "d"]
 
 
 def test_texts_without_words_have_no_weights():
-    assert fit_vocabulary(["", " "], 10)[:2] == ([], [])
-    weights = tfidf(["", " "], *fit_vocabulary(["red fox", "red hen"], 100))
+    assert Corpus(["", " "]).vocabulary(10)[:2] == ([], [])
+    weights = tfidf(["", " "], *Corpus(["red fox", "red hen"]).vocabulary(100))
     assert weights.shape[0] == 2
     assert weights.nnz == 0

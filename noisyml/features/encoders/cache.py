@@ -17,6 +17,7 @@ from noisyml._base import progress
 from noisyml._base.messages import note
 
 Vectors = NDArray[np.float32]
+RECIPE = 2  # part of an encoder's key: raise it with any change to how an input becomes a vector
 _LOCK_SECONDS = 60  # how long to wait while another process writes
 
 
@@ -72,11 +73,11 @@ class _Store:
             self._give_up(error)
 
     def read(self, checksums: Sequence[bytes]) -> dict[bytes, Vectors]:
+        if self.connection is None:
+            return {}
         found = {}
         try:
             for checksum in checksums:
-                if self.connection is None:
-                    break
                 rows = self.connection.execute("SELECT vector FROM vectors WHERE checksum = ?", (checksum,))
                 for (vector,) in rows:
                     found[checksum] = np.frombuffer(vector, dtype="<f4")

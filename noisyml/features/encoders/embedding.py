@@ -1,7 +1,8 @@
 """The part of a Featurizer that knows its pretrained encoders: where they are, and what they give."""
 
-from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,13 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import Option, note, refusal
 from noisyml._base.types import PathLike
-from noisyml.features.encoders import models as encoders
-from noisyml.features.encoders.model_folders import ModelFolder
+from noisyml.features.encoders.base import Encoder
+from noisyml.features.encoders.pictures import DEFAULT_IMAGE_ENCODER, ImageEncoder
+from noisyml.features.encoders.texts import TextEncoder
 from noisyml.features.kinds import as_texts
 from noisyml.labels.names import quote
+
+SomeEncoder = TypeVar("SomeEncoder", bound=Encoder)
 
 
 class EmbeddingMixin:
@@ -30,40 +34,51 @@ class EmbeddingMixin:
         """Note where the encoders are, what their weights are, and how many features they give."""
         folders = [Path(path) for path in (self.encoder, self.image_encoder, self.image_folder) if path]
         self.full_paths_ = {str(path): str(path.absolute()) for path in folders if path.is_dir()}
-        weights: dict[str, str] = {}
-        self.encoder_weights_ = weights
+        self.encoder_weights_ = {}
         self.image_column_, self.image_width_, self.n_embedded_ = image_column, 0, 0
         if self.encoder is not None:
-            weights[str(self.encoder)] = self._model(self.encoder, encoders.text_model).weights
             self.n_embedded_ = len(self.text_columns_) * self._embed_texts([""]).shape[1]
+            self.encoder_weights_[str(self.encoder)] = self._encoders[TextEncoder].weights
         if image_column is not None:
             if not (cells := [cell for cell in as_texts(X[image_column]) if cell.strip()]):
                 raise refusal(f"The column {quote(image_column)} is empty. Check ", Option("image"), ".")
-            name = self.image_encoder or encoders.DEFAULT_IMAGE_ENCODER
-            model = self._model(name, encoders.image_model)
-            weights[str(name)] = model.weights
-            self.image_size_ = encoders.input_size(cells, self._found(self.image_folder), model)
+            encoder = self._open(ImageEncoder, name := self.image_encoder or DEFAULT_IMAGE_ENCODER)
+            self.encoder_weights_[str(name)] = encoder.weights
+            self.image_size_ = encoder.input_size(cells, self._found(self.image_folder))
             self.image_width_ = self._embed_pictures(cells, first=1).shape[1]
             self.n_embedded_ += self.image_width_
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy opens its own encoders."""
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_encoders"}
+
+    @cached_property
+    def _encoders(self) -> dict[type, Any]:
+        """The open encoder of each kind, which holds its network."""
+        return {}
 
     def _found(self, path: PathLike | None) -> str:
         """A folder as it was named; or where it was in ``fit``, if there is none of that name from here."""
         given = str(path or "")
         return given if Path(given).is_dir() else self.full_paths_.get(str(Path(given)), given)
 
-    def _model(self, name: str, open_model: Callable[[str], ModelFolder]) -> ModelFolder:
-        model = open_model(self._found(name))
-        if self.encoder_weights_.get(str(name), model.weights) != model.weights:
+    def _open(self, kind: type[SomeEncoder], name: str) -> SomeEncoder:
+        if kind not in self._encoders or not self._encoders[kind].is_current(self._found(name)):
+            self._encoders[kind] = kind(self._found(name))
+        encoder = self._encoders[kind]
+        if self.encoder_weights_.get(str(name), encoder.weights) != encoder.weights:
             note(f"The encoder {quote(name, 200)} has other weights than in training. Fit the model again.")
-        return model
+        return encoder
 
     def _embed_texts(self, texts: list[str]) -> NDArray[np.float32]:
-        return encoders.embed_texts(texts, self._model(str(self.encoder), encoders.text_model))
+        return self._open(TextEncoder, str(self.encoder)).embed(texts)
 
     def _embed_pictures(self, cells: list[str], first: int | None = None) -> NDArray[np.float32]:
-        model = self._model(self.image_encoder or encoders.DEFAULT_IMAGE_ENCODER, encoders.image_model)
-        folder, (width, height) = self._found(self.image_folder), self.image_size_
-        return encoders.embed_pictures(cells, folder, str(self.image_column_), model, (width, height), first)
+        encoder = self._open(ImageEncoder, self.image_encoder or DEFAULT_IMAGE_ENCODER)
+        return encoder.embed(
+            cells, self._found(self.image_folder), str(self.image_column_), self.image_size_, first
+        )
 
     def _transform_pictures(self, column: pd.Series) -> NDArray[np.float32]:
         cells, vectors = as_texts(column), np.zeros((len(column), self.image_width_), dtype=np.float32)

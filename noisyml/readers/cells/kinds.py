@@ -75,7 +75,7 @@ def _read_vectors(column: pd.Series, cells: list[object], where: Callable[[int],
         is_flat = isinstance(cell, list | tuple) and not any(isinstance(item, list | tuple) for item in cell)
         vector = np.asarray(cell if is_flat or isinstance(cell, np.ndarray) else None)
         first = next(iter(vectors.values()), vector)
-        if vector.dtype.kind not in "biuf" or vector.shape != first.shape or np.isinf(vector).any():
+        if vector.dtype.kind not in "biuf" or vector.shape != (first.size,) or np.isinf(vector).any():
             written = column.iloc[row]
             is_cut = isinstance(written, str) and "..." in written
             raise refusal(

@@ -1,7 +1,7 @@
 """Single cells: their text, whether two hold the same value, and the errors that spreadsheets leave."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TypeAlias
 
@@ -17,6 +17,7 @@ Values: TypeAlias = Value | Iterable[Value]
 """What an option says that a cell may hold: one value, or a list of them."""
 
 SAMPLE_CELLS = 200  # this many cells show what a column may hold
+_ERRORS_IN_TEXT = 1e-4  # the share of a text column's cells up to which errors stay as they are
 # Excel's errors in the languages in which a CSV export spells them, and those of LibreOffice and Google.
 _ERROR = re.compile(
     r"#¡?(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|ERROR|PYTHON|"
@@ -42,6 +43,12 @@ def cell_text(cell: object) -> str:
 def is_error(cell: object) -> bool:
     """Whether a cell holds a spreadsheet's error, such as ``#REF!``."""
     return isinstance(cell, str) and _ERROR.fullmatch(cell.strip()) is not None
+
+
+def error_rows(cells: Sequence[object], is_text: bool) -> list[int]:
+    """Where a spreadsheet's error has replaced what a cell held. In free text, a rare one may be meant."""
+    rows = [row for row, cell in enumerate(cells) if is_error(cell)]
+    return rows if len(rows) > is_text * _ERRORS_IN_TEXT * len(cells) else []
 
 
 def value_key(cell: object) -> str:

@@ -11,11 +11,9 @@ from noisyml.readers.cells.numbers import (
     find_quantity,
     has_percent_signs,
 )
-from noisyml.readers.cells.values import SAMPLE_CELLS, cell_text, distinct_cells, is_error
+from noisyml.readers.cells.values import SAMPLE_CELLS, cell_text, distinct_cells, error_rows
 from noisyml.readers.columns import Roles
 from noisyml.readers.table import Table
-
-_ERRORS_IN_TEXT = 1e-4  # in a column that was named as text, rarer errors than this stay as they are
 
 
 class Feature(NamedTuple):
@@ -32,7 +30,7 @@ def read_feature(table: Table, name: str, roles: Roles) -> Feature:
     if name == roles.image:
         return Feature("pictures", {name: _words(table, name)})
     if name in roles.text:
-        return Feature("text", {name: _words(table, name, _ERRORS_IN_TEXT)})
+        return Feature("text", {name: _words(table, name, is_text=True)})
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Feature("categories", {name: column})
     if column.dtype.kind == "M":
@@ -54,7 +52,7 @@ def read_feature(table: Table, name: str, roles: Roles) -> Feature:
     return Feature("words", {name: _words(table, name).str.strip()})
 
 
-def _words(table: Table, name: str, tolerated_share: float = 0.0) -> pd.Series:
+def _words(table: Table, name: str, is_text: bool = False) -> pd.Series:
     """Each cell as text. A spreadsheet's error has replaced what the cell held, so it counts as empty."""
     cells = table.frame[name].tolist()
     for row, cell in enumerate(cells):
@@ -64,8 +62,7 @@ def _words(table: Table, name: str, tolerated_share: float = 0.0) -> pd.Series:
                 Option("ignore"),
                 ".",
             )
-    errors = [row for row, cell in enumerate(cells) if is_error(cell)]
-    if len(errors) > tolerated_share * len(cells):
+    if errors := error_rows(cells, is_text):
         note(
             f"{table.path.name}: a spreadsheet's errors in {quote(name)} ({len(errors):,}, first "
             f"{quote(cells[errors[0]])} in {table.cell(errors[0], name)}) count as empty cells."

@@ -1,4 +1,4 @@
-"""Find a pretrained encoder's folder, and refuse one that holds more than settings and plain weights.
+"""A pretrained encoder: its folder, which may hold only settings and plain weights, and its network.
 
 The libraries are told not to run a model's code, but some of their loaders still unpickle a ``.bin`` file or
 call what a setting names. So every folder is checked here before any of them sees it.
@@ -7,11 +7,12 @@ call what a setting names. So every folder is checked here before any of them se
 import hashlib
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
+from typing import Any, ClassVar
 
 from noisyml._base import progress
 
@@ -21,44 +22,71 @@ _PICKLES = {"pytorch_model.bin": "model.safetensors", "adapter_model.bin": "adap
 _MAX_SETTINGS_BYTES = 2**20  # a larger JSON file is a vocabulary, unless it lists the weights' files
 _OWN_MODULES = "sentence_transformers."
 
-
-@dataclass(frozen=True)
-class ModelFolder:
-    """A checked folder, with a checksum of its ``weights`` and one of all its ``contents``."""
-
-    path: Path
-    weights: str
-    contents: str
+Stamps = list[tuple[Path, int, int]]  # each file, with its size and time of change
 
 
-@contextmanager
-def loading(name: str, wanted: str) -> Iterator[None]:
-    """Turn a failure to load the encoder ``name`` into an error that says what is ``wanted``."""
-    from safetensors import SafetensorError
+class Encoder(ABC):
+    """The folder ``name``, or the download of that model of the Hugging Face Hub, once it has been checked.
 
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
-        cause = (str(error).strip() or repr(error)).splitlines()[0]
-        raise ValueError(
-            f"The encoder {name!r} could not be loaded. Give the name or folder of {wanted} with safetensors "
-            f"weights, and check the connection. {cause}"
-        ) from error
+    ``weights`` is a checksum of its weights, and ``contents`` one of all its files. The network is loaded
+    only when an input is not in the cache, and stays for as long as this object.
+    """
+
+    wanted: ClassVar[str]  # what kind of model it must be, for messages
+    default_owner: ClassVar[str | None] = None
+
+    def __init__(self, name: str) -> None:
+        self.name, folder = name, Path(name).expanduser()
+        with self._loading():
+            if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
+                raise ValueError("There is no such folder.")
+            self.path = (folder if folder.is_dir() else _download(name, self.default_owner)).absolute()
+            self._stamps = _stamps(self.path)
+            self.weights, self.contents = _checksums(self.path, self._stamps)
+
+    def is_current(self, name: str) -> bool:
+        """Whether ``name`` still leads to the very files that were checked."""
+        folder = Path(name).expanduser().absolute()
+        return name == self.name and _stamps(folder if folder.is_dir() else self.path) == self._stamps
+
+    @cached_property
+    def network(self) -> Any:
+        """Loaded without the library's progress bar, and its report of the heads that stay unused."""
+        from transformers.utils import logging
+
+        verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            with self._loading():
+                return self._load()
+        finally:
+            logging.set_verbosity(verbosity)
+            if has_bars:
+                logging.enable_progress_bar()
+
+    @abstractmethod
+    def _load(self) -> Any: ...
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        from safetensors import SafetensorError
+
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            cause = (str(error).strip() or repr(error)).splitlines()[0]
+            raise ValueError(
+                f"The encoder {self.name!r} could not be loaded. Give the name or folder of {self.wanted} "
+                f"with safetensors weights, and check the connection. {cause}"
+            ) from error
 
 
-def open_model(name: str, default_owner: str | None = None) -> ModelFolder:
-    """The folder ``name``, or the download of that model of the Hugging Face Hub."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        if folder.is_absolute() or name.startswith("."):
-            raise ValueError("There is no such folder.")
-        folder = _download(name, default_owner)
+def _stamps(folder: Path) -> Stamps:
     files = sorted(Path(root, file) for root, _, files in os.walk(folder, followlinks=True) for file in files)
-    stamps = tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file())
-    return _checked(folder.absolute(), tuple((file.absolute(), *stamp) for file, *stamp in stamps))
+    return [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
-@lru_cache
 def _download(name: str, default_owner: str | None) -> Path:
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import tqdm
@@ -84,9 +112,8 @@ def _download(name: str, default_owner: str | None) -> Path:
         return _download(name, None)
 
 
-@lru_cache
-def _checked(folder: Path, stamps: tuple[tuple[Path, int, int], ...]) -> ModelFolder:
-    """``stamps`` has each file's size and time of change, so that a changed folder is checked again."""
+def _checksums(folder: Path, stamps: Stamps) -> tuple[str, str]:
+    """Of the weights and of all contents, unless a file could make a library run code."""
     weights, contents = hashlib.sha256(), hashlib.sha256()
     for file, size, _ in stamps:
         name = file.relative_to(folder).as_posix()
@@ -107,7 +134,7 @@ def _checked(folder: Path, stamps: tuple[tuple[Path, int, int], ...]) -> ModelFo
             weights.update(digest if file.suffix == ".safetensors" else b"")
     if not any(file.suffix == ".safetensors" for file, _, _ in stamps):
         raise ValueError("It has no .safetensors file.")
-    return ModelFolder(folder, weights.hexdigest()[:32], contents.hexdigest()[:32])
+    return weights.hexdigest()[:32], contents.hexdigest()[:32]
 
 
 def _read_json(file: Path) -> object:
