@@ -3,7 +3,7 @@ site_description: Estimate the noise in your labels, find the wrong ones, and tr
 use_directory_urls: false
 exclude_docs: /_site/
 hooks: [docs/_site/pages.py]
-watch: [README.md]
+watch: [README.md, CHANGELOG.md]
 extra_css: [assets/site.css]
 
 # A pattern stands for the pages that it matches and that no other line names.
@@ -15,6 +15,7 @@ nav:
   - API: [reference/index.md, "reference/*.md"]
   - Maths: [methods.md, posterior.md, bounds.md]
   - Results: [results/README.md, "results/*.md"]
+  - Changelog: changelog.md
   - Contributing: [architecture.md, development.md]
 
 validation:

@@ -1,5 +1,6 @@
 """The manual's examples run, its commands parse, and its links lead somewhere."""
 
+import contextlib
 import re
 import shlex
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from noisyml.cli.parser import build_parser
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RUN_ELSEWHERE = {"own-network.md"}  # by tests/correction/test_own_network.py, which checks its results too
 
 
@@ -24,14 +25,24 @@ def commands(page):
     return [line for line in re.findall(r"^noisyml (.*)", blocks, re.MULTILINE) if not is_synopsis(line)]
 
 
+def run_examples(page, folder):
+    with contextlib.chdir(folder):
+        exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
+
+
+def assert_commands_parse(page):
+    for command in commands(page):
+        words = shlex.split(command, comments=True)
+        assert build_parser().parse_args(words).command == words[0]
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if examples(page) and page.name not in RUN_ELSEWHERE],
     ids=lambda page: page.name,
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {"__name__": "__main__"})
+def test_examples_run(page, tmp_path):
+    run_examples(page, tmp_path)
 
 
 def test_links_lead_to_files_and_headings():
@@ -50,6 +61,4 @@ def test_links_lead_to_files_and_headings():
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
 def test_commands_parse(page):
-    for command in commands(page):
-        words = shlex.split(command, comments=True)
-        assert build_parser().parse_args(words).command == words[0]
+    assert_commands_parse(page)

@@ -1,4 +1,4 @@
-"""MkDocs hooks: the home page from the README, the API pages from ``__all__``, and patterns in ``nav``."""
+"""MkDocs hooks: pages from the README, the changelog and each ``__all__``, and patterns in ``nav``."""
 
 import inspect
 import pkgutil
@@ -10,7 +10,8 @@ from mkdocs.structure.files import File
 
 import noisyml
 
-README = Path(__file__).parents[2] / "README.md"
+ROOT = Path(__file__).parents[2]
+ROOT_PAGES = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
 
 
 def public_packages():
@@ -62,7 +63,7 @@ def reference_pages():
 def expand_patterns(nav, pages):
     """Replace each pattern in a section by the pages of its folder that it matches and no line names."""
     sections = [entries for item in nav for entries in item.values() if isinstance(entries, list)]
-    unnamed = sorted(set(pages) - {"index.md"} - {entry for entries in sections for entry in entries})
+    unnamed = sorted(set(pages) - set(ROOT_PAGES) - {entry for entries in sections for entry in entries})
     for entries in sections:
         for pattern in [entry for entry in entries if "*" in entry]:
             at = entries.index(pattern)
@@ -70,8 +71,12 @@ def expand_patterns(nav, pages):
 
 
 def on_files(files, config):
-    home = README.read_text(encoding="utf-8").replace("](docs/", "](")
-    for path, text in {"index.md": home, **reference_pages()}.items():
+    texts = {page: (ROOT / name).read_text(encoding="utf-8") for page, name in ROOT_PAGES.items()}
+    texts = {
+        page: text.replace("](docs/", "](").replace("](CHANGELOG.md", "](changelog.md")
+        for page, text in texts.items()
+    }
+    for path, text in (texts | reference_pages()).items():
         files.append(File.generated(config, path, content=text))
     expand_patterns(config.nav, [page.src_uri for page in files.documentation_pages()])
     return files

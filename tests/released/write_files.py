@@ -4,18 +4,22 @@ Run it once per release, at that commit. Audits hold their data's full path, so 
 ``python tests/released/write_files.py /tmp/pets && mv /tmp/pets tests/released/COMMIT``.
 """
 
+import inspect
 import io
 import json
+import pkgutil
+import re
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack, redirect_stdout
-from dataclasses import asdict
+from contextlib import ExitStack, redirect_stdout, suppress
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import noisyml
 from noisyml import NCOC, STSN, NoisyClassifier, NoisyMulticlassClassifier, load, read_dataset, save
 from noisyml.cli import main
 from noisyml.cpe import MLP
@@ -27,6 +31,7 @@ from noisyml.storage import load_audit
 N_PETS, N_ROWS = 720, 240  # the file of classes has all pets, so that its slips show; the others fewer
 N_SHOWN, N_ANSWERED = 12, 80
 TAGS, CLASSES = ["cat", "dog", "wet"], ["cat", "dog", "fox"]
+COMMANDS = ["audit", "bounds", "compare", "demo", "evaluate", "fit", "fix", "predict", "review"]
 SOUNDS = ["purrs", "barks", "yips"]
 COLUMNS = {"id": "id", "labels": "tags", "text": "text", "features": "size,place,born,fed"}
 # Each kind's data file, and the options with which it is audited and fitted.
@@ -276,6 +281,60 @@ def write_from_python(home):
     return {f"python/{name}.noisyml": model_figures(home / f"python/{name}.noisyml", X) for name in models}
 
 
+def flags_of(command):
+    with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
+        main([command, "--help"])
+    return sorted(set(re.findall(r"^  (--[\w-]+)", printed.getvalue(), re.MULTILINE)))
+
+
+def parameters_of(value):
+    """The names of what a function or an estimator takes. Nobody calls the class of a result."""
+    is_result = (
+        is_dataclass(value)
+        and not value.__module__.startswith("noisyml.noise")
+        and not hasattr(value, "get_params")
+    )
+    if is_result or not (inspect.isroutine(value) or inspect.isclass(value)):
+        return []
+    return [name for name in inspect.signature(value).parameters if name != "self"]
+
+
+def exported_names():
+    """Each name in an ``__all__``, and each public member of its class, with its parameters."""
+    found = pkgutil.walk_packages(noisyml.__path__, "noisyml.")
+    names = {}
+    for package in ["noisyml", *(module.name for module in found if module.ispkg)]:
+        for name in getattr(pkgutil.resolve_name(package), "__all__", ()):
+            value = pkgutil.resolve_name(f"{package}.{name}")
+            names[f"{package}.{name}"] = parameters_of(value)
+            if package != "noisyml" and inspect.isclass(value):
+                ours = [vars(cls) for cls in value.__mro__ if cls.__module__.startswith("noisyml.")]
+                for member in sorted(
+                    {key for body in ours for key in body if not key.startswith(("_", "set_"))}
+                ):
+                    if inspect.isroutine(part := getattr(value, member)) or isinstance(part, property):
+                        names[f"{package}.{name}.{member}"] = parameters_of(part) if callable(part) else []
+    return names
+
+
+def write_manual(home):
+    """Each page's code, and the names and flags that the release offers."""
+    root, names = Path(noisyml.__file__).parents[1], exported_names()
+    (home / "manual").mkdir()
+    for page in [root / "README.md", *sorted((root / "docs").glob("*.md"))]:
+        text = page.read_text(encoding="utf-8")
+        names = dict.fromkeys(re.findall(r"(?<=`)noisyml(?:\.\w+)+", text), ()) | names
+        if blocks := re.findall(r"^```(?:python|sh|text)\n.*?^```\n", text, re.DOTALL | re.MULTILINE):
+            (home / "manual" / page.name).write_text("\n".join(blocks), encoding="utf-8")
+    write_json(home / "manual/names.json", dict(sorted(names.items())))
+    write_json(home / "manual/flags.json", {command: flags_of(command) for command in COMMANDS})
+
+
+def write_json(path, entries):
+    lines = (f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}" for k, v in entries.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
     home = Path(sys.argv[1])
     home.mkdir()
@@ -283,5 +342,5 @@ if __name__ == "__main__":
     expected = write_from_python(home)
     for kind, (_, flags) in KINDS.items():
         expected |= write_kind(home, kind, true_classes if "classes" in flags else true_tags)
-    lines = (f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}" for k, v in expected.items())
-    (home / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    write_json(home / "expected.json", expected)
+    write_manual(home)
