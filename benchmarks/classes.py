@@ -129,7 +129,7 @@ def ours(case, dataset, regime, seed):
         .fit(X, labels)
         .score(X_test, y_test),
         "ap_noisyml": average_precision(wrong, doubt),
-        "wrong": (estimate.labels.given != y).mean(),
+        "wrong": (estimate.given.given != y).mean(),
         **{name: count / len(y) for name, count in estimate.errors._asdict().items()},
         "flagged": flagged.mean(),
         "above_0.9": (doubt > 0.9).mean(),

@@ -12,7 +12,7 @@ from noisyml.diagnostics import data_bound, measured_regret, plug_in_algorithm, 
 from noisyml.diagnostics.bounds.decisions import plug_in
 from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.bounds.rate_cost import NEGLIGIBLE
-from noisyml.estimation.posterior import state_probabilities
+from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import as_loss
 
 SETS = ("tmc2007", "bibtex", "enron", "mediamill-17")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         NoisyMulticlassClassifier,
     )
     from noisyml.diagnostics import find_label_errors
-    from noisyml.estimation import NoiseEstimate, estimate_noise, rows_to_verify
+    from noisyml.estimation import Estimate, NoiseEstimate, estimate_noise, rows_to_verify
     from noisyml.features import Featurizer
     from noisyml.labels import Votes
     from noisyml.noise import CCN, IFN, STSN, GroupNoise
@@ -37,7 +37,7 @@ _EXPORTS = {
     "losses": (),
     "evaluation": (),
     "cpe": (),
-    "estimation": ("NoiseEstimate", "estimate_noise", "rows_to_verify"),
+    "estimation": ("Estimate", "NoiseEstimate", "estimate_noise", "rows_to_verify"),
     "correction": (
         "CCMN",
         "NCEFP",
@@ -70,6 +70,7 @@ __all__ = [
     "NCPLUG",
     "STSN",
     "AuditResult",
+    "Estimate",
     "Featurizer",
     "ForwardClassifier",
     "GroupNoise",

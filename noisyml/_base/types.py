@@ -6,10 +6,12 @@ Those that need a package's own classes are beside them: ``labels.LabelsLike``, 
 
 import os
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
+Array: TypeAlias = NDArray[Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 TagGroups: TypeAlias = Sequence[Sequence[str | int]]  # each group's tags, by name or by column

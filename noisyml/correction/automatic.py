@@ -20,8 +20,8 @@ from noisyml.correction.training import Training
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.table import FLIP_CELLS
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.rate_table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.counted import is_counted
 from noisyml.noise.blocks import group_states

@@ -23,8 +23,7 @@ from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import TINY
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
 from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel

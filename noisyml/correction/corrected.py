@@ -16,23 +16,20 @@ from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.training import Training
-from noisyml.cpe import CPE, CPELike, as_cpe
+from noisyml.cpe import CPE, CPELike
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.gathering import gather_evidence
 from noisyml.estimation.options import MODELS, Options
 from noisyml.estimation.procedure import estimate_from
 from noisyml.labels import (
     Labels,
     LabelsLike,
-    as_labels,
-    as_verified,
-    labels_with_proba,
     name_some,
-    warn_rare_tags,
 )
 from noisyml.labels.plan import Sampling
 from noisyml.labels.votes import Votes
@@ -168,7 +165,9 @@ class CorrectedClassifier(TagClassifier):
         loss, options = self._loss(), self._options()
         with self._minding_splits(Y, Y_verified), default_torch_modes():
             groups = self.row_groups if row_groups is None else row_groups
-            training = self._training(self._observe(X, Y, Y_verified, sample_weight, groups), options)
+            training = self._training(
+                self._observe(X, Y, Y_verified, sample_weight, groups, options), options
+            )
             data, cpe, estimate = training.data, training.cpe, training.estimate
             with progress.task("Training the classifier"):
                 coding, supervision = self._plan(
@@ -190,34 +189,34 @@ class CorrectedClassifier(TagClassifier):
         Y_verified: LabelsLike | None,
         sample_weight: ArrayLike | None,
         row_groups: ArrayLike | None,
-    ) -> Observations:
-        cpe = as_cpe(self.cpe)
-        votes, given = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
-        labels = self.noise.read_labels(given) if isinstance(self.noise, NoiseModel) else None
-        labels, proba = (
-            (labels or as_labels(given), None)
-            if self.proba is None
-            else labels_with_proba(labels or given, self.proba)
-        )
-        verified = None if Y_verified is None else as_verified(Y_verified, labels)
-        data = TrainingSet(
+        options: Options,
+    ) -> Evidence:
+        if isinstance(self.noise, NoiseModel):
+            if isinstance(Y, Votes):
+                note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
+            Y = self.noise.read_labels(Y.majority() if isinstance(Y, Votes) else Y)
+        return gather_evidence(
             X,
-            labels,
+            Y,
+            options,
+            cpe=self.cpe,
+            proba=self.proba,
+            Y_verified=Y_verified,
+            verified_sampling=self.verified_sampling,
             sample_weight=sample_weight,
             cv=self.cv,
             row_groups=row_groups,
             device=self.device,
             random_state=self.random_state,
+            for_training=True,
         )
-        warn_rare_tags(labels)
-        return Observations(labels, verified, data, cpe, proba, data.sample_weight, data.device, votes)
 
-    def _training(self, observations: Observations, options: Options) -> Training:
+    def _training(self, evidence: Evidence, options: Options) -> Training:
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
-        labels, verified, data = observations.labels, observations.verified, observations.data
-        estimate = estimate_from(observations, options) if isinstance(self.noise, str) else None
+        labels, verified, data = evidence.labels, evidence.verified, evidence.data
+        estimate = estimate_from(evidence, options) if isinstance(self.noise, str) else None
         if estimate is None:
-            noise = self._known_noise(labels, options, is_majority=observations.votes is not None)
+            noise = self._known_noise(labels, options)
         elif estimate.votes is not None:
             labels, noise = estimate.votes.consensus, _no_noise(estimate.votes.consensus, options)
         else:
@@ -235,9 +234,9 @@ class CorrectedClassifier(TagClassifier):
             data.device,
             data.sample_weight,
             data=data,
-            cpe=observations.cpe,
+            cpe=evidence.cpe,
             estimate=estimate,
-            fitted_logits=observations.fitted_logits,
+            fitted_logits=evidence.fitted_logits,
         )
 
     @default_torch_modes()
@@ -270,12 +269,10 @@ class CorrectedClassifier(TagClassifier):
         }
         return Options(model=str(self.noise) if estimated else "auto", **settings)
 
-    def _known_noise(self, labels: Labels, options: Options, is_majority: bool) -> NoiseModel:
+    def _known_noise(self, labels: Labels, options: Options) -> NoiseModel:
         if self.noise is None:
             return _no_noise(labels, options)
         noise = cast(NoiseModel, self.noise)
-        if is_majority:
-            note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
         if self.tag_groups is not None and not noise.has_tag_groups:
             note(TAG_GROUPS, f" has no effect beside a known {type(noise).__name__}.")
         return noise.for_tags(labels.tags)

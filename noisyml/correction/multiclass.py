@@ -31,10 +31,12 @@ from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Logistic
 from noisyml.cpe.softmax import class_objective
-from noisyml.estimation.classes.observations import ClassObservations
-from noisyml.estimation.classes.procedure import estimate_from, judge_rows, observe, with_answers
-from noisyml.estimation.classes.slips import with_known_slips
-from noisyml.estimation.intervals import check_level
+from noisyml.estimation.classes.likelihood import ClassLikelihood
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.gathering import gather_evidence
+from noisyml.estimation.options import CLASSES, Options
+from noisyml.estimation.procedure import estimate_from
+from noisyml.estimation.sources.combine import with_answers
 from noisyml.labels import Tag, as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
 from noisyml.labels.plan import Sampling
@@ -130,7 +132,7 @@ class NoisyMulticlassClassifier(Learner):
         self
             The fitted classifier.
         """
-        check_level(self.level)
+        options = Options(CLASSES, level=self.level)
         if isinstance(self.noise, str) and self.noise not in ("auto", "classes"):
             raise ValueError(f"noise must be 'auto', None or a confusion matrix, not {self.noise!r}.")
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
@@ -139,52 +141,54 @@ class NoisyMulticlassClassifier(Learner):
         labels = as_classes(y)
         if isinstance(self.noise, pd.DataFrame) and len(self.noise) > labels.shape[1]:
             labels = labels.with_classes(self.noise.index.to_numpy())
-        observations = observe(
+        evidence = gather_evidence(
             X,
             labels,
+            options,
             cpe=self.cpe,
-            proba=None,
             Y_verified=Y_verified,
             verified_sampling=self.verified_sampling,
             sample_weight=sample_weight,
-            fits_features=True,
+            for_training=True,
             cv=self.cv,
             row_groups=row_groups,
             device=self.device,
             random_state=self.random_state,
         )
-        labels, posterior = observations.labels, self._settle_noise(observations)
+        assert evidence.classes is not None
+        labels = evidence.classes
+        posterior = self._settle_noise(evidence, labels, options)
         self.learner_ = "plain" if posterior is None else "posterior"
         if posterior is None:
             posterior = labels.shares.astype(np.float32).toarray()
-        targets = with_answers(posterior * (labels.n_votes > 0)[:, None], observations.verified)
-        assert observations.data is not None
+        targets = with_answers(posterior * (labels.n_votes > 0)[:, None], evidence.verified)
+        assert evidence.data is not None
         with progress.task("Training the classifier"):
-            self.model_ = _train(observations.cpe, observations.data, targets)
+            self.model_ = _train(evidence.cpe, evidence.data, targets)
         validate_data(self, X, skip_check_array=True)
         self.classes_ = labels.classes
         return self
 
-    def _settle_noise(self, observations: ClassObservations) -> NDArray[np.float32] | None:
+    def _settle_noise(
+        self, evidence: Evidence, labels: ClassLabels, options: Options
+    ) -> NDArray[np.float32] | None:
         """Note the noise; return the posterior to train on, or None if there is nothing to correct."""
-        classes, self.estimate_ = observations.labels.classes, None
+        classes, self.estimate_ = labels.classes, None
         if isinstance(self.noise, str):
-            estimate = self.estimate_ = estimate_from(observations, self.level)
+            estimate = self.estimate_ = estimate_from(evidence, options)
             self.noise_ = estimate.confusion
-            if estimate.shows_slips or (estimate.is_measured and estimate.counts.checked_totals[0] > 0):
+            if estimate.shows_slips or (estimate.is_measured and estimate.measured_errors.saw_error):
                 self.reason_ = "Some labels are wrong, so each row counts for the classes that it likely has."
                 return estimate.posterior
             self.reason_ = "The data show no noise that could be corrected, so the given classes are fitted."
             return None
-        matrix = (
-            np.eye(len(classes)) if self.noise is None else _known_matrix(self.noise, observations.labels)
-        )
+        matrix = np.eye(len(classes)) if self.noise is None else _known_matrix(self.noise, labels)
         self.noise_ = pd.DataFrame(matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given"))
         if (matrix.diagonal() == 1).all():
             self.reason_ = "No noise is assumed, so the given classes are fitted."
             return None
         self.reason_ = "The confusion matrix is known, so each row counts for the classes that it likely has."
-        return judge_rows(observations, with_known_slips(observations, matrix).beliefs())
+        return ClassLikelihood(evidence, options, known=matrix).truth
 
     @property
     def tags_(self) -> list[Tag]:  # type: ignore[override]

@@ -14,8 +14,8 @@ from noisyml.correction.targets import binary_objective, given_objective
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward, Objective
-from noisyml.estimation.class_conditional import single_tags
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.tags.bayes import single_tags
 from noisyml.losses import Hamming
 from noisyml.losses.base import Array
 

@@ -14,8 +14,8 @@ from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.given_labels import read_labels, read_verified
 from noisyml.diagnostics.independence import Stratum
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.posterior import state_probabilities
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
 from noisyml.losses.base import Array

@@ -5,7 +5,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate
 from noisyml.labels.classes import (
     UNKNOWN,
     ClassesLike,
@@ -48,19 +48,19 @@ def find_class_errors(
 
     Examples
     --------
-    >>> from noisyml.estimation.classes.procedure import estimate_classes
+    >>> from noisyml import estimate_noise
     >>> proba = [[0.999, 0.001]] * 50 + [[0.001, 0.999]] * 50
-    >>> estimate = estimate_classes(None, ["cat"] * 51 + ["dog"] * 49, proba=proba)
+    >>> estimate = estimate_noise(None, ["cat"] * 51 + ["dog"] * 49, "classes", proba=proba)
     >>> find_class_errors(estimate)[["row", "given", "suggested"]].values.tolist()
     [[50, 'cat', 'dog']]
     """
     if not isinstance(min_probability, Real) or not 0 <= float(min_probability) <= 1:
         raise ValueError(f"min_probability must be between 0 and 1, but is {min_probability!r}.")
-    labels = estimate.labels if y is None else read_classes(estimate, y)
+    labels = estimate.given if y is None else read_classes(estimate, y)
     labels, verified = with_verified_classes(labels, Y_verified)
     rows = np.flatnonzero(labels.given != UNKNOWN)
     others = estimate.posterior[rows]
-    others[np.arange(len(rows)), estimate.labels.given[rows]] = -1
+    others[np.arange(len(rows)), estimate.given.given[rows]] = -1
     best = find_classes(estimate.classes, labels.classes)[others.argmax(axis=1)]  # an answer may add a class
     # The others' sum keeps its precision where 1 less the given class's probability would round to 0.
     probability = others.sum(axis=1, where=others > 0, dtype=np.float64).clip(max=1)
@@ -80,7 +80,7 @@ def find_class_errors(
 
 def read_classes(estimate: ClassEstimate, y: ClassesLike) -> ClassLabels:
     """``y``, checked to be the labels that the estimate was made from."""
-    labels, own = as_classes(y).with_classes(estimate.classes), estimate.labels
+    labels, own = as_classes(y).with_classes(estimate.classes), estimate.given
     if labels.n_rows != own.n_rows:
         raise ValueError(
             f"y has {labels.n_rows:,} rows, but the estimate was made from {own.n_rows:,}. Pass the same "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified
 from noisyml.noise.base import names_of
 

@@ -12,9 +12,8 @@ from noisyml import estimation
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
 from noisyml.diagnostics.class_errors import find_class_errors
 from noisyml.diagnostics.given_labels import read_labels, read_verified
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.estimation.column_order import warn_of_other_order
-from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import LabelsLike, as_verified, labels_with_proba

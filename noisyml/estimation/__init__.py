@@ -1,19 +1,20 @@
-"""Noise rates and their intervals, from anchor rows or verified rows.
+"""Evidence in, one ``Estimate`` out: noise rates, their intervals, and each label's chance of being wrong.
 
-``procedure`` runs an estimate from start to end. Each source of evidence has a subpackage: ``anchors`` for
-the rows that the features make surest, ``verified`` for cells whose true label was checked, and
-``annotators`` for several votes per row. ``classes`` does the same job for one class per row.
+``procedure`` runs an estimate from start to end. Tags, votes (``annotators``) and ``classes`` each have a
+likelihood of their own, and share the rest: the ``evidence``, the ``sources`` that one step combines, what
+``verified`` rows measure, and the ``estimate``.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noisyml._stats.intervals import rows_to_verify
 from noisyml.estimation.annotators import VoteAnalysis
 from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.errors import ErrorCount
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.intervals import rows_to_verify
-from noisyml.estimation.table import noise_from_rates
+from noisyml.estimation.estimate import Estimate
+from noisyml.estimation.figures import ErrorCount
+from noisyml.estimation.rate_table import noise_from_rates
+from noisyml.estimation.tags.estimate import NoiseEstimate
 
 if TYPE_CHECKING:
     from noisyml.estimation.known import estimate_from_rates
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ClassEstimate",
     "ErrorCount",
+    "Estimate",
     "NoiseEstimate",
     "VoteAnalysis",
     "estimate_from_rates",

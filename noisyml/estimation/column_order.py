@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from noisyml.estimation.stacking import MOST_CANDIDATES, fit_rows
+from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 from noisyml.labels import Labels, name_some
 from noisyml.losses.base import Array
 

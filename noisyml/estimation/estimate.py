@@ -1,42 +1,33 @@
-"""The result of estimating the noise."""
+"""The result of estimating the noise: one interface for tags, classes and votes."""
 
 import html
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.types import Array
 from noisyml.estimation import wording
-from noisyml.estimation.annotators import VoteAnalysis
-from noisyml.estimation.errors import ErrorCount, count_errors, rows_to_narrow
-from noisyml.estimation.intervals import Measurement, check_level
-from noisyml.estimation.mix_ups import MixUp, mix_up_table
-from noisyml.estimation.posterior import true_probabilities
-from noisyml.estimation.rate import Rate as Rate
-from noisyml.labels import Labels, Tag
-from noisyml.labels.plan import ReviewPlan
-from noisyml.noise import NoiseModel
+from noisyml.estimation.figures import Figures
+from noisyml.labels import Labels
 
-_COLUMNS = "target parameter estimate lower upper evidence n_anchors overall overall_lower overall_upper"
+# Unless a reason is given, these values are judgements.
+MOST_SHOWN = 40  # tags in the summary's table; of more, it shows those with the highest rates
+PLAIN_TRUST = 0.85  # the weight of the given label in a prediction that must not know any answer
 
 
-class NotMeasuredError(ValueError, AttributeError):
-    """The estimate lacks what was asked for. As an AttributeError, it lets ``hasattr`` answer False."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Estimate(Figures):
+    """What ``estimate_noise`` found: a ``NoiseEstimate`` for tags, or a ``ClassEstimate`` for classes.
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class NoiseEstimate:
-    """The noise rates that ``estimate_noise`` found, with their intervals and evidence.
-
-    Start with ``summary()``, or with the table ``rates``.
+    Start with ``summary()``, or with the table ``rates``. Where the names speak of tags, a class is a tag.
 
     Attributes
     ----------
-    noise : NoiseModel
-        The noise model with the estimated rates, to correct with.
     entries : tuple of Rate
         One for each row of ``rates``.
     tags : tuple of str or int
@@ -46,115 +37,31 @@ class NoiseEstimate:
     method : str
         The ``method`` that was asked for.
     level : float, default=0.95
-        The confidence level of the intervals in ``rates``.
+        The confidence level of the intervals.
+    labels : Labels or None, default=None
+        The given labels: of ``Votes`` their majority, and of classes a one-hot matrix. None in a model of
+        format 1.
+    index : pandas.Index or None, default=None
+        The rows' index, if the labels had one.
     proba : ndarray of shape (n_rows, n_tags) or None, default=None
         P(given = 1 | x), out of fold or as supplied. None if neither features nor probabilities were passed.
     verified : Labels or None, default=None
         The verified cells that were passed.
-    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
+    verified_sampling : {"random", "selected"}, ReviewPlan or Inclusion, default="random"
         How those cells were chosen.
-    index : pandas.Index or None, default=None
-        The rows' index, if the labels had one.
-    labels : Labels or None, default=None
-        The given labels; of ``Votes``, their majority. None in a model of format 1.
     found_mix_ups : tuple of MixUp, default=()
-        What ``mix_ups`` tabulates.
+        The mix-ups that are beyond doubt, commonest first.
     learned : ndarray of shape (n_rows, n_tags) or None, default=None
-        The posterior, where verified rows or votes gave it. Read ``posterior`` instead.
+        The posterior, where the rates alone do not give it. Read ``posterior`` instead.
     measured_errors : Measurement or None, default=None
         The share of wrong labels, as the verified rows measure it.
     errs_on_hard_rows : bool, default=False
         Whether the verified rows show that errors fall on the hard rows more than on others.
-    votes : VoteAnalysis or None, default=None
-        What several annotators' ``Votes`` showed: the consensus, agreement, and the rows to vote on next.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> from noisyml import estimate_noise
-    >>> true = pd.DataFrame({"spam": [1] * 100 + [0] * 100})
-    >>> given = pd.DataFrame({"spam": [1] * 80 + [0] * 120})
-    >>> estimate = estimate_noise(None, given, Y_verified=true, method="verified")
-    >>> estimate.rates[["parameter", "estimate", "evidence"]]
-            parameter  estimate  evidence
-    0  false_positive       0.0  verified
-    1  false_negative       0.2  verified
-    >>> estimate.conf_int(0.9).round(2)
-      target       parameter  lower  upper
-    0   spam  false_positive   0.00   0.03
-    1   spam  false_negative   0.14   0.28
+    n_fixed : int, default=0
+        How many wrong labels were put right after the sample was drawn; see ``after_fixes``.
+    is_one_class : bool
+        Whether each row has exactly one true tag, so that a wrong row is one wrong label.
     """
-
-    noise: NoiseModel
-    entries: tuple[Rate, ...]
-    tags: tuple[Tag, ...]
-    n_rows: int
-    method: str
-    level: float = 0.95
-    proba: NDArray[np.float32] | None = None
-    verified: Labels | None = None
-    verified_sampling: str | ReviewPlan = "random"
-    index: pd.Index | None = None
-    labels: Labels | None = None
-    found_mix_ups: tuple[MixUp, ...] = ()
-    learned: NDArray[np.float32] | None = None
-    measured_errors: Measurement | None = None
-    errs_on_hard_rows: bool = False
-    votes: VoteAnalysis | None = None
-
-    @property
-    def rates(self) -> pd.DataFrame:
-        """The estimates as a table.
-
-        Returns
-        -------
-        pandas.DataFrame
-            One row per rate, named by target and parameter.
-
-            - estimate, lower and upper are the rate of *slips*, the errors that fall on any row alike and
-              that anchors see. Once rows are verified, they are the rate over all rows.
-            - evidence is "verified" (measured on verified cells), "anchors" (counted on the rows that the
-              features make surest), "pooled" (borrowed from the other tags), "votes" (from several
-              annotators), "fixed" (given in advance) or "none" (the data cannot tell, and the estimate is
-              only a cautious value). n_anchors counts the cells behind it.
-            - overall, overall_lower and overall_upper are the rate over all rows, hard ones included.
-              overall is NaN where nothing measures it; the bounds are always finite.
-        """
-        return self._rates.copy()
-
-    @cached_property
-    def _rates(self) -> pd.DataFrame:
-        rows = [
-            (
-                *(rate.target, rate.parameter, rate.estimate, *rate.interval(self.level)),
-                *(rate.evidence, rate.n_anchors, rate.overall, *rate.overall_interval(self.level)),
-            )
-            for rate in self.entries
-        ]
-        return pd.DataFrame(rows, columns=_COLUMNS.split())
-
-    @cached_property
-    def errors(self) -> ErrorCount:
-        """How many of the given labels are wrong.
-
-        Returns
-        -------
-        ErrorCount
-            A tuple of ``estimate``, ``lower`` and ``upper``. The estimate is NaN unless verified rows measure
-            it, or all rates were given. Of ``Votes``, the labels of every vote are counted.
-        """
-        return count_errors(self, self._given("errors"))
-
-    @property
-    def rows_to_check(self) -> int:
-        """About how many more random rows to verify, to halve the range of ``errors`` at the least.
-
-        Returns
-        -------
-        int
-            0 if all rows are verified, or nothing is uncertain.
-        """
-        return rows_to_narrow(self)
 
     @cached_property
     def posterior(self) -> NDArray[np.float32]:
@@ -165,90 +72,72 @@ class NoiseEstimate:
         ndarray of shape (n_rows, n_tags)
             Read-only. A verified cell is 0 or 1.
         """
-        labels = self._given("posterior")
-        learned = self.learned
-        true = (
-            true_probabilities(self, labels, self.proba, self.verified) if learned is None else learned.view()
-        )
+        true = self._truth()
         true.setflags(write=False)
         return true
 
-    @property
-    def mix_ups(self) -> pd.DataFrame:
-        """The pairs of tags of which one is given in place of the other, even on clear rows.
+    def _truth(self) -> Array:
+        assert self.learned is not None
+        return self.learned.view()
 
-        Returns
-        -------
-        pandas.DataFrame
-            tag, given_as, and the share of the tag's rows to which that happens: rate, lower and upper.
-        """
-        return mix_up_table(self.found_mix_ups, self.tags)
-
-    @property
-    def annotators(self) -> pd.DataFrame:
-        """How often each annotator errs. It needs an estimate from ``Votes``.
-
-        Returns
-        -------
-        pandas.DataFrame
-            annotator, n_rows, then error_rate, false_positive and false_negative, each with its ``_lower``
-            and ``_upper`` bound, and the flags same_answer and no_better_than_chance.
-        """
-        if self.votes is None:
-            raise NotMeasuredError("This estimate knows no annotators. Pass Votes as Y to estimate_noise.")
-        return self.votes.annotators.copy()
-
-    def _given(self, wanted: str) -> Labels:
-        if self.labels is None:
-            raise NotMeasuredError(
-                f"This estimate holds no labels, as in a model of format 1, so {wanted} needs a new "
-                f"estimate. Run estimate_noise on the data again."
-            )
-        return self.labels
-
-    def conf_int(self, level: float | None = None) -> pd.DataFrame:
-        """The rates' intervals at any level, without estimating again.
+    def blind_posterior(self, as_drawn: Labels) -> NDArray[np.float32]:
+        """P(true = 1) by a model that knows no answer, since a sample cannot correct one that knows its rows.
 
         Parameters
         ----------
-        level : float or None, default=None
-            The confidence level, between 0 and 1. None takes the estimate's own.
+        as_drawn : Labels
+            The given labels, as they were when the sample was drawn.
 
         Returns
         -------
-        pandas.DataFrame
-            The columns target, parameter, lower and upper, with the rows of ``rates``.
+        ndarray of shape (n_rows, n_tags)
         """
-        level = self.level if level is None else level
-        check_level(level)
-        rows = [(rate.target, rate.parameter, *rate.interval(level)) for rate in self.entries]
-        return pd.DataFrame(rows, columns=["target", "parameter", "lower", "upper"])
+        if self.verified is None and np.array_equal(as_drawn.values, self._given("posterior").values):
+            return self.posterior
+        return self._blind_guess(as_drawn)
 
-    def summary(self) -> str:
-        """Describe the estimate for a reader.
+    def _blind_guess(self, labels: Labels) -> Array:
+        """Where the likelihood has seen the answers, only the labels themselves are left to guess by."""
+        usual = labels.values.mean(axis=0, dtype=np.float32)
+        return np.float32(PLAIN_TRUST) * labels.values + np.float32(1 - PLAIN_TRUST) * usual
+
+    def after_fixes(self, labels: Labels) -> Self:
+        """The estimate for data whose checked rows were fixed since.
+
+        A fixed row looks like a row without errors, so a sample is measured against the labels as they were
+        drawn. The rates stay those of the labellers, which still hold for the other rows.
+
+        Parameters
+        ----------
+        labels : Labels
+            The same rows' labels today.
 
         Returns
         -------
-        str
-            The ``headline``, the table of rates, and the ``notes``.
+        Estimate
+            With the same rates. Its ``errors`` and its label errors leave out what was fixed.
         """
-        rates = self.rates
-        for column in ("target", "parameter"):  # no control character reaches a terminal
-            rates[column] = [text if text.isprintable() else repr(text) for text in map(str, rates[column])]
-        rates = rates.dropna(axis="columns", how="all")
-        table = rates.to_string(index=False, float_format="{:.3f}".format, na_rep="")
-        lead, *notes = (textwrap.fill(text, 100) for text in [self.headline(), *self.notes()])
-        return "\n\n".join([lead, self._heading(), table, *notes])
+        fixed = replace(self, labels=labels, learned=self.posterior)
+        return replace(fixed, n_fixed=self.n_fixed + self._checked()[1] - fixed._checked()[1])
 
-    def headline(self) -> str:
+    def verdict(self) -> list[str]:
         """How many labels are wrong, what that figure rests on, and what would narrow it.
 
         Returns
         -------
-        str
-            A few sentences.
+        list of str
+            A few sentences, the most important first.
         """
-        return wording.headline(self)
+        return wording.verdict(self)
+
+    def headline(self) -> str:
+        """The ``verdict`` as one paragraph.
+
+        Returns
+        -------
+        str
+        """
+        return " ".join(self.verdict())
 
     def notes(self) -> list[str]:
         """What each kind of interval assumes, and what would help where the data cannot tell.
@@ -260,18 +149,43 @@ class NoiseEstimate:
         """
         return wording.notes(self)
 
+    def summary(self) -> str:
+        """Describe the estimate for a reader.
+
+        Returns
+        -------
+        str
+            The ``headline``, the table of rates, and the ``notes``.
+        """
+        rates = self._shown_rates().dropna(axis="columns", how="all").map(_printable)
+        table = rates.to_string(index=False, float_format="{:.3f}".format, na_rep="")
+        lead, *notes = (textwrap.fill(text, 100) for text in [self.headline(), *self.notes()])
+        return "\n\n".join([lead, self._caption(), table, *notes])
+
+    def _shown_rates(self) -> pd.DataFrame:
+        highest = self._rates.groupby("target", sort=False)["estimate"].max().nlargest(MOST_SHOWN)
+        return self._rates[self._rates["target"].isin(highest.index)]
+
     def _heading(self) -> str:
-        return (
-            f"{type(self.noise).__name__} noise in {self.n_rows:,} rows and {len(self.tags):,} tags "
-            f"(method: {self.method}), with {100 * self.level:g}% intervals"
-        )
+        size = f"{self.n_rows:,} rows and {len(self.tags):,} {'classes' if self.is_one_class else 'tags'}"
+        noise = "Noise" if self.is_one_class else f"{self.noise_name} noise"
+        return f"{noise} in {size} (method: {self.method}), with {100 * self.level:g}% intervals"
+
+    def _caption(self) -> str:
+        is_cut = len(self._shown_rates()) < len(self.entries)
+        return self._heading() + f"; the {MOST_SHOWN} noisiest" * is_cut
 
     def __repr__(self) -> str:
-        return f"<NoiseEstimate: {self._heading()}>"
+        return f"<{type(self).__name__}: {self._heading()}>"
 
     def _repr_html_(self) -> str:
         lead, heading, *notes = (
-            f"<p>{html.escape(text)}</p>" for text in [self.headline(), self._heading(), *self.notes()]
+            f"<p>{html.escape(text)}</p>" for text in [self.headline(), self._caption(), *self.notes()]
         )
-        table = self.rates.to_html(index=False, float_format="{:.3f}".format, na_rep="", max_rows=60)
+        table = self._shown_rates().to_html(index=False, float_format="{:.3f}".format, na_rep="")
         return lead + heading + table + "".join(notes)
+
+
+def _printable(cell: object) -> object:
+    """No control character reaches a terminal."""
+    return repr(cell) if isinstance(cell, str) and not cell.isprintable() else cell

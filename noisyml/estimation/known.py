@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.estimation.estimate import NoiseEstimate
 from noisyml.estimation.procedure import estimate_noise
 from noisyml.estimation.rate import Rate
-from noisyml.estimation.table import noise_from_rates, rate_cells
+from noisyml.estimation.rate_table import noise_from_rates, rate_cells
+from noisyml.estimation.tags.estimate import NoiseEstimate
 from noisyml.labels import LabelsLike, Tag, as_labels
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import settle_conflicts

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from noisyml._base.state import Storable
-from noisyml.labels import Labels, Tag
+from noisyml.labels import Labels
 from noisyml.losses.base import Array
 from noisyml.noise import Block
+
+LEAST_MIX_UP = 0.02  # a mix-up counts if even its lower bound is above this; a judgement
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,6 @@ class MixUp(Storable):
     rate: float
     lower: float
     upper: float
-
-
-def mix_up_table(mix_ups: Sequence[MixUp], tags: Sequence[Tag]) -> pd.DataFrame:
-    rows = [(tags[one.column], tags[one.given_as], one.rate, one.lower, one.upper) for one in mix_ups]
-    return pd.DataFrame(rows, columns=["tag", "given_as", "rate", "lower", "upper"])
 
 
 def swap_matrix(mix_ups: Sequence[MixUp], n_tags: int, value: str = "rate") -> sparse.csc_array:

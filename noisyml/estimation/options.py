@@ -1,24 +1,28 @@
 """The settings of an estimate, and the blocks that they ask for."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from noisyml._base.messages import TAG_GROUPS, Message, Option, Part, Phrase, note
 from noisyml._base.types import TagGroups
-from noisyml.estimation.intervals import SINGULAR_MARGIN, check_level
+from noisyml._stats.intervals import check_level
+from noisyml.estimation.rate import SINGULAR_MARGIN
 from noisyml.labels import Labels, name_some, resolve_groups
-from noisyml.labels.plan import Sampling, check_sampling
 from noisyml.noise import Block
 from noisyml.noise.base import column_order
 from noisyml.noise.blocks import ON_CONFLICT
 from noisyml.noise.checks import check_rates
 
 MODELS = ("ifn", "stsn", "group", "ccn", "auto")
+CLASSES = "classes"  # the model for one class per row; the others are for tags
 METHODS = ("auto", "anchors", "argmax", "verified")
+MEASURING_METHODS = ("auto", "verified")  # those under which a verified sample sets the rates
+_SINGLE_LABEL_SETTINGS = ("argmax", "false_positive", "false_negative", "shared_rates")
 # Unless a reason is given, these values are judgements.
 MAX_ESTIMATED_SETS = 64  # the most label sets of a "ccn", whose matrix then has about 4,000 free entries
 # "auto" splits a group that has several tags on in more than this share of the rows where it has any
@@ -33,52 +37,50 @@ class Options:
     """The arguments of ``estimate_noise`` that say what to estimate, and how."""
 
     model: str
-    tag_groups: TagGroups | None
-    method: str
-    verified_sampling: Sampling
-    on_conflict: str
-    level: float
-    false_positive: FixedRates | None
-    false_negative: FixedRates | None
-    shared_rates: bool
+    tag_groups: TagGroups | None = None
+    method: str = "auto"
+    on_conflict: str = "error"
+    level: float = 0.95
+    false_positive: FixedRates | None = None
+    false_negative: FixedRates | None = None
+    shared_rates: bool = False
 
     def __post_init__(self) -> None:
-        allowed = {
-            "model": MODELS,
-            "method": METHODS,
-            "on_conflict": ON_CONFLICT,
-        }
+        allowed = {"model": (*MODELS, CLASSES), "method": METHODS, "on_conflict": ON_CONFLICT}
         for name, choices in allowed.items():
             if not isinstance(value := getattr(self, name), str) or value not in choices:
                 raise ValueError(f"{name} must be one of {name_some(choices)}, not {value!r}.")
         check_level(self.level)
-        check_sampling(self.verified_sampling)
-        if self.model in ("stsn", "ccn") and (
-            self.false_positive is not None or self.false_negative is not None
-        ):
-            raise ValueError(f"The model {self.model!r} has no false_positive or false_negative rate to fix.")
-        if self.model in ("group", "ccn") and self.shared_rates:
-            raise ValueError(f"shared_rates does not apply to the free matrices of the model {self.model!r}.")
-
-    @property
-    def verified_sets_rates(self) -> bool:
-        """Whether verified cells, if there are any, measure the rates."""
-        return self.verified_sampling != "selected" and self.method in ("auto", "verified")
+        if self.model in ("stsn", "ccn"):
+            self._refuse(
+                ("false_positive", "false_negative"), f"the model {self.model!r}, which has no such rate."
+            )
+        if self.model in ("group", "ccn"):
+            self._refuse(("shared_rates",), f"the free matrices of the model {self.model!r}.")
+        if self.model == CLASSES:
+            self._refuse((*_SINGLE_LABEL_SETTINGS, "tag_groups"), "one class per row. Leave it out.")
 
     def check_for_votes(self) -> None:
         """Refuse the settings that only a single label per row has a use for."""
-        unused = {
-            "model='ccn'": self.model == "ccn",
-            f"method={self.method!r}": self.method == "argmax",
-            "shared_rates": self.shared_rates,
-            "false_positive": self.false_positive is not None,
-            "false_negative": self.false_negative is not None,
+        self._refuse(
+            (*_SINGLE_LABEL_SETTINGS, "ccn"),
+            Phrase("Votes", "annotators' votes"),
+            ", where each annotator has rates of their own. Leave it out",
+            Phrase(", or pass votes.majority().", "."),
+        )
+
+    def _refuse(self, settings: Sequence[str], *what: Part) -> None:
+        """Raise a ValueError if one of these is set: it does not apply to ``what``."""
+        in_use: dict[str, Part | None] = {
+            "ccn": Phrase("model='ccn'", Option("noise", "ccn")) if self.model == "ccn" else None,
+            "argmax": "method='argmax'" if self.method == "argmax" else None,
+            "tag_groups": None if self.tag_groups is None else TAG_GROUPS,
         }
-        for setting in (setting for setting, is_set in unused.items() if is_set):
-            raise ValueError(
-                f"{setting} does not apply to Votes, where each annotator has rates of their own. Leave it "
-                f"out, or pass votes.majority()."
-            )
+        for name in ("false_positive", "false_negative", "shared_rates"):
+            is_set = self.shared_rates if name == "shared_rates" else getattr(self, name) is not None
+            in_use[name] = Phrase(name, Option(name)) if is_set else None
+        for setting in filter(None, map(in_use.get, settings)):
+            raise ValueError(Message(setting, " does not apply to ", *what))
 
     def fixed_rates(self, labels: Labels) -> NDArray[np.float64]:
         """The false-positive and false-negative rates given in advance, NaN where none is. 2 × tags."""
@@ -104,13 +106,19 @@ class Options:
         if self.model == "ccn":
             return [_observed_sets(labels)]
         if self.tag_groups is None and self.model in ("stsn", "group"):
-            raise ValueError(f"The model {self.model!r} needs tag_groups, such as [[0, 1], [2, 3, 4]].")
+            raise ValueError(
+                Message(
+                    f"The model {self.model!r} needs ",
+                    TAG_GROUPS,
+                    ", such as ",
+                    Phrase("[[0, 1], [2, 3, 4]].", "'a,b;c,d'."),
+                )
+            )
         groups = resolve_groups(
             [] if self.tag_groups is None else self.tag_groups, labels.tags, complete=False
         )
         if self.model == "ifn" and len(groups) < labels.shape[1]:
-            message = "tag_groups has no effect on the model 'ifn'. Use 'stsn', 'group' or 'auto' for groups."
-            warnings.warn(message, stacklevel=3)
+            note(TAG_GROUPS, " has no effect on the model 'ifn'. Use 'stsn', 'group' or 'auto' for groups.")
         if self.model == "ifn":
             groups = tuple((column,) for column in range(labels.shape[1]))
         if self.model == "auto":

@@ -1,59 +1,39 @@
-"""``estimate_noise``: from arguments to observations, and from the blocks' rates to an estimate."""
+"""``estimate_noise``: the one way from labels of any kind to an ``Estimate``."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from noisyml._base import progress
+from noisyml._base.messages import VERIFIED, Message
 from noisyml._base.types import Seed, TagGroups
-from noisyml.cpe import CPELike, as_cpe
-from noisyml.cpe.base import TrainingSet
+from noisyml.cpe import CPELike
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike, resolve_device
+from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
-from noisyml.estimation.anchors.pairs import find_mix_ups
-from noisyml.estimation.blocks import estimate_rates
-from noisyml.estimation.classes.procedure import estimate_classes
+from noisyml.estimation.classes.likelihood import ClassLikelihood
 from noisyml.estimation.column_order import warn_of_other_order
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.from_votes import estimate_from_votes
-from noisyml.estimation.mix_ups import MixUp
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.gathering import gather_evidence
+from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import FixedRates, Options
-from noisyml.estimation.overall import with_overall_bounds
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.table import FLIP_CELLS, build_noise, invertible
-from noisyml.estimation.verified.rates import measured
-from noisyml.labels import (
-    Labels,
-    LabelsLike,
-    as_labels,
-    as_verified,
-    check_rows,
-    check_weights,
-    labels_with_proba,
-    warn_rare_tags,
-)
+from noisyml.estimation.tags.from_votes import VoteLikelihood
+from noisyml.estimation.tags.likelihood import TagLikelihood
+from noisyml.labels.classes import ClassesLike
 from noisyml.labels.plan import Sampling
-from noisyml.labels.votes import Votes
-from noisyml.noise import Block, NoiseModel
-from noisyml.noise.blocks import settle_conflicts
 
 
 def estimate_noise(
     X: FeaturesLike | None,
-    Y: LabelsLike | Votes,
+    Y: ClassesLike,
     model: str = "ifn",
     tag_groups: TagGroups | None = None,
     method: str = "auto",
     cpe: CPELike = "linear",
     proba: ArrayLike | None = None,
-    Y_verified: LabelsLike | None = None,
-    verified_sampling: Sampling = "random",
+    Y_verified: ClassesLike | None = None,
+    verified_sampling: Sampling | ArrayLike = "random",
     on_conflict: str = "error",
     cv: FoldsLike = 5,
     row_groups: ArrayLike | None = None,
@@ -65,7 +45,7 @@ def estimate_noise(
     false_negative: FixedRates | None = None,
     shared_rates: bool = False,
     sample_weight: ArrayLike | None = None,
-) -> NoiseEstimate:
+) -> Any:
     """Estimate how noisy each tag of ``Y`` is, with intervals.
 
     A classifier ranks the rows out of fold, and errors are counted among the *anchors*, the rows that it is
@@ -95,8 +75,9 @@ def estimate_noise(
         Your own out-of-sample P(given = 1 | x), used in place of ``cpe``.
     Y_verified : array-like of shape (n_rows, n_tags) or None, default=None
         True labels, laid out like ``Y``, with NaN in the cells that were not checked.
-    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
-        How the verified cells were chosen. Cells that were "selected" for looking wrong set no rate.
+    verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
+        How the verified cells were chosen, or each row's probability of being chosen. Cells that were
+        "selected" for looking wrong set no rate.
     on_conflict : {"error", "unknown"}, default="error"
         What to do where two tags of one group are on: raise an error, or ignore the group in that row.
     cv : int, splitter or iterable of (train, test) indices, default=5
@@ -118,8 +99,9 @@ def estimate_noise(
 
     Returns
     -------
-    NoiseEstimate
-        The rates with their intervals and evidence, and the noise model to correct with.
+    Estimate
+        The rates with their intervals and evidence, and the noise to correct with: a ``NoiseEstimate`` for
+        tags, or a ``ClassEstimate``.
 
     Examples
     --------
@@ -132,139 +114,50 @@ def estimate_noise(
     >>> estimate = estimate_noise(X, given, random_state=0)
     >>> estimate.noise.false_negative.round(1).tolist()
     [0.3, 0.3]
+
+    Three in ten cats are given as dogs:
+
+    >>> rng = np.random.default_rng(0)
+    >>> true = rng.integers(3, size=1500)
+    >>> X = 4 * np.eye(3)[true] + rng.normal(size=(1500, 3))
+    >>> y = np.array(["cat", "dog", "fox"])[true + ((true == 0) & (rng.random(1500) < 0.3))]
+    >>> estimate_noise(X, y, "classes", random_state=0).mix_ups.loc[0, ["true", "given"]].tolist()
+    ['cat', 'dog']
     """
-    if isinstance(model, str) and model == "classes":
-        if shared_rates or any(value is not None for value in (tag_groups, false_positive, false_negative)):
-            raise ValueError("The model 'classes' takes no tag_groups, and no fixed or shared rates.")
-        return estimate_classes(  # type: ignore[return-value]
-            X,
-            Y,
-            method=method,
-            cpe=cpe,
-            proba=proba,
-            Y_verified=Y_verified,
-            verified_sampling=verified_sampling,
-            cv=cv,
-            row_groups=row_groups,
-            level=level,
-            device=device,
-            random_state=random_state,
-            sample_weight=sample_weight,
-        )
     options = Options(
-        model,
-        tag_groups,
-        method,
-        verified_sampling,
-        on_conflict,
-        level,
-        false_positive,
-        false_negative,
-        shared_rates,
+        model, tag_groups, method, on_conflict, level, false_positive, false_negative, shared_rates
     )
-    votes, Y = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
-    labels, supplied = (as_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
-    verified = None if Y_verified is None else as_verified(Y_verified, labels)
-    weights, data = check_weights(sample_weight, labels.shape[0]), None
-    if proba is None and (X is not None or (method != "verified" and votes is None)):
-        data = TrainingSet(
-            X,
-            labels,
-            sample_weight=weights,
-            cv=cv,
-            row_groups=row_groups,
-            device=device,
-            random_state=random_state,
-        )
-    elif X is not None:
-        check_rows(X, labels)
-    warn_rare_tags(labels)
-    with default_torch_modes():
-        return estimate_from(
-            Observations(
-                labels, verified, data, as_cpe(cpe), supplied, weights, resolve_device(device), votes
-            ),
-            options,
-        )
+    evidence = gather_evidence(
+        X,
+        Y,
+        options,
+        cpe=cpe,
+        proba=proba,
+        Y_verified=Y_verified,
+        verified_sampling=verified_sampling,
+        sample_weight=sample_weight,
+        cv=cv,
+        row_groups=row_groups,
+        device=device,
+        random_state=random_state,
+    )
+    return estimate_from(evidence, options)
 
 
-def estimate_from(observations: Observations, options: Options) -> NoiseEstimate:
-    """``estimate_noise``, for inputs that are already checked."""
-    if observations.supplied is not None:
-        warn_of_other_order(observations.labels, observations.supplied)
-    if observations.votes is not None:
-        return estimate_from_votes(observations.votes, observations, options)
-    layout, verified = options.layout(observations.labels), observations.verified
-    if verified is not None and options.model != "ccn":
-        verified = settle_conflicts(layout, verified, options.on_conflict, "Y_verified")
-    has_sample = verified is not None and verified.known.any() and options.verified_sets_rates
-    if options.method == "verified" and not has_sample:
-        raise ValueError("method='verified' needs Y_verified with cells that were drawn at random.")
-    labels = settle_conflicts(layout, observations.labels, options.on_conflict)
-    if labels is not observations.labels:
-        observations = replace(observations, labels=labels)
+@default_torch_modes()
+def estimate_from(evidence: Evidence, options: Options) -> Any:
+    """``estimate_noise``, for inputs that are already checked. The model decides the result's type."""
+    if options.method == "verified" and evidence.sample is None:
+        raise ValueError(
+            Message("method='verified' needs ", VERIFIED, " with cells that were drawn at random.")
+        )
+    if evidence.supplied is not None:
+        warn_of_other_order(evidence.labels, evidence.supplied)
     with progress.task("Estimating the noise"):
-        unverified, mix_ups = None, _mix_ups(observations, layout, options)
-        if options.method != "verified":
-            rates = estimate_rates(observations.with_sample(None), layout, options)
-            unverified = rates = with_overall_bounds(rates, layout, labels, observations.proba, mix_ups)
-        if has_sample:
-            rates = estimate_rates(
-                observations.with_sample(verified, options.verified_sampling), layout, options
-            )
-        if has_sample and unverified is not None:  # where the sample is too small, the anchors' rate stands
-            pairs = zip(rates, unverified, strict=True)
-            rates = [new if new.evidence == "verified" else _bounded_as(new, old) for new, old in pairs]
-        estimate = NoiseEstimate(
-            _noise(rates, layout, labels, options),
-            tuple(rates),
-            labels.tags,
-            labels.shape[0],
-            options.method,
-            options.level,
-            observations.proba,
-            verified,
-            options.verified_sampling,
-            labels.index,
-            labels,
-            mix_ups,
-        )
-        return _with_sample(estimate, unverified, observations, layout, options) if has_sample else estimate
+        return _likelihood_for(evidence)(evidence, options).estimate()
 
 
-def _mix_ups(observations: Observations, layout: list[Block], options: Options) -> tuple[MixUp, ...]:
-    """They are looked for among the tags whose two rates are both estimated from anchors."""
-    if options.model not in ("ifn", "auto") or options.method not in ("auto", "anchors"):
-        return ()
-    free = np.asarray(np.isnan(options.fixed_rates(observations.labels)).all(axis=0))
-    columns = [block.columns[0] for block in layout if block.is_single and free[block.columns[0]]]
-    return find_mix_ups(observations, columns, options.level)
-
-
-def _bounded_as(rate: Rate, other: Rate) -> Rate:
-    return replace(rate, disagreements=other.disagreements, swapped=other.swapped)
-
-
-def _noise(rates: Sequence[Rate], layout: list[Block], labels: Labels, options: Options) -> NoiseModel:
-    cells, values = [(rate.block, rate.cell) for rate in rates], [rate.estimate for rate in rates]
-    return build_noise(layout, cells, values, labels.tags, options.model)
-
-
-def _with_sample(
-    estimate: NoiseEstimate,
-    unverified: list[Rate] | None,
-    observations: Observations,
-    layout: list[Block],
-    options: Options,
-) -> NoiseEstimate:
-    """method="verified" and shared rates keep their plain counts, unless a plan gave the rows weights."""
-    each_tag = not options.shared_rates and (
-        options.method == "auto" or options.verified_sampling != "random"
-    )
-    weights = observations.weights
-    counted = np.ones(estimate.n_rows, dtype=bool) if weights is None else weights > 0
-    estimate, rates = measured(estimate, unverified, counted, each_tag), []
-    for _, of_block in groupby(estimate.entries, key=lambda rate: rate.block):
-        own = list(of_block)
-        rates += invertible(own) if own[0].parameter in FLIP_CELLS else own
-    return replace(estimate, entries=tuple(rates), noise=_noise(rates, layout, observations.labels, options))
+def _likelihood_for(evidence: Evidence) -> type[Likelihood]:
+    if evidence.classes is not None:
+        return ClassLikelihood
+    return TagLikelihood if evidence.votes is None else VoteLikelihood

@@ -8,9 +8,16 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from noisyml._base.state import Storable
-from noisyml.estimation.intervals import AnchorCurve, Measurement, upper_limit
+from noisyml._stats.intervals import Measurement, at_most
+from noisyml.estimation.anchor_curve import AnchorCurve
 from noisyml.labels import Tag
 
+# How close a + b may come to 1, or σ to its singular value. There the given labels say nothing of the true
+# ones, and the correction divides by zero.
+SINGULAR_MARGIN = 0.02
+# From this many verified cells on, they replace the anchors as a rate's evidence. A judgement: with fewer,
+# even a count of no errors leaves a 95% interval that is more than a third wide.
+ENOUGH_VERIFIED = 10
 OVER_ALL_ROWS = ("verified", "votes", "fixed")  # the kinds of evidence that cover hard rows too
 # These values are judgements, settled in simulations.
 MOST_WITHOUT_EVIDENCE = 0.9  # no label is likelier than this to be wrong, if the data cannot pin the rate
@@ -29,22 +36,22 @@ class Disagreements(Storable):
 
     Attributes
     ----------
-    count, n_rows : int
+    count, n_rows : float and int
         The rows on which it disagrees about the tag or group, and all rows on which that is known.
     n_suspects : int
         The rows that could hold this kind of error: for a false positive, those that were given the tag.
-    n_others : int
+    n_others : float
         The rows that belong to the rate's denominator without being wrong.
     """
 
-    count: int
+    count: float
     n_rows: int
     n_suspects: int
-    n_others: int
+    n_others: float
 
     def most_errors(self, level: float) -> float:
         """``count`` with its sampling margin."""
-        return self.n_rows * float(upper_limit(np.array(self.count), np.array(self.n_rows), (1 - level) / 2))
+        return self.n_rows * float(at_most(self.count, self.n_rows, (1 - level) / 2))
 
     def rate_bound(self, level: float) -> float:
         """The rate if all those errors were of its kind."""
@@ -61,20 +68,23 @@ class Rate:
     target : str or int
         The tag, or a group's tags joined by commas.
     parameter : str
-        "false_positive", "false_negative", "sigma", or "a -> b" for an entry of a free matrix.
+        "false_positive", "false_negative", "sigma", "a -> b" for an entry of a free matrix, or a class's
+        "given_as_other".
     block : int
-        The position in ``noise.blocks`` of the tag or group.
+        The position in ``noise.blocks`` of the tag or group; of a class, its column.
     cell : tuple of int or None
         The rate's (true state, given state) in that block's matrix; None for σ, which fills many cells.
     estimate : float, default=0.0
         The value to correct with.
     evidence : {"none", "anchors", "pooled", "verified", "votes", "fixed"}, default="none"
-        What the estimate rests on; see ``NoiseEstimate.rates``.
+        What the estimate rests on; see ``Estimate.rates``.
     curve : AnchorCurve or None, default=None
         The errors counted among the anchors, which give the upper bound.
     posterior : ndarray of shape (2, n_candidates) or None, default=None
         Candidate values of the rate, and below them their probabilities. They give the lower bound.
-    verified : tuple of int, default=(0, 0)
+    among_sure : Measurement or None, default=None
+        Without a ``posterior``, the rate among the rows that are sure gives the lower bound.
+    verified : tuple of float, default=(0, 0)
         The number of errors, and of verified cells that could have shown this error.
     n_anchors : int, default=0
         How many anchors or verified cells the rate was counted on.
@@ -101,7 +111,7 @@ class Rate:
     evidence: str = "none"
     curve: AnchorCurve | None = None
     posterior: NDArray[np.float64] | None = None
-    verified: tuple[int, int] = (0, 0)
+    verified: tuple[float, float] = (0, 0)
     n_anchors: int = 0
     ceiling: float = 1.0
     disagreements: Disagreements | None = None
@@ -109,6 +119,7 @@ class Rate:
     measured: Measurement | None = None
     unverified: "Rate | None" = None
     from_votes: tuple[float, float, float] | None = None
+    among_sure: Measurement | None = None
 
     def interval(self, level: float) -> tuple[float, float]:
         """The rate's confidence interval, which always holds ``estimate``.
@@ -139,7 +150,9 @@ class Rate:
             lower = (
                 0.0 if self.posterior is None or self.evidence == "none" else quantile(self.posterior, tail)
             )
-            if self.curve is not None and self.estimate >= self.curve.bound:
+            if self.among_sure is not None:
+                lower = min(self.among_sure.interval(level)[0], upper)
+            elif self.curve is not None and self.estimate >= self.curve.bound:
                 # The posterior lay beyond the tag's own bound, so it says nothing of this side.
                 lower = min(lower, self.curve.lower(1 - tail))
             if self.unverified is not None:  # too few cells to measure the rate are no reason to widen it
@@ -172,8 +185,7 @@ class Rate:
     @property
     def measurement(self) -> Measurement:
         """What the verified cells alone say of the rate."""
-        errors, cells = self.verified
-        return self.measured or Measurement(errors / max(cells, 1), cells)
+        return self.measured or Measurement.counted(*self.verified)
 
     def contradicts_anchors(self, level: float) -> bool:
         """Whether the verified cells' interval and the anchors' have no value in common.

@@ -1,22 +1,16 @@
 """An estimate in words: how many labels are wrong, and what each figure assumes."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from noisyml.estimation.errors import n_sampled_rows
-from noisyml.estimation.intervals import rows_to_verify
+from noisyml._base.messages import Message, Phrase
+from noisyml._stats.intervals import rows_to_verify
+from noisyml.estimation.figures import Figures
 from noisyml.labels import name_some
 
-if TYPE_CHECKING:
-    from noisyml.estimation.estimate import NoiseEstimate
-
-# Labels are called clean only if at most this share of them can be wrong, and no rate can be above the next.
-CLEAN_SHARE, CLEAN_RATE = 0.02, 0.15
 FINE_SHARE = 0.002  # a smaller share of the labels is written with more digits, as with thousands of tags
 MOST_MIX_UPS = 5  # named in a note
 
-_NOTES = {
+EVIDENCE_NOTES = {
     "verified": (
         "verified: measured on the verified cells, over all rows. A model of the errors makes the figures "
         "more precise, and they hold even if it is wrong, as long as the cells were drawn as you said."
@@ -43,53 +37,47 @@ _OVERALL = (
 )
 
 
-def n_labels(estimate: "NoiseEstimate") -> int:
-    """The labels among which ``estimate.errors`` are counted."""
-    if estimate.votes is not None:
-        return int(estimate.votes.tags["n_votes"].sum())
-    return 0 if estimate.labels is None else int(np.count_nonzero(estimate.labels.known))
-
-
-def looks_clean(estimate: "NoiseEstimate") -> bool:
-    """Whether even the upper ends of the ranges are small."""
-    return (
-        estimate.labels is not None
-        and estimate.errors.upper <= CLEAN_SHARE * n_labels(estimate)
-        and estimate.rates["overall_upper"].max() <= CLEAN_RATE
-    )
-
-
-def headline(estimate: "NoiseEstimate") -> str:
-    """``estimate.headline``."""
+def verdict(estimate: Figures) -> list[str]:
+    """``estimate.verdict``."""
     if estimate.labels is None:
-        return "This estimate holds no labels, so the number of wrong ones needs a new estimate."
-    (point, lower, upper), total = estimate.errors, max(n_labels(estimate), 1)
+        return ["This estimate holds no labels, so the number of wrong ones needs a new estimate."]
+    (point, lower, upper), total, n_sampled = (
+        estimate.errors,
+        max(estimate.n_labels, 1),
+        estimate.n_sampled_rows,
+    )
     kinds = {rate.evidence for rate in estimate.entries}
-    of_labels = f"of the {total:,} labels{' in the votes' if estimate.votes is not None else ''}"
+    counts_votes = estimate.annotators is not None and not estimate.is_one_class
+    of_labels = f"of the {total:,} labels{' in the votes' * counts_votes}"
     digits = 3 if 0 < upper < FINE_SHARE * total else 1
     ends = f"{lower:,.0f} and {upper:,.0f}"
     shares = f"{lower / total:.{digits}%} to {upper / total:.{digits}%}"
     if kinds == {"fixed"}:
-        return f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.{digits}%})."
-    if np.isnan(point):
+        return [f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.{digits}%})."]
+    if np.isnan(point) or not n_sampled:
         sentences = [f"Between {ends} {of_labels} are wrong ({shares}).", _what_is_seen(estimate, kinds)]
+        sentences += [f"The slips alone come to about {point:,.0f}."] * (
+            lower < upper and not np.isnan(point)
+        )
     else:
         sentences = [
             f"About {point:,.0f} {of_labels} are wrong: between {ends} ({shares}).",
-            f"That is measured on {n_sampled_rows(estimate):,} verified rows.",
+            f"That is measured on {n_sampled:,} verified rows.",
         ]
         if estimate.errs_on_hard_rows:
             sentences.append("They show close calls: errors fall on hard rows, which anchors cannot see.")
-    if looks_clean(estimate):
-        return " ".join([sentences[0], "Even the upper end is small, so there is little noise, if any."])
+    if estimate.looks_clean:
+        return [sentences[0], "Even the upper end is small, so there is little noise, if any."]
     if rows := estimate.rows_to_check:
-        more = " more" if n_sampled_rows(estimate) else ""
+        more = " more" if n_sampled else ""
         sentences.append(f"Checking about {rows:,}{more} random rows would halve the range, or better.")
-    return " ".join(sentences)
+    return sentences
 
 
-def _what_is_seen(estimate: "NoiseEstimate", kinds: set[str]) -> str:
-    if "votes" in kinds:
+def _what_is_seen(estimate: Figures, kinds: set[str]) -> str:
+    if estimate.errors.lower == estimate.errors.upper:
+        return "Every label was checked."
+    if estimate.annotators is not None:
         return "The range rests on how often the annotators disagree, with each other and with the features."
     if kinds <= {"none", "fixed"} and not estimate.found_mix_ups:
         return "The data cannot tell more: weak features look just like wrong labels."
@@ -102,29 +90,32 @@ def _what_is_seen(estimate: "NoiseEstimate", kinds: set[str]) -> str:
     return f"{start} Anchors cannot see close calls on hard rows, which the upper end allows for."
 
 
-def notes(estimate: "NoiseEstimate") -> list[str]:
+def notes(estimate: Figures) -> list[str]:
     """``estimate.notes``."""
     rates = estimate.entries
     kinds = {rate.evidence for rate in rates}
     found = [*_mix_ups(estimate), *_contradictions(estimate)]
     if kinds & {"anchors", "pooled", "none"}:
         found.append(_OVERALL)
-    found += [text for kind, text in _NOTES.items() if kind in kinds]
+    found += [text for kind, text in EVIDENCE_NOTES.items() if kind in kinds]
     if any("->" in rate.parameter and rate.evidence in ("anchors", "pooled") for rate in rates):
         found.append("For an entry of a free matrix, both bounds need the anchor assumption.")
     if unsupported := list(dict.fromkeys(rate.target for rate in rates if rate.evidence == "none")):
         found.append(
-            f"none: the data cannot tell a rate of {name_some(unsupported)}, so the estimate is only a "
-            "cautious value to correct with. Better features or more rows would help, and so would "
-            f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag "
-            "give its false-negative rate to ±0.1 (see rows_to_verify and Y_verified)."
+            Message(
+                f"none: the data cannot tell a rate of {name_some(unsupported)}, so the estimate is only a "
+                "cautious value to correct with. Better features or more rows would help, and so would "
+                f"verified rows: about {rows_to_verify(0.2, rate=0.3)} random rows that truly have a tag "
+                "give its false-negative rate to ±0.1 ",
+                Phrase("(see rows_to_verify and Y_verified).", "(fill in to_check.csv)."),
+            )
         )
     if estimate.verified is not None and estimate.verified_sampling == "selected":
         found.append("The verified cells were selected, not drawn at random, so they set no rate.")
     return found
 
 
-def _mix_ups(estimate: "NoiseEstimate") -> list[str]:
+def _mix_ups(estimate: Figures) -> list[str]:
     tags, found = estimate.tags, estimate.found_mix_ups
     named = [
         f"{tags[one.column]!r} is given as {tags[one.given_as]!r} on {one.rate:.0%} of its rows"
@@ -134,7 +125,7 @@ def _mix_ups(estimate: "NoiseEstimate") -> list[str]:
     return [f"Mix-ups: {'; '.join(named)}{more}."] if found else []
 
 
-def _contradictions(estimate: "NoiseEstimate") -> list[str]:
+def _contradictions(estimate: Figures) -> list[str]:
     contradicted = [rate.target for rate in estimate.entries if rate.contradicts_anchors(estimate.level)]
     if not contradicted:
         return []

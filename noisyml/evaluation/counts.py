@@ -12,12 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
-from noisyml.estimation.intervals import check_level
-from noisyml.estimation.verified.powered import Sample
+from noisyml._stats.intervals import check_level
 from noisyml.evaluation.measured import guess_true_labels
 from noisyml.evaluation.scored import Scored, corrected_labels
 from noisyml.labels import Labels, LabelsLike, Tag, Votes, as_labels
-from noisyml.labels.plan import Sampling
+from noisyml.labels.plan import Sampling, sample_of
 from noisyml.losses.base import Array
 from noisyml.losses.counted import ratio
 from noisyml.noise import NoiseModel
@@ -69,7 +68,7 @@ class TagCounts:
     @classmethod
     def _measured(cls, scored: Scored, verified: Labels) -> "TagCounts":
         labels, predicted = scored.labels, scored.predicted.values.astype(bool)
-        sample = Sample.of(verified, scored.sampling, np.broadcast_to(True, labels.shape))
+        sample = sample_of(verified, scored.sampling, np.broadcast_to(True, labels.shape))
         if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
             raise ValueError(
                 f"Fewer than two rows are verified for the tag {labels.tags[n_verified.argmin()]!r}, so its "
@@ -77,7 +76,7 @@ class TagCounts:
             )
         true = guess_true_labels(labels, scored.predicted, sample).astype(np.float64)
         weights, modelled = np.broadcast_to(_row_weights(scored)[:, None], true.shape), true[sample.rows]
-        true[sample.rows] += sample.weights * (sample.true - modelled)
+        true[sample.rows] += sample.residuals(modelled)
         sides = [(weights * side)[sample.rows] for side in (predicted, ~predicted)]
         variance, slack = (
             np.array([measure(side, modelled) for side in sides])

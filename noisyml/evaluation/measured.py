@@ -6,12 +6,12 @@ all rows, and the verified rows' residuals take out whatever bias it has, as for
 
 import numpy as np
 
-from noisyml.estimation.stacking import to_logits
-from noisyml.estimation.verified.model import FIRST_DEVIATION
-from noisyml.estimation.verified.powered import Sample
-from noisyml.estimation.verified.regression import Cells, Prior, fit_shared
+from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, to_logits
+from noisyml._stats.sample import Sample
+from noisyml.estimation.sources.base import tag_frequencies
+from noisyml.estimation.sources.combine import FIRST_DEVIATION
 from noisyml.labels import Labels
-from noisyml.labels.plan import Sampling
+from noisyml.labels.plan import Sampling, sample_of
 from noisyml.losses import Loss
 from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
@@ -25,24 +25,24 @@ _KINDS = np.array([(given, predicted) for given in (-1, 0, 1) for predicted in (
 def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Array:
     """Rows × tags: P(true = 1 | the given and the predicted label). A sampled cell is left out of its own."""
     kind = 2 * (2 * labels.values + ~labels.known) + predicted.values  # its line in _KINDS
-    frequency = to_logits((labels.values.sum(axis=0) + 0.5) / (labels.known.sum(axis=0) + 1))
+    frequency = to_logits(tag_frequencies(labels))
 
-    def cells(kinds: Array) -> Cells:
+    def cells(kinds: Array) -> Inputs:
         given, predicted_sign = _KINDS[kinds].transpose(2, 0, 1).astype(np.float64)
         rarity = np.broadcast_to(frequency[:, None], given.shape)
         own = np.stack([given > 0, given <= 0, predicted_sign / 2], axis=2)
         shared = np.concatenate([np.eye(len(_KINDS))[kinds], rarity[:, :, None] / 2], axis=2)
-        return Cells(GIVEN_LOGIT * given + rarity * (given <= 0) / 2, shared, own)
+        return Inputs(GIVEN_LOGIT * given + rarity * (given <= 0) / 2, own, shared)
 
-    sampled, weights = cells(kind[sample.rows].T), (sample.weights.T > 0).astype(np.float64)
+    sampled, outcomes = cells(kind[sample.rows].T), Outcomes(sample.true.T, 1.0 * (sample.weights.T > 0))
     shared_prior, own_prior = (
         Prior(np.full(part.shape[2], deviation), np.zeros(part.shape[2], dtype=np.intp))
         for part, deviation in ((sampled.shared, SHARED_DEVIATION), (sampled.own, FIRST_DEVIATION))
     )
-    fit = fit_shared(sampled, sample.true.T, weights, shared_prior, own_prior)
+    fit = fit_regression(sampled, outcomes, own_prior, shared_prior)
     by_kind = fit.probabilities(cells(np.tile(np.arange(len(_KINDS)), (labels.shape[1], 1))))
     true = by_kind[np.arange(labels.shape[1]), kind]
-    true[sample.rows] = fit.probabilities(sampled, sample.true.T, weights).T
+    true[sample.rows] = fit.probabilities(sampled, outcomes).T
     return true
 
 
@@ -57,11 +57,11 @@ def measured_loss(
 ) -> tuple[float, float]:
     """The mean loss over all rows, and its standard error. ``noise`` is used only for its groups."""
     n_rows, everywhere = labels.shape[0], np.broadcast_to(True, labels.shape)
-    sample = Sample.of(verified, sampling, everywhere)
+    sample = sample_of(verified, sampling, everywhere)
     by_cell = sample
     if not loss.is_per_tag:  # only whole rows have a loss
         whole = np.asarray(verified.known.all(axis=1, keepdims=True))
-        sample = Sample.of(Labels(verified.values[:, :1], whole, (0,)), sampling, everywhere[:, :1])
+        sample = sample_of(Labels(verified.values[:, :1], whole, (0,)), sampling, everywhere[:, :1])
     if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
         lacking = (
             f"for the tag {labels.tags[n_verified.argmin()]!r}" if loss.is_per_tag else "in all their tags"
@@ -85,8 +85,7 @@ def measured_loss(
     by_row = modelled_losses.mean(axis=1)
     estimate = shares @ by_row + own_shares @ (sample.weights * residuals).mean(axis=1)
     # Which rows were verified, and which rows are test rows at all: the variance has a part for each.
-    spread = np.sqrt(sample.weights * np.maximum(sample.weights - 1, 0))
-    variance = np.square(own_shares * (spread * residuals).mean(axis=1)).sum()
+    variance = sample.variance_by_rows(own_shares[:, None] * residuals / residuals.shape[1])
     variance += sample.unseen(np.ones_like(residuals)).mean() / (n_rows * modelled_losses.shape[1]) ** 2
     deviations = by_row - estimate
     known = np.square(deviations[sample.rows] + residuals.mean(axis=1)) - np.square(deviations[sample.rows])

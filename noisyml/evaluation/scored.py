@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
-from noisyml.labels.plan import Sampling, check_sampling
+from noisyml.labels.plan import Sampling, as_sampling
 from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
@@ -47,7 +47,7 @@ class Scored:
         Y_verified: LabelsLike | None = None,
         sampling: Sampling = "random",
     ) -> "Scored":
-        check_sampling(sampling)
+        sampling = as_sampling(sampling)
         votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
         model = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
         labels = model.read_labels(given, "Y_given")

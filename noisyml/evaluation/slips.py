@@ -10,8 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from noisyml._base.messages import VERIFIED, Message, Option, Phrase
-from noisyml.estimation import NoiseEstimate, noise_from_rates
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate, noise_from_rates
 from noisyml.evaluation.scorer import final_learner
 from noisyml.noise import NoiseModel
 
@@ -55,7 +54,7 @@ def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | 
             )
         )
     if isinstance(estimate, ClassEstimate):
-        if estimate.is_measured or (estimate.labels.n_votes > 1).any():
+        if estimate.is_measured or (estimate.given.n_votes > 1).any():
             return None, NOT_SLIPS.format("verified rows" if estimate.is_measured else "votes")
         return (noise, "") if estimate.shows_slips else (None, NO_SLIPS)
     if isinstance(estimate, NoiseEstimate) and estimate.votes is not None:

@@ -86,10 +86,14 @@ class ClassLabels(Storable):
         return given
 
     def to_labels(self) -> Labels:
-        """The given classes as a one-hot matrix, whose tags are the classes' positions."""
-        values = (self.given[:, None] == np.arange(len(self.classes))).view(np.uint8)
-        known = np.broadcast_to((self.given != UNKNOWN)[:, None], self.shape)
-        return Labels(values, known, tuple(range(len(self.classes))), self.index)
+        """The given classes as a one-hot matrix."""
+        return self.one_hot(self.given)
+
+    def one_hot(self, codes: Codes) -> Labels:
+        """One of these classes for each row as a matrix, whose tags are the classes."""
+        values = (codes[:, None] == np.arange(len(self.classes))).view(np.uint8)
+        known = np.broadcast_to((codes != UNKNOWN)[:, None], self.shape)
+        return Labels(values, known, tuple(self.classes.tolist()), self.index)
 
     def with_classes(self, classes: NDArray[np.generic], name: str = "y") -> "ClassLabels":
         """The same labels, numbered by ``classes``, which must hold each class that has a vote."""
@@ -101,6 +105,11 @@ class ClassLabels(Storable):
                 f"{name_some(classes, 10)}.",
             )
         return replace(self, classes=classes, votes=positions[self.votes])
+
+
+def codes_of(one_hot: Labels) -> Codes:
+    """Each row's class in a one-hot matrix, or ``UNKNOWN``."""
+    return np.where(one_hot.values.any(axis=1), one_hot.values.argmax(axis=1), UNKNOWN)
 
 
 def as_classes(y: ClassesLike, name: str = "y") -> ClassLabels:

@@ -1,12 +1,13 @@
 """A planned review, and what each verified row counts for under any way of drawing them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from noisyml._base.state import Storable
+from noisyml._stats.sample import Sample
 from noisyml.labels.core import Labels
 from noisyml.labels.names import name_some
 
@@ -67,7 +68,14 @@ class ReviewPlan(Storable):
         return f"<ReviewPlan: {len(self.rows):,} of {self.n_rows:,} rows>"
 
 
-Sampling: TypeAlias = str | ReviewPlan
+@dataclass(frozen=True, eq=False)
+class Inclusion(Storable):
+    """Each row's probability of being checked, up to a common factor."""
+
+    probabilities: NDArray[np.float64]
+
+
+Sampling: TypeAlias = str | ReviewPlan | Inclusion
 
 
 class SamplingWeights(NamedTuple):
@@ -81,26 +89,45 @@ class SamplingWeights(NamedTuple):
     sampled: NDArray[np.bool_]
 
 
-def check_sampling(sampling: Sampling) -> None:
-    """Raise a ValueError unless ``sampling`` is one of ``SAMPLINGS``, or a plan."""
-    if not isinstance(sampling, ReviewPlan) and not (isinstance(sampling, str) and sampling in SAMPLINGS):
+def as_sampling(sampling: Sampling | ArrayLike) -> Sampling:
+    """A checked ``verified_sampling``: one of ``SAMPLINGS``, a plan, or each row's probability."""
+    if isinstance(sampling, ReviewPlan | Inclusion) or (isinstance(sampling, str) and sampling in SAMPLINGS):
+        return sampling
+    if np.ndim(sampling) != 1 or np.asarray(sampling).dtype.kind not in "iuf":
         raise ValueError(
-            f"verified_sampling must be one of {name_some(SAMPLINGS)} or a plan from plan_review, not "
-            f"{sampling!r}."
+            f"verified_sampling must be one of {name_some(SAMPLINGS)}, a plan from plan_review, or each "
+            f"row's probability of being checked, not {sampling!r}."
         )
+    return Inclusion(np.asarray(sampling, dtype=np.float64))
 
 
 def sampling_weights(sampling: Sampling, verified: Labels) -> SamplingWeights:
     """What the rows of ``verified`` count for, if they were chosen by ``sampling``."""
     answered = np.asarray(verified.known.any(axis=1))
     if isinstance(sampling, ReviewPlan):
-        return planned_weights(sampling, answered)
+        return _planned_weights(sampling, answered)
     if sampling == "selected":
         return SamplingWeights(answered.astype(np.float64), np.zeros_like(answered))
-    return SamplingWeights(answered * len(answered) / max(1, int(answered.sum())), answered)
+    weights = _inverse_inclusion(sampling, answered) if isinstance(sampling, Inclusion) else 1.0 * answered
+    return SamplingWeights(weights * len(answered) / (weights.sum() or 1), answered)
 
 
-def planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
+def _inverse_inclusion(inclusion: Inclusion, answered: NDArray[np.bool_]) -> NDArray[np.float64]:
+    chances = inclusion.probabilities
+    if chances.shape != answered.shape:
+        raise ValueError(
+            f"The probability of being checked is given for {len(chances):,} rows. Give one for each of "
+            f"{len(answered):,} rows."
+        )
+    if (impossible := answered & ~((chances > 0) & np.isfinite(chances))).any():
+        raise ValueError(
+            f"Row {impossible.argmax()} is verified, so its probability of being checked must be above 0, "
+            f"not {chances[impossible][0]}."
+        )
+    return np.divide(1, chances, out=np.zeros(len(chances)), where=answered)
+
+
+def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
     """The earlier rounds and this one each give an unbiased total. They are averaged by their sizes."""
     if plan.n_rows != len(answered):
         raise ValueError(
@@ -129,6 +156,25 @@ def planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWe
     return SamplingWeights(weights, sampled)
 
 
-def inclusion_of(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """1 / ``weights``: infinite for a row that stands for none."""
-    return np.divide(1, weights, out=np.full(len(weights), np.inf), where=weights > 0)
+def sampled_cells(
+    verified: Labels, sampling: Sampling, among: NDArray[np.bool_] | None = None
+) -> Labels | None:
+    """The ``verified`` cells that were drawn by chance, ``among`` some rows; None if there are none."""
+    sampled = sampling_weights(sampling, verified).sampled & (True if among is None else among)
+    known = verified.known & sampled[:, None]
+    return replace(verified, values=verified.values & known, known=known) if known.any() else None
+
+
+def sample_of(verified: Labels, sampling: Sampling, population: NDArray[np.bool_]) -> Sample:
+    """The ``verified`` cells as a sample of the cells in ``population``, which is rows × tags."""
+    by_row, sampled = sampling_weights(sampling, verified)
+    rows = np.flatnonzero(by_row)
+    answered = verified.known[rows] & population[rows]
+    if isinstance(sampling, ReviewPlan):
+        drawn = by_row[rows, None] * (sampled[rows, None] & population[rows])
+        answered_share = (drawn * answered).sum(axis=0) / np.maximum(drawn.sum(axis=0), 1)
+        weights = np.where(drawn > 0, drawn / np.where(answered_share > 0, answered_share, 1), 1) * answered
+        return Sample(population, rows, verified.values[rows], weights, drawn * ~answered)
+    weights = by_row[rows, None] * answered  # each tag has a sample of its own
+    weights *= population.sum(axis=0) / np.where(answered.any(axis=0), weights.sum(axis=0), 1)
+    return Sample(population, rows, verified.values[rows], weights, np.zeros_like(weights))

@@ -11,8 +11,8 @@ from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics.class_errors import find_class_errors
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.classes.estimate import EVIDENCE
+from noisyml.estimation import ClassEstimate
+from noisyml.estimation.wording import EVIDENCE_NOTES as EVIDENCE
 from noisyml.labels import check_rows
 from noisyml.labels.classes import UNKNOWN
 from noisyml.report.figures import Plot, data_uri, label, plot_style, save_figure

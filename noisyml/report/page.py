@@ -19,8 +19,7 @@ from noisyml.diagnostics import RateCost, check_assumptions
 from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.diagnostics.label_errors import list_errors
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.features.copies import differing_copies
 from noisyml.labels import Labels, LabelsLike, Votes, check_rows

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation.errors import expected_errors
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rate import OVER_ALL_ROWS, Rate
+from noisyml.estimation.tags.error_range import expected_errors
 from noisyml.labels import Labels, Tag
 from noisyml.noise import Block
 

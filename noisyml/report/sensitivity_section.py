@@ -17,7 +17,7 @@ from noisyml.diagnostics import (
 from noisyml.diagnostics.bounds.rate_cost import leading_shares, loss_text
 from noisyml.diagnostics.bounds.regret_bound import ALGORITHMS
 from noisyml.diagnostics.bounds.sensitivity import final_step
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
 from noisyml.noise import Block

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.features.copies import differing_copies
 from noisyml.labels import Labels, Votes
 from noisyml.readers.spreadsheet import tag_headers

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.wording import looks_clean
+from noisyml.estimation import NoiseEstimate
 from noisyml.report.figures import label
 from noisyml.report.rates import Target
 
@@ -91,9 +90,9 @@ def _advice(estimate: NoiseEstimate, checks: pd.DataFrame | None, n_flagged: int
         labels = f"{noun} that is" if n_flagged == 1 else f"{noun}s that are"
         unchecked = "" if estimate.verified is None else "unchecked "
         advice = f"Review the {n_flagged:,} {unchecked}{labels} more likely wrong than right."
-        if n_flagged < FEW_FLAGGED * estimate.errors.upper and not looks_clean(estimate):
+        if n_flagged < FEW_FLAGGED * estimate.errors.upper and not estimate.looks_clean:
             advice += " The data cannot tell which others are wrong."
-    elif looks_clean(estimate) or (estimate.verified is not None and estimate.verified.complete):
+    elif estimate.looks_clean or (estimate.verified is not None and estimate.verified.complete):
         advice = f"No unchecked {noun} is more likely wrong than right."
     else:
         advice = (

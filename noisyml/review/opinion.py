@@ -1,21 +1,17 @@
 """What an audit thinks of each row, in the same terms for tags, votes and one class per row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.posterior import held_out_probabilities
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Labels
-from noisyml.labels.classes import UNKNOWN as NO_CLASS
 from noisyml.losses.base import row_chunks
 from noisyml.review.sheets.rows import Positions
 
 # These values are judgements.
 LEAST_SUSPECT = 0.1  # the chance of a wrong label below which a row is not worth a look
-PLAIN_TRUST = 0.85  # the weight of the given label in a prediction that must not know any answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +59,4 @@ class Opinion:
 
     def blind_posterior(self, as_drawn: Labels) -> NDArray[np.float32]:
         """P(true = 1) by a model that knows no answer. A sample cannot correct one that knows its rows."""
-        estimate = self.estimate
-        if isinstance(estimate, ClassEstimate):
-            if (estimate.verified == NO_CLASS).all():
-                return self.posterior
-        elif estimate.verified is None and as_drawn is self.labels:
-            return self.posterior
-        elif estimate.votes is None:
-            return held_out_probabilities(replace(estimate, verified=None), as_drawn, estimate.proba, None)
-        usual = as_drawn.values.mean(axis=0, dtype=np.float32)
-        return np.float32(PLAIN_TRUST) * as_drawn.values + np.float32(1 - PLAIN_TRUST) * usual
+        return self.estimate.blind_posterior(as_drawn)

@@ -13,8 +13,7 @@ from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.given_labels import read_labels
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
 from noisyml.labels.classes import UNKNOWN
@@ -74,7 +73,10 @@ def plan_review(
         raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
     sampled = np.zeros(estimate.n_rows, dtype=bool)
     if isinstance(estimate, ClassEstimate):
-        worth, stands_for = _chance_of_wrong_class(estimate, Y), (estimate.verified != UNKNOWN) * 1.0
+        worth, stands_for = (
+            _chance_of_wrong_class(estimate, Y),
+            np.zeros(estimate.n_rows) if estimate.verified is None else 1.0 * estimate.verified.known[:, 0],
+        )
     else:
         worth, stands_for = _worth(estimate, read_labels(estimate, Y)), np.zeros(estimate.n_rows)
         if estimate.verified is not None:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyml.estimation.intervals import Measurement
-from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
+from noisyml._stats.intervals import Measurement
+from noisyml._stats.sample import Sample
+from noisyml.estimation.answers import Answers
+from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import Labels, ReviewPlan
-from noisyml.labels.core import all_known
+from noisyml.labels.plan import sample_of
 from noisyml.review.opinion import Opinion
 from noisyml.review.sheets.draws import UNKNOWN, Kind, states_of
 from noisyml.review.sheets.live_sheet import Line, cells_of
@@ -81,10 +83,10 @@ class Meter:
             return counts
         cells = cells_of(sample, self.as_drawn)
         try:
-            drawn = Sample.of(cells, plan, self._counted)
+            drawn = sample_of(cells, plan, self._counted)
         except ValueError:  # most of the plan's first rows are unsure
             return counts
-        share, n_labels = self._errors(cells, plan, drawn)
+        share, n_labels = self._errors(drawn)
         n_fixed = sum(wrong_then) - sum(wrong)
         errors = Interval(*(max(n_labels * end - n_fixed, sum(wrong)) for end in self._interval(share)))
         gain = _gain(n_measured, plan.n_rows)
@@ -100,27 +102,19 @@ class Meter:
             counts.append(int(count > 0 and given.any()) if self._opinion.is_one_class else count)
         return counts
 
-    def _errors(self, cells: Labels, plan: ReviewPlan, drawn: Sample) -> tuple[Measurement, int]:
+    def _errors(self, drawn: Sample) -> tuple[Measurement, int]:
         """The share of wrong labels, and the number of labels."""
-        labels, predicted, counted = self.as_drawn, self._predicted, self._counted
-        if self._opinion.is_one_class:  # each row has the one label "its class is right"
-            given = labels.values.argmax(axis=1)[:, None]
-            own = np.arange(len(given))[:, None], given
-            right, known, predicted = cells.values[own], cells.known[own], predicted[own]
-            labels, counted = Labels(np.ones_like(right), all_known(right.shape), (0,)), counted[:, :1]
-            drawn = Sample.of(Labels(right, known, (0,)), plan, counted)
-        return measure_errors(labels, predicted, counted, drawn), int(np.count_nonzero(counted))
+        measured = Measured(Answers.of(self.as_drawn), self._predicted, drawn)
+        if self._opinion.is_one_class:
+            return measured.wrong_classes(self.as_drawn), int(np.count_nonzero(self._counted[:, 0]))
+        return measured.errors, int(np.count_nonzero(self._counted))
 
     def _rates(self, drawn: Sample) -> list[TagRates]:
         shown, labels = self._shown, self.as_drawn
-        some = Labels(labels.values[:, shown], labels.known[:, shown], tuple(shown))
-        drawn = Sample(
-            drawn.rows, *(part[:, shown] for part in (drawn.true, drawn.weights, drawn.unanswered))
-        )
-        rates = measure_rates(some, self._predicted[:, shown], self._counted[:, shown], drawn)
-        return [
-            TagRates(int(tag), *map(self._interval, pair)) for tag, pair in zip(shown, rates, strict=True)
-        ]
+        some = Answers(labels.values[:, shown], labels.known[:, shown])
+        measured = Measured(some, self._predicted[:, shown], drawn.columns(shown))
+        rates = zip(shown, measured.rates("false_positive"), measured.rates("false_negative"), strict=True)
+        return [TagRates(int(tag), *map(self._interval, pair)) for tag, *pair in rates]
 
     def _interval(self, measurement: Measurement) -> Interval:
         return Interval(measurement.share, *measurement.interval(self._level))

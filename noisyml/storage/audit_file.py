@@ -16,8 +16,7 @@ from noisyml._base.types import PathLike
 from noisyml.storage.container import FileFormat
 
 if TYPE_CHECKING:
-    from noisyml.estimation import NoiseEstimate
-    from noisyml.estimation.classes import ClassEstimate
+    from noisyml.estimation import ClassEstimate, NoiseEstimate
 
 AUDIT_FILE = "audit.noisyml"  # its name in an audit's folder
 _FORMAT = FileFormat("noisyml-audit")

@@ -6,6 +6,7 @@ from noisyml._base.state import Storable, declared_class
 
 # An instance is stored under its class's name, so a class may move, but a new name needs a migration.
 LISTED = {
+    "noisyml._stats.intervals": ("Measurement",),
     "noisyml.comparison.controls": ("CandidatesOnly", "VerifiedOnly"),
     "noisyml.correction.automatic": ("NoisyClassifier",),
     "noisyml.correction.calibration.recalibrated": ("PosteriorCoding", "RecalibratedPlugInCoding"),
@@ -21,18 +22,18 @@ LISTED = {
     "noisyml.cpe.data.scaling": ("Scaling",),
     "noisyml.cpe.linear.model": ("LinearCPE", "LinearModel"),
     "noisyml.cpe.neural.networks": ("MLP", "NetworkCPE", "NetworkModel"),
+    "noisyml.estimation.anchor_curve": ("AnchorCurve",),
     "noisyml.estimation.annotators.analysis": ("VoteAnalysis",),
     "noisyml.estimation.classes.bounds": ("ClassCounts",),
     "noisyml.estimation.classes.estimate": ("ClassEstimate",),
-    "noisyml.estimation.estimate": ("NoiseEstimate",),
-    "noisyml.estimation.intervals": ("AnchorCurve", "Measurement"),
     "noisyml.estimation.mix_ups": ("MixUp",),
     "noisyml.estimation.rate": ("Disagreements", "Rate"),
-    "noisyml.estimation.stacking": ("Stack",),
+    "noisyml.estimation.tags.estimate": ("NoiseEstimate",),
+    "noisyml.estimation.tags.stacking": ("Stack",),
     "noisyml.features.featurizer": ("Featurizer",),
     "noisyml.labels.classes": ("ClassLabels",),
     "noisyml.labels.core": ("Labels",),
-    "noisyml.labels.plan": ("ReviewPlan",),
+    "noisyml.labels.plan": ("Inclusion", "ReviewPlan"),
     "noisyml.losses.f1": ("F1",),
     "noisyml.losses.hamming": ("Hamming",),
     "noisyml.losses.listed": ("LowRankLoss", "MatrixLoss"),
@@ -45,7 +46,6 @@ LISTED = {
     "noisyml.partial.pase": ("PASE",),
     "noisyml.partial.pmlmd": ("PMLMD",),
     "noisyml.partial.upml": ("UPML",),
-    "noisyml.review.remaining": ("FixedClassEstimate", "RemainingErrors"),
     "noisyml.storage.migrations": ("Format1Featurizer",),
     "sklearn.model_selection": (
         "GroupKFold",

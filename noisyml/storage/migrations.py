@@ -11,10 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from noisyml._stats.intervals import Measurement
+from noisyml.estimation import ClassEstimate
+from noisyml.estimation.classes.bounds import ClassCounts
+from noisyml.estimation.rate import ENOUGH_VERIFIED
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.kinds import as_levels, as_numbers, measure_of
 from noisyml.features.profiles import warn_of_changes
 from noisyml.features.tables import PlainTable
+from noisyml.labels.classes import UNKNOWN
 from noisyml.readers.dataset import Dataset
 from noisyml.storage.classes import class_named
 
@@ -131,7 +136,69 @@ def _with_reading(stored: Stored) -> Stored:
     return replace(stored, attributes=kept | stored.attributes)
 
 
+class _Remaining(NamedTuple):
+    """A measurement of the labels as they were drawn, and the share of them that was ``fixed`` since."""
+
+    as_drawn: Measurement
+    fixed: float
+
+
+def _remaining_errors(stored: Stored) -> _Remaining:
+    """The measurement itself knew of the fixes, and had them taken out of its share."""
+    parts = dict(stored.arguments)
+    fixed = parts.pop("fixed")
+    return _Remaining(Measurement(**parts | {"share": min(parts["share"] + fixed, 1)}), fixed)
+
+
+def _with_fixes_counted(stored: Stored) -> Stored:
+    if not isinstance(remaining := stored.arguments.get("measured_errors"), _Remaining):
+        return stored
+    n_fixed = round(remaining.fixed * np.count_nonzero(stored.arguments["labels"].known))
+    return replace(
+        stored, arguments=stored.arguments | {"measured_errors": remaining.as_drawn, "n_fixed": n_fixed}
+    )
+
+
+def _class_counts(stored: Stored) -> tuple[ClassCounts, Measurement | None]:
+    """The counts also held the verified rows' errors, which their estimate now holds."""
+    parts = dict(stored.arguments)
+    n_wrong, n_checked = parts.pop("checked_totals")
+    is_measured = n_checked >= ENOUGH_VERIFIED - 1e-6
+    return ClassCounts(**parts), Measurement(
+        n_wrong / n_checked, n_checked, 0.0, bool(n_wrong)
+    ) if is_measured else None
+
+
+def _class_estimate(stored: Stored) -> ClassEstimate:
+    """It had fields of its own for the labels and the answers, and after fixes, the errors that remained."""
+    parts = {name: part for name, part in stored.arguments.items() if name != "n_labels"}
+    given, verified, remaining = parts.pop("labels"), parts.pop("verified"), parts.pop("remaining", None)
+    (counts, measured), labels = parts.pop("counts"), given.to_labels()
+    estimate = ClassEstimate.from_counts(
+        given=given,
+        labels=labels,
+        tags=labels.tags,
+        n_rows=given.n_rows,
+        index=given.index,
+        verified=given.one_hot(verified) if (verified != UNKNOWN).any() else None,
+        counts=counts,
+        measured_errors=measured,
+        learned=parts.pop("posterior"),
+        **parts,
+    )
+    return (
+        estimate
+        if remaining is None
+        else replace(estimate, n_fixed=round(estimate.errors.upper - remaining[2]))
+    )
+
+
 MIGRATIONS = (
+    Migration(3, "RemainingErrors", _remaining_errors),
+    Migration(3, "NoiseEstimate", _with_fixes_counted),
+    Migration(3, "ClassCounts", _class_counts),
+    Migration(3, "ClassEstimate", _class_estimate),
+    Migration(3, "FixedClassEstimate", _class_estimate),
     Migration(3, "Pipeline", _with_reading),
     Migration(3, "Featurizer", _featurizer_of_format_1),
     Migration(3, "CorrectedClassifier", _with_decision_rule),

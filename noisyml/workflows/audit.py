@@ -5,8 +5,7 @@ from typing import Any
 
 from noisyml._base.messages import Option, in_keywords, refusal
 from noisyml._base.types import PathLike
-from noisyml.estimation import NoiseEstimate, estimate_noise
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.review.remaining import after_fixes
 from noisyml.storage.audit_file import data_checksum

@@ -1,9 +1,8 @@
 """What ``audit --noise classes`` computes and writes."""
 
 from noisyml._base.messages import Option, refusal
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.classes.procedure import estimate_classes
-from noisyml.review.remaining import classes_after_fixes
+from noisyml.estimation import ClassEstimate, estimate_noise
+from noisyml.review.remaining import after_fixes
 from noisyml.workflows.inputs import Inputs
 from noisyml.workflows.request import CLASSES, first_option
 
@@ -23,5 +22,7 @@ def estimate_inputs(inputs: Inputs) -> ClassEstimate:
     if inputs.verified is not None:
         options |= {"Y_verified": inputs.verified.cells, "verified_sampling": inputs.verified.sampling}
     X = None if inputs.X is None or inputs.X.shape[1] == 0 else inputs.X  # votes need no features
-    estimate = estimate_classes(X, inputs.Y, proba=inputs.proba, row_groups=inputs.row_groups, **options)
-    return classes_after_fixes(estimate, dataset.labels) if inputs.is_fixed else estimate
+    estimate = estimate_noise(
+        X, inputs.Y, "classes", proba=inputs.proba, row_groups=inputs.row_groups, **options
+    )
+    return after_fixes(estimate, dataset.labels) if inputs.is_fixed else estimate

@@ -20,8 +20,7 @@ from noisyml._base.types import PathLike
 from noisyml.cpe.data.features import RowSource
 from noisyml.diagnostics import RateCost, find_label_errors
 from noisyml.diagnostics.class_errors import find_class_errors
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.features.pictures import thumbnail_uri
 from noisyml.labels import ReviewPlan
 from noisyml.labels.classes import has_one_class_per_row

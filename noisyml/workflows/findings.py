@@ -5,10 +5,7 @@ from typing import TypedDict
 import pandas as pd
 
 from noisyml.diagnostics import RateCost, rate_cost
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
-from noisyml.estimation.classes.estimate import WANTED_WIDTH
-from noisyml.estimation.wording import CLEAN_SHARE, looks_clean, n_labels
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Tag
 
 
@@ -36,34 +33,18 @@ class Findings(TypedDict):
 
 def describe_estimate(estimate: NoiseEstimate | ClassEstimate, cost: RateCost | None) -> Findings:
     """``rows_needed`` is the number of rows to check that the headline names, or else 0."""
-    if isinstance(estimate, ClassEstimate):
-        _, lower, upper = estimate.errors
-        is_open = upper - lower > WANTED_WIDTH * estimate.n_labels and not estimate.is_measured
-        return {
-            "noise": "classes",
-            "rates": estimate.rates,
-            "notes": estimate.notes(),
-            "headline": " ".join(estimate.verdict()),
-            "labels": estimate.n_labels,
-            "errors": estimate.errors._asdict(),
-            "looks_clean": upper <= CLEAN_SHARE * estimate.n_labels,
-            "rows_needed": estimate.rows_to_check if is_open else 0,
-            "mix_ups": estimate.mix_ups,
-            "annotators": estimate.annotators,
-            "cost": None,
-        }
-    is_clean = bool(looks_clean(estimate))
+    is_clean = bool(estimate.looks_clean)
     return {
-        "noise": type(estimate.noise).__name__,
+        "noise": estimate.noise_name,
         "rates": estimate.rates,
         "notes": estimate.notes(),
         "headline": estimate.headline(),
-        "labels": n_labels(estimate),
+        "labels": estimate.n_labels,
         "errors": estimate.errors._asdict(),
         "looks_clean": is_clean,
         "rows_needed": 0 if is_clean else estimate.rows_to_check,
         "mix_ups": estimate.mix_ups,
-        "annotators": None if estimate.votes is None else estimate.annotators,
+        "annotators": estimate.annotators,
         "cost": None if cost is None else _describe_cost(cost),
     }
 

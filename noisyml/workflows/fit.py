@@ -14,13 +14,12 @@ from noisyml.comparison import make_method
 from noisyml.correction import NoisyClassifier
 from noisyml.correction.base import Learner, TagClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.estimation import NoiseEstimate, noise_from_rates
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate, noise_from_rates
 from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
-from noisyml.review.remaining import after_fixes, classes_after_fixes
+from noisyml.review.remaining import after_fixes
 from noisyml.review.sheets.to_check import labels_checksum
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
@@ -142,7 +141,7 @@ def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
 def _headline(estimate: NoiseEstimate | ClassEstimate, inputs: Inputs) -> str:
     labels = inputs.dataset.labels
     if isinstance(estimate, ClassEstimate):
-        return " ".join((classes_after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
+        return " ".join((after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
     return (after_fixes(estimate, labels) if inputs.is_fixed else estimate).headline()
 
 

@@ -4,9 +4,10 @@ import pytest
 
 from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
 from noisyml.diagnostics.label_errors import list_errors
-from noisyml.estimation.errors import expected_errors
-from noisyml.estimation.estimate import NoiseEstimate, Rate
+from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.tags.error_range import expected_errors
 from noisyml.labels import as_labels
 from noisyml.losses import base
 from tests.diagnostics.dense import random_model
@@ -120,7 +121,9 @@ def test_probabilities_are_calibrated_given_calibrated_input(audit):
 def test_unsettled_rates_still_rank_labels_but_a_fixed_rate_holds():
     entries = (Rate(0, "false_positive", 0, (0, 1)), Rate(0, "false_negative", 0, (1, 0), evidence="fixed"))
     proba = np.array([[0.2], [0.6], [0.9]])
-    estimate = NoiseEstimate(IFN([0], 0), entries, (0,), 3, "auto", proba=proba)
+    estimate = NoiseEstimate(
+        noise=IFN([0], 0), entries=entries, tags=(0,), n_rows=3, method="auto", proba=proba
+    )
     errors = find_label_errors(None, [[1], [1], [0]], estimate=estimate, min_probability=0)
     assert errors["probability"].tolist() == pytest.approx([0.4, 0.2, 0], abs=1e-3)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from noisyml import NoiseEstimate
 from noisyml.diagnostics.bounds.decisions import OutOfFold, plug_in
 from noisyml.diagnostics.bounds.given_rates import read_boxes
-from noisyml.estimation.estimate import Rate
+from noisyml.estimation.rate import Rate
 from noisyml.losses import as_loss
 
 GROUPS = [[0, 3], [1, 2, 4]]
@@ -37,7 +37,14 @@ def fixed_estimate(noise, proba):
         for index, box in enumerate(boxes)
         for cell, value in zip(box.cells, box.rates, strict=True)
     ]
-    return NoiseEstimate(noise, tuple(entries), tuple(range(noise.n_tags)), len(proba), "known", proba=proba)
+    return NoiseEstimate(
+        noise=noise,
+        entries=tuple(entries),
+        tags=tuple(range(noise.n_tags)),
+        n_rows=len(proba),
+        method="known",
+        proba=proba,
+    )
 
 
 def _parameter(box, cell):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,12 +7,13 @@ from scipy.special import softmax
 from sklearn.metrics import average_precision_score
 from statsmodels.stats.proportion import proportion_confint
 
+from noisyml import estimate_noise
 from noisyml.diagnostics.class_errors import find_class_errors
 from noisyml.estimation.classes import batches
-from noisyml.estimation.classes.procedure import estimate_classes
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, only, pairs, uniform
 
+estimate_classes = partial(estimate_noise, model="classes")
 NAMES = np.array(["ant", "bee", "cow", "dog"])
 UNEVEN = np.array([[1, 0, 0, 0], [0.3, 0.7, 0, 0], [0.1, 0.1, 0.7, 0.1], [0, 0.05, 0.35, 0.6]])
 X, TRUE = make_classes(3000)
@@ -130,8 +133,8 @@ def test_votes_without_features_find_the_careless_annotator():
     votes = np.concatenate([corrupt(true, uniform(4, rate), seed) for seed, rate in enumerate(rates)][::-1])
     found = estimate_classes(None, Votes(np.tile(np.arange(600), 3), np.repeat([2, 1, 0], 600), NAMES[votes]))
     np.testing.assert_allclose(found.annotators.sort_values("annotator")["error_rate"], rates, atol=0.07)
-    assert (found.posterior.argmax(axis=1) != true).sum() < 0.5 * (found.labels.given != true).sum()
-    assert found.errors.lower <= (found.labels.given != true).sum() <= found.errors.upper
+    assert (found.posterior.argmax(axis=1) != true).sum() < 0.5 * (found.given.given != true).sum()
+    assert found.errors.lower <= (found.given.given != true).sum() <= found.errors.upper
 
 
 def test_rare_classes_are_not_flagged_and_unknown_rows_are_predicted():
@@ -175,7 +178,7 @@ def test_many_classes_are_fitted_on_a_sample_of_each_row_s_classes(monkeypatch):
     [
         ({}, "X is None, and nothing else"),
         ({"method": "verified", "proba": np.eye(3)}, "needs Y_verified"),
-        ({"method": "argmax"}, "method must be one of"),
+        ({"method": "argmax"}, "does not apply to one class per row"),
         ({"proba": np.eye(3), "verified_sampling": "some"}, "verified_sampling must be"),
         ({"Y_verified": ["a", "b", None], "verified_sampling": [0, 1, 1]}, "above 0"),
     ],

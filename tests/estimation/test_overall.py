@@ -122,7 +122,7 @@ def test_rows_beyond_the_fitted_sample_get_the_same_model(monkeypatch):
     Y = IFN(0.1, 0.3).corrupt(np.hstack([true, true[:, :1]]), 0)
     estimate = estimate_noise(X, Y, random_state=0)
     whole = estimate.posterior
-    monkeypatch.setattr("noisyml.estimation.stacking.MOST_FIT_ROWS", 1500)
+    monkeypatch.setattr("noisyml.estimation.related.MOST_FIT_ROWS", 1500)
     gaps = np.abs(replace(estimate).posterior - whole)
     assert 0 < gaps[1::2].mean() < 1.3 * gaps[::2].mean() < 0.03
 

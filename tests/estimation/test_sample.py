@@ -8,9 +8,10 @@ from sklearn.metrics import average_precision_score, log_loss
 
 from noisyml import IFN, STSN, estimate_noise, plan_review
 from noisyml.data import make_close_calls, make_mix_ups
-from noisyml.estimation.verified.powered import Sample, measure_errors, measure_rates
+from noisyml.estimation.answers import Answers
+from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import as_labels, as_verified
-from noisyml.labels.plan import sampling_weights
+from noisyml.labels.plan import sample_of, sampling_weights
 from tests.simulation import GROUPS, answers, grouped_data, holds, logistic_data, true_rates
 
 TASK = make_close_calls(2000, 0, n_tags=4)
@@ -29,9 +30,10 @@ def second(first):
 
 
 def measure(predicted, rows, sampling="random"):
-    sample = Sample.of(as_verified(answers(TRUE, rows), LABELS), sampling, EVERYWHERE)
-    rates = [one for pair in measure_rates(LABELS, predicted, EVERYWHERE, sample) for one in pair]
-    return [*rates, measure_errors(LABELS, predicted, EVERYWHERE, sample)]
+    sample = sample_of(as_verified(answers(TRUE, rows), LABELS), sampling, EVERYWHERE)
+    measured = Measured(Answers.of(LABELS), predicted, sample)
+    pairs = zip(measured.rates("false_positive"), measured.rates("false_negative"), strict=True)
+    return [*(one for pair in pairs for one in pair), measured.errors]
 
 
 @pytest.mark.parametrize("model", ["good", "no errors", "too many"])

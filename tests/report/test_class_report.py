@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,11 +7,12 @@ import pytest
 from scipy.special import softmax
 
 import noisyml
-from noisyml.estimation.classes.procedure import estimate_classes
+from noisyml import estimate_noise
 from noisyml.report.classes import plot_confusion, write_class_report
 from noisyml.review import apply_fixes
 from tests.class_noise import corrupt, make_classes, only, pairs
 
+estimate_classes = partial(estimate_noise, model="classes")
 NAMES = np.array(["<script>", "$x$ & co", "猫"])
 
 

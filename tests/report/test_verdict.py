@@ -8,7 +8,6 @@ import pytest
 
 from noisyml import estimate_noise, write_report
 from noisyml.data.crowd import make_votes
-from noisyml.estimation.wording import looks_clean
 from noisyml.labels import Votes
 from noisyml.report import consensus_table, copies_table
 from noisyml.review import plan_review
@@ -79,7 +78,7 @@ def test_clean_labels_are_called_clean_only_if_the_features_show_it(report, is_s
     proba = 0.01 + 0.97 * given * is_sharp + (0.01 if is_sharp else 0.9) * rng.random(given.shape)
     estimate = estimate_noise(None, given, proba=proba)
     text = report(estimate, given).text
-    assert looks_clean(estimate) == is_sharp == ("little noise" in text["verdict"])
+    assert estimate.looks_clean == is_sharp == ("little noise" in text["verdict"])
     assert ("cannot tell" in text["verdict"]) == ("cannot tell" in text["rates"]) == (not is_sharp)
 
 

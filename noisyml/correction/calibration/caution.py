@@ -7,7 +7,7 @@ the move that the evidence carries is left.
 
 import numpy as np
 
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rate import Rate, credence_of
 from noisyml.losses.base import Array
 

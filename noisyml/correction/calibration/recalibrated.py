@@ -26,8 +26,8 @@ from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import binary_objective, flip_rates, given_objective, given_targets
 from noisyml.correction.training import Training
 from noisyml.cpe.objectives import Objective
-from noisyml.estimation.class_conditional import undone_logits
-from noisyml.estimation.stacking import Stack
+from noisyml.estimation.tags.bayes import undone_logits
+from noisyml.estimation.tags.stacking import Stack
 from noisyml.losses import Loss
 from noisyml.losses.base import Array
 

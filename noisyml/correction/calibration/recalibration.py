@@ -10,8 +10,9 @@ from itertools import product
 import numpy as np
 
 from noisyml._base.threads import map_in_threads
-from noisyml.estimation.regression import Outcomes, fit_per_tag, weighted_gram
-from noisyml.estimation.stacking import N_OWN_INPUTS, Stack, fit_sample, tag_chunks
+from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, weighted_gram
+from noisyml.estimation.related import fit_sample, tag_chunks
+from noisyml.estimation.tags.stacking import N_OWN_INPUTS, Stack
 from noisyml.losses.base import Array
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -31,14 +32,14 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
     stack = Stack.unfitted(proba, a, b, targets, weights)
     centred, n_inputs = stack.centred(proba), stack.coefficients.shape[1]
 
-    def problem(tags: slice) -> tuple[Array, Array, Outcomes]:
+    def problem(tags: slice) -> tuple[Inputs, Outcomes]:
         rates = stack.false_positive[tags, None], stack.false_negative[tags, None]
-        return *stack.inputs(proba, centred, tags), Outcomes(targets.T[tags], weights.T[tags], *rates)
+        return stack.inputs(proba, centred, tags), Outcomes(targets.T[tags], weights.T[tags], *rates)
 
     def score_and_information(tags: slice) -> tuple[Array, Array]:
-        inputs, offset, outcomes = problem(tags)
-        score, information = outcomes.score_and_information(*outcomes.chances(offset))
-        return (score[:, None] @ inputs)[:, 0], weighted_gram(inputs, information)
+        inputs, outcomes = problem(tags)
+        score, information = outcomes.score_and_information(*outcomes.chances(inputs.offset))
+        return (score[:, None] @ inputs.own)[:, 0], weighted_gram(inputs.own, inputs.own, information)
 
     chunks = list(tag_chunks(*proba.shape))
     by_chunk = zip(*map_in_threads(score_and_information, chunks), strict=True)
@@ -51,7 +52,7 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
     if not best.any():
         return None
     fits = map_in_threads(
-        lambda tags: fit_per_tag(*problem(tags), np.maximum(best, _PINNED)).coefficients, chunks
+        lambda tags: fit_regression(*problem(tags), Prior(np.maximum(best, _PINNED))).own, chunks
     )
     stack.coefficients[:] = np.concatenate(fits)
     return stack

@@ -19,7 +19,7 @@ from noisyml.diagnostics.bounds.measured_regret import measure
 from noisyml.diagnostics.bounds.probability_ranges import readings
 from noisyml.diagnostics.bounds.published_norms import most_differing_tags
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import Array

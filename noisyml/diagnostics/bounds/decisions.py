@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from noisyml.diagnostics.given_labels import read_labels
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.posterior import state_probabilities
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike
 from noisyml.losses import Loss, LossLike, as_loss
 from noisyml.losses.base import Array

@@ -13,10 +13,9 @@ from scipy.special import betaincinv, ndtri
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
 from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
-from noisyml.estimation.class_conditional import state_probabilities
-from noisyml.estimation.estimate import NoiseEstimate
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
+from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.rate import ENOUGH_VERIFIED, Rate
+from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss
 from noisyml.losses.base import Array
 from noisyml.noise import Block

@@ -21,7 +21,7 @@ from noisyml.diagnostics.bounds.decisions import (
     plug_in,
 )
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.evaluation.corrected import CorrectedScore
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike

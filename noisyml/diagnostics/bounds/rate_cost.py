@@ -11,7 +11,7 @@ from noisyml.diagnostics.bounds.data_bound import DataBound, bound_in_boxes
 from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1
 from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.bounds.likely_cost import likely_costs
-from noisyml.estimation.estimate import NoiseEstimate
+from noisyml.estimation import NoiseEstimate
 from noisyml.labels import LabelsLike, Tag
 from noisyml.losses import LossLike
 

@@ -16,7 +16,7 @@ from noisyml.diagnostics.bounds.given_rates import (
     widened,
 )
 from noisyml.diagnostics.bounds.regret_bound import Theorem
-from noisyml.estimation.posterior import state_probabilities
+from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import NoiseModel

@@ -9,20 +9,21 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml._base.threads import map_in_threads
+from noisyml._base.types import Array
+from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, to_logits
+from noisyml._stats.sample import steadied
 from noisyml.estimation.anchors.ranks import RankedCounts
-from noisyml.estimation.stacking import MOST_CANDIDATES
+from noisyml.estimation.related import MOST_CANDIDATES, fit_rows, tag_chunks
 from noisyml.labels import Labels
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
-WEIGHT_FIT_ROWS = 20_000  # about this many rows fit a hint's weight, which bounds the cost on large data
 RIDGE_FLOOR = 0.01  # the ridge on each other tag, relative to its sum of squares
 RIDGE_PER_TAG = 10.0  # the relative ridge also grows by this times tags / rows
-NEWTON_STEPS = 6  # of the logistic regression that weighs a hint
 CLEARLY_HELPS = 2  # a hint is used if its weight is this many standard errors above 0
 LEAST_SCORE_WEIGHT = 0.02  # a floor on the features' own weight, by which the hint's is divided
 EXCESS_VARIANCE = 1.1  # estimated rates may imply this many times the variance that is seen, being estimates
 CELLS_PER_CHUNK = 2**22  # bounds the memory of temporary arrays
-CELLS_PER_FIT = {"cpu": 2**18, "cuda": 2**24}  # rows × tags of those regressions: within the cache, or a GPU
 
 
 def with_context(
@@ -37,10 +38,11 @@ def with_context(
     commonest = np.sort(np.argsort(-counts.ones.sum(axis=1), kind="stable")[:MOST_CANDIDATES])
     hints = _predict_from_others(residuals, folds, torch.as_tensor(commonest, device=residuals.device))
     scores = torch.special.ndtri(rank_shares.clamp_(1e-7, 1 - 1e-7), out=rank_shares)
-    sample = slice(None, None, max(1, len(scores) // WEIGHT_FIT_ROWS))
-    step = max(1, CELLS_PER_FIT[scores.device.type] // len(scores[sample]))
-    chunks = zip(*(part[sample].split(step, dim=1) for part in (scores, hints, given, counted)), strict=True)
-    return scores.addcmul_(hints, torch.cat([_hint_weights(*chunk) for chunk in chunks]))
+    rows = fit_rows(len(scores))
+    weights = _hint_weights(
+        *(part[rows].T.contiguous().cpu().numpy() for part in (scores, hints, given, counted))
+    )
+    return scores.addcmul_(hints, torch.as_tensor(weights, dtype=scores.dtype, device=scores.device))
 
 
 def refutes_independence(
@@ -51,7 +53,7 @@ def refutes_independence(
     Labellers who pick about one tag per row make errors that go together: a wrong tag displaces the right
     one. Rows without another tag then look like anchors, and give miss rates that are far too high.
     """
-    rows = slice(None, None, max(1, labels.shape[0] // WEIGHT_FIT_ROWS))
+    rows = fit_rows(labels.shape[0])
     given = labels.values[rows][:, columns][labels.known[rows][:, columns].all(axis=1)]
     if len(given) < 2:
         return False
@@ -94,19 +96,21 @@ def _predict_from_others(residuals: Tensor, folds: Tensor, sources: Tensor) -> T
     return residuals
 
 
-def _hint_weights(scores: Tensor, hints: Tensor, given: Tensor, counted: Tensor) -> Tensor:
-    """Per tag, the hint's weight beside the score's in a logistic regression; 0 unless it clearly helps."""
-    spread = hints.std(dim=0, correction=0).clamp(min=1e-6)
-    inputs = torch.stack([torch.ones_like(scores.T), scores.T, (hints / spread).T], dim=1)  # tags × 3 × rows
-    targets, counted = (part.T.contiguous()[:, None].float() for part in (given, counted))
-    theta = inputs.new_zeros(len(inputs), 1, 3)
-    theta[:, :, 0] = ((targets * counted).sum(dim=2) / counted.sum(dim=2).clamp(min=1)).logit(1e-3)
-    for _ in range(NEWTON_STEPS):
-        fitted = (theta @ inputs).sigmoid_()
-        hessian = (inputs * (fitted * (1 - fitted) * counted)) @ inputs.mT + torch.eye(
-            3, device=inputs.device
+def _hint_weights(scores: Array, hints: Array, given: Array, counted: Array) -> Array:
+    """Per tag, the hint's weight beside the score's in a logistic regression; 0 unless it clearly helps.
+
+    The arguments are tags × rows.
+    """
+
+    def of_tags(tags: slice) -> Array:
+        spread = np.maximum(hints[tags].std(axis=1), 1e-6)
+        own = np.stack([np.ones_like(scores[tags]), scores[tags], hints[tags] / spread[:, None]], axis=1).mT
+        outcomes = Outcomes(given[tags].astype(np.float32), counted[tags].astype(np.float32))
+        usual = to_logits(steadied((given[tags] * counted[tags]).sum(axis=1), counted[tags].sum(axis=1)))
+        fit = fit_regression(
+            Inputs.unshared(usual[:, None] + 0 * scores[tags], own), outcomes, Prior(np.ones(3))
         )
-        covariance = torch.linalg.inv(hessian)
-        theta += (((targets - fitted) * counted @ inputs.mT - theta) @ covariance).clamp_(-1, 1)
-    helps = theta[:, 0, 2] > CLEARLY_HELPS * covariance[:, 2, 2].sqrt()
-    return helps * theta[:, 0, 2] / theta[:, 0, 1].clamp(min=LEAST_SCORE_WEIGHT) / spread
+        helps = fit.own[:, 2] > CLEARLY_HELPS * np.sqrt(fit.own_covariance[:, 2, 2])
+        return helps * fit.own[:, 2] / np.maximum(fit.own[:, 1], LEAST_SCORE_WEIGHT) / spread
+
+    return np.concatenate(map_in_threads(of_tags, tag_chunks(*scores.shape[::-1])))

@@ -15,7 +15,7 @@ from noisyml.estimation.anchors.judging import grid_caps, judge, unless_one_side
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import RankedCounts, count_ranked
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rate import Rate
 
 Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
@@ -28,7 +28,7 @@ WEAK_FEATURES = 0.12  # the misranking probability above which the other tags he
 
 
 def anchor_flips(
-    observations: Observations, columns: list[int], unestimated: Sequence[Pair], shared: bool
+    evidence: Evidence, columns: list[int], unestimated: Sequence[Pair], shared: bool
 ) -> list[Pair]:
     """Estimate the rates of the tags in ``columns``.
 
@@ -36,28 +36,22 @@ def anchor_flips(
     tags. The estimates use the row's other tags too, but only where the features rank it poorly, and not
     if the rates that result show that errors do go together.
     """
-    rank_shares = torch.empty_like(observations.logits)
+    rank_shares = torch.empty_like(evidence.logits)
     by_features = count_ranked(
-        observations.without_fold_shifts(observations.logits),
-        observations.given,
-        observations.counted,
+        evidence.without_fold_shifts(evidence.logits),
+        evidence.given,
+        evidence.counted,
         rank_shares,
     )
     counts = by_features.take(columns)
-    without_context = partial(pooled_flips, counts, counts, unestimated, shared, observations.device)
-    weak = (
-        _fit_curves(counts, unestimated, ROUGH_GRID_SIZE, observations.device)[2].max(axis=1) > WEAK_FEATURES
-    )
-    if weak.any() and observations.labels.shape[1] > 1:
-        scores = with_context(
-            rank_shares, by_features, observations.given, observations.counted, observations.folds
-        )
-        sharpened = counts.where(
-            weak, count_ranked(scores, observations.given, observations.counted).take(columns)
-        )
-        pairs = pooled_flips(sharpened, counts, unestimated, shared, observations.device)
+    without_context = partial(pooled_flips, counts, counts, unestimated, shared, evidence.device)
+    weak = _fit_curves(counts, unestimated, ROUGH_GRID_SIZE, evidence.device)[2].max(axis=1) > WEAK_FEATURES
+    if weak.any() and evidence.labels.shape[1] > 1:
+        scores = with_context(rank_shares, by_features, evidence.given, evidence.counted, evidence.folds)
+        sharpened = counts.where(weak, count_ranked(scores, evidence.given, evidence.counted).take(columns))
+        pairs = pooled_flips(sharpened, counts, unestimated, shared, evidence.device)
         a, b = np.array([[rate.estimate for rate in pair] for pair in pairs]).T
-        if not refutes_independence(observations.labels, columns, a, b):
+        if not refutes_independence(evidence.labels, columns, a, b):
             return _with_unproven_held_back(pairs, without_context)
     return without_context()
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation.intervals import TAIL, AnchorCurve, upper_limit
+from noisyml._stats.intervals import at_most
+from noisyml.estimation.anchor_curve import TAIL, AnchorCurve
 from noisyml.estimation.rate import Rate, quantile
 
 Array = NDArray[np.float64]
@@ -38,7 +39,7 @@ def best_curve(curves: Sequence[AnchorCurve]) -> AnchorCurve:
 
 def grid_caps(curves: Sequence[AnchorCurve], verified: NDArray[np.int64]) -> Array:
     """The largest rate worth considering for each curve and its (errors, cells) among verified cells."""
-    verified_caps = upper_limit(verified[:, 0], verified[:, 1], GRID_VERIFIED_TAIL) * (verified[:, 0] > 0)
+    verified_caps = at_most(verified[:, 0], verified[:, 1], GRID_VERIFIED_TAIL) * (verified[:, 0] > 0)
     return np.maximum([curve.upper(GRID_ANCHOR_LEVEL).min() for curve in curves], verified_caps).clip(
         max=LARGEST_CANDIDATE
     )

@@ -11,12 +11,11 @@ from scipy.stats import binom
 from torch import Tensor
 
 from noisyml.cpe.objectives import Logistic
+from noisyml.estimation.anchor_curve import TAIL, AnchorCurve
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked, rankings
-from noisyml.estimation.intervals import TAIL, AnchorCurve
-from noisyml.estimation.observations import Observations
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.verified.counts import ENOUGH_VERIFIED
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.rate import ENOUGH_VERIFIED, Rate
 from noisyml.noise import Block
 
 # Unless a reason is given, these values are judgements.
@@ -54,17 +53,15 @@ def fit_matrix(counts: NDArray[np.float64], least_diagonal: NDArray[np.float64])
 
 
 def estimate_matrix(
-    observations: Observations, block: Block, unestimated: Sequence[Rate], method: str
+    evidence: Evidence, block: Block, unestimated: Sequence[Rate], verified: NDArray[np.int64], method: str
 ) -> list[Rate]:
     """The off-diagonal entries. Each row is counted on verified cells if it has enough, else on anchors."""
     size = len(block.states)
-    counts, floor = observations.confusion(block).astype(np.float64), np.zeros(size)
+    counts, floor = verified.astype(np.float64), np.zeros(size)
     rates = {rate.cell: rate for rate in unestimated}
     enough_verified = counts.sum(axis=1) >= (1 if method == "verified" else ENOUGH_VERIFIED)
     if method != "verified" and not enough_verified.all():
-        for true, (miss_rate, sizes, given_counts) in enumerate(
-            _anchors_by_state(observations, block, method)
-        ):
+        for true, (miss_rate, sizes, given_counts) in enumerate(_anchors_by_state(evidence, block, method)):
             if enough_verified[true]:
                 continue
             counts[true], floor[true] = given_counts[-1], 1 - miss_rate.estimate
@@ -98,17 +95,17 @@ def estimate_matrix(
 
 
 def _anchors_by_state(
-    observations: Observations, block: Block, method: str
+    evidence: Evidence, block: Block, method: str
 ) -> list[tuple[Rate, NDArray[np.int64], NDArray[np.float64]]]:
     """For each state: its miss rate, the numbers of anchors tried, and the given states among them.
 
     The miss rate is the chance that a row in this state is given any other. It is estimated like a tag's
     false-negative rate, which discounts impure anchors, and it caps the errors in the state's matrix row.
     """
-    state = observations.tensor(block.state_of(observations.labels))
+    state = evidence.tensor(block.state_of(evidence.labels))
     given = torch.nn.functional.one_hot(state + 1, len(block.states) + 1)[:, 1:].to(torch.uint8)
-    counted = ((state >= 0) & observations.tensor(observations.counted_rows))[:, None].expand(given.shape)
-    log_p = _state_logits(observations, block, given, state >= 0).double().log_softmax(dim=1)
+    counted = ((state >= 0) & evidence.tensor(evidence.counted_rows))[:, None].expand(given.shape)
+    log_p = _state_logits(evidence, block, given, state >= 0).double().log_softmax(dim=1)
     scores = (log_p - (-log_p.expm1()).clamp(min=1e-15).log()).float()
     unestimated_rate = Rate("", "", 0, None)
     if method == "argmax":
@@ -123,7 +120,7 @@ def _anchors_by_state(
             counts,
             [(unestimated_rate, unestimated_rate)] * given.shape[1],
             False,
-            observations.device,
+            evidence.device,
         )
     ]
     anchors: list[tuple[Rate, NDArray[np.int64], NDArray[np.float64]]] = []
@@ -142,12 +139,12 @@ def _anchors_by_state(
     return anchors
 
 
-def _state_logits(observations: Observations, block: Block, given: Tensor, known: Tensor) -> Tensor:
+def _state_logits(evidence: Evidence, block: Block, given: Tensor, known: Tensor) -> Tensor:
     """Rows × states, out of fold. Supplied probabilities of tags are combined into those of states."""
-    if observations.supplied is None:
-        return observations.cross_fit(Logistic(given[:, :, None], known[:, None, None]))[:, :, 0]
-    logits = observations.logits[:, list(block.columns)]
+    if evidence.supplied is None:
+        return evidence.cross_fit(Logistic(given[:, :, None], known[:, None, None]))[:, :, 0]
+    logits = evidence.logits[:, list(block.columns)]
     if not block.is_group:
-        return logits @ observations.tensor(block.states).T.float()
+        return logits @ evidence.tensor(block.states).T.float()
     tags = logits.sigmoid()
     return torch.cat([1 - tags.sum(dim=1, keepdim=True), tags], dim=1).clamp(min=1e-7).log()

@@ -13,29 +13,28 @@ import torch
 from numpy.typing import NDArray
 
 from noisyml._base.threads import one_blas_thread
+from noisyml.estimation.anchor_curve import FEWEST_ANCHORS
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked
-from noisyml.estimation.intervals import FEWEST_ANCHORS
-from noisyml.estimation.mix_ups import MixUp
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.mix_ups import LEAST_MIX_UP, MixUp
 from noisyml.estimation.rate import Rate
-from noisyml.estimation.stacking import MOST_CANDIDATES, fit_rows
-from noisyml.estimation.table import FLIP_CELLS
+from noisyml.estimation.rate_table import FLIP_CELLS
+from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 
 # Unless a reason is given, these values are judgements, settled in simulations.
 MOST_PARTNERS = 2  # the tags that each tag is tested for being taken for
 STANDS_IN = 4.0  # the z-score from which a tag counts as appearing where another is missing
 LEAST_EXCLUSION = 3.0  # it must also appear there this many times as often as beside the other
-LEAST_MIX_UP = 0.02  # a mix-up counts if even its lower bound is above this
 FEWEST_STAND_INS = 8  # rows
 
 
-def find_mix_ups(observations: Observations, columns: list[int], level: float) -> tuple[MixUp, ...]:
+def find_mix_ups(evidence: Evidence, columns: list[int], level: float) -> tuple[MixUp, ...]:
     """The mix-ups among the single tags in ``columns``, commonest first."""
-    proba, labels = observations.proba, observations.labels
+    proba, labels = evidence.proba, evidence.labels
     if proba is None or len(columns) < 2:
         return ()
-    rows = np.flatnonzero(observations.counted_rows)
+    rows = np.flatnonzero(evidence.counted_rows)
     rows = rows[fit_rows(len(rows))]
     cells = np.ix_(rows, np.array(columns))
     proba, given, known = proba[cells], labels.values[cells], labels.known[cells]

@@ -14,12 +14,12 @@ from scipy.special import softmax
 from torch import Tensor
 
 from noisyml.cpe.objectives import Logistic
+from noisyml.estimation.anchor_curve import TAIL
 from noisyml.estimation.anchors.judging import best_curve, grid_caps, judge
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import count_ranked
-from noisyml.estimation.intervals import TAIL
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rate import Rate
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
@@ -33,15 +33,15 @@ LEAST_SIGNAL = 10.0
 
 
 def anchor_switches(
-    observations: Observations, groups: Sequence[Sequence[int]], unestimated: Sequence[Rate], shared: bool
+    evidence: Evidence, groups: Sequence[Sequence[int]], unestimated: Sequence[Rate], shared: bool
 ) -> list[Rate]:
     """Estimate σ for each of ``groups``. A group that shows no variation stays unestimated."""
     columns = [column for group in groups for column in group]
-    scores, group_is_on = _scores_within_groups(observations, groups)
+    scores, group_is_on = _scores_within_groups(evidence, groups)
     counts = count_ranked(
-        observations.without_fold_shifts(scores[:, columns]),
-        observations.given[:, columns],
-        (group_is_on & observations.counted)[:, columns],
+        evidence.without_fold_shifts(scores[:, columns]),
+        evidence.given[:, columns],
+        (group_is_on & evidence.counted)[:, columns],
     )
     members = np.split(np.arange(len(columns)), np.cumsum([len(group) for group in groups])[:-1])
     rates = list(unestimated)
@@ -65,7 +65,7 @@ def anchor_switches(
     )
     sigma = np.repeat(grid, sizes, axis=0)
     by_tag, misranking = curve_log_likelihood(
-        used, sigma / np.repeat(np.maximum(sizes - 1, 1), sizes)[:, None], sigma, observations.device
+        used, sigma / np.repeat(np.maximum(sizes - 1, 1), sizes)[:, None], sigma, evidence.device
     )
     # The last tag of a group is implied by the others, so g tags carry the evidence of g − 1.
     log_likelihood = np.add.reduceat(by_tag, starts) * (np.maximum(sizes - 1, 1) / sizes)[:, None]
@@ -82,7 +82,7 @@ def anchor_switches(
         judge(with_curves, grid, softmax(log_likelihood, axis=1), pooled, is_informative),
         strict=True,
     ):
-        rates[index] = _away_from_singular(rate, int(observations.counted_rows.sum()))
+        rates[index] = _away_from_singular(rate, int(evidence.counted_rows.sum()))
     return rates
 
 
@@ -95,21 +95,19 @@ def _away_from_singular(rate: Rate, n_rows: int) -> Rate:
     return replace(rate, estimate=min(rate.estimate, limit))
 
 
-def _scores_within_groups(
-    observations: Observations, groups: Sequence[Sequence[int]]
-) -> tuple[Tensor, Tensor]:
+def _scores_within_groups(evidence: Evidence, groups: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """Score each tag against the others of its group, and mark where the group is on. Both rows × tags."""
-    scores, group_is_on = observations.logits.clone(), torch.ones_like(observations.given, dtype=torch.bool)
+    scores, group_is_on = evidence.logits.clone(), torch.ones_like(evidence.given, dtype=torch.bool)
     multi_tag_groups = [list(group) for group in groups if len(group) > 1]
     for group in multi_tag_groups:
         group_is_on[:, group] = (
-            observations.given[:, group].any(dim=1).bool() & observations.counted[:, group].all(dim=1)
+            evidence.given[:, group].any(dim=1).bool() & evidence.counted[:, group].all(dim=1)
         )[:, None]
-        log_p = torch.nn.functional.logsigmoid(observations.logits[:, group].double())
+        log_p = torch.nn.functional.logsigmoid(evidence.logits[:, group].double())
         scores[:, group] = log_p.softmax(dim=1).logit(1e-15).float()
-    if multi_tag_groups and observations.supplied is None:
+    if multi_tag_groups and evidence.supplied is None:
         columns = [column for group in multi_tag_groups for column in group]
-        scores[:, columns] = observations.cross_fit(
-            Logistic(observations.given[:, None, columns], group_is_on[:, None, columns])
+        scores[:, columns] = evidence.cross_fit(
+            Logistic(evidence.given[:, None, columns], group_is_on[:, None, columns])
         )[:, 0]
     return scores, group_is_on

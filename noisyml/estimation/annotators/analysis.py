@@ -6,20 +6,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit
 
 from noisyml._base.state import Storable
 from noisyml._base.types import TagGroups
+from noisyml._stats.intervals import check_level
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
-from noisyml.estimation.annotators.calibration import calibrate, training_targets
+from noisyml.estimation.annotators.calibration import TEMPER, training_targets
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters
 from noisyml.estimation.annotators.groups import settle_groups
 from noisyml.estimation.annotators.model import Floats, split_by_tag
-from noisyml.estimation.annotators.rates import annotator_rates, measured_rates, tag_rates
+from noisyml.estimation.annotators.rates import RATES, Tally, annotator_rates, tag_rates
 from noisyml.estimation.annotators.reading import Reading
 from noisyml.estimation.annotators.screening import gives_one_answer, is_no_better_than_chance
 from noisyml.estimation.annotators.witnesses import most_errors
+from noisyml.estimation.answers import Answers
+from noisyml.estimation.sources.base import Facts
+from noisyml.estimation.sources.combine import combine, with_answers
+from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import Labels, resolve_groups
 from noisyml.labels.names import plain
+from noisyml.labels.plan import as_sampling, sample_of, sampled_cells
 from noisyml.labels.votes import Votes
 
 _NAME_COLUMNS = ("annotator", "tag", "other_tag")
@@ -56,6 +63,10 @@ class VoteAnalysis(Storable):
         What each of ``targets`` counts for in training: 0 where there is no vote and no verified value.
     targets : ndarray of shape (n_rows, n_tags)
         The soft labels to train a classifier of the true tags on: the posterior, hedged toward the majority.
+    groups : tuple of tuples of int, default=()
+        The columns of each group of tags that exclude each other.
+    checked_answers : tuple of int, default=(0, 0)
+        How many of the votes' answers are on verified cells, and how many of those are wrong.
     """
 
     posterior: NDArray[np.float32]
@@ -66,6 +77,8 @@ class VoteAnalysis(Storable):
     vote_gain: NDArray[np.float32]
     weights: NDArray[np.float32]
     targets: NDArray[np.float32]
+    groups: tuple[tuple[int, ...], ...] = ()
+    checked_answers: tuple[int, int] = (0, 0)
 
     def __post_init__(self) -> None:
         # A file holds a table as one array. Names stay objects, so that 7 does not come back as 7.0.
@@ -153,61 +166,102 @@ def analyze_votes(
     >>> list(found.annotators.columns[:5])
     ['annotator', 'n_rows', 'error_rate', 'error_rate_lower', 'error_rate_upper']
     """
-    z = None if logits is None else np.asarray(logits, dtype=np.float32)
-    _check(votes, z, verified, level)
-    drawn = _inclusion(inclusion, verified)
-    groups = resolve_groups(tag_groups, votes.tags, complete=False)
-    by_row = votes[:]  # puts the votes in the order of their rows
-    data = list(split_by_tag(by_row, z, verified))
-    reading = Reading(by_row, data, fit_parameters(by_row, data, max_steps))
+    check_level(level)
+    fitted = FittedVotes(votes, logits, verified, tag_groups, max_steps)
+    facts = fitted.facts()
+    if verified is None or inclusion is None:
+        return fitted.analysis(combine(facts, None, "selected"), None, level)
+    sampling = as_sampling(np.full(len(votes), inclusion) if np.ndim(inclusion) == 0 else inclusion)
+    truth = combine(facts, sampled_cells(verified, sampling), sampling)
+    sample = sample_of(verified, sampling, facts.labels.known)
+    return fitted.analysis(truth, Measured(facts.answers, truth, sample), level)
 
-    ones, answers = by_row.counts()
-    leans = np.divide(2 * ones - answers, answers.clip(1), dtype=np.float32)
-    posterior = calibrate(reading.logits, leans, reading.priors, verified)
-    is_told, measured = answers > 0, {}
-    if verified is not None:
-        if drawn is not None:
-            for tag in np.flatnonzero((verified.known & is_told).any(axis=0)):
-                cells = (
-                    ones[:, tag],
-                    answers[:, tag],
-                    posterior[:, tag].astype(np.float64),
-                    data[tag].verified,
-                )
-                measured[tag] = measured_rates(*cells, drawn, level)
-        np.copyto(posterior, verified.values, where=verified.known)
-        is_told |= verified.known
-    decisions = settle_groups(posterior, groups, votes, verified)
-    targets = training_targets(posterior, leans, verified)
-    settle_groups(targets, groups, votes, verified)
-    known = is_told | (is_told.any(axis=0) & (z is not None))
-    consensus = Labels((decisions & known).view(np.uint8), known, votes.tags, votes.index)
 
-    by_vote, by_tag, tracking = reading.tallies(posterior)
-    n_votes = np.bincount(by_row.annotator_codes)
-    annotators = annotator_rates(by_vote, by_row.annotator_codes, level).assign(
-        same_answer=gives_one_answer(data, n_votes),
-        no_better_than_chance=is_no_better_than_chance(tracking, n_votes),
-    )
-    annotators.insert(0, "annotator", pd.Series(map(_storable, by_row.annotator_ids), dtype=object))
-    annotators.insert(1, "n_rows", n_votes)
-    position = {name: at for at, name in enumerate(by_row.annotator_ids)}
-    annotators = annotators.take([position[name] for name in votes.annotator_ids]).reset_index(drop=True)
+class FittedVotes:
+    """The model of votes, fitted. The arguments are those of :func:`analyze_votes`."""
 
-    witnessed = [most_errors(ones[:, at], answers[:, at], tag.logits, level) for at, tag in enumerate(data)]
-    tags = tag_rates(by_tag, answers, np.transpose(witnessed), level)
-    for tag, rates in measured.items():
-        tags.iloc[tag] = rates
-    tags = tags.assign(
-        measured=np.isin(range(len(tags)), list(measured)),
-        agreement=list(map(krippendorff_alpha, ones.T, answers.T)),
-    )
-    tags.insert(0, "tag", pd.Series(votes.tags, dtype=object))
-    tags.insert(1, "n_votes", answers.sum(axis=0))
-    pairs = confused_pairs(votes, consensus)
-    return VoteAnalysis(
-        posterior, consensus, annotators, tags, pairs, reading.vote_gain, is_told.astype(np.float32), targets
-    )
+    def __init__(
+        self,
+        votes: Votes,
+        logits: ArrayLike | None,
+        verified: Labels | None,
+        tag_groups: TagGroups | None,
+        max_steps: int = MAX_STEPS,
+    ) -> None:
+        self.votes, self.verified = votes, verified
+        self.logits = None if logits is None else np.asarray(logits, dtype=np.float32)
+        _check(votes, self.logits, verified)
+        self.groups = tuple(g for g in resolve_groups(tag_groups, votes.tags, complete=False) if len(g) > 1)
+        self.by_row = by_row = votes[:]  # puts the votes in the order of their rows
+        self.data = list(split_by_tag(by_row, self.logits, verified))
+        self.reading = Reading(by_row, self.data, fit_parameters(by_row, self.data, max_steps))
+        self.answers = Answers(*by_row.counts(), are_votes=True)
+
+    def facts(self) -> Facts:
+        """What the model believes of each cell, as if none were verified."""
+        expected = expit(self.reading.priors)
+        proba = expected if self.logits is None else expit(self.logits)
+        return Facts(
+            self.votes.majority(), self.answers, proba, expected, expit(TEMPER * self.reading.logits)
+        )
+
+    def analysis(self, truth: NDArray[np.float32], measured: Measured | None, level: float) -> VoteAnalysis:
+        """The tables, from the ``truth`` that all sources together give and what a sample ``measured``."""
+        votes, verified, ones, answers = self.votes, self.verified, self.answers.yes, self.answers.total
+        posterior, is_told, checked = with_answers(truth.copy(), verified), answers > 0, (0, 0)
+        if verified is not None:
+            is_told |= verified.known
+            wrong = np.where(verified.values, answers - ones, ones)
+            checked = int(answers.sum(where=verified.known)), int(wrong.sum(where=verified.known))
+        decisions = settle_groups(posterior, self.groups, votes, verified)
+        targets = training_targets(posterior, np.sign(2 * ones - answers), verified)
+        settle_groups(targets, self.groups, votes, verified)
+        known = is_told | (is_told.any(axis=0) & (self.logits is not None))
+        consensus = Labels((decisions & known).view(np.uint8), known, votes.tags, votes.index)
+        by_vote, by_tag, tracking = self.reading.tallies(posterior)
+        return VoteAnalysis(
+            posterior,
+            consensus,
+            self._annotators(by_vote, tracking, level),
+            self._tags(by_tag, measured, level),
+            confused_pairs(votes, consensus),
+            self.reading.vote_gain,
+            is_told.astype(np.float32),
+            targets,
+            self.groups,
+            checked,
+        )
+
+    def _annotators(self, by_vote: Tally, tracking: Floats, level: float) -> pd.DataFrame:
+        codes, names = self.by_row.annotator_codes, self.by_row.annotator_ids
+        n_votes = np.bincount(codes)
+        table = annotator_rates(by_vote, codes, level).assign(
+            same_answer=gives_one_answer(self.data, n_votes),
+            no_better_than_chance=is_no_better_than_chance(tracking, n_votes),
+        )
+        table.insert(0, "annotator", pd.Series(map(_storable, names), dtype=object))
+        table.insert(1, "n_rows", n_votes)
+        position = {name: at for at, name in enumerate(names)}
+        return table.take([position[name] for name in self.votes.annotator_ids]).reset_index(drop=True)
+
+    def _tags(self, by_tag: Tally, measured: Measured | None, level: float) -> pd.DataFrame:
+        ones, answers = self.answers.yes, self.answers.total
+        witnessed = [
+            most_errors(ones[:, at], answers[:, at], tag.logits, level) for at, tag in enumerate(self.data)
+        ]
+        table = tag_rates(by_tag, answers, np.transpose(witnessed), level).assign(
+            measured=measured is not None and measured.is_sampled,
+            agreement=list(map(krippendorff_alpha, ones.T, answers.T)),
+        )
+        if measured is not None:
+            for name in RATES:
+                figures = np.array([(one.share, *one.interval(level)) for one in measured.rates(name)])
+                table.loc[measured.is_sampled, [name, f"{name}_lower", f"{name}_upper"]] = figures[
+                    measured.is_sampled
+                ]
+        table.insert(0, "tag", pd.Series(self.votes.tags, dtype=object))
+        table.insert(1, "n_votes", answers.sum(axis=0))
+        return table
 
 
 def _storable(name: Hashable) -> Hashable:
@@ -218,24 +272,7 @@ def _storable(name: Hashable) -> Hashable:
     return name if type(name) in (str, int, float, bool) else str(name)
 
 
-def _inclusion(inclusion: ArrayLike | None, verified: Labels | None) -> Floats | None:
-    if inclusion is None or verified is None:
-        return None
-    n_rows, values = verified.shape[0], np.asarray(inclusion, dtype=np.float64)
-    if values.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"inclusion must be one number, or one for each of {n_rows:,} rows, not {values.shape}."
-        )
-    values = np.broadcast_to(values, n_rows)
-    wrong = verified.known.any(axis=1) & ~(values > 0)
-    if wrong.any():
-        raise ValueError(
-            f"Row {wrong.argmax()} is verified, so its inclusion must be above 0, not {values[wrong][0]}."
-        )
-    return values
-
-
-def _check(votes: Votes, logits: NDArray[np.float32] | None, verified: Labels | None, level: float) -> None:
+def _check(votes: Votes, logits: NDArray[np.float32] | None, verified: Labels | None) -> None:
     if not votes.Y.known.any():
         raise ValueError("The votes answer no tag on any row, so there is nothing to estimate from.")
     for name, cells in (("logits", logits), ("verified", verified)):
@@ -247,5 +284,3 @@ def _check(votes: Votes, logits: NDArray[np.float32] | None, verified: Labels | 
         raise ValueError(
             f"logits is NaN at row {np.isnan(logits).any(axis=1).argmax()}. Give every row a number."
         )
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, not {level!r}.")

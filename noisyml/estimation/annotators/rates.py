@@ -22,6 +22,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._stats.intervals import at_least, at_most
 from noisyml.estimation.annotators.model import TINY, Floats
 
 RATES = ("error_rate", "false_positive", "false_negative")
@@ -107,44 +108,6 @@ def tag_rates(tally: Tally, answers: Counts, witnessed: Floats, level: float) ->
     return _table(tally, rates, np.maximum(most, witnessed), dependence, level)
 
 
-def measured_rates(
-    ones: Counts, answers: Counts, proba: Floats, truth: NDArray[np.int8], inclusion: Floats, level: float
-) -> Floats:
-    """One tag's ``RATES`` from a sample of verified rows, each with its bounds: 9 numbers in a table's order.
-
-    The arrays have one entry per row; ``truth`` is −1 where nobody checked, and ``proba`` has not seen it.
-    A rate sums the model's expectation over all rows and adds the sample's weighted residuals. Its bounds
-    use the sample alone, with a row's votes as one observation.
-    """
-    checked = (truth >= 0) & np.isfinite(inclusion)
-    weights = 1 / inclusion[checked]
-    weights *= len(truth) / weights.sum()
-
-    def fractions(rows: Mask | slice, true: Floats) -> Floats:
-        false_positives, misses = ones[rows] * (1 - true), (answers - ones)[rows] * true
-        errors = [false_positives + misses, false_positives, misses]
-        return np.array([errors, [answers[rows], answers[rows] * (1 - true), answers[rows] * true]])
-
-    sample = fractions(checked, 1.0 * truth[checked]) * weights
-    errors, cells = sample.sum(axis=2)
-    size = cells**2 / (np.square(sample[1]).sum(axis=1) + TINY)
-    lower, upper = _interval(size * errors / (cells + TINY), size, level)
-    errors, cells = (
-        fractions(slice(None), proba).sum(axis=2)
-        + sample.sum(axis=2)
-        - fractions(checked, proba[checked]) @ weights
-    )
-    return np.column_stack([np.clip(errors / np.maximum(cells, TINY), lower, upper), lower, upper]).ravel()
-
-
-def _interval(errors: Floats, cells: Floats, level: float) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's bounds; 0 and 1 without a cell."""
-    from statsmodels.stats.proportion import proportion_confint
-
-    lower, upper = proportion_confint(errors, cells + TINY, 1 - level, "beta")
-    return np.nan_to_num(lower, nan=0), np.nan_to_num(upper, nan=1)
-
-
 def _shrink(errors: Floats, cells: Floats) -> Floats:
     """Posterior means under a beta prior whose moments are those of all annotators."""
     total = cells.sum() + TINY
@@ -164,7 +127,8 @@ def _table(tally: Tally, rates: Floats, most: Floats, dependence: Floats, level:
 
     def bounds(false_positives: Floats, misses: Floats) -> tuple[Floats, Floats]:
         errors, cells = tally.fractions(false_positives, misses)
-        return _interval(errors / dependence, cells / dependence, level)
+        counts = errors / dependence, cells / dependence, (1 - level) / 2
+        return at_least(*counts), at_most(*counts)
 
     most_false = np.minimum(most[1], tally.given)
     most_missed = np.minimum(most[2], tally.answers - tally.given)

@@ -22,7 +22,7 @@ class Reading:
     Attributes
     ----------
     logits : rows × tags, of P(true = 1 | features, votes).
-    priors : rows × tags, the centred logits of P(true = 1 | features).
+    priors : rows × tags, the logits of P(true = 1 | features).
     vote_gain : rows, how much one more vote is expected to lower the unverified cells' squared error.
     """
 
@@ -42,7 +42,6 @@ class Reading:
         guessed = guessed_rows(votes, tags, parameters)
         proba += guessed.astype(np.float32)[:, None] * (expit(self.priors) - proba)
         self.logits = _finite_logit(proba.clip(0, 1)).astype(np.float32, copy=False)
-        self.priors -= self.priors.mean(axis=0, dtype=np.float64)
         self.vote_gain *= 1 - guessed
 
     def tallies(self, posterior: NDArray[np.float32]) -> tuple[Tally, Tally, Floats]:

@@ -9,11 +9,10 @@ lone vote it is the features, on the rows that they rank highest. False positive
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._stats.intervals import at_most
+from noisyml.estimation.anchor_curve import MOST_MISSED, AnchorCurve, anchor_sizes
 from noisyml.estimation.annotators.model import Floats
 from noisyml.estimation.annotators.rates import Counts
-from noisyml.estimation.intervals import AnchorCurve, anchor_sizes, upper_limit
-
-MOST_MISSED = 0.8  # as in the count of errors in single labels; at 1, any rare tag could be on every row
 
 
 def most_errors(ones: Counts, answers: Counts, logits: Floats, level: float) -> Floats:
@@ -22,7 +21,7 @@ def most_errors(ones: Counts, answers: Counts, logits: Floats, level: float) -> 
     by_features = _errors(_anchor_bounds(ones[lone], logits[lone], level), ones[lone], answers[lone])
     ones, answers = ones[shared], answers[shared]
     n_splits = np.sum(ones * (answers - ones) / (answers - 1)).round().astype(np.int64)
-    rates = upper_limit(np.array(n_splits), np.array([(answers - ones).sum(), ones.sum()]), (1 - level) / 2)
+    rates = at_most(n_splits, np.array([(answers - ones).sum(), ones.sum()]), (1 - level) / 2)
     by_votes = _errors(rates, ones, answers)
     # Each of the two kinds explains all split votes by itself, so they do not add up.
     return np.array([by_features.sum() + by_votes.max(), *(by_features + by_votes)])

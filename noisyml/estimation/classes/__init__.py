@@ -1,8 +1,8 @@
 """The noise in labels with one class per row.
 
-``procedure`` runs an estimate from start to end: ``anchors`` gives a first confusion matrix, ``likelihood``
-fits it, ``verified`` adds the checked rows, and ``bounds`` gives the intervals of the ``estimate``. Only
-``estimate`` and ``bounds`` work without torch.
+``anchors`` gives a first confusion matrix, ``model`` fits it, and ``slips`` decides whether the data show it.
+``likelihood`` runs these steps, and ``bounds`` gives the intervals of the ``estimate``. Only ``bounds``
+and ``estimate`` work without torch.
 """
 
 from noisyml.estimation.classes.estimate import ClassEstimate

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import pdtrc
 
-from noisyml.estimation.classes.bounds import count_pairs
-from noisyml.estimation.classes.observations import ClassObservations
+from noisyml._stats.sample import count_pairs
+from noisyml.estimation.classes.rows import ClassRows
 from noisyml.labels.classes import UNKNOWN
 
 # Unless a reason is given, these values are judgements.
@@ -32,19 +32,19 @@ class Anchors:
     counts: NDArray[np.float64]
 
     @classmethod
-    def find(cls, observations: ClassObservations, logits: NDArray[np.float32]) -> "Anchors":
+    def find(cls, observed: ClassRows, logits: NDArray[np.float32]) -> "Anchors":
         """Count on each class's surest rows, on the verified rows, and on rows with several votes."""
-        labels, size = observations.labels, logits.shape[1]
-        rows = np.flatnonzero(observations.counted & observations.has_features)
+        labels, size = observed.labels, logits.shape[1]
+        rows = np.flatnonzero(observed.counted & observed.evidence.has_features)
         top = logits.argmax(axis=1)[rows]
         ranks = pd.Series(logits[rows, top]).groupby(top).rank(method="first", ascending=False).to_numpy()
-        is_anchor = ranks <= np.ceil(ANCHOR_SHARE * observations.class_sizes[top])
+        is_anchor = ranks <= np.ceil(ANCHOR_SHARE * observed.class_sizes[top])
         true = np.full(labels.n_rows, UNKNOWN)
         true[rows[is_anchor]] = top[is_anchor]
         counts = count_pairs(true[labels.rows], labels.votes, size)
         counts[counts.diagonal() < counts.max(axis=1)] = 0  # these anchors are rows of another class
-        true = np.where(observations.counted & (labels.n_votes > 1), labels.given, UNKNOWN)
-        true = np.where(observations.sampled == UNKNOWN, true, observations.sampled)
+        true = np.where(observed.counted & (labels.n_votes > 1), labels.given, UNKNOWN)
+        true = np.where(observed.sampled == UNKNOWN, true, observed.sampled)
         return cls(counts + count_pairs(true[labels.rows], labels.votes, size))
 
     @cached_property
@@ -93,20 +93,20 @@ class Anchors:
         return counts / counts.sum(axis=1, keepdims=True)
 
 
-def has_plateau(observations: ClassObservations, anchors: Anchors, proba: NDArray[np.float32]) -> bool:
+def has_plateau(observed: ClassRows, anchors: Anchors, proba: NDArray[np.float32]) -> bool:
     """Whether the calibrated P(given class | x) levels off well short of 1.
 
     A flexible classifier learns the noise itself, such as 0.7 and 0.3 on all plain rows of a class. It then
     explains the labels as well as any confusion matrix can, and only that level stretch gives the noise away.
     """
-    if not (observations.has_features and observations.has_distinct_rows):
+    if not (observed.evidence.has_features and observed.evidence.has_distinct_rows):
         return False
-    shares, counts = observations.class_sizes / observations.class_sizes.sum(), anchors.counts
+    shares, counts = observed.class_sizes / observed.class_sizes.sum(), anchors.counts
     by_chance = counts.sum(axis=1) * shares
     is_recognised = counts.diagonal() > by_chance + np.sqrt(by_chance * (1 - shares))
     if shares[is_recognised].sum() < RECOGNISED_SHARE or is_recognised.sum() < 2:
         return False
-    proba = proba[observations.counted]
+    proba = proba[observed.counted]
     ends = (
         pd.Series(proba.max(axis=1))
         .groupby(proba.argmax(axis=1))

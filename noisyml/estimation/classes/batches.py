@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from noisyml.estimation.classes.observations import ClassObservations
+from noisyml.estimation.classes.rows import ClassRows
 from noisyml.labels.classes import UNKNOWN
 
 BATCH_CELLS = 2**21  # rows × classes in one batch: its temporaries then take about 300 MB
@@ -82,7 +82,7 @@ class Scores:
     against b: the two products with ``mix_ups``.
     """
 
-    observations: ClassObservations
+    observed: ClassRows
     logits: Sequence[NDArray[np.float32]]  # the first is that of the given classes
     mix_ups: sparse.csr_array
 
@@ -92,7 +92,7 @@ class Scores:
     @cached_property
     def means(self) -> list[NDArray[np.float32]]:
         """Each class's mean logit, which the scores leave out."""
-        rows = self.observations.labelled[:, None]
+        rows = self.observed.evidence.labelled_rows[:, None]
         return [
             logits.mean(axis=0, where=rows, dtype=np.float64).astype(np.float32) for logits in self.logits
         ]
@@ -100,12 +100,12 @@ class Scores:
     @cached_property
     def counted_batches(self) -> list[Batch]:
         """The rows to fit on."""
-        is_wide = self.observations.labels.shape[1] > LIKELIEST + SAMPLED
-        return list(self.batches(np.flatnonzero(self.observations.counted), narrowed=is_wide))
+        is_wide = self.observed.labels.shape[1] > LIKELIEST + SAMPLED
+        return list(self.batches(np.flatnonzero(self.observed.counted), narrowed=is_wide))
 
     def batches(self, rows: NDArray[np.intp], narrowed: bool = False) -> Iterator[Batch]:
         """``rows``, which are sorted, with their votes in the order of the rows."""
-        labels = self.observations.labels
+        labels = self.observed.labels
         order = np.argsort(labels.rows, kind="stable")
         step = max(1, BATCH_CELLS * labels.n_rows // (labels.shape[1] * max(labels.n_rows, len(order))))
         for start in range(0, len(rows), step):
@@ -116,14 +116,14 @@ class Scores:
             )
 
     def _batch(self, rows: NDArray[np.intp], votes: NDArray[np.intp], narrowed: bool) -> Batch:
-        labels = self.observations.labels
+        labels = self.observed.labels
         parts = [logits[rows] - mean for logits, mean in zip(self.logits, self.means, strict=True)]
-        sizes = self.observations.class_sizes.astype(np.float32)  # a rare class's logit is mostly noise
+        sizes = self.observed.class_sizes.astype(np.float32)  # a rare class's logit is mostly noise
         parts = [part - (part @ sizes / sizes.sum())[:, None] for part in parts]
         if self.mix_ups.nnz:
             parts += [parts[0] @ self.mix_ups.T, parts[0] @ self.mix_ups]
         scores, owners = torch.tensor(np.stack(parts)), np.searchsorted(rows, labels.rows[votes])
-        true = torch.tensor(self.observations.sampled[rows])[:, None]
+        true = torch.tensor(self.observed.sampled[rows])[:, None]
         classes, columns, log_counts = torch.arange(labels.shape[1]), None, None
         if narrowed:
             priority = torch.tensor(self.logits[-1][rows])

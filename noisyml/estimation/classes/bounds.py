@@ -4,47 +4,32 @@ They rest on counts, not on the fitted matrix. Lower bounds come from the rows t
 less the share of those that it may have wrong. Upper bounds need no such trust.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from noisyml._base.state import Storable
-from noisyml.estimation.intervals import anchor_sizes, upper_limit
-from noisyml.labels.classes import UNKNOWN, Codes
+from noisyml._stats.intervals import Measurement, at_least, at_most
+from noisyml._stats.sample import count_pairs
+from noisyml.estimation.anchor_curve import AnchorCurve, anchor_sizes
+from noisyml.estimation.rate import ENOUGH_VERIFIED, Disagreements, Rate
+from noisyml.labels import Tag
+
+PARAMETER = "given_as_other"  # the one rate of a class: the share of its rows that are given another class
 
 # Unless a reason is given, these values are judgements.
 SURE = 0.9  # a row is an anchor if the classifier gives its class this probability
 # Anchors are taken to be of another class this many times as often as the classifier expects. At 1, the lower
 # bound on texts lay above the injected noise.
 DOUBT_MARGIN = 2.0
-ENOUGH_ROWS = 10  # from this many anchors or verified rows on, a class has evidence of its own
 # In the pooled lower bound, an anchor weighs at most this many times the mean. A large class with a single
 # anchor would otherwise set the bound's width.
 HEAVIEST_ANCHOR = 4.0
 
 Floats = NDArray[np.float64]
-
-
-def count_pairs(true: Codes, given: Codes, size: int, weights: NDArray[np.floating] | None = None) -> Floats:
-    """True classes × given classes: the (weighted) number of each pair, leaving out an unknown true class."""
-    known = true != UNKNOWN
-    counts = np.bincount(
-        true[known] * size + given[known], None if weights is None else weights[known], size**2
-    )
-    return counts.reshape(size, size).astype(np.float64)
-
-
-def at_most(count: ArrayLike, total: ArrayLike, tail: float) -> Floats:
-    """Clopper and Pearson's upper bound of a share, for counts that need not be whole; 1 without a total."""
-    count, total = np.broadcast_arrays(np.asarray(count, float), np.asarray(total, float))
-    return upper_limit(count.clip(0), total, tail)
-
-
-def at_least(count: ArrayLike, total: ArrayLike, tail: float) -> Floats:
-    """The lower bound to go with ``at_most``."""
-    return 1 - at_most(np.subtract(total, count), total, tail)
 
 
 def _cell_bounds(counts: Floats, tail: float) -> tuple[Floats, Floats]:
@@ -76,8 +61,6 @@ class ClassCounts(Storable):
         Ever larger sets of a class's surest rows, and how many in each are given another class.
     checked : ndarray of shape (n_classes, n_classes)
         Verified rows by true and given class.
-    checked_totals : ndarray of shape (2,)
-        The verified rows with a wrong class, and all of them.
     """
 
     predicted: Floats
@@ -86,10 +69,9 @@ class ClassCounts(Storable):
     curve_sizes: Floats
     curve_errors: Floats
     checked: Floats
-    checked_totals: Floats
 
     @classmethod
-    def of(cls, votes: pd.DataFrame, shows_slips: bool, checked: Floats, totals: Floats) -> "ClassCounts":
+    def of(cls, votes: pd.DataFrame, shows_slips: bool, checked: Floats) -> "ClassCounts":
         """Count ``votes``, which has the columns given, predicted, sureness and weight."""
         size, votes = len(checked), votes.sort_values("sureness", ascending=False, kind="stable")
         predicted, given, weights = (votes[name].to_numpy() for name in ("predicted", "given", "weight"))
@@ -105,60 +87,71 @@ class ClassCounts(Storable):
             for part in (weights, weights * (predicted != given))
         )
         all_pairs = count_pairs(predicted, given, size, weights)
-        return cls(all_pairs, anchors, doubt, curve_sizes, curve_errors, checked, totals)
+        return cls(all_pairs, anchors, doubt, curve_sizes, curve_errors, checked)
 
     @property
     def is_verified(self) -> NDArray[np.bool_]:
         """Whether each class has enough verified rows for them to set its rates."""
-        return self.checked.sum(axis=1) >= ENOUGH_ROWS - 1e-6
+        return self.checked.sum(axis=1) >= ENOUGH_VERIFIED - 1e-6
 
     @property
     def is_measured(self) -> bool:
         """Whether there are enough verified rows to set the share of wrong labels."""
-        return bool(self.checked_totals[1] >= ENOUGH_ROWS - 1e-6)
+        return bool(self.checked.sum() >= ENOUGH_VERIFIED - 1e-6)
 
-    def class_bounds(self, tail: float) -> tuple[Floats, Floats]:
-        """For each class's rate of slips; where it is verified, for its rate over all rows.
+    def rates(
+        self,
+        tags: Sequence[Tag],
+        estimates: Floats,
+        shows_slips: bool,
+        measured: Sequence[Measurement] | None,
+    ) -> tuple[Rate, ...]:
+        """Each class's share of rows that are given another. ``measured`` replaces the counts of ``checked``.
 
         In any set of rows that is picked without their labels, no larger share is given a class than of the
-        class's own rows. So each set bounds the rate from above, and Bonferroni's rule pays for the choice.
+        class's own rows. So each set bounds the slips from above, as a tag's anchors do. And if the true
+        class is the likeliest one given the whole item, the disagreements that involve a class bound all of
+        its errors.
         """
-        lower = at_least(_wrong(self.anchors), self.anchors.sum(axis=1), tail) - self.doubt
-        upper = at_most(self.curve_errors, self.curve_sizes, tail / self.curve_sizes.shape[1]).min(axis=1)
-        return self._unless_verified(np.clip(lower, 0, upper), upper, tail)
-
-    def overall_bounds(self, tail: float) -> tuple[Floats, Floats]:
-        """For each class's rate over all rows, close calls included.
-
-        If the true class is the likeliest one given the whole item, no classifier disagrees with the labels
-        less often than they are wrong. With e disagreements that involve a class and g rows that are given
-        it, at most e / (g + e) of its rows are then given another.
-        """
-        lower, upper = self.class_bounds(tail)
-        given, total = self.predicted.sum(axis=0), self.predicted.sum()
+        n_sure, n_checked, n_given = (
+            self.anchors.sum(axis=1),
+            self.checked.sum(axis=1),
+            self.predicted.sum(axis=0),
+        )
+        kinds = [self.is_verified, n_sure >= ENOUGH_VERIFIED, shows_slips]
+        evidence = np.select(kinds, ["verified", "anchors", "pooled"], "none").tolist()
+        n_anchors, total = np.where(self.is_verified, n_checked, n_sure), round(n_given.sum())
+        sure_errors, checked_errors = _wrong(self.anchors), _wrong(self.checked)
         disagreements = _wrong(self.predicted) + _wrong(self.predicted.T)
-        errors = np.maximum(at_most(disagreements, total, tail) * total, 1e-9)
-        return self._unless_verified(lower, np.maximum(upper, errors / (given + errors)), tail)
+        return tuple(
+            Rate(
+                *(tag, PARAMETER, at, (1, 0), float(estimates[at]), evidence[at]),
+                curve=AnchorCurve(self.curve_sizes[at], self.curve_errors[at]),
+                among_sure=Measurement.counted(sure_errors[at], n_sure[at], self.doubt[at]),
+                verified=(float(checked_errors[at]), float(n_checked[at])),
+                n_anchors=round(n_anchors[at]),
+                disagreements=Disagreements(float(disagreements[at]), total, total, float(n_given[at])),
+                measured=None if measured is None else measured[at],
+            )
+            for at, tag in enumerate(tags)
+        )
 
-    def cell_bounds(self, tail: float) -> tuple[Floats, Floats]:
-        """For each cell of the confusion matrix: true classes × given classes."""
-        (lower, upper), doubt = _cell_bounds(self.anchors, tail), self.doubt[:, None]
-        class_lower, class_upper = self.class_bounds(tail)
+    def cell_bounds(self, matrix: Floats, rates: Sequence[Rate], level: float) -> tuple[Floats, Floats]:
+        """For each cell of the confusion ``matrix``, which they hold: true classes × given classes."""
+        tail, doubt = (1 - level) / 2, self.doubt[:, None]
+        lower, upper = _cell_bounds(self.anchors, tail)
+        class_lower, class_upper = np.transpose([rate.interval(level) for rate in rates])
         lower, upper = (lower - doubt).clip(0), np.minimum(upper / (1 - doubt), class_upper[:, None])
         if self.is_verified.any():
             for bound, measured in zip((lower, upper), _cell_bounds(self.checked, tail), strict=True):
                 bound[self.is_verified] = measured[self.is_verified]
         np.fill_diagonal(lower, 1 - class_upper)
         np.fill_diagonal(upper, 1 - class_lower)
-        return lower, upper
+        return np.minimum(lower, matrix), np.maximum(upper, matrix)
 
     def error_bounds(self, class_shares: Floats, tail: float) -> tuple[float, float]:
-        """For the share of all labels that are wrong, given each true class's share of the rows."""
+        """For the share of wrong labels, without verified rows. ``class_shares`` are of the true classes."""
         upper = float(at_most(_wrong(self.predicted).sum(), self.predicted.sum(), tail))
-        if self.is_measured:
-            wrong, total = self.checked_totals
-            upper = upper if wrong / total < upper else 1.0  # it stands unless the verified rows exceed it
-            return float(at_least(wrong, total, tail)), min(float(at_most(wrong, total, tail)), upper)
         sizes = self.anchors.sum(axis=1)
         if not (weights := np.minimum(class_shares, HEAVIEST_ANCHOR * sizes / (sizes.sum() or 1))).any():
             return 0.0, upper
@@ -166,10 +159,3 @@ class ClassCounts(Storable):
         effective = covered**2 / (per_anchor @ weights)
         rate = at_least(effective * (per_anchor @ _wrong(self.anchors)) / covered, effective, tail)
         return float(np.clip(covered * rate - weights @ self.doubt, 0, upper)), upper
-
-    def _unless_verified(self, lower: Floats, upper: Floats, tail: float) -> tuple[Floats, Floats]:
-        counts = _wrong(self.checked), self.checked.sum(axis=1)
-        return (
-            np.where(self.is_verified, at_least(*counts, tail), lower),
-            np.where(self.is_verified, at_most(*counts, tail), upper),
-        )

@@ -11,8 +11,8 @@ from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.softmax import Softmax
 from noisyml.estimation.classes.anchors import Anchors, has_plateau
 from noisyml.estimation.classes.batches import Scores
-from noisyml.estimation.classes.likelihood import ClassModel
-from noisyml.estimation.classes.observations import ClassObservations
+from noisyml.estimation.classes.model import ClassModel
+from noisyml.estimation.classes.rows import ClassRows
 
 # Unless a reason is given, these values are judgements.
 # The error rate of labels in which no slips show. Above 0, so that a single blatant error is still flagged,
@@ -28,11 +28,11 @@ AGREES_WITH_PLATEAU = 0.8  # a free fit stands if it finds this share of the err
 
 
 @default_torch_modes()
-def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
+def find_slips(observed: ClassRows) -> tuple[ClassModel, bool]:
     """The model to judge the rows by, and whether it has slips. If not, its labels are nearly clean."""
-    labels, logits = observations.labels, observations.logits
-    anchors = Anchors.find(observations, logits)
-    scores = Scores(observations, [logits], anchors.mix_ups)
+    labels, logits = observed.labels, observed.logits
+    anchors = Anchors.find(observed, logits)
+    scores = Scores(observed, [logits], anchors.mix_ups)
     nearly_clean = np.eye(labels.shape[1]) * (1 - UNSEEN_RATE) + UNSEEN_RATE / labels.shape[1]
     if (labels.n_votes > 1).sum() >= FEWEST_COUNTS:  # votes that differ need no test
         return _sharpened(ClassModel.start(scores, anchors).fitted()), True
@@ -44,31 +44,31 @@ def find_slips(observations: ClassObservations) -> tuple[ClassModel, bool]:
     is_better = _is_better(noisy, clean)
     found = _error_rate(noisy) if is_better else UNSEEN_RATE
     if found < AGREES_WITH_PLATEAU * anchors.error_rate and has_plateau(
-        observations, anchors, np.exp(clean.beliefs().log_prior)
+        observed, anchors, np.exp(clean.beliefs().log_prior)
     ):
         return _sharpened(_from_plateau(scores, anchors)), True
     return (_sharpened(noisy), True) if is_better else (clean, False)
 
 
 @default_torch_modes()
-def with_known_slips(observations: ClassObservations, confusion: NDArray[np.float64]) -> ClassModel:
+def with_known_slips(observed: ClassRows, confusion: NDArray[np.float64]) -> ClassModel:
     """The model to judge the rows by, for a confusion matrix that is given."""
     excess = confusion - np.diag(confusion.diagonal())
     excess = (excess - 2 * excess.sum(axis=1, keepdims=True) / len(excess)).clip(
         0
     )  # well above an even spread
-    scores = Scores(observations, [observations.logits], sparse.csr_array(excess, dtype=np.float32))
+    scores = Scores(observed, [observed.logits], sparse.csr_array(excess, dtype=np.float32))
     return _sharpened(ClassModel.start(scores, Anchors(np.zeros_like(confusion)), confusion).fitted())
 
 
 def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
     """Take the anchors' matrix for true, then count once more, on all rows by their posterior."""
-    observations, beliefs = (
-        scores.observations,
+    observed, beliefs = (
+        scores.observed,
         ClassModel.start(scores, anchors, anchors.matrix).fitted().beliefs(),
     )
-    posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observations.counted[:, None]
-    recounted = Anchors((observations.labels.shares.T @ posterior).T)
+    posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observed.counted[:, None]
+    recounted = Anchors((observed.labels.shares.T @ posterior).T)
     return ClassModel.start(scores, anchors, recounted.matrix).fitted()
 
 
@@ -79,20 +79,20 @@ def _is_better(noisy: ClassModel, clean: ClassModel) -> bool:
 
 
 def _error_rate(model: ClassModel) -> float:
-    return float(np.average(1 - model.confusion.diagonal(), weights=model.scores.observations.class_sizes))
+    return float(np.average(1 - model.confusion.diagonal(), weights=model.scores.observed.class_sizes))
 
 
 def _sharpened(model: ClassModel) -> ClassModel:
     """Fit again, with the logits of a classifier that was trained through the model's confusion matrix."""
-    observations = model.scores.observations
-    is_possible = observations.data is not None and observations.cpe.supports(Softmax)
+    observed = model.scores.observed
+    is_possible = observed.evidence.data is not None and observed.evidence.cpe.supports(Softmax)
     if not is_possible or _error_rate(model) < WORTH_SHARPENING:
         return model
-    labels, evidence = observations.labels, model.beliefs().evidence
+    labels, evidence = observed.labels, model.beliefs().evidence
     likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * (labels.n_votes > 0)[:, None]
-    logits = observations.cross_fit(Softmax, likelihoods)
-    anchors = model.anchors if model.known is not None else Anchors.find(observations, logits)
+    logits = observed.evidence.cross_fit_classes(Softmax, likelihoods).cpu().numpy()
+    anchors = model.anchors if model.known is not None else Anchors.find(observed, logits)
     mix_ups = model.scores.mix_ups if model.known is not None else anchors.mix_ups
     return ClassModel.start(
-        Scores(observations, [observations.logits, logits], mix_ups), anchors, model.known
+        Scores(observed, [observed.logits, logits], mix_ups), anchors, model.known
     ).fitted()

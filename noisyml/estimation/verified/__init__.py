@@ -1,1 +1,1 @@
-"""Rates from verified cells: those whose true label somebody has checked."""
+"""What verified cells show: those whose true label somebody has checked."""

@@ -14,8 +14,7 @@ import numpy as np
 from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
 from noisyml._base.types import Seed
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.names import name_key
 from noisyml.readers.dataset import Dataset

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import note
 from noisyml._base.types import Seed
-from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.classes import ClassEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.classes import UNKNOWN as NO_CLASS
 from noisyml.labels.plan import Sampling, sampling_weights

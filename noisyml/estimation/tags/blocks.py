@@ -10,21 +10,23 @@ from noisyml.estimation.anchors.flips import anchor_flips, argmax_flips
 from noisyml.estimation.anchors.judging import share
 from noisyml.estimation.anchors.matrices import estimate_matrix
 from noisyml.estimation.anchors.switches import anchor_switches
-from noisyml.estimation.intervals import SINGULAR_MARGIN
-from noisyml.estimation.observations import Observations
+from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import Options
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.table import ARROW, FLIP_CELLS, WHOLE_SETS, invertible, state_names, target_name
+from noisyml.estimation.rate import SINGULAR_MARGIN, Rate
+from noisyml.estimation.rate_table import ARROW, FLIP_CELLS, WHOLE_SETS, invertible, state_names, target_name
 from noisyml.estimation.verified.counts import with_verified
+from noisyml.labels import Tag
 from noisyml.noise import Block
 from noisyml.noise.groups import singular_sigma
 
 
-def estimate_rates(observations: Observations, layout: list[Block], options: Options) -> list[Rate]:
-    """Every block's rates, in the order of ``layout``: from anchors first, then from verified cells."""
-    fixed = options.fixed_rates(observations.labels)
+def estimate_rates(
+    evidence: Evidence, layout: list[Block], options: Options, verified: Sequence[NDArray[np.int64]]
+) -> list[Rate]:
+    """Every block's rates, in the order of ``layout``: from anchors, then from its ``verified`` counts."""
+    fixed = options.fixed_rates(evidence.labels)
     rates = [
-        _unestimated_rates(observations, index, block, options.model, fixed)
+        _unestimated_rates(evidence.labels.tags, index, block, verified[index], options.model, fixed)
         for index, block in enumerate(layout)
     ]
     flip_blocks = [index for index, block_rates in enumerate(rates) if block_rates[0].parameter in FLIP_CELLS]
@@ -36,12 +38,12 @@ def estimate_rates(observations: Observations, layout: list[Block], options: Opt
     pairs: Sequence[Sequence[Rate]] = [rates[index] for index in flip_blocks]
     sigmas = [rates[index][0] for index in switch_blocks]
     if options.method != "verified":
-        pairs = anchor_flips(observations, columns, pairs, options.shared_rates) if flip_blocks else []
-        sigmas = anchor_switches(observations, groups, sigmas, options.shared_rates) if switch_blocks else []
+        pairs = anchor_flips(evidence, columns, pairs, options.shared_rates) if flip_blocks else []
+        sigmas = anchor_switches(evidence, groups, sigmas, options.shared_rates) if switch_blocks else []
     # Three kinds of rate: false positives, false negatives and σ. Only rates of one kind can be shared.
     kinds = [[pair[0] for pair in pairs], [pair[1] for pair in pairs], sigmas]
     if options.method == "argmax":
-        a, b = argmax_flips(observations.logits, observations.counted)
+        a, b = argmax_flips(evidence.logits, evidence.counted)
         surest = [a[columns], b[columns], [b[list(group)].min() for group in groups]]
         kinds = [list(map(_single_anchor, kind, values)) for kind, values in zip(kinds, surest, strict=True)]
     kinds = [list(map(with_verified, share(kind) if options.shared_rates else kind)) for kind in kinds]
@@ -50,15 +52,19 @@ def estimate_rates(observations: Observations, layout: list[Block], options: Opt
     for index, rate in zip(switch_blocks, kinds[2], strict=True):
         rates[index] = [_invertible_sigma(rate)]
     for index in sorted(set(range(len(layout))) - {*flip_blocks, *switch_blocks}):
-        rates[index] = estimate_matrix(observations, layout[index], rates[index], options.method)
+        rates[index] = estimate_matrix(evidence, layout[index], rates[index], verified[index], options.method)
     return [rate for block_rates in rates for rate in block_rates]
 
 
 def _unestimated_rates(
-    observations: Observations, index: int, block: Block, model: str, fixed: NDArray[np.float64]
+    tags: Sequence[Tag],
+    index: int,
+    block: Block,
+    confusion: NDArray[np.int64],
+    model: str,
+    fixed: NDArray[np.float64],
 ) -> list[Rate]:
     """A block's rates before estimation: their names, their verified counts, and any fixed value."""
-    tags, confusion = observations.labels.tags, observations.confusion(block)
     target = WHOLE_SETS if model == "ccn" else target_name([tags[column] for column in block.columns])
     single = len(block.columns) == 1 and model != "ccn"
 

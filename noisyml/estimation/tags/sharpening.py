@@ -10,13 +10,10 @@ from functools import partial
 import numpy as np
 
 from noisyml._base.threads import map_in_threads
-from noisyml.estimation.class_conditional import single_tags
+from noisyml._stats.regression import Outcomes, Prior, fit_regression, sigmoid
 from noisyml.estimation.mix_ups import MixUp, families, swap_matrix
-from noisyml.estimation.regression import Outcomes, fit_per_tag, sigmoid
-from noisyml.estimation.stacking import (
+from noisyml.estimation.related import (
     MOST_CANDIDATES,
-    N_OWN_INPUTS,
-    Stack,
     fit_rows,
     fit_sample,
     gather,
@@ -24,6 +21,8 @@ from noisyml.estimation.stacking import (
     spread,
     tag_chunks,
 )
+from noisyml.estimation.tags.bayes import single_tags
+from noisyml.estimation.tags.stacking import N_OWN_INPUTS, Stack
 from noisyml.labels import Labels
 from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import Block
@@ -59,15 +58,14 @@ def sharpened_logits(labels: Labels, proba: Array, slips: Sequence[Block], mix_u
     held_out, n_by_proba = stack.logits(sample), N_OWN_INPUTS + stack.related.shape[1]
 
     def fit_tags(tags: Array, swapped_in: Array | None) -> None:
-        inputs, offset = stack.inputs(sample, centred, tags)
-        inputs = np.concatenate([inputs.mT, gather(residuals, related[tags]).mT], axis=1).mT
+        inputs = stack.inputs(sample, centred, tags, gather(residuals, related[tags]))
         false_positive = a[tags, None]
         if swapped_in is not None:
             false_positive = np.minimum(false_positive + swapped_in.T[tags], MOST_NOISE - b[tags, None])
         outcomes = Outcomes(given.T[tags], weights.T[tags], false_positive, b[tags, None])
-        fit = fit_per_tag(inputs, offset, outcomes, deviations)
-        stack.coefficients[tags], by_label[tags] = np.split(fit.coefficients, [n_by_proba], axis=1)
-        held_out[:, tags] = fit.held_out.T
+        fit = fit_regression(inputs, outcomes, Prior(deviations))
+        stack.coefficients[tags], by_label[tags] = np.split(fit.own, [n_by_proba], axis=1)
+        held_out[:, tags] = fit.predict(inputs, outcomes)[0].T
 
     mixed = np.intersect1d(columns, np.concatenate(swaps.nonzero()))
     for fitted in [columns] + [mixed] * (SWAP_SWEEPS - 1):

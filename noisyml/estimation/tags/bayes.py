@@ -4,13 +4,13 @@ For a block with matrix C, let g be the probabilities of its given states. Those
 q = gC⁻¹, and after seeing the given state v, P(true state u) is proportional to q[u] C[u, v].
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import expit
 
 from noisyml.labels import Labels
-from noisyml.losses.base import Array
+from noisyml.losses.base import Array, row_chunks
 from noisyml.noise import Block
 from noisyml.noise.blocks import group_states
 
@@ -18,6 +18,11 @@ from noisyml.noise.blocks import group_states
 MARGIN = 0.02  # below this, q bends towards zero instead of crossing it
 _FITTING_SWEEPS = 20  # passes of iterative proportional fitting over the tags
 _TINY = 1e-12  # keeps divisions away from zero
+
+
+def chunks_of(labels: Labels, blocks: Sequence[Block]) -> Iterator[slice]:
+    """As many rows at a time as Bayes' rule over these blocks has memory for."""
+    return row_chunks(labels.shape[0], 8 * sum(len(block.states) for block in blocks))
 
 
 def state_probabilities(block: Block, marginals: Array) -> Array:

@@ -1,0 +1,209 @@
+"""Everything that an estimate is made from, checked: the same for tags, classes and votes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from noisyml._base.types import Array
+from noisyml._stats.sample import Sample
+from noisyml.cpe import CPE
+from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.objectives import Logistic, Objective
+from noisyml.cpe.softmax import class_objective
+from noisyml.estimation.answers import Answers
+from noisyml.labels import (
+    Labels,
+)
+from noisyml.labels.classes import (
+    ClassLabels,
+)
+from noisyml.labels.plan import Sampling, sample_of, sampled_cells
+from noisyml.labels.votes import Votes
+
+# Unless a reason is given, these values are judgements.
+COPIES_AGREE = 0.9  # if more than this share of copies repeat their row's labels, copies share their errors
+FEWEST_DISTINCT_ROWS = 100  # with fewer, equal features are taken for a few categories, not for copied rows
+# the spread of the folds' mean logits, relative to that of all logits, above which it is taken out
+LARGE_FOLD_SHIFT = 1 / 8
+FOLDS_WITHOUT_FEATURES = 5  # for the regression on other tags, where no CPE has set folds; as cv's default
+LEAST_PROBABILITY = 1e-30  # a supplied probability is raised to this, so that its logarithm is finite
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """The checked inputs of an estimate, and what several steps derive from them. See ``gather_evidence``.
+
+    Attributes
+    ----------
+    labels : Labels
+        The given labels: of votes their majority, and of classes a one-hot matrix.
+    votes : Votes or None
+        Several annotators' tags.
+    classes : ClassLabels or None
+        The given classes, or the votes for them, if each row has one class.
+    verified : Labels or None
+        The true labels of the cells that were checked.
+    sampling : Sampling
+        How those cells were chosen.
+    measures : bool
+        Whether they may set rates at all.
+    data : TrainingSet or None
+        The features and their folds; None if there are no features to fit on.
+    cpe : CPE
+        The class-probability estimator that is fitted on ``data``.
+    supplied : ndarray of shape (n_rows, n_tags) or None
+        The user's own P(given = 1 | x), used in place of ``cpe``.
+    weights : ndarray of shape (n_rows,) or None
+        The sample weights. Rows of weight 0 are not counted.
+    device : torch.device
+        Where the tensors are kept.
+    """
+
+    labels: Labels
+    votes: Votes | None
+    classes: ClassLabels | None
+    verified: Labels | None
+    sampling: Sampling
+    measures: bool
+    data: TrainingSet | None
+    cpe: CPE
+    supplied: NDArray[np.float32] | None
+    weights: NDArray[np.float64] | None
+    device: torch.device
+
+    @property
+    def has_features(self) -> bool:
+        return self.data is not None or self.supplied is not None
+
+    @cached_property
+    def answers(self) -> Answers:
+        """Each vote for a tag counts once. The votes for a row's class share one answer."""
+        if self.votes is not None:
+            return Answers(*self.votes.counts(), are_votes=True)
+        if self.classes is not None and self.classes.annotators is not None:
+            return Answers(
+                self.classes.shares.astype(np.float32).toarray(), self.labels.known, are_votes=True
+            )
+        return Answers.of(self.labels)
+
+    @cached_property
+    def labelled_rows(self) -> NDArray[np.bool_]:
+        """Whether each row has a label and a weight."""
+        has_label = (
+            np.ones(self.labels.shape[0], bool) if self.labels.complete else self.labels.known.any(axis=1)
+        )
+        return np.asarray(has_label if self.weights is None else has_label & (self.weights > 0))
+
+    @cached_property
+    def has_distinct_rows(self) -> bool:
+        """False if the features are a few categories, so that equal rows are no copies."""
+        if self.data is None:
+            return True
+        return len(np.unique(self.data.features.fingerprints[self.labelled_rows])) >= FEWEST_DISTINCT_ROWS
+
+    @cached_property
+    def counted_rows(self) -> NDArray[np.bool_]:
+        """The labelled rows, less copies that share their original's errors."""
+        counted, rows = self.labelled_rows.copy(), np.flatnonzero(self.labelled_rows)
+        if self.data is not None and self.has_distinct_rows:
+            _, first, which = np.unique(self.data.features.fingerprints[rows], True, True)
+            is_copy = rows[first[which]] != rows
+            copies, originals = rows[is_copy], rows[first[which]][is_copy]
+            agree = (self.labels.values[copies] == self.labels.values[originals]).all(axis=1)
+            counted[copies] = agree.sum() <= COPIES_AGREE * len(copies)
+        return counted
+
+    @cached_property
+    def sampled(self) -> Labels | None:
+        """The verified cells drawn by chance. Those that someone picked would teach a wrong rate."""
+        if self.verified is None or not self.measures:
+            return None
+        return sampled_cells(self.verified, self.sampling, None if self.weights is None else self.weights > 0)
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        """The verified cells with their weights, as a sample of the given labels."""
+        if self.verified is None or self.sampled is None:
+            return None
+        return sample_of(self.verified, self.sampling, self.labels.known & self.labelled_rows[:, None])
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """Rows × tags, out of fold: the logits of the given labels, or the log probabilities of classes."""
+        if self.supplied is not None and self.classes is not None:
+            # A 0 is a probability below the source's resolution, as from a forest or from rounding.
+            least = self.supplied.min(where=self.supplied > 0, initial=1) / self.supplied.shape[1]
+            return self.tensor(self.supplied).clamp(min=max(float(least), LEAST_PROBABILITY)).log_()
+        if self.supplied is not None:
+            return self.tensor(self.supplied).clamp(LEAST_PROBABILITY, 1 - 1e-7).logit_()
+        shares = self.answers.yes
+        if self.answers.are_votes:
+            shares = np.divide(shares, np.maximum(self.answers.total, 1), dtype=np.float32)
+        if self.classes is not None:
+            return self.cross_fit_classes(Logistic, shares)
+        mask = None if self.labels.complete else self.tensor(self.labels.known)[:, None]
+        return self.cross_fit(Logistic(self.tensor(shares)[:, None], mask))[:, 0]
+
+    @property
+    def fitted_logits(self) -> Tensor | None:
+        """``logits``, if the CPE has fitted them already, and to ``labels`` themselves."""
+        return vars(self).get("logits") if self.supplied is None and self.votes is None else None
+
+    @cached_property
+    def proba(self) -> NDArray[np.float32] | None:
+        """P(given = 1 | x), out of fold or as supplied."""
+        if self.data is None or self.supplied is not None:
+            return self.supplied
+        return (self.logits.sigmoid() if self.classes is None else self.logits.exp()).cpu().numpy()
+
+    def tensor(self, array: NDArray[np.generic]) -> Tensor:
+        return to_tensor(array, self.device)
+
+    @cached_property
+    def given(self) -> Tensor:
+        return self.tensor(self.labels.values)
+
+    @cached_property
+    def counted(self) -> Tensor:
+        """Whether each cell may serve as an anchor: its row is counted and its label known. Rows × tags."""
+        rows = self.tensor(self.counted_rows)[:, None].expand(self.labels.shape)
+        return rows if self.labels.complete else rows & self.tensor(self.labels.known)
+
+    def without_fold_shifts(self, logits: Tensor) -> Tensor:
+        """Out-of-fold logits, less each fold's mean, for ranking.
+
+        A fold that holds many ones leaves few to train on, so its intercept is low. Where the features say
+        little, that alone would order the rows, and the wrong way round.
+        """
+        if self.data is None or self.supplied is not None:
+            return logits
+        members = self.data.held_out.float()
+        members *= self.data.weights[:, None] > 0
+        means = members.T @ logits / members.sum(dim=0).clamp(min=1)[:, None]
+        # Only large shifts are taken out. Small ones reflect real differences between the folds' rows.
+        shifts = (means - logits.mean(dim=0)) * (
+            means.std(dim=0, correction=0) > logits.std(dim=0, correction=0) * LARGE_FOLD_SHIFT
+        )
+        return shifts[self.data.folds].neg_().add_(logits) if shifts.any() else logits
+
+    @property
+    def folds(self) -> Tensor:
+        return (
+            torch.arange(self.labels.shape[0], device=self.device) % FOLDS_WITHOUT_FEATURES
+            if self.data is None
+            else self.data.folds
+        )
+
+    def cross_fit(self, objective: Objective) -> Tensor:
+        assert self.data is not None
+        return self.cpe.cross_fit(self.data, objective)
+
+    def cross_fit_classes(self, kind: type[Objective], targets: Array) -> Tensor:
+        """Out-of-fold log probabilities, of the objective ``kind`` with rows × classes ``targets``."""
+        objective = class_objective(kind, to_tensor(targets, self.device, torch.float32))
+        return self.cross_fit(objective)[..., 0].log_softmax(dim=1)

@@ -1,0 +1,248 @@
+"""The numbers that every estimate offers, whatever the kind of its labels."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from noisyml._stats.intervals import Measurement, check_level
+from noisyml.estimation.mix_ups import MixUp
+from noisyml.estimation.rate import Rate
+from noisyml.labels import Labels, Tag
+from noisyml.labels.plan import Sampling, sampling_weights
+
+# Unless a reason is given, these values are judgements.
+# Labels are called clean only if at most this share of them can be wrong, and no rate can be above the next.
+CLEAN_SHARE, CLEAN_RATE = 0.02, 0.15
+ERRORS_TOGETHER = 2.0  # the variance of a row's number of errors over its mean: errors come in clusters
+FEWEST_ROWS_TO_CHECK = 100  # fewer measure no single tag
+_NORMAL_WIDTH = 3.92  # of a 95% interval, in standard errors
+_COLUMNS = "target parameter estimate lower upper evidence n_anchors overall overall_lower overall_upper"
+
+
+class NotMeasuredError(ValueError, AttributeError):
+    """The estimate lacks what was asked for. As an AttributeError, it lets ``hasattr`` answer False."""
+
+
+class ErrorCount(NamedTuple):
+    """The number of wrong labels.
+
+    Attributes
+    ----------
+    estimate : float
+        NaN where nothing measures it.
+    lower, upper : float
+        Its range.
+    """
+
+    estimate: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Figures(ABC):
+    """An ``Estimate`` without its words. That class describes the fields."""
+
+    entries: tuple[Rate, ...]
+    tags: tuple[Tag, ...]
+    n_rows: int
+    method: str
+    level: float = 0.95
+    labels: Labels | None = None
+    index: pd.Index | None = None
+    proba: NDArray[np.float32] | None = None
+    verified: Labels | None = None
+    verified_sampling: Sampling = "random"
+    found_mix_ups: tuple[MixUp, ...] = ()
+    learned: NDArray[np.float32] | None = None
+    measured_errors: Measurement | None = None
+    errs_on_hard_rows: bool = False
+    n_fixed: int = 0
+
+    is_one_class: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def noise_name(self) -> str:
+        """The kind of noise, such as "IFN" or "classes"."""
+
+    @property
+    @abstractmethod
+    def exclusive_groups(self) -> list[list[int]]:
+        """Each set of columns of which a row truly has at most one."""
+
+    @property
+    @abstractmethod
+    def n_labels(self) -> int:
+        """The number of labels among which ``errors`` are counted."""
+
+    @property
+    @abstractmethod
+    def annotators(self) -> pd.DataFrame | None:
+        """How often each annotator errs; None without ``Votes``."""
+
+    @property
+    @abstractmethod
+    def mix_ups(self) -> pd.DataFrame:
+        """Which tags are given in place of which."""
+
+    @abstractmethod
+    def _errors_by_likelihood(self) -> ErrorCount:
+        """``errors``, before a sample's measurement and the checked labels have their say."""
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        """The estimates as a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row per rate, named by target and parameter. A class has one rate, "given_as_other".
+
+            - estimate, lower and upper are the rate of *slips*, the errors that fall on any row alike and
+              that anchors see. Once rows are verified, they are the rate over all rows.
+            - evidence is "verified" (measured on verified cells), "anchors" (counted on the rows that the
+              features make surest), "pooled" (borrowed from the other tags), "votes" (from several
+              annotators), "fixed" (given in advance) or "none" (the data cannot tell, and the estimate is
+              only a cautious value). n_anchors counts the cells behind it.
+            - overall, overall_lower and overall_upper are the rate over all rows, hard ones included.
+              overall is NaN where nothing measures it; the bounds are always finite.
+        """
+        return self._rates.copy()
+
+    @cached_property
+    def _rates(self) -> pd.DataFrame:
+        rows = [
+            (
+                *(rate.target, rate.parameter, rate.estimate, *rate.interval(self.level)),
+                *(rate.evidence, rate.n_anchors, rate.overall, *rate.overall_interval(self.level)),
+            )
+            for rate in self.entries
+        ]
+        return pd.DataFrame(rows, columns=_COLUMNS.split())
+
+    def conf_int(self, level: float | None = None) -> pd.DataFrame:
+        """The rates' intervals at any level, without estimating again.
+
+        Parameters
+        ----------
+        level : float or None, default=None
+            The confidence level, between 0 and 1. None takes the estimate's own.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns target, parameter, lower and upper, with the rows of ``rates``.
+        """
+        check_level(level := self.level if level is None else level)
+        rows = [(rate.target, rate.parameter, *rate.interval(level)) for rate in self.entries]
+        return pd.DataFrame(rows, columns=["target", "parameter", "lower", "upper"])
+
+    @cached_property
+    def errors(self) -> ErrorCount:
+        """How many of the given labels are wrong.
+
+        Returns
+        -------
+        ErrorCount
+            A tuple of ``estimate``, ``lower`` and ``upper``. The estimate is NaN unless verified rows measure
+            it, all rates were given, or classes show slips. Of ``Votes`` for tags, the labels of every vote
+            are counted; of votes for classes, each row's class with most votes.
+        """
+        n_checked, n_found = self._checked()
+        least, most = n_found, max(n_found, self.n_labels - (n_checked - n_found))
+        if least == most:
+            return ErrorCount(*[float(least)] * 3)
+        (point, lower, upper), total = self._errors_by_likelihood(), self.n_labels
+        if (measured := self.measured_errors) is not None:
+            lower, upper = total * np.array(measured.within((lower / total, upper / total), self.level))
+            point = total * measured.share if np.isnan(point) else point
+        ends = np.array([np.clip(point, lower, upper), lower, upper]) - self.n_fixed
+        return ErrorCount(*ends.clip(least, most).tolist())
+
+    def _checked(self) -> tuple[int, int]:
+        """How many labels were verified, and how many of those are wrong."""
+        labels = self._given("errors")
+        if self.verified is None:
+            return 0, 0
+        checked = self.verified.known & labels.known
+        return self._count(checked), self._count(checked & (self.verified.values != labels.values))
+
+    def _count(self, cells: NDArray[np.bool_]) -> int:
+        """The labels that these cells make up. A class is one label, however many cells it fills."""
+        return int(np.count_nonzero(cells.any(axis=1) if self.is_one_class else cells))
+
+    @property
+    def disagreements(self) -> int | None:
+        """How many labels the out-of-fold classifier contradicts: a fact, and no bound.
+
+        Returns
+        -------
+        int or None
+            Of ``Votes``, their majority is counted. None without features or probabilities.
+        """
+        labels, proba = self.labels, self.proba
+        if labels is None or proba is None:
+            return None
+        predicted = (
+            np.arange(len(self.tags)) == proba.argmax(axis=1)[:, None] if self.is_one_class else proba > 0.5
+        )
+        return self._count((predicted != labels.values) & labels.known)
+
+    @property
+    def tag_groups(self) -> list[list[Tag]]:
+        """The groups of tags that exclude each other, by name; empty if none are in use, as with classes."""
+        groups = [] if self.is_one_class else self.exclusive_groups
+        return [[self.tags[column] for column in group] for group in groups]
+
+    @property
+    def looks_clean(self) -> bool:
+        """Whether even the upper ends of the ranges are small."""
+        return bool(
+            self.labels is not None
+            and self.errors.upper <= CLEAN_SHARE * self.n_labels
+            and self._rates["overall_upper"].max() <= CLEAN_RATE
+        )
+
+    @property
+    def n_sampled_rows(self) -> int:
+        """The number of verified rows that were drawn as a sample, and measure the errors."""
+        measures = self.measured_errors is not None or any(r.evidence == "verified" for r in self.entries)
+        if self.verified is None or not measures:
+            return 0
+        sampled = sampling_weights(self.verified_sampling, self.verified).sampled
+        return int(np.sum(sampled & self.verified.known.any(axis=1)))
+
+    @property
+    def rows_to_check(self) -> int:
+        """About how many more random rows to verify, to halve the range of ``errors`` at the least.
+
+        Returns
+        -------
+        int
+            0 if all rows are verified, or nothing is uncertain.
+        """
+        (_, lower, upper), n_rows, n_sampled = self.errors, self.n_rows, self.n_sampled_rows
+        if upper - lower < 1 or n_sampled == n_rows:
+            return 0
+        per_row, width = (lower + upper) / 2 / n_rows, (upper - lower) / n_rows
+        variance = per_row * (1 - min(per_row, 0.5) if self.is_one_class else ERRORS_TOGETHER)
+        unlimited = max(variance * (2 * _NORMAL_WIDTH / width) ** 2, FEWEST_ROWS_TO_CHECK)
+        if self.measured_errors is not None and n_sampled >= FEWEST_ROWS_TO_CHECK:
+            unlimited = 4 * n_sampled / (1 - n_sampled / n_rows)
+        needed = unlimited / (1 + unlimited / n_rows)  # a large share of the rows leaves less to chance
+        return min(10 * max(1, math.ceil((needed - n_sampled) / 10)), n_rows - n_sampled)
+
+    def _given(self, wanted: str) -> Labels:
+        if self.labels is None:
+            raise NotMeasuredError(
+                f"This estimate holds no labels, as in a model of format 1, so {wanted} needs a new "
+                f"estimate. Run estimate_noise on the data again."
+            )
+        return self.labels

@@ -1,0 +1,69 @@
+"""The steps that every kind of label takes from its evidence to an estimate."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+from noisyml._base.types import Array
+from noisyml.estimation.estimate import Estimate
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.options import Options
+from noisyml.estimation.sources.base import Facts
+from noisyml.estimation.sources.combine import combine, with_answers
+from noisyml.estimation.verified.measuring import Measured
+
+
+class Likelihood(ABC):
+    """How one kind of label comes about. It is fitted when it is built, and states its ``facts``.
+
+    All that follows is shared: the sources of evidence are combined into ``truth``, and a verified sample
+    has ``measured`` the errors with its help. Both are computed when ``estimate`` first asks for them.
+    """
+
+    def __init__(self, evidence: Evidence, options: Options) -> None:
+        self.evidence, self.options = evidence, options
+
+    @property
+    @abstractmethod
+    def facts(self) -> Facts:
+        """What it believes of each cell, for the sources to look at."""
+
+    @abstractmethod
+    def estimate(self) -> Estimate:
+        """The result."""
+
+    @cached_property
+    def truth(self) -> Array:
+        """Rows × tags: P(true = 1), for a verified cell as if it had not been verified."""
+        return combine(self.facts, self.evidence.sampled, self.evidence.sampling)
+
+    @property
+    def posterior(self) -> Array:
+        """The same, with each verified cell at its value."""
+        return with_answers(self.truth.copy(), self.evidence.verified)
+
+    @property
+    def counts_plainly(self) -> bool:
+        """Whether the rates are to be plain counts among the verified cells, with exact intervals."""
+        return self.options.method == "verified" and self.evidence.sampling == "random"
+
+    @cached_property
+    def measured(self) -> Measured | None:
+        sample = self.evidence.sample
+        return None if sample is None else Measured(self.evidence.answers, self.truth, sample)
+
+    @property
+    def common_fields(self) -> dict[str, Any]:
+        """The fields of an estimate that every kind fills alike."""
+        labels = self.evidence.labels
+        return {
+            "labels": labels,
+            "tags": labels.tags,
+            "n_rows": labels.shape[0],
+            "index": labels.index,
+            "method": self.options.method,
+            "level": self.options.level,
+            "proba": self.evidence.proba,
+            "verified": self.evidence.verified,
+            "verified_sampling": self.evidence.sampling,
+        }

@@ -1,0 +1,69 @@
+"""How many of the given tags are wrong, as far as the rates and their bounds tell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from noisyml.estimation.anchor_curve import MOST_MISSED
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.rate_table import build_noise
+from noisyml.labels import Labels
+from noisyml.losses.base import Array, row_chunks
+from noisyml.noise import Block
+
+
+def range_of_errors(
+    entries: Sequence[Rate], blocks: Sequence[Block], labels: Labels, level: float
+) -> tuple[float, float]:
+    """From the errors that the lower bounds imply, to the most that anchors or disagreements allow."""
+    rates = [rate.unverified or rate for rate in entries]
+    least = [min(rate.overall_interval(level)[0], rate.ceiling / 2 + rate.estimate / 2) for rate in rates]
+    if any(rate.evidence == "verified" for rate in rates):  # no anchors were used
+        return 0.0, float(np.count_nonzero(labels.known))
+    model = "ccn" if not all(block.is_group for block in blocks) else "auto"
+    cleanest = build_noise(blocks, [(rate.block, rate.cell) for rate in rates], least, labels.tags, model)
+    by_anchors, by_disagreements = np.zeros((2, len(blocks)))
+    given = [_given_states(block, labels) for block in blocks]
+    for rate in rates:
+        block, counts = blocks[rate.block], given[rate.block]
+        by_anchors[rate.block] += _most_errors(rate, rate.interval(level)[1], block, counts)
+        rows = counts.sum() if rate.disagreements is None else rate.disagreements.most_errors(level)
+        if rate.evidence != "fixed":
+            by_disagreements[rate.block] = rows * (
+                min(2, len(block.columns)) if block.is_group else len(block.columns)
+            )
+    upper = min(float(np.maximum(by_anchors, by_disagreements).sum()), float(np.count_nonzero(labels.known)))
+    return min(float(expected_errors(cleanest.blocks, labels).sum()), upper), upper
+
+
+def _most_errors(rate: Rate, bound: float, block: Block, given: Array) -> float:
+    """The wrong cells if the rate is at its ``bound``. ``given`` counts the rows in each state."""
+    if rate.cell is None:  # a switch within a group makes two cells wrong
+        return bound * (given.sum() if block.is_single else 2 * given[1:].sum())
+    true, taken = rate.cell
+    bound = min(bound, MOST_MISSED)
+    return min(given[true] * bound / (1 - bound), given[taken]) * np.sum(
+        block.states[true] != block.states[taken]
+    )
+
+
+def _given_states(block: Block, labels: Labels) -> Array:
+    if block.is_single:
+        ones, known = (np.count_nonzero(part[:, block.columns[0]]) for part in (labels.values, labels.known))
+        return np.array([known - ones, ones], dtype=np.float64)
+    given = np.zeros(len(block.states))
+    for rows in row_chunks(labels.shape[0], len(block.states)):
+        given += np.bincount(block.state_of(labels.take(rows)) + 1, minlength=len(given) + 1)[1:]
+    return given
+
+
+def expected_errors(blocks: Sequence[Block], labels: Labels) -> Array:
+    """For each tag, the number of wrong cells that the rates imply, whichever cells those are."""
+    counts = np.zeros(labels.shape[1])
+    for block in blocks:
+        given = _given_states(block, labels)
+        true = np.maximum(given @ block.inverse, 0)
+        pairs = (true * given.sum() / max(true.sum(), 1e-9))[:, None] * block.matrix
+        on = block.states.astype(np.float64)
+        counts[list(block.columns)] = (on * (pairs @ (1 - on)) + (1 - on) * (pairs @ on)).sum(axis=0)
+    return counts

@@ -1,0 +1,125 @@
+"""The likelihood of one label per tag and row: rates from anchors, and then from the verified cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from noisyml._base.messages import VERIFIED
+from noisyml._stats.intervals import Measurement
+from noisyml.estimation.anchors.pairs import find_mix_ups
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.likelihood import Likelihood
+from noisyml.estimation.mix_ups import MixUp
+from noisyml.estimation.options import Options
+from noisyml.estimation.rate import Rate
+from noisyml.estimation.rate_table import FLIP_CELLS, build_noise, invertible
+from noisyml.estimation.sources.base import Facts
+from noisyml.estimation.tags.belief import facts_of_tags
+from noisyml.estimation.tags.blocks import estimate_rates
+from noisyml.estimation.tags.disagreements import with_overall_bounds
+from noisyml.estimation.tags.estimate import NoiseEstimate
+from noisyml.estimation.verified.counts import verified_counts
+from noisyml.estimation.verified.hard_rows import errs_on_hard_rows
+from noisyml.estimation.verified.measuring import Measured
+from noisyml.noise.blocks import settle_conflicts
+
+
+class TagLikelihood(Likelihood):
+    def __init__(self, evidence: Evidence, options: Options) -> None:
+        self.layout = layout = options.layout(evidence.labels)
+        labels, verified = settle_conflicts(layout, evidence.labels, options.on_conflict), evidence.verified
+        if verified is not None and options.model != "ccn":
+            verified = settle_conflicts(layout, verified, options.on_conflict, VERIFIED)
+        if labels is not evidence.labels or verified is not evidence.verified:
+            evidence = replace(evidence, labels=labels, verified=verified)
+        super().__init__(evidence, options)
+        self.mix_ups = self._find_mix_ups()
+        self.unverified: Sequence[Rate] | None = None  # the rates from anchors alone
+        if options.method != "verified":
+            rates = estimate_rates(evidence, layout, options, verified_counts(layout, labels, None))
+            self.unverified = self.rates = with_overall_bounds(
+                rates, layout, labels, evidence.proba, self.mix_ups
+            )
+        if evidence.sample is not None:
+            self.rates = estimate_rates(
+                evidence, layout, options, verified_counts(layout, labels, evidence.sample)
+            )
+            if self.unverified is not None:  # where the sample is too small, the anchors' rate stands
+                pairs = zip(self.rates, self.unverified, strict=True)
+                self.rates = [
+                    new if new.evidence == "verified" else _bounded_as(new, old) for new, old in pairs
+                ]
+
+    @cached_property
+    def facts(self) -> Facts:
+        evidence, counted = self.evidence, self._estimate_with(self.rates)
+        return facts_of_tags(counted, counted.noise.blocks, evidence.labels, evidence.proba, None, True)
+
+    def estimate(self) -> NoiseEstimate:
+        """Without a sample the rates say all, and the estimate makes its posterior when first asked."""
+        if (measured := self.measured) is None:
+            return self._estimate_with(self.rates)
+        evidence = self.evidence
+        on_hard_rows = evidence.proba is not None and errs_on_hard_rows(
+            evidence.labels, evidence.proba, measured.sample, self.layout
+        )
+        return self._estimate_with(
+            self._measured_rates(measured, on_hard_rows),
+            measured_errors=measured.errors if measured.covers_all_tags else None,
+            errs_on_hard_rows=on_hard_rows,
+            learned=self.posterior,
+        )
+
+    def _estimate_with(self, rates: Sequence[Rate], **fields: Any) -> NoiseEstimate:
+        cells, values = [(rate.block, rate.cell) for rate in rates], [rate.estimate for rate in rates]
+        noise = build_noise(self.layout, cells, values, self.evidence.labels.tags, self.options.model)
+        return NoiseEstimate(
+            noise=noise, entries=tuple(rates), found_mix_ups=self.mix_ups, **self.common_fields, **fields
+        )
+
+    def _find_mix_ups(self) -> tuple[MixUp, ...]:
+        """They are looked for among the tags whose two rates are both estimated from anchors."""
+        options = self.options
+        if options.model not in ("ifn", "auto") or options.method not in ("auto", "anchors"):
+            return ()
+        free = np.asarray(np.isnan(options.fixed_rates(self.evidence.labels)).all(axis=0))
+        columns = [block.columns[0] for block in self.layout if block.is_single and free[block.columns[0]]]
+        return find_mix_ups(self.evidence, columns, options.level)
+
+    def _measured_rates(self, measured: Measured, on_hard_rows: bool) -> list[Rate]:
+        """The rates of single tags become prediction-powered. Shared rates keep their plain counts."""
+        rates, result = list(self.rates), []
+        if self.unverified is not None:
+            rates = [
+                replace(rate, unverified=alone) for rate, alone in zip(rates, self.unverified, strict=True)
+            ]
+        if not (self.options.shared_rates or self.counts_plainly):
+            by_tag = {name: measured.rates(name) for name in FLIP_CELLS}
+            for index, rate in enumerate(rates):
+                if rate.evidence == "verified" and rate.parameter in FLIP_CELLS:
+                    measurement = by_tag[rate.parameter][self.layout[rate.block].columns[0]]
+                    rates[index] = _powered(rate, measurement, on_hard_rows, self.options.level)
+        for _, of_block in groupby(rates, key=lambda rate: rate.block):
+            own = list(of_block)
+            result += invertible(own) if own[0].parameter in FLIP_CELLS else own
+        return result
+
+
+def _bounded_as(rate: Rate, other: Rate) -> Rate:
+    return replace(rate, disagreements=other.disagreements, swapped=other.swapped)
+
+
+def _powered(rate: Rate, measurement: Measurement, on_hard_rows: bool, level: float) -> Rate:
+    """The measurement sets the interval, and also the estimate unless the errors look like slips.
+
+    For slips, the estimate that pools anchors, counts and the other tags is several times as precise.
+    """
+    rate = replace(rate, measured=measurement)
+    trusts_anchors = rate.posterior is not None and not on_hard_rows and not rate.contradicts_anchors(level)
+    known = (0.0, 1.0) if rate.unverified is None else rate.unverified.overall_interval(level)
+    value = rate.estimate if trusts_anchors else measurement.share
+    return replace(rate, estimate=float(np.clip(value, *measurement.within(known, level))))
