@@ -1,22 +1,30 @@
 """Write accepted fixes, or a reviewer's answers, into a copy of the data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict
+
+import numpy as np
 
 from noisyml._base.files import all_or_none, check_output, real_path
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels
+from noisyml.labels.names import name_key
+from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import find_format, format_suffix, naming
-from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.summary import announce
 from noisyml.readers.table import Table
-from noisyml.review.data_file import DataFile, Options, data_rows, quietly
-from noisyml.review.sheets.accepted import accepted_lines, read_fix_sheet, read_fixes
-from noisyml.review.sheets.answers import RESERVED, read_answer_sheet
+from noisyml.review.data_file import DataFile, Options, quietly, with_content
+from noisyml.review.matching.match import match
+from noisyml.review.sheets.columns import texts_under
+from noisyml.review.sheets.keys import checksum, read_keys
+from noisyml.review.sheets.line import Holds, Line, answers_by_row
+from noisyml.review.sheets.reader import open_fixes, read_lines, what_it_holds
 from noisyml.review.sheets.remembered import open_as_audited
-from noisyml.review.sheets.rows import Fix
+from noisyml.review.sheets.rows import UNKNOWN, contradictions, states_of
 from noisyml.review.writing.copy import refuse_unwritable, write_copy, write_unchanged
+from noisyml.review.writing.edits import Fix, with_more_tags
 from noisyml.review.writing.proof import ExpectedCopy
 
 
@@ -92,22 +100,20 @@ def _check_destination(data: Path, fixes: Path, out: Path) -> None:
 
 def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: Path) -> ExpectedCopy | None:
     """None if nothing changes. The data's table is freed on return, before the copy's is read."""
-    sheet = read_fix_sheet(fixes, RESERVED)
-    has_answers = sheet is not None and _has_answers(sheet, options)
-    with naming(fixes):
-        lines = sheet if sheet is None or has_answers else accepted_lines(sheet)
-    if sheet is not None and lines is not None and not lines.frame.empty:
-        file = open_as_audited(data, format, options, sheet)
+    if (table := open_fixes(fixes)) is not None:
+        with naming(fixes):
+            holds = what_it_holds(table, expects_fixes=True)
+        file = open_as_audited(data, format, options, table)
         announce(file.dataset)
         with naming(data):
             refuse_unwritable(format, file.dataset)
+            file = replace(file, dataset=with_content(file.dataset, file.table))
         with naming(fixes):
-            wanted, labels = _read_answers(lines, file) if has_answers else _read_list(lines, file)
-        changes = [
-            fix
-            for fix in wanted
-            if labels.values[fix.row, fix.column] != fix.value or not labels.known[fix.row, fix.column]
-        ]
+            dataset = _with_audited_tags(table, file)
+            lines = match(read_lines(table, holds, dataset), dataset, dataset.texts)
+            labels, changes = dataset.labels, _fixes(lines, dataset.labels)
+        if holds is Holds.ANSWERS:
+            _note_overruled(lines, labels, fixes.name)
         if changes:
             with naming(data):
                 return ExpectedCopy.of(file, labels, changes, write_copy(file, labels, changes, draft))
@@ -116,29 +122,32 @@ def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: 
     return None
 
 
-def _has_answers(sheet: Table, options: Options) -> bool:
-    """Whether the sheet has one line per checked row, and not one per suggested fix."""
-    if column_named(sheet, "true_tags") is not None:
-        return True
-    names_rows = column_named(sheet, "row", "id", "key", "text", options.get("id"), options.get("text"))
-    return names_rows is not None and column_named(sheet, "suggested", "tag", "accept") is None
-
-
-def _read_list(lines: Table, file: DataFile) -> tuple[list[Fix], Labels]:
-    style = file.origin.style
-    has_open_lists = style.form == "lists" and style.class_names is None and not style.is_signed
-    return read_fixes(lines, data_rows(file.dataset, table=file.table), may_add_tags=has_open_lists)
-
-
-def _read_answers(sheet: Table, file: DataFile) -> tuple[list[Fix], Labels]:
-    dataset = file.dataset
-    answers = read_answer_sheet(
-        sheet, dataset, data_rows(dataset, dataset.texts, file.table), may_be_fixed=False
+def _with_audited_tags(table: Table, file: DataFile) -> Dataset:
+    """Lists say nothing of a tag that no row has, which an audit knows from the user's probabilities."""
+    dataset, style = file.dataset, file.origin.style
+    if style.form != "lists" or style.class_names is not None or style.is_signed:
+        return dataset
+    pairs = zip(texts_under(table, "tag", "suggested"), read_keys(table), strict=True)
+    audited = dict.fromkeys(name for name, key in pairs if key and key.tag == checksum([name]))
+    have = set(map(name_key, dataset.tags))
+    return replace(
+        dataset, labels=with_more_tags(dataset.labels, [n for n in audited if name_key(n) not in have])
     )
-    overrules = (answers.values + dataset.labels.values[answers.rows] == 1).any(axis=1)
-    if n_overruled := int((answers.changed & overrules).sum()):
+
+
+def _fixes(lines: list[Line], labels: Labels) -> list[Fix]:
+    """The answered cells that the data does not have yet."""
+    return [
+        Fix(row, tag, int(answer[tag]))
+        for row, answer in sorted(answers_by_row(lines).items())
+        for tag in np.flatnonzero((answer != UNKNOWN) & (answer != states_of(labels, row))).tolist()
+    ]
+
+
+def _note_overruled(lines: list[Line], labels: Labels, name: str) -> None:
+    relabelled = [line for line in lines if line.is_relabelled]
+    if count := sum(bool(contradictions(line.answer, labels.values[line.row]).any()) for line in relabelled):
         note(
-            f"{sheet.path.name}: the labels of {n_overruled:,} rows were changed after they were drawn, and "
-            "differ from the answers. The answers replace them."
+            f"{name}: the labels of {count:,} rows were changed after they were drawn, and differ from the "
+            "answers. The answers replace them."
         )
-    return answers.as_fixes(len(dataset.ids)), dataset.labels

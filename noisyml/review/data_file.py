@@ -24,7 +24,6 @@ from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
 from noisyml.readers.table import Table
-from noisyml.review.sheets.rows import DataRows, Texts
 
 Options = Mapping[str, object]
 """Keyword arguments of ``read_dataset``."""
@@ -68,11 +67,9 @@ class DataFile:
         return bool(self.options.get("merge_rows"))
 
 
-def data_rows(data: Dataset | Labels, texts: Texts | None = None, table: Table | None = None) -> DataRows:
-    """The rows of a data set, for a sheet to name or find. ``table`` is its file, if that is at hand."""
-    if isinstance(data, Labels):
-        return DataRows(data, texts)
-    return DataRows(data.labels, texts, lambda: with_content(data, table).content)
+def labels_and_content(data: Dataset | Labels) -> tuple[Labels, RowContent | None]:
+    """What a sheet's keys are made of."""
+    return (data, None) if isinstance(data, Labels) else (data.labels, with_content(data).content)
 
 
 def with_content(dataset: Dataset, table: Table | None = None) -> Dataset:

@@ -5,6 +5,7 @@ the rows are listed by that priority. Wherever the list is cut, the next priorit
 cut its inclusion probability.
 """
 
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -13,11 +14,11 @@ from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.given_labels import read_labels
-from noisyml.estimation import ClassEstimate, NoiseEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate, rows_to_verify
 from noisyml.estimation.posterior import Posterior
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
 from noisyml.labels.classes import UNKNOWN
-from noisyml.labels.plan import sampling_weights
+from noisyml.labels.plan import Sampling, sampling_weights
 from noisyml.losses.base import Array
 
 # These values are judgements, settled on three sets of real votes.
@@ -27,6 +28,9 @@ FOCUS = 1.25  # the power of a row's worth; a higher one finds more errors, and 
 # at least this share of the chance that a second labeller would disagree.
 DISAGREEMENT_SHARE = 0.7
 _SALT = 16  # keeps the draw apart from any other that was made with the same integer seed
+FEWEST_ROWS, MOST_ROWS = 100, 2000  # the limits of a sample whose size the user leaves open
+NARROWING = 0.5  # the share of its present width at which a typical interval should end
+_RATES_TRIED = 40  # the median is taken over about this many rates, to keep it quick with many tags
 
 
 def plan_review(
@@ -119,3 +123,46 @@ def _chance_of_wrong_class(estimate: ClassEstimate, y: LabelsLike | Votes) -> Ar
     if estimate.proba is not None:
         wrong = np.maximum(wrong, DISAGREEMENT_SHARE * (1 - estimate.proba[rows, given]))
     return np.maximum(wrong, 0) * (given != UNKNOWN)
+
+
+def plan_rows(
+    estimate: NoiseEstimate | ClassEstimate, labels: Labels, cells: Labels, sampling: Sampling, seed: Seed
+) -> ReviewPlan:
+    """``plan_review`` for the rows that ``cells`` leaves open, whichever answers the estimate was given."""
+    if isinstance(estimate, NoiseEstimate):
+        if estimate.verified is not None or cells.known.any():
+            estimate = replace(
+                estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling
+            )
+        return plan_review(estimate, estimate.labels or labels, random_state=seed)
+    stands_for, sampled = sampling_weights(sampling, cells)
+    checked = replace(estimate, verified=np.where(stands_for > 0, 0, UNKNOWN))  # any class closes a row
+    plan = plan_review(checked, estimate.labels, random_state=seed)
+    return replace(plan, earlier_weights=stands_for[plan.earlier_rows], earlier_sample=int(sampled.sum()))
+
+
+def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
+    """Enough rows to halve the median interval, within what one can ask of a person.
+
+    Parameters
+    ----------
+    estimate : NoiseEstimate
+        The estimate whose intervals are to be narrowed.
+    labels : Labels
+        The given labels, such as ``dataset.labels`` or ``as_labels(Y)``.
+
+    Returns
+    -------
+    int
+        A number of rows from 100 to 2,000.
+    """
+    frequency, needed = labels.values.mean(axis=0), []
+    free = [rate for rate in estimate.entries if rate.evidence != "fixed"]
+    for rate in free[:: 1 + 2 * (len(free) // (2 * _RATES_TRIED))]:  # an odd step meets both kinds of rate
+        on = min(frequency[list(estimate.noise.blocks[rate.block].columns)].sum(), 1)
+        share = 1 - on if rate.cell is not None and rate.cell[0] == 0 else on
+        lower, upper = rate.interval(estimate.level)
+        if share > 0 and upper > lower:
+            width = NARROWING * (upper - lower)
+            needed.append(rows_to_verify(width, rate=(lower + upper) / 2, share=share, level=estimate.level))
+    return int(np.clip(np.median(needed or [0]), FEWEST_ROWS, MOST_ROWS))

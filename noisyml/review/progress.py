@@ -13,8 +13,9 @@ from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.plan import sample_of
 from noisyml.review.opinion import Opinion
-from noisyml.review.sheets.draws import UNKNOWN, Kind, states_of
-from noisyml.review.sheets.live_sheet import Line, cells_of
+from noisyml.review.sheets.draws import Kind
+from noisyml.review.sheets.line import Line, answered_cells
+from noisyml.review.sheets.rows import UNKNOWN, states_of
 
 # These values are judgements.
 FEWEST_ROWS = 20  # with fewer answers, no interval is shown
@@ -65,23 +66,23 @@ class Meter:
 
     def measure(self, lines: Sequence[Line], sample: Sequence[Line], plan: ReviewPlan) -> Progress:
         """All ``lines`` count as finds, but only the ``sample`` that followed the ``plan`` sets a figure."""
-        newest = {line.draw.row: line for line in (*lines, *sample) if not line.is_unsure}.values()
+        newest = {line.row: line for line in (*lines, *sample) if not line.is_unsure}.values()
         wrong, wrong_then = (
             self._n_wrong(list(newest), one) for one in (self._opinion.labels, self.as_drawn)
         )
         n_measured = sum(
-            not line.is_unsure and (line.draw.kind == Kind.PLANNED or line.draw.weight > 1) for line in sample
+            not line.is_unsure and (line.kind == Kind.PLANNED or line.draw.weight > 1) for line in sample
         )
         counts = Progress(
             n_measured,
-            sum(line.draw.kind == Kind.SUSPECT and not line.is_unsure for line in lines),
+            sum(line.kind == Kind.SUSPECT and not line.is_unsure for line in lines),
             sum(line.is_unsure for line in lines),
             sum(map(bool, wrong)),
             sum(wrong),
         )
         if n_measured < min(FEWEST_ROWS, plan.n_rows):
             return counts
-        cells = cells_of(sample, self.as_drawn)
+        cells = answered_cells(sample, self.as_drawn)
         try:
             drawn = sample_of(cells, plan, self._counted)
         except ValueError:  # most of the plan's first rows are unsure
@@ -97,7 +98,7 @@ class Meter:
     def _n_wrong(self, lines: Sequence[Line], labels: Labels) -> list[int]:
         counts = []
         for line in lines:
-            given = states_of(labels, line.draw.row)
+            given = states_of(labels, line.row)
             count = int(((line.answer != given) & (line.answer != UNKNOWN) & (given != UNKNOWN)).sum())
             counts.append(int(count > 0 and given.any()) if self._opinion.is_one_class else count)
         return counts

@@ -21,10 +21,13 @@ from noisyml.readers.files import naming
 from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
-from noisyml.review.data_file import data_rows
-from noisyml.review.matching.lines import locate
-from noisyml.review.matching.tag_names import TagNames
-from noisyml.review.sheets.rows import Positions, column_texts
+from noisyml.review.data_file import with_content
+from noisyml.review.matching.match import match
+from noisyml.review.sheets.columns import column_texts, texts_under
+from noisyml.review.sheets.line import Holds
+from noisyml.review.sheets.reader import read_lines
+from noisyml.review.sheets.rows import Positions
+from noisyml.review.sheets.tag_names import TagNames
 
 _RATE_COLUMNS = ("target", "parameter", "estimate")
 
@@ -51,7 +54,7 @@ def read_rates(path: PathLike | Frame, tags: Sequence[Tag] | None = None) -> pd.
                 f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
                 f"with the columns {name_some(_RATE_COLUMNS)}."
             )
-        targets, parameters = (column_texts(table, column_named(table, name)) for name in _RATE_COLUMNS[:2])
+        targets, parameters = (texts_under(table, name) for name in _RATE_COLUMNS[:2])
         if "" in targets:
             raise ValueError(
                 f"The target is empty at {table.where(targets.index(''))}. Name its tag or group."
@@ -203,14 +206,15 @@ def _tag_columns(tags: list[str], columns: list[str]) -> list[int | None]:
 
 def _rows(keys: Table, dataset: Dataset) -> Positions | None:
     """The row of each line, by the columns that hold no probabilities; None if they name no rows."""
-    data, index = data_rows(dataset), dataset.labels.index
+    index = dataset.labels.index
     named = None if index is None else column_named(keys, index.name, "id")
     if index is not None and named is not None:
         if (rows := _reordering(column_texts(keys, named), list(map(str, index)))) is not None:
             return _noting_order(rows, keys, named)
     elif column_named(keys, "row") is None:
         # Any column that the data has too, with a value of its own in each row, is as good as an id.
-        content = data.content if len(keys.frame.columns) else None
+        dataset = with_content(dataset) if len(keys.frame.columns) else dataset
+        content = dataset.content
         for name in (name for name in keys.frame.columns if content is not None and name in content.columns):
             assert content is not None
             cells, own, is_id = column_texts(keys, name), content.column(name), name_key(name) == "id"
@@ -221,7 +225,8 @@ def _rows(keys: Table, dataset: Dataset) -> Positions | None:
         if named is None:
             return None
     kept = {column_named(keys, name) for name in ("row", "id", "key", None if index is None else index.name)}
-    return locate(replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]]), data)
+    table = replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]])
+    return np.array([line.row for line in match(read_lines(table, Holds.ROWS, dataset), dataset)])
 
 
 def _reordering(cells: list[str], ids: list[str]) -> Positions | None:

@@ -5,12 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from noisyml._base.messages import note
-from noisyml.labels import Labels, ReviewPlan, as_labels
+from noisyml._base.types import PathLike
+from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.plan import Sampling, sampling_weights
-from noisyml.review.sheets.answers import Answers
-from noisyml.review.sheets.draws import ON, ORDER, UNKNOWN, States, states_of, totals_checksum
-from noisyml.review.sheets.planned import newest_round, plan_of
-from noisyml.review.sheets.rows import Positions
+from noisyml.readers.dataset import Dataset
+from noisyml.readers.files import naming
+from noisyml.readers.formats.frames import Frame
+from noisyml.readers.spreadsheet import read_sheet
+from noisyml.review.matching.match import match
+from noisyml.review.sheets.columns import FIX_COLUMNS, ORDER, RESERVED
+from noisyml.review.sheets.draws import Kind, totals_checksum
+from noisyml.review.sheets.line import Holds, Line, answered_cells
+from noisyml.review.sheets.reader import NOTHING_CHECKED, read_lines, what_it_holds
+from noisyml.review.sheets.rounds import newest_round, plan_of
+from noisyml.review.sheets.rows import OFF, UNKNOWN, Positions, Texts, contradictions, states_of, with_states
+
+# A sheet with at least this many corrections, making up this share of its answers, is no random sample.
+_FEWEST_CORRECTIONS, _CORRECTIONS_SHARE = 10, 0.9
 
 
 @dataclass(frozen=True)
@@ -38,16 +49,65 @@ class Verified:
         return np.flatnonzero(self.cells.known.any(axis=1))
 
 
-def planned_answers(answers: Answers, labels: Labels) -> Verified:
-    """The answers of a planned sheet, with its plan and the labels that it was drawn from."""
-    name, cells = answers.table.path.name, answers.as_matrix(labels.shape[0])
-    recorded = [(row, *one) for row, one in zip(answers.rows.tolist(), answers.draws, strict=True) if one]
-    plan = plan_of({draw: row for row, draw, _ in recorded}, labels.shape[0], name)
+def read_verified(
+    path: PathLike | Frame, dataset: Dataset, texts: Texts | None = None, sampling: str = "random"
+) -> Verified:
+    """Read a filled-in to_check.csv, other checked rows, or the accepted lines of a label_errors.csv.
+
+    Parameters
+    ----------
+    path : path or frame
+        The answers.
+    dataset : Dataset
+        The data that the file is about, from ``read_dataset``.
+    texts : sequence of str, default=None
+        Each row's text, to confirm or find the rows by.
+    sampling : {"random", "selected"}, default="random"
+        How the rows were drawn. A file that is evidently no random sample counts as selected. A planned
+        sheet gives its own plan, unless this is "selected".
+
+    Returns
+    -------
+    Verified
+        The answers, and how they were drawn.
+    """
+    labels = dataset.labels
+    expected = [*RESERVED, *FIX_COLUMNS, *map(str, labels.tags[:20]), *dataset.label_columns[:1]]
+    table = read_sheet(path, expected)
+    with naming(table.path):
+        sheet = read_lines(table, what_it_holds(table), dataset)
+        if not sheet.lines:
+            raise ValueError(NOTHING_CHECKED)
+        lines = match(sheet, dataset, texts, may_be_fixed=sheet.holds is Holds.ANSWERS)
+        if any(line.draw for line in lines) and sampling != "selected":
+            return planned_answers(lines, labels, sheet.name)
+        cells = answered_cells(lines, labels)
+    reason: str | None = "lists cells that were picked for looking wrong"
+    if sheet.holds is Holds.ANSWERS:
+        reason = _why_not_random(lines, labels, sheet.name)
+    if reason and sampling == "random":
+        note(f"{sheet.name} {reason}. Its cells count as true labels, but they set no rate.")
+    return Verified(cells, "selected" if reason else sampling)
+
+
+def _why_not_random(lines: list[Line], labels: Labels, name: str) -> str | None:
+    if n_relabelled := sum(line.is_relabelled for line in lines):
+        return f"has {n_relabelled:,} rows whose labels were changed in the data after they were drawn"
+    answers = np.array([line.answer for line in lines])
+    n_corrections = contradictions(answers, states_of(labels, np.array([line.row for line in lines]))).sum()
+    if n_corrections >= max(_FEWEST_CORRECTIONS, _CORRECTIONS_SHARE * np.count_nonzero(answers != UNKNOWN)):
+        return "holds almost only corrections, without the labels that were found right"
+    if OFF not in answers:
+        note(f"{name} has no 0. An empty cell means 'not checked'; write 0 where a tag does not apply.")
+    return None
+
+
+def planned_answers(lines: list[Line], labels: Labels, name: str) -> Verified:
+    """The answers of the planned sheet ``name``, with its plan and the labels that it was drawn from."""
+    plan = plan_of(lines, labels.shape[0], name)
     # A drawn row counts by its own line alone: an answer to it as a suspect was not given blind.
-    blind = ~answers.is_suspect
-    for row in np.intersect1d(answers.rows[blind], answers.rows[~blind]):
-        cells[row] = np.fmax.reduce(answers.values[blind & (answers.rows == row)])
-    verified = replace(as_labels(cells), tags=labels.tags)
+    blind = {line.row for line in lines if line.kind != Kind.SUSPECT}
+    verified = answered_cells((ln for ln in lines if ln.kind != Kind.SUSPECT or ln.row not in blind), labels)
     answered = verified.known.any(axis=1)
     try:
         sampled = sampling_weights(plan, verified).sampled
@@ -60,24 +120,16 @@ def planned_answers(answers: Answers, labels: Labels) -> Verified:
         )
     if not (sampled & answered).any():
         return Verified(verified, "selected")
-    as_drawn = _as_drawn(labels, {row: states for row, _, states in recorded})
-    round = newest_round([draw for _, draw, _ in recorded])
-    if round is not None and round.labels != totals_checksum(labels if as_drawn is None else as_drawn):
+    then = {line.row: line.drawn_labels for line in lines if line.drawn_labels is not None}
+    is_same = all(np.array_equal(states, states_of(labels, row)) for row, states in then.items())
+    as_drawn = None if is_same else with_states(labels, then)
+    round = newest_round(line.draw for line in lines)
+    if round is not None and round.labels != totals_checksum(as_drawn or labels):
         note(
             f"Rows that are not in {name} were added, deleted or relabelled since it was drawn. Its sample "
             "measures the data as it was then; to measure it as it is now, check a new one."
         )
     return Verified(verified, plan, as_drawn)
-
-
-def _as_drawn(labels: Labels, states: dict[int, States]) -> Labels | None:
-    """The labels with these rows' states put back, or None if they are the same."""
-    rows, then = np.array(list(states)), np.array(list(states.values()))
-    if np.array_equal(then, states_of(labels, rows)):
-        return None
-    values, known = labels.values.copy(), labels.known.copy()
-    values[rows], known[rows] = then == ON, then != UNKNOWN
-    return replace(labels, values=values, known=known)
 
 
 def joined(own: Verified, other: Verified) -> Verified:

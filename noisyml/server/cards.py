@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TypedDict
 
-from noisyml.review.data_file import data_rows
+from noisyml.review.data_file import with_content
 from noisyml.workflows.inputs import Inputs
 
 ROWS_AHEAD = 16  # cards are made this many at a time, since a large Parquet file is read through for each lot
@@ -30,7 +30,7 @@ class Cards:
         self._inputs, self._also, self._lock = inputs, also, Lock()
         self._lots: dict[int, Future[dict[int, Card]]] = {}
         self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
-        dataset, content = inputs.dataset, data_rows(inputs.dataset).content
+        dataset, content = inputs.dataset, with_content(inputs.dataset).content
         assert content is not None
         # Other columns may copy the labels, so they are shown only if there is nothing else to judge by.
         shown = {*inputs.text_columns, dataset.image_column} - {None}

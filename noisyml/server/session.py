@@ -14,10 +14,11 @@ from noisyml._base.messages import Message, Option, Terms, message_of, note, spe
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
 from noisyml.review.apply import apply_fixes
+from noisyml.review.live_sheet import SHEET, LiveSheet
 from noisyml.review.opinion import Opinion
 from noisyml.review.progress import NEXT_ROWS, Meter
-from noisyml.review.sheets.draws import OFF, ON, UNKNOWN, Kind, States, states_of
-from noisyml.review.sheets.live_sheet import SHEET, LiveSheet
+from noisyml.review.sheets.draws import Kind
+from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, States, states_of
 from noisyml.server.cards import ROWS_AHEAD, Card, Cards
 from noisyml.storage.audit_file import Audit, load_audit
 from noisyml.workflows.audit_result import REPORT
@@ -110,7 +111,7 @@ class Review:
             place = len(done) if place is None else min(max(place, 0), len(done))
             coming, n_left = self._coming(MODES[mode], len(done))
             self._cards.prepare(coming)
-            rows = [line.draw.row for line in done[place : place + 2]] + coming
+            rows = [line.row for line in done[place : place + 2]] + coming
             card = self._cards[rows[0]] if rows else None
             return View(
                 place=place,
@@ -140,7 +141,7 @@ class Review:
             self._check(new)
         with self._lock:
             self._sheet.refresh()
-            done = [line.draw.row for line in self._sheet.of_kind(kind)]
+            done = [line.row for line in self._sheet.of_kind(kind)]
             line = self._sheet.lines.get((kind, row))
             place, saved = (len(done), None) if line is None else (done.index(row), line.answer)
             if not _is_same(saved, new):  # else it is a second try, after the first one's reply was lost

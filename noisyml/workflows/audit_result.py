@@ -27,9 +27,10 @@ from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
 from noisyml.report.tables import consensus_table, copies_table
-from noisyml.review.plan import plan_review
-from noisyml.review.sheets.fixes import fixes_table, is_reviewed
-from noisyml.review.sheets.to_check import FEWEST_ROWS, check_sheet, is_filled_in, sample_size
+from noisyml.review import sample_size
+from noisyml.review.label_errors import fixes_table, is_reviewed
+from noisyml.review.plan import FEWEST_ROWS, plan_review
+from noisyml.review.to_check import check_sheet, is_filled_in
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import Overview
 from noisyml.workflows.findings import Findings, cost_of, describe_estimate

@@ -16,8 +16,9 @@ from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.readers.dataset import Dataset
-from noisyml.review.sheets.to_check import Verified, labels_checksum
+from noisyml.review import Verified
 from noisyml.review.side_files import holds_lists, read_rates
+from noisyml.review.to_check import labels_checksum
 from noisyml.streaming.processes import Team, join_team
 from noisyml.streaming.sources import Source
 from noisyml.workflows.inputs import LABEL_SPELLING, read_answers

@@ -19,9 +19,9 @@ from noisyml.labels.names import find_names
 from noisyml.labels.votes import Votes
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.summary import announce
+from noisyml.review import Verified, read_verified
 from noisyml.review.data_file import with_content
 from noisyml.review.sheets.rows import Texts
-from noisyml.review.sheets.to_check import Verified, read_verified
 from noisyml.review.side_files import read_proba, read_rates
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features

@@ -200,7 +200,7 @@ def test_the_rows_of_a_large_row_group_are_named_a_batch_at_a_time(tmp_path, mon
     values = np.random.default_rng(0).normal(size=20_000 * 200)
     columns = {"tags": ["a", "b"] * 10_000, "embedding": pa.FixedSizeListArray.from_arrays(values, 200)}
     pq.write_table(pa.table(columns), tmp_path / "d.parquet")
-    content = data_file.data_rows(read_dataset(tmp_path / "d.parquet", labels="tags", features=())).content
+    content = data_file.with_content(read_dataset(tmp_path / "d.parquet", labels="tags", features=())).content
     before, held, convert = pa.total_allocated_bytes(), [], data_file.table_from_arrow
     monkeypatch.setattr(parquet_rows, "BATCH_BYTES", 2**20)
     monkeypatch.setattr(
@@ -217,5 +217,5 @@ def test_a_rows_digest_does_not_depend_on_its_batch(tmp_path, monkeypatch):
     for n_rows in (64, 200):
         monkeypatch.setattr(parquet_rows, "BATCH_ROWS", n_rows)
         dataset = read_dataset(tmp_path / "d.parquet", labels="tags", features=())
-        digests.append(data_file.data_rows(dataset).content.digests)
+        digests.append(data_file.with_content(dataset).content.digests)
     np.testing.assert_array_equal(*digests)

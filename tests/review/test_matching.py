@@ -9,7 +9,7 @@ import pytest
 from noisyml import read_dataset
 from noisyml.readers.content import TableContent
 from noisyml.review import check_sheet, is_reviewed, read_proba, read_verified, write_table
-from noisyml.review.matching.rewriting import can_be
+from noisyml.review.sheets.rewriting import can_be
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

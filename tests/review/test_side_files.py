@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from noisyml import read_dataset
 from noisyml._base.files import all_or_none
 from noisyml.readers.spreadsheet import escape, read_sheet, unescape, write_table
-from noisyml.review.sheets.to_check import check_sheet, is_filled_in, read_verified, sheet_for
+from noisyml.review import read_verified
 from noisyml.review.side_files import read_proba, read_rates
+from noisyml.review.to_check import check_sheet, is_filled_in, sheet_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -1,1 +1,1 @@
-"""Each line of a sheet finds its row of the data."""
+"""Each line of a sheet finds its own row of the data, or the sheet is refused."""

@@ -1,1 +1,1 @@
-"""The sheets that people fill in: rows to check, and fixes to accept."""
+"""The sheets that people fill in. ``reader`` gives the same kind of ``Line`` from each of them."""

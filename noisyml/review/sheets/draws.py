@@ -12,20 +12,13 @@ from dataclasses import astuple, dataclass
 from enum import IntEnum
 
 import numpy as np
-from numpy.typing import NDArray
 
 from noisyml.labels import Labels, Tag
-from noisyml.labels.names import quote
-from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
-from noisyml.review.sheets.keys import checksum, read_keys
-from noisyml.review.sheets.rows import column_texts
+from noisyml.review.sheets.columns import DRAWN_AS, texts_under
+from noisyml.review.sheets.keys import checksum
+from noisyml.review.sheets.rows import States
 
-ORDER, INCLUSION, DRAWN_AS = "check_order", "inclusion_probability", "drawn_as"
-States = NDArray[np.uint8]
-"""One of OFF, ON and UNKNOWN for each tag."""
-
-OFF, ON, UNKNOWN = range(3)
 _LETTER = "w"
 _NUMBERS = struct.Struct(">4IBII2dBI")  # a Round, the rest of a Draw, the usual state, the other tags' count
 _CRC_BYTES = 4
@@ -59,15 +52,16 @@ class Draw:
     weight: float = 1.0
     threshold: float = 0.0
 
+    @property
+    def order_cell(self) -> str:
+        """The cell under ``check_order``."""
+        return str(self.place + 1) if self.kind == Kind.PLANNED else ""
+
 
 def totals_checksum(labels: Labels) -> int:
     """A checksum of the number of rows and of each tag's count, which sorting the data leaves alone."""
     counts = zip(map(str, labels.tags), labels.values.sum(axis=0).tolist(), strict=True)
     return checksum([labels.shape[0], *sorted(pair for pair in counts if pair[1])])
-
-
-def states_of(labels: Labels, rows: NDArray[np.integer] | int) -> States:
-    return np.where(labels.known[rows], labels.values[rows], UNKNOWN).astype(np.uint8)
 
 
 class DrawCode:
@@ -113,24 +107,14 @@ def _masked(body: bytes, seed: bytes) -> bytes:
     )
 
 
-def read_draws(table: Table, tags: Sequence[Tag]) -> list[tuple[Draw, States] | None]:
+def read_draws(table: Table, tags: Sequence[Tag]) -> tuple[list[Draw | None], list[States | None]]:
     """Each line's draw, and its row's labels at the time; None where the line records none."""
-    draws: list[tuple[Draw, States] | None] = [None] * len(table.frame)
-    if (name := column_named(table, DRAWN_AS)) is None:
-        return draws
-    code = DrawCode(tags)
-    for at, (word, key) in enumerate(zip(column_texts(table, name), read_keys(table), strict=True)):
-        if not word:
-            continue
+    code, pairs = DrawCode(tags), []
+    for at, word in enumerate(texts_under(table, DRAWN_AS)):
         try:
-            draw, _ = draws[at] = code.unpack(word)
+            pairs.append(code.unpack(word) if word else (None, None))
         except (ValueError, struct.error):
             raise ValueError(
-                f"The cell under {quote(name)} at {table.where(at)} is damaged. Restore it, or clear it."
+                f"The cell under {DRAWN_AS!r} at {table.where(at)} is damaged. Restore it, or clear it."
             ) from None
-        if key is not None and key.row not in (None, draw.row):
-            raise ValueError(
-                f"At {table.where(at)}, {quote(name)} and the key were written for different rows. Sort "
-                "whole lines only."
-            )
-    return draws
+    return [draw for draw, _ in pairs], [states for _, states in pairs]

@@ -11,13 +11,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import pandas as pd
 
 from noisyml.labels import Labels
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.content import RowContent
+from noisyml.readers.content import RowContent, TableContent
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
-from noisyml.review.sheets.rows import DataRows, column_texts, tags_on
+from noisyml.review.sheets.columns import texts_under
+from noisyml.review.sheets.rows import tags_on
 
 _LETTERS = "krcdnetws"  # one for each field of Key, in order
 _START = re.compile(r"k[0-9a-f]{8}(-|$)")
@@ -62,10 +64,20 @@ def labels_part(labels: Labels, row: int, number: int) -> int:
     return zlib.crc32(content.encode(errors="replace"))
 
 
-def row_keys(data: DataRows, rows: Sequence[int]) -> list[Key]:
-    """A key for each of these rows. Where the data's file is not at hand, it holds no digest."""
-    keys = {row: Key(labels_part(data.labels, row, row), row) for row in set(rows)}
-    if (content := data.content) is None or not keys:
+def frame_checksum(frame: pd.DataFrame) -> int:
+    """``Key.sheet`` for a sheet with these cells beside its keys. Sorting the lines leaves it as it is."""
+    return int(TableContent.of(frame).digests.sum()) % 2**32
+
+
+def sheet_checksum(table: Table) -> int:
+    """``Key.sheet`` for a sheet as it is now."""
+    return frame_checksum(table.frame.drop(columns=column_named(table, "key") or []))
+
+
+def row_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) -> list[Key]:
+    """A key for each of these rows. Without the rows' ``content``, it holds no digest."""
+    keys = {row: Key(labels_part(labels, row, row), row) for row in set(rows)}
+    if content is None or not keys:
         return [keys[row] for row in rows]
     digests, columns = (
         {row: int(content.digests[row]) for row in keys},
@@ -105,7 +117,7 @@ def read_keys(table: Table) -> list[Key | None]:
     """Each line's key; None where the cell is empty, or the column is someone else's."""
     names = dict(zip(_LETTERS, (field.name for field in fields(Key)), strict=True))
     keys: list[Key | None] = []
-    for at, cell in enumerate(map(str.lower, column_texts(table, column_named(table, "key")))):
+    for at, cell in enumerate(map(str.lower, texts_under(table, "key"))):
         if _WHOLE.fullmatch(cell):
             keys.append(Key(**{names[part[0]]: int(part[1:], 16) for part in cell.split("-")}))
         elif _START.match(cell):

@@ -15,15 +15,13 @@ from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.read import FORMAT_OPTIONS, TABLE_FORMATS
 from noisyml.readers.roles.label_columns import TICKS
-from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, open_table
-from noisyml.review.matching.tag_names import TagNames
-from noisyml.review.sheets.answers import other_headers
+from noisyml.review.sheets.columns import READ_WITH, column_texts, has_column, texts_under, unreserved_headers
 from noisyml.review.sheets.keys import columns_part, read_keys
-from noisyml.review.sheets.rows import BETWEEN_TAGS, column_texts
+from noisyml.review.sheets.rows import BETWEEN_TAGS
+from noisyml.review.sheets.tag_names import TagNames
 
-COLUMN = "read_with"
 # These decide which rows and labels there are. The layout is left out: it changes when a file is saved again.
 _OPTIONS: dict[str, tuple[type, ...]] = {
     "labels": (str, list),
@@ -60,9 +58,9 @@ def _is_file(labels: object) -> bool:
 def _stated_options(sheet: Table, format: str) -> dict[str, object]:
     """The options that the sheet states, as far as they apply to this format."""
     options: dict[str, object] = {}
-    if format not in ("arff", "libsvm") and (columns := distinct(sheet, "column")):
+    if format not in ("arff", "libsvm") and (columns := _distinct(sheet, "column")):
         options["labels"] = columns[0]
-    for cell in distinct(sheet, COLUMN)[:1]:
+    for cell in _distinct(sheet, READ_WITH)[:1]:
         try:
             stated = dict(json.loads(cell))
         except (ValueError, TypeError, RecursionError):
@@ -70,8 +68,8 @@ def _stated_options(sheet: Table, format: str) -> dict[str, object]:
         is_valid = all(isinstance(value, _OPTIONS.get(name, ())) for name, value in stated.items())
         if not is_valid or _is_file(stated.get("labels")):
             raise ValueError(
-                f"The column {COLUMN!r} holds {quote(cell)}. Restore it; or delete the column, and pass the "
-                "audit's options."
+                f"The column {READ_WITH!r} holds {quote(cell)}. Restore it; or delete the column, and pass "
+                "the audit's options."
             )
         options |= stated
     return {name: value for name, value in options.items() if name in FORMAT_OPTIONS.get(format, ())}
@@ -83,13 +81,13 @@ def open_as_audited(path: Path, format: str, options: Options, sheet: Table) -> 
         options = {**_stated_options(sheet, format), **options}
     if "labels" in options or format not in TABLE_FORMATS:
         return DataFile.open(path, format, options)
-    if column_named(sheet, "tag") is not None:
-        needed = distinct(sheet, "tag") + distinct(sheet, "swap_with")
-        others = [tag for cell in distinct(sheet, "row_tags") for tag in cell.split(BETWEEN_TAGS)]
-    elif column_named(sheet, "suggested") is not None:
-        needed, others = distinct(sheet, "suggested") + distinct(sheet, "given"), []
+    if has_column(sheet, "tag"):
+        needed = _distinct(sheet, "tag") + _distinct(sheet, "swap_with")
+        others = [tag for cell in _distinct(sheet, "row_tags") for tag in cell.split(BETWEEN_TAGS)]
+    elif has_column(sheet, "suggested"):
+        needed, others = _distinct(sheet, "suggested") + _distinct(sheet, "given"), []
     else:
-        needed, others = [], [name for name in other_headers(sheet) if _holds_marks(sheet, name)]
+        needed, others = [], [name for name in unreserved_headers(sheet) if _holds_marks(sheet, name)]
     layout = {**options, "format": format}
     # The tags' names are expected only second, since a data row that holds some would pass for the header.
     for expect in (LABEL_COLUMNS, (needed + others)[:_NAMES_EXPECTED]):
@@ -140,8 +138,8 @@ def _named_for_tags(table: Table, needed: list[str], others: list[str]) -> list[
     return [columns[at] for at in found if _holds_marks(table, columns[at])]
 
 
-def distinct(sheet: Table, name: str) -> list[str]:
-    return list(dict.fromkeys(filter(None, column_texts(sheet, column_named(sheet, name)))))
+def _distinct(sheet: Table, name: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts_under(sheet, name))))
 
 
 def _holds_marks(table: Table, name: str) -> bool:

@@ -17,8 +17,7 @@ from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import quote
 from noisyml.readers.formats.arrow import read_arrow_table
 from noisyml.readers.formats.parquet import open_parquet
-from noisyml.review.sheets.rows import Fix
-from noisyml.review.writing.edits import Edits
+from noisyml.review.writing.edits import Edits, Fix
 from noisyml.review.writing.workbook_edits import copy_archive
 
 _ARROW_FILE = b"ARROW1"  # how Feather starts, unlike Arrow's streams

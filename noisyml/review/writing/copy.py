@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +15,9 @@ from noisyml.readers.doubts.copies import label_copies
 from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import parse_arff
 from noisyml.review.data_file import DataFile, Options
-from noisyml.review.sheets.rows import Fix
 from noisyml.review.writing import arff_edits, binary_edits, json_edits, text_edits, workbook_edits
 from noisyml.review.writing.cells import LabelCells
-from noisyml.review.writing.edits import Edits, plan_edits
+from noisyml.review.writing.edits import Edits, Fix, plan_edits, with_more_tags
 
 _BINARY = ("xlsx", "parquet", "arrow", "npz")
 _TEXT = ("csv", "jsonl", "fasttext", "arff", "libsvm")
@@ -96,10 +94,7 @@ _TABLE_SPANS = {
 
 def _plan(file: DataFile, frame: pd.DataFrame, labels: Labels, fixes: Sequence[Fix]) -> Edits:
     origin, names = file.origin, file.dataset.label_columns
-    own, more = origin.record_labels, ((0, 0), (0, labels.shape[1] - origin.record_labels.shape[1]))
-    if more[1][1]:
-        known = np.pad(own.known, more, mode="minimum")
-        own = replace(own, values=np.pad(own.values, more), known=known, tags=labels.tags)
+    own = with_more_tags(origin.record_labels, labels.tags[origin.record_labels.shape[1] :])
     cells = LabelCells(
         frame[names].iloc[origin.records],
         own,

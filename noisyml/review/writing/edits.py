@@ -2,18 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from noisyml.labels import Labels, Tag
 from noisyml.readers.content import whole_text
 from noisyml.readers.origin import Origin
-from noisyml.review.sheets.rows import Fix
 from noisyml.review.writing.cells import LabelCells
 
 Cells = dict[str, object]
 """New cells, by their columns' names."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    """One cell of the labels, and its new value."""
+
+    row: int
+    column: int
+    value: int
+
+
+def with_more_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
+    """Labels with further tags that no row has. They are known to be off in rows that are known in full."""
+    if not tags:
+        return labels
+    more = ((0, 0), (0, len(tags)))
+    values, known = np.pad(labels.values, more), np.pad(labels.known, more, mode="minimum")
+    return replace(labels, values=values, known=known, tags=(*labels.tags, *tags))
 
 
 @dataclass

@@ -13,9 +13,8 @@ from noisyml.labels.names import find_names, name_some, quote
 from noisyml.labels.select import with_tags
 from noisyml.readers.content import Digests, exact_hashes
 from noisyml.readers.table import Table
-from noisyml.review.data_file import DataFile, Options, data_rows
-from noisyml.review.sheets.rows import Fix
-from noisyml.review.writing.edits import Edits
+from noisyml.review.data_file import DataFile, Options, with_content
+from noisyml.review.writing.edits import Edits, Fix
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class ExpectedCopy:
 
 
 def _digests(file: DataFile) -> Digests:
-    content = data_rows(file.dataset).content
+    content = with_content(file.dataset).content
     assert content is not None
     return content.digests
 

@@ -15,8 +15,7 @@ from noisyml.readers.formats.fasttext import LABEL, PREFIX
 from noisyml.readers.formats.libsvm import LEADING_LABELS
 from noisyml.readers.origin import Origin
 from noisyml.readers.table import Table
-from noisyml.review.sheets.rows import Fix
-from noisyml.review.writing.edits import Cells, Edits
+from noisyml.review.writing.edits import Cells, Edits, Fix
 
 Span = tuple[int, int, str]
 """Where a piece of the text starts and ends, and what takes its place."""

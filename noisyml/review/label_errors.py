@@ -9,11 +9,11 @@ import pandas as pd
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels
 from noisyml.readers.dataset import Dataset
-from noisyml.readers.spreadsheet import column_named
-from noisyml.review.data_file import data_rows
-from noisyml.review.sheets import remembered
-from noisyml.review.sheets.accepted import FIX_COLUMNS, read_fix_sheet, sheet_part
-from noisyml.review.sheets.keys import checksum, read_keys, row_keys
+from noisyml.review.data_file import labels_and_content
+from noisyml.review.sheets.columns import FIX_COLUMNS, READ_WITH
+from noisyml.review.sheets.keys import checksum, frame_checksum, read_keys, row_keys, sheet_checksum
+from noisyml.review.sheets.reader import open_fixes
+from noisyml.review.sheets.remembered import reading_cell
 from noisyml.review.sheets.rows import BETWEEN_TAGS, Texts, describe_rows, tags_on
 
 
@@ -52,26 +52,29 @@ def fixes_table(
     >>> list(fixes_table(errors, as_labels([["cat"], ["dog"]])))
     ['row', 'id', 'given', 'suggested', 'probability', 'accept', 'key']
     """
-    known, lists_cells = data_rows(data), "tag" in errors
+    (labels, content), lists_cells = labels_and_content(data), "tag" in errors
     errors = (_each_swap_once(errors) if "swap_with" in errors else errors).reset_index(drop=True)
     rows = errors["row"].to_numpy(dtype=np.intp)
-    about = describe_rows(known.labels, texts, rows)
+    about = describe_rows(labels, texts, rows)
     table = errors.assign(id=about["id"], probability=errors["probability"].round(6), accept="")
     if texts is not None:
         table["text"] = about["text"]
     if lists_cells:
-        table["row_tags"] = [BETWEEN_TAGS.join(tags_on(known.labels, row)) for row in rows]
+        table["row_tags"] = [BETWEEN_TAGS.join(tags_on(labels, row)) for row in rows]
     if label_columns is None and isinstance(data, Dataset):
         label_columns = data.label_columns
     if label_columns is not None and len(label_columns) == 1:
         table["column"] = label_columns[0]
-    released = [name for name in FIX_COLUMNS if name in table]
-    table = table[released + [name for name in table if name not in released]]
+    ours = [name for name in FIX_COLUMNS if name in table]
+    table = table[ours + [name for name in table if name not in ours]]
     if isinstance(data, Dataset):
-        table = table.assign(**{remembered.COLUMN: remembered.reading_cell(data)})
+        table = table.assign(**{READ_WITH: reading_cell(data)})
     names = ("tag", "swap_with") if lists_cells else ("suggested", "given")
     tags, others = (_checksums(errors, name) for name in names)
-    whole, keys = sheet_part(table), zip(row_keys(known, rows.tolist()), tags, others, strict=True)
+    whole, keys = (
+        frame_checksum(table),
+        zip(row_keys(labels, content, rows.tolist()), tags, others, strict=True),
+    )
     return table.assign(key=[str(replace(key, tag=a, other_tag=b, sheet=whole)) for key, a, b in keys])
 
 
@@ -101,10 +104,10 @@ def is_reviewed(path: PathLike) -> bool:
         False only if its keys prove that it says what it said when it was written, or if it has no lines.
     """
     try:
-        table = read_fix_sheet(Path(path).expanduser())
+        table = open_fixes(Path(path).expanduser())
         if table is None:
             return False
         stated = {None if key is None else key.sheet for key in read_keys(table)}
     except ValueError:
         return True
-    return stated != {sheet_part(table.frame.drop(columns=column_named(table, "key") or []))}
+    return stated != {sheet_checksum(table)}

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from noisyml.readers.content import plain_spaces
 
+PREFIX = "tag: "  # in front of a name, it keeps a spreadsheet from rewriting that
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 # A plus sign, a leading zero, a trailing zero behind other decimals, or a letter e without its sign.
@@ -118,7 +119,7 @@ def is_as_typed(cells: Iterable[str]) -> bool:
     )
 
 
-class Originals:
+class NameIndex:
     """The data's ids, or its tags' names, indexed so that a sheet's cell finds all that it can have been."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -132,6 +133,10 @@ class Originals:
     def spelled(self, written: str) -> list[int]:
         """The positions of the names with this very spelling."""
         return self._by_spelling.get(plain_spaces(written), [])
+
+    def can_be_at(self, written: str, at: int | None) -> bool:
+        """Whether there is a name at this position, and saving can have turned it into ``written``."""
+        return at is not None and 0 <= at < len(self.names) and can_be(written, self.names[at])
 
     def fitting(self, written: str) -> list[int]:
         """The positions of all names that saving can have turned into ``written``."""

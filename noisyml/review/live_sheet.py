@@ -5,7 +5,7 @@ import io
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -15,61 +15,34 @@ from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
 from noisyml._base.types import Seed
 from noisyml.estimation import ClassEstimate, NoiseEstimate
-from noisyml.labels import Labels, ReviewPlan
+from noisyml.labels import ReviewPlan
 from noisyml.labels.names import name_key
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.spreadsheet import escape, read_sheet
-from noisyml.review.data_file import data_rows
-from noisyml.review.sheets.answers import RESERVED, UNSURE, Answers, read_answer_sheet, tag_headers
-from noisyml.review.sheets.draws import (
-    DRAWN_AS,
-    INCLUSION,
-    ON,
-    ORDER,
-    UNKNOWN,
-    Draw,
-    DrawCode,
-    Kind,
-    States,
-    states_of,
-)
+from noisyml.review.data_file import with_content
+from noisyml.review.matching.match import match
+from noisyml.review.plan import plan_rows
+from noisyml.review.sheets.answers import UNSURE
+from noisyml.review.sheets.columns import DRAWN_AS, INCLUSION, ORDER, RESERVED, answer_headers
+from noisyml.review.sheets.draws import Draw, DrawCode, Kind
 from noisyml.review.sheets.keys import row_keys
-from noisyml.review.sheets.planned import (
-    earlier_draws,
+from noisyml.review.sheets.line import Holds, Line, answered_cells
+from noisyml.review.sheets.reader import read_lines
+from noisyml.review.sheets.rounds import (
+    carried_draws,
     inclusion_cells,
     newest_round,
     plan_of,
-    plan_rows,
     planned_draw,
     round_of,
 )
-from noisyml.review.sheets.rows import LONGEST_TEXT, Texts
+from noisyml.review.sheets.rows import LONGEST_TEXT, States, Texts, states_of
 from noisyml.review.verified import Verified, joined, planned_answers
 
 SHEET, PLAN, EARLIER_SHEET = "review.csv", "review-plan.npz", "review_earlier.csv"
 _MARKS = np.array(["0", "1", ""], dtype=object)  # for OFF, ON and UNKNOWN
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    """One row's answer. ``text`` is its line of CSV but for the last cell, which later answers change."""
-
-    draw: Draw
-    answer: States
-    text: bytes
-
-    @property
-    def is_unsure(self) -> bool:
-        return bool((self.answer == UNKNOWN).all())
-
-
-def cells_of(lines: Iterable[Line], labels: Labels) -> Labels:
-    """The lines' answers in the shape of ``labels``. Of two lines for one row, the later counts."""
-    values, known = np.zeros(labels.shape, dtype=np.uint8), np.zeros(labels.shape, dtype=bool)
-    for line in lines:
-        values[line.draw.row], known[line.draw.row] = line.answer == ON, line.answer != UNKNOWN
-    return Labels(values, known, labels.tags)
+Lines = dict[tuple[Kind | None, int], Line]  # by their kinds and rows
 
 
 class LiveSheet:
@@ -91,28 +64,29 @@ class LiveSheet:
         seed: Seed = 0,
     ) -> None:
         self.path, self.labels = folder / SHEET, dataset.labels
-        self._dataset, self._texts, self._data = dataset, texts, data_rows(dataset, texts)
+        self._dataset, self._texts = with_content(dataset), texts
         self._checksum, self._estimate, self._audited, self._seed = checksum, estimate, audited, seed
         self._code = DrawCode(self.labels.tags)
         self._keys: dict[int, str] = {}
+        self._csv: dict[Line, bytes] = {}  # each line but for its last cell, which later answers change
         taken = set(map(name_key, self.labels.tags))
         self._unsure = next((word for word in UNSURE if word not in taken), "")
         about = ["row", "id", *["text"] * (texts is not None), "true_tags"]
-        header = [*about, *tag_headers(self.labels.tags), "key", ORDER, DRAWN_AS, INCLUSION]
+        header = [*about, *answer_headers(self.labels.tags), "key", ORDER, DRAWN_AS, INCLUSION]
         self._header = "\ufeff".encode() + _csv_line(header)
-        self.lines: dict[tuple[Kind, int], Line] = {}
+        self.lines: Lines = {}
         self._open()
 
     def of_kind(self, kind: Kind) -> list[Line]:
         """These lines, in the order in which they were first answered."""
-        return [line for line in self.lines.values() if line.draw.kind == kind]
+        return [line for line in self.lines.values() if line.kind == kind]
 
     def sample(self) -> tuple[list[Line], ReviewPlan]:
         """The lines that are no suspects', and the part of the plan that they cover."""
-        lines = [line for line in self.lines.values() if line.draw.kind != Kind.SUSPECT]
+        lines = [line for line in self.lines.values() if line.kind != Kind.SUSPECT]
         if not lines:
             return lines, self.plan
-        return lines, plan_of({line.draw: line.draw.row for line in lines}, self.labels.shape[0], SHEET)
+        return lines, plan_of(lines, self.labels.shape[0], SHEET)
 
     def set(self, kind: Kind, row: int, answer: States | None) -> None:
         """Write a row's answer to disk, or take it back. After an OSError, nothing has changed."""
@@ -120,9 +94,8 @@ class LiveSheet:
         if answer is None:
             del lines[kind, row]
         else:
-            lines[kind, row] = self._line(
-                self._new_draw(kind, row) if earlier is None else earlier.draw, answer
-            )
+            draw = self._new_draw(kind, row) if earlier is None else earlier.draw
+            lines[kind, row] = Line(answer=answer, draw=draw, row=row)
         self._save(lines)
 
     def refresh(self) -> None:
@@ -133,7 +106,8 @@ class LiveSheet:
     def prepare(self, rows: Iterable[int]) -> None:
         """Make these rows' keys ahead of their answers. Any thread may call this."""
         rows = [row for row in rows if row not in self._keys]
-        self._keys.update(zip(rows, map(str, row_keys(self._data, rows)), strict=True))
+        keys = row_keys(self.labels, self._dataset.content, rows)
+        self._keys.update(zip(rows, map(str, keys), strict=True))
 
     def _new_draw(self, kind: Kind, row: int) -> Draw:
         if kind == Kind.SUSPECT:
@@ -142,26 +116,26 @@ class LiveSheet:
         assert draw.row == row
         return draw
 
-    def _line(self, draw: Draw, answer: States) -> Line:
-        row = draw.row
-        if row not in self._keys:
-            self.prepare([row])
+    def _as_csv(self, line: Line, draw: Draw) -> bytes:
+        row = line.row
         cells = [
             *(row, self.labels.row_ids[row]),
             *([] if self._texts is None else [self._texts[row][:LONGEST_TEXT]]),
-            self._unsure if (answer == UNKNOWN).all() else "",
-            *_MARKS[answer],
-            self._keys[row],
-            draw.place + 1 if draw.kind == Kind.PLANNED else "",
+            self._unsure if line.is_unsure else "",
+            *_MARKS[line.answer],
+            *(self._keys[row], draw.order_cell),
             *self._code.pack([draw], states_of(self.as_drawn, np.array([row]))),
         ]
-        return Line(draw, answer, _csv_line(cells))
+        return _csv_line(cells)
 
-    def _content(self, lines: dict[tuple[Kind, int], Line]) -> bytes:
-        pairs = zip(lines.values(), inclusion_cells([line.draw for line in lines.values()]), strict=True)
-        return b"\r\n".join([self._header, *(line.text + b"," + cell.encode() for line, cell in pairs), b""])
+    def _content(self, lines: Lines) -> bytes:
+        draws = {line: line.draw for line in lines.values() if line.draw is not None}
+        self.prepare(line.row for line in draws if line not in self._csv)
+        self._csv = {line: self._csv.get(line) or self._as_csv(line, draw) for line, draw in draws.items()}
+        pairs = zip(self._csv.values(), inclusion_cells(list(draws.values())), strict=True)
+        return b"\r\n".join([self._header, *(text + b"," + cell.encode() for text, cell in pairs), b""])
 
-    def _save(self, lines: dict[tuple[Kind, int], Line]) -> None:
+    def _save(self, lines: Lines) -> None:
         if lines:
             write_whole(self.path, self._content(lines))
         else:
@@ -175,45 +149,43 @@ class LiveSheet:
         return stat.st_ino, stat.st_mtime_ns, stat.st_size
 
     def _open(self) -> None:
-        own, answers = Verified(cells_of([], self.labels), "selected"), None
+        own, found = Verified(answered_cells([], self.labels), "selected"), []
         if self.path.exists():
             table = read_sheet(self.path, RESERVED)
             with naming(self.path):
-                answers = read_answer_sheet(table, self._dataset, self._data, every_line=True)
-                if not any(answers.draws):
+                sheet = read_lines(table, Holds.ANSWERS, self._dataset, keeps_unsure=True)
+                found = match(sheet, self._dataset, self._texts, may_be_fixed=True)
+                if not any(line.draw for line in found):
                     raise ValueError("It was not written by 'noisyml review'. Give it another name.")
-                own = planned_answers(answers, self.labels)
+                own = planned_answers(found, self.labels, SHEET)
         verified = own if self._audited is None else joined(own, self._audited)
         self.as_drawn = verified.as_drawn or self.labels
-        lines = self._resumed(answers) if answers is not None and verified is own else None
-        lines = self._new_round(verified) if lines is None else lines
-        by_row = {(line.draw.kind, line.draw.row): line for line in lines}
+        lines = (verified is own and self._resumed(found)) or self._new_round(verified)
+        by_row = {(line.kind, line.row): line for line in lines}
         if self.path.exists() and self.path.read_bytes() != self._content(by_row):
             *_, free = numbered_names(self.path.with_name(EARLIER_SHEET))
             shutil.copy2(self.path, free)
             note(f"{SHEET} was written anew with all its answers. As it was, it is kept as {free.name}.")
         self._save(by_row)
 
-    def _resumed(self, answers: Answers) -> list[Line] | None:
+    def _resumed(self, lines: list[Line]) -> list[Line] | None:
         """The sheet's lines, if they are the first part of the plan that lies beside it."""
-        draws = [one[0] for one in answers.draws if one is not None]
-        round = newest_round(draws)
-        if round is None or [(d.round, d.row) for d in draws] != [(round, row) for row in answers.rows]:
+        round = newest_round(line.draw for line in lines)
+        if round is None or not all(
+            ln.draw and (ln.draw.round, ln.draw.row) == (round, ln.row) for ln in lines
+        ):
             return None
-        plan = plan_of({draw: draw.row for draw in draws}, self.labels.shape[0], SHEET)
-        n_drawn = sum(draw.kind == Kind.PLANNED for draw in draws)
+        plan = plan_of(lines, self.labels.shape[0], SHEET)
+        drawn = {line.row: line for line in lines if line.kind == Kind.PLANNED}
+        n_drawn = sum(line.kind == Kind.PLANNED for line in lines)
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._plan_path) as kept:
             whole = replace(plan, rows=kept["rows"], weights=kept["weights"], thresholds=kept["thresholds"])
             is_same = str(kept["data"]) == self._checksum and np.array_equal(whole.rows[:n_drawn], plan.rows)
             if is_same and round_of(whole, self.as_drawn).plan == round.plan:
                 self.plan, self._round = whole, round
-                self.prepare(answers.rows.tolist())
-                pairs = list(zip(draws, _states(answers), strict=True))
                 # Lines keep their places, except that a sorted sheet's planned lines get their order back.
-                in_order = iter(
-                    sorted((p for p in pairs if p[0].kind == Kind.PLANNED), key=lambda p: p[0].place)
-                )
-                return [self._line(*(next(in_order) if p[0].kind == Kind.PLANNED else p)) for p in pairs]
+                in_order = (drawn[row] for row in plan.rows.tolist())
+                return [next(in_order) if line.kind == Kind.PLANNED else line for line in lines]
         return None
 
     def _new_round(self, verified: Verified) -> list[Line]:
@@ -224,18 +196,14 @@ class LiveSheet:
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)
         write_whole(self._plan_path, file.getvalue())
-        picked = np.setdiff1d(verified.rows, plan.earlier_rows).tolist()
-        draws = earlier_draws(plan, self._round) + [Draw(self._round, Kind.SUSPECT, row) for row in picked]
-        self.prepare(draw.row for draw in draws)
-        return [self._line(draw, states_of(verified.cells, draw.row)) for draw in draws]
+        return [
+            Line(answer=states_of(verified.cells, draw.row), draw=draw, row=draw.row)
+            for draw in carried_draws(plan, self._round, verified.rows)
+        ]
 
     @property
     def _plan_path(self) -> Path:
         return self.path.with_name(PLAN)
-
-
-def _states(answers: Answers) -> States:
-    return np.nan_to_num(answers.values, nan=UNKNOWN).astype(np.uint8)
 
 
 def _csv_line(cells: Iterable[object]) -> bytes:

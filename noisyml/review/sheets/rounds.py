@@ -1,36 +1,16 @@
 """Between a ``ReviewPlan`` and the lines of a sheet: each line records its part of the plan."""
 
 import zlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._base.messages import note
-from noisyml._base.types import Seed
-from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.labels import Labels, ReviewPlan
-from noisyml.labels.classes import UNKNOWN as NO_CLASS
-from noisyml.labels.plan import Sampling, sampling_weights
-from noisyml.review.plan import plan_review
 from noisyml.review.sheets.draws import Draw, Kind, Round, totals_checksum
-
-
-def plan_rows(
-    estimate: NoiseEstimate | ClassEstimate, labels: Labels, cells: Labels, sampling: Sampling, seed: Seed
-) -> ReviewPlan:
-    """``plan_review`` for the rows that ``cells`` leaves open, whichever answers the estimate was given."""
-    if isinstance(estimate, NoiseEstimate):
-        if estimate.verified is not None or cells.known.any():
-            estimate = replace(
-                estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling
-            )
-        return plan_review(estimate, estimate.labels or labels, random_state=seed)
-    stands_for, sampled = sampling_weights(sampling, cells)
-    checked = replace(estimate, verified=np.where(stands_for > 0, 0, NO_CLASS))  # any class closes a row
-    plan = plan_review(checked, estimate.labels, random_state=seed)
-    return replace(plan, earlier_weights=stands_for[plan.earlier_rows], earlier_sample=int(sampled.sum()))
+from noisyml.review.sheets.line import Line
+from noisyml.review.sheets.rows import Positions
 
 
 def round_of(plan: ReviewPlan, labels: Labels) -> Round:
@@ -40,9 +20,13 @@ def round_of(plan: ReviewPlan, labels: Labels) -> Round:
     return Round(name, totals_checksum(labels), len(plan.earlier_rows), plan.earlier_sample)
 
 
-def earlier_draws(plan: ReviewPlan, round: Round) -> list[Draw]:
+def carried_draws(plan: ReviewPlan, round: Round, answered: Positions) -> list[Draw]:
+    """The lines that head a round's sheet: the rows that its plan builds on, then the others ``answered``."""
     pairs = zip(plan.earlier_rows.tolist(), plan.earlier_weights.tolist(), strict=True)
-    return [Draw(round, Kind.EARLIER, row, place, weight) for place, (row, weight) in enumerate(pairs)]
+    draws = [Draw(round, Kind.EARLIER, row, place, weight) for place, (row, weight) in enumerate(pairs)]
+    return draws + [
+        Draw(round, Kind.SUSPECT, row) for row in np.setdiff1d(answered, plan.earlier_rows).tolist()
+    ]
 
 
 def planned_draw(plan: ReviewPlan, round: Round, place: int) -> Draw:
@@ -62,7 +46,7 @@ def inclusion_cells(draws: Sequence[Draw]) -> list[str]:
     return list(map(cell, draws))
 
 
-def newest_round(draws: Sequence[Draw | None]) -> Round | None:
+def newest_round(draws: Iterable[Draw | None]) -> Round | None:
     """A sheet that was pasted together has several. The one that builds on most rows knows the others."""
     rounds = [draw.round for draw in draws if draw is not None]
     return max(rounds, key=lambda round: round.n_earlier, default=None)
@@ -79,12 +63,13 @@ def lines_in_use(draws: Sequence[Draw | None], answered: NDArray[np.bool_]) -> N
     return used
 
 
-def plan_of(lines: Mapping[Draw, int], n_rows: int, name: str) -> ReviewPlan:
-    """The part of the newest plan that the sheet ``name`` holds. ``lines`` has each draw's row of today."""
-    round = newest_round(list(lines))
+def plan_of(lines: Iterable[Line], n_rows: int, name: str) -> ReviewPlan:
+    """The part of the newest plan that the matched lines of the sheet ``name`` hold."""
+    rows = {line.draw: line.row for line in lines if line.draw is not None}
+    round = newest_round(rows)
     assert round is not None
     planned, earlier = (
-        sorted((d for d in lines if d.kind == kind and d.round == round), key=lambda draw: draw.place)
+        sorted((d for d in rows if d.kind == kind and d.round == round), key=lambda draw: draw.place)
         for kind in (Kind.PLANNED, Kind.EARLIER)
     )
     gap = next((place for place, draw in enumerate(planned) if draw.place != place), None)
@@ -98,11 +83,11 @@ def plan_of(lines: Mapping[Draw, int], n_rows: int, name: str) -> ReviewPlan:
     if round.earlier_sample and not is_whole:
         note(f"{name} lacks some lines of its earlier rounds, so these rounds no longer measure the rates.")
     return ReviewPlan(
-        np.array([lines[draw] for draw in planned], dtype=np.int64),
+        np.array([rows[draw] for draw in planned], dtype=np.int64),
         np.array([draw.weight for draw in planned]),
         np.array([draw.threshold for draw in planned]),
         n_rows,
-        np.array([lines[draw] for draw in earlier], dtype=np.int64),
+        np.array([rows[draw] for draw in earlier], dtype=np.int64),
         np.array([draw.weight for draw in earlier]),
         round.earlier_sample * is_whole,
     )

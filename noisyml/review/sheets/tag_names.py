@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from noisyml._base.messages import note
 from noisyml.labels import Tag, name_some
 from noisyml.labels.names import name_finder, quote
-from noisyml.review.matching.rewriting import Originals, can_be, is_as_typed, is_date
 from noisyml.review.sheets.keys import checksum
-
-PREFIX = "tag: "  # in front of a name, it keeps a spreadsheet from rewriting that
+from noisyml.review.sheets.rewriting import PREFIX, NameIndex, can_be, is_as_typed, is_date
 
 
 class TagNames:
@@ -16,7 +14,7 @@ class TagNames:
 
     def __init__(self, tags: Sequence[Tag], written: Sequence[str]) -> None:
         self.names = list(map(str, tags))
-        self._originals, self._as_typed = Originals(self.names), is_as_typed(written)
+        self._index, self._as_typed = NameIndex(self.names), is_as_typed(written)
         self._by_checksum = {checksum([name]): at for at, name in enumerate(self.names)}
         self._find_loosely = name_finder(self.names)
         self._found: dict[str, list[int]] = {}
@@ -28,13 +26,13 @@ class TagNames:
         return self._found[written]
 
     def _search(self, written: str) -> list[int]:
-        spelled = self._originals.spelled(written)
+        spelled = self._index.spelled(written)
         if not spelled and written.lower().startswith(PREFIX):
             return self._loosely(written[len(PREFIX) :])
-        if self._as_typed and (spelled or self._originals.is_as_typed):
+        if self._as_typed and (spelled or self._index.is_as_typed):
             found = spelled
         else:
-            found = self._originals.fitting(written)
+            found = self._index.fitting(written)
         return found or self._loosely(written)
 
     def _loosely(self, written: str) -> list[int]:
@@ -48,7 +46,7 @@ class TagNames:
         own = None if key_part is None else self._by_checksum.get(key_part)
         if own is None:
             return [] if key_part == checksum([written]) else self.fitting(written)
-        is_another = self._originals.spelled(written) not in ([], [own])
+        is_another = self._index.spelled(written) not in ([], [own])
         if not can_be(written, self.names[own]) or (is_another and (self._as_typed or is_date(written))):
             return self.fitting(written)
         if is_another:
@@ -59,8 +57,11 @@ class TagNames:
             )
         return [own]
 
-    def unclear(self, written: str, found: Sequence[int], where: str) -> ValueError:
-        return ValueError(
-            f"{quote(written)} at {where} can mean the tags {name_some(self.names[at] for at in found)}, "
-            f"since spreadsheets rewrite numbers. Write {quote(PREFIX + self.names[found[0]])} or the like."
-        )
+
+def unclear_name(written: str, found: Sequence[int], tags: Sequence[Tag], where: str) -> ValueError:
+    """The error for a name that fits several tags."""
+    names = [str(tags[at]) for at in found]
+    return ValueError(
+        f"{quote(written)} at {where} can mean the tags {name_some(names)}, since spreadsheets rewrite "
+        f"numbers. Write {quote(PREFIX + names[0])} or the like."
+    )
