@@ -47,7 +47,7 @@ class Profile(TypedDict):
 
 def profile_numbers(kind: str, numbers: NDArray[np.float64], n_zeros: int = 0) -> Profile:
     """Of numbers, or of dates or durations in seconds, and of ``n_zeros`` more that are not listed."""
-    n_rows, values = len(numbers) + n_zeros, _others(numbers)
+    n_rows, values = len(numbers) + n_zeros, _nonzero(numbers)
     n_gaps = int(np.isnan(numbers).sum())
     shares = {"are empty": n_gaps / n_rows, "are 0": (n_rows - n_gaps - len(values)) / n_rows}
     return {"kind": kind, "n": n_rows, "shares": shares, "spread": _spread(values)}
@@ -89,7 +89,7 @@ def number_changes(
 ) -> Iterator[str]:
     """How these numbers differ from the profile at a significance ``level``, the plainest way first."""
     now, spread = profile_numbers(kind, numbers, n_zeros), profile["spread"]
-    values = _others(numbers)
+    values = _nonzero(numbers)
     if kind != profile["kind"] and len(values):
         yield f"it holds {kind}, but held {profile['kind']} in training"
     yield from _share_changes(profile, now["shares"], now["n"], level)
@@ -142,7 +142,7 @@ def text_changes(profile: Profile, texts: Sequence[str], level: float) -> Iterat
         yield f"most of its texts have {now} characters, against {before} in training"
 
 
-def _others(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+def _nonzero(numbers: NDArray[np.float64]) -> NDArray[np.float64]:
     return numbers[~np.isnan(numbers) & (numbers != 0)]
 
 

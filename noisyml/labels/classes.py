@@ -14,9 +14,10 @@ from scipy import sparse
 from noisyml._base.messages import VERIFIED, Message, Option, Phrase, refusal
 from noisyml._base.state import Storable
 from noisyml.labels.checks import check_rows
-from noisyml.labels.convert import LabelsLike, as_labels, unwrap
+from noisyml.labels.convert import LabelsLike, as_labels, unwrap, verified_rows
 from noisyml.labels.core import Labels, check_size, describe_row, subject
 from noisyml.labels.names import find_names, name_some, plain, quote
+from noisyml.labels.proba import ROUNDING, as_numbers
 from noisyml.labels.votes import Votes
 
 # One class per row, with None or NaN where it is unknown; a one-hot matrix; or several annotators' votes.
@@ -24,7 +25,6 @@ ClassesLike: TypeAlias = ArrayLike | LabelsLike | Votes
 Codes: TypeAlias = NDArray[np.int64]  # positions among the classes
 UNKNOWN = -1  # the code of a row without a class
 _ROWS_WITH_CLASS = 0.9  # with more rows that have no tag, "no tag" is an answer and not a gap
-_ROUNDING = 1e-6  # how far outside [0, 1] float32 arithmetic may leave a probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,9 +184,8 @@ def _from_column(values: NDArray[np.generic], index: pd.Index | None, name: str)
             )
     named = np.flatnonzero([not (isinstance(value, str) and not value.strip()) for value in written])
     classes = _sorted(np.asarray(distinct, dtype=values.dtype)[named], name)
-    given = np.append(pd.Index(classes, dtype=object).get_indexer(pd.Index(distinct, dtype=object)), UNKNOWN)[
-        codes
-    ]
+    positions = pd.Index(classes, dtype=object).get_indexer(pd.Index(distinct, dtype=object))
+    given = np.append(positions, UNKNOWN)[codes]
     rows = np.flatnonzero(given != UNKNOWN)
     return ClassLabels(classes, rows, given[rows], len(values), index)
 
@@ -261,31 +260,8 @@ def with_verified_classes(labels: ClassLabels, Y_verified: ClassesLike | None) -
         new = new.astype(labels.classes.dtype) if labels.classes.dtype.kind in "if" else new
         labels = labels.with_classes(np.sort(np.concatenate([labels.classes, new])))
     given = checked.with_classes(labels.classes, "Y_verified").given
-    verified[_verified_rows(checked, labels)] = given
+    verified[verified_rows(checked.n_rows, checked.index, labels.to_labels())] = given
     return labels, verified
-
-
-def _verified_rows(checked: ClassLabels, labels: ClassLabels) -> Codes:
-    if checked.n_rows == labels.n_rows and (
-        checked.index is None or labels.index is None or checked.index.equals(labels.index)
-    ):
-        return np.arange(labels.n_rows)
-    if checked.index is None:
-        raise refusal(
-            VERIFIED,
-            f" has {checked.n_rows:,} rows, but y has {labels.n_rows:,}. Give it y's length, with "
-            "None or NaN where nobody checked, or a Series whose index names the checked rows.",
-        )
-    if not (labels.row_ids.is_unique and checked.index.is_unique):
-        raise ValueError(
-            "The index of y or of Y_verified repeats a name, so the verified rows cannot be placed."
-        )
-    rows = labels.row_ids.get_indexer(checked.index)
-    if (rows < 0).any():
-        raise ValueError(
-            f"The index of Y_verified holds {name_some(checked.index[rows < 0])}, which y lacks."
-        )
-    return rows
 
 
 def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels, NDArray[np.float32]]:
@@ -295,10 +271,7 @@ def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels
     numbers may also be the columns' positions.
     """
     proba = unwrap(proba)
-    try:
-        matrix = np.array(proba, dtype=np.float32)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"proba must hold only numbers, one per row and class: {error}") from error
+    matrix = as_numbers(proba)
     if matrix.ndim != 2:
         raise ValueError(f"proba has the shape {matrix.shape}. Give a matrix of rows × classes.")
     check_rows(proba if isinstance(proba, pd.DataFrame) else matrix, labels.to_labels(), "proba")
@@ -319,7 +292,7 @@ def with_class_proba(labels: ClassLabels, proba: ArrayLike) -> tuple[ClassLabels
                 "column per class in sorted order, or a DataFrame whose columns name them."
             )
         labels = labels.with_classes(positions)
-    is_valid = ((matrix >= -_ROUNDING) & (matrix <= 1 + _ROUNDING)).all(axis=1) & (matrix > 0).any(axis=1)
+    is_valid = ((matrix >= -ROUNDING) & (matrix <= 1 + ROUNDING)).all(axis=1) & (matrix > 0).any(axis=1)
     if not is_valid.all():
         row = int(is_valid.argmin())
         raise ValueError(

@@ -89,7 +89,7 @@ def as_verified(Y_verified: LabelsLike, given: Labels) -> Labels:
     checked = _read_any_form(
         Y_verified, given.tags, given.shape[1], None, "auto", name, missing_is_unknown=True
     )
-    rows, columns = _verified_rows(checked, given), _verified_columns(checked, given)
+    rows, columns = verified_rows(checked.shape[0], checked.index, given), _verified_columns(checked, given)
     values, known = np.zeros(given.shape, dtype=np.uint8), np.zeros(given.shape, dtype=bool)
     touched = np.flatnonzero(checked.known.any(axis=1))
     cells = np.ix_(rows[touched], np.array(columns, dtype=np.intp))
@@ -231,15 +231,16 @@ def _verified_columns(checked: Labels, given: Labels) -> Sequence[int]:
     return range(given.shape[1])
 
 
-def _verified_rows(checked: Labels, given: Labels) -> np.ndarray:
-    n_rows, index = given.shape[0], checked.index
-    if checked.shape[0] == n_rows and (index is None or given.index is None or index.equals(given.index)):
+def verified_rows(n_checked: int, index: pd.Index | None, given: Labels) -> np.ndarray:
+    """The position among the given rows of each verified one: its own, or else by the name in its index."""
+    n_rows = given.shape[0]
+    if n_checked == n_rows and (index is None or given.index is None or index.equals(given.index)):
         return np.arange(n_rows)
     if index is None:
         raise refusal(
             VERIFIED,
-            f" has {checked.shape[0]:,} rows, but Y has {n_rows:,}. Give it Y's shape, with NaN "
-            "where nobody checked, or a DataFrame whose index names the checked rows.",
+            f" has {n_checked:,} rows, but Y has {n_rows:,}. Give it Y's shape, with None or NaN where "
+            "nobody checked, or a DataFrame or Series whose index names the checked rows.",
         )
     for name, ids in (("Y", given.row_ids), ("Y_verified", index)):
         if not ids.is_unique:
@@ -248,9 +249,6 @@ def _verified_rows(checked: Labels, given: Labels) -> np.ndarray:
                 "rows cannot be placed. Give every row its own name."
             )
     rows = given.row_ids.get_indexer(index)
-    if (rows < 0).any():
-        raise ValueError(
-            f"The index of Y_verified holds {name_some(index[rows < 0])}, which Y does not have. Use Y's "
-            "index."
-        )
+    if lacking := name_some(index[rows < 0]):
+        raise ValueError(f"The index of Y_verified holds {lacking}, which Y lacks. Use Y's index.")
     return rows

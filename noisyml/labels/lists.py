@@ -1,7 +1,6 @@
 """Labels written row by row, as lists of tag names or indices."""
 
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
 from noisyml.labels.core import Labels, all_known, check_size, describe_row
 from noisyml.labels.matrix import cell_values, from_array, is_missing
 from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote, visible, whole_number
@@ -88,17 +88,21 @@ def is_matrix(rows: FlatRows, n_tags: int | None) -> bool:
         return False
     widths = np.unique(rows.lengths[~rows.missing])
     numbers = cell_values(rows.items)
-    answers = rows.items[(numbers == 0) | (numbers == 1)]
-    if not are_answers({item for item in answers if isinstance(item, str)}):
+    written = (numbers == 0) | (numbers == 1)
+    if not are_answers({item for item in rows.items[written] if isinstance(item, str)}):
         return False
-    binary = (numbers == 0) | (numbers == 1) | np.isnan(numbers)
+    binary = written | np.isnan(numbers)
     if len(widths) == 1 and binary.all():
         return not rows.missing.any() or (widths[0] > 1 if n_tags is None else widths[0] == n_tags)
     if len(widths) > 1 and not binary.all():
         return False
     # A list of tags has no cause to hold 0 or 1 twice.
-    written = (numbers == 0) | (numbers == 1)
-    return bool(pd.DataFrame({"row": rows.owners[written], "item": rows.items[written]}).duplicated().any())
+    return repeats_an_item(rows.owners[written], rows.items[written])
+
+
+def repeats_an_item(owners: NDArray[np.intp], items: np.ndarray) -> bool:
+    """Whether any row holds the same item twice."""
+    return bool(pd.DataFrame({"row": owners, "item": items}).duplicated().any())
 
 
 def matrix_from_rows(rows: FlatRows) -> Labels:
@@ -175,10 +179,7 @@ def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[T
         spelling = " ".join(unicodedata.normalize("NFC", text).split())
         spellings.setdefault(name_key(visible(text)), Counter())[spelling] += int(count)
     if merged := [" = ".join(counts) for counts in spellings.values() if len(counts) > 1]:
-        warnings.warn(
-            f"In {name}, these spellings count as one tag: {name_some(merged)}.",
-            stacklevel=2,
-        )
+        note(f"In {name}, these spellings count as one tag: {name_some(merged)}.")
     tags = [max(counts, key=lambda text: (counts[text], text == key)) for key, counts in spellings.items()]
     return tuple(sorted(tags, key=int) if all(map(_is_digits, tags)) else sorted(tags))
 

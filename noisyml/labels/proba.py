@@ -16,7 +16,7 @@ from noisyml.labels.names import Tag, are_names, as_tags, quote
 # A matrix of rows × tags, a mapping from each tag to its column, or one array of rows × 2 per tag.
 ProbaLike: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | Mapping[Tag, ArrayLike]
 
-_ROUNDING = 1e-6  # how far outside [0, 1] float32 arithmetic may leave a probability
+ROUNDING = 1e-6  # how far outside [0, 1] float32 arithmetic may leave a probability
 _PAIR_ROUNDING = 0.02  # how far from 1 two probabilities may sum, if each was rounded to two decimals
 
 
@@ -66,9 +66,9 @@ def _as_matrix(proba: ProbaLike) -> tuple[NDArray[np.float32], list[int]]:
     if isinstance(proba, sparse.sparray | sparse.spmatrix):
         check_size(proba.shape[0], proba.shape[1], "proba")
         proba = proba.toarray()
-    if isinstance(proba, list | tuple) and len(proba) > 0 and _numbers(proba[0]).ndim == 2:
-        return _from_pairs([_numbers(pair) for pair in proba])
-    matrix = _numbers(proba)
+    if isinstance(proba, list | tuple) and len(proba) > 0 and as_numbers(proba[0]).ndim == 2:
+        return _from_pairs([as_numbers(pair) for pair in proba])
+    matrix = as_numbers(proba)
     if matrix.ndim == 3:
         return _from_pairs(list(matrix))
     if matrix.ndim != 2:
@@ -76,7 +76,8 @@ def _as_matrix(proba: ProbaLike) -> tuple[NDArray[np.float32], list[int]]:
     return matrix, []
 
 
-def _numbers(written: object) -> NDArray[np.float32]:
+def as_numbers(written: object) -> NDArray[np.float32]:
+    """A new array of what was given as probabilities."""
     data = unwrap(written)
     try:
         if isinstance(data, pd.DataFrame):
@@ -85,7 +86,7 @@ def _numbers(written: object) -> NDArray[np.float32]:
             data = data.astype(np.float32).filled(np.nan)
         return np.array(data, dtype=np.float32, order="C")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"proba must hold only numbers, one per row and tag: {error}") from error
+        raise ValueError(f"proba must hold only numbers, one per row and tag or class: {error}") from error
 
 
 def _from_pairs(pairs: list[NDArray[np.float32]]) -> tuple[NDArray[np.float32], list[int]]:
@@ -112,7 +113,7 @@ def _check_range(matrix: NDArray[np.float32], labels: Labels) -> None:
             f"proba is NaN at {describe_row(row, labels.index)}, tag {quote(labels.tags[column])}. Give a "
             "probability for every row and tag."
         )
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
+    if low < -ROUNDING or high > 1 + ROUNDING:
         raise ValueError(
             f"proba ranges from {low:.6g} to {high:.6g}, but probabilities lie between 0 and 1. Pass the "
             "output of predict_proba, or apply a sigmoid to logits."

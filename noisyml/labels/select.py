@@ -11,10 +11,8 @@ from noisyml.labels.names import Tag, find_names
 def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
     """The labels for these tags, matched by name. A tag that they lack is on no row."""
     found = find_names(tags, labels.tags)
-    values, known = (
-        np.zeros((labels.shape[0], len(tags)), np.uint8),
-        np.ones((labels.shape[0], len(tags)), bool),
-    )
+    shape = labels.shape[0], len(tags)
+    values, known = np.zeros(shape, np.uint8), np.ones(shape, bool)
     for column, at in enumerate(found):
         if at is not None:
             values[:, column], known[:, column] = labels.values[:, at], labels.known[:, at]

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
@@ -30,9 +31,8 @@ _SCALAR = re.compile(
     rf"\b(?:(?:np|numpy)\.\w+|tensor)\(({_QUOTED}|[^(),\[\]]*)(?:,[^()\[\]]*)?\)|\bnp\.(True|False)_|{_QUOTED}"
 )
 _PRINTED_VALUE = re.compile(r"[-+]?[\d.]+(?:[eE][-+]?\d+)?|nan|True|False|None")
-_NUMBERS = re.compile(
-    r"(?: *+[-+]?[0-9]++(?:\.0*+)?)*+ *"
-)  # a name is hardly made of whole numbers and spaces
+# A name is hardly made of whole numbers and spaces.
+_NUMBERS = re.compile(r"(?: *+[-+]?[0-9]++(?:\.0*+)?)*+ *")
 
 
 def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = None) -> str | None:
@@ -54,11 +54,7 @@ def find_separator(cells: Sequence[object], name: str, index: pd.Index | None = 
             f"In {name}, tags could be separated by {examples}. Name the separator with ", _OPTION, "."
         )
     separator = next(iter(found), None)
-    if (
-        separator is None
-        and all(map(_NUMBERS.fullmatch, texts))
-        and any(" " in text.strip() for text in texts)
-    ):
+    if not found and all(map(_NUMBERS.fullmatch, texts)) and any(" " in text.strip() for text in texts):
         separator = " "
     _warn_if_joined({part for cell in unquoted for part in split_cell(cell, separator)}, name, separator)
     return separator
@@ -121,11 +117,17 @@ def bracketed_list(cell: str) -> list[str] | None:
 
 
 def _unquote(item: str) -> str:
-    if "\\" in item:
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError):
-                return str(parse(item))
-    return item[1:-1]
+    parsed = parse_literal(item) if "\\" in item else None
+    return item[1:-1] if parsed is None else str(parsed)
+
+
+def parse_literal(text: str) -> object:
+    """The value that JSON or Python writes this way, or None."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of odd escapes, which are the user's text
+            return parse(text)
+    return None
 
 
 def _warn_if_joined(names: Collection[str], name: str, separator: str | None) -> None:

@@ -12,15 +12,8 @@ LOGGER = logging.getLogger("noisyml")
 _MOST_TAGS = 30  # beyond this, the most and the least frequent tags are shown
 _MOST_COLUMNS = 8  # of each kind
 _NAME_WIDTH = 40
-_TITLES = {
-    "labels": "labels",
-    "id": "id",
-    "annotator": "annotator",
-    "folds": "folds",
-    "filter": "filter",
-    "text": "text",
-    "pictures": "pictures",
-    "numbers": "numbers",
+_KINDS = ("labels", "id", "annotator", "folds", "filter", "text", "pictures", "numbers")
+_TITLES = {kind: kind for kind in _KINDS} | {
     "vectors": "lists of numbers",
     "dates": "dates and times",
     "categories": "categories",

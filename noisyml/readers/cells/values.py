@@ -65,7 +65,7 @@ def value_keys(values: Values | None) -> frozenset[str]:
     return frozenset(map(value_key, [values] if isinstance(values, str | Real) else values))  # type: ignore[arg-type]
 
 
-def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[object]]:
+def distinct_cells(column: pd.Series | NDArray[np.object_]) -> tuple[NDArray[np.intp], list[object]]:
     """Each row's position among the column's distinct cells, and those cells. A gap is None."""
     try:
         codes, distinct = pd.factorize(column)
@@ -76,7 +76,7 @@ def distinct_cells(column: pd.Series) -> tuple[NDArray[np.intp], list[object]]:
         ]
         codes = pd.factorize(np.array(printed, dtype=object))[0]
         found, firsts = np.unique(codes, return_index=True)
-        cells = column.iloc[firsts[found >= 0]].tolist()
+        cells = column.take(firsts[found >= 0]).tolist()
     if (codes < 0).any():
         return np.where(codes < 0, len(cells), codes), [*cells, None]
     return codes, cells

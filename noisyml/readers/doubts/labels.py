@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.stats import hypergeom
 
-from noisyml._base.messages import Option, note
+from noisyml._base.messages import Message, Option, Part, note
 from noisyml.labels import Labels, Tag
 from noisyml.labels.joined import find_joining_mark
 from noisyml.labels.lists import are_answers
@@ -32,9 +32,7 @@ _MEANS_NOTHING_ALONE = re.compile(
     r"không có|ไม่มี|没有|沒有|.+(なし|無し|없음)"
 )
 _MAY_MEAN_NOTHING = re.compile(r"(no|not|without|ohne|sans|sin) .+|normal|healthy|clean|negative|ok|o")
-_NO_FINDING = re.compile(
-    r"no (finding|abnormalit|defect|issue|problem)"
-)  # also if a slip puts it beside a tag
+_NO_FINDING = re.compile(r"no (finding|abnormalit|defect|issue|problem)")  # even beside a tag, by a slip
 _MEANS_UNKNOWN = (*UNKNOWN_WORDS, "unknown", "unsure", "uncertain", "tbd", "todo", "skip", "skipped", "??")
 # The shape of a spreadsheet's errors in any language, and what programs print in place of a list.
 _LEFT_BY_A_PROGRAM = re.compile(
@@ -42,6 +40,7 @@ _LEFT_BY_A_PROGRAM = re.compile(
 )
 _WITH_VALUE = re.compile(r"(.+?)\s*[:=(]\s*(?:[01]|[01]?\.\d+|\d+%|true|false|yes|no)\)?")
 _AFTER_CONJUNCTION = re.compile(r"(?:and|und|et|y|e|en|och|og|и|&) (.+)")
+_IF_NO_TAGS = Message(". If it means that the row has no tags, name it in ", Option("no_tags"))
 _MIXED_ROWS = 5  # a tag that stands beside others on this many rows does not do so by a slip
 _RARE_THIRD_SHARE = 0.2  # beside 0 and 1, a 2 on more of the rows than this is a third class
 _ROWS_TO_TELL_A_NAME = 5  # parts that are together on this many rows, and never apart, may be one name
@@ -61,89 +60,52 @@ def warn_of_odd_tags(
     are_lists: bool = False,
 ) -> None:
     """Warn of the tags in a column of lists that seem to be no tags. ``are_lists``: the cells are no text."""
-    start, counts = f"{table.path.name}: ", labels.values.sum(axis=0)
+    counts = labels.values.sum(axis=0)
     tags = [tag for tag, count in zip(labels.tags, counts, strict=True) if count]
+
+    def doubt(odd: list[Tag], *why: Part, read_as: str = "is read as a tag") -> None:
+        note(f"{table.path.name}: {name_some(odd)} in {quote(column)} {read_as}", *why)
+
+    fillers = (at for at, tag in enumerate(labels.tags) if counts[at] and name_key(tag) in _MEANS_UNKNOWN)
     if third := _third_values(labels, counts):
+        read = f"{table.path.name}: {quote(column)} is read as the tags {name_some(tags)}."
         note(
-            f"{start}{quote(column)} is read as the tags {name_some(tags)}. If it is one tag that is on or "
-            f"off, name {name_some(third)} in ",
-            Option("unknown"),
-            ".",
+            f"{read} If it is one tag that is on or off, name {name_some(third)} in ", Option("unknown"), "."
         )
-    elif unknown := [
-        tag
-        for at, tag in enumerate(labels.tags)
-        if counts[at] and name_key(tag) in _MEANS_UNKNOWN and not _acts_like_a_tag(labels, at)
-    ]:
-        note(
-            f"{start}{name_some(unknown)} in {quote(column)} is read as a tag. If it means that the row has "
-            "no tags, name it in ",
-            Option("no_tags"),
-            "; if nobody knows them, in ",
-            Option("unknown"),
-            ".",
-        )
+    elif unknown := [labels.tags[at] for at in fillers if not _acts_like_a_tag(labels, at)]:
+        doubt(unknown, _IF_NO_TAGS, "; if nobody knows them, in ", Option("unknown"), ".")
     if words := _words_for_nothing(labels, by_pattern=not options.no_tags_keys):
-        note(
-            f"{start}{name_some(words)} in {quote(column)} is read as a tag. If it means that the row has "
-            "no tags, name it in ",
-            Option("no_tags"),
-            ".",
-        )
+        doubt(words, _IF_NO_TAGS, ".")
     dates = [tag for tag in tags if looks_like_date(str(tag))] or _day_numbers(tags)
     if 0 < len(dates) < len(tags):
-        note(
-            f"{start}{name_some(dates)} in {quote(column)} is read as a tag, but looks like a date. "
-            "Spreadsheets make dates of tags such as 1-2; correct such cells."
+        doubt(
+            dates, ", but looks like a date. Spreadsheets make dates of tags such as 1-2; correct such cells."
         )
     if leftovers := _leftovers(tags):
-        note(
-            f"{start}{name_some(leftovers)} in {quote(column)} is read as a tag, but looks like an error "
-            "that a program left. Correct such cells, or name it in ",
-            Option("unknown"),
-            ".",
-        )
+        why = ", but looks like an error that a program left. Correct such cells, or name it in "
+        doubt(leftovers, why, Option("unknown"), ".")
     if _have_values(tags):
-        note(
-            f"{start}{name_some(tags, 3)} in {quote(column)} are read as tags, but look like names with a "
-            "value. Write only the names of the tags that apply."
-        )
+        why = ", but look like names with a value. Write only the names of the tags that apply."
+        doubt(tags, why, read_as="are read as tags")
+    separator, is_unsplit = Option("tag_separator"), guessed_separator is None and options.separator is None
     if guessed_separator and (cut := [tag for tag in tags if _is_unbalanced(str(tag))]):
-        note(
-            f"{start}{name_some(cut)} in {quote(column)} is read as a tag, but seems cut off inside its "
-            f"brackets. Write lists as ['a', 'b']; if {guessed_separator!r} is part of a name, set ",
-            Option("tag_separator"),
-            " to another mark.",
-        )
-    elif (
-        guessed_separator is None
-        and options.separator is None
-        and (joined := _joined_in_lists(tags) or (_joined_throughout(labels, tags) if are_lists else []))
+        why = ", but seems cut off inside its brackets. Write lists as ['a', 'b']"
+        doubt(cut, f"{why}; if {guessed_separator!r} is part of a name, set ", separator, " to another mark.")
+    elif is_unsplit and (
+        joined := _joined_in_lists(tags) or (are_lists and _joined_throughout(labels, tags))
     ):
-        note(
-            f"{start}{name_some(joined)} in {quote(column)} is read as one tag. If it is several, list them "
-            "apart."
-        )
+        doubt(joined, ". If it is several, list them apart.", read_as="is read as one tag")
     elif last := _after_conjunction(tags):
-        note(f"{start}{name_some(last)} in {quote(column)} is read as a tag. Delete the word that joins it.")
+        doubt(last, ". Delete the word that joins it.")
     elif guessed_separator == "," and (parts := _inseparable(labels, counts)):
-        note(
-            f"{start}{name_some(parts)} in {quote(column)} never occur apart. If the comma is part of one "
-            "name, set ",
-            Option("tag_separator"),
-            " to ';'.",
-        )
+        why = ". If the comma is part of one name, set "
+        doubt(parts, why, separator, " to ';'.", read_as="never occur apart")
 
 
 def warn_of_no_tags_column(table: Table, labels: Labels) -> None:
     """Warn of a 0/1 column that only says that the others are off."""
     if words := _words_for_nothing(labels, by_pattern=False):
-        note(
-            f"{table.path.name}: the column {name_some(words)} is read as a tag. If it means that the row "
-            "has no tags, name it in ",
-            Option("no_tags"),
-            ".",
-        )
+        note(f"{table.path.name}: the column {name_some(words)} is read as a tag", _IF_NO_TAGS, ".")
 
 
 def _day_numbers(tags: list[Tag]) -> list[Tag]:

@@ -1,12 +1,8 @@
 """Read one column that holds all of each row's labels: as names, numbers, a 0/1 vector or a mapping."""
 
-import ast
-import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date, time, timedelta
 
@@ -16,9 +12,17 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import Message, Option, note, refusal
 from noisyml.labels import Labels, as_labels
-from noisyml.labels.lists import FlatRows, is_matrix, lists_from_rows, matrix_from_rows, split_rows
+from noisyml.labels.lists import (
+    FlatRows,
+    is_matrix,
+    lists_from_rows,
+    matrix_from_rows,
+    repeats_an_item,
+    split_rows,
+)
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import as_tags, name_some, quote
+from noisyml.labels.text import parse_literal
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.doubts.labels import warn_of_odd_tags
 from noisyml.readers.options import ReadOptions
@@ -47,9 +51,7 @@ def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, L
     classes = table.class_names.get(name)
     if choices is None and not is_one_word and (vectors := _from_vectors(rows, is_blanked, classes, options)):
         labels, style = vectors
-        if is_none.any():
-            labels = replace(labels, known=labels.known | is_none[:, None])
-        return labels, style
+        return replace(labels, known=labels.known | is_none[:, None]) if is_none.any() else labels, style
     is_unknown[rows.owners[is_blanked]] = True
     rows = replace(rows, items=_without(rows.items, is_blanked))
     if classes is not None:
@@ -75,10 +77,7 @@ def _parsed(cell: object) -> object:
     if isinstance(cell, int | float) and not is_missing(cell):
         return str(cell).removesuffix(".0")
     if isinstance(cell, str) and _PRINTED_MAPPING.match(cell):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # of odd escapes, which are the user's text
-                return parse(cell.strip())
+        return parse_literal(cell.strip()) or cell
     return cell
 
 
@@ -109,7 +108,7 @@ def _rows_holding(cells: Sequence[object], keys: frozenset[str]) -> NDArray[np.b
 
 def _check_items(rows: FlatRows, table: Table, name: str, options: ReadOptions) -> NDArray[np.bool_]:
     """Refuse what a spreadsheet put in place of tags; and find the items that mean "unknown"."""
-    codes, items = distinct_cells(pd.Series(rows.items, dtype=object))
+    codes, items = distinct_cells(rows.items)
     keys = [value_key(item) for item in items]
     named = options.unknown_keys | options.no_tags_keys
     for is_wrong, what, remedy in (
@@ -133,7 +132,7 @@ def _from_vectors(
     rows: FlatRows, is_blanked: NDArray[np.bool_], classes: tuple[str, ...] | None, options: ReadOptions
 ) -> tuple[Labels, LabelStyle] | None:
     """The labels, if each cell is a whole row of 0 and 1, or of -1 and 1."""
-    codes, items = distinct_cells(pd.Series(_without(rows.items, is_blanked), dtype=object))
+    codes, items = distinct_cells(_without(rows.items, is_blanked))
     keys = [value_key(item) for item in items]
     widths = set(rows.lengths[~rows.missing].tolist())
     if widths == {1} and any(key.isalpha() for key in keys):
@@ -148,7 +147,7 @@ def _from_vectors(
     if not is_matrix(rows, n_tags) or (classes is not None and widths != {len(classes)}):
         return None
     has_words = any(key.isalpha() and key not in ("true", "false", "nan", "none") for key in keys)
-    if (options.separator is not None or has_words) and not _repeats_an_item(rows, codes):
+    if (options.separator is not None or has_words) and not repeats_an_item(rows.owners, codes):
         return None
     for code, item in enumerate(values):
         if not (cell_value(item) in (0, 1) or np.isnan(cell_value(item))):
@@ -160,10 +159,6 @@ def _from_vectors(
             )
     labels = as_labels(as_labels(matrix_from_rows(rows), tags=classes), tags=options.tags, name=rows.name)
     return labels, LabelStyle("vectors", rows.separator, is_signed=is_signed)
-
-
-def _repeats_an_item(rows: FlatRows, codes: NDArray[np.intp]) -> bool:
-    return bool(pd.DataFrame({"row": rows.owners, "item": codes}).duplicated().any())
 
 
 def _from_mappings(cells: Sequence[object], table: Table, subject: str, options: ReadOptions) -> Labels:
@@ -180,7 +175,7 @@ def _without_words(rows: FlatRows, options: ReadOptions, words: Counter[str], ta
     """Drop the words for "no tags" from inside lists, and count their spellings in ``words``."""
     if not options.no_tags_keys:
         return rows
-    codes, items = distinct_cells(pd.Series(rows.items, dtype=object))
+    codes, items = distinct_cells(rows.items)
     is_word = np.array([value_key(item) in options.no_tags_keys for item in items], dtype=bool)[codes]
     words.update(map(str, rows.items[is_word]))
     if (beside := np.flatnonzero(is_word & (rows.lengths[rows.owners] > 1))).size:
@@ -193,7 +188,7 @@ def _without_words(rows: FlatRows, options: ReadOptions, words: Counter[str], ta
 
 def _with_class_names(rows: FlatRows, classes: tuple[str, ...], is_unknown: NDArray[np.bool_]) -> FlatRows:
     """Positions as names. Hugging Face writes -1 for a row whose class is withheld."""
-    codes, items = distinct_cells(pd.Series(rows.items, dtype=object))
+    codes, items = distinct_cells(rows.items)
     names: dict[str, str | None] = {str(at): each for at, each in enumerate(classes)} | {"-1": None, "": None}
     keys = np.array([value_key(item) for item in items], dtype=object)
     if odd := [code for code, key in enumerate(keys) if key not in names]:
