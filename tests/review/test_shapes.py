@@ -7,7 +7,7 @@ import pytest
 
 from noisyml import read_dataset
 from noisyml.review import apply_fixes, check_sheet, fixes_table, write_table
-from noisyml.review.writing import text_edits
+from noisyml.review.writing import copy
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -226,13 +226,13 @@ def test_what_cannot_be_written_is_refused(fix, tmp_path, name, data, options, c
     ],
 )
 def test_a_writer_that_changes_another_cell_is_caught(fix, monkeypatch, tmp_path, name, data, stray):
-    write = text_edits.write_text
+    write = copy.write_text
 
     def careless(text, spans, path):
         write(text, spans, path)
         path.write_text(path.read_text().replace(stray, stray[::-1]))
 
-    monkeypatch.setattr(text_edits, "write_text", careless)
+    monkeypatch.setattr(copy, "write_text", careless)
     with pytest.raises(ValueError, match="would also change"):
         fix(name, data, lines("0-0", "0+1"), **({"tag_separator": ";"} if name == "d.csv" else {}))
     assert not (tmp_path / f"new-{name}").exists()

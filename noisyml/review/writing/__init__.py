@@ -1,1 +1,1 @@
-"""A copy of a data file with other labels. Each format has a file."""
+"""A copy of a data file with other labels, and the proof that nothing else has changed."""

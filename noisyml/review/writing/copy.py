@@ -15,9 +15,19 @@ from noisyml.readers.doubts.copies import label_copies
 from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import parse_arff
 from noisyml.review.data_file import DataFile, Options
-from noisyml.review.writing import arff_edits, binary_edits, json_edits, text_edits, workbook_edits
 from noisyml.review.writing.cells import LabelCells
 from noisyml.review.writing.edits import Edits, Fix, plan_edits, with_more_tags
+from noisyml.review.writing.formats.arff import arff_spans, attribute_frame
+from noisyml.review.writing.formats.arrow import write_arrow
+from noisyml.review.writing.formats.delimited import delimited_spans
+from noisyml.review.writing.formats.fasttext import fasttext_spans
+from noisyml.review.writing.formats.jsonl import json_spans
+from noisyml.review.writing.formats.label_studio import label_studio_spans
+from noisyml.review.writing.formats.libsvm import libsvm_spans
+from noisyml.review.writing.formats.npz import write_npz
+from noisyml.review.writing.formats.parquet import write_parquet
+from noisyml.review.writing.formats.xlsx import write_workbook
+from noisyml.review.writing.text import write_text
 
 _BINARY = ("xlsx", "parquet", "arrow", "npz")
 _TEXT = ("csv", "jsonl", "fasttext", "arff", "libsvm")
@@ -47,14 +57,14 @@ def write_unchanged(source: Path, format: str, options: Options, path: Path) -> 
     elif format in _BINARY:
         shutil.copyfile(source, path)
     else:
-        text_edits.write_text(read_text(source, options.get("encoding")), [], path)  # type: ignore[arg-type]
+        write_text(read_text(source, options.get("encoding")), [], path)  # type: ignore[arg-type]
 
 
 def write_copy(file: DataFile, labels: Labels, fixes: Sequence[Fix], path: Path) -> Edits:
     """``labels`` are the file's, and may have further tags. Return what was done to its records."""
     dataset, table, edits = file.dataset, file.table, Edits()
     if file.format == "npz":
-        binary_edits.write_npz(file.path, dataset.label_columns[0], labels, fixes, path)
+        write_npz(file.path, dataset.label_columns[0], labels, fixes, path)
         return edits
     if table is not None:
         edits = _plan(file, table.frame, labels, fixes)
@@ -64,31 +74,31 @@ def write_copy(file: DataFile, labels: Labels, fixes: Sequence[Fix], path: Path)
                 "changed, so these copies go stale: make them anew, or delete them."
             )
     if file.format == "parquet":
-        binary_edits.write_parquet(file.path, edits, path)
+        write_parquet(file.path, edits, path)
     elif file.format == "arrow":
-        binary_edits.write_arrow(file.path, edits, path)
+        write_arrow(file.path, edits, path)
     elif table is not None and file.format == "xlsx":
-        workbook_edits.write_workbook(table, edits, path)
+        write_workbook(table, edits, path)
     else:
         text = read_text(file.path, file.options.get("encoding"))  # type: ignore[arg-type]
         if table is not None:
             spans = _TABLE_SPANS[table.format](text, table, edits)
         elif file.format == "libsvm":
-            spans = text_edits.libsvm_spans(text, file.origin, labels.tags, fixes)
+            spans = libsvm_spans(text, file.origin, labels.tags, fixes)
         else:
             arff = parse_arff(text)
             names = [each.name for each in arff.attributes] if file.is_merged else dataset.label_columns
-            edits = _plan(file, arff_edits.attribute_frame(arff, names), labels, fixes)
-            spans = arff_edits.arff_spans(text, arff, edits)
-        text_edits.write_text(text, spans, path)
+            edits = _plan(file, attribute_frame(arff, names), labels, fixes)
+            spans = arff_spans(text, arff, edits)
+        write_text(text, spans, path)
     return edits
 
 
 _TABLE_SPANS = {
-    "csv": text_edits.delimited_spans,
-    "fasttext": text_edits.fasttext_spans,
-    "jsonl": json_edits.json_spans,
-    "label-studio": json_edits.label_studio_spans,
+    "csv": delimited_spans,
+    "fasttext": fasttext_spans,
+    "jsonl": json_spans,
+    "label-studio": label_studio_spans,
 }
 
 

@@ -11,7 +11,7 @@ from noisyml.readers.cells.values import cell_text, value_key
 from noisyml.readers.files import TextFile
 from noisyml.readers.formats.arff import QUOTED, Arff, Attribute
 from noisyml.review.writing.edits import Edits
-from noisyml.review.writing.text_edits import Span, line_starts, spliced
+from noisyml.review.writing.text import Span, line_starts, spliced
 
 _BARE = re.compile(r"""[^\s,%'"{}\\?]+""")
 

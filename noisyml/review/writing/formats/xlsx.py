@@ -6,7 +6,6 @@ times the memory that reading does. So one pass finds where the cells stand, and
 
 import posixpath
 import re
-import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from noisyml._base.messages import note
 from noisyml.labels.matrix import is_missing
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.table import Table
+from noisyml.review.writing.archive import copy_archive
 from noisyml.review.writing.edits import Edits
 
 _Span = tuple[int, int, bytes]
@@ -131,19 +131,6 @@ def write_workbook(table: Table, edits: Edits, path: Path) -> None:
                 "opens the copy, which then recalculates them."
             )
         copy_archive(archive, parts, path)
-
-
-def copy_archive(archive: zipfile.ZipFile, changed: Mapping[str, bytes], path: Path) -> None:
-    with zipfile.ZipFile(path, "w") as copy:
-        for member in archive.infolist():
-            entry = zipfile.ZipInfo(member.filename, member.date_time)
-            entry.compress_type, entry.external_attr = member.compress_type, member.external_attr
-            if member.filename in changed:
-                copy.writestr(entry, changed[member.filename])
-                continue
-            entry.file_size = member.file_size
-            with archive.open(member) as source, copy.open(entry, "w") as target:
-                shutil.copyfileobj(source, target)
 
 
 def _spliced(xml: bytes, spans: Iterable[_Span]) -> bytes:

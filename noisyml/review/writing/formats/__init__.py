@@ -1,0 +1,1 @@
+"""One file for each format that fixes can be written into."""

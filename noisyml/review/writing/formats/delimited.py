@@ -1,0 +1,62 @@
+"""Change single cells of a CSV or TSV file, and keep its quoting."""
+
+import re
+from collections.abc import Iterator
+
+from noisyml.readers.cells.values import cell_text
+from noisyml.readers.files import TextFile
+from noisyml.readers.table import Table
+from noisyml.review.writing.edits import Cells, Edits
+from noisyml.review.writing.text import Span, line_starts, spliced
+
+_LINE_END = re.compile(r"\r\n?|\n|\Z")
+
+
+def delimited_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
+    content, starts = line_starts(text)
+    for record in edits.records:
+        start = starts[table.lines[record]]
+        fields = _fields(content, start, table, record)
+        end = _LINE_END.search(content, start + fields[-1][1])
+        assert end is not None
+        line = content[start : end.start()]
+        versions = [
+            spliced(line, _field_spans(line, fields, table, cells)) for cells in edits.versions(record)
+        ]
+        yield start, end.end(), (end[0] or table.newline).join(versions) + end[0] * bool(versions)
+
+
+def _fields(content: str, start: int, table: Table, record: int) -> list[tuple[int, int, bool]]:
+    """Where each cell starts and ends, counted from the start of its record, and whether it is quoted."""
+    mark = table.delimiter or ","
+    bare = rf"[^{re.escape(mark)}\r\n]*"
+    quoted, unquoted = re.compile(rf' *"(?:[^"]|"")*+"{bare}'), re.compile(bare)
+    old, position = dict(zip(table.positions, table.frame.iloc[record], strict=True)), start
+    fields: list[tuple[int, int, bool]] = []
+    while True:
+        field = unquoted.match(content, position)
+        assert field is not None
+        # A quotation mark that is still in the cell as it was read is part of its text.
+        read = old.get(len(fields), "")
+        is_quoted = field[0].lstrip(" ").startswith('"') and field[0].strip() != read.strip()
+        if is_quoted and (whole := quoted.match(content, position)):
+            field = whole
+        fields.append((position - start, field.end() - start, is_quoted))
+        if not content.startswith(mark, field.end()):
+            return fields
+        position = field.end() + 1
+
+
+def _field_spans(
+    line: str, fields: list[tuple[int, int, bool]], table: Table, cells: Cells
+) -> Iterator[Span]:
+    mark, columns = table.delimiter or ",", list(table.frame.columns)
+    new = {table.positions[columns.index(name)]: cell_text(cell) for name, cell in cells.items()}
+    n_fields = len(fields)
+    for at, cell in sorted(new.items()):
+        start, stop, is_quoted = fields[at] if at < len(fields) else (len(line), len(line), False)
+        if is_quoted or re.search(rf'[{re.escape(mark)}"\r\n]', cell):
+            cell = '"' + cell.replace('"', '""') + '"'
+        lacking, n_fields = max(at + 1 - n_fields, 0), max(at + 1, n_fields)  # a line may end early
+        indent = len(line[start:stop]) - len(line[start:stop].lstrip(" "))
+        yield start + indent, stop, mark * lacking + cell.lstrip(" ")
