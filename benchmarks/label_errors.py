@@ -36,8 +36,8 @@ def score(X, Y, Y_true, seed):
     }
 
 
-def main():
-    arguments = common.parser(__doc__).parse_args()
+def main(argv=None):
+    arguments = common.parser(__doc__).parse_args(argv)
     results = common.Results(arguments, "label_errors")
     brighter = cache(partial(common.brighter, arguments.data))
 

@@ -21,9 +21,7 @@ class BothRules(NoisyClassifier):
     """Keeps the thresholds for either loss, which share all their training."""
 
     def _decision_rule(self, supervision, data, cpe):
-        if supervision.held_out_outputs is None and self.coding_.shapes == [(1, self.noise_.n_tags)]:
-            supervision.held_out(*self.coding_.objectives(supervision))
-        self.held_out = self.coding_.marginals(supervision.held_out_outputs)
+        self.held_out = self.coding_.marginals(supervision.held_out_outputs(self.coding_))
         self.rules = {kind: Thresholds.fit(supervision, self.coding_, f"{kind}_f1") for kind in AVERAGES}
         return super()._decision_rule(supervision, data, cpe)
 

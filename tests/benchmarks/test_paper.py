@@ -31,26 +31,32 @@ def test_curves_run_every_method_and_draw_a_picture(module, tmp_path):
     assert {row["method"] for row in rows} == set(module.STUDY.methods)
     sign = 1 if module.STUDY.metric == "f1" else -1
     assert all(sign * row["score"] < sign * row["bayes"] for row in rows)
+    # With 400 rows, every corrected learner comes within 10 points of the best F1, or 3 of the best loss.
+    corrected = [row for row in rows if row["n_rows"] == 400 and row["method"] not in ("OC-F1", "BR")]
+    assert max(abs(row["score"] - row["bayes"]) for row in corrected) < (10 if sign == 1 else 3)
     assert path.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
 
-def check_tables(rows, tables, printed):
+def check_tables(rows, tables, printed, most_loss, least_f1):
     for number, table in tables.items():
         methods = {row["method"] for row in rows if row["table"] == number}
         assert methods == {*table.scores, table.estimated + ESTIMATED}
         assert all(f"({scores[0]})" in printed for scores in table.scores.values())
-    assert all(0 < row["score"] < 100 for row in rows)
+    for row in rows:
+        is_f1 = row["table"] == max(tables)
+        assert least_f1 < row["score"] < 100 if is_f1 else 0 < row["score"] < most_loss, row
     assert all(("rates" in row) == row["method"].endswith(ESTIMATED) for row in rows)
 
 
 def test_mediamill_prints_every_table_beside_the_papers(data_dir, tmp_path, capsys):
     _, rows = run_quick(mediamill, tmp_path, "--data", data_dir)
-    check_tables(rows, published.MEDIAMILL, capsys.readouterr().out)
+    check_tables(rows, published.MEDIAMILL, capsys.readouterr().out, most_loss=3.5, least_f1=78)
 
 
 def test_mnist_prints_every_table_beside_the_papers(mnist_dir, capsys):
     _, rows = run_quick(mnist, mnist_dir, "--data", mnist_dir)
-    check_tables(rows, published.MNIST, capsys.readouterr().out)
+    # Random pictures show only how often each tag occurs, which still beats a coin.
+    check_tables(rows, published.MNIST, capsys.readouterr().out, most_loss=35, least_f1=30)
 
 
 def test_an_interrupted_run_resumes_to_the_same_scores(mnist_dir):
