@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import common
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.labels.votes import Votes
 
 SETS = ("mnist", "tmc2007", "bibtex")
@@ -121,7 +121,7 @@ def ours(case, dataset, regime, seed):
     estimate, wrong = model.estimate_, given != y
     doubt = 1 - estimate.posterior[np.arange(len(y)), given].astype(np.float64)
     if votes is None:
-        doubt = find_class_errors(estimate, min_probability=0).sort_values("row")["probability"].to_numpy()
+        doubt = list_suspects(estimate, min_probability=0).sort_values("row")["probability"].to_numpy()
     flagged = doubt >= 0.5
     return {
         "noisyml": model.score(X_test, y_test),

@@ -147,7 +147,13 @@ class Estimate(Figures):
         list of str
             One paragraph for each caveat that applies.
         """
-        return wording.notes(self)
+        return wording.notes(self) + self.caveats()
+
+    def caveats(self) -> list[str]:
+        """The last of the ``notes``: what these data lack, whatever the rates rest on."""
+        if self.verified is None or self.verified_sampling != "selected":
+            return []
+        return ["The verified cells were selected, not drawn at random, so they set no rate."]
 
     def summary(self) -> str:
         """Describe the estimate for a reader.

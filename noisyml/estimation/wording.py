@@ -110,8 +110,6 @@ def notes(estimate: Figures) -> list[str]:
                 Phrase("(see rows_to_verify and Y_verified).", "(fill in to_check.csv)."),
             )
         )
-    if estimate.verified is not None and estimate.verified_sampling == "selected":
-        found.append("The verified cells were selected, not drawn at random, so they set no rate.")
     return found
 
 

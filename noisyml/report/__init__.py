@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from noisyml.report.annotators import plot_annotators
-from noisyml.report.classes import plot_confusion
+from noisyml.report.confusion_plot import plot_confusion
 from noisyml.report.cost_plots import plot_rate_cost
 from noisyml.report.page import write_report
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity

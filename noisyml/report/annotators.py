@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from noisyml._base.types import PathLike
-from noisyml.report.figures import Plot, label, plot_style, save_figure
-from noisyml.report.sensitivity_plots import COLOURS
+from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
 
 MOST_NAMED = 20  # more names do not fit beside the other panel
 MOST_NAMED_POINTS = 6  # more names would cover the points
 MOST_VECTOR_POINTS = 500  # more are drawn as an image, which keeps a page small
 _RANGE = ["error_rate_lower", "error_rate_upper"]
-_COLUMNS = ["annotator", "n_rows", "error_rate", *_RANGE, "false_positive", "false_negative"]
+_COLUMNS = {"annotator", "n_rows", "error_rate", *_RANGE}
 # Each kind of annotator has a colour and a marker. The first flag that is set decides.
 _FLAGS = {"same_answer": "same answer to everything", "no_better_than_chance": "no better than chance"}
 _OTHERS = "others"
@@ -28,7 +28,7 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
     """Plot who errs most, and who adds tags or misses them.
 
     One panel names up to 20 annotators, with the ranges of their error rates. In a larger crowd these are the
-    flagged ones, and then those whose ranges start highest. The other panel shows everyone's two rates.
+    flagged ones, and then those whose ranges start highest. For tags, another shows everyone's two rates.
 
     Parameters
     ----------
@@ -42,25 +42,32 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
     Figure
         A Matplotlib figure, made without pyplot.
     """
-    if not isinstance(annotators, pd.DataFrame) or annotators.empty or {*_COLUMNS, *_FLAGS} - set(annotators):
+    if not isinstance(annotators, pd.DataFrame) or annotators.empty or _COLUMNS - set(annotators):
         raise ValueError("annotators must be the annotators table of an estimate, with all its columns.")
-    flags = annotators[list(_FLAGS)].to_numpy(bool)
-    table = annotators.assign(
-        kind=np.select(list(flags.T), list(_FLAGS.values()), _OTHERS), flagged=flags.any(axis=1)
-    )
-    named = table.sort_values(["flagged", "error_rate_lower"], ascending=False).head(MOST_NAMED)
-    with plot_style("".join(map(label, named["annotator"]))):
-        figure = Plot(figsize=(9.2, max(3.3, 1.3 + 0.18 * len(named))), layout="constrained")
-        left, right = figure.subplots(1, 2)
-        _draw_ranges(left, named.sort_values("error_rate", ascending=False), table)
-        _draw_rates(right, table)
-        if flags.any():
-            figure.legend(
-                *right.get_legend_handles_labels(), ncols=3, frameon=False, loc="outside lower center"
-            )
-    if path is not None:
-        save_figure(figure, path)
+    table = worst_first(annotators)
+    named, has_rates = table.head(MOST_NAMED), {"false_positive", "false_negative"} <= set(table)
+    height = max(3.3, 1.3 + 0.18 * len(named))
+    with new_plot(4.6 * (1 + has_rates), height, named["annotator"], path) as figure:
+        panels = figure.subplots(1, 1 + has_rates, squeeze=False)[0]
+        _draw_ranges(panels[0], named.sort_values("error_rate", ascending=False), table)
+        for axes in panels[1:]:
+            _draw_rates(axes, table)
+            if (table["kind"] != _OTHERS).any():
+                entries = axes.get_legend_handles_labels()
+                figure.legend(*entries, ncols=3, frameon=False, loc="outside lower center")
     return figure
+
+
+def flags_of(annotators: pd.DataFrame) -> NDArray[np.bool_]:
+    """Annotators × flags. Votes on classes set none."""
+    return annotators.reindex(columns=list(_FLAGS), fill_value=False).to_numpy(bool)
+
+
+def worst_first(annotators: pd.DataFrame) -> pd.DataFrame:
+    """Those with votes, each with its ``kind``: the flagged ones, and then by the low end of their range."""
+    table = annotators.dropna(subset="error_rate")
+    kinds = np.select(list(flags_of(table).T), list(_FLAGS.values()), _OTHERS)
+    return table.assign(kind=kinds).iloc[np.lexsort([-table["error_rate_lower"], kinds == _OTHERS])]
 
 
 def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> None:
@@ -74,7 +81,7 @@ def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> Non
     axes.set_yticks(named.index, list(map(label, named["annotator"])))
     axes.set(xlim=(0, None), ylim=(len(named) - 0.4, -0.6))
     axes.set_xlabel(f"wrong answers, with the range (dotted: all votes, {overall:.1%})")
-    axes.xaxis.set_major_formatter(_percent)
+    axes.xaxis.set_major_formatter(percent_tick)
     axes.locator_params(axis="x", nbins=5)
     axes.set_title("Who errs most" + f" ({len(named)} of {len(everyone):,})" * (len(named) < len(everyone)))
 
@@ -106,7 +113,7 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
     axes.set(xlabel="absent tags wrongly added", ylabel="true tags missed")
     axes.set(xlim=(0, _end(table["false_positive"])), ylim=(0, _end(table["false_negative"])))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_percent)
+        axis.set_major_formatter(percent_tick)
     axes.locator_params(nbins=5)
     axes.set_title("Adding and missing (larger: more votes)")
 
@@ -114,7 +121,3 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
 def _end(rates: pd.Series) -> float:
     """Where an axis ends: a little beyond the largest rate."""
     return float(np.clip(1.1 * rates.max(), 0.01, 1))
-
-
-def _percent(share: float, _: float) -> str:
-    return f"{100 * share:.3g}%"

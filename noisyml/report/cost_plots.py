@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from noisyml._base.types import PathLike
 from noisyml.diagnostics.bounds.rate_cost import RateCost, loss_text
-from noisyml.report.figures import Plot, label, plot_style, save_figure
-from noisyml.report.sensitivity_plots import COLOURS, MOST_BARS, draw_bars
+from noisyml.report.figures import COLOURS, new_plot, percent_tick
+from noisyml.report.sensitivity_plots import MOST_BARS, draw_bars
 
 HEADROOM = 1.2  # above the highest point, for its label
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # keeps a label clear of the line
@@ -35,16 +35,13 @@ def plot_rate_cost(cost: RateCost, path: PathLike | None = None, *, with_tags: b
         raise ValueError(f"cost must be the result of noisyml.diagnostics.rate_cost, not {cost!r:.60}.")
     tags = cost.per_tag[cost.per_tag["likely"] > 0].iloc[: MOST_BARS * with_tags]
     n_panels = 1 if tags.empty else 2
-    with plot_style("".join(map(label, tags["tag"]))):
-        figure = Plot(figsize=(4.6 * n_panels, 3.3), layout="constrained")
+    with new_plot(4.6 * n_panels, 3.3, tags["tag"], path) as figure:
         panels = figure.subplots(1, n_panels, squeeze=False)[0]
         _draw_forecast(panels[0], cost)
         for axes in panels[1:]:
             draw_bars(axes, tags["tag"], tags["share"].to_numpy(), "{:.0%}")
-            axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+            axes.xaxis.set_major_formatter(percent_tick)
             axes.set(title="Where it comes from", xlabel="share of today's likely cost")
-    if path is not None:
-        save_figure(figure, path)
     return figure
 
 

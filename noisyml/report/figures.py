@@ -5,7 +5,7 @@ import io
 import os
 import unicodedata
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 
+COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
 _FONT = "DejaVu Sans"
 _STYLE = {
     "text.parse_math": False,  # a tag may hold a dollar sign
@@ -50,6 +51,20 @@ def plot_style(text: str = "") -> Iterator[None]:
     style = _STYLE | {"font.family": [*_fonts_for(text), "sans-serif"]}
     with matplotlib.style.context(["default", style]):
         yield
+
+
+@contextmanager
+def new_plot(width: float, height: float, names: Iterable[object], path: PathLike | None) -> Iterator[Plot]:
+    """A figure to draw on, in fonts that can show the ``names``. Afterwards it is saved to any ``path``."""
+    with plot_style("".join(map(label, names))):
+        figure = Plot(figsize=(width, height), layout="constrained")
+        yield figure
+    if path is not None:
+        save_figure(figure, path)
+
+
+def percent_tick(share: float, _: float) -> str:
+    return f"{100 * share:.3g}%"
 
 
 def _fonts_for(text: str) -> list[str]:

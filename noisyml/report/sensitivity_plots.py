@@ -11,10 +11,9 @@ from matplotlib.lines import Line2D
 from noisyml._base.types import PathLike
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
 from noisyml.losses.base import Array
-from noisyml.report.figures import Plot, label, plot_style, save_figure
+from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
 
 MOST_BARS = 12
-COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
 _AXIS_NAMES = {"rate_error": "error in every rate", "surrogate_regret": "surrogate regret"}
 
 Panel = Callable[[Axes, pd.DataFrame], None]
@@ -71,12 +70,9 @@ def _check_columns(table: object, column: str, source: str) -> None:
 
 
 def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: PathLike | None) -> Figure:
-    with plot_style("".join(map(label, table["target"].unique()))):
-        figure = Plot(figsize=(4.6 * len(panels), 3.3), layout="constrained")
+    with new_plot(4.6 * len(panels), 3.3, table["target"].unique(), path) as figure:
         for axes, draw in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
             draw(axes, table)
-    if path is not None:
-        save_figure(figure, path)
     return figure
 
 
@@ -113,7 +109,7 @@ def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
 
 def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:
     moved = _draw_largest(axes, table, "changed_cells", "{:.1%}")
-    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    axes.xaxis.set_major_formatter(percent_tick)
     axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from noisyml.estimation import ClassEstimate, NoiseEstimate
+from noisyml.diagnostics.given_labels import read_labels
+from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.features.copies import differing_copies
 from noisyml.labels import Labels, Votes
 from noisyml.readers.spreadsheet import tag_headers
@@ -15,14 +16,12 @@ from noisyml.review.sheets.rows import BETWEEN_TAGS, Texts, describe_rows
 DIGITS = 6  # of a probability
 
 
-def consensus_table(
-    estimate: NoiseEstimate | ClassEstimate, votes: Votes, texts: Texts | None = None
-) -> pd.DataFrame:
+def consensus_table(estimate: Estimate, votes: Votes, texts: Texts | None = None) -> pd.DataFrame:
     """The table that ``noisyml audit`` writes as consensus.csv: one line per row, in the order of the data.
 
     Parameters
     ----------
-    estimate : NoiseEstimate or ClassEstimate
+    estimate : Estimate
         The result of ``estimate_noise`` on ``votes``.
     votes : Votes
         The votes.
@@ -37,16 +36,18 @@ def consensus_table(
         each tag's probability. With one class per row, the class and its probability follow n_votes, and
         vote_next goes by that probability.
     """
-    majority = votes.majority()
-    about = describe_rows(majority, texts, np.arange(estimate.n_rows))
+    labels = read_labels(estimate, votes)
+    if estimate.annotators is None:
+        raise ValueError("This estimate knows no annotators. Pass Votes as Y to estimate_noise.")
+    about = describe_rows(labels, texts, np.arange(estimate.n_rows))
     about["n_votes"] = np.bincount(votes.rows, minlength=estimate.n_rows)
     posterior = estimate.posterior.astype(np.float64).round(DIGITS)
-    if isinstance(estimate, ClassEstimate):
+    if estimate.is_one_class:
         sureness = posterior.max(axis=1)
-        likeliest = {"class": estimate.classes[posterior.argmax(axis=1)], "probability": sureness}
+        likeliest = {"class": pd.Index(estimate.tags)[posterior.argmax(axis=1)], "probability": sureness}
         return about.assign(**likeliest, vote_next=_ranks(sureness))
-    if estimate.votes is None:
-        raise ValueError("This estimate knows no annotators. Pass Votes as Y to estimate_noise.")
+    assert isinstance(estimate, NoiseEstimate)
+    assert estimate.votes is not None
     gain, consensus = estimate.votes.vote_gain.astype(np.float64), estimate.votes.consensus
     names = np.array(list(map(str, estimate.tags)), dtype=object)
     about = about.assign(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
+from noisyml.report.annotators import flags_of
 from noisyml.report.figures import label
-from noisyml.report.rates import Target
+from noisyml.report.rates_section import Target
 
 LONGEST_NAME = 40  # characters of a tag's name in a sentence
 FEW_FLAGGED = 0.1  # as a share of the most errors that there can be; the verdict then says that others hide
@@ -15,24 +16,24 @@ _SOURCES = {
     "verified": "measured on verified rows",
     "votes": "inferred from how the annotators agree",
     "anchors": "counted on rows that the classifier is sure about",
-    "pooled": "borrowed from other tags",
+    "pooled": "borrowed from the others",
     "none": "beyond what these data can tell",
     "fixed": "fixed in advance",
 }
 
 
 def verdict(
-    estimate: NoiseEstimate, targets: Sequence[Target], checks: pd.DataFrame | None, n_flagged: int | None
+    estimate: Estimate, targets: Sequence[Target], checks: pd.DataFrame | None, n_flagged: int | None
 ) -> list[str]:
     """The paragraphs, of which the first is one sentence: the range of wrong labels.
 
     ``checks`` is None where none apply, and ``n_flagged`` where nothing tells which labels are wrong.
     """
-    amount, stop, basis = estimate.headline().partition(". ")
+    amount, *basis = estimate.verdict()
     evidence = Counter(rate.evidence for rate in estimate.entries)
     paragraphs = [
-        amount + stop.strip(),
-        basis,
+        amount,
+        " ".join(basis),
         " ".join([*_findings(estimate, targets), _trust(evidence, checks)]),
         _advice(estimate, checks, n_flagged),
     ]
@@ -43,7 +44,7 @@ def _quoted(name: object) -> str:
     return f"“{label(name, LONGEST_NAME)}”"
 
 
-def _findings(estimate: NoiseEstimate, targets: Sequence[Target]) -> list[str]:
+def _findings(estimate: Estimate, targets: Sequence[Target]) -> list[str]:
     found = []
     if contradicted := [target.name for target in targets if target.is_contradicted]:
         others = f" and {len(contradicted) - 1:,} more" * (len(contradicted) > 1)
@@ -51,8 +52,9 @@ def _findings(estimate: NoiseEstimate, targets: Sequence[Target]) -> list[str]:
     if mix_ups := estimate.found_mix_ups:
         tag, given_as = (_quoted(estimate.tags[at]) for at in (mix_ups[0].column, mix_ups[0].given_as))
         others = f", in one of {len(mix_ups):,} mix-ups" * (len(mix_ups) > 1)
-        found.append(f"{tag} is given as {given_as} even on clear rows{others}.")
-    if estimate.votes is not None and (n_odd := len(estimate.votes.flagged)):
+        where = "" if estimate.is_one_class else " even on clear rows"  # verified rows can show a class's
+        found.append(f"{tag} is given as {given_as}{where}{others}.")
+    if estimate.annotators is not None and (n_odd := int(flags_of(estimate.annotators).any(axis=1).sum())):
         who = "annotator gives" if n_odd == 1 else "annotators give"
         found.append(f"{n_odd:,} {who} one answer to everything, or answers no better than chance.")
     if (
@@ -82,8 +84,8 @@ def _trust(evidence: Counter[str], checks: pd.DataFrame | None) -> str:
     return f"{rates}; {outcome}."
 
 
-def _advice(estimate: NoiseEstimate, checks: pd.DataFrame | None, n_flagged: int | None) -> str:
-    noun = "label" if estimate.votes is None else "majority label"
+def _advice(estimate: Estimate, checks: pd.DataFrame | None, n_flagged: int | None) -> str:
+    noun = "label" if estimate.annotators is None else "majority label"
     if n_flagged is None:
         advice = "Estimate again with features to find out which labels are wrong."
     elif n_flagged:

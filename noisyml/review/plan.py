@@ -12,7 +12,6 @@ import numpy as np
 
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
-from noisyml.diagnostics.class_errors import read_classes
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation import ClassEstimate, NoiseEstimate, rows_to_verify
 from noisyml.estimation.posterior import Posterior
@@ -117,7 +116,8 @@ def _worth(estimate: NoiseEstimate, labels: Labels) -> Array:
 
 
 def _chance_of_wrong_class(estimate: ClassEstimate, y: LabelsLike | Votes) -> Array:
-    given = read_classes(estimate, y).given
+    read_labels(estimate, y)
+    given = estimate.given.given
     rows = np.arange(len(given))
     wrong = 1 - estimate.posterior[rows, given].astype(np.float64)
     if estimate.proba is not None:

@@ -18,8 +18,8 @@ from noisyml._base.files import all_or_none, check_output, numbered_names, prote
 from noisyml._base.messages import Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
 from noisyml.cpe.data.features import RowSource
-from noisyml.diagnostics import RateCost, find_label_errors
-from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.diagnostics import RateCost
+from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.features.pictures import thumbnail_uri
 from noisyml.labels import ReviewPlan
@@ -100,12 +100,7 @@ class AuditResult:
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """The lines of label_errors.csv, likeliest first. ``row`` is a position, counted from 0."""
-        estimate, least = self.estimate, self._settings.min_probability
-        if isinstance(estimate, ClassEstimate):
-            errors = find_class_errors(estimate, min_probability=least, by_position=True)
-        else:
-            labels = replace(estimate.labels, index=None)
-            errors = find_label_errors(None, labels, estimate=estimate, min_probability=least)
+        errors = list_suspects(self.estimate, self._settings.min_probability)
         return fixes_table(errors, self._inputs.dataset, self._inputs.texts)
 
     @property
@@ -168,9 +163,7 @@ class AuditResult:
                     write_table(table, drafts / name)
             write_report(
                 estimate,
-                (inputs.dataset.votes or inputs.dataset.labels)
-                if inputs.noise == CLASSES
-                else estimate.labels,
+                estimate.labels,
                 drafts / REPORT,
                 texts=inputs.texts,
                 classifier=self._classifier,

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
-from noisyml.diagnostics.label_errors import list_errors
+from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.posterior import Posterior
 from noisyml.estimation.rate import Rate
@@ -140,8 +140,9 @@ def test_chunks_and_limits_do_not_change_the_list(audit, monkeypatch):
     whole = find_label_errors(None, audit.Y, proba=audit.estimate.proba, noise=audit.estimate.noise)
     monkeypatch.setattr(base, "CHUNK_CELLS", 20_000)
     posterior = Posterior(as_labels(audit.Y), audit.estimate.proba, audit.estimate.noise.blocks)
-    pd.testing.assert_frame_equal(list_errors(posterior, 0.5), whole)
-    pd.testing.assert_frame_equal(list_errors(posterior, 0, limit=30), whole[:30])
+    suspects = Suspects(posterior)
+    pd.testing.assert_frame_equal(suspects.table(0.5), whole)
+    np.testing.assert_array_equal(suspects.cells(0, limit=30), suspects.cells(0.5)[:30])
 
 
 def test_expected_errors_match_the_errors_made():

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score
 from statsmodels.stats.proportion import proportion_confint
 
 from noisyml import estimate_noise
-from noisyml.diagnostics.class_errors import find_class_errors
+from noisyml.diagnostics import find_label_errors
 from noisyml.estimation.classes import batches
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, only, pairs, uniform
@@ -45,7 +45,11 @@ def test_the_matrix_is_found_and_its_bounds_are_useful(estimate):
 
 
 def test_flags_are_calibrated_and_beat_self_confidence(estimate):
-    listed = find_class_errors(estimate, NAMES[GIVEN], min_probability=0).set_index("row").sort_index()
+    listed = (
+        find_label_errors(None, NAMES[GIVEN], estimate=estimate, min_probability=0)
+        .set_index("row")
+        .sort_index()
+    )
     wrong, flagged = GIVEN != TRUE, listed["probability"].to_numpy() >= 0.5
     self_confidence = estimate.proba[np.arange(len(X)), GIVEN]
     ours, theirs = (average_precision_score(wrong, s) for s in (listed["probability"], -self_confidence))
@@ -71,7 +75,7 @@ def test_weak_features_cannot_tell(distance):
     assert set(found.rates["evidence"]) == {"none"}
     assert found.errors.lower == 0
     assert np.isnan(found.errors.estimate)
-    assert len(find_class_errors(found)) <= 1
+    assert len(find_label_errors(None, found.labels, estimate=found)) <= 1
     assert "cannot tell" in found.summary()
 
 
@@ -122,7 +126,10 @@ def test_selected_rows_are_true_but_set_no_rate(estimate):
         None, GIVEN, proba=estimate.proba, Y_verified=only(TRUE, rows), verified_sampling="selected"
     )
     pd.testing.assert_frame_equal(found.rates, plain.rates)
-    for listed in (find_class_errors(found), find_class_errors(plain, Y_verified=only(TRUE, rows))):
+    for listed in (
+        find_label_errors(None, found.labels, estimate=found),
+        find_label_errors(None, plain.labels, estimate=plain, Y_verified=only(TRUE, rows)),
+    ):
         listed = listed.set_index("row").loc[rows]
         assert (listed["probability"] == 1).all()
         assert listed["suggested"].tolist() == TRUE[rows].tolist()
@@ -141,7 +148,7 @@ def test_rare_classes_are_not_flagged_and_unknown_rows_are_predicted():
     y = pd.Series(NAMES[GIVEN[:1000]], index=np.arange(1000) + 5000, dtype=object)
     y.iloc[:3], y.iloc[3:103] = ["elk", "fox", "fox"], None
     found = estimate_classes(X[:1000], y, random_state=0)
-    listed = find_class_errors(found, y, min_probability=0).set_index("row")
+    listed = find_label_errors(None, y, estimate=found, min_probability=0).set_index("row")
     assert sorted(listed.index) == y.dropna().index.tolist()
     assert listed.loc[[5000, 5001, 5002], "probability"].max() < 0.5
     assert (found.posterior[3:103].argmax(axis=1) == TRUE[3:103]).mean() > 0.85
@@ -190,4 +197,4 @@ def test_wrong_arguments_are_named(arguments, message):
 
 def test_other_labels_than_the_estimate_s_are_refused(estimate):
     with pytest.raises(ValueError, match=r"differs in .* rows from the labels"):
-        find_class_errors(estimate, NAMES[TRUE])
+        find_label_errors(None, NAMES[TRUE], estimate=estimate)

@@ -8,9 +8,11 @@ from scipy.special import softmax
 
 import noisyml
 from noisyml import estimate_noise
-from noisyml.report.classes import plot_confusion, write_class_report
+from noisyml.labels import Votes
+from noisyml.report import consensus_table, plot_confusion, write_report
 from noisyml.review import apply_fixes
 from tests.class_noise import corrupt, make_classes, only, pairs
+from tests.report.test_report import Page
 
 estimate_classes = partial(estimate_noise, model="classes")
 NAMES = np.array(["<script>", "$x$ & co", "猫"])
@@ -33,13 +35,19 @@ def test_the_page_names_the_mix_ups_and_suspects_as_text(tmp_path):
         return "data:image/png;base64,AAAA"
 
     texts = [f"<b>row {row}</b>" for row in range(600)]
-    page = write_class_report(estimate, tmp_path / "r.html", texts=texts, thumbnail=thumbnail).read_text(
-        "utf-8"
-    )
+    path = write_report(estimate, NAMES[given], tmp_path / "r.html", texts=texts, thumbnail=thumbnail)
+    page, text = path.read_text("utf-8"), Page(path).text
     assert "<script" not in page
     assert "<bdi>&lt;script&gt;</bdi> → <bdi>$x$ &amp; co</bdi>" in page
-    assert estimate.verdict()[0] in page
-    assert f"showed <b>{(given != true)[:60].sum()}</b> wrong labels" in page
+    assert list(text)[1:] == ["verdict", "rates", "mix-ups", "errors"]
+    assert text["verdict"].startswith(estimate.headline())
+    for rate in estimate.rates.itertuples():
+        assert f"{rate.estimate:.1%} {100 * rate.lower:.1f}–{rate.upper:.1%} {rate.evidence}" in text["rates"]
+    errors = noisyml.find_label_errors(None, NAMES[given], estimate=estimate)
+    assert f"{len(errors)} are flagged" in text["errors"]
+    first = errors.query("row >= 60").iloc[0]
+    assert f"Text {first.row} swap {first.given} → {first.suggested}" in text["errors"]
+    assert f"confirm {(given != true)[:60].sum()} of the flagged" in page
     assert re.findall(r"&lt;b&gt;row (\d+)", page) == list(map(str, asked))
     assert page.count('class="thumbnail"') == len(asked)
     assert (given != true)[asked].mean() > 0.9
@@ -49,7 +57,37 @@ def test_where_the_data_cannot_tell_the_plot_is_not_called_the_truth(tmp_path):
     X, true = make_classes(500, 3, distance=0.5)
     estimate = estimate_classes(None, true, proba=softmax(X / 2, axis=1), Y_verified=only(true, [0]))
     assert plot_confusion(estimate).axes[0].get_ylabel() == "predicted class"
-    assert "may be its own mistakes" in write_class_report(estimate, tmp_path / "r.html").read_text("utf-8")
+    assert "may be its own mistakes" in write_report(estimate, true, tmp_path / "r.html").read_text("utf-8")
+
+
+def test_votes_on_classes_get_the_annotators_and_the_copies(tmp_path):
+    true = make_classes(200, 3)[1]
+    given = [corrupt(true, pairs(3, rate), seed) for seed, rate in enumerate([0.02, 0.1, 0.45])]
+    names = np.repeat(["good", "fair", "poor"], 200)
+    votes = Votes(np.tile(np.arange(200), 3), names, pd.get_dummies(NAMES[np.concatenate(given)]))
+    estimate, copies = estimate_classes(None, votes), np.arange(200)
+    copies[[np.argmax(true == 0), np.argmax(true == 2)]] = 999
+    page = Page(write_report(estimate, votes, tmp_path / "r.html", copies=copies))
+    assert list(page.text)[1:] == ["verdict", "rates", "annotators", "mix-ups", "errors", "copies"]
+    assert re.findall("good|fair|poor", page.text["annotators"]) == ["poor", "fair", "good"]
+    assert {"good", "fair", "poor"} <= set(page.plots[0])
+    assert "2 rows, in 1 group," in page.text["copies"]
+    assert (consensus_table(estimate, votes)["class"] == NAMES[true]).mean() > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:.*fewer than")
+def test_the_page_names_a_class_that_is_too_rare_to_judge(tmp_path):
+    X, true = make_classes(300, 3, distance=4)
+    y = np.where(np.arange(300) < 2, "rare", NAMES[true])
+    path = write_report(estimate_classes(X, y, random_state=0), y, tmp_path / "r.html")
+    assert "Too few rows have the class 'rare'" in Page(path).text["rates"]
+
+
+def test_an_answer_may_name_a_new_class():
+    proba, y = [[0.999, 0.001]] * 50 + [[0.001, 0.999]] * 50, ["cat"] * 51 + ["dog"] * 49
+    estimate, answers = estimate_classes(None, y, proba=proba), pd.Series({3: "ant", 4: "cat"})
+    errors = noisyml.find_label_errors(None, y, estimate=estimate, Y_verified=answers)
+    assert errors.drop(columns="probability").values.tolist() == [[3, "cat", "ant"], [50, "cat", "dog"]]
 
 
 def test_of_many_classes_the_plot_shows_those_that_are_mixed_up():

@@ -141,7 +141,7 @@ def test_of_very_many_tags_the_commonest_are_listed_and_the_rest_counted(tmp_pat
     estimate = estimate_noise(None, Y, proba=np.full(Y.shape, 0.5), false_positive=0, false_negative=0)
     text = Page(write_report(estimate, Y, tmp_path / "report.html")).text["rates"]
     assert [tag for tag in tags if tag not in text] == tags[:20]
-    assert "20 more tags or groups, with fewer errors found, are left out" in text
+    assert "20 more are left out" in text
 
 
 def test_a_failure_leaves_the_earlier_report(audit, tmp_path, monkeypatch):
@@ -150,11 +150,10 @@ def test_a_failure_leaves_the_earlier_report(audit, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="texts has 1 rows"):
         write_report(audit.estimate, audit.Y, path, texts=["one"])
 
-    def full_disk(self, content):
-        self.write_text("half")
+    def full_disk(descriptor):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    monkeypatch.setattr("os.fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
         write_report(audit.estimate, audit.Y, path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

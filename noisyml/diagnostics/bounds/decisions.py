@@ -26,8 +26,6 @@ class OutOfFold:
     @classmethod
     def of(cls, estimate: NoiseEstimate, Y: LabelsLike | None) -> Self:
         """The rows that ``estimate`` was made from. Without ``Y``, the labels are the estimate's own."""
-        if Y is None and isinstance(estimate, NoiseEstimate) and (Y := estimate.labels) is None:
-            raise ValueError("This estimate holds no labels. Pass the labels that it was made from as Y.")
         labels = read_labels(estimate, Y)
         if estimate.proba is None:
             raise ValueError(

@@ -172,10 +172,10 @@ class ClassEstimate(Estimate, Storable):
         given = as_classes(labels).with_classes(self.classes)
         return replace(super().after_fixes(given.to_labels()), given=given)
 
-    def notes(self) -> list[str]:
+    def caveats(self) -> list[str]:
         names = name_some(self.classes[self.rare_classes])
         rare = f"Too few rows have the class {names} for the features to judge those labels."
-        return super().notes() + [rare] * bool(len(self.rare_classes))
+        return super().caveats() + [rare] * bool(len(self.rare_classes))
 
     def _errors_by_likelihood(self) -> ErrorCount:
         lower, upper = self.counts.error_bounds(self.class_sizes / self.n_labels, (1 - self.level) / 2)

@@ -1,6 +1,7 @@
 """The noise rates as the report shows them: rows of a table, anchor curves and confusion matrices."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,14 +9,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
 from noisyml.estimation.rate import OVER_ALL_ROWS, Rate
 from noisyml.estimation.tags.error_range import expected_errors
 from noisyml.labels import Labels, Tag
 from noisyml.noise import Block
 
 MOST_STATES = 16  # a larger matrix does not fit on a page
-_WORDS = {"false_positive": "wrongly added", "false_negative": "missed", "sigma": "switched"}
+_WORDS = {
+    "false_positive": "wrongly added",
+    "false_negative": "missed",
+    "sigma": "switched",
+    "given_as_other": "mistaken",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class RateRow:
     is called only for the curves that are shown.
     """
 
+    target: Tag
     name: str
     estimate: float
     lower: float
@@ -53,12 +60,17 @@ class RateRow:
 
 @dataclass(frozen=True)
 class Target:
-    """A tag or group. ``states`` and ``matrix`` are empty where there are no confusions to show."""
+    """A tag, a group or a class. Only a class has a ``size``: the rows that it is expected to have in truth.
+
+    ``states`` and ``matrix`` are empty where there are no confusions to show.
+    """
 
     name: Tag
     rates: list[RateRow]
     n_errors: float
     n_flagged: int
+    n_given: int
+    size: float | None
     states: list[str]
     matrix: list[list[float]]
 
@@ -77,31 +89,39 @@ class Target:
         return any(rate.contradicted for rate in self.rates)
 
 
-def describe_targets(estimate: NoiseEstimate, labels: Labels, n_flagged: NDArray[np.number]) -> list[Target]:
-    """Every tag or group, by most errors found and then by most rows. ``n_flagged`` counts per tag."""
-    if estimate.votes is None:
-        n_errors = expected_errors(estimate.noise.blocks, labels)
-    else:
-        n_errors = (estimate.votes.tags["n_votes"] * estimate.votes.tags["error_rate"]).fillna(0).to_numpy()
-    entries: list[list[Rate]] = [[] for _ in estimate.noise.blocks]
+def describe_targets(estimate: Estimate, labels: Labels, n_flagged: NDArray[np.number]) -> list[Target]:
+    """Every tag, group or class, by most errors found and then by most rows. ``n_flagged`` counts per tag."""
+    n_errors, n_given = _errors_of_tags(estimate, labels), labels.values.sum(axis=0, dtype=np.int64)
+    entries: defaultdict[int, list[Rate]] = defaultdict(list)
     for rate in estimate.entries:
         entries[rate.block].append(rate)
-    n_given, targets = labels.values.sum(axis=0, dtype=np.int64), []
-    pairs = zip(estimate.noise.blocks, entries, strict=True)
-    for block, rates in sorted(pairs, key=lambda pair: -n_given[list(pair[0].columns)].sum()):
+    targets = []
+    for at, rates in sorted(entries.items()):
+        block = estimate.noise.blocks[at] if isinstance(estimate, NoiseEstimate) else Block.of_group([at])
         columns = list(block.columns)
         shown = len(columns) > 1 and len(block.states) <= MOST_STATES
-        targets.append(
-            Target(
-                name=rates[0].target,
-                rates=[_row(rate, estimate.level) for rate in rates],
-                n_errors=float(n_errors[columns].sum()),
-                n_flagged=int(n_flagged[columns].sum()),
-                states=_state_names(block, estimate.tags) if shown else [],
-                matrix=block.matrix.tolist() if shown else [],
-            )
+        target = Target(
+            name=rates[0].target,
+            rates=[_row(rate, estimate.level) for rate in rates],
+            n_errors=float(n_errors[columns].sum()),
+            n_flagged=int(n_flagged[columns].sum()),
+            n_given=int(n_given[columns].sum()),
+            size=float(estimate.class_sizes[at]) if isinstance(estimate, ClassEstimate) else None,
+            states=_state_names(block, estimate.tags) if shown else [],
+            matrix=block.matrix.tolist() if shown else [],
         )
-    return sorted(targets, key=lambda target: -max(target.n_errors * target.is_counted, target.n_flagged))
+        targets.append(target)
+    return sorted(targets, key=lambda one: (-max(one.n_errors * one.is_counted, one.n_flagged), -one.n_given))
+
+
+def _errors_of_tags(estimate: Estimate, labels: Labels) -> NDArray[np.float64]:
+    """The wrong labels of each tag, or of each true class, that the rates imply."""
+    if isinstance(estimate, ClassEstimate):
+        return estimate.class_sizes * (1 - estimate.matrix.diagonal())
+    assert isinstance(estimate, NoiseEstimate)
+    if estimate.votes is None:
+        return expected_errors(estimate.noise.blocks, labels)
+    return (estimate.votes.tags["n_votes"] * estimate.votes.tags["error_rate"]).fillna(0).to_numpy()
 
 
 def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
@@ -110,11 +130,11 @@ def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
 
 
 def _row(rate: Rate, level: float) -> RateRow:
-    lower, upper = rate.interval(level)
+    name, (lower, upper) = _WORDS.get(rate.parameter, rate.parameter), rate.interval(level)
     curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else partial(_curve, rate, level)
     alone = rate.unverified if rate.contradicts_anchors(level) else None
     return RateRow(
-        *(_WORDS.get(rate.parameter, rate.parameter), rate.estimate, lower, upper, rate.evidence, curve),
+        *(rate.target, name, rate.estimate, lower, upper, rate.evidence, curve),
         overall=rate.overall_interval(level),
         contradicted=None if alone is None else alone.interval(level),
     )
