@@ -16,6 +16,7 @@ from torch import Tensor
 
 from noisyml._base.messages import Message, message_of
 from noisyml._base.state import Storable
+from noisyml._base.types import Seed
 from noisyml.correction.docstrings import with_inherited_entries
 from noisyml.correction.splitting import Renumbering, check_split_rows
 from noisyml.cpe.base import Model
@@ -23,7 +24,7 @@ from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import TINY
-from noisyml.estimation import ClassEstimate, NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
 from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
@@ -50,18 +51,19 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
     is_one_class: ClassVar[bool] = False  # whether each row gets exactly one of ``tags_``
     models_annotators: ClassVar[bool] = False  # whether it makes use of who cast each of the ``Votes``
     device: DeviceLike
+    random_state: Seed
     model_: Model
     tags_: list[Tag]
     # What only some learners know: the noise, its estimate, which algorithm was chosen, and why.
     noise_: NoiseModel | pd.DataFrame | None = None
-    estimate_: NoiseEstimate | ClassEstimate | None = None
+    estimate_: Estimate | None = None
     learner_: str | None = None
     reason_: str | None = None
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
-        parent = next(base for base in cls.__bases__ if issubclass(base, Learner))
-        cls.__doc__ = with_inherited_entries(cls.__doc__ or "", parent.__doc__ or "")
+        for parent in (base for base in cls.__bases__ if issubclass(base, Learner)):
+            cls.__doc__ = with_inherited_entries(cls.__doc__ or "", parent.__doc__ or "")
 
     @abstractmethod
     def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:

@@ -7,6 +7,7 @@
 
 from dataclasses import dataclass
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
 from noisyml.correction.supervision import Supervision
@@ -14,7 +15,6 @@ from noisyml.correction.targets import binary_objective, flip_targets
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective, Ranking, Unbiased
 from noisyml.losses import Hamming, Loss
-from noisyml.losses.base import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from noisyml._base.types import Seed, TagGroups
 from noisyml.correction.base import TagClassifier, open_probabilities
 from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
+from noisyml.correction.estimating import EstimatingLearner
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike
@@ -22,15 +23,10 @@ from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
+from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.gathering import gather_evidence
 from noisyml.estimation.options import MODELS, Options
-from noisyml.estimation.procedure import estimate_from
-from noisyml.labels import (
-    Labels,
-    LabelsLike,
-    name_some,
-)
+from noisyml.labels import Labels, LabelsLike, name_some
 from noisyml.labels.plan import Sampling
 from noisyml.labels.votes import Votes
 from noisyml.losses import Loss
@@ -40,7 +36,7 @@ from noisyml.noise.checks import RatesLike
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CorrectedClassifier(TagClassifier):
+class CorrectedClassifier(EstimatingLearner, TagClassifier):
     """A learner is a noise model and a loss, which give a coding, and a CPE that fits it.
 
     Parameters
@@ -50,24 +46,15 @@ class CorrectedClassifier(TagClassifier):
         estimates a switching rate within each of ``tag_groups``, and two rates for every other tag.
     tag_groups : list of lists of str or int, default=None
         Groups of tags, by name or column, of which a row has at most one. Any other tag stands alone.
-    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
-        The class-probability estimator. It ranks the rows for the noise estimate, and trains the classifier.
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
         What the rates are estimated from: anchors (rows whose true label the features make plain), the single
         surest row, or verified cells. "auto" uses anchors, and verified cells where there are some.
     proba : array-like of shape (n_rows, n_tags), default=None
         Your own out-of-sample P(given = 1 | x) for the training rows, to estimate the noise from.
-    verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
-        How the verified cells were chosen. "selected" ones were picked for looking wrong, and set no rate.
-        Those of a plan from ``plan_review`` are weighed by their inclusion probabilities.
     on_conflict : {"error", "unknown"}, default="error"
         Whether two tags of one group in a row are refused, or make the group unknown in that row.
-    cv : int, splitter or iterable of splits, default=5
-        The folds for out-of-sample probabilities. They also choose the ridge, or when to stop.
     row_groups : array-like of shape (n_rows,), default=None
         Rows with equal values share a fold.
-    level : float, default=0.95
-        The confidence level of the rates' intervals.
     false_positive : float, array-like of shape (n_tags,) or dict, default=None
         P(given 1 | true 0) where it is known in advance, for all tags or, as a dict, for some.
     false_negative : float, array-like of shape (n_tags,) or dict, default=None
@@ -79,8 +66,6 @@ class CorrectedClassifier(TagClassifier):
     ----------
     noise_ : NoiseModel
         The known or estimated noise, spelled out for every tag or group; all zero for ``noise=None``.
-    estimate_ : NoiseEstimate or None
-        The estimate behind ``noise_``, if it was estimated.
     loss_ : Loss
         The loss that the model is trained for. For macro and micro F1 it is the Hamming loss.
     learner_ : str
@@ -89,7 +74,6 @@ class CorrectedClassifier(TagClassifier):
         What turns the model's probabilities into tags.
     """
 
-    models_annotators = True
     noise: NoiseModel | str | None = "auto"
     tag_groups: TagGroups | None = None
     cpe: CPELike = "linear"
@@ -97,7 +81,7 @@ class CorrectedClassifier(TagClassifier):
     random_state: Seed = None
     method: str = "auto"
     proba: ArrayLike | None = None
-    verified_sampling: Sampling = "random"
+    verified_sampling: Sampling | ArrayLike = "random"
     on_conflict: str = "error"
     cv: FoldsLike = 5
     row_groups: ArrayLike | None = None
@@ -165,58 +149,38 @@ class CorrectedClassifier(TagClassifier):
         loss, options = self._loss(), self._options()
         with self._minding_splits(Y, Y_verified), default_torch_modes():
             groups = self.row_groups if row_groups is None else row_groups
-            training = self._training(
-                self._observe(X, Y, Y_verified, sample_weight, groups, options), options
+            evidence = self._estimate(
+                X, self._given(Y), Y_verified, sample_weight, groups, options, self.proba
             )
-            data, cpe, estimate = training.data, training.cpe, training.estimate
+            training = self._training(evidence, options)
+            loss = loss.for_data(training.noise.blocks, training.labels)
             with progress.task("Training the classifier"):
-                coding, supervision = self._plan(
-                    training, loss.for_data(training.noise.blocks, training.labels)
-                )
+                coding, supervision = self._plan(training, loss)
                 objectives = coding.objectives(supervision)
-                self.model_ = cpe.train(data, objectives)
-            self.coding_ = coding.calibrated(self.model_, data, objectives)
-            self.estimate_, self.noise_ = estimate, training.noise if estimate is None else estimate.noise
+                self.model_ = training.cpe.train(training.data, objectives)
+            self.coding_ = coding.calibrated(self.model_, training.data, objectives)
             self.loss_, self.learner_ = coding.loss, coding.name
-            self.decision_rule_ = self._decision_rule(training, data, cpe)
+            self.decision_rule_ = self._decision_rule(training, training.data, training.cpe)
         self._record(X, Y, training.labels)
         return self
 
-    def _observe(
-        self,
-        X: FeaturesLike,
-        Y: LabelsLike | Votes,
-        Y_verified: LabelsLike | None,
-        sample_weight: ArrayLike | None,
-        row_groups: ArrayLike | None,
-        options: Options,
-    ) -> Evidence:
-        if isinstance(self.noise, NoiseModel):
-            if isinstance(Y, Votes):
-                note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
-            Y = self.noise.read_labels(Y.majority() if isinstance(Y, Votes) else Y)
-        return gather_evidence(
-            X,
-            Y,
-            options,
-            cpe=self.cpe,
-            proba=self.proba,
-            Y_verified=Y_verified,
-            verified_sampling=self.verified_sampling,
-            sample_weight=sample_weight,
-            cv=self.cv,
-            row_groups=row_groups,
-            device=self.device,
-            random_state=self.random_state,
-            for_training=True,
-        )
+    def _given(self, Y: LabelsLike | Votes) -> LabelsLike | Votes:
+        """Under a known noise model, one label for each row and each of the model's tags."""
+        if not isinstance(self.noise, NoiseModel):
+            return Y
+        if isinstance(Y, Votes):
+            note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
+        return self.noise.read_labels(Y.majority() if isinstance(Y, Votes) else Y)
 
     def _training(self, evidence: Evidence, options: Options) -> Training:
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
-        labels, verified, data = evidence.labels, evidence.verified, evidence.data
-        estimate = estimate_from(evidence, options) if isinstance(self.noise, str) else None
+        labels, verified, estimate = (
+            evidence.labels,
+            evidence.verified,
+            cast(NoiseEstimate | None, self.estimate_),
+        )
         if estimate is None:
-            noise = self._known_noise(labels, options)
+            noise = self.noise_ = self._known_noise(labels, options)
         elif estimate.votes is not None:
             labels, noise = estimate.votes.consensus, _no_noise(estimate.votes.consensus, options)
         else:
@@ -226,17 +190,8 @@ class CorrectedClassifier(TagClassifier):
             verified = settle_conflicts(noise.blocks, verified, self.on_conflict, VERIFIED)
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
-        assert data is not None
         return Training(
-            noise,
-            labels,
-            verified,
-            data.device,
-            data.sample_weight,
-            data=data,
-            cpe=evidence.cpe,
-            estimate=estimate,
-            fitted_logits=evidence.fitted_logits,
+            noise, labels, verified, evidence.device, evidence.weights, evidence=evidence, estimate=estimate
         )
 
     @default_torch_modes()

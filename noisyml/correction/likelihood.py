@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.objectives import Forward, Objective, link, split_outputs
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import tag_marginals
 

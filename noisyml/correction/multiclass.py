@@ -9,7 +9,7 @@ Where the data show no noise, the final model is trained on the given classes.
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from torch import Tensor
 
 from noisyml._base import progress
 from noisyml._base.types import Seed
-from noisyml.correction.base import Learner
+from noisyml.correction.estimating import EstimatingLearner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
@@ -31,11 +31,10 @@ from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Logistic
 from noisyml.cpe.softmax import class_objective
+from noisyml.estimation import ClassEstimate
 from noisyml.estimation.classes.likelihood import ClassLikelihood
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.gathering import gather_evidence
 from noisyml.estimation.options import CLASSES, Options
-from noisyml.estimation.procedure import estimate_from
 from noisyml.estimation.sources.combine import with_answers
 from noisyml.labels import Tag, as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
@@ -48,7 +47,7 @@ MOST_MERGED_ROWS = 1000
 
 
 @dataclass(eq=False, repr=False)
-class NoisyMulticlassClassifier(Learner):
+class NoisyMulticlassClassifier(EstimatingLearner):
     """A scikit-learn classifier for one class per row, which corrects for wrong classes in ``y``.
 
     Parameters
@@ -57,21 +56,11 @@ class NoisyMulticlassClassifier(Learner):
         "auto" (or "classes") estimates the confusion matrix, and None fits the given classes as they are. A
         matrix is a known P(given class | true class), with a row for each true class: in the order of
         ``classes_``, or a DataFrame that names them, such as ``estimate.confusion``.
-    cpe : {"linear", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
-        The class-probability estimator. A scikit-learn classifier needs ``sample_weight`` to be corrected.
-    verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
-        How the rows of ``Y_verified`` were chosen, or each one's probability of being chosen.
-    cv : int, splitter or iterable of (train, test) indices, default=5
-        The folds for the out-of-fold probabilities and for the ridge.
-    level : float, default=0.95
-        The confidence level of the intervals in ``estimate_``.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, in the order of the columns of ``predict_proba``.
-    estimate_ : ClassEstimate or None
-        The estimated noise; None unless ``noise`` is "auto".
     noise_ : pandas.DataFrame
         The confusion matrix, estimated or given.
     learner_ : {"posterior", "plain"}
@@ -93,7 +82,7 @@ class NoisyMulticlassClassifier(Learner):
     (['cat'], [[1.0, 0.0, 0.0]])
     """
 
-    is_one_class = models_annotators = True
+    is_one_class = True
     noise: str | ArrayLike | None = "auto"
     cpe: CPELike = "linear"
     verified_sampling: Sampling | ArrayLike = "random"
@@ -141,54 +130,38 @@ class NoisyMulticlassClassifier(Learner):
         labels = as_classes(y)
         if isinstance(self.noise, pd.DataFrame) and len(self.noise) > labels.shape[1]:
             labels = labels.with_classes(self.noise.index.to_numpy())
-        evidence = gather_evidence(
-            X,
-            labels,
-            options,
-            cpe=self.cpe,
-            Y_verified=Y_verified,
-            verified_sampling=self.verified_sampling,
-            sample_weight=sample_weight,
-            for_training=True,
-            cv=self.cv,
-            row_groups=row_groups,
-            device=self.device,
-            random_state=self.random_state,
-        )
+        evidence = self._estimate(X, labels, Y_verified, sample_weight, row_groups, options)
         assert evidence.classes is not None
+        assert evidence.data is not None
         labels = evidence.classes
-        posterior = self._settle_noise(evidence, labels, options)
+        posterior, self.reason_ = self._posterior(evidence, labels, options)
         self.learner_ = "plain" if posterior is None else "posterior"
         if posterior is None:
             posterior = labels.shares.astype(np.float32).toarray()
         targets = with_answers(posterior * (labels.n_votes > 0)[:, None], evidence.verified)
-        assert evidence.data is not None
         with progress.task("Training the classifier"):
             self.model_ = _train(evidence.cpe, evidence.data, targets)
         validate_data(self, X, skip_check_array=True)
         self.classes_ = labels.classes
         return self
 
-    def _settle_noise(
+    def _posterior(
         self, evidence: Evidence, labels: ClassLabels, options: Options
-    ) -> NDArray[np.float32] | None:
-        """Note the noise; return the posterior to train on, or None if there is nothing to correct."""
-        classes, self.estimate_ = labels.classes, None
-        if isinstance(self.noise, str):
-            estimate = self.estimate_ = estimate_from(evidence, options)
-            self.noise_ = estimate.confusion
-            if estimate.shows_slips or (estimate.is_measured and estimate.measured_errors.saw_error):
-                self.reason_ = "Some labels are wrong, so each row counts for the classes that it likely has."
-                return estimate.posterior
-            self.reason_ = "The data show no noise that could be corrected, so the given classes are fitted."
-            return None
+    ) -> tuple[NDArray[np.float32] | None, str]:
+        """What to train on, or None if there is nothing to correct; and why. It notes a known ``noise_``."""
+        shared_out = "so each row counts for the classes that it likely has."
+        if (estimate := cast(ClassEstimate | None, self.estimate_)) is not None:
+            measured = estimate.measured_errors
+            if estimate.shows_slips or (measured is not None and measured.saw_error):
+                return estimate.posterior, f"Some labels are wrong, {shared_out}"
+            return None, "The data show no noise that could be corrected, so the given classes are fitted."
+        classes = labels.classes
         matrix = np.eye(len(classes)) if self.noise is None else _known_matrix(self.noise, labels)
         self.noise_ = pd.DataFrame(matrix, pd.Index(classes, name="true"), pd.Index(classes, name="given"))
         if (matrix.diagonal() == 1).all():
-            self.reason_ = "No noise is assumed, so the given classes are fitted."
-            return None
-        self.reason_ = "The confusion matrix is known, so each row counts for the classes that it likely has."
-        return ClassLikelihood(evidence, options, known=matrix).truth
+            return None, "No noise is assumed, so the given classes are fitted."
+        posterior = ClassLikelihood(evidence, options, known=matrix).truth
+        return posterior, f"The confusion matrix is known, {shared_out}"
 
     @property
     def tags_(self) -> list[Tag]:  # type: ignore[override]
@@ -203,9 +176,8 @@ class NoisyMulticlassClassifier(Learner):
         return outputs.double().softmax(dim=1).cpu().numpy()
 
     def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
-        return (self._probabilities(outputs).argmax(axis=1)[:, None] == np.arange(len(self.classes_))).view(
-            np.uint8
-        )
+        likeliest = self._probabilities(outputs).argmax(axis=1)
+        return (likeliest[:, None] == np.arange(len(self.classes_))).view(np.uint8)
 
     def predict(self, X: FeaturesLike) -> NDArray[np.generic]:
         """Each row's likeliest true class.
@@ -285,10 +257,8 @@ def _merge_copies(data: TrainingSet, targets: NDArray[np.float32]) -> tuple[Trai
     rows, folds = np.flatnonzero(targets.any(axis=1) & (weights > 0)), data.folds.cpu().numpy()
     keys = np.column_stack([data.features.fingerprints.view(np.int64), folds])[rows]
     _, first, copy_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    merged_weights, sums = (
-        np.bincount(copy_of.ravel(), weights[rows]),
-        np.zeros((len(first), targets.shape[1])),
-    )
+    merged_weights = np.bincount(copy_of.ravel(), weights[rows])
+    sums = np.zeros((len(first), targets.shape[1]))
     np.add.at(sums, copy_of.ravel(), weights[rows, None] * targets[rows])
     assert data.features.array is not None
     merged = TrainingSet(

@@ -14,6 +14,7 @@ from typing import Self
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
 from noisyml.correction.supervision import Supervision
@@ -21,7 +22,6 @@ from noisyml.correction.targets import binary_objective, ridge_proxy, target_ran
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Logistic, Objective
 from noisyml.losses import F1, Loss
-from noisyml.losses.base import Array
 
 # The most of a tag's multinomial that the shift of its targets may take up. Near 1, "off" has almost no
 # probability left, and the ridge then flattens the tag's own probability far more than the noisier split

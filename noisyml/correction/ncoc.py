@@ -15,6 +15,7 @@ from typing import Self
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
 from noisyml.correction.supervision import Supervision
@@ -22,7 +23,6 @@ from noisyml.correction.targets import binary_objective, flip_targets, for_hammi
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective
 from noisyml.losses import Loss, LossLike, as_loss
-from noisyml.losses.base import Array
 
 
 def _targets(supervision: Supervision, loss: Loss, closed_form: bool) -> tuple[Array, Array | None]:

@@ -11,6 +11,7 @@ The paper leaves the ridge open. Ours is chosen by the corrected Hamming loss on
 
 from dataclasses import dataclass
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.corrected import CorrectedClassifier
 from noisyml.correction.supervision import Supervision
@@ -18,7 +19,6 @@ from noisyml.correction.targets import flip_rates, for_hamming, given_objective
 from noisyml.cpe import CPE
 from noisyml.cpe.objectives import Objective
 from noisyml.losses import Hamming, Loss
-from noisyml.losses.base import Array
 
 
 @dataclass(frozen=True, eq=False)

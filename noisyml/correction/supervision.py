@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyml._base.types import Array
 from noisyml.cpe.devices import to_tensor
 from noisyml.labels import Labels
 from noisyml.losses import Loss
-from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import inverse_weights
 

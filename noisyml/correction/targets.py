@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.objectives import Logistic
 from noisyml.losses import Hamming
-from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 
 # The true probabilities that are near enough to 1/2 for the ridge to be chosen by. A narrower band is closer

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.supervision import Denoised, Supervision
@@ -15,22 +16,26 @@ from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward, Objective
 from noisyml.estimation import NoiseEstimate
+from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.tags.bayes import single_tags
 from noisyml.losses import Hamming
-from noisyml.losses.base import Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Training(Supervision):
-    """``estimate`` is the one that ``noise`` came from, and ``fitted_logits`` its out-of-fold logits, if any.
+    """``estimate`` was made from ``evidence``, and gave ``noise``. What takes a fit is computed once."""
 
-    What takes a fit is computed when it is first needed, and once.
-    """
-
-    data: TrainingSet
-    cpe: CPE
+    evidence: Evidence
     estimate: NoiseEstimate | None
-    fitted_logits: Tensor | None
+
+    @property
+    def cpe(self) -> CPE:
+        return self.evidence.cpe
+
+    @property
+    def data(self) -> TrainingSet:
+        assert self.evidence.data is not None
+        return self.evidence.data
 
     def held_out_outputs(self, coding: Coding) -> Tensor:
         """Rows × outputs: the coding's out-of-fold logits."""
@@ -39,7 +44,8 @@ class Training(Supervision):
     @cached_property
     def given_logits(self) -> Tensor:
         """Rows × tags: the out-of-fold logits of the given labels."""
-        return self._cross_fit(given_objective(self)) if self.fitted_logits is None else self.fitted_logits
+        fitted = self.evidence.fitted_logits
+        return self._cross_fit(given_objective(self)) if fitted is None else fitted
 
     @cached_property
     def soft_logits(self) -> Tensor:
@@ -83,4 +89,4 @@ class Training(Supervision):
         return weights, informative
 
     def _cross_fit(self, objective: Objective) -> Tensor:
-        return self.cpe.cross_fit(self.data, objective).flatten(1)
+        return self.evidence.cross_fit(objective).flatten(1)

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+from noisyml._base.types import Array
 from noisyml.evaluation.counts import TagCounts
 from noisyml.evaluation.measured import measured_loss
 from noisyml.evaluation.scored import Scored, corrected_states
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
 from noisyml.labels.plan import Sampling
 from noisyml.losses import Loss, as_loss
-from noisyml.losses.base import Array
 from noisyml.losses.counted import MACRO_F1, is_counted
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import tag_marginals
@@ -136,8 +136,7 @@ def mean_loss(scored: Scored, loss: Loss) -> CorrectedScore:
     """``corrected_score`` for a loss of each row."""
     labels, predicted, noise, weights = scored.labels, scored.predicted, scored.noise, scored.weights
     if scored.sample is not None:
-        measured = measured_loss(labels, predicted, scored.sample, scored.sampling, noise, loss, weights)
-        return CorrectedScore(*measured, scored.assumes)
+        return CorrectedScore(*measured_loss(scored.sample, noise, loss, weights), scored.assumes)
     if scored.votes is None:
         losses, counts = _row_losses(labels, predicted, noise, loss)
     else:

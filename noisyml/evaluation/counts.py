@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+from noisyml._base.types import Array
 from noisyml._stats.intervals import check_level
-from noisyml.evaluation.measured import guess_true_labels
+from noisyml.evaluation.measured import VerifiedTest
 from noisyml.evaluation.scored import Scored, corrected_labels
-from noisyml.labels import Labels, LabelsLike, Tag, Votes, as_labels
-from noisyml.labels.plan import Sampling, sample_of
-from noisyml.losses.base import Array
+from noisyml.labels import LabelsLike, Tag, Votes, as_labels
+from noisyml.labels.plan import Sampling
 from noisyml.losses.counted import ratio
 from noisyml.noise import NoiseModel
 
@@ -66,15 +66,9 @@ class TagCounts:
         return cls(scored.labels.tags, true, predicted, weights, variance, 0 * variance, 0 * variance)
 
     @classmethod
-    def _measured(cls, scored: Scored, verified: Labels) -> "TagCounts":
-        labels, predicted = scored.labels, scored.predicted.values.astype(bool)
-        sample = sample_of(verified, scored.sampling, np.broadcast_to(True, labels.shape))
-        if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
-            raise ValueError(
-                f"Fewer than two rows are verified for the tag {labels.tags[n_verified.argmin()]!r}, so its "
-                "precision and recall cannot be measured."
-            )
-        true = guess_true_labels(labels, scored.predicted, sample).astype(np.float64)
+    def _measured(cls, scored: Scored, test: VerifiedTest) -> "TagCounts":
+        predicted, sample = scored.predicted.values.astype(bool), test.sample("its precision and recall")
+        true = test.guess.astype(np.float64)
         weights, modelled = np.broadcast_to(_row_weights(scored)[:, None], true.shape), true[sample.rows]
         true[sample.rows] += sample.residuals(modelled)
         sides = [(weights * side)[sample.rows] for side in (predicted, ~predicted)]
@@ -82,9 +76,9 @@ class TagCounts:
             np.array([measure(side, modelled) for side in sides])
             for measure in (sample.variance, sample.slack)
         )
-        widest = np.square(_by_side(weights * ~verified.known, predicted)) / 4  # of a count between 0 and n
+        widest = np.square(_by_side(weights * ~test.verified.known, predicted)) / 4  # of a count from 0 to n
         unseen = np.minimum(sample.unseen(np.ones_like(modelled)), widest)
-        return cls(labels.tags, true, predicted, weights, variance, unseen, slack)
+        return cls(scored.labels.tags, true, predicted, weights, variance, unseen, slack)
 
     def totals(self) -> tuple[Array, Array, Array]:
         """Each tag's hits, misses and predicted cells. The first two may be impossible, such as below 0."""

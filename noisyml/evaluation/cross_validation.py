@@ -1,7 +1,7 @@
 """Out-of-fold predictions that leave the labels as they are."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from noisyml.evaluation.scorer import final_learner
 from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, check_rows
+from noisyml.labels.classes import as_classes, with_verified_classes
 from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
@@ -61,7 +62,7 @@ def cross_val_predict(
     Returns
     -------
     ndarray of shape (n_rows, n_tags)
-        With the tags in the order of ``as_labels(Y).tags``.
+        With the tags in the order of ``as_labels(Y).tags``. Of one class per row, "predict" gives a vector.
 
     Examples
     --------
@@ -74,11 +75,12 @@ def cross_val_predict(
     """
     if method not in METHODS:
         raise ValueError(f"method must be 'predict', 'predict_proba' or 'decision_function', not {method!r}.")
-    labels = _read_labels(Y, final_learner(estimator))
+    learner = final_learner(estimator)
+    labels = _read_labels(Y, learner)
     [X] = indexable(X)
     check_rows(X, labels)
     given = Y if isinstance(Y, Votes) else labels.to_frame()
-    settings = {name: _aligned(name, value, labels) for name, value in (params or {}).items()}
+    settings = {name: _aligned(name, value, labels, learner) for name, value in (params or {}).items()}
     splits = list(check_cv(cv).split(X, labels.values, groups))
     held_out = np.concatenate([test for _, test in splits])
     if not np.array_equal(np.sort(held_out), np.arange(labels.shape[0])):
@@ -91,16 +93,21 @@ def cross_val_predict(
 
 
 def _read_labels(Y: LabelsLike | Votes, learner: BaseEstimator) -> Labels:
+    if getattr(learner, "is_one_class", False):
+        return as_classes(Y).to_labels()
     if isinstance(Y, Votes):
         return Y.majority()
     noise = getattr(learner, "noise", None)
     return noise.read_labels(Y) if isinstance(noise, NoiseModel) else as_labels(Y)
 
 
-def _aligned(name: str, value: object, labels: Labels) -> object:
+def _aligned(name: str, value: Any, labels: Labels, learner: BaseEstimator) -> object:
     """Verified labels may name only some rows or tags, so they are placed before the rows are split."""
     if value is None or name.rpartition("__")[2] != "Y_verified":
         return value
+    if getattr(learner, "is_one_class", False):
+        classes, codes = with_verified_classes(as_classes(labels), value)
+        value = classes.one_hot(codes)
     return as_verified(value, labels).to_frame()
 
 

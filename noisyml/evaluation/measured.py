@@ -4,8 +4,12 @@ A small model guesses each true label from the given and the predicted one. Its 
 all rows, and the verified rows' residuals take out whatever bias it has, as for the rates.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, to_logits
 from noisyml._stats.sample import Sample
 from noisyml.estimation.sources.base import tag_frequencies
@@ -13,13 +17,46 @@ from noisyml.estimation.sources.combine import FIRST_DEVIATION
 from noisyml.labels import Labels
 from noisyml.labels.plan import Sampling, sample_of
 from noisyml.losses import Loss
-from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import group_states
 
 GIVEN_LOGIT = 2.0  # the first guess: a given label is right about nine times in ten
 SHARED_DEVIATION = 1.0  # the first guess at how far that is off, for all tags together
 _KINDS = np.array([(given, predicted) for given in (-1, 0, 1) for predicted in (-1, 1)])  # 0 is unknown
+
+
+@dataclass(frozen=True, eq=False)
+class VerifiedTest:
+    """Test rows of which a sample was verified. All their scores share its weights and one ``guess``."""
+
+    labels: Labels
+    predicted: Labels
+    verified: Labels
+    sampling: Sampling
+
+    @cached_property
+    def cells(self) -> Sample:
+        return sample_of(self.verified, self.sampling, np.broadcast_to(True, self.labels.shape))
+
+    @cached_property
+    def guess(self) -> Array:
+        return guess_true_labels(self.labels, self.predicted, self.cells)
+
+    def sample(self, score: str, whole_rows: bool = False) -> Sample:
+        """The verified cells, or the rows verified in all tags, if they can measure the ``score``."""
+        sample = self.cells
+        if whole_rows:
+            whole = np.asarray(self.verified.known.all(axis=1, keepdims=True))
+            rows = Labels(self.verified.values[:, :1], whole, (0,))
+            sample = sample_of(rows, self.sampling, np.broadcast_to(True, whole.shape))
+        if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
+            where = (
+                "in all their tags"
+                if whole_rows
+                else f"for the tag {self.labels.tags[n_verified.argmin()]!r}"
+            )
+            raise ValueError(f"Fewer than two rows are verified {where}, so {score} cannot be measured.")
+        return sample
 
 
 def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Array:
@@ -47,32 +84,12 @@ def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Arra
 
 
 def measured_loss(
-    labels: Labels,
-    predicted: Labels,
-    verified: Labels,
-    sampling: Sampling,
-    noise: NoiseModel,
-    loss: Loss,
-    row_weights: Array | None,
+    test: VerifiedTest, noise: NoiseModel, loss: Loss, row_weights: Array | None
 ) -> tuple[float, float]:
     """The mean loss over all rows, and its standard error. ``noise`` is used only for its groups."""
-    n_rows, everywhere = labels.shape[0], np.broadcast_to(True, labels.shape)
-    sample = sample_of(verified, sampling, everywhere)
-    by_cell = sample
-    if not loss.is_per_tag:  # only whole rows have a loss
-        whole = np.asarray(verified.known.all(axis=1, keepdims=True))
-        sample = sample_of(Labels(verified.values[:, :1], whole, (0,)), sampling, everywhere[:, :1])
-    if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
-        lacking = (
-            f"for the tag {labels.tags[n_verified.argmin()]!r}" if loss.is_per_tag else "in all their tags"
-        )
-        raise ValueError(
-            f"Fewer than two rows are verified {lacking}, so the {loss.title} cannot be measured."
-        )
-    true, checked = (
-        guess_true_labels(labels, predicted, by_cell),
-        verified.values[sample.rows].astype(np.float64),
-    )
+    labels, predicted, n_rows = test.labels, test.predicted, test.labels.shape[0]
+    sample = test.sample(f"the {loss.title}", whole_rows=not loss.is_per_tag)
+    true, checked = test.guess, test.verified.values[sample.rows].astype(np.float64)
     if loss.is_per_tag:
         modelled_losses = loss.cell_losses(true, predicted.values)
         checked_losses = loss.cell_losses(checked, predicted.values[sample.rows])

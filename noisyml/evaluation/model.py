@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from noisyml._base.types import Array
 from noisyml.evaluation.corrected import CorrectedScore, mean_loss
 from noisyml.evaluation.counts import TagCounts
 from noisyml.evaluation.ranking import RANKING_METRICS, rankable_rows
 from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SLIPS, Scored
 from noisyml.evaluation.scorer import final_learner
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
-from noisyml.labels.classes import UNKNOWN, as_classes, with_verified_classes
+from noisyml.labels.classes import as_classes, with_verified_classes
 from noisyml.labels.plan import Sampling
 from noisyml.losses import F1, Hamming
-from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 
 if TYPE_CHECKING:  # it loads torch
@@ -91,77 +91,74 @@ def evaluate_model(
     [0.0, 1.0, 1.0, 1.0]
     """
     learner, predicted = final_learner(model), model.predict(X)
-    if np.ndim(predicted) == 1:
-        return _class_scores(learner.classes_, predicted, Y, noise, Y_verified, verified_sampling)
+    is_one_class = np.ndim(predicted) == 1  # also of a classifier from elsewhere
+    read, metrics_of = (_read_classes, _class_metrics) if is_one_class else (_read_tags, _tag_metrics)
+    labels, scored, counts = read(learner, predicted, Y, noise, Y_verified, verified_sampling)
+    as_given, ranking = Scored.read(labels, scored.predicted, None), {}
+    can_rank = not is_one_class and hasattr(model, "decision_function") and rankable_rows(labels).any()
+    if can_rank and scored.assumes == ASSUMES_CLEAN:
+        decisions = model.decision_function(X)
+        ranking = {metric.__name__: metric(labels, decisions) for metric in RANKING_METRICS}
+    scores, per_tag = _tables(
+        metrics_of(scored, counts), metrics_of(as_given, TagCounts.of(as_given)), counts
+    )
+    return ModelScores(scores, ranking, per_tag, scored.assumes)
+
+
+def _read_tags(
+    learner: BaseEstimator,
+    predicted: Array,
+    Y: LabelsLike | Votes,
+    noise: NoiseModel | pd.DataFrame | None,
+    Y_verified: LabelsLike | None,
+    sampling: Sampling,
+) -> tuple[Labels, Scored, TagCounts]:
+    """The given labels with the learner's tags, what is scored, and its counts."""
     if isinstance(noise, pd.DataFrame):
         raise ValueError("noise is a table, but this model predicts tags. Use noise_from_rates(table).")
     labels = as_labels(Y.majority() if isinstance(Y, Votes) else Y, tags=getattr(learner, "tags_", None))
     if isinstance(Y, Votes):
         Y = Votes(Y.rows, Y.annotators, as_labels(Y.Y, tags=labels.tags), Y.n_rows, index=Y.index)
-    scored = Scored.read(
-        Y if isinstance(Y, Votes) else labels, predicted, noise, None, Y_verified, verified_sampling
-    )
-    as_given, ranking = Scored.read(labels, predicted, None), {}
-    if (
-        scored.assumes == ASSUMES_CLEAN
-        and hasattr(model, "decision_function")
-        and rankable_rows(labels).any()
-    ):
-        decisions = model.decision_function(X)
-        ranking = {metric.__name__: metric(labels, decisions) for metric in RANKING_METRICS}
-    counts = TagCounts.of(scored)
-    scores, per_tag = _tables(
-        _tag_metrics(scored, counts), _tag_metrics(as_given, TagCounts.of(as_given)), counts
-    )
-    return ModelScores(scores, ranking, per_tag, scored.assumes)
+    scored = Scored.read(Y if isinstance(Y, Votes) else labels, predicted, noise, None, Y_verified, sampling)
+    return labels, scored, TagCounts.of(scored)
+
+
+def _read_classes(
+    learner: BaseEstimator,
+    predicted: Array,
+    Y: LabelsLike | Votes,
+    noise: NoiseModel | pd.DataFrame | None,
+    Y_verified: LabelsLike | None,
+    sampling: Sampling,
+) -> tuple[Labels, Scored, TagCounts]:
+    """The same, with classes as one-hot tags. Votes stand for the class that has most."""
+    if not isinstance(noise, pd.DataFrame | None):
+        raise ValueError("This model predicts one class per row, so rates of tags cannot correct its scores.")
+    given, checked = with_verified_classes(as_classes(Y).with_classes(learner.classes_), Y_verified)
+    labels, verified = given.to_labels(), None if Y_verified is None else given.one_hot(checked)
+    guesses = as_classes(predicted).with_classes(given.classes).to_labels()
+    scored = Scored.read(labels, guesses, None, None, verified, sampling)
+    if noise is None or scored.sample is not None:
+        return labels, scored, TagCounts.of(scored)
+    matrix = noise.reindex(index=given.classes, columns=given.classes, fill_value=0.0).to_numpy()
+    counts = TagCounts.from_cells(scored, labels.values @ np.linalg.pinv(matrix), labels.known)
+    return labels, replace(scored, assumes=ASSUMES_SLIPS), counts
+
+
+def _class_metrics(scored: Scored, counts: TagCounts) -> dict[str, CorrectedScore]:
+    accuracy, macro_f1 = counts.micro_precision(), counts.macro_f1()
+    return {"accuracy": CorrectedScore(*accuracy), "macro_f1": CorrectedScore(*macro_f1)}
 
 
 def _tag_metrics(scored: Scored, counts: TagCounts) -> dict[str, CorrectedScore]:
     metrics = {"hamming_loss": mean_loss(scored, Hamming())}
-    whole_rows, needed = (scored.labels, 1) if scored.sample is None else (scored.sample, 2)
+    whole_rows, needed = (scored.labels, 1) if scored.sample is None else (scored.sample.verified, 2)
     if whole_rows.known.all(axis=1).sum() >= needed:
         loss = mean_loss(scored, F1())
         metrics["f1"] = CorrectedScore(1 - loss, loss.standard_error)
-    return metrics | {
-        "macro_f1": CorrectedScore(*counts.macro_f1()),
-        "micro_f1": CorrectedScore(*counts.micro_f1()),
-    }
-
-
-def _class_scores(
-    classes: Array,
-    predicted: Array,
-    y: LabelsLike | Votes,
-    confusion: NoiseModel | pd.DataFrame | None,
-    y_verified: LabelsLike | None,
-    sampling: Sampling,
-) -> ModelScores:
-    """The scores of a model of one class per row. Votes stand for the class that has most."""
-    if not isinstance(confusion, pd.DataFrame | None):
-        raise ValueError("This model predicts one class per row, so rates of tags cannot correct its scores.")
-    given, checked = with_verified_classes(as_classes(y).with_classes(classes), y_verified)
-    tags = tuple(given.classes.tolist())
-
-    def one_hot(codes: Array) -> Labels:
-        values = (codes[:, None] == np.arange(len(tags))).view(np.uint8)
-        return Labels(values, np.broadcast_to((codes != UNKNOWN)[:, None], values.shape), tags)
-
-    labels, guesses = one_hot(given.given), one_hot(as_classes(predicted).with_classes(given.classes).given)
-    scored = Scored.read(
-        labels, guesses, None, None, None if y_verified is None else one_hot(checked), sampling
-    )
-    if confusion is None or scored.sample is not None:
-        counts = TagCounts.of(scored)
-    else:
-        matrix = confusion.reindex(index=given.classes, columns=given.classes, fill_value=0.0).to_numpy()
-        scored = replace(scored, assumes=ASSUMES_SLIPS)
-        counts = TagCounts.from_cells(scored, labels.values @ np.linalg.pinv(matrix), labels.known)
-    metrics, as_given = (
-        {"accuracy": CorrectedScore(*one.micro_precision()), "macro_f1": CorrectedScore(*one.macro_f1())}
-        for one in (counts, TagCounts.of(Scored.read(labels, guesses, None)))
-    )
-    scores, per_tag = _tables(metrics, as_given, counts)
-    return ModelScores(scores, {}, per_tag, scored.assumes)
+    metrics["macro_f1"] = CorrectedScore(*counts.macro_f1())
+    metrics["micro_f1"] = CorrectedScore(*counts.micro_f1())
+    return metrics
 
 
 def _tables(

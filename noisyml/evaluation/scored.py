@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from noisyml._base.types import Array
+from noisyml.evaluation.measured import VerifiedTest
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
 from noisyml.labels.plan import Sampling, as_sampling
-from noisyml.losses.base import Array
 from noisyml.noise import IFN, NoiseModel
 from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
 
@@ -24,7 +25,7 @@ ASSUMES_SAMPLE = "The verified rows are right, and were drawn as stated."
 class Scored:
     """The checked arguments of ``corrected_score``.
 
-    ``sample`` holds verified cells only if they can measure a score, and ``votes`` is set only if each vote
+    ``sample`` is set only if verified cells can measure a score, and ``votes`` is set only if each vote
     is to be corrected by ``noise``. Otherwise ``labels``, their majority, stands for them.
     """
 
@@ -33,8 +34,7 @@ class Scored:
     noise: NoiseModel
     weights: Array | None
     votes: Votes | None
-    sample: Labels | None
-    sampling: Sampling
+    sample: VerifiedTest | None
     assumes: str
 
     @classmethod
@@ -55,16 +55,17 @@ class Scored:
         weights = check_weights(sample_weight, labels.shape[0])
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         if verified is not None and sampling != "selected":
-            return cls(labels, predicted, model, weights, None, verified, sampling, ASSUMES_SAMPLE)
+            sample = VerifiedTest(labels, predicted, verified, sampling)
+            return cls(labels, predicted, model, weights, None, sample, ASSUMES_SAMPLE)
         if verified is not None:
             message = "The verified cells were selected, not drawn at random, so they measure no score."
             warnings.warn(message, stacklevel=3)
         if noise is not None:
-            return cls(labels, predicted, model, weights, votes, None, sampling, ASSUMES_SLIPS)
+            return cls(labels, predicted, model, weights, votes, None, ASSUMES_SLIPS)
         if verified is not None:
             values = np.where(verified.known, verified.values, labels.values)
             labels = replace(labels, values=values, known=labels.known | verified.known)
-        return cls(labels, predicted, model, weights, None, None, sampling, ASSUMES_CLEAN)
+        return cls(labels, predicted, model, weights, None, None, ASSUMES_CLEAN)
 
 
 def corrected_states(labels: Labels, noise: NoiseModel) -> tuple[list[Array], Array]:

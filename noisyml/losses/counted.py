@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from noisyml.losses.base import Array
+from noisyml._base.types import Array
 
 MACRO_F1, MICRO_F1 = "macro_f1", "micro_f1"
 COUNTED_LOSSES = (MACRO_F1, MICRO_F1)

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import roots_sh_legendre
 
+from noisyml._base.types import Array
 from noisyml.labels import Labels
-from noisyml.losses.base import Array, Blocks, Loss, Weights, row_chunks
+from noisyml.losses.base import Blocks, Loss, Weights, row_chunks
 from noisyml.noise.blocks import count_tags, inverse_weights, tag_marginals
 
 SIZES_AT_ONCE = 8  # prediction sizes that the decoder scores with one matrix product

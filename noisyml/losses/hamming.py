@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from noisyml.losses.base import Array, Blocks, Loss, Weights
+from noisyml._base.types import Array
+from noisyml.losses.base import Blocks, Loss, Weights
 from noisyml.noise.blocks import tag_marginals
 
 

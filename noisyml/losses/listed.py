@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from noisyml._base.types import Array
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels
-from noisyml.losses.base import Array, Blocks, Loss, Weights, row_chunks
+from noisyml.losses.base import Blocks, Loss, Weights, row_chunks
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.base import column_order
 from noisyml.noise.ccn import check_label_sets

@@ -72,7 +72,7 @@ def test_votes_beat_their_plurality_when_most_annotators_share_a_bias():
     rows, who = np.tile(np.arange(len(X)), 3), np.repeat(["a", "b", "c"], len(X))
     votes = Votes(rows, who, NAMES[np.concatenate(votes)])
     model = fit(votes)
-    plurality = NAMES[model.estimate_.labels.given]
+    plurality = NAMES[model.estimate_.given.given]
     assert (
         model.score(X_TEST, NAMES[TRUE_TEST])
         > fit(plurality, noise=None).score(X_TEST, NAMES[TRUE_TEST]) + 0.02

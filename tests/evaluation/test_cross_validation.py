@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from noisyml import IFN, NCPLUG
+from noisyml import IFN, NCPLUG, NoisyMulticlassClassifier
 from noisyml.cpe import LinearCPE
 from noisyml.evaluation import cross_val_predict
 from tests.simulation import logistic_data
@@ -79,3 +79,15 @@ def test_named_rates_and_verified_rows_land_on_their_own_tags():
 def test_bad_arguments_name_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         cross_val_predict(LEARNER, X, Y, **options)
+
+
+@pytest.mark.parametrize("names", [["cat", "dog", "fox"], [1, 2, 3]])
+def test_classes_keep_their_names_and_unknown_rows(names):
+    true = np.array(names, dtype=object)[X[:, :3].argmax(axis=1)]
+    given, verified = np.where(np.arange(240) % 9, true, None), np.where(np.arange(240) % 4, None, true)
+    learner = NoisyMulticlassClassifier(None, LinearCPE(0.01), random_state=0)
+    assert np.mean(cross_val_predict(learner, X, given, cv=FOLDS) == true) > 0.85
+    proba = probabilities(learner, given, params={"Y_verified": verified})
+    for train, test in FOLDS:
+        model = clone(learner).fit(X[train], given[train], verified[train])
+        assert proba[test] == pytest.approx(model.predict_proba(X[test]), abs=1e-4)

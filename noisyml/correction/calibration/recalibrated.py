@@ -19,6 +19,7 @@ import numpy as np
 from scipy.special import expit
 from torch import Tensor
 
+from noisyml._base.types import Array
 from noisyml.correction.calibration.caution import cautious_rates
 from noisyml.correction.calibration.recalibration import recalibrate
 from noisyml.correction.coding import Coding
@@ -29,7 +30,6 @@ from noisyml.cpe.objectives import Objective
 from noisyml.estimation.tags.bayes import undone_logits
 from noisyml.estimation.tags.stacking import Stack
 from noisyml.losses import Loss
-from noisyml.losses.base import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,10 +10,10 @@ from itertools import product
 import numpy as np
 
 from noisyml._base.threads import map_in_threads
+from noisyml._base.types import Array
 from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, weighted_gram
 from noisyml.estimation.related import fit_sample, tag_chunks
 from noisyml.estimation.tags.stacking import N_OWN_INPUTS, Stack
-from noisyml.losses.base import Array
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 OWN_DEVIATIONS = np.array([1.0, 0.5, 1.0])  # the prior of the constant and of the two slopes, at a scale of 1

@@ -22,13 +22,13 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 from torch import Tensor
 
+from noisyml._base.types import Array
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule
 from noisyml.correction.training import Training
 from noisyml.estimation import NoiseEstimate
 from noisyml.losses import Hamming
-from noisyml.losses.base import Array
 from noisyml.losses.counted import MACRO_F1, ratio
 
 STEP = 0.05  # between the candidate thresholds, in logits

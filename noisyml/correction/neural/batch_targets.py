@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.supervision import Supervision
@@ -14,7 +15,6 @@ from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Forward, Logistic, Objective
 from noisyml.labels import Labels, as_labels, as_verified
 from noisyml.losses import Loss
-from noisyml.losses.base import Array
 from noisyml.noise.blocks import group_states, settle_conflicts
 
 _STATES = (0.0, 1.0, np.nan)  # of a cell: off, on and unknown. ``_state`` numbers them in this order.
