@@ -172,10 +172,22 @@ class Figures(ABC):
         if self.verified is None:
             return 0, 0
         checked = self.verified.known & labels.known
-        return self._count(checked), self._count(checked & (self.verified.values != labels.values))
+        return self.count_labels(checked), self.count_labels(
+            checked & (self.verified.values != labels.values)
+        )
 
-    def _count(self, cells: NDArray[np.bool_]) -> int:
-        """The labels that these cells make up. A class is one label, however many cells it fills."""
+    def count_labels(self, cells: NDArray[np.bool_]) -> int:
+        """The labels that some cells make up. A class is one label, however many cells it fills.
+
+        Parameters
+        ----------
+        cells : ndarray of bool, of shape (any, n_tags)
+            True for the cells to count.
+
+        Returns
+        -------
+        int
+        """
         return int(np.count_nonzero(cells.any(axis=1) if self.is_one_class else cells))
 
     @property
@@ -193,7 +205,7 @@ class Figures(ABC):
         predicted = (
             np.arange(len(self.tags)) == proba.argmax(axis=1)[:, None] if self.is_one_class else proba > 0.5
         )
-        return self._count((predicted != labels.values) & labels.known)
+        return self.count_labels((predicted != labels.values) & labels.known)
 
     @property
     def tag_groups(self) -> list[list[Tag]]:
@@ -238,6 +250,21 @@ class Figures(ABC):
             unlimited = 4 * n_sampled / (1 - n_sampled / n_rows)
         needed = unlimited / (1 + unlimited / n_rows)  # a large share of the rows leaves less to chance
         return min(10 * max(1, math.ceil((needed - n_sampled) / 10)), n_rows - n_sampled)
+
+    def columns_of(self, rate: Rate) -> list[int]:
+        """The tag, the group or the class that a rate is about.
+
+        Parameters
+        ----------
+        rate : Rate
+            One of ``entries``.
+
+        Returns
+        -------
+        list of int
+            Positions in ``tags``.
+        """
+        return [rate.block]
 
     def _given(self, wanted: str) -> Labels:
         if self.labels is None:

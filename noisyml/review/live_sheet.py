@@ -14,7 +14,7 @@ import numpy as np
 from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
 from noisyml._base.types import Seed
-from noisyml.estimation import ClassEstimate, NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.labels import ReviewPlan
 from noisyml.labels.names import name_key
 from noisyml.readers.dataset import Dataset
@@ -22,7 +22,7 @@ from noisyml.readers.files import naming
 from noisyml.readers.spreadsheet import escape, read_sheet
 from noisyml.review.data_file import with_content
 from noisyml.review.matching.match import match
-from noisyml.review.plan import plan_rows
+from noisyml.review.plan import plan_review
 from noisyml.review.sheets.answers import UNSURE
 from noisyml.review.sheets.columns import DRAWN_AS, INCLUSION, ORDER, RESERVED, answer_headers
 from noisyml.review.sheets.draws import Draw, DrawCode, Kind
@@ -59,7 +59,7 @@ class LiveSheet:
         dataset: Dataset,
         texts: Texts | None,
         checksum: str,
-        estimate: NoiseEstimate | ClassEstimate,
+        estimate: Estimate,
         audited: Verified | None = None,
         seed: Seed = 0,
     ) -> None:
@@ -76,6 +76,13 @@ class LiveSheet:
         self._header = "\ufeff".encode() + _csv_line(header)
         self.lines: Lines = {}
         self._open()
+
+    @property
+    def fixed_rows(self) -> dict[int, States]:
+        """The rows whose labels were changed since they were drawn, with those that they had then."""
+        now, then = self.labels, self._as_drawn
+        rows = np.flatnonzero(((now.values != then.values) | (now.known != then.known)).any(axis=1))
+        return dict(zip(rows.tolist(), states_of(then, rows), strict=True))
 
     def of_kind(self, kind: Kind) -> list[Line]:
         """These lines, in the order in which they were first answered."""
@@ -124,7 +131,7 @@ class LiveSheet:
             self._unsure if line.is_unsure else "",
             *_MARKS[line.answer],
             *(self._keys[row], draw.order_cell),
-            *self._code.pack([draw], states_of(self.as_drawn, np.array([row]))),
+            *self._code.pack([draw], states_of(self._as_drawn, np.array([row]))),
         ]
         return _csv_line(cells)
 
@@ -159,7 +166,7 @@ class LiveSheet:
                     raise ValueError("It was not written by 'noisyml review'. Give it another name.")
                 own = planned_answers(found, self.labels, SHEET)
         verified = own if self._audited is None else joined(own, self._audited)
-        self.as_drawn = verified.as_drawn or self.labels
+        self._as_drawn = verified.as_drawn or self.labels
         lines = (verified is own and self._resumed(found)) or self._new_round(verified)
         by_row = {(line.kind, line.row): line for line in lines}
         if self.path.exists() and self.path.read_bytes() != self._content(by_row):
@@ -181,7 +188,7 @@ class LiveSheet:
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._plan_path) as kept:
             whole = replace(plan, rows=kept["rows"], weights=kept["weights"], thresholds=kept["thresholds"])
             is_same = str(kept["data"]) == self._checksum and np.array_equal(whole.rows[:n_drawn], plan.rows)
-            if is_same and round_of(whole, self.as_drawn).plan == round.plan:
+            if is_same and round_of(whole, self._as_drawn).plan == round.plan:
                 self.plan, self._round = whole, round
                 # Lines keep their places, except that a sorted sheet's planned lines get their order back.
                 in_order = (drawn[row] for row in plan.rows.tolist())
@@ -189,10 +196,12 @@ class LiveSheet:
         return None
 
     def _new_round(self, verified: Verified) -> list[Line]:
-        self.plan = plan = plan_rows(
-            self._estimate, self.labels, verified.cells, verified.sampling, self._seed
+        estimate = self._estimate  # its posterior stays, whichever answers it was given
+        estimate = replace(
+            estimate, learned=estimate.posterior, verified=verified.cells, verified_sampling=verified.sampling
         )
-        self._round = round_of(plan, self.as_drawn)
+        self.plan = plan = plan_review(estimate, estimate.labels or self.labels, random_state=self._seed)
+        self._round = round_of(plan, self._as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)
         write_whole(self._plan_path, file.getvalue())

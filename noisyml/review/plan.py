@@ -5,7 +5,6 @@ the rows are listed by that priority. Wherever the list is cut, the next priorit
 cut its inclusion probability.
 """
 
-from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -13,18 +12,17 @@ import numpy as np
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.diagnostics.given_labels import read_labels
-from noisyml.estimation import ClassEstimate, NoiseEstimate, rows_to_verify
-from noisyml.estimation.posterior import Posterior
+from noisyml.diagnostics.suspects import Suspects
+from noisyml.estimation import Estimate, rows_to_verify
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
-from noisyml.labels.classes import UNKNOWN
-from noisyml.labels.plan import Sampling, sampling_weights
+from noisyml.labels.plan import sampling_weights
 from noisyml.losses.base import Array
 
 # These values are judgements, settled on three sets of real votes.
 EVEN_SHARE = 0.1  # of the weight is spread evenly, so that no row stands for too many others
 FOCUS = 1.25  # the power of a row's worth; a higher one finds more errors, and measures the rates less well
-# Before any row is verified, anchors see no close calls. A label's chance of being wrong is then taken to be
-# at least this share of the chance that a second labeller would disagree.
+# Without a verified sample or votes, anchors see no close calls. A label's chance of being wrong is then
+# taken to be at least this share of the chance that a second labeller would disagree.
 DISAGREEMENT_SHARE = 0.7
 _SALT = 16  # keeps the draw apart from any other that was made with the same integer seed
 FEWEST_ROWS, MOST_ROWS = 100, 2000  # the limits of a sample whose size the user leaves open
@@ -33,7 +31,7 @@ _RATES_TRIED = 40  # the median is taken over about this many rates, to keep it 
 
 
 def plan_review(
-    estimate: NoiseEstimate | ClassEstimate,
+    estimate: Estimate,
     Y: LabelsLike | Votes,
     n_to_check: int | None = None,
     random_state: Seed = None,
@@ -46,7 +44,7 @@ def plan_review(
 
     Parameters
     ----------
-    estimate : NoiseEstimate or ClassEstimate
+    estimate : Estimate
         The result of ``estimate_noise`` on these rows.
     Y : LabelsLike or Votes
         The given labels.
@@ -74,16 +72,10 @@ def plan_review(
     """
     if n_to_check is not None and (not isinstance(n_to_check, Integral) or n_to_check < 0):
         raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
-    sampled = np.zeros(estimate.n_rows, dtype=bool)
-    if isinstance(estimate, ClassEstimate):
-        worth, stands_for = (
-            _chance_of_wrong_class(estimate, Y),
-            np.zeros(estimate.n_rows) if estimate.verified is None else 1.0 * estimate.verified.known[:, 0],
-        )
-    else:
-        worth, stands_for = _worth(estimate, read_labels(estimate, Y)), np.zeros(estimate.n_rows)
-        if estimate.verified is not None:
-            stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
+    worth = _worth(estimate, read_labels(estimate, Y))
+    stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
+    if estimate.verified is not None:
+        stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
     rows, earlier = np.flatnonzero(stands_for == 0), np.flatnonzero(stands_for)
     weights = worth[rows] ** FOCUS
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
@@ -103,50 +95,25 @@ def plan_review(
     )
 
 
-def _worth(estimate: NoiseEstimate, labels: Labels) -> Array:
+def _worth(estimate: Estimate, labels: Labels) -> Array:
     """Each row's expected errors, times what it adds to the spread of the miss rates."""
     frequency = (labels.values.sum(axis=0) + 1) / (labels.known.sum(axis=0) + 2)
     worth, proba = np.empty(labels.shape[0]), estimate.proba
-    for rows, wrong in Posterior.of(estimate, labels, proba, estimate.verified).chunks():
-        if proba is not None and estimate.learned is None:
+    sees_close_calls = estimate.n_sampled_rows > 0 or estimate.annotators is not None
+    for rows, wrong in Suspects.of(estimate, labels).posterior.chunks():
+        if proba is not None and not sees_close_calls:
             wrong = np.maximum(wrong, DISAGREEMENT_SHARE * np.abs(labels.values[rows] - proba[rows]))
         wrong = np.nan_to_num(wrong)
         worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
     return worth
 
 
-def _chance_of_wrong_class(estimate: ClassEstimate, y: LabelsLike | Votes) -> Array:
-    read_labels(estimate, y)
-    given = estimate.given.given
-    rows = np.arange(len(given))
-    wrong = 1 - estimate.posterior[rows, given].astype(np.float64)
-    if estimate.proba is not None:
-        wrong = np.maximum(wrong, DISAGREEMENT_SHARE * (1 - estimate.proba[rows, given]))
-    return np.maximum(wrong, 0) * (given != UNKNOWN)
-
-
-def plan_rows(
-    estimate: NoiseEstimate | ClassEstimate, labels: Labels, cells: Labels, sampling: Sampling, seed: Seed
-) -> ReviewPlan:
-    """``plan_review`` for the rows that ``cells`` leaves open, whichever answers the estimate was given."""
-    if isinstance(estimate, NoiseEstimate):
-        if estimate.verified is not None or cells.known.any():
-            estimate = replace(
-                estimate, learned=estimate.posterior, verified=cells, verified_sampling=sampling
-            )
-        return plan_review(estimate, estimate.labels or labels, random_state=seed)
-    stands_for, sampled = sampling_weights(sampling, cells)
-    checked = replace(estimate, verified=np.where(stands_for > 0, 0, UNKNOWN))  # any class closes a row
-    plan = plan_review(checked, estimate.labels, random_state=seed)
-    return replace(plan, earlier_weights=stands_for[plan.earlier_rows], earlier_sample=int(sampled.sum()))
-
-
-def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
+def sample_size(estimate: Estimate, labels: Labels) -> int:
     """Enough rows to halve the median interval, within what one can ask of a person.
 
     Parameters
     ----------
-    estimate : NoiseEstimate
+    estimate : Estimate
         The estimate whose intervals are to be narrowed.
     labels : Labels
         The given labels, such as ``dataset.labels`` or ``as_labels(Y)``.
@@ -159,7 +126,7 @@ def sample_size(estimate: NoiseEstimate, labels: Labels) -> int:
     frequency, needed = labels.values.mean(axis=0), []
     free = [rate for rate in estimate.entries if rate.evidence != "fixed"]
     for rate in free[:: 1 + 2 * (len(free) // (2 * _RATES_TRIED))]:  # an odd step meets both kinds of rate
-        on = min(frequency[list(estimate.noise.blocks[rate.block].columns)].sum(), 1)
+        on = min(frequency[estimate.columns_of(rate)].sum(), 1)
         share = 1 - on if rate.cell is not None and rate.cell[0] == 0 else on
         lower, upper = rate.interval(estimate.level)
         if share > 0 and upper > lower:

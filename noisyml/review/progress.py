@@ -1,21 +1,24 @@
 """What a review has shown so far. It fits nothing: the audit's own posterior is corrected by the sample."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noisyml._stats.intervals import Measurement
 from noisyml._stats.sample import Sample
+from noisyml.diagnostics.given_labels import read_labels
+from noisyml.estimation import Estimate
 from noisyml.estimation.answers import Answers
 from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import Labels, ReviewPlan
+from noisyml.labels.classes import as_classes
 from noisyml.labels.plan import sample_of
-from noisyml.review.opinion import Opinion
 from noisyml.review.sheets.draws import Kind
 from noisyml.review.sheets.line import Line, answered_cells
-from noisyml.review.sheets.rows import UNKNOWN, states_of
+from noisyml.review.sheets.rows import States, contradictions, states_of, with_states
 
 # These values are judgements.
 FEWEST_ROWS = 20  # with fewer answers, no interval is shown
@@ -54,71 +57,60 @@ class Progress:
 
 
 class Meter:
-    """Measures a review of ``opinion.labels``, whose sample was drawn when they were ``as_drawn``."""
+    """Measures a review of the estimate's labels. ``fixed`` has the rows changed since the draw, as drawn."""
 
-    def __init__(self, opinion: Opinion, as_drawn: Labels) -> None:
-        self._opinion, self.as_drawn, self._level = opinion, as_drawn, opinion.estimate.level
-        self._predicted = opinion.blind_posterior(as_drawn)
-        self._counted = as_drawn.known
-        if opinion.is_one_class:  # a row without a class has no wrong one
-            self._counted = np.broadcast_to(as_drawn.values.any(axis=1, keepdims=True), as_drawn.shape)
-        self._shown = np.argsort(-as_drawn.values.sum(axis=0, dtype=np.int64), kind="stable")[:TAGS_SHOWN]
+    def __init__(self, estimate: Estimate, fixed: Mapping[int, States]) -> None:
+        self._estimate, self._labels = estimate, read_labels(estimate, None)
+        then = with_states(self._labels, fixed)
+        self._as_drawn = as_classes(then).to_labels() if estimate.is_one_class else then
+        self._predicted = estimate.blind_posterior(self._as_drawn)
+        self._shown = np.argsort(-then.values.sum(axis=0, dtype=np.int64), kind="stable")[:TAGS_SHOWN]
 
     def measure(self, lines: Sequence[Line], sample: Sequence[Line], plan: ReviewPlan) -> Progress:
         """All ``lines`` count as finds, but only the ``sample`` that followed the ``plan`` sets a figure."""
-        newest = {line.row: line for line in (*lines, *sample) if not line.is_unsure}.values()
-        wrong, wrong_then = (
-            self._n_wrong(list(newest), one) for one in (self._opinion.labels, self.as_drawn)
-        )
-        n_measured = sum(
-            not line.is_unsure and (line.kind == Kind.PLANNED or line.draw.weight > 1) for line in sample
-        )
+        answered = [line for line in lines if not line.is_unsure]
+        answers = {line.row: line.answer for line in (*answered, *sample) if not line.is_unsure}
+        wrong, count = _wrong_cells(answers, self._labels), self._estimate.count_labels
+        draws = [line.draw for line in answered if line.draw is not None]
+        n_measured = sum(draw.kind == Kind.PLANNED or draw.weight > 1 for draw in draws)
         counts = Progress(
-            n_measured,
-            sum(line.kind == Kind.SUSPECT and not line.is_unsure for line in lines),
-            sum(line.is_unsure for line in lines),
-            sum(map(bool, wrong)),
-            sum(wrong),
+            n_measured=n_measured,
+            n_suspects=sum(draw.kind == Kind.SUSPECT for draw in draws),
+            n_unsure=len(lines) - len(answered),
+            n_wrong_rows=int(wrong.any(axis=1).sum()),
+            n_wrong_labels=count(wrong),
         )
         if n_measured < min(FEWEST_ROWS, plan.n_rows):
             return counts
-        cells = answered_cells(sample, self.as_drawn)
+        as_drawn, n_found = self._as_drawn, counts.n_wrong_labels
         try:
-            drawn = sample_of(cells, plan, self._counted)
+            drawn = sample_of(answered_cells(sample, as_drawn), plan, as_drawn.known)
         except ValueError:  # most of the plan's first rows are unsure
             return counts
-        share, n_labels = self._errors(drawn)
-        n_fixed = sum(wrong_then) - sum(wrong)
-        errors = Interval(*(max(n_labels * end - n_fixed, sum(wrong)) for end in self._interval(share)))
+        measured = Measured(Answers.of(as_drawn), self._predicted, drawn)
+        share = measured.wrong_classes(as_drawn) if self._estimate.is_one_class else measured.errors
+        n_labels, n_fixed = count(as_drawn.known), count(_wrong_cells(answers, as_drawn)) - n_found
+        errors = Interval(*(max(n_labels * end - n_fixed, n_found) for end in self._interval(share)))
         gain = _gain(n_measured, plan.n_rows)
         buys_little = gain < LITTLE_GAIN or n_measured == plan.n_rows
         buys_little |= errors.upper - errors.lower < NARROW_ENOUGH * n_labels
         return replace(counts, errors=errors, rates=self._rates(drawn), gain=gain, buys_little=buys_little)
 
-    def _n_wrong(self, lines: Sequence[Line], labels: Labels) -> list[int]:
-        counts = []
-        for line in lines:
-            given = states_of(labels, line.row)
-            count = int(((line.answer != given) & (line.answer != UNKNOWN) & (given != UNKNOWN)).sum())
-            counts.append(int(count > 0 and given.any()) if self._opinion.is_one_class else count)
-        return counts
-
-    def _errors(self, drawn: Sample) -> tuple[Measurement, int]:
-        """The share of wrong labels, and the number of labels."""
-        measured = Measured(Answers.of(self.as_drawn), self._predicted, drawn)
-        if self._opinion.is_one_class:
-            return measured.wrong_classes(self.as_drawn), int(np.count_nonzero(self._counted[:, 0]))
-        return measured.errors, int(np.count_nonzero(self._counted))
-
     def _rates(self, drawn: Sample) -> list[TagRates]:
-        shown, labels = self._shown, self.as_drawn
+        shown, labels = self._shown, self._as_drawn
         some = Answers(labels.values[:, shown], labels.known[:, shown])
         measured = Measured(some, self._predicted[:, shown], drawn.columns(shown))
         rates = zip(shown, measured.rates("false_positive"), measured.rates("false_negative"), strict=True)
         return [TagRates(int(tag), *map(self._interval, pair)) for tag, *pair in rates]
 
     def _interval(self, measurement: Measurement) -> Interval:
-        return Interval(measurement.share, *measurement.interval(self._level))
+        return Interval(measurement.share, *measurement.interval(self._estimate.level))
+
+
+def _wrong_cells(answers: Mapping[int, States], labels: Labels) -> NDArray[np.bool_]:
+    """Answered rows × tags: the given labels that the answers contradict."""
+    given = states_of(labels, np.array(list(answers), dtype=np.intp))
+    return contradictions(np.array(list(answers.values()), dtype=np.uint8).reshape(given.shape), given)
 
 
 def _gain(n_measured: int, n_rows: int) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
+from noisyml.estimation import Estimate
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.plan import Sampling, sampling_weights
 from noisyml.readers.dataset import Dataset
@@ -130,6 +131,24 @@ def planned_answers(lines: list[Line], labels: Labels, name: str) -> Verified:
             "measures the data as it was then; to measure it as it is now, check a new one."
         )
     return Verified(verified, plan, as_drawn)
+
+
+def after_fixes(estimate: Estimate, labels: Labels) -> Estimate:
+    """Turn an estimate from ``Verified.as_drawn`` into one of the labels as they are now.
+
+    Parameters
+    ----------
+    estimate : Estimate
+        From the labels as they were drawn, and the answers.
+    labels : Labels
+        The same rows' labels today.
+
+    Returns
+    -------
+    Estimate
+        With the same rates. Its ``errors`` and its label errors leave out what was fixed.
+    """
+    return estimate.after_fixes(labels)
 
 
 def joined(own: Verified, other: Verified) -> Verified:

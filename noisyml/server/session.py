@@ -11,14 +11,15 @@ from typing import TypedDict
 import numpy as np
 
 from noisyml._base.messages import Message, Option, Terms, message_of, note, spell
+from noisyml.diagnostics.given_labels import read_labels
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
 from noisyml.review.apply import apply_fixes
 from noisyml.review.live_sheet import SHEET, LiveSheet
-from noisyml.review.opinion import Opinion
 from noisyml.review.progress import NEXT_ROWS, Meter
 from noisyml.review.sheets.draws import Kind
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, States, states_of
+from noisyml.review.suspects import doubt, likeliest_tags, suspect_rows
 from noisyml.server.cards import ROWS_AHEAD, Card, Cards
 from noisyml.storage.audit_file import Audit, load_audit
 from noisyml.workflows.audit_result import REPORT
@@ -74,28 +75,26 @@ class Review:
                 keep = Option("verified", str(folder / SHEET))
                 raise ValueError(Message(message_of(error), " Keep your answers with ", keep, ".")) from None
             raise
-        self._labels = inputs.dataset.labels
-        self._opinion = Opinion.of(audit.estimate, self._labels)
+        self._labels, self._estimate = inputs.dataset.labels, audit.estimate
         self._sheet = LiveSheet(
             folder, inputs.dataset, inputs.texts, audit.checksum, audit.estimate, inputs.verified, seed
         )
         self._cards = Cards(inputs, self._sheet.prepare, cleanup)
-        self._suspects: list[int] = self._opinion.suspects().tolist()
-        self._meter = Meter(self._opinion, self._sheet.as_drawn)
+        self._suspects: list[int] = suspect_rows(audit.estimate).tolist()
+        self._meter = Meter(audit.estimate, self._sheet.fixed_rows)
         self._lock, self._job = threading.RLock(), threading.Lock()
         for mode in MODES:
             self.view(mode)
 
     def about(self) -> dict[str, object]:
         """What the page needs once."""
-        estimate = self._opinion.estimate
-        has_votes = self._inputs.dataset.votes is not None
+        estimate, has_votes = self._estimate, self._inputs.dataset.votes is not None
         return {
             "name": self._inputs.request.data.name,
             "sheet": str(self._sheet.path),
             "tags": list(map(str, self._labels.tags)),
-            "groups": self._opinion.groups,
-            "is_one_class": self._opinion.is_one_class,
+            "groups": estimate.exclusive_groups,
+            "is_one_class": estimate.is_one_class,
             "has_votes": has_votes,
             "level": estimate.level,
             "next_rows": NEXT_ROWS,
@@ -125,10 +124,12 @@ class Review:
 
     def hints(self, row: int) -> Hints:
         """What a reviewer who is measuring must not see before answering."""
+        # The estimate settles tied votes, and the data shows what the estimate passed over as unknown.
+        judged, written = (states_of(one, row) for one in (read_labels(self._estimate, None), self._labels))
         return Hints(
-            given=_as_answer(states_of(self._labels, row)),
-            suggested=self._opinion.suggestion(row),
-            doubt=float(self._opinion.doubt(slice(row, row + 1))[0]),
+            given=_as_answer(np.where(judged == UNKNOWN, written, judged)),
+            suggested=likeliest_tags(self._estimate, row),
+            doubt=float(doubt(self._estimate, slice(row, row + 1))[0]),
         )
 
     def answer(self, mode: str, row: int, answer: Answer | None, replaces: Answer | None) -> View:
@@ -221,11 +222,11 @@ class Review:
         return states
 
     def _check(self, states: States) -> None:
-        for group in self._opinion.groups:
+        for group in self._estimate.exclusive_groups:
             if len(on := [self._labels.tags[tag] for tag in group if states[tag] == ON]) > 1:
                 raise ValueError(f"The tags {name_some(on)} exclude each other. Keep one.")
         is_settled = ON in states and UNKNOWN not in states
-        if self._opinion.is_one_class and not (is_settled or (states == UNKNOWN).all()):
+        if self._estimate.is_one_class and not (is_settled or (states == UNKNOWN).all()):
             raise ValueError("Pick one class, or mark the row as unsure.")
 
 

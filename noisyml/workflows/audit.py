@@ -7,7 +7,7 @@ from noisyml._base.messages import Option, in_keywords, refusal
 from noisyml._base.types import PathLike
 from noisyml.estimation import ClassEstimate, NoiseEstimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
-from noisyml.review.remaining import after_fixes
+from noisyml.review.verified import after_fixes
 from noisyml.storage.audit_file import data_checksum
 from noisyml.streaming.processes import join_team
 from noisyml.workflows import audit_classes

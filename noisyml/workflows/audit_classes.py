@@ -2,7 +2,7 @@
 
 from noisyml._base.messages import Option, refusal
 from noisyml.estimation import ClassEstimate, estimate_noise
-from noisyml.review.remaining import after_fixes
+from noisyml.review.verified import after_fixes
 from noisyml.workflows.inputs import Inputs
 from noisyml.workflows.request import CLASSES, first_option
 

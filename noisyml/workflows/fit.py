@@ -19,8 +19,8 @@ from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
-from noisyml.review.remaining import after_fixes
 from noisyml.review.to_check import labels_checksum
+from noisyml.review.verified import after_fixes
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs

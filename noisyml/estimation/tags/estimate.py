@@ -10,6 +10,7 @@ from noisyml.estimation.annotators import VoteAnalysis
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.options import MEASURING_METHODS
+from noisyml.estimation.rate import Rate
 from noisyml.estimation.sources.combine import combine, with_answers
 from noisyml.estimation.tags.belief import facts_of_tags
 from noisyml.estimation.tags.error_range import expected_errors, range_of_errors
@@ -64,7 +65,7 @@ class NoiseEstimate(Estimate):
     def n_labels(self) -> int:
         if self.votes is not None:
             return int(self.votes.tags["n_votes"].sum())
-        return 0 if self.labels is None else self._count(self.labels.known)
+        return 0 if self.labels is None else self.count_labels(self.labels.known)
 
     @property
     def mix_ups(self) -> pd.DataFrame:
@@ -93,6 +94,9 @@ class NoiseEstimate(Estimate):
             and ``_upper`` bound, and the flags same_answer and no_better_than_chance.
         """
         return None if self.votes is None else self.votes.annotators.copy()
+
+    def columns_of(self, rate: Rate) -> list[int]:
+        return list(self.noise.blocks[rate.block].columns)
 
     def _checked(self) -> tuple[int, int]:
         return super()._checked() if self.votes is None else self.votes.checked_answers

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from noisyml.labels import Labels
+from noisyml.labels.classes import as_classes
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.content import RowContent, plain_spaces
 from noisyml.readers.dataset import Dataset
@@ -43,6 +45,11 @@ class DataRows:
         """Opened when first needed, since that may read the file again."""
         return with_content(self._dataset).content
 
+    @cached_property
+    def classes(self) -> Labels:
+        """What a line that replaces a class calls given. Of votes, that class needs no majority."""
+        return self.labels if self._dataset.votes is None else as_classes(self._dataset.votes).to_labels()
+
     def position(self, line: Line) -> int:
         """The line's position, if the data has a row there."""
         if line.position is None or line.position >= self.count:
@@ -77,7 +84,7 @@ class DataRows:
         if (by_key := self.has_keyed_labels(line, row)) is not None:
             return by_key
         if self.sheet.holds is Holds.CLASS_FIXES:
-            now = states_of(self.labels, row)
+            now = states_of(self.classes, row)
             return all(change.given in (UNKNOWN, *now[change.tags]) for change in line.changes)
         if line.row_tags is None:
             return True

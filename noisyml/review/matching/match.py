@@ -81,7 +81,7 @@ def _with_changes(line: Line, row: int, data: DataRows, swaps: dict[tuple[int, i
             "1 or 0 under 'suggested'."
         )
     # An empty cell under a tag holds 0, since the audit may have read it as absent.
-    now = states_of(labels, row) if is_class else labels.values[row]
+    now = states_of(data.classes, row) if is_class else labels.values[row]
     tags, answer = [_meant_tag(change, now, labels, line, row) for change in line.changes], line.answer.copy()
     for tag, change in zip(tags, line.changes, strict=True):
         answer[tag] = change.value
