@@ -2,42 +2,12 @@
 
 import logging
 import os
-import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from noisyml._base.messages import Terms, message_of, printable, spell
-
-_FLAGS = {
-    r"\w+=(?:False)? \((--[\w-]+)\)": r"\1",
-    r"as_labels\(separator=\.\.\.\), read_dataset\(tag_separator=\.\.\.\) or ": "",
-    r"on_conflict='unknown'": "--on-conflict unknown",
-    r"\(see rows_to_verify and Y_verified\)": "(fill in to_check.csv)",
-    r"'?\btag_groups\b'?": "--groups",
-    r"'?\bshared_rates\b'?": "--shared-rates",
-    r"'?\bon_conflict\b'?": "--on-conflict",
-    r"Y_verified \(on the command line, --verified\)": "--verified",
-    r"NoisyClassifier\(false_negative=0\.0\)": "--method auto-one-sided",
-    r"\bY_verified\b": "--verified",
-    r"\brow_groups\b": "--fold-by",
-    r"such as \[\[0, 1\], \[2, 3, 4\]\]": "such as 'a,b;c,d'",
-    r"\bfalse_(positive|negative)(?= does not apply| is for rows)": r"--false-\1",
-    r"model='ccn'": "--noise ccn",
-    r"does not apply to Votes": "does not apply to annotators' votes",
-    r", or pass votes\.majority\(\)": "",
-    r"^[Yy] (has|needs)": r"The data \1",
-    r"treat the data as multi-label": "leave out --noise classes",
-}
-
-
-def in_flags(message: str) -> str:
-    """A message of the library, with its Python arguments as options."""
-    message = spell(message, Terms.FLAGS)
-    for pattern, flag in _FLAGS.items():
-        message = re.sub(pattern, flag, message)
-    return message
 
 
 def is_first_process() -> bool:
@@ -46,7 +16,7 @@ def is_first_process() -> bool:
 
 
 def tell(kind: str, problem: BaseException | str) -> None:
-    line = " ".join(part.strip() for part in in_flags(message_of(problem)).split("\n"))
+    line = " ".join(part.strip() for part in spell(message_of(problem), Terms.FLAGS).split("\n"))
     print(f"{kind}: {printable(line)}", file=sys.stderr)
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from noisyml._base.messages import Terms, paragraph, printable, spell
-from noisyml.cli.messages import in_flags
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,4 +75,4 @@ def rates_and_notes(result: "AuditSummary | FitSummary") -> Iterator[str]:
         if len(rates) > MOST_LINES and "overall_upper" in rates:
             yield "The tags that are most surely noisy come first."
         yield table_text(telling_rates(rates, MOST_LINES))
-    yield from (paragraph(in_flags(note)) for note in result["notes"])
+    yield from map(paragraph, result["notes"])

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from noisyml._base.messages import paragraph
+from noisyml._base.messages import Message, paragraph
 from noisyml.cli import options
 from noisyml.cli.options import path, request
 from noisyml.cli.printing import table_text
@@ -70,7 +70,9 @@ def describe(result: "EvaluateResult", arguments: Namespace) -> Iterator[str]:
         yield table_text(pd.DataFrame([result["ranking"]]), 4)
     yield table_text(_with_intervals(result["per_tag"]), 0)
     if not arguments.clean:
-        yield paragraph(" ".join([f"Assumed: {result['assumes']}", *result["notes"]]))
+        yield paragraph(
+            Message("Assumed: ", result["assumes"], *(Message(" ", note) for note in result["notes"]))
+        )
     if not (arguments.clean or result["verified_rows"]):
         yield paragraph(ADVICE)
 

@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from noisyml._base.messages import paragraph, printable
+from noisyml._base.messages import Message, paragraph, printable
 from noisyml.cli import options
-from noisyml.cli.messages import in_flags
 from noisyml.cli.options import path
 from noisyml.cli.printing import data_summary, rates_and_notes
 from noisyml.workflows.options import AIMS, DEFAULT_AIMS, FIT, listed_aims
@@ -36,10 +35,10 @@ def run(arguments: Namespace) -> "FitSummary":
 
 def describe(result: "FitSummary", arguments: Namespace) -> Iterator[str]:
     if result["headline"]:
-        yield paragraph(in_flags(result["headline"]))
+        yield paragraph(result["headline"])
     yield data_summary(result)
     yield from rates_and_notes(result)
-    yield paragraph(f"Learner: {result['learner']}. {result['reason'] or ''}")
+    yield paragraph(Message(f"Learner: {result['learner']}. ", result["reason"] or ""))
     if (aim := result["loss"]) in AIMS:
         others = listed_aims([name for name in DEFAULT_AIMS if name != aim])
         choices = "" if aim == "accuracy" else f" With the default method, --loss also takes {others}."
