@@ -176,7 +176,7 @@ class Review:
         """Write the audit's files again with the answers, and say what they now show."""
         with self._job:
             result = update_audit(self.folder, self._answered_sheet())
-        return f"Updated {self.folder / REPORT}. {result.describe()['headline']}"
+        return f"Updated {self.folder / REPORT}. {result.estimate.headline()}"
 
     def write_corrected(self) -> str:
         """Write the data with all answers into a file that does not exist yet, and say which."""

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from noisyml._base.messages import Option, in_keywords, refusal
+from noisyml._base.messages import Message, Option, in_keywords, refusal
 from noisyml._base.types import PathLike
-from noisyml.estimation import ClassEstimate, NoiseEstimate, estimate_noise
+from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
-from noisyml.review.verified import after_fixes
 from noisyml.storage.audit_file import data_checksum
 from noisyml.streaming.processes import join_team
-from noisyml.workflows import audit_classes
 from noisyml.workflows.audit_result import AuditResult, AuditSettings, check_folder
 from noisyml.workflows.inputs import Inputs, read_inputs
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
@@ -71,17 +69,17 @@ def _check(request: Request) -> None:
         raise refusal(f"{name} sets every rate and group. Leave out ", first_option(clashing), ".")
 
 
-def estimate_inputs(inputs: Inputs) -> NoiseEstimate | ClassEstimate:
+def estimate_inputs(inputs: Inputs) -> Estimate:
     """The estimate for the inputs' labels, from their features or ``proba``, and their ``verified`` cells."""
-    if inputs.noise == CLASSES:
-        return audit_classes.estimate_inputs(inputs)
     verified, options = inputs.verified, inputs.learning
+    if inputs.noise == CLASSES and (clashing := [n for n in (*_ABOUT_TAGS, "on_conflict") if n in options]):
+        remedy = Message("Leave it out with ", Option("noise", CLASSES), ".")
+        raise refusal(first_option(clashing), " is for rows with several tags. ", remedy)
     if verified is not None:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
     options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
     if inputs.rates is None:
-        estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
-        return after_fixes(estimate, inputs.dataset.labels) if inputs.is_fixed else estimate
+        return inputs.as_of_today(estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options))
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
     return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 import pyarrow as pa
@@ -18,25 +18,24 @@ from noisyml._base.files import all_or_none, check_output, numbered_names, prote
 from noisyml._base.messages import Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
 from noisyml.cpe.data.features import RowSource
-from noisyml.diagnostics import RateCost
+from noisyml.diagnostics import RateCost, rate_cost
 from noisyml.diagnostics.label_errors import list_suspects
-from noisyml.estimation import ClassEstimate, NoiseEstimate
+from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.features.pictures import thumbnail_uri
-from noisyml.labels import ReviewPlan
+from noisyml.labels import ReviewPlan, Tag
 from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report.page import write_report
 from noisyml.report.tables import consensus_table, copies_table
 from noisyml.review import sample_size
 from noisyml.review.label_errors import fixes_table, is_reviewed
-from noisyml.review.plan import FEWEST_ROWS, plan_review
+from noisyml.review.plan import plan_review
 from noisyml.review.to_check import check_sheet, is_filled_in
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import Overview
-from noisyml.workflows.findings import Findings, cost_of, describe_estimate
 from noisyml.workflows.inputs import DataSummary, Inputs
 from noisyml.workflows.options import PLANNED, RANDOM, path
-from noisyml.workflows.request import CLASSES, Request
+from noisyml.workflows.request import Request
 
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
 ANNOTATORS, CONSENSUS, COPIES, MIX_UPS = "annotators.csv", "consensus.csv", "copies.csv", "mix_ups.csv"
@@ -44,7 +43,26 @@ REVIEWED = "label_errors_reviewed.csv"
 THUMBNAIL_SIZE = 128  # pixels on the longer side
 
 
-class AuditSummary(DataSummary, Findings):
+class Cost(TypedDict):
+    loss: str
+    likely: float
+    at_most: float | None
+    tags: list[Tag]
+    summary: str
+
+
+class AuditSummary(DataSummary):
+    noise: str
+    rates: pd.DataFrame
+    notes: list[str]
+    headline: str
+    labels: int
+    errors: dict[str, float]
+    looks_clean: bool
+    rows_needed: int
+    mix_ups: pd.DataFrame
+    annotators: pd.DataFrame | None
+    cost: Cost | None
     label_errors: int
     rows_to_check: int
     files: list[str]
@@ -87,7 +105,7 @@ class AuditResult:
     def __init__(
         self,
         inputs: Inputs,
-        estimate: NoiseEstimate | ClassEstimate,
+        estimate: Estimate,
         checksum: str | None,
         settings: AuditSettings,
         classifier: BaseEstimator | None = None,
@@ -151,8 +169,8 @@ class AuditResult:
             tables = {
                 ERRORS: self.suspects,
                 RATES: estimate.rates,
-                MIX_UPS: estimate.mix_ups if inputs.noise == CLASSES else None,
-                ANNOTATORS: self._findings["annotators"],
+                MIX_UPS: estimate.mix_ups if estimate.is_one_class else None,
+                ANNOTATORS: estimate.annotators,
                 CONSENSUS: self.consensus,
                 COPIES: self.copies if self._n_copies or is_listed else None,
             }
@@ -179,13 +197,23 @@ class AuditResult:
 
     def describe(self) -> AuditSummary:
         """What ``noisyml audit --json`` prints, with tables as frames."""
-        inputs, dataset = self._inputs, self._inputs.dataset
+        inputs, dataset, estimate = self._inputs, self._inputs.dataset, self.estimate
         is_left_open = inputs.request.noise is None and inputs.noise is None
         is_left_open &= "tag_groups" not in inputs.request.learning
         is_drawn = not self.files or any(name.startswith(Path(SAMPLE).stem) for name in self.files)
         return {
             **inputs.describe(),
-            **self._findings,
+            "noise": estimate.noise_name,
+            "rates": estimate.rates,
+            "notes": estimate.notes(),
+            "headline": estimate.headline(),
+            "labels": estimate.n_labels,
+            "errors": estimate.errors._asdict(),
+            "looks_clean": estimate.looks_clean,
+            "rows_needed": self._rows_needed,
+            "mix_ups": estimate.mix_ups,
+            "annotators": estimate.annotators,
+            "cost": None if self._cost is None else _describe_cost(self._cost),
             "label_errors": len(self.suspects),
             "rows_to_check": self._sample[1] if is_drawn else 0,
             "files": self.files,
@@ -202,23 +230,21 @@ class AuditResult:
         return self._overview().as_html()
 
     def _overview(self) -> Overview:
-        found = self._findings
-        return Overview(
-            found["headline"],
-            found["rates"],
-            found["annotators"],
-            self.suspects,
-            found["notes"],
-            self._thumbnail,
-        )
+        return Overview(self.estimate, self.suspects, self._thumbnail)
 
     @cached_property
     def _cost(self) -> RateCost | None:
-        return cost_of(self.estimate)
+        """That of deciding tags with estimated rates, which nobody does with votes or known rates."""
+        estimate = self.estimate
+        is_estimated = (
+            estimate.annotators is None and estimate.proba is not None and estimate.method != "known"
+        )
+        return rate_cost(estimate) if is_estimated and isinstance(estimate, NoiseEstimate) else None
 
-    @cached_property
-    def _findings(self) -> Findings:
-        return describe_estimate(self.estimate, self._cost)
+    @property
+    def _rows_needed(self) -> int:
+        """The number of rows to check that the headline names."""
+        return 0 if self.estimate.looks_clean else self.estimate.rows_to_check
 
     @property
     def _n_copies(self) -> int:
@@ -229,23 +255,16 @@ class AuditResult:
         """Answers to a plan are followed by another plan, since a random sheet cannot carry them."""
         verified = self._inputs.verified
         follows_plan = verified is not None and isinstance(verified.sampling, ReviewPlan)
-        return self._inputs.noise != CLASSES and (self._settings.check == PLANNED or follows_plan)
+        return self._settings.check == PLANNED or follows_plan
 
     @cached_property
     def _sample(self) -> tuple[pd.DataFrame, int]:
         """The sheet and its number of new rows: by default what the headline or single rates ask for."""
         inputs, estimate, size = self._inputs, self.estimate, self._settings.check_rows
         if size is None:
-            size = (
-                max(estimate.rows_to_check, FEWEST_ROWS)
-                if isinstance(estimate, ClassEstimate)
-                else max(self._findings["rows_needed"], sample_size(estimate, inputs.dataset.labels))
-            )
-        seed, plan = inputs.request.seed, None
-        if self._is_planned:
-            plan = plan_review(estimate, estimate.labels, size, seed)
-        elif self._settings.check == PLANNED:
-            note("Rows with one class each are drawn at random: there is no plan for them.")
+            size = max(self._rows_needed, sample_size(estimate, inputs.dataset.labels))
+        seed = inputs.request.seed
+        plan = plan_review(estimate, estimate.labels, size, seed) if self._is_planned and size else None
         return check_sheet(inputs.dataset, inputs.texts, size, seed, inputs.verified, plan)
 
     def _sheet_name(self, out: Path) -> str | None:
@@ -288,6 +307,16 @@ class AuditResult:
         options |= {"reading": reading} | columns | asdict(self._settings)
         checksum = self._checksum or data_checksum(drafts / data.name)
         return Audit(self.estimate, data, checksum, options, inputs.copies)
+
+
+def _describe_cost(cost: RateCost) -> Cost:
+    return {
+        "loss": cost.loss,
+        "likely": cost.likely,
+        "at_most": None if cost.says_nothing else cost.at_most,
+        "tags": cost.leading_tags,
+        "summary": cost.summary(),
+    }
 
 
 def _keep_frame(table: pa.Table, place: Path, drafts: Path) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from noisyml._base.messages import Terms, paragraph, printable, spell
+from noisyml.estimation import Estimate
 
 MOST_RATES, MOST_LINES = 12, 10  # of the rates, and of each other table
 LONGEST_HTML_CELL, LONGEST_PLAIN_CELL = 200, 50  # characters
@@ -38,33 +39,30 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 class Overview:
     """``thumbnail`` gives a row's picture as a data URI, if it has one."""
 
-    headline: str
-    rates: pd.DataFrame
-    annotators: pd.DataFrame | None
+    estimate: Estimate
     suspects: pd.DataFrame
-    notes: list[str]
     thumbnail: Callable[[int], str | None]
 
     def as_text(self) -> str:
-        parts = [paragraph(self.headline, Terms.KEYWORDS)]
+        parts = [paragraph(self.estimate.headline(), Terms.KEYWORDS)]
         for title, table in self._tables():
             cells = _cut(table, LONGEST_PLAIN_CELL).to_string(index=False, float_format=_number, na_rep="")
             parts.append(f"{title}\n{cells}" if len(table) else title)
-        return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self.notes)])
+        return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self.estimate.notes())])
 
     def as_html(self) -> str:
-        parts = [f"<p><b>{_escaped(self.headline)}</b></p>"]
+        parts = [f"<p><b>{_escaped(self.estimate.headline())}</b></p>"]
         for title, table in self._tables():
             parts.append(f"<p>{title}</p>{self._html_table(table) if len(table) else ''}")
-        notes = "".join(f"<p>{_escaped(note)}</p>" for note in self.notes)
+        notes = "".join(f"<p>{_escaped(note)}</p>" for note in self.estimate.notes())
         parts.append(f"<details><summary>What the figures mean and assume</summary>{notes}</details>")
         # Without these classes, a notebook would set the text between two dollar signs as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        yield _first("Rates", "estimate.rates", telling_rates(self.rates, MOST_RATES), MOST_RATES)
-        if self.annotators is not None:
-            yield _first("Annotators", "estimate.annotators", worst_annotators(self.annotators), MOST_LINES)
+        yield _first("Rates", "estimate.rates", telling_rates(self.estimate.rates, MOST_RATES), MOST_RATES)
+        if (annotators := self.estimate.annotators) is not None:
+            yield _first("Annotators", "estimate.annotators", worst_annotators(annotators), MOST_LINES)
         shown = self.suspects[[name for name in _SUSPECT_COLUMNS if name in self.suspects]]
         if shown.empty:
             yield "No label is flagged, which does not make them all right.", shown

@@ -14,13 +14,12 @@ from noisyml.comparison import make_method
 from noisyml.correction import NoisyClassifier
 from noisyml.correction.base import Learner, TagClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
-from noisyml.estimation import ClassEstimate, NoiseEstimate, noise_from_rates
+from noisyml.estimation import noise_from_rates
 from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
-from noisyml.review.verified import after_fixes
 from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
@@ -125,7 +124,7 @@ def _describe(inputs: Inputs, learner: Learner, method: str) -> FitSummary:
         "reason": learner.reason_,
         "rates": rates,
         "notes": [] if estimate is None else estimate.notes(),
-        "headline": None if estimate is None else _headline(estimate, inputs),
+        "headline": None if estimate is None else inputs.as_of_today(estimate).headline(),
         "loss": learner.aim,
     }
 
@@ -136,13 +135,6 @@ def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
         return inputs.Y
     note(f"The method {quote(method)} knows no annotators, so it gets the majority of each row's votes.")
     return inputs.dataset.labels
-
-
-def _headline(estimate: NoiseEstimate | ClassEstimate, inputs: Inputs) -> str:
-    labels = inputs.dataset.labels
-    if isinstance(estimate, ClassEstimate):
-        return " ".join((after_fixes(estimate, labels) if inputs.is_fixed else estimate).verdict())
-    return (after_fixes(estimate, labels) if inputs.is_fixed else estimate).headline()
 
 
 def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | None:

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base import progress
+from noisyml.estimation import Estimate
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.pictures import picture_path
@@ -78,10 +79,10 @@ class Inputs:
             return self.dataset.votes
         return (self.verified and self.verified.as_drawn) or self.dataset.labels
 
-    @property
-    def is_fixed(self) -> bool:
-        """Whether ``Y`` has other labels than the data, since some were fixed after they were drawn."""
-        return self.verified is not None and self.Y is self.verified.as_drawn
+    def as_of_today(self, estimate: Estimate) -> Estimate:
+        """An estimate that was made from ``Y``, without the errors that were fixed since they were drawn."""
+        is_fixed = self.verified is not None and self.Y is self.verified.as_drawn
+        return estimate.after_fixes(self.dataset.labels) if is_fixed else estimate
 
     def picture(self, row: int) -> Path | None:
         """The picture of the row at this position, if it has one."""

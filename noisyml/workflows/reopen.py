@@ -36,7 +36,7 @@ def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
         answers = read_answers(request, dataset, texts)
     # By the rows' ids and the tags' names, since an estimator checks both.
     proba = None if estimate.proba is None else pd.DataFrame(estimate.proba, dataset.ids, list(estimate.tags))
-    rates = estimate.rates if getattr(estimate, "method", None) == "known" else None
+    rates = estimate.rates if estimate.method == "known" else None
     return Inputs(
         request, source, dataset, None, text_columns, features, texts, audit.copies, proba, rates, answers
     )

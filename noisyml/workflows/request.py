@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from noisyml._base.messages import Option, errors_starting_with, refusal
+from noisyml.estimation.options import CLASSES as CLASSES
 from noisyml.estimation.options import MODELS
 from noisyml.features.pictures import picture_folder
 from noisyml.labels.names import quote
 from noisyml.readers.formats.frames import as_arrow, is_path
 from noisyml.workflows.options import RANDOM, READING, path, settings_of
 
-NO_NOISE, CLASSES = "none", "classes"
+NO_NOISE = "none"
 NOISE_NAMES = (*MODELS, CLASSES, NO_NOISE)
 # The estimators' arguments, each with its keyword.
 _LEARNING = {"tag_groups": "groups"} | {
