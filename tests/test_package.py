@@ -1,10 +1,13 @@
+import graphlib
 import shutil
 import subprocess
 import sys
 import tomllib
 import zipfile
+from collections import Counter
 from pathlib import Path
 
+import grimp
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -63,3 +66,17 @@ def test_a_wheel_holds_every_file_of_the_package(tmp_path):
     [wheel] = tmp_path.glob("dist/*.whl")
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    graph = grimp.build_graph("noisyml", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # its error names a circle
+    assert order.index("noisyml.labels.core") < order.index("noisyml.labels.convert")
+
+
+def test_no_source_folder_is_a_heap_of_files():
+    files = [path for path in ROOT.glob("noisyml/**/*") if path.is_file() and path.suffix != ".pyc"]
+    sizes = Counter(path.parent.relative_to(ROOT).as_posix() for path in files)
+    assert {folder: size for folder, size in sizes.items() if size >= 20} == {}
