@@ -41,13 +41,19 @@ def test_a_command_keeps_its_flags(command):
     assert set(FLAGS[command]) <= set(flags_of(command))
 
 
+def is_field(name):
+    """A property may have become a field of a dataclass, which only instances have."""
+    owner, _, member = name.rpartition(".")
+    return owner in NAMES and member in getattr(pkgutil.resolve_name(owner), "__dataclass_fields__", ())
+
+
 def test_every_name_imports_and_takes_its_parameters():
     broken = {}
     for name, parameters in NAMES.items():
         try:
             value = pkgutil.resolve_name(name)
         except (ImportError, AttributeError):
-            if not name.startswith(REMOVED):
+            if not (name.startswith(REMOVED) or is_field(name)):
                 broken[name] = "is gone"
             continue
         taken = inspect.signature(value).parameters if parameters else {}
