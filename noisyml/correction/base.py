@@ -14,10 +14,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from noisyml._base.docstrings import shares_parameters, with_inherited_entries
 from noisyml._base.messages import Message, message_of
 from noisyml._base.state import Storable
 from noisyml._base.types import Seed
-from noisyml.correction.docstrings import with_inherited_entries
 from noisyml.correction.splitting import Renumbering, check_split_rows
 from noisyml.cpe.base import Model
 from noisyml.cpe.data.features import Features, FeaturesLike
@@ -30,6 +30,12 @@ from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
 MARGIN = 1e-6  # probabilities leave this much room at each end, for the estimates that lie beyond 0 or 1
+LEARNER_PARAMETERS = """
+X : array-like or sparse matrix of shape (n_rows, n_features)
+    The features.
+sample_weight : array-like of shape (n_rows,), default=None
+    Each row's weight.
+"""
 
 
 class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
@@ -82,13 +88,9 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
         return getattr(self, "loss", None)
 
     @available_if(lambda self: self._has_probabilities())
+    @shares_parameters(LEARNER_PARAMETERS)
     def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
         """The probability that each tag is true, or that each class is the true one.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -97,13 +99,9 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
         """
         return self._probabilities(self._outputs(X))
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
         """A 0/1 matrix of predictions, also of classes, and the probabilities, from one run of the model.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -115,13 +113,9 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
         outputs = self._outputs(X)
         return self._decide(outputs), self._probabilities(outputs) if self._has_probabilities() else None
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
         """For each row, the names of its predicted tags, or of its one class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -178,13 +172,9 @@ class TagClassifier(Learner):
     def _has_scores(self) -> bool:
         return True
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def predict(self, X: FeaturesLike) -> NDArray[np.number | np.bool_]:
         """0/1, rows × tags.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -194,13 +184,9 @@ class TagClassifier(Learner):
         return self._decide(self._outputs(X)).astype(self.label_dtype_)
 
     @available_if(lambda self: self._has_scores())
+    @shares_parameters(LEARNER_PARAMETERS)
     def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
         """Scores that rank the tags. A corrected learner's are its P(true = 1 | x), unclipped, less 1/2.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -214,17 +200,14 @@ class TagClassifier(Learner):
         self._renumbering.check_scores()
         return self._probabilities_of(self._scores(outputs))
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def score(self, X: FeaturesLike, y: LabelsLike | Votes, sample_weight: ArrayLike | None = None) -> float:
         """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
         y : LabelsLike or Votes
             The true labels, or votes whose majority is taken for them. Unknown cells are ignored.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight.
 
         Returns
         -------

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
-from noisyml.correction.base import TagClassifier, open_probabilities
+from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
 from noisyml.correction.coding import Coding
 from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
 from noisyml.correction.estimating import EstimatingLearner
@@ -117,6 +118,7 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         """The loss that the predictions are made for, by name if it has one."""
         return super().aim or self._loss().closed_form
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def fit(
         self,
         X: FeaturesLike,
@@ -130,14 +132,10 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
         Y : LabelsLike or Votes
             The given labels; NaN is an unknown cell. With ``noise=None``, ``Votes`` stand for their majority.
         Y_verified : LabelsLike, default=None
             True labels in ``Y``'s shape, and NaN where nobody checked.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight.
         row_groups : array-like of shape (n_rows,), default=None
             Replaces the constructor's, so that cross-validation can split it with the rows.
 

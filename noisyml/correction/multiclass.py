@@ -21,7 +21,9 @@ from sklearn.utils.validation import validate_data
 from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
+from noisyml.correction.base import LEARNER_PARAMETERS
 from noisyml.correction.estimating import EstimatingLearner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
@@ -92,6 +94,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
     random_state: Seed = None
 
     @default_torch_modes()
+    @shares_parameters(LEARNER_PARAMETERS)
     def fit(
         self,
         X: FeaturesLike,
@@ -105,14 +108,10 @@ class NoisyMulticlassClassifier(EstimatingLearner):
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
         y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
             The given classes, of any one type, where None and NaN are unknown; or a one-hot matrix; or votes.
         Y_verified : array-like of shape (n_rows,), default=None
             True classes, with None or NaN in the rows that were not checked.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight.
         row_groups : array-like of shape (n_rows,), default=None
             Rows with equal values stay in one fold.
 
@@ -179,13 +178,9 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         likeliest = self._probabilities(outputs).argmax(axis=1)
         return (likeliest[:, None] == np.arange(len(self.classes_))).view(np.uint8)
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def predict(self, X: FeaturesLike) -> NDArray[np.generic]:
         """Each row's likeliest true class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
 
         Returns
         -------
@@ -195,17 +190,14 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def score(self, X: FeaturesLike, y: ClassesLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy, taking ``y`` to be clean.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
         y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
             The classes, in any form that ``fit`` takes. Rows without a class are left out.
-        sample_weight : array-like of shape (n_rows,), default=None
-            Each row's weight.
 
         Returns
         -------

@@ -91,4 +91,4 @@ class Denoised(Supervision):
     def _make_targets(self, loss: Loss) -> tuple[Array, Array]:
         known = self.labels.known if self.verified is None else self.labels.known | self.verified.known
         targets = loss.statistics(self.noise.blocks, self.states).astype(np.float32).clip(0, 1)
-        return targets, known.any(axis=1, keepdims=True)
+        return targets, np.asarray(known.any(axis=1, keepdims=True))

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array
-from noisyml.evaluation.counts import TagCounts
+from noisyml.evaluation.counts import TagCounts, tag_scores
 from noisyml.evaluation.measured import measured_loss
 from noisyml.evaluation.scored import Scored, corrected_states
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
@@ -72,6 +73,7 @@ class CorrectedScore(float):
     __str__ = float.__repr__
 
 
+@shares_parameters(tag_scores.__doc__)
 def corrected_score(
     Y_given: LabelsLike | Votes,
     Y_pred: LabelsLike,
@@ -94,19 +96,11 @@ def corrected_score(
 
     Parameters
     ----------
-    Y_given : LabelsLike or Votes
-        The noisy labels. ``noise`` is that of each of several ``Votes``; without it their majority is taken.
-    Y_pred : LabelsLike
-        The predicted tags.
     noise : NoiseModel or None, default=None
         The noise in the given labels. It is not used if a sample was verified.
     loss : {"hamming", "f1", "macro_f1", "micro_f1"} or Loss, default="hamming"
         The loss on the true labels. "f1" is the mean over the rows. In "macro_f1", the mean over the tags, a
         tag that is neither true nor predicted has an F1 of 0, as in scikit-learn.
-    sample_weight : array-like of shape (n_rows,), default=None
-        Each row's weight.
-    Y_verified : LabelsLike, default=None
-        True labels in ``Y_given``'s shape, and NaN where nobody checked.
     verified_sampling : {"random", "selected"} or ReviewPlan, default="random"
         How those were chosen. Selected cells measure nothing: without ``noise`` they only replace their
         labels.

@@ -12,22 +12,26 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn import metrics
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml.evaluation.scored import read_predictions
 from noisyml.labels import Labels, LabelsLike, as_labels, check_rows
 from noisyml.labels.convert import match_columns, unwrap
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import are_names, as_tags, quote
 
+_PARAMETERS = """
+Y_true : LabelsLike
+    The true labels; NaN is an unknown cell.
+Y_pred : LabelsLike
+    The predicted tags.
+scores : array-like of shape (n_rows, n_tags)
+    Higher for a likelier tag.
+"""
 
+
+@shares_parameters(_PARAMETERS)
 def average_precision(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    scores : array-like of shape (n_rows, n_tags)
-        Higher for a likelier tag.
 
     Returns
     -------
@@ -38,15 +42,9 @@ def average_precision(Y_true: LabelsLike, scores: ArrayLike) -> float:
     return float(metrics.label_ranking_average_precision_score(truth, scores)) if len(truth) else np.nan
 
 
+@shares_parameters(_PARAMETERS)
 def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
     """The share of known cells that the 0/1 prediction gets wrong.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    Y_pred : LabelsLike
-        The predicted tags.
 
     Returns
     -------
@@ -58,15 +56,9 @@ def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
     return float(wrong.mean()) if wrong.size else np.nan
 
 
+@shares_parameters(_PARAMETERS)
 def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The share of rows in which a tag with the top score is in F.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    scores : array-like of shape (n_rows, n_tags)
-        Higher for a likelier tag.
 
     Returns
     -------
@@ -78,15 +70,9 @@ def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
     return float((on_top & ~truth).any(axis=1).mean()) if len(truth) else np.nan
 
 
+@shares_parameters(_PARAMETERS)
 def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    scores : array-like of shape (n_rows, n_tags)
-        Higher for a likelier tag.
 
     Returns
     -------
@@ -101,15 +87,9 @@ def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
     )
 
 
+@shares_parameters(_PARAMETERS)
 def ranking_loss(Y_true: LabelsLike, scores: ArrayLike) -> float:
     """The share of pairs (j in T, l in F) with z_j ≤ z_l.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    scores : array-like of shape (n_rows, n_tags)
-        Higher for a likelier tag.
 
     Returns
     -------

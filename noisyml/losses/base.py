@@ -2,21 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.state import Storable
+from noisyml._base.types import Array
 from noisyml.labels import Labels, LabelsLike, Tag
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import inverse_weights
 
-Array = NDArray[Any]
 Blocks = Sequence[Block]
 Weights = Sequence[Array]  # per block, rows × states
 
 CHUNK_CELLS = 4_000_000  # cells in the largest temporary array
+LOSS_PARAMETERS = """
+blocks : sequence of Block
+    The noise model's blocks, which say what label sets are possible.
+weights : sequence of ndarray of shape (n_rows, n_states)
+    For each block, the weight of each of its states.
+statistics : ndarray of shape (n_rows, r)
+    Each row's E[a(y) | x].
+predicted : ndarray of shape (n_rows, n_tags)
+    1 for a predicted tag, else 0.
+label_sets : ndarray of shape (n_sets, n_tags)
+    One 0/1 label set in each row.
+"""
 
 
 def row_chunks(n_rows: int, cells_per_row: int) -> Iterator[slice]:
@@ -54,13 +67,9 @@ class Loss(Storable, ABC):
     closed_form: ClassVar[Literal["hamming", "f1"] | None] = None
 
     @abstractmethod
+    @shares_parameters(LOSS_PARAMETERS)
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
         """Factor the loss matrix over some label sets as AᵀB + 1tᵀ.
-
-        Parameters
-        ----------
-        label_sets : ndarray of shape (n_sets, n_tags)
-            One 0/1 label set in each row.
 
         Returns
         -------
@@ -69,15 +78,9 @@ class Loss(Storable, ABC):
         """
 
     @abstractmethod
+    @shares_parameters(LOSS_PARAMETERS)
     def statistics(self, blocks: Blocks, weights: Weights) -> Array:
         """Each row's Σ_y weight(y) a(y).
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        weights : sequence of ndarray of shape (n_rows, n_states)
-            For each block, the weight of each of its states.
 
         Returns
         -------
@@ -86,15 +89,9 @@ class Loss(Storable, ABC):
         """
 
     @abstractmethod
+    @shares_parameters(LOSS_PARAMETERS)
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:
         """Each row's label set of least expected loss, among those that the blocks allow.
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        statistics : ndarray of shape (n_rows, r)
-            Each row's E[a(y) | x].
 
         Returns
         -------
@@ -103,17 +100,9 @@ class Loss(Storable, ABC):
         """
 
     @abstractmethod
+    @shares_parameters(LOSS_PARAMETERS)
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
         """For each row, Σ_y weight(y) loss(y, predicted).
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        weights : sequence of ndarray of shape (n_rows, n_states)
-            For each block, the weight of each of its states.
-        predicted : ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
 
         Returns
         -------
@@ -126,6 +115,7 @@ class Loss(Storable, ABC):
         """Whether the statistics determine the tags' probabilities, by a method ``marginals``."""
         return hasattr(self, "marginals")
 
+    @shares_parameters(LOSS_PARAMETERS)
     def cell_losses(self, marginals: Array, predicted: Array) -> Array:
         """Each cell's expected loss. Only a loss that ``is_per_tag`` has it.
 
@@ -133,8 +123,6 @@ class Loss(Storable, ABC):
         ----------
         marginals : ndarray of shape (n_rows, n_tags)
             Each tag's P(true = 1), or an unbiased estimate of it.
-        predicted : ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
 
         Returns
         -------
@@ -181,6 +169,7 @@ class Loss(Storable, ABC):
         """
         return self, noise.label_space().astype(np.uint8)
 
+    @shares_parameters(LOSS_PARAMETERS)
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
     ) -> NDArray[np.uint8]:
@@ -188,8 +177,6 @@ class Loss(Storable, ABC):
 
         Parameters
         ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
         probabilities : sequence of ndarray of shape (n_rows, n_states)
             For each block, the probability of each of its states.
         empty_odds : float, default=1.0
@@ -209,13 +196,12 @@ class Loss(Storable, ABC):
             statistics = (statistics + (empty_odds - 1) * self.statistics(blocks, empty)) / total
         return self.decode(blocks, statistics)
 
+    @shares_parameters(LOSS_PARAMETERS)
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
         """This loss with anything settled that depends on the training labels.
 
         Parameters
         ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
         labels : Labels
             The given training labels.
 
@@ -247,13 +233,9 @@ class Loss(Storable, ABC):
         blocks = noise.for_tags(labels.tags).blocks
         return self.statistics(blocks, inverse_weights(blocks, labels))
 
+    @shares_parameters(LOSS_PARAMETERS)
     def matrix(self, label_sets: Array) -> Array:
         """The loss of every pair of label sets.
-
-        Parameters
-        ----------
-        label_sets : ndarray of shape (n_sets, n_tags)
-            One 0/1 label set in each row.
 
         Returns
         -------

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import roots_sh_legendre
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array
 from noisyml.labels import Labels
-from noisyml.losses.base import Blocks, Loss, Weights, row_chunks
+from noisyml.losses.base import LOSS_PARAMETERS, Blocks, Loss, Weights, row_chunks
 from noisyml.noise.blocks import count_tags, inverse_weights, tag_marginals
 
 SIZES_AT_ONCE = 8  # prediction sizes that the decoder scores with one matrix product
@@ -82,15 +83,9 @@ class F1(Loss):
             statistics[rows, 0], statistics[rows, 1:] = empty, joint.reshape(-1, len(empty)).T
         return statistics
 
+    @shares_parameters(LOSS_PARAMETERS)
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
         """The tags' probabilities: each tag's statistics, summed over the sizes of the set.
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        statistics : ndarray of shape (n_rows, r)
-            Each row's E[a(y) | x].
 
         Returns
         -------

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array
-from noisyml.losses.base import Blocks, Loss, Weights
+from noisyml.losses.base import LOSS_PARAMETERS, Blocks, Loss, Weights
 from noisyml.noise.blocks import tag_marginals
 
 
@@ -25,15 +26,9 @@ class Hamming(Loss):
     def statistics(self, blocks: Blocks, weights: Weights) -> Array:
         return tag_marginals(blocks, weights)
 
+    @shares_parameters(LOSS_PARAMETERS)
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
         """The tags' probabilities, which are the statistics themselves.
-
-        Parameters
-        ----------
-        blocks : sequence of Block
-            The noise model's blocks, which say what label sets are possible.
-        statistics : ndarray of shape (n_rows, r)
-            Each row's E[a(y) | x].
 
         Returns
         -------

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from torch import Tensor
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
-from noisyml.correction.base import TagClassifier, open_probabilities
+from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
@@ -41,13 +42,12 @@ class PartialClassifier(TagClassifier):
     @abstractmethod
     def _fit(self, candidates: Candidates) -> Model: ...
 
+    @shares_parameters(LEARNER_PARAMETERS)
     def fit(self, X: FeaturesLike, Y: LabelsLike | Votes, Y_verified: LabelsLike | None = None) -> Self:
         """Learn the true tags from candidate sets.
 
         Parameters
         ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            The features.
         Y : labels of shape (n_rows, n_tags), or Votes, whose candidates are all tags that any vote gives
             The candidates, in any form that ``as_labels`` reads. NaN is an unknown cell.
         Y_verified : labels of shape (n_rows, n_tags) or None, default=None
