@@ -7,7 +7,7 @@ Arrays have the columns first: inputs are columns × rows × inputs, and all els
 It is fastest where the rows are adjacent in memory.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -107,6 +107,7 @@ class Fit:
     """The coefficients' normal posterior. ``own`` is columns × inputs.
 
     Given the ``shared`` ones, a column's own have ``own_covariance``, and move by −``coupling`` times them.
+    ``score`` and ``information`` are those of each cell that was fitted on.
     """
 
     own: Array
@@ -114,27 +115,26 @@ class Fit:
     own_covariance: Array
     shared_covariance: Array
     coupling: Array
+    score: Array
+    information: Array
 
-    def predict(self, inputs: Inputs, left_out: Outcomes | None = None) -> tuple[Array, Array]:
+    def predict(self, inputs: Inputs, *, left_out: bool = False) -> tuple[Array, Array]:
         """Each cell's logit, and that logit's posterior variance.
 
-        Cells that were fitted on are ``left_out`` of their own logits, by one Newton step.
+        For the ``inputs`` that were fitted on, each cell can be ``left_out`` of its own, by one Newton step.
         """
         logits, by_input = inputs.offset + inputs.times(self.own, self.shared), inputs.own.mT
         variance = np.einsum("cir,cir->cr", self.own_covariance.astype(by_input.dtype) @ by_input, by_input)
         if len(self.shared):
             net = inputs.shared - inputs.own @ self.coupling
             variance = variance + np.einsum("cri,cri->cr", net @ self.shared_covariance, net)
-        if left_out is not None:
-            score, information = left_out.score_and_information(*left_out.chances(logits))
-            logits = logits - variance * score / np.maximum(1 - variance * information, 0.1)
+        if left_out:
+            logits = logits - variance * self.score / np.maximum(1 - variance * self.information, 0.1)
         return logits, variance
 
-    def probabilities(
-        self, inputs: Inputs, left_out: Outcomes | None = None, *, averaged: bool = True
-    ) -> Array:
+    def probabilities(self, inputs: Inputs, *, left_out: bool = False, averaged: bool = True) -> Array:
         """P(true = 1): ``averaged`` over the coefficients, or else at their most probable values."""
-        logits, variance = self.predict(inputs, left_out)
+        logits, variance = self.predict(inputs, left_out=left_out)
         return sigmoid(logits / np.sqrt(1 + np.pi / 8 * variance) if averaged else logits)
 
 
@@ -166,21 +166,25 @@ def fit_regression(
     likelihood = outcomes.log_likelihood(chances[0])
     for step in range(MOST_STEPS):
         score, information = outcomes.score_and_information(*chances)
+        fit = Fit(
+            own, shared, *_covariances(inputs, information, own_variance, shared_variance), score, information
+        )
         own_gradient = (inputs.own.mT @ score[:, :, None])[:, :, 0] - own / own_variance
         shared_gradient = (score[:, None] @ inputs.shared).sum(axis=(0, 1)) - shared / shared_variance
-        move = _newton_step(
-            inputs, information, (own_gradient, shared_gradient), (own_variance, shared_variance)
+        shared_step = fit.shared_covariance @ (
+            shared_gradient - (own_gradient[:, None] @ fit.coupling).sum(axis=(0, 1))
         )
-        foreseen = by_problem((move.own * own_gradient).sum(axis=1), move.shared * shared_gradient) / 2
+        own_step = (fit.own_covariance @ own_gradient[:, :, None])[:, :, 0] - fit.coupling @ shared_step
+        change = inputs.times(own_step, shared_step)
+        foreseen = by_problem((own_step * own_gradient).sum(axis=1), shared_step * shared_gradient) / 2
         if foreseen.max() < SETTLED and step >= learning.stop:  # so short a step needs no check
-            own, shared = own + move.own, shared + move.shared
-            break
-        if step == MOST_STEPS - 1:  # the covariances are those of the point that was reached
-            break
-        change, before = inputs.times(move.own, move.shared), log_posterior(likelihood, own, shared)
+            return replace(
+                fit, own=own + own_step, shared=shared + shared_step, score=score - information * change
+            )
+        before = log_posterior(likelihood, own, shared)
         size = np.ones((len(before), 1), dtype=logits.dtype)
         for _ in range(MOST_HALVINGS):
-            moved = logits + size * change, own + size * move.own, shared + size[0] * move.shared
+            moved = logits + size * change, own + size * own_step, shared + size[0] * shared_step
             chances = outcomes.chances(moved[0])
             likelihood = outcomes.log_likelihood(chances[0])
             if not (overshot := log_posterior(likelihood, *moved[1:]) <= before - SETTLED).any():
@@ -188,25 +192,20 @@ def fit_regression(
             size[overshot] /= 2
         logits, own, shared = moved
         if step in learning:
-            uncertainty = move.own_covariance + move.coupling @ move.shared_covariance @ move.coupling.mT
+            uncertainty = fit.own_covariance + fit.coupling @ fit.shared_covariance @ fit.coupling.mT
             own_variance = own_prior.learned(own, uncertainty.diagonal(0, 1, 2), own_variance)
             shared_variance = shared_prior.learned(
-                shared[None], move.shared_covariance.diagonal()[None], shared_variance
+                shared[None], fit.shared_covariance.diagonal()[None], shared_variance
             )
-    return Fit(own, shared, move.own_covariance, move.shared_covariance, move.coupling)
+    return fit
 
 
-def _newton_step(
-    inputs: Inputs, information: Array, gradients: tuple[Array, Array], variances: tuple[Array, Array]
-) -> Fit:
-    """The step in place of the coefficients. Both pairs hold the own coefficients' part, then the shared."""
-    own_covariance = np.linalg.inv(
-        weighted_gram(inputs.own, inputs.own, information) + np.diag(1 / variances[0])
-    )
+def _covariances(
+    inputs: Inputs, information: Array, own_variance: Array, shared_variance: Array
+) -> tuple[Array, Array, Array]:
+    """The inverse of the arrow, in the three parts that ``Fit`` holds."""
+    own = np.linalg.inv(weighted_gram(inputs.own, inputs.own, information) + np.diag(1 / own_variance))
     across = weighted_gram(inputs.shared, inputs.own, information)
-    coupling = own_covariance @ across.mT
+    coupling = own @ across.mT
     hessian = (weighted_gram(inputs.shared, inputs.shared, information) - across @ coupling).sum(axis=0)
-    shared_covariance = np.linalg.inv(hessian + np.diag(1 / variances[1]))
-    shared = shared_covariance @ (gradients[1] - (gradients[0][:, None] @ coupling).sum(axis=(0, 1)))
-    own = (own_covariance @ gradients[0][:, :, None])[:, :, 0] - coupling @ shared
-    return Fit(own, shared, own_covariance, shared_covariance, coupling)
+    return own, np.linalg.inv(hessian + np.diag(1 / shared_variance)), coupling

@@ -39,8 +39,8 @@ class Estimate(Figures):
     level : float, default=0.95
         The confidence level of the intervals.
     labels : Labels or None, default=None
-        The given labels: of ``Votes`` their majority, and of classes a one-hot matrix. None in a model of
-        format 1.
+        The given labels: of ``Votes`` their majority, and of classes a one-hot matrix. None if a model file
+        does not hold them.
     index : pandas.Index or None, default=None
         The rows' index, if the labels had one.
     proba : ndarray of shape (n_rows, n_tags) or None, default=None

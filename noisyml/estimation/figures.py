@@ -269,7 +269,7 @@ class Figures(ABC):
     def _given(self, wanted: str) -> Labels:
         if self.labels is None:
             raise NotMeasuredError(
-                f"This estimate holds no labels, as in a model of format 1, so {wanted} needs a new "
-                f"estimate. Run estimate_noise on the data again."
+                f"This estimate holds no labels, so {wanted} needs a new estimate. Run estimate_noise on the "
+                "data again."
             )
         return self.labels

@@ -79,7 +79,7 @@ def guess_true_labels(labels: Labels, predicted: Labels, sample: Sample) -> Arra
     fit = fit_regression(sampled, outcomes, own_prior, shared_prior)
     by_kind = fit.probabilities(cells(np.tile(np.arange(len(_KINDS)), (labels.shape[1], 1))))
     true = by_kind[np.arange(labels.shape[1]), kind]
-    true[sample.rows] = fit.probabilities(sampled, outcomes).T
+    true[sample.rows] = fit.probabilities(sampled, left_out=True).T
     return true
 
 

@@ -221,7 +221,8 @@ def test_verified_rows_reveal_an_error_that_everyone_shares():
 
 def test_rows_drawn_with_unequal_probabilities_are_weighed(crowd):
     X, Y, votes, _ = crowd
-    inclusion = np.where((votes.counts()[0] % 3 > 0).sum(axis=1) > 1, 0.8, 0.15)  # split votes are drawn more
+    # Rows with a wrong majority are drawn more. No model can correct for that, as it could for split votes.
+    inclusion = np.where((votes.majority().values != Y).any(axis=1), 0.95, 0.15)
     verified = verify(Y, np.flatnonzero(np.random.default_rng(0).random(len(Y)) < inclusion))
     real = real_rates(votes, Y, np.arange(4))
     assert holds(analyze_votes(votes, X, verified=verified, inclusion=inclusion).tags, real).all()
@@ -310,7 +311,7 @@ def test_memory_does_not_grow_with_rows_times_annotators(crowd):
         ({"verified": as_labels([[1, 0]])}, "verified has the shape"),
         ({"verified": as_labels([[1, 0]] * 2), "inclusion": [1, 0]}, "Row 1 is verified"),
         ({"verified": as_labels([[1, 0]] * 2), "inclusion": [1] * 3}, "one for each of 2 rows"),
-        ({"level": 95}, "level must lie"),
+        ({"level": 95}, "level must be between"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

@@ -33,7 +33,6 @@ EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 AUDITS = [name for name in EXPECTED if name.endswith("/audit.noisyml")]
 MODELS = [name for name in EXPECTED if name.endswith(".noisyml") and name not in AUDITS]
 SHEETS = [name for name in EXPECTED if name.endswith(".csv")]
-REFITTED = "refitted"
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -50,14 +49,8 @@ def assert_holds(found, expected, place="figures"):
         for at, (item, recorded) in enumerate(zip(found, expected, strict=True)):
             assert_holds(item, recorded, f"{place}[{at}]")
     else:
-        # A file without verified rows holds no posterior. It is fitted on opening, to a solver's tolerance.
-        margin = 2e-3 if ".posterior" in place and REFITTED in place else 2e-5
-        wanted = pytest.approx(expected, abs=margin, rel=1e-5) if isinstance(expected, float) else expected
+        wanted = pytest.approx(expected, abs=2e-5, rel=1e-5) if isinstance(expected, float) else expected
         assert found == wanted, place
-
-
-def place_of(estimate):
-    return REFITTED if estimate is not None and estimate.learned is None else "figures"
 
 
 def without(name, *keys):
@@ -88,11 +81,10 @@ def test_every_saved_file_is_checked():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_predicts_as_it_did_and_keeps_its_estimate_also_when_saved_anew(name, tmp_path):
-    rows, model = rows_for(name), load(RELEASE / name)
-    place = place_of((model[-1] if hasattr(model, "steps") else model).estimate_)
-    assert_holds(model_figures(RELEASE / name, rows), without(name, "evaluate"), place)
-    save(model, tmp_path / "again")
-    assert_holds(model_figures(tmp_path / "again", rows), without(name, "evaluate"), place)
+    rows = rows_for(name)
+    assert_holds(model_figures(RELEASE / name, rows), without(name, "evaluate"))
+    save(load(RELEASE / name), tmp_path / "again")
+    assert_holds(model_figures(tmp_path / "again", rows), without(name, "evaluate"))
 
 
 @pytest.mark.parametrize("name", AUDITS)
@@ -100,12 +92,10 @@ def test_an_audit_keeps_its_figures_also_when_saved_anew(name, tmp_path):
     audit = load_audit(RELEASE / name)
     assert audit.data_path.is_relative_to(RELEASE.resolve())
     assert not audit.data_has_changed()
-    assert_holds(estimate_figures(audit.estimate), without(name, "bounds"), place_of(audit.estimate))
+    assert_holds(estimate_figures(audit.estimate), without(name, "bounds"))
     assert f"{audit.estimate.n_rows} rows" in audit.estimate.summary()
     save_audit(audit, tmp_path)
-    assert_holds(
-        estimate_figures(load_audit(tmp_path).estimate), without(name, "bounds"), place_of(audit.estimate)
-    )
+    assert_holds(estimate_figures(load_audit(tmp_path).estimate), without(name, "bounds"))
 
 
 @pytest.mark.parametrize("name", [name for name in AUDITS if "bounds" in EXPECTED[name]])

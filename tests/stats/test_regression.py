@@ -43,7 +43,7 @@ def test_through_noise_it_finds_the_mode_and_leaves_rows_out():
     refitted = [offset[0, row] + inputs[0, row] @ mode(np.arange(150) != row) for row in range(20)]
     in_sample = (offset[0] + inputs[0] @ fit.own[0])[:20]
     assert (
-        np.abs(fit.predict(cells, outcomes)[0][0, :20] - refitted).mean()
+        np.abs(fit.predict(cells, left_out=True)[0][0, :20] - refitted).mean()
         < np.abs(in_sample - refitted).mean() / 2
     )
 

@@ -52,7 +52,7 @@ def combine(facts: Facts, sample: Labels | None, sampling: Sampling) -> Array:
         )  # cell by cell, it would raise each of a row's many unlikely classes
         for chunk in chunks:
             true[chunk] = fit.probabilities(_problem(sources, chunk)[0], averaged=averaged).T
-        true[rows] = fit.probabilities(inputs, outcomes, averaged=averaged).T
+        true[rows] = fit.probabilities(inputs, left_out=True, averaged=averaged).T
     for group in facts.exclusive_groups:
         total = true[:, group].sum(axis=1, keepdims=True)
         true[:, group] /= total if facts.is_one_class else np.maximum(total, 1)

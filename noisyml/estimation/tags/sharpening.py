@@ -65,7 +65,7 @@ def sharpened_logits(labels: Labels, proba: Array, slips: Sequence[Block], mix_u
         outcomes = Outcomes(given.T[tags], weights.T[tags], false_positive, b[tags, None])
         fit = fit_regression(inputs, outcomes, Prior(deviations))
         stack.coefficients[tags], by_label[tags] = np.split(fit.own, [n_by_proba], axis=1)
-        held_out[:, tags] = fit.predict(inputs, outcomes)[0].T
+        held_out[:, tags] = fit.predict(inputs, left_out=True)[0].T
 
     mixed = np.intersect1d(columns, np.concatenate(swaps.nonzero()))
     for fitted in [columns] + [mixed] * (SWAP_SWEEPS - 1):
