@@ -21,7 +21,7 @@ from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.rate_table import FLIP_CELLS
+from noisyml.estimation.rates.table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.counted import is_counted
 from noisyml.noise.blocks import group_states

@@ -13,7 +13,7 @@ from noisyml.estimation.annotators import VoteAnalysis
 from noisyml.estimation.classes import ClassEstimate
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
-from noisyml.estimation.rate_table import noise_from_rates
+from noisyml.estimation.rates.table import noise_from_rates
 from noisyml.estimation.tags.estimate import NoiseEstimate
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import with_inherited_entries
 from noisyml._base.types import Array
 from noisyml.estimation import wording
 from noisyml.estimation.figures import Figures
@@ -62,6 +63,10 @@ class Estimate(Figures):
     is_one_class : bool
         Whether each row has exactly one true tag, so that a wrong row is one wrong label.
     """
+
+    def __init_subclass__(cls, **kwargs: object) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = with_inherited_entries(cls.__doc__ or "", Estimate.__doc__ or "")
 
     @cached_property
     def posterior(self) -> NDArray[np.float32]:

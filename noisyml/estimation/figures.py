@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._stats.intervals import Measurement, check_level
-from noisyml.estimation.mix_ups import MixUp
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.mix_ups import MixUp
+from noisyml.estimation.rates.rate import Rate
 from noisyml.labels import Labels, Tag
 from noisyml.labels.plan import Sampling, sampling_weights
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.estimation.procedure import estimate_noise
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.rate_table import noise_from_rates, rate_cells
+from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.table import noise_from_rates, rate_cells
 from noisyml.estimation.tags.estimate import NoiseEstimate
 from noisyml.labels import LabelsLike, Tag, as_labels
 from noisyml.noise import IFN, NoiseModel

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from noisyml._base.messages import TAG_GROUPS, Message, Option, Part, Phrase, note
 from noisyml._base.types import TagGroups
 from noisyml._stats.intervals import check_level
-from noisyml.estimation.rate import SINGULAR_MARGIN
+from noisyml.estimation.rates.rate import SINGULAR_MARGIN
 from noisyml.labels import Labels, name_some, resolve_groups
 from noisyml.noise import Block
 from noisyml.noise.base import column_order

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisyml._base.types import Array
-from noisyml.estimation.mix_ups import MixUp
+from noisyml.estimation.rates.mix_ups import MixUp
 from noisyml.estimation.sources.combine import with_answers
 from noisyml.estimation.tags.bayes import by_bayes_rule, chunks_of
 from noisyml.estimation.tags.estimate import NoiseEstimate, posterior_by_rates

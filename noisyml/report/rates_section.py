@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
-from noisyml.estimation.rate import OVER_ALL_ROWS, Rate
+from noisyml.estimation.rates.rate import OVER_ALL_ROWS, Rate
 from noisyml.estimation.tags.error_range import expected_errors
 from noisyml.labels import Labels, Tag
 from noisyml.noise import Block

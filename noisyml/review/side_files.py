@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.estimation import noise_from_rates
-from noisyml.estimation.rate_table import ARROW
+from noisyml.estimation.rates.table import ARROW
 from noisyml.labels import Labels, Tag, labels_with_proba, name_some
 from noisyml.labels.names import find_names, name_key, quote
 from noisyml.labels.select import with_tags

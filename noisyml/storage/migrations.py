@@ -14,7 +14,7 @@ import pandas as pd
 from noisyml._stats.intervals import Measurement
 from noisyml.estimation import ClassEstimate
 from noisyml.estimation.classes.bounds import ClassCounts
-from noisyml.estimation.rate import ENOUGH_VERIFIED
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.kinds import as_levels, as_numbers, measure_of
 from noisyml.features.profiles import warn_of_changes

@@ -9,7 +9,7 @@ import pandas as pd
 from noisyml import NoiseEstimate
 from noisyml.diagnostics.bounds.decisions import OutOfFold, plug_in
 from noisyml.diagnostics.bounds.given_rates import read_boxes
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.rate import Rate
 from noisyml.losses import as_loss
 
 GROUPS = [[0, 3], [1, 2, 4]]

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 from noisyml import IFN, STSN, GroupNoise, estimate_noise
 from noisyml.estimation import noise_from_rates
-from noisyml.estimation.anchor_curve import AnchorCurve
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.anchor_curve import AnchorCurve
+from noisyml.estimation.rates.rate import Rate
 from tests.simulation import GROUPS, grouped_data, logistic_data
 
 VARIED = IFN([0.05, 0.2, 0.0, 0.1], [0.4, 0.1, 0.25, 0.3])

@@ -221,8 +221,9 @@ def test_verified_rows_reveal_an_error_that_everyone_shares():
 
 def test_rows_drawn_with_unequal_probabilities_are_weighed(crowd):
     X, Y, votes, _ = crowd
-    # Rows with a wrong majority are drawn more. No model can correct for that, as it could for split votes.
-    inclusion = np.where((votes.majority().values != Y).any(axis=1), 0.95, 0.15)
+    # Rows that the whole crowd misread are drawn more. No model can correct for that, as it could for splits.
+    is_misread = np.arange(len(Y)) % 10 == 0
+    Y, inclusion = Y ^ is_misread[:, None], np.where(is_misread, 0.8, 0.15)
     verified = verify(Y, np.flatnonzero(np.random.default_rng(0).random(len(Y)) < inclusion))
     real = real_rates(votes, Y, np.arange(4))
     assert holds(analyze_votes(votes, X, verified=verified, inclusion=inclusion).tags, real).all()

@@ -9,9 +9,12 @@ import pytest
 from scipy.special import expit, softmax
 
 from noisyml import IFN, Estimate, Votes, estimate_noise
-from noisyml.estimation.sources import combine
+from noisyml.estimation.answers import Answers
 from noisyml.estimation.sources.base import Clue, Source
+from noisyml.estimation.sources.combine import combine
+from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import as_labels
+from noisyml.labels.plan import Inclusion, sample_of
 
 KINDS = ["tags", "votes", "classes", "votes for classes"]
 N_ROWS, NAMES = 900, ["ant", "bee", "cow"]
@@ -109,18 +112,41 @@ def test_checking_every_row_counts_the_errors(case):
     np.testing.assert_array_equal(estimate.posterior, case.true)
 
 
-def test_a_sample_of_suspects_measures_the_errors_only_with_its_weights(case):
-    doubt = np.abs(case.estimate().labels.values - case.proba).max(axis=1)
-    inclusion, held = np.where(doubt > 0.5, 0.5, 0.1), {"weighted": 0, "as if random": 0}
-    for seed in range(3):
-        checked = np.flatnonzero(np.random.default_rng(seed).random(N_ROWS) < inclusion)
-        _, lower, upper = case.estimate(checked, verified_sampling=inclusion).errors
-        held["weighted"] += lower <= case.n_wrong <= upper < lower + 0.7 * case.n_wrong
-        wrong = (case.given != case.true[case.rows])[np.isin(case.rows, checked)]
-        n_found = wrong.any(axis=1).sum() if case.model == "classes" else wrong.sum()
-        held["as if random"] += lower <= n_found * N_ROWS / len(checked) <= upper
-        assert lower >= n_found
-    assert held == {"weighted": 3, "as if random": 0}
+def suspects_of(case, estimate):
+    """Each row's probability of being checked."""
+    return np.where(np.abs(estimate.labels.values - case.proba).max(axis=1) > 0.5, 0.5, 0.1)
+
+
+def test_a_weighted_sample_measures_the_errors(case):
+    blind = case.estimate()
+    inclusion = suspects_of(case, blind)
+    checked = np.flatnonzero(np.random.default_rng(0).random(N_ROWS) < inclusion)
+    estimate = case.estimate(checked, verified_sampling=inclusion)
+    assert estimate.errors.estimate == pytest.approx(case.n_wrong, rel=0.25)
+    assert np.ptp(estimate.errors[1:]) < np.ptp(blind.errors[1:])
+    assert f"measured on {len(checked)} verified rows" in estimate.headline()
+    assert set(estimate.rates["evidence"]) == {"verified"}
+
+
+def test_the_measured_interval_holds_only_with_the_weights(case):
+    """The model is a poor one, which takes every label to be nearly right."""
+    blind, held = case.estimate(), {"weighted": [], "as if random": []}
+    labels, inclusion = blind.labels, suspects_of(case, blind)
+    counts_votes = isinstance(case.Y, Votes) and not blind.is_one_class
+    counted = Answers(*case.Y.counts()) if counts_votes else Answers.of(labels)
+    for seed in range(200):
+        drawn = np.random.default_rng(seed).random(N_ROWS) < inclusion
+        verified = as_labels(np.where(drawn[:, None], case.true, np.nan))
+        for name, sampling in zip(held, (Inclusion(inclusion), "random"), strict=True):
+            measured = Measured(
+                counted, 0.02 + 0.96 * labels.values, sample_of(verified, sampling, labels.known)
+            )
+            lower, upper = (
+                measured.wrong_classes(labels) if blind.is_one_class else measured.errors
+            ).interval(0.95)
+            held[name].append(lower <= case.n_wrong / blind.n_labels <= upper)
+    assert 0.93 <= np.mean(held["weighted"]) < 1
+    assert np.mean(held["as if random"]) < 0.5
 
 
 @pytest.mark.parametrize("kind", ["tags", "classes"])

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from noisyml import IFN, STSN, estimate_noise, rows_to_verify
-from noisyml.estimation.anchor_curve import AnchorCurve
+from noisyml.estimation.rates.anchor_curve import AnchorCurve
 from tests.diagnostics.simulated import first_rows
 from tests.simulation import GROUPS, grouped_data, logistic_data
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from noisyml._base.types import Array
 from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.rate import Rate, credence_of
+from noisyml.estimation.rates.rate import Rate, credence_of
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 # A rate without evidence counts only as far as a quantile of its posterior: the first if no tag's rate of

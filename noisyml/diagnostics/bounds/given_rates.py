@@ -13,7 +13,7 @@ import pandas as pd
 from noisyml._base.messages import errors_starting_with
 from noisyml.diagnostics.bounds.boxes import Box, Cell
 from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.rate_table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
+from noisyml.estimation.rates.table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
 from noisyml.labels import Tag
 from noisyml.losses import LossLike, as_loss
 from noisyml.losses.base import Array

@@ -14,7 +14,7 @@ from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
 from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
 from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.rate import ENOUGH_VERIFIED, Rate
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss
 from noisyml.losses.base import Array

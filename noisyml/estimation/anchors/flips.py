@@ -16,7 +16,7 @@ from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import RankedCounts, count_ranked
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.rate import Rate
 
 Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._stats.intervals import at_most
-from noisyml.estimation.anchor_curve import TAIL, AnchorCurve
-from noisyml.estimation.rate import Rate, quantile
+from noisyml.estimation.rates.anchor_curve import TAIL, AnchorCurve
+from noisyml.estimation.rates.rate import Rate, quantile
 
 Array = NDArray[np.float64]
 

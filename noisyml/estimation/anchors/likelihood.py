@@ -19,7 +19,7 @@ from torch import Tensor
 
 from noisyml.cpe.devices import to_tensor
 from noisyml.estimation.anchors.ranks import RankedCounts
-from noisyml.estimation.rate import SINGULAR_MARGIN
+from noisyml.estimation.rates.rate import SINGULAR_MARGIN
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 PRIOR_MEAN = (0.7, -0.7, 0.0)  # of log α, m and γ: a typical tag is on in a quarter of the rows

@@ -11,11 +11,11 @@ from scipy.stats import binom
 from torch import Tensor
 
 from noisyml.cpe.objectives import Logistic
-from noisyml.estimation.anchor_curve import TAIL, AnchorCurve
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked, rankings
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.rate import ENOUGH_VERIFIED, Rate
+from noisyml.estimation.rates.anchor_curve import TAIL, AnchorCurve
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.noise import Block
 
 # Unless a reason is given, these values are judgements.

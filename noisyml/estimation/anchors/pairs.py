@@ -13,13 +13,13 @@ import torch
 from numpy.typing import NDArray
 
 from noisyml._base.threads import one_blas_thread
-from noisyml.estimation.anchor_curve import FEWEST_ANCHORS
 from noisyml.estimation.anchors.flips import pooled_flips
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.mix_ups import LEAST_MIX_UP, MixUp
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.rate_table import FLIP_CELLS
+from noisyml.estimation.rates.anchor_curve import FEWEST_ANCHORS
+from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
+from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.table import FLIP_CELLS
 from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 
 # Unless a reason is given, these values are judgements, settled in simulations.

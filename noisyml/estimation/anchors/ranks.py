@@ -14,7 +14,7 @@ from scipy.stats import norm
 from torch import Tensor
 
 from noisyml._base.threads import map_in_threads, thread_count
-from noisyml.estimation.anchor_curve import AnchorCurve, anchor_sizes
+from noisyml.estimation.rates.anchor_curve import AnchorCurve, anchor_sizes
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 EVEN_BINS = 16  # a ranking is cut into this many bins of equal size

@@ -14,13 +14,13 @@ from scipy.special import softmax
 from torch import Tensor
 
 from noisyml.cpe.objectives import Logistic
-from noisyml.estimation.anchor_curve import TAIL
 from noisyml.estimation.anchors.judging import best_curve, grid_caps, judge
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
 from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rate_grid
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.anchor_curve import TAIL
+from noisyml.estimation.rates.rate import Rate
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 GRID_SIZE = 40  # candidate values of σ; one parameter affords a finer grid than a tag's two

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._stats.intervals import at_most
-from noisyml.estimation.anchor_curve import MOST_MISSED, AnchorCurve, anchor_sizes
 from noisyml.estimation.annotators.model import Floats
 from noisyml.estimation.annotators.rates import Counts
+from noisyml.estimation.rates.anchor_curve import MOST_MISSED, AnchorCurve, anchor_sizes
 
 
 def most_errors(ones: Counts, answers: Counts, logits: Floats, level: float) -> Floats:

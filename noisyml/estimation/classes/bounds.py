@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from noisyml._base.state import Storable
 from noisyml._stats.intervals import Measurement, at_least, at_most
 from noisyml._stats.sample import count_pairs
-from noisyml.estimation.anchor_curve import AnchorCurve, anchor_sizes
-from noisyml.estimation.rate import ENOUGH_VERIFIED, Disagreements, Rate
+from noisyml.estimation.rates.anchor_curve import AnchorCurve, anchor_sizes
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Disagreements, Rate
 from noisyml.labels import Tag
 
 PARAMETER = "given_as_other"  # the one rate of a class: the share of its rows that are given another class

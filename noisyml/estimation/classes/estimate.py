@@ -13,7 +13,7 @@ from noisyml._stats.intervals import Measurement, at_least, at_most, check_level
 from noisyml.estimation.classes.bounds import ClassCounts, Floats
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
-from noisyml.estimation.mix_ups import LEAST_MIX_UP, MixUp
+from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
 from noisyml.labels import Labels, name_some
 from noisyml.labels.classes import ClassLabels, Codes, as_classes
 

@@ -13,8 +13,8 @@ from noisyml._base.types import Array
 from noisyml._stats.regression import sigmoid
 from noisyml.estimation.answers import Answers
 from noisyml.estimation.figures import Figures
-from noisyml.estimation.mix_ups import add_swaps, net_of_swaps
-from noisyml.estimation.rate import OVER_ALL_ROWS, Rate, credence_of
+from noisyml.estimation.rates.mix_ups import add_swaps, net_of_swaps
+from noisyml.estimation.rates.rate import OVER_ALL_ROWS, Rate, credence_of
 from noisyml.estimation.sources.base import Facts, tag_frequencies
 from noisyml.estimation.tags.bayes import (
     after_label,

@@ -12,8 +12,8 @@ from noisyml.estimation.anchors.matrices import estimate_matrix
 from noisyml.estimation.anchors.switches import anchor_switches
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import Options
-from noisyml.estimation.rate import SINGULAR_MARGIN, Rate
-from noisyml.estimation.rate_table import ARROW, FLIP_CELLS, WHOLE_SETS, invertible, state_names, target_name
+from noisyml.estimation.rates.rate import SINGULAR_MARGIN, Rate
+from noisyml.estimation.rates.table import ARROW, FLIP_CELLS, WHOLE_SETS, invertible, state_names, target_name
 from noisyml.estimation.verified.counts import with_verified
 from noisyml.labels import Tag
 from noisyml.noise import Block

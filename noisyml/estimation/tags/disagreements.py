@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyml.estimation.mix_ups import MixUp, rates_by_swaps
-from noisyml.estimation.rate import Disagreements, Rate
+from noisyml.estimation.rates.mix_ups import MixUp, rates_by_swaps
+from noisyml.estimation.rates.rate import Disagreements, Rate
 from noisyml.labels import Labels
 from noisyml.losses.base import Array
 from noisyml.noise import Block

@@ -10,7 +10,7 @@ from noisyml.estimation.annotators import VoteAnalysis
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.options import MEASURING_METHODS
-from noisyml.estimation.rate import Rate
+from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.sources.combine import combine, with_answers
 from noisyml.estimation.tags.belief import facts_of_tags
 from noisyml.estimation.tags.error_range import expected_errors, range_of_errors

@@ -9,8 +9,8 @@ from noisyml.estimation.annotators.analysis import FittedVotes
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.rate_table import FLIP_CELLS, build_noise, invertible
+from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.table import FLIP_CELLS, build_noise, invertible
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.tags.estimate import NoiseEstimate
 from noisyml.labels.votes import Votes

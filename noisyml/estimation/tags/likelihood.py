@@ -13,10 +13,10 @@ from noisyml._stats.intervals import Measurement
 from noisyml.estimation.anchors.pairs import find_mix_ups
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
-from noisyml.estimation.mix_ups import MixUp
 from noisyml.estimation.options import Options
-from noisyml.estimation.rate import Rate
-from noisyml.estimation.rate_table import FLIP_CELLS, build_noise, invertible
+from noisyml.estimation.rates.mix_ups import MixUp
+from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.table import FLIP_CELLS, build_noise, invertible
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.tags.belief import facts_of_tags
 from noisyml.estimation.tags.blocks import estimate_rates

@@ -11,7 +11,7 @@ import numpy as np
 
 from noisyml._base.threads import map_in_threads
 from noisyml._stats.regression import Outcomes, Prior, fit_regression, sigmoid
-from noisyml.estimation.mix_ups import MixUp, families, swap_matrix
+from noisyml.estimation.rates.mix_ups import MixUp, families, swap_matrix
 from noisyml.estimation.related import (
     MOST_CANDIDATES,
     fit_rows,

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from noisyml._stats.intervals import Measurement
 from noisyml._stats.sample import Sample, count_pairs, effective_counts
-from noisyml.estimation.anchor_curve import TAIL
-from noisyml.estimation.rate import ENOUGH_VERIFIED, Rate
+from noisyml.estimation.rates.anchor_curve import TAIL
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.labels import Labels
 from noisyml.noise import Block
 

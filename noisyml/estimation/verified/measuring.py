@@ -54,7 +54,7 @@ class Measured:
         variance = sample.variance(effects, model) + sample.unseen(among) * ((1 - 2 * rate) / n_cells) ** 2
         steady = steadied(rate * n_cells, n_cells)
         variance += steady * (1 - steady) / n_cells  # the rows are themselves a sample of the labellers' work
-        saw_error = (among & self._is_wrong).any(axis=0)
+        saw_error = np.asarray((among & self._is_wrong).any(axis=0))
         return list(map(as_measurement, rate, variance, n_seen, saw_error, sample.slack(effects, model)))
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml.estimation.rate import SINGULAR_MARGIN, Rate
+from noisyml.estimation.rates.rate import SINGULAR_MARGIN, Rate
 from noisyml.labels import Tag, name_some
 from noisyml.noise import CCN, IFN, STSN, Block, GroupNoise, NoiseModel
 from noisyml.noise.base import names_of

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from noisyml._base.state import Storable
 from noisyml._stats.intervals import Measurement, at_most
-from noisyml.estimation.anchor_curve import AnchorCurve
+from noisyml.estimation.rates.anchor_curve import AnchorCurve
 from noisyml.labels import Tag
 
 # How close a + b may come to 1, or σ to its singular value. There the given labels say nothing of the true
