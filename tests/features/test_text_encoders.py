@@ -58,16 +58,16 @@ def test_the_vectors_are_the_librarys_and_a_second_run_loads_no_model(folder, or
     np.testing.assert_array_equal(embed(folder), first)
 
 
-def test_a_featurizer_loads_its_network_once_and_keeps_it_to_itself(folder, monkeypatch):
+def test_a_network_is_loaded_once_and_never_copied(folder, monkeypatch):
     loads, load_network = [], TextEncoder._load
     monkeypatch.setattr(TextEncoder, "_load", lambda self: loads.append(self) or load_network(self))
     fitted = Featurizer(text="text", encoder=str(folder)).fit({"text": TEXTS})
     for text in ("cat", "dog"):
         fitted.transform({"text": [text]})
+    clone(fitted).fit_transform({"text": ["sat", "sat sat"]})
     assert len(loads) == 1
-    for at, other in enumerate([copy.deepcopy(fitted), clone(fitted).fit({"text": TEXTS})]):
-        other.transform({"text": ["sat " * (at + 1)]})
-        assert len(set(map(id, loads))) == at + 2
+    copy.deepcopy(fitted).transform({"text": ["the"]})
+    assert len(set(map(id, loads))) == 2
 
 
 def test_a_module_of_the_folder_is_not_imported(folder, tmp_path):

@@ -44,7 +44,8 @@ def test_times_of_day_and_zones(feature):
     assert feature(["9999-12-31", "0001-01-01"])["x"].dt.year.tolist() == [9999, 1]
 
 
-def test_short_years_and_other_calendars_marks(feature):
+def test_short_years_and_other_languages(feature):
+    assert feature(["Samstag, 3 Februar 2024"])["x"].tolist() == [DAYS[2]]
     assert feature(["1/31/68", "1/31/69", "31-Jan-72"])["x"].dt.year.tolist() == [2068, 1969, 1972]
     assert (
         feature(["2024年2月3日", "03.02.24", "Sat Feb  3 00:00:00 UTC 2024"])["x"].tolist() == [DAYS[2]] * 3

@@ -44,10 +44,10 @@ class Encoder(ABC):
             self._stamps = _stamps(self.path)
             self.weights, self.contents = _checksums(self.path, self._stamps)
 
-    def is_current(self, name: str) -> bool:
-        """Whether ``name`` still leads to the very files that were checked."""
-        folder = Path(name).expanduser().absolute()
-        return name == self.name and _stamps(folder if folder.is_dir() else self.path) == self._stamps
+    def has_changed(self) -> bool:
+        """Whether the name now leads to other files than those that were checked."""
+        folder = Path(self.name).expanduser().absolute()
+        return _stamps(folder if folder.is_dir() else self.path) != self._stamps
 
     @cached_property
     def network(self) -> Any:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -37,8 +37,8 @@ class EmbeddingMixin:
         self.encoder_weights_ = {}
         self.image_column_, self.image_width_, self.n_embedded_ = image_column, 0, 0
         if self.encoder is not None:
+            self.encoder_weights_[str(self.encoder)] = self._open(TextEncoder, self.encoder).weights
             self.n_embedded_ = len(self.text_columns_) * self._embed_texts([""]).shape[1]
-            self.encoder_weights_[str(self.encoder)] = self._encoders[TextEncoder].weights
         if image_column is not None:
             if not (cells := [cell for cell in as_texts(X[image_column]) if cell.strip()]):
                 raise refusal(f"The column {quote(image_column)} is empty. Check ", Option("image"), ".")
@@ -48,14 +48,20 @@ class EmbeddingMixin:
             self.image_width_ = self._embed_pictures(cells, first=1).shape[1]
             self.n_embedded_ += self.image_width_
 
+    def __sklearn_clone__(self) -> Self:
+        """The clones of one job, such as those for its folds, use the same open encoders."""
+        twin = super().__sklearn_clone__()  # type: ignore[misc]
+        twin._encoders = self._encoders
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        """A copy opens its own encoders."""
+        """No network is pickled or copied."""
         state: Any = super().__getstate__()
         return {name: value for name, value in state.items() if name != "_encoders"}
 
     @cached_property
-    def _encoders(self) -> dict[type, Any]:
-        """The open encoder of each kind, which holds its network."""
+    def _encoders(self) -> dict[tuple[type, str], Any]:
+        """The open encoders, which hold their networks, by kind and name."""
         return {}
 
     def _found(self, path: PathLike | None) -> str:
@@ -64,9 +70,10 @@ class EmbeddingMixin:
         return given if Path(given).is_dir() else self.full_paths_.get(str(Path(given)), given)
 
     def _open(self, kind: type[SomeEncoder], name: str) -> SomeEncoder:
-        if kind not in self._encoders or not self._encoders[kind].is_current(self._found(name)):
-            self._encoders[kind] = kind(self._found(name))
-        encoder = self._encoders[kind]
+        found = self._found(name)
+        encoder = self._encoders.get((kind, found))
+        if encoder is None or encoder.has_changed():
+            encoder = self._encoders[kind, found] = kind(found)
         if self.encoder_weights_.get(str(name), encoder.weights) != encoder.weights:
             note(f"The encoder {quote(name, 200)} has other weights than in training. Fit the model again.")
         return encoder

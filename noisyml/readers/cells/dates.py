@@ -23,6 +23,7 @@ _WHOLE_DATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _YEAR_LAST = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d+)(?P<rest>.*)")
+_LONG_NAMES = re.compile(rf"^[a-z]+, |({_MONTH})[a-z]+", re.IGNORECASE)  # as "Januar", which pandas lacks
 _EAST_ASIAN = re.compile(r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
 _DURATION = re.compile(r"(?:\d+ days?,? )?\d{1,6}:[0-5]\d:[0-5]\d(?:\.\d+)?")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d)? ?(?:[AP]M)?", re.IGNORECASE)
@@ -110,7 +111,7 @@ def _parsed(text: str, is_day_first: bool | None) -> Moment | time | None:
         return pd.Timestamp(text).time()
     if not _WHOLE_DATE.fullmatch(text):
         return None
-    ordered = text
+    ordered = _LONG_NAMES.sub(r"\1", text)
     if parts := _YEAR_LAST.fullmatch(text):  # with the year first, pandas swaps nothing, and is much faster
         month, day, year, rest = parts.group("first", "second", "year", "rest")
         if parts["mark"] == "." or (int(month) > 12 if is_day_first is None else is_day_first):
