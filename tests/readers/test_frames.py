@@ -79,6 +79,12 @@ def test_mixed_cells_and_the_frame_stays_as_it_was(read):
     pd.testing.assert_frame_equal(frame, before)
 
 
+def test_categories_of_numbers_must_be_named(read):
+    frame = pd.DataFrame({"zip": pd.Categorical([10, 20]), "tags": ["a", "b"]})
+    assert read(frame).column_kinds["zip"] == "numbers"
+    assert read(frame, categories="zip").column_kinds["zip"] == "categories"
+
+
 def test_columns_named_by_numbers():
     data = read_dataset(pd.DataFrame([[0.5, 1, 0], [1.5, 0, 1]]), labels=[1, 2], features=0)
     assert (data.tags, data.X.tolist()) == (["1", "2"], [[0.5], [1.5]])

@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime, time, timedelta
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import Option, note, refusal
+from noisyml._base.messages import note, refusal
 from noisyml.labels.names import quote
-from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, is_gap
+from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, ODD_CELL_REMEDY, is_gap
 from noisyml.readers.cells.values import SAMPLE_CELLS, distinct_cells
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -62,12 +62,8 @@ def read_dates(column: pd.Series, where: Callable[[int], str]) -> pd.Series | No
         row = int((is_other if is_other.sum() <= is_read.sum() else is_read).argmax())
         raise refusal(
             f"Column {quote(column.name)} mixes dates or times with other cells, such as "
-            f"{quote(str(column.iloc[row]))} at {where(row)}. Correct the cell or leave it empty; or name "
-            "the column in ",
-            Option("categories"),
-            " or ",
-            Option("ignore"),
-            ".",
+            f"{quote(str(column.iloc[row]))} at {where(row)}. ",
+            ODD_CELL_REMEDY,
         )
     if is_day_first is None:
         row = int(is_read.argmax())

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from noisyml._base.messages import Option, refusal
+from noisyml._base.messages import Message, Option, refusal
 from noisyml.labels.matrix import UNKNOWN_WORDS, is_missing
 from noisyml.labels.names import quote
 from noisyml.readers.cells.values import is_error
@@ -39,6 +39,10 @@ _DEBIT = re.compile(rf"\(((?:{_CURRENCY})[\d,.]+|[\d,]+\.\d+)\)")  # as accounta
 _QUANTITY = re.compile(r"[^\w]{0,3}\d+(?:(?:[.,]\d{2,3})*[.,]\d+ ?\D{0,4}| [^\W\d]{1,3})")
 _QUANTITIES = 20  # a column with fewer different ones may well be meant as categories
 MOSTLY_NUMBERS = 0.7  # from this share of numbers, the other cells of a column are taken for mistakes
+ODD_CELL_REMEDY = Message(
+    "Correct the cell or leave it empty; or name the column in ",
+    Message(Option("categories"), " or ", Option("ignore"), "."),
+)
 
 
 def is_gap(cell: object) -> bool:
@@ -168,14 +172,7 @@ def _read_written(
         n_words = (failed["."] & failed[","] & ~is_broken[codes]).sum()
         if not required and n_numbers < max(MOSTLY_NUMBERS * (n_numbers + n_words), 1):
             return None
-        raise refusal(
-            f"{found(failed[best])}, among numbers. Correct the cell or leave it empty; or name the column "
-            "in ",
-            Option("categories"),
-            " or ",
-            Option("ignore"),
-            ".",
-        )
+        raise refusal(f"{found(failed[best])}, among numbers. ", ODD_CELL_REMEDY)
     differ = (readings["."] != readings[","]) & ~np.isnan(readings[best])
     if decimal is None and not (failed["."].any() or failed[","].any()) and differ.any():
         raise refusal(
