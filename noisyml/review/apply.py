@@ -11,7 +11,6 @@ from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels
 from noisyml.labels.names import name_key
-from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import find_format, format_suffix, naming
 from noisyml.readers.summary import announce
 from noisyml.readers.table import Table
@@ -24,7 +23,7 @@ from noisyml.review.sheets.reader import open_fixes, read_lines, what_it_holds
 from noisyml.review.sheets.remembered import open_as_audited
 from noisyml.review.sheets.rows import UNKNOWN, contradictions, states_of
 from noisyml.review.writing.copy import refuse_unwritable, write_copy, write_unchanged
-from noisyml.review.writing.edits import Fix, with_more_tags
+from noisyml.review.writing.edits import Fixes, with_more_tags
 from noisyml.review.writing.proof import ExpectedCopy
 
 
@@ -70,7 +69,7 @@ def apply_fixes(data: PathLike, fixes: PathLike, out: PathLike, options: Options
     given = {name: value for name, value in (options or {}).items() if value is not None}
     data.stat()
     with naming(data):
-        format = find_format(data, given.get("format"))  # type: ignore[arg-type]
+        format = find_format(data, given.get("format"))
         refuse_unwritable(format)
     _check_destination(data, fixes, out)
     with all_or_none(out.parent) as drafts:
@@ -79,11 +78,11 @@ def apply_fixes(data: PathLike, fixes: PathLike, out: PathLike, options: Options
             return {"rows_changed": 0, "tags_added": 0, "tags_removed": 0}
         with naming(data), quietly():
             expected.check(drafts / out.name)
-    changes, before = expected.fixes, expected.labels.values
+    by_row, before = expected.fixes, expected.labels.values
     return {
-        "rows_changed": len({fix.row for fix in changes}),
-        "tags_added": sum(fix.value for fix in changes),
-        "tags_removed": sum(int(before[fix.row, fix.column]) for fix in changes),
+        "rows_changed": len(by_row),
+        "tags_added": sum(sum(changes.values()) for changes in by_row.values()),
+        "tags_removed": sum(int(before[row, tag]) for row, changes in by_row.items() for tag in changes),
     }
 
 
@@ -107,41 +106,39 @@ def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: 
         announce(file.dataset)
         with naming(data):
             refuse_unwritable(format, file.dataset)
-            file = replace(file, dataset=with_content(file.dataset, file.table))
+            dataset = with_content(file.dataset, file.table)
         with naming(fixes):
-            dataset = _with_audited_tags(table, file)
-            lines = match(read_lines(table, holds, dataset), dataset, dataset.texts)
-            labels, changes = dataset.labels, _fixes(lines, dataset.labels)
+            file = replace(file, dataset=replace(dataset, labels=_with_audited_tags(table, file)))
+            lines = match(read_lines(table, holds, file.dataset), file.dataset, dataset.texts)
+            changes = _fixes(lines, file.dataset.labels)
         if holds is Holds.ANSWERS:
-            _note_overruled(lines, labels, fixes.name)
+            _note_overruled(lines, file.dataset.labels, fixes.name)
         if changes:
             with naming(data):
-                return ExpectedCopy.of(file, labels, changes, write_copy(file, labels, changes, draft))
+                return ExpectedCopy.of(file, changes, write_copy(file, changes, draft))
     with naming(data):
         write_unchanged(data, format, options, draft)
     return None
 
 
-def _with_audited_tags(table: Table, file: DataFile) -> Dataset:
+def _with_audited_tags(table: Table, file: DataFile) -> Labels:
     """Lists say nothing of a tag that no row has, which an audit knows from the user's probabilities."""
-    dataset, style = file.dataset, file.origin.style
+    labels, style = file.dataset.labels, file.origin.style
     if style.form != "lists" or style.class_names is not None or style.is_signed:
-        return dataset
+        return labels
     pairs = zip(texts_under(table, "tag", "suggested"), read_keys(table), strict=True)
     audited = dict.fromkeys(name for name, key in pairs if key and key.tag == checksum([name]))
-    have = set(map(name_key, dataset.tags))
-    return replace(
-        dataset, labels=with_more_tags(dataset.labels, [n for n in audited if name_key(n) not in have])
-    )
+    have = set(map(name_key, labels.tags))
+    return with_more_tags(labels, [name for name in audited if name_key(name) not in have])
 
 
-def _fixes(lines: list[Line], labels: Labels) -> list[Fix]:
+def _fixes(lines: list[Line], labels: Labels) -> Fixes:
     """The answered cells that the data does not have yet."""
-    return [
-        Fix(row, tag, int(answer[tag]))
-        for row, answer in sorted(answers_by_row(lines).items())
-        for tag in np.flatnonzero((answer != UNKNOWN) & (answer != states_of(labels, row))).tolist()
-    ]
+    fixes = {}
+    for row, answer in sorted(answers_by_row(lines).items()):
+        if tags := np.flatnonzero((answer != UNKNOWN) & (answer != states_of(labels, row))).tolist():
+            fixes[row] = {tag: int(answer[tag]) for tag in tags}
+    return fixes
 
 
 def _note_overruled(lines: list[Line], labels: Labels, name: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table
 from noisyml.readers.table import Table
 
-Options = Mapping[str, object]
+Options = Mapping[str, Any]
 """Keyword arguments of ``read_dataset``."""
 
 _ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image")
@@ -49,12 +50,12 @@ class DataFile:
             check_options(format, **options)
         if format not in TABLE_FORMATS:
             unread: Options = {"features": ()} if format == "arff" else {}
-            dataset = read_dataset(path, **{**options, **unread, "format": format})  # type: ignore[arg-type]
+            dataset = read_dataset(path, **{**options, **unread, "format": format})
             return cls(path, format, options, None, dataset)
         table = open_table(path, {**options, "format": format}) if table is None else table
         own = {name: value for name, value in options.items() if name not in LAYOUT_OPTIONS}
         with naming(path):
-            dataset = to_dataset(table, ReadOptions(features=(), **own))  # type: ignore[arg-type]
+            dataset = to_dataset(table, ReadOptions(features=(), **own))
         return cls(path, format, options, table, with_options(dataset, options))
 
     @property
@@ -103,9 +104,9 @@ def quietly() -> Iterator[None]:
 
 def open_table(path: Path, options: Options, expect: Sequence[str] = LABEL_COLUMNS) -> Table:
     """All of a table's cells. ``expect`` helps to find its header where no labels are named."""
-    named = [split_names(options.get(name)) for name in ("labels", "text", "id")]  # type: ignore[arg-type]
+    named = [split_names(options.get(name)) for name in ("labels", "text", "id")]
     layout = {name: options[name] for name in LAYOUT_OPTIONS if name in options}
-    return read_table(path, expect=[*(named[0] or expect), *named[1], *named[2]], **layout)  # type: ignore[arg-type]
+    return read_table(path, expect=[*(named[0] or expect), *named[1], *named[2]], **layout)
 
 
 def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowContent:

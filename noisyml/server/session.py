@@ -10,7 +10,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from noisyml._base.messages import Message, Option, Terms, message_of, note, spell
+from noisyml._base.messages import Option, Terms, message_of, note, refusal, spell
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
@@ -73,7 +73,7 @@ class Review:
         except ValueError as error:
             if (folder / SHEET).exists() and audit.data_has_changed():
                 keep = Option("verified", str(folder / SHEET))
-                raise ValueError(Message(message_of(error), " Keep your answers with ", keep, ".")) from None
+                raise refusal(message_of(error), " Keep your answers with ", keep, ".") from None
             raise
         self._labels, self._estimate = inputs.dataset.labels, audit.estimate
         self._sheet = LiveSheet(

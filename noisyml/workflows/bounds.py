@@ -12,7 +12,7 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Tag
 from noisyml.report.cost_plots import plot_rate_cost
 from noisyml.report.sensitivity_plots import plot_sensitivity
-from noisyml.review.side_files import read_rates
+from noisyml.review.rates_file import read_rates
 from noisyml.storage.audit_file import AUDIT_FILE, load_audit
 
 RATES_FILE = "rates.csv"

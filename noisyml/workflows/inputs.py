@@ -22,8 +22,9 @@ from noisyml.readers.dataset import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review import Verified, read_verified
 from noisyml.review.data_file import with_content
+from noisyml.review.proba_file import read_proba
+from noisyml.review.rates_file import read_rates
 from noisyml.review.sheets.rows import Texts
-from noisyml.review.side_files import read_proba, read_rates
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
 from noisyml.workflows.request import CLASSES, Request

@@ -8,7 +8,7 @@ import pytest
 
 from noisyml import read_dataset
 from noisyml.readers.content import TableContent
-from noisyml.review import check_sheet, is_reviewed, read_proba, read_verified, write_table
+from noisyml.review import check_sheet, fixes_table, is_reviewed, read_proba, read_verified, write_table
 from noisyml.review.sheets.rewriting import can_be
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -311,3 +311,22 @@ def test_keys_tell_the_label_columns_where_nothing_else_does(fix, audited):
     assert fix("d.csv", moved, sheet.to_csv(index=False)).read_text() == moved.replace("0,0,0,0", "0,0,1,0")
     with pytest.raises(ValueError, match="'read_with' holds"):
         fix("d.csv", moved, sheet.assign(read_with='{"where": 3}').to_csv(index=False))
+
+
+@pytest.mark.parametrize("has_key", [True, False])
+def test_the_given_class_of_votes_needs_no_majority(tmp_path, has_key):
+    (tmp_path / "d.csv").write_text("item,who,tags\np,1,fox\np,2,owl\nq,1,cat\nq,2,cat\n")
+    dataset = read_dataset(tmp_path / "d.csv", id="item", annotator="who", features=())
+    errors = pd.DataFrame({"row": [0], "given": "fox", "suggested": "cat", "probability": 0.9})
+    sheet = fixes_table(errors, dataset).drop(columns=[] if has_key else "key")
+    assert read_verified(sheet, dataset).cells.values.tolist() == [[1, 0, 0], [0, 0, 0]]
+    with pytest.raises(ValueError, match="'owl' of row 0 is given as 1, but in the data it is 0"):
+        read_verified(sheet.assign(given="owl"), dataset)
+
+
+def test_a_swap_needs_two_tags_and_one_line(fix):
+    data, header = "x,tags\n1,a\n2,b;c\n", "row,tag,suggested,swap_with\n"
+    assert fix("d.csv", data, header + "0,b,1,a\n").read_text() == data.replace("1,a", "1,b")
+    for lines, cause in (("0,a,1,a\n", "swapped with itself"), ("0,b,1,a\n0,c,1,a\n", "swap one tag")):
+        with pytest.raises(ValueError, match=cause):
+            fix("d.csv", data, header + lines)

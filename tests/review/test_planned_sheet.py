@@ -14,6 +14,7 @@ from noisyml.review import (
     is_filled_in,
     plan_review,
     read_verified,
+    sample_size,
     write_table,
 )
 
@@ -138,3 +139,32 @@ def test_an_edited_record_is_refused(task, drawn, tmp_path, edit, message):
     sheet = answer(drawn[1], task[1], range(60))
     with pytest.raises(ValueError, match=message):
         read_back(sheet.assign(drawn_as=edit(sheet["drawn_as"])), task[0], tmp_path)
+
+
+def test_classes_are_planned_measured_and_fixed_alike(tmp_path):
+    rng, classes = np.random.default_rng(0), np.array(TAGS)
+    true = rng.integers(3, size=N_ROWS)
+    given = np.where(rng.random(N_ROWS) < 0.2, (true + 1) % 3, true)
+    proba, hot = 0.01 + 0.77 * np.eye(3)[true] + 0.2 * np.eye(3)[(true + 1) % 3], np.eye(3, dtype=int)
+    pd.DataFrame({"x": np.arange(N_ROWS) + 0.5, "tags": classes[given]}).to_csv(
+        tmp_path / "d.csv", index=False
+    )
+    dataset = read_dataset(tmp_path / "d.csv")
+    estimate = estimate_noise(None, dataset.labels, "classes", proba=proba, random_state=0)
+    assert 100 < sample_size(estimate, dataset.labels) <= 2000
+    plan = plan_review(estimate, classes[given], 100, random_state=0)
+    assert (given != true)[plan.rows].mean() > 2 * (given != true).mean()
+
+    sheet = answer(check_sheet(dataset, None, 100, plan=plan)[0], hot[true], range(100))
+    verified = read_back(sheet, dataset, tmp_path)
+    answers = {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
+    measured = estimate_noise(None, dataset.labels, "classes", proba=proba, random_state=0, **answers)
+    assert measured.errors.lower < (given != true).sum() < measured.errors.upper
+    later = plan_review(measured, dataset.labels, random_state=0)
+    assert (later.earlier_rows.tolist(), later.earlier_sample) == (sorted(plan.rows), 100)
+    assert later.earlier_weights == pytest.approx(1 / plan.inclusion(100)[np.argsort(plan.rows)])
+
+    n_fixed = apply_fixes(tmp_path / "d.csv", tmp_path / "sheet.csv", tmp_path / "fixed.csv")["rows_changed"]
+    assert n_fixed == (given != true)[plan.rows].sum()
+    remaining = after_fixes(measured, read_dataset(tmp_path / "fixed.csv").labels).errors
+    assert remaining.estimate == pytest.approx(measured.errors.estimate - n_fixed)

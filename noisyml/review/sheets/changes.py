@@ -63,18 +63,20 @@ def tag_changes(table: Table, labels: Labels) -> Iterator[tuple[Change, ...]]:
 
 def class_changes(table: Table, labels: Labels) -> Iterator[tuple[Change, ...]]:
     """Each line replaces a row's one class. Two classes that are written as 0 and 1 read as one tag."""
+    changes: list[list[Change]] = []
     if labels.shape[1] == 1:
-        marks = zip(_marks(table, "given", STALE), _marks(table, "suggested", STALE), strict=True)
-        lines = [([], None if value == UNKNOWN else Change("", [0], given, value)) for given, value in marks]
+        for given, value in zip(
+            _marks(table, "given", STALE), _marks(table, "suggested", STALE), strict=True
+        ):
+            changes.append([] if value == UNKNOWN else [Change("", [0], given, value)])
     else:
-        lines = [
-            ([Change(*given, ON, OFF)] if given else [], suggested and Change(*suggested, UNKNOWN, ON))
-            for suggested, given in zip(*_named_tags(table, labels, "suggested", "given"), strict=True)
-        ]
-    for at, (old, new) in enumerate(lines):
-        if new is None:
-            raise ValueError(f"The suggested class is empty at {table.where(at)}. Fill it in.")
-        yield *old, new
+        suggested, givens = _named_tags(table, labels, "suggested", "given")
+        for new, old in zip(suggested, givens, strict=True):
+            taken_off = [] if old is None else [Change(*old, ON, OFF)]
+            changes.append([] if new is None else [*taken_off, Change(*new, UNKNOWN, ON)])
+    if [] in changes:
+        raise ValueError(f"The suggested class is empty at {table.where(changes.index([]))}. Fill it in.")
+    return map(tuple, changes)
 
 
 def _marks(table: Table, name: str, remedy: str) -> list[int]:
@@ -84,7 +86,7 @@ def _marks(table: Table, name: str, remedy: str) -> list[int]:
 def _named_tags(table: Table, labels: Labels, first: str, second: str) -> list[list[NamedTag | None]]:
     """Two columns of tags' names, whose checksums each line's key has."""
     texts, keys = [texts_under(table, first), texts_under(table, second)], read_keys(table)
-    checksums = [key and key.tag for key in keys], [key and key.other_tag for key in keys]
+    checksums = [key.tag if key else None for key in keys], [key.other_tag if key else None for key in keys]
     names = TagNames(labels.tags, [*texts[0], *texts[1]])
 
     def named(at: int, text: str, checksum: int | None) -> NamedTag:

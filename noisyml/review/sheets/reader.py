@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import compress, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -85,13 +86,13 @@ def _answer_sheet(table: Table, dataset: Dataset, keeps_unsure: bool) -> Sheet:
         raise ValueError(NOTHING_CHECKED)
     draws, drawn_labels = read_draws(table, dataset.labels.tags)
     used = lines_in_use(draws, answered) | keeps_unsure
-    fields = {"answer": answers, "draw": draws, "drawn_labels": drawn_labels}
+    fields: dict[str, Iterable[Any]] = {"answer": answers, "draw": draws, "drawn_labels": drawn_labels}
     kept = {name: compress(column, used) for name, column in fields.items()}
     return _sheet(rest.take(used), Holds.ANSWERS, dataset, dataset.text_columns, **kept)
 
 
 def _sheet(
-    table: Table, holds: Holds, dataset: Dataset, text_columns: Sequence[str] = (), **fields: Iterable[object]
+    table: Table, holds: Holds, dataset: Dataset, text_columns: Sequence[str] = (), **fields: Iterable[Any]
 ) -> Sheet:
     """Read the columns that name a row. ``fields`` are the lines' other fields, each as a column."""
     own = None if dataset.labels.index is None else dataset.labels.index.name

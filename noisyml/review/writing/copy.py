@@ -1,14 +1,13 @@
 """Write a copy of a data file with other labels, each format in its own way."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import note
-from noisyml.labels import Labels, name_some
+from noisyml.labels import name_some
 from noisyml.readers.cells.values import cell_text, value_keys
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.doubts.copies import label_copies
@@ -16,7 +15,7 @@ from noisyml.readers.files import read_text
 from noisyml.readers.formats.arff import parse_arff
 from noisyml.review.data_file import DataFile, Options
 from noisyml.review.writing.cells import LabelCells
-from noisyml.review.writing.edits import Edits, Fix, plan_edits, with_more_tags
+from noisyml.review.writing.edits import Edits, Fixes, plan_edits, with_more_tags
 from noisyml.review.writing.formats.arff import arff_spans, attribute_frame
 from noisyml.review.writing.formats.arrow import write_arrow
 from noisyml.review.writing.formats.delimited import delimited_spans
@@ -57,17 +56,17 @@ def write_unchanged(source: Path, format: str, options: Options, path: Path) -> 
     elif format in _BINARY:
         shutil.copyfile(source, path)
     else:
-        write_text(read_text(source, options.get("encoding")), [], path)  # type: ignore[arg-type]
+        write_text(read_text(source, options.get("encoding")), [], path)
 
 
-def write_copy(file: DataFile, labels: Labels, fixes: Sequence[Fix], path: Path) -> Edits:
-    """``labels`` are the file's, and may have further tags. Return what was done to its records."""
+def write_copy(file: DataFile, fixes: Fixes, path: Path) -> Edits:
+    """The data set may have more tags than the file. Return what was done to its records."""
     dataset, table, edits = file.dataset, file.table, Edits()
     if file.format == "npz":
-        write_npz(file.path, dataset.label_columns[0], labels, fixes, path)
+        write_npz(file.path, dataset.label_columns[0], dataset.labels, fixes, path)
         return edits
     if table is not None:
-        edits = _plan(file, table.frame, labels, fixes)
+        edits = _plan(file, table.frame, fixes)
         if copies := label_copies(table, dataset):
             note(
                 f"{file.path.name}: the columns {name_some(copies, 10)} copy the labels. They are not "
@@ -80,15 +79,15 @@ def write_copy(file: DataFile, labels: Labels, fixes: Sequence[Fix], path: Path)
     elif table is not None and file.format == "xlsx":
         write_workbook(table, edits, path)
     else:
-        text = read_text(file.path, file.options.get("encoding"))  # type: ignore[arg-type]
+        text = read_text(file.path, file.options.get("encoding"))
         if table is not None:
             spans = _TABLE_SPANS[table.format](text, table, edits)
         elif file.format == "libsvm":
-            spans = libsvm_spans(text, file.origin, labels.tags, fixes)
+            spans = libsvm_spans(text, file.origin, dataset.tags, fixes)
         else:
             arff = parse_arff(text)
             names = [each.name for each in arff.attributes] if file.is_merged else dataset.label_columns
-            edits = _plan(file, attribute_frame(arff, names), labels, fixes)
+            edits = _plan(file, attribute_frame(arff, names), fixes)
             spans = arff_spans(text, arff, edits)
         write_text(text, spans, path)
     return edits
@@ -102,14 +101,14 @@ _TABLE_SPANS = {
 }
 
 
-def _plan(file: DataFile, frame: pd.DataFrame, labels: Labels, fixes: Sequence[Fix]) -> Edits:
+def _plan(file: DataFile, frame: pd.DataFrame, fixes: Fixes) -> Edits:
     origin, names = file.origin, file.dataset.label_columns
-    own = with_more_tags(origin.record_labels, labels.tags[origin.record_labels.shape[1] :])
+    own = with_more_tags(origin.record_labels, file.dataset.tags[origin.record_labels.shape[1] :])
     cells = LabelCells(
         frame[names].iloc[origin.records],
         own,
         origin.style,
-        value_keys(file.options.get("unknown")),  # type: ignore[arg-type]
+        value_keys(file.options.get("unknown")),
         is_text=file.format in ("csv", "arff"),
     )
     edits = plan_edits(fixes, cells, origin, frame.drop(columns=names) if file.is_merged else None)

@@ -1,7 +1,6 @@
 """Turn fixes into edits of the file's records. A row may take one record for each of its tags."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,19 +9,12 @@ import pandas as pd
 from noisyml.labels import Labels, Tag
 from noisyml.readers.content import whole_text
 from noisyml.readers.origin import Origin
-from noisyml.review.writing.cells import LabelCells
+from noisyml.review.writing.cells import Changes, LabelCells
 
 Cells = dict[str, object]
 """New cells, by their columns' names."""
-
-
-@dataclass(frozen=True)
-class Fix:
-    """One cell of the labels, and its new value."""
-
-    row: int
-    column: int
-    value: int
+Fixes = Mapping[int, Changes]
+"""The labels that change, by their rows."""
 
 
 def with_more_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
@@ -53,14 +45,11 @@ class Edits:
         return own + self.copies.get(record, [])
 
 
-def plan_edits(fixes: Sequence[Fix], cells: LabelCells, origin: Origin, others: pd.DataFrame | None) -> Edits:
+def plan_edits(fixes: Fixes, cells: LabelCells, origin: Origin, others: pd.DataFrame | None) -> Edits:
     """``others`` has the file's other columns where rows are merged from its records, and is else None."""
-    by_row: dict[int, dict[int, int]] = defaultdict(dict)
-    for fix in fixes:
-        by_row[fix.row][fix.column] = fix.value
     edits, labels = Edits(), cells.labels
     has_line_per_tag = others is not None and labels.values.sum(axis=1).max() <= 1
-    for row, changes in by_row.items():
+    for row, changes in fixes.items():
         records = origin.records_of(row).tolist()
         entries = np.searchsorted(origin.records, records).tolist()
         if others is None:

@@ -1,20 +1,19 @@
 """Read a fixed copy back, and refuse it unless it differs from the data in the fixed cells alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import Message, Option, message_of
+from noisyml._base.messages import Message, Option, message_of, refusal
 from noisyml.labels import Labels
 from noisyml.labels.names import find_names, name_some, quote
 from noisyml.labels.select import with_tags
 from noisyml.readers.content import Digests, exact_hashes
 from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, with_content
-from noisyml.review.writing.edits import Edits, Fix
+from noisyml.review.writing.edits import Edits, Fixes
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,13 @@ class ExpectedCopy:
     format: str
     options: Options
     labels: Labels
-    fixes: Sequence[Fix]
+    fixes: Fixes
     cells: "_ExpectedCells | None"
     digests: Digests | None
 
     @classmethod
-    def of(cls, file: DataFile, labels: Labels, fixes: Sequence[Fix], edits: Edits) -> "ExpectedCopy":
-        options = dict(file.options)
+    def of(cls, file: DataFile, fixes: Fixes, edits: Edits) -> "ExpectedCopy":
+        options, labels = dict(file.options), file.dataset.labels
         if file.dataset.label_columns:
             options["labels"] = file.dataset.label_columns
         if file.table is None:
@@ -41,11 +40,8 @@ class ExpectedCopy:
         try:
             copy = DataFile.open(path, self.format, self.options)
         except ValueError as error:
-            raise ValueError(
-                Message(
-                    "With the fixes, the file could no longer be read in the same way. ", message_of(error)
-                )
-            ) from None
+            said = "With the fixes, the file could no longer be read in the same way. "
+            raise refusal(said, message_of(error)) from None
         if self.cells is not None and copy.table is not None:
             self.cells.check(copy.table)
         _check_labels(self.labels, self.fixes, copy.dataset.labels)
@@ -97,11 +93,11 @@ class _ExpectedCells:
                 )
 
 
-def _check_labels(labels: Labels, fixes: Sequence[Fix], copy: Labels) -> None:
+def _check_labels(labels: Labels, fixes: Fixes, copy: Labels) -> None:
     """Refuse labels that are not the old ones with the fixes. Rows with ids may be in another order."""
     expected = labels.to_array()
-    for fix in fixes:
-        expected[fix.row, fix.column] = fix.value
+    for row, changes in fixes.items():
+        expected[row, list(changes)] = list(changes.values())
     remedy = Message(
         *("Check ", Option("tag_separator"), ", ", Option("blank"), " and ", Option("unknown")),
         ", or use one column of 0 and 1 for each tag.",
@@ -109,10 +105,8 @@ def _check_labels(labels: Labels, fixes: Sequence[Fix], copy: Labels) -> None:
     is_new = np.array([at is None for at in find_names(copy.tags, labels.tags)], dtype=bool)
     if copy.shape[0] != labels.shape[0] or copy.values[:, is_new].any():
         new = name_some(tag for tag, is_odd in zip(copy.tags, is_new, strict=True) if is_odd)
-        raise ValueError(
-            Message(
-                f"With the fixes, the file would have {f'the tag {new}' if new else 'other rows'}. ", remedy
-            )
+        raise refusal(
+            f"With the fixes, the file would have {f'the tag {new}' if new else 'other rows'}. ", remedy
         )
     found = with_tags(copy, labels.tags).to_array()
     lost = [at for at, column in enumerate(find_names(labels.tags, copy.tags)) if column is None]
@@ -124,10 +118,8 @@ def _check_labels(labels: Labels, fixes: Sequence[Fix], copy: Labels) -> None:
         now, wanted = (
             "unknown" if np.isnan(x) else f"{x:.0f}" for x in (found[row, tag], expected[row, tag])
         )
-        raise ValueError(
-            Message(
-                "The file writes its labels in a way that these fixes cannot be put into: "
-                f"{quote(labels.tags[tag])} of row {row} would be {now}, not {wanted}. ",
-                remedy,
-            )
+        raise refusal(
+            "The file writes its labels in a way that these fixes cannot be put into: "
+            f"{quote(labels.tags[tag])} of row {row} would be {now}, not {wanted}. ",
+            remedy,
         )

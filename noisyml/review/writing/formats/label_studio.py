@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from noisyml._base.messages import Message, Option
+from noisyml._base.messages import Option, refusal
 from noisyml.readers.files import TextFile
 from noisyml.readers.table import Table
 from noisyml.review.writing.cells import choice_names, choices_value
@@ -51,9 +51,7 @@ def _template(content: str, tasks: list[tuple[int, int]], control: str) -> dict[
                     return {
                         key: result[key] for key in ("from_name", "to_name", "type", "value") if key in result
                     }
-    raise ValueError(
-        Message(f"No annotation has a result of {control!r}. Name the control in ", Option("labels"), ".")
-    )
+    raise refusal(f"No annotation has a result of {control!r}. Name the control in ", Option("labels"), ".")
 
 
 def _with_choices(annotation: str, control: str, names: list[str], template: dict[str, object]) -> str:

@@ -1,26 +1,23 @@
 """Change the labels that start some lines of a LIBSVM file."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 
 from noisyml.readers.cells.values import value_key
 from noisyml.readers.files import TextFile
 from noisyml.readers.formats.libsvm import LEADING_LABELS
 from noisyml.readers.origin import Origin
-from noisyml.review.writing.edits import Fix
+from noisyml.review.writing.edits import Fixes
 from noisyml.review.writing.text import Span, line_starts
 
 
-def libsvm_spans(
-    text: TextFile, origin: Origin, tags: Sequence[object], fixes: Sequence[Fix]
-) -> Iterator[Span]:
+def libsvm_spans(text: TextFile, origin: Origin, tags: Sequence[object], fixes: Fixes) -> Iterator[Span]:
     (content, starts), lines = line_starts(text), origin.lines
-    for row, own in groupby(fixes, key=lambda fix: fix.row):
+    for row, own in fixes.items():
         line = content[starts[lines[row]] : starts[lines[row] + 1]].rstrip("\r\n")
         indent = len(line) - len(line.lstrip())
         written = LEADING_LABELS.match(line.partition("#")[0].strip())
         old = written[0] if written else ""
-        changes = {str(tags[fix.column]): fix.value for fix in own}
+        changes = {str(tags[tag]): value for tag, value in own.items()}
         new = "+1" if any(changes.values()) else "-1"
         if not origin.style.is_signed:
             new = ",".join(

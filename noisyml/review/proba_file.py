@@ -1,6 +1,5 @@
-"""Files that go beside the data: a table of noise rates, and a user's own probabilities."""
+"""Read a user's own probabilities, in the order of the data's rows and tags."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +9,9 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
-from noisyml.estimation import noise_from_rates
-from noisyml.estimation.rates.table import ARROW
-from noisyml.labels import Labels, Tag, labels_with_proba, name_some
+from noisyml.labels import Labels, labels_with_proba, name_some
 from noisyml.labels.names import find_names, name_key, quote
 from noisyml.labels.select import with_tags
-from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path
@@ -23,80 +19,11 @@ from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.data_file import with_content
 from noisyml.review.matching.match import match
-from noisyml.review.sheets.columns import column_texts, texts_under
+from noisyml.review.sheets.columns import column_texts, read_shares
 from noisyml.review.sheets.line import Holds
 from noisyml.review.sheets.reader import read_lines
 from noisyml.review.sheets.rows import Positions
 from noisyml.review.sheets.tag_names import TagNames
-
-_RATE_COLUMNS = ("target", "parameter", "estimate")
-
-
-def read_rates(path: PathLike | Frame, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
-    """Read a rates.csv, and check that it is a noise model.
-
-    Parameters
-    ----------
-    path : path or frame
-        A table with the columns target, parameter and estimate, and optionally lower and upper.
-    tags : sequence, default=None
-        The tags that the rates must cover. Their spelling is used.
-
-    Returns
-    -------
-    DataFrame
-        A table like ``estimate.rates``, for ``noise_from_rates`` or ``sensitivity``.
-    """
-    table = read_sheet(path, _RATE_COLUMNS)
-    with naming(table.path):
-        if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
-            raise ValueError(
-                f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
-                f"with the columns {name_some(_RATE_COLUMNS)}."
-            )
-        targets, parameters = (texts_under(table, name) for name in _RATE_COLUMNS[:2])
-        if "" in targets:
-            raise ValueError(
-                f"The target is empty at {table.where(targets.index(''))}. Name its tag or group."
-            )
-        spellings = {name_key(name): name for name in reversed(targets)}
-        targets = [name if tags and name in tags else spellings[name_key(name)] for name in targets]
-        if tags is not None:
-            found = zip(targets, find_names(targets, tags), strict=True)
-            targets = [name if at is None else str(tags[at]) for name, at in found]
-        parameters = [
-            p if ARROW in p else name_key(p).replace(" ", "_").replace("-", "_") for p in parameters
-        ]
-        rates = pd.DataFrame({"target": targets, "parameter": parameters}, dtype=object)
-        for wanted in ("estimate", "lower", "upper"):
-            name = column_named(table, wanted)
-            if name is not None and (wanted == "estimate" or any(column_texts(table, name))):
-                rates[wanted] = _shares(table, name)
-        noise_from_rates(rates, tags=tags)
-    return rates
-
-
-def _shares(table: Table, name: str) -> NDArray[np.float64]:
-    """A column of numbers from 0 to 1, or of percentages. A comma in such a number is a decimal mark."""
-    column = table.frame[name]
-    is_percent = np.zeros(len(column), dtype=bool)
-    if column.dtype.kind not in "biuf":
-        texts = pd.Series(column_texts(table, name), name=name, dtype="string")
-        is_percent = texts.str.endswith("%").to_numpy(dtype=bool)
-        column = texts.str.removesuffix("%").str.replace(",", ".")
-    shares = np.asarray(read_numbers(column, table.where, ".", required=True)) / np.where(is_percent, 100, 1)
-    if (wrong := ~((shares >= -1e-6) & (shares <= 1 + 1e-6))).any():
-        at = int(wrong.argmax())
-        span = (
-            ""
-            if np.isnan(shares[at])
-            else f", and ranges from {np.nanmin(shares):g} to {np.nanmax(shares):g}"
-        )
-        raise ValueError(
-            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. "
-            "Give a probability from 0 to 1 in every line."
-        )
-    return shares.clip(0, 1)
 
 
 def holds_lists(dataset: Dataset) -> bool:
@@ -184,7 +111,7 @@ def _read_frame(source: PathLike | Frame, dataset: Dataset) -> pd.DataFrame:
         ]
         if holds_lists(dataset):
             names += [name for name in keys.frame.columns if name not in not_tags and _is_proba(keys, name)]
-        proba = pd.DataFrame({name: _shares(table, name) for name in names})
+        proba = pd.DataFrame({name: read_shares(table, name) for name in names})
         rows = _rows(replace(table, frame=table.frame.drop(columns=names)), dataset)
         if rows is not None:
             if (again := pd.Index(rows).duplicated()).any():
@@ -244,6 +171,6 @@ def _noting_order(rows: Positions, keys: Table, name: str) -> Positions:
 
 def _is_proba(table: Table, name: str) -> bool:
     try:
-        return bool((_shares(table, name) % 1).any())
+        return bool((read_shares(table, name) % 1).any())
     except ValueError:
         return False
