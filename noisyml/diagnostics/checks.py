@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from noisyml._base.types import Array
 from noisyml.diagnostics import independence
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.given_rates import read_boxes
@@ -18,7 +19,6 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
-from noisyml.losses.base import Array
 
 MOST_ROWS = 5000  # verified rows beyond these add time, but hardly any power
 MOST_FEATURES = 2000

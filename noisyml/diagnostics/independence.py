@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from noisyml.losses.base import Array
+from noisyml._base.types import Array
 
 FEWEST_ERRORS = 5  # a GLM needs this many wrong cells, and as many right ones
 MOST_DIRECTIONS = 20

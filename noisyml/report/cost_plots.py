@@ -10,6 +10,7 @@ from noisyml.report.figures import COLOURS, new_plot, percent_tick
 from noisyml.report.sensitivity_plots import MOST_BARS, draw_bars
 
 HEADROOM = 1.2  # above the highest point, for its label
+LABELS_APART = 1.7  # a point has labels only if the next one has this many times its rows
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # keeps a label clear of the line
 LINEAR_ROWS = 100  # the axis of rows is linear up to here, to hold 0, and logarithmic beyond
 
@@ -49,7 +50,9 @@ def _draw_forecast(axes: Axes, cost: RateCost) -> None:
     counts, costs = cost.forecast["n_checked"].to_numpy(), cost.forecast["likely"].to_numpy()
     axes.plot(counts, costs, "o--", color=COLOURS[0], markerfacecolor="white", clip_on=False)
     axes.plot(counts[0], costs[0], "o", color=COLOURS[0], clip_on=False)
-    for count, value in zip(counts, costs, strict=True):
+    has_room = np.append(counts[1:] >= LABELS_APART * counts[:-1], True)
+    counts = counts[has_room]
+    for count, value in zip(counts, costs[has_room], strict=True):
         text = loss_text(value).replace("below ", "<")
         axes.annotate(
             text, (count, value), (0, 7), textcoords="offset points", ha="center", fontsize=8, bbox=_BACKING

@@ -100,6 +100,7 @@ def write_report(
         n_verified=0 if estimate.verified is None else int(estimate.verified.known.any(axis=1).sum()),
         verdict=verdict(estimate, targets, checks, None if suspects is None else suspects["n_unchecked"]),
         targets=targets,
+        all_rates=[rate for target in targets for rate in target.rates],
         caveats=estimate.caveats(),
         annotators=None if annotators is None else annotators_section(annotators, votes, views),
         mix_ups=estimate.mix_ups.rename(columns=_MIX_UP_COLUMNS).to_dict("records"),

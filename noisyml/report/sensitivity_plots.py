@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from noisyml._base.types import PathLike
+from noisyml._base.types import Array, PathLike
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
-from noisyml.losses.base import Array
 from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
 
 MOST_BARS = 12

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 import noisyml
 from noisyml import estimate_noise
+from noisyml.diagnostics import check_assumptions, rate_cost
 from noisyml.labels import Votes
 from noisyml.report import consensus_table, plot_confusion, write_report
 from noisyml.review import apply_fixes
@@ -81,6 +82,13 @@ def test_the_page_names_a_class_that_is_too_rare_to_judge(tmp_path):
     y = np.where(np.arange(300) < 2, "rare", NAMES[true])
     path = write_report(estimate_classes(X, y, random_state=0), y, tmp_path / "r.html")
     assert "Too few rows have the class 'rare'" in Page(path).text["rates"]
+
+
+@pytest.mark.parametrize("for_tags", [rate_cost, check_assumptions])
+def test_the_bounds_and_the_checks_refuse_classes(for_tags):
+    X, true = make_classes(100, 3, distance=4)
+    with pytest.raises(ValueError, match="one class per row"):
+        for_tags(estimate_classes(None, true, proba=softmax(X, axis=1)), true)
 
 
 def test_an_answer_may_name_a_new_class():

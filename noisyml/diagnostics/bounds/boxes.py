@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.labels import Tag
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import SINGULAR
 from noisyml.noise.groups import switch_matrix

@@ -11,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows, f1_cell_bounds
 from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1, plug_in
@@ -22,7 +23,6 @@ from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
 from noisyml.estimation import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
-from noisyml.losses.base import Array
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR, alone
 

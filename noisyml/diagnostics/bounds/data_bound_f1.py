@@ -12,10 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import roots_sh_legendre
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.decisions import split_among
 from noisyml.diagnostics.bounds.probability_ranges import on_readings, readings
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 
 EXACT_NODES = 40  # up to this many groups the rule has a node for each, and is exact
 NODES_PER_ROOT = 3  # beyond, this many per root of the groups keep its relative error below 1e-6

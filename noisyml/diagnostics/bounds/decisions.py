@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from noisyml._base.types import Array
+from noisyml.diagnostics.bounds.given_rates import as_model
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike
 from noisyml.losses import Loss, LossLike, as_loss
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.blocks import settle_conflicts
 
@@ -26,13 +27,13 @@ class OutOfFold:
     @classmethod
     def of(cls, estimate: NoiseEstimate, Y: LabelsLike | None) -> Self:
         """The rows that ``estimate`` was made from. Without ``Y``, the labels are the estimate's own."""
-        labels = read_labels(estimate, Y)
+        labels, model = read_labels(estimate, Y), as_model(estimate)
         if estimate.proba is None:
             raise ValueError(
                 "The estimate has no out-of-fold probabilities, so there are no decisions to compare. Pass X "
                 "or proba to estimate_noise, or use sensitivity, which needs only the rates."
             )
-        return cls(settle_conflicts(estimate.noise.blocks, labels, "unknown"), estimate.proba)
+        return cls(settle_conflicts(model.blocks, labels, "unknown"), estimate.proba)
 
     def of_tags(self, columns: Sequence[int]) -> Self:
         """Only these columns, without their names."""

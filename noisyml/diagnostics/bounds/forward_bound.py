@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch
 from noisyml.diagnostics.bounds.decisions import hamming_or_f1
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, check_amount, read_boxes
 from noisyml.diagnostics.bounds.published_norms import inverse_norm, most_differing_tags
 from noisyml.diagnostics.bounds.sharp_terms import threshold_terms
 from noisyml.losses import LossLike
-from noisyml.losses.base import Array
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import SINGULAR
 

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import errors_starting_with
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box, Cell
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.estimation.rates.table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
 from noisyml.labels import Tag
 from noisyml.losses import LossLike, as_loss
-from noisyml.losses.base import Array
 from noisyml.noise import CCN, Block, NoiseModel
 
 NoiseLike: TypeAlias = NoiseModel | NoiseEstimate | pd.DataFrame  # the frame is a table of rates
@@ -25,6 +25,8 @@ NoiseLike: TypeAlias = NoiseModel | NoiseEstimate | pd.DataFrame  # the frame is
 def as_model(noise: NoiseLike, name: str = "noise") -> NoiseModel:
     if isinstance(noise, NoiseEstimate):
         return noise.noise
+    if isinstance(noise, Estimate):
+        raise ValueError("The estimate is for one class per row, but the bounds and the checks are for tags.")
     if isinstance(noise, pd.DataFrame):
         return noise_from_rates(noise)
     if not isinstance(noise, NoiseModel):

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import ndtri
 
+from noisyml._base.types import Array
+from noisyml._stats.intervals import at_least, at_most
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
 from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
@@ -17,9 +19,8 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss
-from noisyml.losses.base import Array
 from noisyml.noise import Block
-from noisyml.noise.blocks import SINGULAR, alone
+from noisyml.noise.blocks import alone
 
 N_DRAWS = 64  # sets of true rates; each rate takes every one of this many quantiles once
 # The work does not grow with the data: a draw is tried on a sample of rows, and mostly on its own part of it.
@@ -103,7 +104,8 @@ class Belief:
         is_measured = (further > 0) & (is_verified | (cells >= ENOUGH_VERIFIED)) & (box.upper > box.lower)
         centre = np.broadcast_to(self._next_rates, cells.shape)
         lower, upper = ends = np.array([centre, centre])
-        ends[:, is_measured] = self._binomial_interval(centre[is_measured], (worth * cells)[is_measured])
+        total, tail = (worth * cells)[is_measured], (1 - self.level) / 2
+        ends[:, is_measured] = [end(centre[is_measured] * total, total, tail) for end in (at_least, at_most)]
         least, most = self._known_range
         lower, upper = lower.clip(np.minimum(least, centre)), upper.clip(max=np.maximum(most, centre))
         used = np.where(is_measured, centre, box.rates)
@@ -111,11 +113,6 @@ class Belief:
         both = np.stack([used, np.where(is_measured, true, self._true_rates)], axis=1)
         matrices = box.invertible_matrices(both.reshape(-1, len(self.rates)))
         return matrices.reshape(*both.shape[:3], *box.block.matrix.shape)
-
-    def _binomial_interval(self, rate: Array, cells: Array) -> Array:
-        """Clopper and Pearson's two ends, for counts that need not be whole."""
-        tail, errors, rights = (1 - self.level) / 2, rate * cells + SINGULAR, (1 - rate) * cells + SINGULAR
-        return np.array([betaincinv(errors, rights + 1, tail), betaincinv(errors + 1, rights, 1 - tail)])
 
 
 def likely_costs(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import errors_starting_with
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.decisions import (
     OutOfFold,
     as_probabilities,
@@ -25,7 +26,7 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.evaluation.corrected import CorrectedScore
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
-from noisyml.losses.base import Array, Blocks, Weights
+from noisyml.losses.base import Blocks, Weights
 from noisyml.noise import Block
 from noisyml.noise.blocks import inverse_weights, settle_conflicts
 

@@ -7,8 +7,8 @@ for every matrix in it the true probability lies between theirs. docs/bounds.md 
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box
-from noisyml.losses.base import Array
 from noisyml.noise.blocks import SINGULAR
 from noisyml.noise.groups import singular_sigma
 

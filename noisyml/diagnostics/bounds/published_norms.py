@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 from noisyml.noise.groups import switch_matrix
 

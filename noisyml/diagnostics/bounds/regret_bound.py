@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from noisyml._base.messages import Message, Option, Phrase
+from noisyml._base.messages import Option, Phrase, refusal
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, as_model, check_amount, tags_of
 from noisyml.diagnostics.bounds.published_norms import (
@@ -22,7 +23,6 @@ from noisyml.diagnostics.bounds.published_norms import (
 from noisyml.diagnostics.bounds.sharp_terms import ListedLoss, f1_term, hamming_term, threshold_terms
 from noisyml.labels import as_labels
 from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
-from noisyml.losses.base import Array
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
@@ -161,9 +161,7 @@ class Theorem:
         elif name in OWN_LOSSES and self.loss.closed_form != own_loss.closed_form:
             only = "Hamming loss" if name == "ncplug" else "F1"
             wanted = Phrase(f"loss={self.loss!r}", Option("loss", self.loss.closed_form))
-            raise ValueError(
-                Message(f"The algorithm {name!r} is for {only} only. Use 'ncoc' with ", wanted, ".")
-            )
+            raise refusal(f"The algorithm {name!r} is for {only} only. Use 'ncoc' with ", wanted, ".")
         self.check_threshold_rule(model.blocks)
 
     def check_threshold_rule(self, blocks: Sequence[Block]) -> None:

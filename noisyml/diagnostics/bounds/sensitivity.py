@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.given_rates import (
     NoiseLike,
@@ -18,7 +19,7 @@ from noisyml.diagnostics.bounds.given_rates import (
 from noisyml.diagnostics.bounds.regret_bound import Theorem
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss, LossLike
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 from noisyml.noise import NoiseModel
 from noisyml.noise.base import column_order, names_of
 

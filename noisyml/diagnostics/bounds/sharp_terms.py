@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
 from noisyml.diagnostics.bounds.published_norms import Term, is_small, product
-from noisyml.losses.base import Array
 from noisyml.noise.blocks import SINGULAR
 
 _ROUNDING = 1e-13
