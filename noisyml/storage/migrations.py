@@ -147,7 +147,8 @@ def _remaining_errors(stored: Stored) -> _Remaining:
     """The measurement itself knew of the fixes, and had them taken out of its share."""
     parts = dict(stored.arguments)
     fixed = parts.pop("fixed")
-    return _Remaining(Measurement(**parts | {"share": min(parts["share"] + fixed, 1)}), fixed)
+    parts["share"] = min(parts["share"] + fixed, 1)
+    return _Remaining(Measurement(**parts), fixed)
 
 
 def _with_fixes_counted(stored: Stored) -> Stored:
@@ -164,9 +165,8 @@ def _class_counts(stored: Stored) -> tuple[ClassCounts, Measurement | None]:
     parts = dict(stored.arguments)
     n_wrong, n_checked = parts.pop("checked_totals")
     is_measured = n_checked >= ENOUGH_VERIFIED - 1e-6
-    return ClassCounts(**parts), Measurement(
-        n_wrong / n_checked, n_checked, 0.0, bool(n_wrong)
-    ) if is_measured else None
+    measured = Measurement(n_wrong / n_checked, n_checked, 0.0, bool(n_wrong)) if is_measured else None
+    return ClassCounts(**parts), measured
 
 
 def _class_estimate(stored: Stored) -> ClassEstimate:

@@ -7,12 +7,13 @@ from noisyml._base.messages import Message, Option, in_keywords, refusal
 from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
+from noisyml.estimation.options import CLASSES
 from noisyml.storage.audit_file import data_checksum
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.audit_result import AuditResult, AuditSettings, check_folder
 from noisyml.workflows.inputs import Inputs, read_inputs
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
-from noisyml.workflows.request import CLASSES, NO_NOISE, Request, first_option
+from noisyml.workflows.request import NO_NOISE, Request, first_option
 
 _ABOUT_TAGS = ("tag_groups", "false_positive", "false_negative", "shared_rates")
 

@@ -15,6 +15,7 @@ from noisyml.correction import NoisyClassifier
 from noisyml.correction.base import Learner, TagClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.estimation import noise_from_rates
+from noisyml.estimation.options import CLASSES
 from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
@@ -24,7 +25,7 @@ from noisyml.storage.model_file import save
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
 from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path
-from noisyml.workflows.request import CLASSES, NO_NOISE, Request, first_option
+from noisyml.workflows.request import NO_NOISE, Request, first_option
 
 
 class FitSummary(DataSummary):

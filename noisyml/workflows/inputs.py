@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from noisyml._base import progress
 from noisyml.estimation import Estimate
+from noisyml.estimation.options import CLASSES
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.pictures import picture_path
@@ -27,7 +28,7 @@ from noisyml.review.rates_file import read_rates
 from noisyml.review.sheets.rows import Texts
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
-from noisyml.workflows.request import CLASSES, Request
+from noisyml.workflows.request import Request
 
 # A model remembers these options of its training file, and evaluate falls back on them.
 LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")

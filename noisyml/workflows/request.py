@@ -9,8 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from noisyml._base.messages import Option, errors_starting_with, refusal
-from noisyml.estimation.options import CLASSES as CLASSES
-from noisyml.estimation.options import MODELS
+from noisyml.estimation.options import CLASSES, MODELS
 from noisyml.features.pictures import picture_folder
 from noisyml.labels.names import quote
 from noisyml.readers.formats.frames import as_arrow, is_path

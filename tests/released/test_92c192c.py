@@ -99,3 +99,11 @@ def test_a_model_still_gets_percentages_as_it_learned_them(saved_again, run, tmp
     run("predict", model, tmp_path / "percent.csv", "--out", tmp_path / "of_percent.csv")
     tables = (pd.read_csv(tmp_path / name) for name in ("of_numbers.csv", "of_percent.csv"))
     pd.testing.assert_frame_equal(*tables, atol=1e-4)
+
+
+def test_an_estimate_without_labels_says_what_needs_a_new_one():
+    estimate = load(RELEASE / "models/auto.noisyml")[-1].estimate_
+    assert "needs a new estimate" in estimate.summary()
+    for name in ("errors", "posterior"):
+        with pytest.raises(ValueError, match=f"{name} needs a new estimate"):
+            getattr(estimate, name)

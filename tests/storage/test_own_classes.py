@@ -13,6 +13,7 @@ from noisyml.diagnostics import regret_bound, sensitivity
 from noisyml.evaluation import corrected_score
 from noisyml.losses import Loss, MatrixLoss
 from noisyml.noise.blocks import tag_marginals
+from noisyml.storage.migrations import Stored, migrate
 from tests.simulation import logistic_data
 
 NOISE = IFN([0.05] * 3, 0.35)
@@ -101,6 +102,12 @@ def test_a_new_learner_loads_only_where_its_class_is_defined(tmp_path, monkeypat
     with pytest.raises(ValueError, match=r"'tests\.TopTenth', which is not defined here"):
         load(path)
     assert set(sys.modules) == modules
+
+
+def test_a_subclass_is_migrated_with_its_base_and_only_from_an_older_file():
+    stored = Stored("tests.TopTenth", {}, {"_share": 0.1}, {})
+    assert migrate(stored, 2).attributes.keys() >= {"_share", "decision_rule_"}
+    assert "decision_rule_" not in migrate(stored, 3).attributes
 
 
 def test_a_declaration_is_not_inherited(tmp_path):
