@@ -14,7 +14,7 @@ from noisyml.diagnostics.given_labels import read_labels, read_verified
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.estimation.column_order import warn_of_other_order
-from noisyml.estimation.posterior import Posterior
+from noisyml.estimation.tags.bayes import by_bayes_rule, chunks_of
 from noisyml.labels import Labels, LabelsLike, Votes, as_verified, labels_with_proba
 from noisyml.labels.classes import as_classes, find_classes, with_verified_classes
 from noisyml.noise.base import column_order, names_of
@@ -74,16 +74,14 @@ def find_label_errors(
     if isinstance(noise, str):
         options["model"] = noise
     elif noise is not None:
-        return Suspects(_with_known_noise(X, Y, noise, proba, Y_verified, options)).table(min_probability)
+        return _with_known_noise(X, Y, noise, proba, Y_verified, options).table(min_probability)
     if estimate is None:
         estimate = _estimate_noise(X, Y, proba=proba, Y_verified=Y_verified, **options)
         proba = Y_verified = None
     labels = read_labels(estimate, Y)
     if isinstance(estimate, NoiseEstimate):
         proba = _proba_of_tags(X, Y, estimate, labels, proba, options)
-        suspects = Suspects(
-            Posterior.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
-        )
+        suspects = Suspects.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
     elif proba is not None:
         raise ValueError("With one class per row, pass proba to estimate_noise: the estimate rests on it.")
     else:
@@ -136,7 +134,7 @@ def _with_answers(estimate: Estimate, labels: Labels, Y_verified: LabelsLike) ->
     given, answers = with_verified_classes(as_classes(labels), Y_verified)
     true = np.zeros(given.shape, dtype=np.float32)
     true[:, find_classes(np.array(labels.tags, dtype=object), given.classes)] = estimate.posterior
-    return Suspects.of_classes(given.to_labels(), true, given.one_hot(answers))
+    return Suspects(given.to_labels(), true, given.one_hot(answers), is_one_class=True)
 
 
 def _with_known_noise(
@@ -146,7 +144,7 @@ def _with_known_noise(
     proba: Any,
     Y_verified: LabelsLike | None,
     options: dict[str, Any],
-) -> Posterior:
+) -> Suspects:
     if isinstance(Y, Votes):
         raise ValueError(
             "A known noise model is that of one label per row. Leave it out, or pass votes.majority()."
@@ -159,4 +157,8 @@ def _with_known_noise(
         proba = _estimate_noise(X, settled, **options).proba
     else:
         warn_of_other_order(labels, proba)
-    return Posterior(labels, proba, blocks, None if Y_verified is None else as_verified(Y_verified, labels))
+    verified, true = None if Y_verified is None else as_verified(Y_verified, labels), np.empty(labels.shape)
+    for rows in chunks_of(labels, blocks):
+        true[rows] = by_bayes_rule(labels.take(rows), proba[rows], blocks, verified and verified.take(rows))
+    groups = [block.columns for block in blocks if block.is_group and not block.is_single]
+    return Suspects(labels, true, verified, groups)

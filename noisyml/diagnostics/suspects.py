@@ -1,5 +1,6 @@
 """From a posterior to the labels that are probably wrong, each with its fix."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,9 +9,11 @@ import pandas as pd
 
 from noisyml._base.types import Array
 from noisyml.estimation import Estimate, NoiseEstimate
-from noisyml.estimation.posterior import Posterior
+from noisyml.estimation.rates.mix_ups import MixUp
+from noisyml.estimation.sources.combine import with_answers
+from noisyml.estimation.tags.estimate import posterior_by_rates
 from noisyml.labels import Labels
-from noisyml.noise import Block
+from noisyml.losses.base import row_chunks
 
 FIXES = ("add", "remove", "swap")
 _CELL = np.dtype([("row", "i8"), ("column", "i4"), ("partner", "i4"), ("probability", "f8")])
@@ -18,21 +21,41 @@ _CELL = np.dtype([("row", "i8"), ("column", "i4"), ("partner", "i4"), ("probabil
 
 @dataclass(frozen=True)
 class Suspects:
-    """The labels of a ``posterior``. With one class per row, a label is the cell of the given class."""
+    """The ``labels``, beside each cell's P(``true`` = 1). ``verified`` cells decide their own.
 
-    posterior: Posterior
+    Errors within one of the ``groups`` or ``mix_ups`` are swaps. With one class per row, a label is the cell
+    of the given class.
+    """
+
+    labels: Labels
+    true: Array
+    verified: Labels | None = None
+    groups: Sequence[Sequence[int]] = ()
+    mix_ups: Sequence[MixUp] = ()
     is_one_class: bool = False
 
     @classmethod
-    def of(cls, estimate: Estimate, labels: Labels) -> Self:
-        """By all that the estimate knows."""
-        if isinstance(estimate, NoiseEstimate):
-            return cls(Posterior.of(estimate, labels, estimate.proba, estimate.verified))
-        return cls.of_classes(labels, estimate.posterior, estimate.verified)
+    def of(
+        cls, estimate: Estimate, labels: Labels, proba: Array | None = None, verified: Labels | None = None
+    ) -> Self:
+        """By all that the estimate knows. For other tags or ``proba`` than its own, its rates judge anew."""
+        proba, verified = estimate.proba if proba is None else proba, verified or estimate.verified
+        is_own = proba is estimate.proba and _are_same(labels, estimate.labels)
+        if isinstance(estimate, NoiseEstimate) and estimate.votes is None and not is_own:
+            true = posterior_by_rates(estimate, labels, proba, verified)
+        else:
+            true = estimate.posterior
+        return cls(
+            labels, true, verified, estimate.exclusive_groups, estimate.found_mix_ups, estimate.is_one_class
+        )
 
-    @classmethod
-    def of_classes(cls, labels: Labels, true: Array, verified: Labels | None = None) -> Self:
-        return cls(Posterior(labels, None, [Block.of_group(range(labels.shape[1]))], verified, true), True)
+    def chunks(self) -> Iterator[tuple[slice, Array]]:
+        """Yield a slice of rows, and P(the given value is wrong) for their cells; NaN for unknown cells."""
+        for rows in row_chunks(self.labels.shape[0], 16 * self.labels.shape[1]):
+            true = with_answers(
+                self.true[rows].astype(np.float64), self.verified and self.verified.take(rows)
+            )
+            yield rows, np.where(self.labels.known[rows], np.abs(self.labels.values[rows] - true), np.nan)
 
     def cells(self, min_probability: float, limit: int | None = None, among: Array | None = None) -> Array:
         """The ``limit`` likeliest errors in the mask ``among``: row, column, partner and probability.
@@ -40,8 +63,8 @@ class Suspects:
         The partner is the column that changes the other way, or -1.
         """
         found = []
-        for rows, wrong in self.posterior.chunks():
-            given = self.posterior.labels.values[rows]
+        for rows, wrong in self.chunks():
+            given = self.labels.values[rows]
             wrong, partners = (
                 _as_classes(given, wrong) if self.is_one_class else (wrong, self._swaps(given, wrong))
             )
@@ -57,7 +80,7 @@ class Suspects:
 
     def table(self, min_probability: float) -> pd.DataFrame:
         """The table of ``find_label_errors``."""
-        labels, cells = self.posterior.labels, self.cells(min_probability)
+        labels, cells = self.labels, self.cells(min_probability)
         rows, probability = labels.row_ids.take(cells["row"]), cells["probability"].copy()
         tags, columns, partners = pd.Index(labels.tags), cells["column"], cells["partner"]
         if self.is_one_class:
@@ -83,8 +106,7 @@ class Suspects:
         unless no tag at all is likelier. A mix-up is a swap where both cells are probably wrong.
         """
         partners = np.full(given.shape, -1, dtype=np.int32)
-        groups = (block.columns for block in self.posterior.blocks if block.is_group and not block.is_single)
-        for columns in map(np.array, groups):
+        for columns in map(np.array, self.groups):
             rows = np.flatnonzero(given[:, columns].sum(axis=1) == 1)
             cells = np.ix_(rows, columns)
             on, chances = given[cells] == 1, np.nan_to_num(wrong[cells])
@@ -92,11 +114,19 @@ class Suspects:
             no_tag = np.maximum(chances[on] - others.sum(axis=1), 0)
             successor = np.where(others.max(axis=1) > no_tag, columns[others.argmax(axis=1)], -1)
             partners[cells] = np.where(on, successor[:, None], columns[on.argmax(axis=1), None])
-        for one in self.posterior.mix_ups:
+        for one in self.mix_ups:
             pair = [one.column, one.given_as]
             swapped = (given[:, pair] == (0, 1)) & (wrong[:, pair] >= 0.5) & (partners[:, pair] < 0)
             partners[np.ix_(swapped.all(axis=1), pair)] = pair[::-1]
         return partners
+
+
+def _are_same(one: Labels, other: Labels | None) -> bool:
+    return (
+        other is not None
+        and np.array_equal(one.values, other.values)
+        and np.array_equal(one.known, other.known)
+    )
 
 
 def _as_classes(given: Array, wrong: Array) -> tuple[Array, Array]:

@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from noisyml._base.types import Array
 from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 from noisyml.labels import Labels, name_some
-from noisyml.losses.base import Array
 
 # Another order fits much better if it raises the moved tags' correlations with their columns by this much on
 # average, and by this many standard errors beyond what the best of many columns gains by chance. Judgements.

@@ -160,7 +160,7 @@ class Figures(ABC):
         if least == most:
             return ErrorCount(*[float(least)] * 3)
         (point, lower, upper), total = self._errors_by_likelihood(), self.n_labels
-        if (measured := self.measured_errors) is not None:
+        if (measured := self.measured_errors) is not None and lower < upper:  # given rates stand
             lower, upper = total * np.array(measured.within((lower / total, upper / total), self.level))
             point = total * measured.share if np.isnan(point) else point
         ends = np.array([np.clip(point, lower, upper), lower, upper]) - self.n_fixed

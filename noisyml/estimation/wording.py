@@ -78,7 +78,8 @@ def _what_is_seen(estimate: Figures, kinds: set[str]) -> str:
     if estimate.errors.lower == estimate.errors.upper:
         return "Every label was checked."
     if estimate.annotators is not None:
-        return "The range rests on how often the annotators disagree, with each other and with the features."
+        with_whom = "" if estimate.proba is None else ", with each other and with the features"
+        return f"The range rests on how often the annotators disagree{with_whom}."
     if kinds <= {"none", "fixed"} and not estimate.found_mix_ups:
         return "The data cannot tell more: weak features look just like wrong labels."
     seen = "slips and mix-ups" if estimate.found_mix_ups else "slips"

@@ -54,7 +54,7 @@ def _text(column: RowValues, row: int) -> str:
 
 def suspects_section(suspects: Suspects, views: RowViews) -> Fields:
     """The number of flagged labels of each tag or true class, the likeliest errors, and the verified ones."""
-    labels, verified = suspects.posterior.labels, suspects.posterior.verified
+    labels, verified = suspects.labels, suspects.verified
     checked = np.broadcast_to(False, labels.shape) if verified is None else verified.known
     flagged = suspects.cells(FLAGGED)
     confirmed = flagged[checked[flagged["row"], flagged["column"]]]

@@ -100,7 +100,7 @@ def _worth(estimate: Estimate, labels: Labels) -> Array:
     frequency = (labels.values.sum(axis=0) + 1) / (labels.known.sum(axis=0) + 2)
     worth, proba = np.empty(labels.shape[0]), estimate.proba
     sees_close_calls = estimate.n_sampled_rows > 0 or estimate.annotators is not None
-    for rows, wrong in Suspects.of(estimate, labels).posterior.chunks():
+    for rows, wrong in Suspects.of(estimate, labels).chunks():
         if proba is not None and not sees_close_calls:
             wrong = np.maximum(wrong, DISAGREEMENT_SHARE * np.abs(labels.values[rows] - proba[rows]))
         wrong = np.nan_to_num(wrong)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from noisyml.estimation import posterior
+from noisyml.diagnostics import suspects
 from noisyml.estimation.tags import estimate as estimate_module
 from noisyml.storage import load_audit
 from noisyml.workflows.reopen import update_audit
@@ -22,8 +22,8 @@ CLASSES = np.array(["cat", "dog", "fox"])
 
 def test_it_leads_with_the_range_and_draws_the_rows_that_it_asks_for(run, pets, sheet, monkeypatch):
     pets.numbers()[:500].to_csv("pets.csv", index=False)
-    calls, compute = [], posterior.posterior_by_rates
-    for module in (estimate_module, posterior):
+    calls, compute = [], estimate_module.posterior_by_rates
+    for module in (estimate_module, suspects):
         monkeypatch.setattr(module, "posterior_by_rates", lambda *given: calls.append(1) or compute(*given))
     text = " ".join(run("audit pets.csv --labels cat,dog,fish --out a").out.split())
     assert len(calls) == 1

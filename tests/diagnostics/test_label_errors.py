@@ -5,7 +5,6 @@ import pytest
 from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import NoiseEstimate
-from noisyml.estimation.posterior import Posterior
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.tags.error_range import expected_errors
 from noisyml.labels import as_labels
@@ -139,9 +138,9 @@ def test_columns_are_matched_by_name_and_keep_their_names(audit):
 def test_chunks_and_limits_do_not_change_the_list(audit, monkeypatch):
     whole = find_label_errors(None, audit.Y, proba=audit.estimate.proba, noise=audit.estimate.noise)
     monkeypatch.setattr(base, "CHUNK_CELLS", 20_000)
-    posterior = Posterior(as_labels(audit.Y), audit.estimate.proba, audit.estimate.noise.blocks)
-    suspects = Suspects(posterior)
-    pd.testing.assert_frame_equal(suspects.table(0.5), whole)
+    chunked = find_label_errors(None, audit.Y, proba=audit.estimate.proba, noise=audit.estimate.noise)
+    pd.testing.assert_frame_equal(chunked, whole)
+    suspects = Suspects.of(audit.estimate, as_labels(audit.Y))
     np.testing.assert_array_equal(suspects.cells(0, limit=30), suspects.cells(0.5)[:30])
 
 

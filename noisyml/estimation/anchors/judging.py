@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.types import Array
 from noisyml._stats.intervals import at_most
 from noisyml.estimation.rates.anchor_curve import TAIL, AnchorCurve
 from noisyml.estimation.rates.rate import Rate, quantile
-
-Array = NDArray[np.float64]
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 PINNED_WIDTH = 0.25  # a rate is pinned down when its 95% range is at most this wide

@@ -18,8 +18,7 @@ from scipy.special import ndtr
 from scipy.stats import binom
 
 from noisyml._base.threads import map_in_threads, one_blas_thread
-
-Array = NDArray[np.float64]
+from noisyml._base.types import Array
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 CENTRES = np.arange(0.02, 0.9, 0.02)  # the rates that a population can be centred on

@@ -141,10 +141,11 @@ class ClassCounts(Storable):
         tail, doubt = (1 - level) / 2, self.doubt[:, None]
         lower, upper = _cell_bounds(self.anchors, tail)
         class_lower, class_upper = np.transpose([rate.interval(level) for rate in rates])
-        lower, upper = (lower - doubt).clip(0), np.minimum(upper / (1 - doubt), class_upper[:, None])
+        lower, upper = (lower - doubt).clip(0), upper / (1 - doubt)
         if self.is_verified.any():
             for bound, measured in zip((lower, upper), _cell_bounds(self.checked, tail), strict=True):
                 bound[self.is_verified] = measured[self.is_verified]
+        upper = np.minimum(upper, class_upper[:, None])
         np.fill_diagonal(lower, 1 - class_upper)
         np.fill_diagonal(upper, 1 - class_lower)
         return np.minimum(lower, matrix), np.maximum(upper, matrix)

@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from noisyml._base.state import Storable
+from noisyml._base.types import Array
 from noisyml.labels import Labels
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 
 LEAST_MIX_UP = 0.02  # a mix-up counts if even its lower bound is above this; a judgement

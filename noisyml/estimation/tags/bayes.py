@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import expit
 
+from noisyml._base.types import Array
 from noisyml.labels import Labels
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
 from noisyml.noise.blocks import group_states
 

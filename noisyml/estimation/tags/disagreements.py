@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.estimation.rates.mix_ups import MixUp, rates_by_swaps
 from noisyml.estimation.rates.rate import Disagreements, Rate
 from noisyml.labels import Labels
-from noisyml.losses.base import Array
 from noisyml.noise import Block
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from noisyml._base.types import Array
 from noisyml.estimation.rates.anchor_curve import MOST_MISSED
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.rates.table import build_noise
 from noisyml.labels import Labels
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
 
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from noisyml._base.threads import map_in_threads
+from noisyml._base.types import Array
 from noisyml._stats.regression import Outcomes, Prior, fit_regression, sigmoid
 from noisyml.estimation.rates.mix_ups import MixUp, families, swap_matrix
 from noisyml.estimation.related import (
@@ -24,7 +25,7 @@ from noisyml.estimation.related import (
 from noisyml.estimation.tags.bayes import single_tags
 from noisyml.estimation.tags.stacking import N_OWN_INPUTS, Stack
 from noisyml.labels import Labels
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
 
 # The coefficients' prior deviations. They are judgements, settled in simulations and on the benchmark sets.

@@ -11,10 +11,11 @@ import numpy as np
 
 from noisyml._base.state import Storable
 from noisyml._base.threads import map_in_threads
+from noisyml._base.types import Array
 from noisyml._stats.regression import Inputs, to_logits
 from noisyml.estimation.related import gather, related_tags, spread
 from noisyml.estimation.tags.bayes import undone_logits
-from noisyml.losses.base import Array, row_chunks
+from noisyml.losses.base import row_chunks
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 N_OWN_INPUTS = 3  # a constant, the standardised logit, and the logit with the noise undone
