@@ -11,7 +11,7 @@ from noisyml.labels import Labels
 from noisyml.readers.dataset import Dataset
 from noisyml.review.data_file import labels_and_content
 from noisyml.review.sheets.columns import FIX_COLUMNS, READ_WITH
-from noisyml.review.sheets.keys import checksum, frame_checksum, read_keys, row_keys, sheet_checksum
+from noisyml.review.sheets.keys import checksum, frame_checksum, is_as_written, row_keys
 from noisyml.review.sheets.reader import open_fixes
 from noisyml.review.sheets.remembered import reading_cell
 from noisyml.review.sheets.rows import BETWEEN_TAGS, Texts, describe_rows, tags_on
@@ -71,18 +71,14 @@ def fixes_table(
         table = table.assign(**{READ_WITH: reading_cell(data)})
     names = ("tag", "swap_with") if lists_cells else ("suggested", "given")
     tags, others = (_checksums(errors, name) for name in names)
-    whole, keys = (
-        frame_checksum(table),
-        zip(row_keys(labels, content, rows.tolist()), tags, others, strict=True),
-    )
+    keys = zip(row_keys(labels, content, rows.tolist()), tags, others, strict=True)
+    whole = frame_checksum(table)
     return table.assign(key=[str(replace(key, tag=a, other_tag=b, sheet=whole)) for key, a, b in keys])
 
 
 def _each_swap_once(errors: pd.DataFrame) -> pd.DataFrame:
     pairs = [frozenset(map(str, pair)) for pair in zip(errors["tag"], errors["swap_with"], strict=True)]
-    return errors[
-        ~pd.Series(list(zip(errors["row"], pairs, strict=True)), dtype=object).duplicated().to_numpy()
-    ]
+    return errors[~errors[["row"]].assign(pair=pairs).duplicated().to_numpy()]
 
 
 def _checksums(errors: pd.DataFrame, name: str) -> list[int | None]:
@@ -105,9 +101,6 @@ def is_reviewed(path: PathLike) -> bool:
     """
     try:
         table = open_fixes(Path(path).expanduser())
-        if table is None:
-            return False
-        stated = {None if key is None else key.sheet for key in read_keys(table)}
+        return table is not None and not is_as_written(table)
     except ValueError:
         return True
-    return stated != {sheet_checksum(table)}

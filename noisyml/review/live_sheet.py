@@ -24,19 +24,12 @@ from noisyml.review.data_file import with_content
 from noisyml.review.matching.match import match
 from noisyml.review.plan import plan_review
 from noisyml.review.sheets.answers import UNSURE
-from noisyml.review.sheets.columns import DRAWN_AS, INCLUSION, ORDER, RESERVED, answer_headers
-from noisyml.review.sheets.draws import Draw, DrawCode, Kind
+from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED, answer_headers
+from noisyml.review.sheets.draws import Draw, Kind
 from noisyml.review.sheets.keys import row_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import read_lines
-from noisyml.review.sheets.rounds import (
-    carried_draws,
-    inclusion_cells,
-    newest_round,
-    plan_of,
-    planned_draw,
-    round_of,
-)
+from noisyml.review.sheets.rounds import PlannedLines, inclusion_cells, newest_round, plan_of
 from noisyml.review.sheets.rows import LONGEST_TEXT, States, Texts, states_of
 from noisyml.review.verified import Verified, joined, planned_answers
 
@@ -63,19 +56,22 @@ class LiveSheet:
         audited: Verified | None = None,
         seed: Seed = 0,
     ) -> None:
-        self.path, self.labels = folder / SHEET, dataset.labels
+        self.path, self._plan_path, self.labels = folder / SHEET, folder / PLAN, dataset.labels
         self._dataset, self._texts = with_content(dataset), texts
         self._checksum, self._estimate, self._audited, self._seed = checksum, estimate, audited, seed
-        self._code = DrawCode(self.labels.tags)
         self._keys: dict[int, str] = {}
         self._csv: dict[Line, bytes] = {}  # each line but for its last cell, which later answers change
         taken = set(map(name_key, self.labels.tags))
         self._unsure = next((word for word in UNSURE if word not in taken), "")
         about = ["row", "id", *["text"] * (texts is not None), "true_tags"]
-        header = [*about, *answer_headers(self.labels.tags), "key", ORDER, DRAWN_AS, INCLUSION]
+        header = [*about, *answer_headers(self.labels.tags), "key", *PLAN_COLUMNS]
         self._header = "\ufeff".encode() + _csv_line(header)
         self.lines: Lines = {}
         self._open()
+
+    @property
+    def plan(self) -> ReviewPlan:
+        return self._planned.plan
 
     @property
     def fixed_rows(self) -> dict[int, States]:
@@ -91,17 +87,19 @@ class LiveSheet:
     def sample(self) -> tuple[list[Line], ReviewPlan]:
         """The lines that are no suspects', and the part of the plan that they cover."""
         lines = [line for line in self.lines.values() if line.kind != Kind.SUSPECT]
-        if not lines:
-            return lines, self.plan
-        return lines, plan_of(lines, self.labels.shape[0], SHEET)
+        return lines, plan_of(lines, self.labels.shape[0], SHEET) if lines else self.plan
 
     def set(self, kind: Kind, row: int, answer: States | None) -> None:
         """Write a row's answer to disk, or take it back. After an OSError, nothing has changed."""
-        lines, earlier = dict(self.lines), self.lines.get((kind, row))
+        lines = dict(self.lines)
         if answer is None:
             del lines[kind, row]
+        elif (kind, row) in lines:
+            lines[kind, row] = replace(lines[kind, row], answer=answer)
         else:
-            draw = self._new_draw(kind, row) if earlier is None else earlier.draw
+            place, planned = len(self.of_kind(kind)), self._planned
+            draw = planned.planned(place) if kind == Kind.PLANNED else Draw(planned.round, kind, row)
+            assert draw.row == row
             lines[kind, row] = Line(answer=answer, draw=draw, row=row)
         self._save(lines)
 
@@ -116,22 +114,14 @@ class LiveSheet:
         keys = row_keys(self.labels, self._dataset.content, rows)
         self._keys.update(zip(rows, map(str, keys), strict=True))
 
-    def _new_draw(self, kind: Kind, row: int) -> Draw:
-        if kind == Kind.SUSPECT:
-            return Draw(self._round, kind, row)
-        draw = planned_draw(self.plan, self._round, len(self.of_kind(kind)))
-        assert draw.row == row
-        return draw
-
     def _as_csv(self, line: Line, draw: Draw) -> bytes:
-        row = line.row
+        row, ([order], [drawn_as]) = line.row, self._planned.cells([draw])
         cells = [
             *(row, self.labels.row_ids[row]),
             *([] if self._texts is None else [self._texts[row][:LONGEST_TEXT]]),
             self._unsure if line.is_unsure else "",
             *_MARKS[line.answer],
-            *(self._keys[row], draw.order_cell),
-            *self._code.pack([draw], states_of(self._as_drawn, np.array([row]))),
+            *(self._keys[row], order, drawn_as),
         ]
         return _csv_line(cells)
 
@@ -178,20 +168,19 @@ class LiveSheet:
     def _resumed(self, lines: list[Line]) -> list[Line] | None:
         """The sheet's lines, if they are the first part of the plan that lies beside it."""
         round = newest_round(line.draw for line in lines)
-        if round is None or not all(
-            ln.draw and (ln.draw.round, ln.draw.row) == (round, ln.row) for ln in lines
-        ):
+        recorded = [line.draw and (line.draw.round, line.draw.row) for line in lines]
+        if round is None or recorded != [(round, line.row) for line in lines]:
             return None
         plan = plan_of(lines, self.labels.shape[0], SHEET)
-        drawn = {line.row: line for line in lines if line.kind == Kind.PLANNED}
-        n_drawn = sum(line.kind == Kind.PLANNED for line in lines)
+        drawn = [line for line in lines if line.kind == Kind.PLANNED]
         with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._plan_path) as kept:
             whole = replace(plan, rows=kept["rows"], weights=kept["weights"], thresholds=kept["thresholds"])
-            is_same = str(kept["data"]) == self._checksum and np.array_equal(whole.rows[:n_drawn], plan.rows)
-            if is_same and round_of(whole, self._as_drawn).plan == round.plan:
-                self.plan, self._round = whole, round
+            planned = PlannedLines(whole, self._as_drawn)
+            is_same = planned.round.plan == round.plan and np.array_equal(whole.rows[: len(drawn)], plan.rows)
+            if is_same and str(kept["data"]) == self._checksum:
+                self._planned, planned.round = planned, round
                 # Lines keep their places, except that a sorted sheet's planned lines get their order back.
-                in_order = (drawn[row] for row in plan.rows.tolist())
+                in_order = map({line.row: line for line in drawn}.__getitem__, plan.rows.tolist())
                 return [next(in_order) if line.kind == Kind.PLANNED else line for line in lines]
         return None
 
@@ -200,19 +189,13 @@ class LiveSheet:
         estimate = replace(
             estimate, learned=estimate.posterior, verified=verified.cells, verified_sampling=verified.sampling
         )
-        self.plan = plan = plan_review(estimate, estimate.labels or self.labels, random_state=self._seed)
-        self._round = round_of(plan, self._as_drawn)
+        plan = plan_review(estimate, estimate.labels or self.labels, random_state=self._seed)
+        self._planned = PlannedLines(plan, self._as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)
         write_whole(self._plan_path, file.getvalue())
-        return [
-            Line(answer=states_of(verified.cells, draw.row), draw=draw, row=draw.row)
-            for draw in carried_draws(plan, self._round, verified.rows)
-        ]
-
-    @property
-    def _plan_path(self) -> Path:
-        return self.path.with_name(PLAN)
+        draws = self._planned.carried(verified.rows)
+        return [Line(answer=states_of(verified.cells, draw.row), draw=draw, row=draw.row) for draw in draws]
 
 
 def _csv_line(cells: Iterable[object]) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from noisyml._stats.sample import Sample
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation import Estimate
 from noisyml.estimation.answers import Answers
+from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.classes import as_classes
@@ -28,17 +28,11 @@ NARROW_ENOUGH = 0.002  # and so it does once the range is narrower than this sha
 TAGS_SHOWN = 12  # the commonest tags, which a sample measures best
 
 
-class Interval(NamedTuple):
-    estimate: float
-    lower: float
-    upper: float
-
-
 @dataclass(frozen=True)
 class TagRates:
     tag: int
-    false_positive: Interval
-    false_negative: Interval
+    false_positive: tuple[float, float, float]  # the estimate, and its lower and upper end
+    false_negative: tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Progress:
     n_unsure: int
     n_wrong_rows: int
     n_wrong_labels: int
-    errors: Interval | None = None
+    errors: ErrorCount | None = None
     rates: Sequence[TagRates] = ()
     gain: float | None = None  # the share by which NEXT_ROWS more rows would narrow ``errors``
     buys_little: bool = False
@@ -90,7 +84,7 @@ class Meter:
         measured = Measured(Answers.of(as_drawn), self._predicted, drawn)
         share = measured.wrong_classes(as_drawn) if self._estimate.is_one_class else measured.errors
         n_labels, n_fixed = count(as_drawn.known), count(_wrong_cells(answers, as_drawn)) - n_found
-        errors = Interval(*(max(n_labels * end - n_fixed, n_found) for end in self._interval(share)))
+        errors = ErrorCount(*(max(n_labels * end - n_fixed, n_found) for end in self._interval(share)))
         gain = _gain(n_measured, plan.n_rows)
         buys_little = gain < LITTLE_GAIN or n_measured == plan.n_rows
         buys_little |= errors.upper - errors.lower < NARROW_ENOUGH * n_labels
@@ -103,8 +97,8 @@ class Meter:
         rates = zip(shown, measured.rates("false_positive"), measured.rates("false_negative"), strict=True)
         return [TagRates(int(tag), *map(self._interval, pair)) for tag, *pair in rates]
 
-    def _interval(self, measurement: Measurement) -> Interval:
-        return Interval(measurement.share, *measurement.interval(self._estimate.level))
+    def _interval(self, measurement: Measurement) -> tuple[float, float, float]:
+        return measurement.share, *measurement.interval(self._estimate.level)
 
 
 def _wrong_cells(answers: Mapping[int, States], labels: Labels) -> NDArray[np.bool_]:

@@ -10,25 +10,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import PathLike, Seed
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.review.data_file import labels_and_content
-from noisyml.review.sheets.columns import (
-    ABOUT_ROWS,
-    DRAWN_AS,
-    INCLUSION,
-    ORDER,
-    answer_headers,
-    column_texts,
-    has_column,
-)
-from noisyml.review.sheets.draws import DrawCode
+from noisyml.review.sheets.columns import ABOUT_ROWS, PLAN_COLUMNS, answer_headers, column_texts, has_column
 from noisyml.review.sheets.keys import row_keys
-from noisyml.review.sheets.rounds import carried_draws, inclusion_cells, planned_draw, round_of
-from noisyml.review.sheets.rows import Positions, Texts, describe_rows, states_of
+from noisyml.review.sheets.rounds import PlannedLines, inclusion_cells
+from noisyml.review.sheets.rows import Positions, Texts, describe_rows
 from noisyml.review.verified import Verified
 
 
@@ -94,23 +86,18 @@ def _planned_sheet(
         raise ValueError(f"The plan was made for {plan.n_rows:,} rows, but the data has {labels.shape[0]:,}.")
     if verified is None and len(plan.earlier_rows):
         raise ValueError("The plan builds on rows that were checked before. Pass their answers as verified.")
-    as_drawn = labels if verified is None or verified.as_drawn is None else verified.as_drawn
-    round = round_of(plan, as_drawn)
-    draws = [] if verified is None else carried_draws(plan, round, verified.rows)
-    n_done = len(draws)
-    draws += [planned_draw(plan, round, place) for place in range(min(size, len(plan.rows)))]
+    lines = PlannedLines(plan, (verified and verified.as_drawn) or labels)
+    carried = [] if verified is None else lines.carried(verified.rows)
+    draws = carried + [lines.planned(place) for place in range(min(size, len(plan.rows)))]
     rows = np.array([draw.row for draw in draws], dtype=np.intp)
     answers = np.full((len(rows), labels.shape[1]), np.nan)
     if verified is not None:
-        answers[:n_done] = verified.cells.take(rows[:n_done]).to_array()
-    recorded = {
-        ORDER: [draw.order_cell for draw in draws],
-        DRAWN_AS: DrawCode(labels.tags).pack(draws, states_of(as_drawn, rows)),
-        INCLUSION: inclusion_cells(draws),
-    }
-    return sheet_for(data, texts, rows, answers).assign(**recorded)
+        answers[: len(carried)] = verified.cells.take(rows[: len(carried)]).to_array()
+    recorded = zip(PLAN_COLUMNS, (*lines.cells(draws), inclusion_cells(draws)), strict=True)
+    return sheet_for(data, texts, rows, answers).assign(**dict(recorded))
 
 
+@shares_parameters(check_sheet.__doc__)
 def sheet_for(
     data: Dataset | Labels, texts: Texts | None, rows: Positions, answers: NDArray[np.floating] | None = None
 ) -> pd.DataFrame:
@@ -118,10 +105,6 @@ def sheet_for(
 
     Parameters
     ----------
-    data : Dataset or Labels
-        The audited data.
-    texts : sequence of str or None
-        Each row's text, to show to the reviewer.
     rows : ndarray of int
         The positions of the rows, in the order of the sheet.
     answers : ndarray of shape (len(rows), n_tags), default=None

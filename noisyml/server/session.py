@@ -98,8 +98,8 @@ class Review:
             "has_votes": has_votes,
             "level": estimate.level,
             "next_rows": NEXT_ROWS,
-            # Of votes, the audit counts those of every annotator, and the page those of the majority.
-            "audit_range": None if has_votes else estimate.errors[1:],
+            # Of votes on tags, the audit counts those of every annotator, and the page the majority's.
+            "audit_range": None if has_votes and not estimate.is_one_class else estimate.errors[1:],
         }
 
     def view(self, mode: str, place: int | None = None) -> View:

@@ -18,7 +18,7 @@ from noisyml.readers.table import Table
 
 TASK, ANNOTATOR = "id", "annotator"
 BOOKKEEPING = (TASK, ANNOTATOR, "annotation_id", "lead_time", "created_at", "updated_at", "agreement")
-_LEVELS = " > "  # joins the levels of a taxonomy into one tag
+LEVELS = " > "  # joins the levels of a taxonomy into one tag
 
 Row = dict[str, object]
 
@@ -61,13 +61,13 @@ def _answers(results: Iterable[dict]) -> Row:
     """The choices under each control's name. Results of other kinds, such as regions, are no row's tags."""
     choices: dict[str, list[str]] = {}
     for result in results:
-        names = _names(result.get("value"))
+        names = chosen_names(result.get("value"))
         if names is not None:
             choices.setdefault(result["from_name"], []).extend(names)
     return {control: {"choices": names} for control, names in choices.items()}
 
 
-def _names(cell: object) -> list[str] | None:
+def chosen_names(cell: object) -> list[str] | None:
     """The names in a value of a Choices or Taxonomy control; None for anything else."""
     if isinstance(cell, str) and cell.lstrip().startswith('[{"taxonomy"'):
         with suppress(ValueError, RecursionError):
@@ -79,14 +79,14 @@ def _names(cell: object) -> list[str] | None:
     names = cell.get("choices", cell.get("taxonomy"))
     if not isinstance(names, list | np.ndarray):
         return None
-    return [_LEVELS.join(map(str, name)) if isinstance(name, list) else cell_text(name) for name in names]
+    return [LEVELS.join(map(str, name)) if isinstance(name, list) else cell_text(name) for name in names]
 
 
 def _has_choices(cell: object) -> bool:
     return (
         cell.lstrip().startswith(('{"choices"', '[{"taxonomy"'))
         if isinstance(cell, str)
-        else _names(cell) is not None
+        else chosen_names(cell) is not None
     )
 
 
@@ -107,7 +107,7 @@ def _is_export(table: Table) -> bool:
 
 def choices_as_lists(cells: Sequence[object], table: Table, separator: str | None) -> list[object] | None:
     """Each cell as a list of names, if the column is Label Studio's, where a single choice stands bare."""
-    lists = [_names(cell) for cell in cells]
+    lists = [chosen_names(cell) for cell in cells]
     if all(names is None for names in lists):
         has_own_lists = any(isinstance(cell, list) or cell_text(cell).startswith("[") for cell in cells)
         if separator is not None or has_own_lists or not _is_export(table):

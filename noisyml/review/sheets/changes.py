@@ -11,7 +11,7 @@ from noisyml.labels.names import name_key, quote
 from noisyml.readers.spreadsheet import column_named, letters
 from noisyml.readers.table import Table
 from noisyml.review.sheets.columns import FIX_COLUMNS, READ_WITH, column_texts, read_marks, texts_under
-from noisyml.review.sheets.keys import read_keys, sheet_checksum
+from noisyml.review.sheets.keys import is_as_written, read_keys
 from noisyml.review.sheets.line import STALE, Change
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN
 from noisyml.review.sheets.tag_names import TagNames
@@ -41,9 +41,8 @@ def _refuse_other_verdicts(table: Table) -> None:
     ours = set(map(letters, (*FIX_COLUMNS, "swapped_with", READ_WITH, "key")))
     for name in (name for name in table.frame.columns if letters(name) not in ours):
         marks = set(map(name_key, column_texts(table, name))) - {""}
-        if not (marks and all(mark in (*_VERDICTS, "x") or cell_value(mark) in (0, 1) for mark in marks)):
-            continue
-        if {key.sheet for key in read_keys(table) if key} != {sheet_checksum(table)}:  # else we wrote it
+        are_marks = all(mark in (*_VERDICTS, "x") or cell_value(mark) in (0, 1) for mark in marks)
+        if marks and are_marks and not is_as_written(table):
             raise ValueError(
                 f"The column {quote(name)} looks like verdicts. Put them under 'accept' as yes or no, or "
                 "delete the column."

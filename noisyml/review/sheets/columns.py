@@ -17,16 +17,9 @@ from noisyml.readers.table import Table
 from noisyml.review.sheets.rewriting import PREFIX, confusable
 from noisyml.review.sheets.rows import UNKNOWN, States
 
-ORDER, INCLUSION, DRAWN_AS, READ_WITH = "check_order", "inclusion_probability", "drawn_as", "read_with"
-ABOUT_ROWS = (
-    "row",
-    "id",
-    "text",
-    "key",
-    ORDER,
-    INCLUSION,
-    DRAWN_AS,
-)  # in a sheet of answers, these hold none
+ORDER, DRAWN_AS, READ_WITH = "check_order", "drawn_as", "read_with"
+PLAN_COLUMNS = (ORDER, DRAWN_AS, "inclusion_probability")
+ABOUT_ROWS = ("row", "id", "text", "key", *PLAN_COLUMNS)  # in a sheet of answers, these hold none
 RESERVED = (*ABOUT_ROWS, "true_tags", "tag", "suggested")  # no tag's column has one of these names
 FIX_COLUMNS = (
     *("row", "id", "tag", "given", "suggested", "probability"),

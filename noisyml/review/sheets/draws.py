@@ -52,11 +52,6 @@ class Draw:
     weight: float = 1.0
     threshold: float = 0.0
 
-    @property
-    def order_cell(self) -> str:
-        """The cell under ``check_order``."""
-        return str(self.place + 1) if self.kind == Kind.PLANNED else ""
-
 
 def totals_checksum(labels: Labels) -> int:
     """A checksum of the number of rows and of each tag's count, which sorting the data leaves alone."""

@@ -69,9 +69,10 @@ def frame_checksum(frame: pd.DataFrame) -> int:
     return int(TableContent.of(frame).digests.sum()) % 2**32
 
 
-def sheet_checksum(table: Table) -> int:
-    """``Key.sheet`` for a sheet as it is now."""
-    return frame_checksum(table.frame.drop(columns=column_named(table, "key") or []))
+def is_as_written(table: Table) -> bool:
+    """Whether a sheet's keys prove that it has just the lines and cells that it was written with."""
+    cells = table.frame.drop(columns=column_named(table, "key") or [])
+    return {key and key.sheet for key in read_keys(table)} == {frame_checksum(cells)}
 
 
 def row_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) -> list[Key]:

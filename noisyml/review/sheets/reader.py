@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from noisyml.labels import name_some
-from noisyml.labels.names import name_key
+from noisyml.labels.names import name_key, name_some
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import find_format, naming, read_text
 from noisyml.readers.spreadsheet import column_named, read_sheet

@@ -8,30 +8,35 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import note
 from noisyml.labels import Labels, ReviewPlan
-from noisyml.review.sheets.draws import Draw, Kind, Round, totals_checksum
+from noisyml.review.sheets.draws import Draw, DrawCode, Kind, Round, totals_checksum
 from noisyml.review.sheets.line import Line
-from noisyml.review.sheets.rows import Positions
+from noisyml.review.sheets.rows import Positions, states_of
 
 
-def round_of(plan: ReviewPlan, labels: Labels) -> Round:
-    """What the plan's lines share. ``labels`` are those that its sample measures."""
-    first = (part[:1].tobytes() for part in (plan.rows, plan.weights, plan.thresholds))
-    name = zlib.crc32(b"".join([*first, plan.earlier_weights.tobytes()]))
-    return Round(name, totals_checksum(labels), len(plan.earlier_rows), plan.earlier_sample)
+class PlannedLines:
+    """Makes the lines of one plan, whose sample measures the labels ``as_drawn``."""
 
+    def __init__(self, plan: ReviewPlan, as_drawn: Labels) -> None:
+        self.plan, self._as_drawn, self._code = plan, as_drawn, DrawCode(as_drawn.tags)
+        first = (part[:1].tobytes() for part in (plan.rows, plan.weights, plan.thresholds))
+        name = zlib.crc32(b"".join([*first, plan.earlier_weights.tobytes()]))
+        self.round = Round(name, totals_checksum(as_drawn), len(plan.earlier_rows), plan.earlier_sample)
 
-def carried_draws(plan: ReviewPlan, round: Round, answered: Positions) -> list[Draw]:
-    """The lines that head a round's sheet: the rows that its plan builds on, then the others ``answered``."""
-    pairs = zip(plan.earlier_rows.tolist(), plan.earlier_weights.tolist(), strict=True)
-    draws = [Draw(round, Kind.EARLIER, row, place, weight) for place, (row, weight) in enumerate(pairs)]
-    return draws + [
-        Draw(round, Kind.SUSPECT, row) for row in np.setdiff1d(answered, plan.earlier_rows).tolist()
-    ]
+    def carried(self, answered: Positions) -> list[Draw]:
+        """Those that head the sheet: the rows that the plan builds on, then the others ``answered``."""
+        rows, weights = self.plan.earlier_rows.tolist(), self.plan.earlier_weights.tolist()
+        draws = [Draw(self.round, Kind.EARLIER, row, at, weights[at]) for at, row in enumerate(rows)]
+        return draws + [Draw(self.round, Kind.SUSPECT, row) for row in sorted({*answered.tolist()} - {*rows})]
 
+    def planned(self, place: int) -> Draw:
+        weight, threshold = float(self.plan.weights[place]), float(self.plan.thresholds[place])
+        return Draw(self.round, Kind.PLANNED, int(self.plan.rows[place]), place, weight, threshold)
 
-def planned_draw(plan: ReviewPlan, round: Round, place: int) -> Draw:
-    weight, threshold = float(plan.weights[place]), float(plan.thresholds[place])
-    return Draw(round, Kind.PLANNED, int(plan.rows[place]), place, weight, threshold)
+    def cells(self, draws: Sequence[Draw]) -> tuple[list[str], list[str]]:
+        """Those under ``check_order``, and those under ``drawn_as``."""
+        states = states_of(self._as_drawn, np.array([draw.row for draw in draws], dtype=np.intp))
+        order = [str(draw.place + 1) if draw.kind == Kind.PLANNED else "" for draw in draws]
+        return order, self._code.pack(draws, states)
 
 
 def inclusion_cells(draws: Sequence[Draw]) -> list[str]:

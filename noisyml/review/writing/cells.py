@@ -1,6 +1,5 @@
 """New label cells, written the way that the file writes its other ones."""
 
-import ast
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,15 +12,16 @@ import pandas as pd
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import find_names, name_finder, name_key
+from noisyml.labels.text import parse_literal
 from noisyml.readers.cells.values import cell_text, distinct_cells, value_key
 from noisyml.readers.origin import LabelStyle
+from noisyml.readers.steps.label_studio import LEVELS, chosen_names
 from noisyml.review.writing.printed_lists import printed_items, reprinted, with_values
 
 Changes = Mapping[int, int]
 """The new value of some tags, by their columns in the labels."""
 
 _EXAMPLES = 1000  # the commonest spelling is taken from this many cells
-_LEVELS = " > "  # joins the levels of a taxonomy of Label Studio
 _OPPOSITES = {"yes": "no", "y": "n", "true": "false", "t": "f", "ja": "nein", "oui": "non", "wahr": "falsch"}
 
 
@@ -224,15 +224,12 @@ class LabelCells:
 
 def choice_names(value: object) -> list[str]:
     """The tags in a cell or a result of Label Studio."""
-    value = value[0] if isinstance(value, list) and len(value) == 1 else value
-    if not isinstance(value, dict):
-        return [cell_text(value)] if cell_text(value).strip() else []
-    names = value.get("choices") or value.get("taxonomy") or []
-    return [_LEVELS.join(map(str, name)) if isinstance(name, list) else cell_text(name) for name in names]
+    names = chosen_names(value)
+    return list(filter(str.strip, [cell_text(value)])) if names is None else names
 
 
 def choices_value(names: Sequence[str], is_taxonomy: bool) -> dict[str, object]:
-    return {"taxonomy": [name.split(_LEVELS) for name in names]} if is_taxonomy else {"choices": list(names)}
+    return {"taxonomy": [name.split(LEVELS) for name in names]} if is_taxonomy else {"choices": list(names)}
 
 
 def _own_types(cell: object) -> object:
@@ -242,12 +239,8 @@ def _own_types(cell: object) -> object:
 
 def _parsed(cell: object) -> object:
     """A printed dictionary as a dictionary."""
-    if isinstance(cell, str) and re.match(r"""\s*\[?\{\s*("[^"]*"|'[^']*')\s*:""", cell):
-        try:
-            return json.loads(cell)
-        except ValueError:
-            return ast.literal_eval(cell.strip())
-    return cell
+    is_printed = isinstance(cell, str) and re.match(r"""\s*\[?\{\s*("[^"]*"|'[^']*')\s*:""", cell)
+    return parse_literal(str(cell).strip()) if is_printed else cell
 
 
 def _vector_items(cell: object) -> Sequence[object]:
