@@ -365,6 +365,8 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     def _with_fitted_columns(self, given: TableLike) -> PlainTable:
         """The table with its columns named and typed as in ``fit``."""
         check_is_fitted(self, "idf_")
+        if self.named_ and isinstance(given, pd.DataFrame) and {*map(str, given)} >= {*self.columns_}:
+            given = given.rename(columns=str)  # a reader names the columns 0, 1, ... as text
         X, named = as_table(given)
         lists = self.vector_columns_
         if named and self.named_:

@@ -16,7 +16,7 @@ from noisyml._base.types import PathLike
 from noisyml.storage.container import FileFormat
 
 if TYPE_CHECKING:
-    from noisyml.estimation import ClassEstimate, NoiseEstimate
+    from noisyml.estimation import Estimate
 
 AUDIT_FILE = "audit.noisyml"  # its name in an audit's folder
 _FORMAT = FileFormat("noisyml-audit")
@@ -28,7 +28,7 @@ class Audit:
 
     Attributes
     ----------
-    estimate : NoiseEstimate or ClassEstimate
+    estimate : Estimate
         The estimate, with its labels and out-of-fold probabilities.
     data_path : Path
         The data file or folder.
@@ -40,7 +40,7 @@ class Audit:
         A number per row that copies of each other share. None if there are no copies.
     """
 
-    estimate: "NoiseEstimate | ClassEstimate"
+    estimate: "Estimate"
     data_path: Path
     checksum: str
     options: Mapping[str, Any] = field(default_factory=dict)

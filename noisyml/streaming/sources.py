@@ -61,7 +61,7 @@ class Source(ABC):
     ) -> Featurizer:
         """A Featurizer fitted on :attr:`sample`. Relative paths of pictures start from ``image_folder``."""
         texts, image = self.sample.text_columns or None, self.sample.image_column
-        decimal = self.dataset.origin and self.dataset.origin.options.get("decimal")
+        decimal = None if self.dataset.origin is None else self.dataset.origin.options.get("decimal")
         featurizer = Featurizer(
             texts, encoder, image, image_encoder, image_folder if image else None, decimal
         )

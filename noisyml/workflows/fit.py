@@ -34,7 +34,7 @@ class FitSummary(DataSummary):
     rates: pd.DataFrame | None
     notes: list[str]
     headline: str | None
-    loss: str | None
+    loss: object
 
 
 @listing(FIT)

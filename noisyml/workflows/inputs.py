@@ -28,7 +28,7 @@ from noisyml.review.rates_file import read_rates
 from noisyml.review.sheets.rows import Texts
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
-from noisyml.workflows.request import Request
+from noisyml.workflows.request import Request, naming_frame
 
 # A model remembers these options of its training file, and evaluate falls back on them.
 LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
@@ -142,8 +142,10 @@ def read_inputs(
         finally:  # what was read may explain a failure
             show_source(source, featurizer)
         if request.proba is not None:
-            dataset, proba = read_proba(request.proba, dataset)
-        rates = None if request.rates is None else read_rates(request.rates, dataset.tags)
+            with naming_frame(request.proba, "proba"):
+                dataset, proba = read_proba(request.proba, dataset)
+        with naming_frame(request.rates, "noise"):
+            rates = None if request.rates is None else read_rates(request.rates, dataset.tags)
         texts = source.texts(text_columns)
         verified, copies = read_answers(request, dataset, texts), _find_copies(source, featurizer)
     return Inputs(
@@ -161,7 +163,8 @@ def open_data(request: Request, team: Team, needs_features: bool, names_rows: bo
 def read_answers(request: Request, dataset: Dataset, texts: Texts | None) -> Verified | None:
     if request.verified is None:
         return None
-    return read_verified(request.verified, dataset, texts, request.verified_sampling)
+    with naming_frame(request.verified, "verified"):
+        return read_verified(request.verified, dataset, texts, request.verified_sampling)
 
 
 def _find_copies(source: Source, featurizer: Featurizer | None) -> NDArray[np.int64] | None:

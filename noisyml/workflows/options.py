@@ -38,7 +38,7 @@ def listed_aims(aims: Iterable[str]) -> str:
 
 def path(value: object) -> Path:
     if not isinstance(value, str | os.PathLike):
-        raise ValueError(f"a path is needed, not a {type(value).__name__}")
+        raise ValueError(f"a path is needed, not {type(value).__name__}")
     if not os.fspath(value).strip():
         raise ValueError("the path is empty")
     return Path(value).expanduser()
@@ -103,7 +103,7 @@ def _switch(value: object) -> bool | None:
 
 def _text(value: object) -> str:
     if _is_list(value):
-        raise ValueError(f"one value is needed, not a {type(value).__name__}")
+        raise ValueError(f"one value is needed, not {type(value).__name__}")
     return str(value)
 
 

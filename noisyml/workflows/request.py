@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -45,9 +46,9 @@ class Request:
         """The request among these parsed keywords or flags. It keeps frames as they are now."""
         given = {name: _whole(value) for name, value in keywords.items() if value is not None}
         given["data"] = _whole(path(data)) if is_path(data) else as_arrow(data)
-        if not is_path(given.get("verified", "")):
-            with errors_starting_with(Option("verified"), ": "):
-                given["verified"] = as_arrow(given["verified"])
+        for name in ("verified", "noise"):
+            if not is_path(given.get(name, "")):
+                given[name] = _table(given[name], name)
         if not is_path(data) and "image" in given:
             given["pictures"] = Path.cwd()
         if isinstance(given.get("noise"), str):
@@ -96,6 +97,19 @@ def first_option(arguments: Iterable[str]) -> Option:
 def _whole(value: Any) -> Any:
     """A file's full path, since a result may be saved after the current folder has changed."""
     return value.absolute() if isinstance(value, Path) and value.exists() else value
+
+
+def _table(frame: object, keyword: str) -> pa.Table:
+    try:
+        with naming_frame(frame, keyword):
+            return as_arrow(frame)
+    except TypeError:
+        raise refusal(Option(keyword), f" takes a path or a frame, not {type(frame).__name__}.") from None
+
+
+def naming_frame(given: object, keyword: str) -> AbstractContextManager[None]:
+    """An error names its file, but of several frames it must say which one is meant."""
+    return nullcontext() if is_path(given) else errors_starting_with(Option(keyword), ": ")
 
 
 def _name_or_file(noise: str) -> str | Path:

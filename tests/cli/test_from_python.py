@@ -78,7 +78,8 @@ def test_the_names_stay_functions_and_load_late():
         ({"text": "body"}, ValueError, "text= names 'body'"),
         ({"noise": "classes", "groups": "cat,dog"}, ValueError, "groups= .* with noise='classes'"),
         ({"noise": "stsn"}, ValueError, r"(?<!tag_)groups="),
-        ({"verified": [1, 2]}, (TypeError, ValueError), "frame"),
+        ({"verified": [1, 2]}, ValueError, "verified= takes a path or a frame, not list"),
+        ({"verified": pd.DataFrame({"cat": [1]})}, ValueError, "^verified=: .*which rows"),
     ],
 )
 def test_a_bad_keyword_is_named_as_a_keyword(texts, own, options, error, message):
@@ -221,6 +222,11 @@ def test_a_model_predicts_on_a_raw_frame_as_the_command_does(run, raw, pets, con
     )
     assert (predicted[TAGS] != pets.true[:N_ROWS]).to_numpy().mean() < 0.05
     assert "these very rows" in run("evaluate python pets.parquet").err
+
+
+def test_a_frame_s_columns_may_be_numbered(pets):
+    frame = pets.numbers()[:N_ROWS].set_axis(range(6), axis=1)
+    assert (noisyml.fit(frame, labels=[3, 4, 5]).predict(frame) != pets.true[:N_ROWS]).mean() < 0.05
 
 
 def test_a_model_remembers_the_decimal_mark(run, pets):
