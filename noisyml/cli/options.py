@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from noisyml._base.messages import Option, Terms, spell
 from noisyml.workflows import options
-from noisyml.workflows.options import GENERAL, REPEATED, SWITCH, Sections, Setting, settings_of
+from noisyml.workflows.options import GENERAL, SWITCH, Sections, Setting, settings_of
 
 if TYPE_CHECKING:
     from noisyml.workflows.request import Request
@@ -47,22 +47,19 @@ path, count, amount, share = map(_as_type, (options.path, options.count, options
 
 
 def add_flag(parser: ArgumentParser | _ArgumentGroup, setting: Setting) -> None:
-    flag, help, kind = (
-        Option(setting.name).spelled(Terms.FLAGS),
-        spell(setting.help, Terms.FLAGS),
-        setting.kind,
-    )
+    flag, kind = Option(setting.name).spelled(Terms.FLAGS), setting.kind
+    help = spell(setting.help, Terms.FLAGS)
     if kind is SWITCH:
         parser.add_argument(flag, action="store_const", const=True, help=help)
         return
-    help += ". May be given several times" * (kind is REPEATED)
+    help += ". May be given several times" * kind.repeats
     parser.add_argument(
         flag,
-        action="append" if kind is REPEATED else "store",
+        action="append" if kind.repeats else "store",
         type=_as_type(kind.parse),
         choices=kind.choices,
         default=setting.default,
-        metavar=setting.metavar,
+        metavar=kind.metavar,
         help=help if setting.default is None else f"{help} (default: {setting.default})",
     )
 

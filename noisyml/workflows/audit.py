@@ -8,9 +8,9 @@ from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.estimation.options import CLASSES
-from noisyml.storage.audit_file import data_checksum
+from noisyml.storage import data_checksum
 from noisyml.streaming.processes import join_team
-from noisyml.workflows.audit_result import AuditResult, AuditSettings, check_folder
+from noisyml.workflows.audit_result import AuditResult, check_folder
 from noisyml.workflows.inputs import Inputs, read_inputs
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
 from noisyml.workflows.request import NO_NOISE, Request, first_option
@@ -47,15 +47,14 @@ def audit(data: Any, *, out: PathLike | None = None, **options: Any) -> AuditRes
     (60, {'cat'})
     """
     with in_keywords():
-        options = parse_keywords(options, AUDIT)
-        request = Request.from_keywords(data, options)
+        request = Request.from_keywords(data, parse_keywords(options, AUDIT))
         _check(request)
         folder = None if out is None else check_folder(out, request)
         with join_team(request.device) as team:
             inputs = read_inputs(request, team, for_audit=True)
             # Now, since the file may be edited during a long estimate.
             checksum = data_checksum(request.data) if team.writes and isinstance(request.data, Path) else None
-            result = AuditResult(inputs, estimate_inputs(inputs), checksum, AuditSettings.among(options))
+            result = AuditResult(inputs, estimate_inputs(inputs), checksum)
         if folder is not None:
             result._write(folder)
         return result

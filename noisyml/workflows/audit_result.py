@@ -2,12 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import pandas as pd
 import pyarrow as pa
@@ -21,16 +20,12 @@ from noisyml.cpe.data.features import RowSource
 from noisyml.diagnostics import RateCost, rate_cost
 from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import Estimate, NoiseEstimate
-from noisyml.features.pictures import thumbnail_uri
+from noisyml.features import thumbnail_uri
 from noisyml.labels import ReviewPlan, Tag
 from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.spreadsheet import write_table
-from noisyml.report.page import write_report
-from noisyml.report.tables import consensus_table, copies_table
-from noisyml.review import sample_size
-from noisyml.review.label_errors import fixes_table, is_reviewed
-from noisyml.review.plan import plan_review
-from noisyml.review.to_check import check_sheet, is_filled_in
+from noisyml.report import consensus_table, copies_table, write_report
+from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import Overview
 from noisyml.workflows.inputs import DataSummary, Inputs
@@ -71,28 +66,13 @@ class AuditSummary(DataSummary):
     suggests_classes: bool
 
 
-@dataclass(frozen=True)
-class AuditSettings:
-    """What an audit lists: the labels from ``min_probability`` on, and ``check_rows`` rows to check."""
-
-    min_probability: float = 0.5
-    check_rows: int | None = None
-    check: str = RANDOM  # or PLANNED
-
-    @classmethod
-    def among(cls, options: Mapping[str, Any]) -> "AuditSettings":
-        return cls(**{one.name: options[one.name] for one in fields(cls) if one.name in options})
-
-
 class AuditResult:
     """What ``noisyml.audit`` found.
 
     Parameters
     ----------
-    inputs, checksum, settings, classifier : internal
+    inputs, checksum, classifier : internal
         Only ``noisyml.audit`` builds one.
-    estimate : Estimate
-        The rates, the number of wrong labels and each label's posterior.
 
     Attributes
     ----------
@@ -107,18 +87,21 @@ class AuditResult:
         inputs: Inputs,
         estimate: Estimate,
         checksum: str | None,
-        settings: AuditSettings,
         classifier: BaseEstimator | None = None,
     ) -> None:
-        self.estimate = estimate
+        self.estimate, self._inputs, self._request, self._checksum = (
+            estimate,
+            inputs,
+            inputs.request,
+            checksum,
+        )
         self.files: list[str] = []
-        self._inputs, self._checksum, self._settings = inputs, checksum, settings
         self._classifier = classifier  # the report's bounds are for it
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
         """The lines of label_errors.csv, likeliest first. ``row`` is a position, counted from 0."""
-        errors = list_suspects(self.estimate, self._settings.min_probability)
+        errors = list_suspects(self.estimate, self._request.min_probability)
         return fixes_table(errors, self._inputs.dataset, self._inputs.texts)
 
     @property
@@ -149,7 +132,7 @@ class AuditResult:
             It is made if need be. Sheets with answers in it are kept.
         """
         with in_keywords():
-            request = self._inputs.request
+            request = self._request
             if isinstance(request.data, Path) and self._checksum not in (None, data_checksum(request.data)):
                 raise ValueError(f"{request.data} has changed since it was audited. Audit it again.")
             self._write(check_folder(folder, request))
@@ -224,13 +207,10 @@ class AuditResult:
         }
 
     def __repr__(self) -> str:
-        return self._overview().as_text()
+        return Overview(self.estimate, self.suspects).as_text()
 
     def _repr_html_(self) -> str:
-        return self._overview().as_html()
-
-    def _overview(self) -> Overview:
-        return Overview(self.estimate, self.suspects, self._thumbnail)
+        return Overview(self.estimate, self.suspects).as_html(self._thumbnail)
 
     @cached_property
     def _cost(self) -> RateCost | None:
@@ -255,12 +235,12 @@ class AuditResult:
         """Answers to a plan are followed by another plan, since a random sheet cannot carry them."""
         verified = self._inputs.verified
         follows_plan = verified is not None and isinstance(verified.sampling, ReviewPlan)
-        return self._settings.check == PLANNED or follows_plan
+        return self._request.check == PLANNED or follows_plan
 
     @cached_property
     def _sample(self) -> tuple[pd.DataFrame, int]:
         """The sheet and its number of new rows: by default what the headline or single rates ask for."""
-        inputs, estimate, size = self._inputs, self.estimate, self._settings.check_rows
+        inputs, estimate, size = self._inputs, self.estimate, self._request.check_rows
         if size is None:
             size = max(self._rows_needed, sample_size(estimate, inputs.dataset.labels))
         seed = inputs.request.seed
@@ -269,12 +249,12 @@ class AuditResult:
 
     def _sheet_name(self, out: Path) -> str | None:
         """Never that of a sheet with answers; and a further sheet is written only if its size is given."""
-        if self._settings.check_rows == 0:
+        if self._request.check_rows == 0:
             return None
         name = next(
             file.name for file in numbered_names(out / SAMPLE) if not (file.exists() and is_filled_in(file))
         )
-        if name == SAMPLE or self._settings.check_rows is not None:
+        if name == SAMPLE or self._request.check_rows is not None:
             return name
         if self._inputs.verified is None:
             note(
@@ -304,7 +284,7 @@ class AuditResult:
         if inputs.source.format in ("arff", "matrix") and isinstance(labels, str):  # it may name a file
             reading["labels"] = Path(labels) if os.path.isfile(os.path.expanduser(labels)) else labels
         columns = {"text_columns": inputs.text_columns, "feature_columns": inputs.feature_columns}
-        options |= {"reading": reading} | columns | asdict(self._settings)
+        options |= {"reading": reading} | columns
         checksum = self._checksum or data_checksum(drafts / data.name)
         return Audit(self.estimate, data, checksum, options, inputs.copies)
 

@@ -10,9 +10,8 @@ from noisyml._base.files import check_output
 from noisyml.diagnostics import RateCost, plug_in_algorithm, rate_cost, sensitivity
 from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Tag
-from noisyml.report.cost_plots import plot_rate_cost
-from noisyml.report.sensitivity_plots import plot_sensitivity
-from noisyml.review.rates_file import read_rates
+from noisyml.report import plot_rate_cost, plot_sensitivity
+from noisyml.review import read_rates
 from noisyml.storage.audit_file import AUDIT_FILE, load_audit
 
 RATES_FILE = "rates.csv"

@@ -16,9 +16,9 @@ from noisyml.data import make_digit_pairs
 from noisyml.evaluation import f1_score, hamming_loss
 from noisyml.noise import STSN
 from noisyml.readers.spreadsheet import write_table
-from noisyml.storage.audit_file import data_checksum
+from noisyml.storage import data_checksum
 from noisyml.streaming.processes import Team
-from noisyml.workflows.audit_result import AuditResult, AuditSettings
+from noisyml.workflows.audit_result import AuditResult
 from noisyml.workflows.inputs import read_inputs
 from noisyml.workflows.request import Request
 
@@ -62,7 +62,7 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
     request = Request(_write_data(out, X, given), reading, learning, "stsn", device=device, seed=seed)
     inputs = read_inputs(request, Team(device), for_audit=True, has_features=True)
     inputs.X = X  # the pixels themselves, so that the demo needs no encoder
-    AuditResult(inputs, estimate, data_checksum(request.data), AuditSettings(), corrected).save(out)
+    AuditResult(inputs, estimate, data_checksum(request.data), corrected).save(out)
     rates = rates.drop(columns="n_anchors")
     rates.insert(2, "true", list(SWITCH_RATES.values()))
     return {

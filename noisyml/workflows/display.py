@@ -37,11 +37,8 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Overview:
-    """``thumbnail`` gives a row's picture as a data URI, if it has one."""
-
     estimate: Estimate
     suspects: pd.DataFrame
-    thumbnail: Callable[[int], str | None]
 
     def as_text(self) -> str:
         parts = [paragraph(self.estimate.headline(), Terms.KEYWORDS)]
@@ -50,10 +47,11 @@ class Overview:
             parts.append(f"{title}\n{cells}" if len(table) else title)
         return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self.estimate.notes())])
 
-    def as_html(self) -> str:
+    def as_html(self, thumbnail: Callable[[int], str | None]) -> str:
+        """``thumbnail`` gives a row's picture as a data URI, if it has one."""
         parts = [f"<p><b>{_escaped(self.estimate.headline())}</b></p>"]
         for title, table in self._tables():
-            parts.append(f"<p>{title}</p>{self._html_table(table) if len(table) else ''}")
+            parts.append(f"<p>{title}</p>{_html_table(table, thumbnail) if len(table) else ''}")
         notes = "".join(f"<p>{_escaped(note)}</p>" for note in self.estimate.notes())
         parts.append(f"<details><summary>What the figures mean and assume</summary>{notes}</details>")
         # Without these classes, a notebook would set the text between two dollar signs as a formula.
@@ -70,15 +68,14 @@ class Overview:
             repeats_row = (shown["id"].astype(str) == shown["row"].astype(str)).all()
             yield _first("Suspects", "suspects", shown.drop(columns=["id"] * bool(repeats_row)), MOST_LINES)
 
-    def _html_table(self, table: pd.DataFrame) -> str:
-        cells = _cut(table, LONGEST_HTML_CELL).map(
-            lambda cell: _escaped(cell) if isinstance(cell, str) else cell
-        )
-        if "text" in cells:
-            cells["text"] = cells["text"].map('<div style="text-align: start">{}</div>'.format)
-        if any(pictures := [self.thumbnail(row) for row in cells.get("row", ())]):
-            cells["picture"] = [f'<img src="{uri}" alt="" height="64">' if uri else "" for uri in pictures]
-        return cells.to_html(index=False, border=0, float_format=_number, na_rep="", escape=False)
+
+def _html_table(table: pd.DataFrame, thumbnail: Callable[[int], str | None]) -> str:
+    cells = _cut(table, LONGEST_HTML_CELL).map(lambda cell: _escaped(cell) if isinstance(cell, str) else cell)
+    if "text" in cells:
+        cells["text"] = cells["text"].map('<div style="text-align: start">{}</div>'.format)
+    if any(pictures := [thumbnail(row) for row in cells.get("row", ())]):
+        cells["picture"] = [f'<img src="{uri}" alt="" height="64">' if uri else "" for uri in pictures]
+    return cells.to_html(index=False, border=0, float_format=_number, na_rep="", escape=False)
 
 
 def _first(title: str, attribute: str, table: pd.DataFrame, most: int) -> tuple[str, pd.DataFrame]:

@@ -15,10 +15,9 @@ from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
-from noisyml.readers.dataset import Dataset
-from noisyml.review import Verified
+from noisyml.readers import Dataset
+from noisyml.review import Verified, read_rates
 from noisyml.review.proba_file import holds_lists
-from noisyml.review.rates_file import read_rates
 from noisyml.review.to_check import labels_checksum
 from noisyml.streaming.processes import Team, join_team
 from noisyml.streaming.sources import Source

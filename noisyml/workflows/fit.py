@@ -11,9 +11,8 @@ from noisyml._base.files import check_output, protecting
 from noisyml._base.messages import Option, errors_starting_with, in_keywords, note, refusal
 from noisyml._base.types import PathLike
 from noisyml.comparison import make_method
-from noisyml.correction import NoisyClassifier
+from noisyml.correction import NoisyClassifier, NoisyMulticlassClassifier
 from noisyml.correction.base import Learner, TagClassifier
-from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.options import CLASSES
 from noisyml.labels import Labels, Votes
@@ -21,7 +20,7 @@ from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
-from noisyml.storage.model_file import save
+from noisyml.storage import save
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
 from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path

@@ -13,18 +13,14 @@ from numpy.typing import NDArray
 from noisyml._base import progress
 from noisyml.estimation import Estimate
 from noisyml.estimation.options import CLASSES
+from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
-from noisyml.features.featurizer import Featurizer
 from noisyml.features.pictures import picture_path
-from noisyml.labels import Labels, Tag
+from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import find_names
-from noisyml.labels.votes import Votes
-from noisyml.readers.dataset import Dataset
+from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
-from noisyml.review import Verified, read_verified
-from noisyml.review.data_file import with_content
-from noisyml.review.proba_file import read_proba
-from noisyml.review.rates_file import read_rates
+from noisyml.review import Verified, read_proba, read_rates, read_verified, with_content
 from noisyml.review.sheets.rows import Texts
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features

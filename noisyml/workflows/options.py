@@ -121,27 +121,31 @@ def _plain(value: Any) -> Any:
 
 
 class Kind(NamedTuple):
-    """What an option takes: in the words of a docstring, and as a function that checks and converts it."""
+    """What an option takes: as ``--help`` and a docstring call it, and as a function that checks it."""
 
+    metavar: str | None
     description: str
     parse: Callable[[Any], Any]
     choices: tuple[str, ...] | None = None
+    repeats: bool = False  # as a flag, it may be given several times
 
 
 def _one_of(*choices: str) -> Kind:
-    return Kind("{" + ", ".join(map(repr, choices)) + "}", lambda value: str(value).lower(), choices)
+    return Kind(None, "{" + ", ".join(map(repr, choices)) + "}", lambda value: str(value).lower(), choices)
 
 
-_TEXT, _NAMES = Kind("str", _text), Kind("str or list of str", _plain)
-_COUNT, _RATES = Kind("int", count), Kind("float, dict or str", known_rates)
-SWITCH = Kind("bool", _switch)
-REPEATED = Kind("str or list", _plain)  # as a flag, it may be given several times
+SWITCH = Kind(None, "bool", _switch)
+_NAME, _COLUMN, _MARK = (Kind(metavar, "str", _text) for metavar in ("NAME", "COLUMN", "MARK"))
+_NAMES, _VALUES = (
+    Kind("NAMES", "str or list of str", _plain),
+    Kind("VALUE", "str or list", _plain, repeats=True),
+)
+_COUNT, _RATES = Kind("N", "int", count), Kind("RATE", "float, dict or str", known_rates)
 
 
 @dataclass(frozen=True)
 class Setting:
     name: str
-    metavar: str | None
     kind: Kind
     help: str
     default: object = None
@@ -157,185 +161,101 @@ class Setting:
 Sections = Mapping[str | None, tuple[Setting, ...]]
 """Settings under the titles that ``--help`` gives them."""
 
-_OTHER_COLUMNS = Message("; other columns then count only if ", Option("features"), " names them")
+_OTHERS = Message("; other columns then count only if ", Option("features"), " names them")
 _SAME_ID = Message("lines with the same ", Option("id"))
-_COLUMNS = (
-    Setting(
-        "labels",
-        "NAMES",
-        _NAMES,
-        "a column that lists the tags, or a 0/1 column for each, given as a,b,c or 'tag_*'",
-    ),
-    Setting("text", "NAMES", _NAMES, Message("columns of free text", _OTHER_COLUMNS)),
-    Setting(
-        "image",
-        "COLUMN",
-        _TEXT,
-        Message("a column of paths of pictures, relative to the data's file", _OTHER_COLUMNS),
-    ),
-    Setting(
-        "features",
-        "NAMES",
-        _NAMES,
-        Message("the columns to learn from (default: all others, unless ", Option("text"), " is given)"),
-    ),
-    Setting("ignore", "NAMES", _NAMES, "columns to leave out"),
-    Setting("categories", "NAMES", _NAMES, "columns that are categories although they look like numbers"),
-    Setting("id", "COLUMN", _TEXT, "the column that names the rows"),
-    Setting("fold_by", "COLUMN", _TEXT, "rows with equal values in this column share a fold"),
-)
-_ROWS = (
-    Setting(
-        "where",
-        "COLUMN=VALUE",
-        REPEATED,
-        "use only the rows where COLUMN=VALUE, or where COLUMN!=VALUE",
-    ),
-    Setting("merge_rows", None, SWITCH, Message(_SAME_ID, " are one row, with the tags of all of them")),
-    Setting(
-        "annotator",
-        "COLUMN",
-        _TEXT,
-        Message("who gave each line's labels: ", _SAME_ID, " are votes on one row"),
-    ),
-)
-_LAYOUT = (
-    Setting("no_tags", "WORD", REPEATED, "a word that means 'no tags', such as none"),
-    Setting("unknown", "VALUE", REPEATED, "a label cell's value that means 'unknown', such as -1"),
-    Setting(
-        "tag_separator",
-        "MARK",
-        _TEXT,
-        "what separates the tags in a cell (default: ';', ',' or '|', as found)",
-    ),
-    Setting("blank", "MEANING", _TEXT, "what an empty cell in a 0/1 column means: absent or unknown"),
-    Setting(
-        "format",
-        "NAME",
-        _TEXT,
-        "one of csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, matrix or pictures",
-    ),
-    Setting("sheet", "NAME", _TEXT, "the sheet of a workbook"),
-    Setting("header_line", "N", _COUNT, "the line with the column names, counted from 1"),
-    Setting("no_header", None, SWITCH, "the file has no column names; its columns are named 0, 1, 2, ..."),
-    Setting("delimiter", "MARK", _TEXT, "what separates the cells of a CSV file"),
-    Setting("decimal", "MARK", _TEXT, "the decimal mark: '.' or ','"),
-    Setting("encoding", "NAME", _TEXT, "the encoding of a text file"),
-)
+_FORMATS = "csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, matrix or pictures"
 READING: Sections = {
-    "columns": _COLUMNS,
-    "rows": _ROWS,
-    "file layout, needed only where a message asks for it": _LAYOUT,
+    "columns": (
+        Setting("labels", _NAMES, "a column that lists the tags, or a 0/1 column for each: a,b,c or 'tag_*'"),
+        Setting("text", _NAMES, Message("columns of free text", _OTHERS)),
+        Setting("image", _COLUMN, Message("a column of paths of pictures, from the data's folder", _OTHERS)),
+        Setting("features", _NAMES, "the columns to learn from (default: texts and pictures, or else all)"),
+        Setting("ignore", _NAMES, "columns to leave out"),
+        Setting("categories", _NAMES, "columns that are categories although they look like numbers"),
+        Setting("id", _COLUMN, "the column that names the rows"),
+        Setting("fold_by", _COLUMN, "rows with equal values in this column share a fold"),
+    ),
+    "rows": (
+        Setting("where", _VALUES._replace(metavar="COLUMN=VALUE"), "use only these rows; also COLUMN!=VALUE"),
+        Setting("merge_rows", SWITCH, Message(_SAME_ID, " are one row, with the tags of all of them")),
+        Setting("annotator", _COLUMN, Message("who gave each line's labels: ", _SAME_ID, " vote on one row")),
+    ),
+    "file layout, needed only where a message asks for it": (
+        Setting("no_tags", _VALUES, "a word that means 'no tags', such as none"),
+        Setting("unknown", _VALUES, "a label cell's value that means 'unknown', such as -1"),
+        Setting("tag_separator", _MARK, "what separates a cell's tags (default: ';', ',' or '|', as found)"),
+        Setting("blank", _NAME, "what an empty cell in a 0/1 column means: absent or unknown"),
+        Setting("format", _NAME, f"one of {_FORMATS}"),
+        Setting("sheet", _NAME, "the sheet of a workbook"),
+        Setting("header_line", _COUNT, "the line with the column names, counted from 1"),
+        Setting("no_header", SWITCH, "the file has no column names; its columns are named 0, 1, 2, ..."),
+        Setting("delimiter", _MARK, "what separates the cells of a CSV file"),
+        Setting("decimal", _MARK, "the decimal mark: '.' or ','"),
+        Setting("encoding", _NAME, "the encoding of a text file"),
+    ),
 }
-
 ON_CONFLICT = Setting(
-    "on_conflict", None, _one_of("error", "unknown"), "what to do with a row that has two tags of one group"
+    "on_conflict", _one_of("error", "unknown"), "how to treat a row with two tags of a group"
 )
+_GROUPS = Kind("'a,b;c,d'", "list of lists, or str such as 'a,b;c,d'", groups)
 LEARNING: Sections = {
     "learning": (
-        Setting("encoder", "NAME", _TEXT, "embed texts with this sentence-transformers model"),
-        Setting(
-            "image_encoder",
-            "NAME",
-            _TEXT,
-            "embed pictures with this model of transformers (default: facebook/dinov2-small)",
-        ),
-        Setting("cpe", None, _one_of("linear", "mlp"), "the probability model (default: linear)"),
-        Setting(
-            "groups",
-            "'a,b;c,d'",
-            Kind("list of lists, or str such as 'a,b;c,d'", groups),
-            "groups of similar tags, which get mistaken for one another",
-        ),
+        Setting("encoder", _NAME, "embed texts with this sentence-transformers model"),
+        Setting("image_encoder", _NAME, "the model that embeds pictures (default: facebook/dinov2-small)"),
+        Setting("cpe", _one_of("linear", "mlp"), "the probability model (default: linear)"),
+        Setting("groups", _GROUPS, "groups of similar tags, which get mistaken for one another"),
         ON_CONFLICT,
     )
 }
-
 VERIFIED_SAMPLING = Setting(
     "verified_sampling",
-    None,
     _one_of(RANDOM, "selected"),
     "how the checked rows were chosen: selected ones were picked for looking wrong, and so measure nothing",
     RANDOM,
 )
+_ROWS = Kind("FILE", "path or frame", path_or_rows)
+_NUMBERS = Kind("FILE", "path, frame or array", path_or_rows)
 _IF_KNOWN = "if known: 0.1, or 'a=0.1,b=0' for some tags"
 _NOISE: Sections = {
     "what you know of the noise": (
         Setting(
             "noise",
-            "NAME_OR_RATES",
             Kind(
-                "str, path or frame", lambda value: value if isinstance(value, str) else path_or_rows(value)
+                "NAME_OR_RATES", "str, path or frame", lambda v: v if isinstance(v, str) else path_or_rows(v)
             ),
             "the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
             "rates.csv, or for fit: none. Default: auto, and classes for a folder of pictures",
         ),
-        Setting(
-            "verified",
-            "FILE",
-            Kind("path or frame", path_or_rows),
-            "a filled-in to_check.csv, or other checked rows",
-        ),
+        Setting("verified", _ROWS, "a filled-in to_check.csv, or other checked rows"),
         VERIFIED_SAMPLING,
-        Setting(
-            "proba",
-            "FILE",
-            Kind("path, frame or array", path_or_rows),
-            "your own out-of-sample probabilities: a table or a .npy file",
-        ),
-        Setting("false_positive", "RATE", _RATES, f"how often a tag is given wrongly, {_IF_KNOWN}"),
-        Setting("false_negative", "RATE", _RATES, f"how often a tag is missed, {_IF_KNOWN}"),
-        Setting("shared_rates", None, SWITCH, "all tags have the same rates"),
+        Setting("proba", _NUMBERS, "your own out-of-sample probabilities: a table or a .npy file"),
+        Setting("false_positive", _RATES, f"how often a tag is given wrongly, {_IF_KNOWN}"),
+        Setting("false_negative", _RATES, f"how often a tag is missed, {_IF_KNOWN}"),
+        Setting("shared_rates", SWITCH, "all tags have the same rates"),
     )
 }
 GENERAL: Sections = {
     "general": (
-        Setting("seed", "N", _COUNT, "seeds all that is random, so that a run repeats", 0),
-        Setting("device", "D", _TEXT, "where to compute: auto, cpu, cuda or cuda:N", "auto"),
+        Setting("seed", _COUNT, "seeds all that is random, so that a run repeats", 0),
+        Setting("device", _NAME, "where to compute: auto, cpu, cuda or cuda:N", "auto"),
     )
 }
-
-AUDIT: Sections = {
-    None: (
-        Setting(
-            "min_probability",
-            "P",
-            Kind("float", share),
-            "list the labels that are wrong with at least this probability",
-            0.5,
-        ),
-        Setting(
-            "check_rows",
-            "N",
-            _COUNT,
-            "the number of rows to draw for to_check.csv (default: enough to narrow the intervals)",
-        ),
-        Setting(
-            "check",
-            None,
-            _one_of(RANDOM, PLANNED),
-            "how to draw them: a planned sheet favours likely errors, and still measures the rates",
-            RANDOM,
-        ),
+_LISTS = (
+    Setting("min_probability", Kind("P", "float", share), "list the labels at least this likely wrong", 0.5),
+    Setting(
+        "check_rows", _COUNT, "how many rows to_check.csv gets (default: enough to narrow the intervals)"
     ),
-    **_NOISE,
-    **LEARNING,
-    **READING,
-}
-FIT: Sections = {
-    None: (
-        Setting(
-            "loss",
-            "NAME",
-            _one_of(*DEFAULT_AIMS, "ranking"),
-            f"what to predict for: {listed_aims(DEFAULT_AIMS)}; ccmn also takes ranking. Default: hamming",
-        ),
-        Setting("method", "NAME", _TEXT, f"the learner: one of {METHOD_NAMES}", "auto"),
+    Setting(
+        "check", _one_of(RANDOM, PLANNED), "a plan favours likely errors, and still measures rates", RANDOM
     ),
-    **_NOISE,
-    **LEARNING,
-    **READING,
-}
+)
+_AIM = f"what to predict for: {listed_aims(DEFAULT_AIMS)}; ccmn also takes ranking. Default: hamming"
+_LEARNER = (
+    Setting("loss", _one_of(*DEFAULT_AIMS, "ranking")._replace(metavar="NAME"), _AIM),
+    Setting("method", _NAME, f"the learner: one of {METHOD_NAMES}", "auto"),
+)
+AUDIT: Sections = {None: _LISTS, **_NOISE, **LEARNING, **READING}
+FIT: Sections = {None: _LEARNER, **_NOISE, **LEARNING, **READING}
 
 
 def settings_of(*sections: Sections) -> dict[str, Setting]:

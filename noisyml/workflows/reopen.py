@@ -7,10 +7,10 @@ import pandas as pd
 
 from noisyml._base import progress
 from noisyml.labels.select import with_tags
-from noisyml.storage.audit_file import Audit, load_audit
+from noisyml.storage import Audit, load_audit
 from noisyml.streaming.processes import Team
 from noisyml.workflows.audit import estimate_inputs
-from noisyml.workflows.audit_result import AuditResult, AuditSettings
+from noisyml.workflows.audit_result import AuditResult
 from noisyml.workflows.inputs import Inputs, open_data, read_answers, show_source
 from noisyml.workflows.request import Request
 
@@ -46,6 +46,6 @@ def update_audit(folder: Path, verified: Path | None) -> AuditResult:
     """Write an audit's files again with these answers, without fitting anything. No new rows are drawn."""
     audit = load_audit(folder)
     inputs = reopen(audit, verified)
-    result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum, AuditSettings.among(audit.options))
+    result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum)
     result._write(folder, draws_rows=False)
     return result

@@ -39,6 +39,9 @@ class Request:
     device: str = "auto"
     seed: int = 0
     image_encoder: str | None = None
+    min_probability: float = 0.5  # this and the next two say what an audit lists
+    check_rows: int | None = None
+    check: str = RANDOM
     pictures: Path | None = None  # where a frame's relative paths of pictures start
 
     @classmethod

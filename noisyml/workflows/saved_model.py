@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from noisyml._base.messages import Message, message_of, refusal
-from noisyml.features.featurizer import Featurizer
+from noisyml.features import Featurizer
 from noisyml.readers.columns import named_by
 from noisyml.readers.files import find_format, naming
 from noisyml.readers.read import FORMAT_OPTIONS
+from noisyml.storage import load
 from noisyml.storage.migrations import as_learned
-from noisyml.storage.model_file import load
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, open_source, raw_features
 from noisyml.workflows.inputs import show_source

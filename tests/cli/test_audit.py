@@ -98,7 +98,8 @@ def test_classes_are_suggested_and_then_audited(run, sheet):
 
     answers = sheet("b/to_check.csv")
     answers.assign(true_tags=CLASSES[true[answers["row"].astype(int)]]).to_csv("answers.csv", index=False)
-    assert "The verified rows put" in update_audit(Path("b"), Path("answers.csv")).describe()["headline"]
+    headline = update_audit(Path("b"), Path("answers.csv")).estimate.headline()
+    assert f"measured on {len(answers)} verified rows" in headline
     assert load_audit("b").estimate.is_measured
 
 

@@ -41,7 +41,7 @@ def test_it_holds_the_estimate_and_the_request(project):
     assert audit.estimate.posterior.shape == (400, 3)
     request = Request.from_options(audit.data_path, audit.options)
     reading, learning = {"id": "name", "labels": "tags"}, {"false_positive": {"cat": 0.1}}
-    assert request == Request(project / "pets.csv", reading, learning, seed=3)
+    assert request == Request(project / "pets.csv", reading, learning, seed=3, min_probability=0.4)
     assert not audit.data_has_changed()
 
 

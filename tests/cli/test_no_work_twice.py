@@ -9,7 +9,7 @@ from noisyml.cpe.linear import model as linear
 from noisyml.cpe.objectives import Logistic
 from noisyml.diagnostics.bounds import rate_cost as cost
 from noisyml.labels import as_labels
-from noisyml.readers import read
+from noisyml.readers.formats import delimited
 from tests.simulation import logistic_data
 
 
@@ -77,7 +77,7 @@ def test_an_audit_works_out_the_cost_once(table, run, calls_of):
 
 
 def test_an_audit_reads_its_file_once(table, run, calls_of):
-    readings = calls_of(read, "read_delimited")
+    readings = calls_of(delimited, "read_text")
     run("audit", [table], "--labels cat,dog --ignore kind --out audit")
     assert len(readings) == 1
     assert pd.read_csv("audit/to_check.csv")["key"].is_unique
