@@ -18,7 +18,8 @@ from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.data_file import with_content
-from noisyml.review.matching.match import match
+from noisyml.review.matching.data_rows import DataRows
+from noisyml.review.matching.match import find_rows
 from noisyml.review.sheets.columns import column_texts, read_shares
 from noisyml.review.sheets.line import Holds
 from noisyml.review.sheets.reader import read_lines
@@ -153,7 +154,9 @@ def _rows(keys: Table, dataset: Dataset) -> Positions | None:
             return None
     kept = {column_named(keys, name) for name in ("row", "id", "key", None if index is None else index.name)}
     table = replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]])
-    return np.array([line.row for line in match(read_lines(table, Holds.ROWS, dataset), dataset)])
+    sheet = read_lines(table, Holds.ROWS, dataset)
+    found = find_rows(DataRows(sheet, dataset))
+    return np.array([found[line] for line in sheet.lines])
 
 
 def _reordering(cells: list[str], ids: list[str]) -> Positions | None:

@@ -23,7 +23,7 @@ def match(
     sheet was written, a row may also have the labels that its line asks for.
     """
     data = DataRows(sheet, dataset, texts, may_be_fixed)
-    rows = _find_rows(data)
+    rows = find_rows(data)
     swaps: dict[tuple[int, int], int] = {}
     return [
         replace(
@@ -36,7 +36,8 @@ def match(
     ]
 
 
-def _find_rows(data: DataRows) -> Rows:
+def find_rows(data: DataRows) -> Rows:
+    """The row of each of the sheet's lines."""
     lines = data.sheet.lines
     rows, may_have_moved = rows_by_key(data)
     if others := [line for line in lines if line not in rows]:
