@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
 from noisyml.features.categories import fit_categories, one_hot
@@ -32,6 +33,13 @@ Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
 TEXT_FEATURES = 24_000  # the most TF-IDF features, shared equally by the text columns
 CATEGORY_FEATURES = 6_000  # the most 0/1 features, shared equally by the category columns
 DENSE_LEVELS = 256  # with more 0/1 features of categories than this, and than of other columns, X is sparse
+
+_takes_table = shares_parameters("""
+    X : DataFrame, array-like, sparse matrix, dict or list of str
+        The raw columns. After ``fit``, named ones are matched by name, and further ones are ignored.
+    y : ignored
+        Present for scikit-learn's pipelines.
+""")
 
 
 class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
@@ -100,54 +108,20 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.image_folder = image_folder
         self.decimal = decimal
 
+    @_takes_table
     def fit(self, X: TableLike, y: object = None) -> Self:
-        """Learn each column's kind, and its scale, values or vocabulary.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-        y : ignored
-            Present for scikit-learn's pipelines.
-
-        Returns
-        -------
-        Featurizer
-            This object, fitted.
-        """
+        """Learn each column's kind, and its scale, values or vocabulary."""
         self.fit_deferred(X)
         return self
 
+    @_takes_table
     def fit_transform(self, X: TableLike, y: object = None) -> Matrix:
-        """Do :meth:`fit` and :meth:`transform`, but split each text into words only once.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-        y : ignored
-            Present for scikit-learn's pipelines.
-
-        Returns
-        -------
-        ndarray or sparse matrix of shape (n_rows, n_features_out)
-            As from :meth:`transform`.
-        """
+        """Do :meth:`fit` and :meth:`transform`, but split each text into words only once."""
         return self.fit_deferred(X)()
 
+    @_takes_table
     def fit_deferred(self, X: TableLike) -> Callable[[], Matrix]:
-        """Do :meth:`fit_transform` in two steps, of which the second can take long with an encoder.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-
-        Returns
-        -------
-        callable
-            It takes no argument, and makes the features of ``X``. This object is fitted before it is called.
-        """
+        """Fit, and return a function that makes the features of X, which can take long with an encoder."""
         table, self.named_ = as_table(X)
         self.n_features_in_ = table.shape[1]
         self.passes_through_ = sparse.issparse(table)
@@ -178,65 +152,31 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.profiles_ = profile_table(table, self.number_columns_, self.categories_, texts)
         return lambda: self._features(self._with_fitted_columns(X), corpora)
 
+    @_takes_table
     def transform(self, X: TableLike) -> Matrix:
         """Make the features, and warn of columns that look unlike they did in ``fit``.
 
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns. Named ones are matched by name, and further ones are ignored.
-
-        Returns
-        -------
-        ndarray or sparse matrix of shape (n_rows, n_features_out)
-            Sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
+        They are sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
         """
         table = self._with_fitted_columns(X)
         self._warn_of_changes(table)
         return self._features(table, {})
 
+    @_takes_table
     def transform_batch(self, X: TableLike) -> Matrix:
-        """Make the features of a part of a table, which need not look like the whole.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-
-        Returns
-        -------
-        ndarray or sparse matrix of shape (n_rows, n_features_out)
-            As from :meth:`transform`, without its warnings of changed columns.
-        """
+        """Do :meth:`transform` without its warnings, for a part that need not look like the whole table."""
         return self._features(self._with_fitted_columns(X), {})
 
+    @_takes_table
     def check_columns(self, X: TableLike) -> dict[str, str]:
-        """Warn of the columns that look unlike they did in ``fit``, as :meth:`transform` does.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-
-        Returns
-        -------
-        dict
-            For each such column, how it differs.
-        """
+        """Warn of changed columns, as :meth:`transform` does, and return how each of them differs."""
         return self._warn_of_changes(self._with_fitted_columns(X))
 
+    @_takes_table
     def find_copies(self, X: TableLike) -> NDArray[np.int64] | None:
         """Group the rows whose texts are copies or near-copies, or whose pictures are the same file.
 
-        Parameters
-        ----------
-        X : DataFrame, array-like, sparse matrix, dict or list of str
-            The raw columns.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,) or None
-            A group number per row, to pass as ``row_groups``. None if no row has a copy.
+        The result is a group number per row, to pass as ``row_groups``; or None if no row has a copy.
         """
         check_is_fitted(self, "idf_")
         if not self.text_columns_ and self.image_column_ is None:
@@ -263,17 +203,12 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         return np.array(self.columns_, dtype=object)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
-        """Name the features.
+        """Name each column that :meth:`transform` gives.
 
         Parameters
         ----------
         input_features : ignored
             Present for scikit-learn's pipelines.
-
-        Returns
-        -------
-        ndarray of str
-            A name for each column that :meth:`transform` gives.
         """
         check_is_fitted(self, "idf_")
         if self.passes_through_:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.labels.names import quote
 
@@ -106,15 +107,9 @@ def thumbnail(path: PathLike, size: int = 160) -> bytes:
     return file.getvalue()
 
 
+@shares_parameters(thumbnail.__doc__)
 def thumbnail_uri(path: PathLike, size: int = 160) -> str:
     """A :func:`thumbnail` to embed in a page.
-
-    Parameters
-    ----------
-    path : str or path-like
-        The picture.
-    size : int, default=160
-        The most pixels on either side.
 
     Returns
     -------

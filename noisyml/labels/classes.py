@@ -29,30 +29,14 @@ _ROWS_WITH_CLASS = 0.9  # with more rows that have no tag, "no tag" is an answer
 
 @dataclass(frozen=True, eq=False)
 class ClassLabels(Storable):
-    """Checked classes, as votes: a plain label is its row's only vote. Build one with :func:`as_classes`.
+    """Checked classes, as votes: a plain label is its row's only vote. Build one with :func:`as_classes`."""
 
-    Attributes
-    ----------
-    classes : ndarray of shape (n_classes,)
-        The classes, in the type that they came with.
-    rows, votes : ndarray of shape (n_votes,)
-        Each vote's row, and its position in ``classes``. A row whose class is unknown has no vote.
-    n_rows : int
-        The number of rows.
-    index : pandas.Index or None, default=None
-        The rows' names.
-    annotators : ndarray of shape (n_votes,) or None, default=None
-        Each vote's position in ``annotator_ids``; None for plain labels.
-    annotator_ids : ndarray or None, default=None
-        Each annotator once.
-    """
-
-    classes: NDArray[np.generic]
-    rows: Codes
-    votes: Codes
+    classes: NDArray[np.generic]  # in the type that they came with
+    rows: Codes  # each vote's row; a row whose class is unknown has no vote
+    votes: Codes  # each vote's position in ``classes``
     n_rows: int
-    index: pd.Index | None = None
-    annotators: Codes | None = None
+    index: pd.Index | None = None  # the rows' names
+    annotators: Codes | None = None  # each vote's position in ``annotator_ids``; None for plain labels
     annotator_ids: NDArray[np.generic] | None = None
 
     @property
@@ -113,23 +97,12 @@ def codes_of(one_hot: Labels) -> Codes:
 
 
 def as_classes(y: ClassesLike, name: str = "y") -> ClassLabels:
-    """Check labels that give each row one class.
+    """Check labels that give each row one class. The classes are sorted, or in a matrix's order of columns.
 
-    Parameters
-    ----------
-    y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
-        Classes of any one type, where None, NaN and "" are unknown. Or any form that :func:`as_labels` reads,
-        with at most one tag on in a row or vote; with none on, the class is unknown.
-    name : str, default="y"
-        What messages call the labels.
+    ``y`` holds classes of any one type, where None, NaN and "" are unknown. Or it is ``Votes``, or any form
+    that :func:`as_labels` reads, with at most one tag on in a row or vote; with none on, the class is
+    unknown. Messages call it ``name``.
 
-    Returns
-    -------
-    ClassLabels
-        The classes are sorted, or in the order of a matrix's columns.
-
-    Examples
-    --------
     >>> labels = as_classes(["dog", "cat", None, "dog"])
     >>> labels.classes.tolist(), labels.given.tolist()
     (['cat', 'dog'], [1, 0, -1, 1])

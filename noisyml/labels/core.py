@@ -56,40 +56,23 @@ class Labels:
         return pd.RangeIndex(self.shape[0]) if self.index is None else self.index
 
     def to_array(self) -> NDArray[np.float32]:
-        """The labels as numbers.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            A new matrix of 0, 1, and NaN for unknown.
-        """
+        """The labels as a new matrix of 0, 1, and NaN for unknown."""
         array = self.values.astype(np.float32)
         if not self.complete:
             array[~self.known] = np.nan
         return array
 
     def to_frame(self) -> pd.DataFrame:
-        """The labels as a table.
-
-        Returns
-        -------
-        DataFrame
-            :meth:`to_array` with the names of the rows and tags.
-        """
+        """:meth:`to_array` as a table, with the names of the rows and tags."""
         return pd.DataFrame(self.to_array(), index=self.row_ids, columns=list(self.tags))
 
     def take(self, rows: ArrayLike | slice) -> "Labels":
-        """Pick rows.
+        """Some of the rows, with all tags.
 
         Parameters
         ----------
         rows : array-like or slice
             Positions, a boolean mask or a slice.
-
-        Returns
-        -------
-        Labels
-            Those rows, with all tags.
         """
         picked = rows if isinstance(rows, slice) else np.asarray(rows)
         if isinstance(picked, np.ndarray) and picked.size == 0:

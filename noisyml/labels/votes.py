@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from scipy import sparse
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml.labels.convert import LabelsLike, as_labels, unwrap
 from noisyml.labels.core import Labels, check_size, describe_row
 from noisyml.labels.names import Tag, name_some, plain, quote
@@ -116,10 +117,6 @@ class Votes:
         index : array-like, default=None
             The names of X's rows in their order, such as ``X.index``.
 
-        Returns
-        -------
-        Votes
-
         Examples
         --------
         >>> table = pd.DataFrame({"id": ["b", "a", "b"], "who": [7, 7, 8], "tags": ["cat", "dog", "cat"]})
@@ -174,19 +171,9 @@ class Votes:
         ones, answers = self.counts()
         return Labels((ones > 0).view(np.uint8), answers > 0, self.tags, self.index)
 
+    @shares_parameters(Labels.take.__doc__)
     def take(self, rows: ArrayLike | slice) -> "Votes":
-        """Some of the rows, each with all its votes.
-
-        Parameters
-        ----------
-        rows : array-like or slice
-            Positions, a mask or a slice.
-
-        Returns
-        -------
-        Votes
-            Its rows are numbered from 0.
-        """
+        """Some of the rows, numbered from 0 again, each with all its votes."""
         picked = np.atleast_1d(np.arange(self.n_rows)[rows])  # type: ignore[index]
         new_rows, kept = self._by_row[picked].tocoo().coords
         index = None if self.index is None else self.index[picked]

@@ -15,30 +15,15 @@ from noisyml.readers.table import Table
 
 @dataclass(frozen=True)
 class LabelStyle:
-    """How a file writes its labels, so that a fix can be written the same way.
+    """How a file writes its labels, so that a fix can be written the same way."""
 
-    Attributes
-    ----------
-    form : {"columns", "lists", "vectors", "mappings", "none"}
-        A column per tag; or one column that holds lists of tags, lists of 0 and 1, or ``{tag: 0 or 1}``.
-    separator : str or None
-        What stands between the tags in a cell of text, if that was stated or any cell shows it.
-    no_tags : str or None
-        The word for a row without tags, as the file spells it.
-    is_signed : bool
-        Whether -1 stands for off.
-    class_names : tuple of str or None
-        The tags, where cells hold their positions and the file's metadata their names.
-    has_choices : bool
-        Whether cells are Label Studio's: one whole name, or ``{"choices": [...]}``.
-    """
-
+    # A column per tag; or one column that holds lists of tags, lists of 0 and 1, or {tag: 0 or 1}.
     form: Literal["columns", "lists", "vectors", "mappings", "none"] = "none"
-    separator: str | None = None
-    no_tags: str | None = None
-    is_signed: bool = False
-    class_names: tuple[str, ...] | None = None
-    has_choices: bool = False
+    separator: str | None = None  # between the tags in a cell, if it was stated or any cell shows it
+    no_tags: str | None = None  # the word for a row without tags, as the file spells it
+    is_signed: bool = False  # whether -1 stands for off
+    class_names: tuple[str, ...] | None = None  # the tags, where cells hold their positions
+    has_choices: bool = False  # whether cells are Label Studio's: one whole name, or {"choices": [...]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,44 +32,19 @@ class Origin:
 
     A record is a data row of the file. Records and rows differ where some records were left out, or where
     several with one id were merged or counted as votes.
-
-    Attributes
-    ----------
-    path : Path
-        The file or folder. For the format "frame" it is only the name that messages use.
-    format : str
-        The format in which it was read.
-    n_records : int
-        The number of records in the file.
-    records : ndarray of int
-        The position of each record that was used.
-    lines : ndarray of int
-        The line or row on which each of those starts, as messages name it.
-    rows : ndarray of int
-        The row of the data set that each went into.
-    record_labels : Labels
-        What each of them says by itself.
-    style : LabelStyle
-        How the labels are written.
-    percent_columns : tuple of str
-        The features in which text such as ``45%`` was read as 0.45.
-    options : mapping
-        The arguments of ``read_dataset`` that were set, with which the file can be read again.
-    table : Table or None
-        All cells of a frame, which cannot be read again. None for a file.
     """
 
-    path: Path
+    path: Path  # the file or folder; of a frame, only the name that messages use
     format: str
-    n_records: int
-    records: NDArray[np.intp]
-    lines: NDArray[np.int64]
-    rows: NDArray[np.intp]
-    record_labels: Labels
+    n_records: int  # in the file
+    records: NDArray[np.intp]  # the position of each record that was used,
+    lines: NDArray[np.int64]  # the line or row on which it starts, as messages name it,
+    rows: NDArray[np.intp]  # the row of the data set that it went into,
+    record_labels: Labels  # and what it says by itself
     style: LabelStyle
-    percent_columns: tuple[str, ...] = ()
-    options: Mapping[str, Any] = field(default_factory=dict)
-    table: Table | None = None
+    percent_columns: tuple[str, ...] = ()  # the features in which text such as 45% was read as 0.45
+    options: Mapping[str, Any] = field(default_factory=dict)  # those that were set, to read the file again
+    table: Table | None = None  # all cells of a frame, which cannot be read again; None for a file
 
     @classmethod
     def of_all_rows(

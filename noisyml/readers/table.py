@@ -19,6 +19,9 @@ from noisyml.readers.options import NO_HEADER
 Record = tuple[int, Sequence[object]]
 """The line on which a row starts, counted from 1, and its cells."""
 
+Range = tuple[int, int, int, int]
+"""First row, first column, last row and last column, counted from 1."""
+
 SAMPLE_ROWS = 200  # the first rows, from which the header, the delimiter and the decimal mark are told
 _TITLE_ROWS = 50  # how far down the header is looked for
 _NEARLY_FULL = 0.75  # a header fills at least this share of the cells that most rows fill
@@ -28,61 +31,27 @@ _NEARLY_FULL = 0.75  # a header fills at least this share of the cells that most
 class Table:
     """The cells of a file, before any is interpreted.
 
-    Attributes
-    ----------
-    frame : DataFrame
-        One row per data row, under a default index. Cells of a CSV file are text, "" where empty; other
-        formats keep their own types, with None where empty. Column names have no outer spaces.
-    lines : ndarray
-        Where each row starts in the file, counted from 1: its line, or its row in a sheet. In Parquet and
-        Arrow, its position counted from 0.
-    path : Path
-        The file. For a frame it is only the name that messages use.
-    format : {"csv", "xlsx", "jsonl", "label-studio", "parquet", "arrow", "frame", "fasttext", "arff"}
-        "csv" also stands for TSV, and "label-studio" is that tool's full JSON export.
-    delimiter : str or None
-        What separates the cells of a CSV file.
-    decimal : str or None
-        The decimal mark, or None where the file leaves it open.
-    newline : str
-        How the first line of a text file ends.
-    sheet : str or None
-        The sheet of a workbook.
-    header_line : int or None
-        The line of the column names in a CSV file or a sheet.
-    positions : tuple of int
-        There, the place of each column in its row, counted from 0.
-    class_names : mapping
-        For each column of class numbers, the names that the file's metadata gives them.
-    index_columns : tuple of str
-        The columns in which pandas stored a DataFrame's index.
-    merged : tuple of tuple
-        A sheet's merged ranges, as first row, first column, last row and last column, counted from 1.
-    annotations : tuple of tuple
-        In Label Studio's JSON, each record's task and its annotation there; -1 for a task without any.
-    filters, not_features : tuple of str
-        After the steps, the columns that picked the rows, and those that are features only if named.
-    records : ndarray or None
-        After :meth:`take`, each row's position in the whole table.
+    ``frame`` has a default index, and column names without outer spaces. The cells of a CSV file are text, ""
+    where empty; other formats keep their own types, with None where empty.
     """
 
     frame: pd.DataFrame
-    lines: NDArray[np.int64]
-    path: Path
-    format: str
+    lines: NDArray[np.int64]  # where each row starts in the file, counted from 1; in Arrow's formats, from 0
+    path: Path  # of a frame, only the name that messages use
+    format: str  # one of FORMATS, or "frame", or "label-studio" for that tool's full JSON export
     delimiter: str | None = None
-    decimal: str | None = "."
-    newline: str = "\n"
+    decimal: str | None = "."  # None where the file leaves it open
+    newline: str = "\n"  # how the first line of a text file ends
     sheet: str | None = None
-    header_line: int | None = None
-    positions: tuple[int, ...] = ()
-    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    index_columns: tuple[str, ...] = ()
-    merged: tuple[tuple[int, int, int, int], ...] = ()
-    annotations: tuple[tuple[int, int], ...] = ()
-    filters: tuple[str, ...] = ()
-    not_features: tuple[str, ...] = ()
-    records: NDArray[np.intp] | None = None
+    header_line: int | None = None  # in a CSV file or a sheet
+    positions: tuple[int, ...] = ()  # there, the place of each column in its row, counted from 0
+    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column, from the metadata
+    index_columns: tuple[str, ...] = ()  # those in which pandas stored a DataFrame's index
+    merged: tuple[Range, ...] = ()  # what a sheet shows as one cell
+    annotations: tuple[tuple[int, int], ...] = ()  # Label Studio's task and annotation (or -1) of each row
+    filters: tuple[str, ...] = ()  # after the steps, the columns that picked the rows,
+    not_features: tuple[str, ...] = ()  # and those that are features only if named
+    records: NDArray[np.intp] | None = None  # after ``take``, each row's position in the whole table
 
     @property
     def places(self) -> pd.Index:

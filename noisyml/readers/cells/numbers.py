@@ -81,20 +81,10 @@ def find_decimal(cells: Iterable[object]) -> str | None:
 def read_numbers(
     column: pd.Series, where: Callable[[int], str], decimal: str | None = None, *, required: bool = False
 ) -> NDArray[np.floating] | None:
-    """A column as numbers with NaN for gaps, or None if it holds something else.
+    """A column as numbers with NaN for gaps. If it holds something else: None, or an error if ``required``.
 
-    ``45%`` is 0.45 and ``True`` is 1, as they are in formats that type their cells.
-
-    Parameters
-    ----------
-    column : Series
-        The cells.
-    where : callable
-        Describes the row at a position, for messages.
-    decimal : {".", ","}, default=None
-        Settles numbers such as ``1,234`` where no other cell of the column does.
-    required : bool, default=False
-        Refuse the column, instead of returning None.
+    ``45%`` is 0.45 and ``True`` is 1, as they are in formats that type their cells. ``decimal`` settles
+    numbers such as ``1,234`` where no other cell does. ``where`` describes the row at a position.
     """
     numbers = _read_plain(column, decimal)
     if numbers is None:

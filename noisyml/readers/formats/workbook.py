@@ -9,10 +9,7 @@ from pathlib import Path
 from noisyml._base.messages import note
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_some
-from noisyml.readers.table import Record, is_blank
-
-Range = tuple[int, int, int, int]
-"""First row, first column, last row and last column, counted from 1."""
+from noisyml.readers.table import Range, Record, is_blank
 
 # Strict OOXML differs from the usual kind in its namespaces.
 _STRICT = b"http://purl.oclc.org/ooxml/"
