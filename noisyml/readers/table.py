@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -88,99 +89,97 @@ def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def count_expected(cells: Sequence[object], expect: Sequence[str]) -> int:
-    """How many of the expected names a row holds."""
-    names = [str(cell) for cell in cells if not is_blank(cell)]
-    keys = {name_key(name) for name in names}
-    return sum(name_key(name) in keys or ("*" in name and bool(matching(name, names))) for name in expect)
-
-
 def first_rows(records: Iterable[Record], header_line: int | None) -> Iterator[Record]:
     """The first rows that hold anything, among which the header is."""
     filled = (each for each in records if each[0] >= (header_line or 0) and not all(map(is_blank, each[1])))
     return islice(filled, SAMPLE_ROWS)
 
 
-def find_header(sample: Sequence[Record], expect: Sequence[str], header_line: int | None) -> Record:
-    """The row of column names: the first to hold the expected ones, or else the first that is nearly full."""
-    if header_line is not None:
-        for record in sample:
-            if record[0] == header_line:
-                return record
-        raise refusal(Option("header_line"), f" is {header_line}, but no column names start on that line.")
-    filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
-    usual = Counter(sorted(filled, reverse=True)).most_common(1)[0][0]
-    if filled[0] < max(filled):  # a title, or a header without a name for the saved index
-        usual = max(usual, 2)
-        if is_blank(sample[0][1][0]) and not any(is_blank(cells[0]) for _, cells in sample[1:]):
-            filled[0] += 1
-    wide = [at for at in range(min(len(sample), _TITLE_ROWS)) if filled[at] >= min(usual, 2)] or [0]
-    words = [name for name in expect if not name.isdecimal()]  # any row of data may hold a number
-    hits = [count_expected(sample[at][1], words) for at in wide]
-    if max(hits) > 0:
-        best = [at for at, count in zip(wide, hits, strict=True) if count == max(hits)]
-        return sample[max(best, key=lambda at: filled[at])]
-    return sample[next((at for at in wide if filled[at] >= _NEARLY_FULL * usual), 0)]
+class Header(NamedTuple):
+    """The row of column names in a CSV file or a sheet. Its line is 0 if the names stand on none."""
 
+    line: int
+    names: Sequence[object]
 
-def numbered_header(sample: Sequence[Record]) -> Record:
-    """For a file without column names: 0, 1, 2, ..., as if on a line above the first."""
-    width = max(len(cells) for _, cells in sample)
-    return 0, [str(at) for at in range(width)]
+    @classmethod
+    def find(cls, sample: Sequence[Record], expect: Sequence[str], header_line: int | None) -> "Header":
+        """The first row to hold the expected names, or else the first that is nearly full."""
+        if header_line is not None:
+            if names := dict(sample).get(header_line):
+                return cls(header_line, names)
+            raise refusal(
+                Option("header_line"), f" is {header_line}, but no column names start on that line."
+            )
+        filled = [sum(not is_blank(cell) for cell in cells) for _, cells in sample]
+        usual = Counter(sorted(filled, reverse=True)).most_common(1)[0][0]
+        if filled[0] < max(filled):  # a title, or a header without a name for the saved index
+            usual = max(usual, 2)
+            if is_blank(sample[0][1][0]) and not any(is_blank(cells[0]) for _, cells in sample[1:]):
+                filled[0] += 1
+        wide = [at for at in range(min(len(sample), _TITLE_ROWS)) if filled[at] >= min(usual, 2)] or [0]
+        words = [name for name in expect if not name.isdecimal()]  # any row of data may hold a number
+        hits = [cls(*sample[at]).count_of(words) for at in wide]
+        if max(hits) > 0:
+            best = [at for at, count in zip(wide, hits, strict=True) if count == max(hits)]
+            return cls(*sample[max(best, key=lambda at: filled[at])])
+        return cls(*sample[next((at for at in wide if filled[at] >= _NEARLY_FULL * usual), 0)])
 
+    @classmethod
+    def numbered(cls, sample: Sequence[Record]) -> "Header":
+        """For a file without column names: 0, 1, 2, ..."""
+        return cls(0, [str(at) for at in range(max(len(cells) for _, cells in sample))])
 
-def rows_below(records: Iterable[Record], header: Record, path: Path) -> Iterator[Record]:
-    """The data rows. Titles, empty rows and repeats of the header are left out, with a word."""
-    titles, empty, repeats = [], [], []
-    last: Record = header
-    for line, cells in records:
-        if all(map(is_blank, cells)):
-            empty.append(line)
-        elif line < header[0]:
-            titles.append(line)
-        elif line > header[0] > 0 and cells == header[1]:
-            repeats.append(line)
-        elif line > header[0]:
-            last = line, cells
-            yield last
-    if last is header:
-        raise ValueError(
-            f"There are no rows below the column names {name_some(header[1])}. Export the data again."
-        )
-    inner = [line for line in empty if header[0] < line < last[0]]
-    if titles:
-        note(
-            f"{path.name}: line {name_some(titles)} above the column names was skipped; see ",
-            Option("header_line"),
-            ".",
-        )
-    for lines, kind in ((inner, "is empty"), (repeats, "repeats the column names")):
-        if lines:
-            note(f"{path.name}: line {name_some(lines)} {kind} and was skipped.")
-    first = next(cell for cell in last[1] if not is_blank(cell))
-    if name_key(first).rstrip(":") in ("total", "totals", "grand total", "sum", "summe", "gesamt"):
-        note(
-            f"{path.name}: line {last[0]} starts with {quote(first)} and was read as data. Delete it if it "
-            "is a total."
-        )
+    def count_of(self, expect: Sequence[str]) -> int:
+        """How many of the expected names it holds."""
+        names = [str(cell) for cell in self.names if not is_blank(cell)]
+        keys = {name_key(name) for name in names}
+        return sum(name_key(name) in keys or ("*" in name and bool(matching(name, names))) for name in expect)
 
+    def rows_below(self, records: Iterable[Record], path: Path) -> Iterator[Record]:
+        """The data rows. Titles, empty rows and repeats of the header are left out, with a word."""
+        titles, empty, repeats = [], [], []
+        header, names = last, last_cells = self
+        for line, cells in records:
+            if all(map(is_blank, cells)):
+                empty.append(line)
+            elif line < header:
+                titles.append(line)
+            elif line > header > 0 and cells == names:
+                repeats.append(line)
+            elif line > header:
+                last, last_cells = line, cells
+                yield line, cells
+        if last == header:
+            found = name_some(names)
+            raise ValueError(f"There are no rows below the column names {found}. Export the data again.")
+        for lines, *why in (
+            (titles, "above the column names was skipped; see ", Option("header_line")),
+            ([line for line in empty if header < line < last], "is empty and was skipped"),
+            (repeats, "repeats the column names and was skipped"),
+        ):
+            if lines:
+                note(f"{path.name}: line {name_some(lines)} ", *why, ".")
+        first = next(cell for cell in last_cells if not is_blank(cell))
+        if name_key(first).rstrip(":") in ("total", "totals", "grand total", "sum", "summe", "gesamt"):
+            read = f"{path.name}: line {last} starts with {quote(first)} and was read as data."
+            note(f"{read} Delete it if it is a total.")
 
-def name_columns(header: Sequence[object], used: Sequence[bool]) -> dict[int, str]:
-    """The name at each position that has a name or any content."""
-    limits.COLUMNS.check(len(used))
-    cells = [*header, *[None] * (len(used) - len(header))]
-    names = {
-        at: f"Unnamed: {at}" if is_blank(cell) else str(cell).strip()
-        for at, cell in enumerate(cells)
-        if used[at] or not is_blank(cell)
-    }
-    if twice := repeated(names.values()):
-        raise refusal(
-            f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the "
-            "column names, set ",
-            Option("header_line"),
-            ", or ",
-            NO_HEADER,
-            " if the file has none.",
-        )
-    return names
+    def columns(self, used: Sequence[bool]) -> dict[int, str]:
+        """The name at each position that has a name or any content."""
+        limits.COLUMNS.check(len(used))
+        cells = [*self.names, *[None] * (len(used) - len(self.names))]
+        names = {
+            at: f"Unnamed: {at}" if is_blank(cell) else str(cell).strip()
+            for at, cell in enumerate(cells)
+            if used[at] or not is_blank(cell)
+        }
+        if twice := repeated(names.values()):
+            raise refusal(
+                f"More than one column is named {name_some(twice)}. Rename them; or, if these are not the "
+                "column names, set ",
+                Option("header_line"),
+                ", or ",
+                NO_HEADER,
+                " if the file has none.",
+            )
+        return names

@@ -13,7 +13,7 @@ import pyarrow as pa
 from noisyml.readers import limits
 from noisyml.readers.files import files_below
 from noisyml.readers.options import ReadOptions
-from noisyml.readers.table import Table, name_columns
+from noisyml.readers.table import Header, Table
 
 _STREAM_START = b"\xff\xff\xff\xff"  # the streaming form of Arrow, in which Hugging Face saves data sets
 
@@ -63,7 +63,7 @@ def table_from_arrow(
     batch: pa.Table | pa.RecordBatch, path: Path, first_row: int = 0, format: str = "parquet"
 ) -> Table:
     """An Arrow table or batch, whose first row has the position ``first_row`` in the whole data."""
-    names = list(name_columns(batch.schema.names, [True] * batch.num_columns).values())
+    names = column_names(batch.schema)
     plain = pa.table([_decoded(column) for column in batch.columns], names=names)
     frame = plain.to_pandas(ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy")
     return Table(
@@ -74,6 +74,11 @@ def table_from_arrow(
         class_names=class_names(batch.schema),
         index_columns=index_columns(batch.schema),
     )
+
+
+def column_names(schema: pa.Schema) -> list[str]:
+    """What a ``Table`` calls the columns."""
+    return list(Header(0, schema.names).columns([True] * len(schema)).values())
 
 
 def _decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

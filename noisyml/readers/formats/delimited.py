@@ -19,17 +19,7 @@ from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile, format_suffix, read_text
 from noisyml.readers.options import ReadOptions
-from noisyml.readers.table import (
-    Record,
-    Table,
-    count_expected,
-    find_header,
-    first_rows,
-    is_blank,
-    name_columns,
-    numbered_header,
-    rows_below,
-)
+from noisyml.readers.table import Header, Record, Table, first_rows, is_blank
 
 _DELIMITERS = (",", ";", "\t", "|")
 _BLOCK_CELLS = 500_000  # how many cells are held as Python's strings at a time
@@ -67,6 +57,9 @@ class _Dialect:
             sample.extend(first_rows(self.records(text, strict=False), header_line))
         return sample
 
+    def widths(self, text: TextFile, first_line: int) -> Counter[int]:
+        return Counter(len(cells) for line, cells in self.records(text) if line >= first_line and cells)
+
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
     """Read a table whose cells are separated by commas, semicolons, tabs or bars."""
@@ -75,10 +68,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES.most))
     dialect, header = _find_dialect(text, options, prefers_tabs=format_suffix(path) == ".tsv")
     if not options.header:
-        header = numbered_header(dialect.sample(text, None)[:1])
-    columns, lines = _read_columns(rows_below(dialect.records(text), header, path), header, dialect)
-    used = [not is_blank(name) or _has_content(cells) for name, cells in zip(header[1], columns, strict=True)]
-    names = name_columns(header[1], used)
+        header = Header.numbered(dialect.sample(text, None)[:1])
+    columns, lines = _read_columns(header.rows_below(dialect.records(text), path), header, dialect)
+    names = header.columns(list(map(_has_content, columns)))
     return Table(
         pd.DataFrame({name: pd.arrays.ArrowStringArray(columns[at]) for at, name in names.items()}),
         np.array(lines, dtype=np.int64),
@@ -86,7 +78,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         "csv",
         delimiter=dialect.delimiter,
         newline=first_line[len(first_line.rstrip("\r\n")) :] or "\n",
-        header_line=header[0] or None,
+        header_line=header.line or None,
         positions=tuple(names),
     )
 
@@ -101,7 +93,7 @@ def _has_content(cells: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py())
 
 
-def _find_dialect(text: TextFile, options: ReadOptions, prefers_tabs: bool) -> tuple[_Dialect, Record]:
+def _find_dialect(text: TextFile, options: ReadOptions, prefers_tabs: bool) -> tuple[_Dialect, Header]:
     """The dialect under which the expected names appear and most rows are as wide as the header."""
     expect, header_line = options.expected if options.header else [], options.header_line
     delimiter = options.delimiter or _stated_delimiter(next(text.lines()))
@@ -114,48 +106,43 @@ def _find_dialect(text: TextFile, options: ReadOptions, prefers_tabs: bool) -> t
     for mark in delimiter or _DELIMITERS:
         sample = _Dialect(mark).sample(text, header_line)
         if sample:
-            headers[mark] = header = find_header(sample, expect, header_line)
-            width = len(header[1])
+            headers[mark] = header = Header.find(sample, expect, header_line)
+            width = len(header.names)
             share = sum(len(cells) == width for _, cells in sample) / len(sample)
-            splits = width > 1 and (header is sample[0] or share > 0.5)
+            splits = width > 1 and (header == sample[0] or share > 0.5)
             is_preferred = splits and prefers_tabs and mark == "\t"
-            scores[mark] = count_expected(header[1], expect), splits, share, is_preferred, width
+            scores[mark] = header.count_of(expect), splits, share, is_preferred, width
     if not scores:
         raise refusal("No column names were found. Check the file and ", Option("header_line"), ".")
     best = [mark for mark, score in scores.items() if score == max(scores.values())]
-    if len(best) > 1 and len(headers[best[0]][1]) > 1:
-        raise refusal(
-            f"The cells of line {headers[best[0]][0]} could be separated by any of {name_some(best)}. Set ",
-            Option("delimiter"),
-            ".",
-        )
-    dialect = _refine(_Dialect(best[0]), headers[best[0]], text)
-    return dialect, dialect.sample(text, headers[best[0]][0])[0]
+    header = headers[best[0]]
+    if len(best) > 1 and len(header.names) > 1:
+        doubt = f"The cells of line {header.line} could be separated by any of {name_some(best)}."
+        raise refusal(doubt, " Set ", Option("delimiter"), ".")
+    dialect = _refine(_Dialect(best[0]), header, text)
+    return dialect, Header(*dialect.sample(text, header.line)[0])
 
 
-def _refine(dialect: _Dialect, header: Record, text: TextFile) -> _Dialect:
+def _refine(dialect: _Dialect, header: Header, text: TextFile) -> _Dialect:
     """Notice spaces after the delimiters, and tab-separated text whose quotation marks are only text."""
-    if len(header[1]) > 1 and all(str(name).startswith(" ") for name in header[1][1:]):
+    if len(header.names) > 1 and all(str(name).startswith(" ") for name in header.names[1:]):
         return replace(dialect, padded=True)
     if dialect.delimiter != "\t" or b'"' not in text.data:
         return dialect
     bare = replace(dialect, quoted=False)
-    widths = Counter(len(cells) for line, cells in bare.records(text) if line >= header[0] and cells)
-    if len(widths) > 1:
+    if len(widths := bare.widths(text, header.line)) > 1:
         return dialect
     with suppress(ValueError):
-        if widths == Counter(
-            len(cells) for line, cells in dialect.records(text) if line >= header[0] and cells
-        ):
+        if widths == dialect.widths(text, header.line):
             return dialect
     return bare
 
 
 def _read_columns(
-    rows: Iterator[Record], header: Record, dialect: _Dialect
+    rows: Iterator[Record], header: Header, dialect: _Dialect
 ) -> tuple[list[pa.ChunkedArray], list[int]]:
     """Turn rows into columns a block at a time, since Python's strings take ten times the memory."""
-    width = len(header[1])
+    width = len(header.names)
     limits.COLUMNS.check(width)
     blocks, lines = [], []
     while block := list(islice(rows, max(_BLOCK_CELLS // width, 100))):
@@ -166,9 +153,9 @@ def _read_columns(
     return [pa.chunked_array(chunks) for chunks in zip(*blocks, strict=True)], lines
 
 
-def _fit(line: int, cells: Sequence[object], header: Record, dialect: _Dialect) -> Sequence[object]:
+def _fit(line: int, cells: Sequence[object], header: Header, dialect: _Dialect) -> Sequence[object]:
     """Add or drop empty cells at the end of a row, where that loses nothing."""
-    names = header[1]
+    names = header.names
     if all(map(is_blank, [*cells[len(names) :], *names[len(cells) :]])):
         return [*cells, *[""] * len(names)][: len(names)]
     remedy = (
@@ -176,7 +163,7 @@ def _fit(line: int, cells: Sequence[object], header: Record, dialect: _Dialect) 
         if len(cells) > len(names)
         else "Complete the row or delete it"
     )
-    model = f"the header on line {header[0]}" if header[0] else "the first row"
+    model = f"the header on line {header.line}" if header.line else "the first row"
     raise refusal(
         f"Line {line} has {len(cells)} cells, but {model} has {len(names)}. {remedy}; or set ",
         Option("delimiter"),

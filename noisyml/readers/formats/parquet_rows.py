@@ -10,7 +10,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from noisyml.readers.files import naming
-from noisyml.readers.formats.arrow import index_columns, range_index
+from noisyml.readers.formats.arrow import column_names, index_columns, range_index
 from noisyml.readers.formats.parquet import (
     INT96_UNIT,
     check_rows,
@@ -18,7 +18,6 @@ from noisyml.readers.formats.parquet import (
     reading_parquet,
     schemas_and_sizes,
 )
-from noisyml.readers.table import name_columns
 
 BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192  # the most that is read at a time
 
@@ -55,7 +54,7 @@ class ParquetRows:
             for name, ids in self._index.items():
                 self._schema = self._schema.append(pa.field(name, ids.type))
             self.index_columns = index_columns(self._schema)
-            self.columns = list(name_columns(self._schema.names, [True] * len(self._schema)).values())
+            self.columns = column_names(self._schema)
         self.row_bytes = max(self.n_bytes // self.n_rows, 1)
 
     def read(self, groups: Sequence[RowGroup], columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
