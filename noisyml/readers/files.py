@@ -47,6 +47,15 @@ def naming(path: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def reading(format: str, *errors: type[Exception], remedy: str = "Export it again") -> Iterator[None]:
+    """Turn these errors of a library into a message for the user."""
+    try:
+        yield
+    except errors as error:
+        raise ValueError(f"This cannot be read as {format} ({error}). {remedy}.") from None
+
+
 @dataclass(frozen=True)
 class TextFile:
     """The unpacked bytes of a file that is known to decode, apart from any byte order ``mark``."""

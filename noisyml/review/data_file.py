@@ -19,8 +19,7 @@ from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
 from noisyml.readers.formats.arrow import table_from_arrow
-from noisyml.readers.formats.parquet import open_parquet, reading_parquet
-from noisyml.readers.formats.parquet_rows import ParquetRows
+from noisyml.readers.formats.parquet import ParquetRows, open_parquet, reading_parquet
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import Origin
 from noisyml.readers.read import LAYOUT_OPTIONS, TABLE_FORMATS, check_options, read_dataset, read_table

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from noisyml.readers.formats.parquet_rows import ParquetRows, RowGroup
+from noisyml.readers.formats.parquet import ParquetRows, RowGroup
 from noisyml.streaming.processes import Team
 
 

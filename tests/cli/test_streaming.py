@@ -37,7 +37,7 @@ def estimates(result):
 
 
 def test_a_folder_in_batches_matches_one_file(run, pets, sheet, monkeypatch):
-    monkeypatch.setattr("noisyml.readers.formats.parquet_rows.BATCH_ROWS", 128)
+    monkeypatch.setattr("noisyml.readers.formats.parquet.BATCH_ROWS", 128)
     frame = pets.texts().assign(x0=pets.frame["x0"], kind=["a"] * 450 + ["7"] * 450)
     frame.to_parquet("whole.parquet")
     write_parts(frame, "parts", [100, 110, 700])

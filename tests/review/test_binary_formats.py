@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from noisyml import read_dataset
-from noisyml.readers.formats import parquet_rows
+from noisyml.readers.formats import parquet
 from noisyml.review import data_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -202,7 +202,7 @@ def test_the_rows_of_a_large_row_group_are_named_a_batch_at_a_time(tmp_path, mon
     pq.write_table(pa.table(columns), tmp_path / "d.parquet")
     content = data_file.with_content(read_dataset(tmp_path / "d.parquet", labels="tags", features=())).content
     before, held, convert = pa.total_allocated_bytes(), [], data_file.table_from_arrow
-    monkeypatch.setattr(parquet_rows, "BATCH_BYTES", 2**20)
+    monkeypatch.setattr(parquet, "BATCH_BYTES", 2**20)
     monkeypatch.setattr(
         data_file, "table_from_arrow", lambda *args: held.append(pa.total_allocated_bytes()) or convert(*args)
     )
@@ -215,7 +215,7 @@ def test_a_rows_digest_does_not_depend_on_its_batch(tmp_path, monkeypatch):
     pq.write_table(pa.table({"tags": ["a", "b"] * 100, "name": names}), tmp_path / "d.parquet")
     digests = []
     for n_rows in (64, 200):
-        monkeypatch.setattr(parquet_rows, "BATCH_ROWS", n_rows)
+        monkeypatch.setattr(parquet, "BATCH_ROWS", n_rows)
         dataset = read_dataset(tmp_path / "d.parquet", labels="tags", features=())
         digests.append(data_file.with_content(dataset).content.digests)
     np.testing.assert_array_equal(*digests)

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noisyml.readers import limits
-from noisyml.readers.files import files_below
+from noisyml.readers.files import files_below, reading
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Header, Table
 
@@ -32,11 +32,9 @@ def read_arrow_table(path: Path) -> pa.Table:
         if len(folders := sorted({file.parent for file in files})) > 1:
             raise ValueError(f"The folder holds several data sets. Name one of them, such as {folders[0]}.")
     limits.UNPACKED_BYTES.check(sum(file.stat().st_size for file in files))
-    try:
+    with reading("Feather or Arrow", pa.ArrowException, OSError):
         table = pa.concat_tables(map(_read_file, files))
         table.validate(full=True)
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"This cannot be read as Feather or Arrow ({error}). Export it again.") from None
     if not table.num_rows:
         raise ValueError("There are no rows of Arrow data here. Export the data again.")
     return table
@@ -113,11 +111,8 @@ def _metadata(schema: pa.Schema, key: bytes, *path: str) -> Any:
 def index_columns(schema: pa.Schema) -> tuple[str, ...]:
     """The columns in which pandas stored the index."""
     stored = _metadata(schema, b"pandas", "index_columns")
-    names = (
-        [entry.get("name") if isinstance(entry, dict) else entry for entry in stored]
-        if isinstance(stored, list)
-        else []
-    )
+    entries = stored if isinstance(stored, list) else []
+    names = [entry.get("name") if isinstance(entry, dict) else entry for entry in entries]
     return tuple(str(name).strip() for name in names if name in schema.names)
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import name_some, plain, repeated
@@ -37,8 +38,6 @@ def read_frame(frame: Frame, options: ReadOptions) -> Table:
 
 def as_arrow(frame: Frame) -> pa.Table:
     """The table that is read. Written by ``pyarrow.parquet.write_table``, it reads back as the same rows."""
-    import pyarrow.parquet as pq
-
     table = _exported(frame)
     if not (table.num_rows and table.num_columns):
         raise ValueError("There are no rows, or no columns.")

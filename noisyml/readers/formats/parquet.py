@@ -1,21 +1,44 @@
-"""Read Parquet files and folders of them."""
+"""Read Parquet files and folders of them, whole or in batches."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from noisyml._base.messages import note
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.formats.arrow import class_names, table_from_arrow, with_range_index
+from noisyml.readers.files import naming, reading
+from noisyml.readers.formats.arrow import (
+    class_names,
+    column_names,
+    index_columns,
+    range_index,
+    table_from_arrow,
+    with_range_index,
+)
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.signatures import refuse_by_start
 from noisyml.readers.table import Table
 
 INT96_UNIT = "us"  # Spark's dates: in Arrow's default of nanoseconds, those past 2262 wrap around
+reading_parquet = partial(reading, "Parquet", pa.ArrowException, OSError)
+BATCH_BYTES, BATCH_ROWS = 8 * 2**20, 8192  # the most that is read at a time
+
+
+class RowGroup(NamedTuple):
+    fragment: ds.ParquetFileFragment
+    number: int
+    first_row: int
+    n_rows: int
+    n_values: int
+    n_bytes: int
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Table:
@@ -23,22 +46,15 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
     path.stat()  # a missing file is reported as for any other format
     with reading_parquet():
         dataset = open_parquet(path)
-        parts = [fragment.metadata for fragment in dataset.get_fragments()]
-        n_rows = sum(part.num_rows for part in parts)
-        limits.check_table(n_rows, len(dataset.schema))
-        groups = [part.row_group(at) for part in parts for at in range(part.num_row_groups)]
-        limits.UNPACKED_BYTES.check(sum(group.total_byte_size for group in groups))
-        limits.CELLS.check(
-            sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-        )
-        check_rows(n_rows)
-        return table_from_arrow(with_range_index(dataset.to_table(), schemas_and_sizes(dataset)), path)
+        groups = _row_groups(dataset)
+        limits.check_table(sum(group.n_rows for group in groups), len(dataset.schema))
+        limits.UNPACKED_BYTES.check(sum(group.n_bytes for group in groups))
+        limits.CELLS.check(sum(group.n_values for group in groups))
+        return table_from_arrow(with_range_index(dataset.to_table(), _schemas_and_sizes(dataset)), path)
 
 
-def open_parquet(path: Path) -> "pa.dataset.Dataset":
+def open_parquet(path: Path) -> ds.Dataset:
     """A file or folder. Reading, streaming and fixing all number its rows in the order of these fragments."""
-    import pyarrow.dataset as ds
-
     format = ds.ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)
     if not path.is_dir():
         with path.open("rb") as file:
@@ -49,19 +65,15 @@ def open_parquet(path: Path) -> "pa.dataset.Dataset":
     if not schemas:
         return files
     schema = _common_schema(schemas)
-    below = [Path(name).relative_to(path).parts[:-1] for name in schemas]
-    keys = list(dict.fromkeys(part.partition("=")[0] for parts in below for part in parts if "=" in part))
-    if stored := [key for key in keys if key in schema.names]:
-        note(
-            f"{path.name}: {name_some(stored)} is read from the files, and not from the names of their "
-            "folders."
-        )
-    names = [key for key in keys if key not in stored]
-    values = {
-        key: [part.partition("=")[2] for parts in below for part in parts if part.startswith(f"{key}=")]
-        for key in names
-    }
-    partitions = pa.schema([(key, _key_type(values[key])) for key in names])
+    values: dict[str, list[str]] = {}  # of each key in the folders' names, which are KEY=VALUE
+    for folder in (folder for name in schemas for folder in Path(name).relative_to(path).parts[:-1]):
+        key, is_pair, value = folder.partition("=")
+        if is_pair:
+            values.setdefault(key, []).append(value)
+    if stored := [key for key in values if key in schema.names]:
+        read = f"{path.name}: {name_some(stored)} is read from the files"
+        note(f"{read}, and not from the names of their folders.")
+    partitions = pa.schema([(key, _key_type(values[key])) for key in values if key not in stored])
     return ds.dataset(
         path,
         pa.schema([*schema, *partitions], schema.metadata),
@@ -71,17 +83,28 @@ def open_parquet(path: Path) -> "pa.dataset.Dataset":
     )
 
 
-def schemas_and_sizes(dataset: "pa.dataset.Dataset") -> list[tuple[pa.Schema, int]]:
+def _row_groups(dataset: ds.Dataset) -> list[RowGroup]:
+    groups, n_rows = [], 0
+    for fragment in dataset.get_fragments():
+        metadata = fragment.metadata
+        for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
+            n_values = sum(group.column(at).num_values for at in range(group.num_columns))
+            groups.append(RowGroup(fragment, number, n_rows, group.num_rows, n_values, group.total_byte_size))
+            n_rows += group.num_rows
+    if n_rows == 0:
+        raise ValueError("There are no rows of Parquet data here. Export the data again.")
+    return groups
+
+
+def _schemas_and_sizes(dataset: ds.Dataset) -> list[tuple[pa.Schema, int]]:
     """Each file's own schema, and its number of rows."""
     return [(fragment.physical_schema, fragment.metadata.num_rows) for fragment in dataset.get_fragments()]
 
 
 def _key_type(values: list[str]) -> pa.DataType:
     """Whole numbers if all the folders' values are; "007" is a name."""
-    are_numbers = all(
-        re.fullmatch(r"0|-?[1-9][0-9]{0,17}|__HIVE_DEFAULT_PARTITION__", value) for value in values
-    )
-    return pa.int64() if are_numbers else pa.string()
+    whole = re.compile(r"0|-?[1-9][0-9]{0,17}|__HIVE_DEFAULT_PARTITION__")
+    return pa.int64() if all(map(whole.fullmatch, values)) else pa.string()
 
 
 def _common_schema(schemas: dict[str, pa.Schema]) -> pa.Schema:
@@ -115,16 +138,53 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
-@contextmanager
-def reading_parquet() -> Iterator[None]:
-    """Turn Arrow's errors into a message for the user."""
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"This cannot be read as Parquet ({error}). Export it again.") from None
+class ParquetRows:
+    """The rows of a file, or of a folder's files in the order of their names, a batch at a time.
 
+    Arrow's own scanner would hold whole row groups.
+    """
 
-def check_rows(n_rows: int) -> None:
-    """Refuse Parquet data without rows."""
-    if n_rows == 0:
-        raise ValueError("There are no rows of Parquet data here. Export the data again.")
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.stat()
+        with naming(path), reading_parquet():
+            dataset = open_parquet(path)
+            self.groups, self._schema = _row_groups(dataset), dataset.schema
+            self._index = dict(filter(None, [range_index(_schemas_and_sizes(dataset))]))
+            for name, ids in self._index.items():
+                self._schema = self._schema.append(pa.field(name, ids.type))
+            self.index_columns = index_columns(self._schema)
+            self.columns = column_names(self._schema)
+        self.n_rows = sum(group.n_rows for group in self.groups)
+        self.n_bytes = sum(max(group.n_bytes, 4 * group.n_values) for group in self.groups)
+        self.row_bytes = max(self.n_bytes // self.n_rows, 1)
+
+    def read(self, groups: Sequence[RowGroup], columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
+        """(number of the first row, table) for a run of ``groups``. Small files are joined into one batch."""
+        size = int(np.clip(BATCH_BYTES // self.row_bytes, 64, BATCH_ROWS))
+        fields = [self._schema.field(self.columns.index(name)) for name in columns]
+        waiting = pa.schema(fields, self._schema.metadata).empty_table()
+        first = groups[0].first_row if groups else 0
+        for piece in (piece for group in groups for piece in self._read(group, waiting.schema, size)):
+            waiting = pa.concat_tables([waiting, piece])
+            if len(waiting) >= size:
+                yield first, waiting.slice(0, size)
+                first, waiting = first + size, waiting.slice(size)
+        if len(waiting):
+            yield first, waiting
+
+    def _read(self, group: RowGroup, schema: pa.Schema, size: int) -> Iterator[pa.Table]:
+        """Page by page, so that a large row group is never held whole."""
+        path, keys = group.fragment.path, ds.get_partition_keys(group.fragment.partition_expression)
+        settings = {"buffer_size": 2**16, "pre_buffer": False, "coerce_int96_timestamp_unit": INT96_UNIT}
+        with naming(Path(path)), reading_parquet(), pq.ParquetFile(path, **settings) as file:
+            stored = [name for name in schema.names if name in file.schema_arrow.names]
+            first = group.first_row
+            for batch in file.iter_batches(size, [group.number], stored, use_threads=False):
+                at_hand = {name: ids.slice(first, len(batch)) for name, ids in self._index.items()}
+                at_hand |= {name: batch[name] for name in stored}
+                arrays = [
+                    at_hand[n] if n in at_hand else pa.repeat(keys.get(n), len(batch)) for n in schema.names
+                ]
+                first += len(batch)
+                yield pa.table(arrays, names=schema.names).cast(schema)
