@@ -16,6 +16,7 @@ from noisyml.readers.columns import Names, matching
 from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.doubts.copies import warn_of_copies
 from noisyml.readers.files import find_format, is_unrecognised, naming
+from noisyml.readers.formats.arrays import read_matrices, read_npz
 from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
 from noisyml.readers.formats.fasttext import read_fasttext
@@ -23,9 +24,7 @@ from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path, read_fram
 from noisyml.readers.formats.jsonl import read_jsonl
 from noisyml.readers.formats.libsvm import read_libsvm
 from noisyml.readers.formats.mat import read_mat
-from noisyml.readers.formats.matrix import read_matrices
 from noisyml.readers.formats.mulan import read_arff
-from noisyml.readers.formats.npz import read_npz
 from noisyml.readers.formats.parquet import read_parquet
 from noisyml.readers.formats.pictures import read_pictures
 from noisyml.readers.formats.xlsx import read_xlsx

@@ -1,22 +1,163 @@
-"""What the formats of bare matrices share: a matrix of features and one of labels become a data set."""
+"""Read data sets of bare matrices: all in one file of ``numpy.savez``, or one matrix per file.
 
+Such a matrix may be in Matrix Market's format, a ``.npy`` file, a sparse matrix saved by SciPy, or the sparse
+text of the extreme-classification repository, whose first line gives the numbers of rows and columns.
+"""
+
+import re
+import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from io import BytesIO
+from math import prod
 from pathlib import Path
-from typing import TypeAlias
+from tokenize import TokenError
+from typing import IO, TypeAlias
 
 import numpy as np
-from scipy import sparse
+from numpy.lib import format as npy
+from scipy import io, sparse
 
+from noisyml._base.messages import Option, refusal
 from noisyml.labels import Labels, as_labels, check_rows
 from noisyml.labels.core import no_labels
+from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
+from noisyml.readers.columns import split_names
 from noisyml.readers.dataset import Dataset, plain_matrix
+from noisyml.readers.files import naming, open_zip, read_text, reading
+from noisyml.readers.formats.libsvm import parse_features
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.roles.assign import assign_roles
 
+_CSR = ("X_data", "X_indices", "X_indptr", "X_shape")
+Arrays = dict[str, np.ndarray]
+_SCIPY_KEYS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords"}
 Matrix: TypeAlias = np.ndarray | sparse.spmatrix | sparse.sparray
+
+
+def read_npz(path: Path, options: ReadOptions) -> Dataset:
+    """Read X (or its CSR parts), Y, and any tags, is_test and Y_noisy. ``labels`` may name another Y."""
+    key = label_array(options, "Y") or ""
+    arrays = _load_arrays(path, {"X", *_CSR, "Y", "tags", "is_test", "Y_noisy", "images", "digits", key})
+    if "images" in arrays and "digits" in arrays:
+        images, digits = arrays["images"], arrays["digits"]
+        arrays |= {"X": images.reshape(len(images), -1), "Y": digits[:, None] == np.arange(10)}
+    if "X" not in arrays:
+        if not arrays.keys() >= set(_CSR):
+            raise ValueError(f"There are no features. Save them as 'X', or as {name_some(_CSR)}.")
+        arrays["X"] = _sparse_matrix({name[2:]: arrays[name] for name in _CSR} | {"format": np.array("csr")})
+    if key and key not in arrays:
+        remedy = "Save the labels as 'Y', or name theirs in "
+        raise refusal(f"There is no array {quote(key)}. ", remedy, Option("labels"), ".")
+    tags = arrays["tags"].astype(str).ravel().tolist() if "tags" in arrays else None
+    X, Y, is_test, Y_noisy = arrays["X"], *map(arrays.get, (key, "is_test", "Y_noisy"))
+    return dataset_from_arrays(path, options, X, Y, key, tags, is_test, Y_noisy)
+
+
+def _load_arrays(path: Path, keys: set[str]) -> Arrays:
+    """Those of the named arrays that the file has."""
+    arrays = {}
+    try:
+        with open_zip(path, "npz") as archive:
+            for member in archive.infolist():
+                if (key := member.filename.removesuffix(".npy")) in keys:
+                    with archive.open(member) as file:
+                        arrays[key] = _load_npy(file, member.filename, member.file_size)
+    except (zipfile.BadZipFile, zlib.error, EOFError, TokenError, RuntimeError) as error:
+        raise ValueError(f"The file is damaged ({error}). Copy or save it again.") from None
+    return arrays
+
+
+def _load_npy(file: IO[bytes], name: str, n_bytes: int) -> np.ndarray:
+    """One array, unless it needs pickle or declares more than its file holds."""
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise ValueError(
+            f"{name} holds Python objects, which only pickle could load. Save numbers as numeric arrays, and "
+            "names with dtype=str."
+        )
+    if prod(shape) * max(dtype.itemsize, 1) > n_bytes:
+        raise ValueError(f"{name} declares the shape {shape}, but is cut off. Save it again.")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _sparse_matrix(arrays: Arrays) -> Matrix:
+    """The matrix whose parts these are, under the names that ``scipy.sparse.save_npz`` gives them."""
+    try:
+        kind, shape = arrays["format"].astype(str).item(), tuple(arrays["shape"].tolist())
+        limits.check_matrix(*shape)
+        data = arrays["data"].astype(np.result_type(arrays["data"], np.float32), copy=False)
+        if kind == "coo":
+            coords = arrays["coords"] if "coords" in arrays else (arrays["row"], arrays["col"])
+            return sparse.coo_matrix((data, tuple(coords)), shape=shape)
+        build = {"csr": sparse.csr_matrix, "csc": sparse.csc_matrix}[kind]
+        matrix = build((data, arrays["indices"], arrays["indptr"]), shape=shape)
+        matrix.check_format(full_check=True)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"The arrays form no CSR, CSC or COO matrix ({error}). Save them again.") from None
+    return matrix
+
+
+def read_matrices(path: Path, options: ReadOptions) -> Dataset:
+    """Read the features from ``path``, and the labels from the file that ``labels`` names."""
+    if (labels := options.labels) is None:
+        remedy = "If that is the features, name the file of labels in "
+        raise refusal("This file holds one matrix. ", remedy, Option("labels"), ".")
+    names = [str(labels)] if isinstance(labels, str | Path) else split_names(labels)
+    X, Y, source = _read_matrix(path), None, Path(*names[:1]).expanduser()
+    if names:
+        with naming(source):
+            Y = _read_matrix(source)
+    return dataset_from_arrays(path, options, X, Y, source.name)
+
+
+def _read_matrix(path: Path) -> Matrix:
+    with path.open("rb") as file:
+        start = file.read(6)
+        if start == b"\x93NUMPY":
+            file.seek(0)
+            return _load_npy(file, "The file", path.stat().st_size)
+    if start.startswith(b"PK"):
+        return _sparse_matrix(_load_arrays(path, _SCIPY_KEYS))
+    text = read_text(path)
+    if next(text.lines()).startswith("%%MatrixMarket"):
+        return _from_matrix_market("\n".join([*map(str.rstrip, text.lines()), ""]).encode())
+    return _from_sparse_text([line.strip() for line in text.lines()])
+
+
+def _from_matrix_market(content: bytes) -> Matrix:
+    with reading("a Matrix Market file", ValueError, OverflowError, RuntimeError):
+        n_rows, n_columns, n_entries, *_ = io.mminfo(BytesIO(content))
+        limits.check_matrix(n_rows, n_columns)
+        if n_entries > 2 * len(content):
+            raise ValueError(f"it declares {n_entries:,} entries")
+        return io.mmread(BytesIO(content))
+
+
+def _from_sparse_text(lines: list[str]) -> Matrix:
+    if not (header := re.fullmatch(r"(\d{1,18})\s+(\d{1,18})", lines[0])):
+        raise ValueError(
+            "This is no matrix. Give a Matrix Market file, a .npy file, a sparse .npz file, or lines of "
+            "INDEX:NUMBER below a line with the numbers of rows and columns."
+        )
+    n_rows, n_columns = map(int, header.groups())
+    limits.check_matrix(n_rows, n_columns)
+    if len(lines) - 1 < n_rows or any(lines[n_rows + 1 :]) or not n_rows:
+        raise ValueError(
+            f"Line 1 declares {n_rows:,} rows, but the file has {len(lines) - 1:,}. Copy the file again."
+        )
+    matrix = parse_features(dict(enumerate(lines[1 : n_rows + 1], start=2)))
+    if matrix.shape[1] > max(n_columns, 1):
+        raise ValueError(
+            f"The index {matrix.shape[1] - 1} exceeds the {n_columns} columns that line 1 declares."
+        )
+    matrix.resize(n_rows, n_columns)
+    return matrix
 
 
 def label_array(options: ReadOptions, default: str | None) -> str | None:
@@ -35,7 +176,7 @@ def dataset_from_arrays(
     is_test: np.ndarray | None = None,
     Y_noisy: Matrix | None = None,
 ) -> Dataset:
-    """Check the matrices. In the file, Y is called ``name`` and its columns ``own_tags``."""
+    """Check the matrices. In the file, Y is called ``name`` and its columns ``own_tags``; X's are x0, x1, ..."""
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError(
             f"X has the shape {X.shape} and the type {X.dtype}. Save numbers, as rows × features."

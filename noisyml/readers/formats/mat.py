@@ -2,8 +2,8 @@
 
 import warnings
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from functools import partial
 from math import prod
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.dataset import Dataset
+from noisyml.readers.files import reading
 from noisyml.readers.formats.arrays import Matrix, dataset_from_arrays, label_array
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.signatures import refuse_by_start
@@ -26,6 +27,8 @@ _CANDIDATES = (
 )
 _TAG_NAMES = ("tags", "label_names", "labelnames", "class_names", "class_name", "classnames")
 _SPLITS = (("train_{}", "test_{}"), ("{}_train", "{}_test"), ("train{}", "test{}"), ("{}train", "{}test"))
+_ERRORS = (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error)
+_reading = partial(reading, "a MATLAB file", *_ERRORS, remedy="Save it in MATLAB with the option -v7")
 
 Variables = Mapping[str, Matrix]
 
@@ -33,23 +36,19 @@ Variables = Mapping[str, Matrix]
 def read_mat(path: Path, options: ReadOptions) -> Dataset:
     """Read the features, the labels and any candidate labels. A training part comes before a test part."""
     variables = _load(path)
+    shapes = (f"{name} {' × '.join(map(str, value.shape))}" for name, value in variables.items())
+    found = f"there are {name_some(shapes, 12) or 'none'}."
     _, X_parts = _find(variables, _FEATURES)
     if not X_parts:
-        raise ValueError(
-            f"No variable holds the features. Name them 'data' or 'X'; there are {_shapes(variables)}."
-        )
+        raise ValueError(f"No variable holds the features. Name them 'data' or 'X'; {found}")
     key = label_array(options, None)
     noisy_name, noisy = _find(variables, _CANDIDATES)
     name, Y_parts = _find(variables, _TRUE_LABELS if key is None else [key.lower()])
     if key is None and not Y_parts:
         name, Y_parts = noisy_name, noisy
     if key != "" and len(Y_parts) != len(X_parts):
-        raise refusal(
-            f"No variable holds the labels{(f' under the name {quote(key)}' if key else '')}. Name theirs "
-            "in ",
-            Option("labels"),
-            f"; there are {_shapes(variables)}.",
-        )
+        named = f" under the name {quote(key)}" if key else ""
+        raise refusal(f"No variable holds the labels{named}. Name theirs in ", Option("labels"), f"; {found}")
     if Y_parts and all(X.shape[0] not in Y.shape for X, Y in zip(X_parts, Y_parts, strict=True)):
         X_parts = [X.T for X in X_parts]  # some sets keep one row per feature
     has_noisy = bool(Y_parts) and len(noisy) == len(X_parts) and noisy_name != name
@@ -67,22 +66,10 @@ def read_mat(path: Path, options: ReadOptions) -> Dataset:
     return dataset_from_arrays(path, options, X, Y, name, _tag_names(variables), is_test, Y_noisy)
 
 
-@contextmanager
-def _reading() -> Iterator[None]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", io.matlab.MatReadWarning)
-            yield
-    except (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error) as error:
-        raise ValueError(
-            f"This cannot be read as a MATLAB file ({error}). Save it in MATLAB with the option -v7."
-        ) from None
-
-
 def _load(path: Path) -> dict[str, Matrix]:
     """The matrices, and the names of the tags. Objects and function handles are not loaded."""
     limits.UNPACKED_BYTES.check(path.stat().st_size)
-    with path.open("rb") as file:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore", category=io.matlab.MatReadWarning):
         refuse_by_start(file.read(32))
         with _reading():
             declared = io.whosmat(file)
@@ -106,23 +93,13 @@ def _find(variables: Variables, names: Sequence[str]) -> tuple[str, list[Matrix]
     return "", []
 
 
-def _shapes(variables: Variables) -> str:
-    return (
-        name_some((f"{name} {' × '.join(map(str, value.shape))}" for name, value in variables.items()), 12)
-        or "none"
-    )
-
-
 def _stack(parts: Sequence[Matrix]) -> Matrix:
     if len({part.shape[1:] for part in parts}) > 1:
         raise ValueError("The training and test parts have different numbers of columns. Save them again.")
     if len(parts) == 1:
         return parts[0]
-    return (
-        sparse.vstack(list(map(sparse.csr_matrix, parts)))
-        if any(map(sparse.issparse, parts))
-        else np.vstack(parts)
-    )
+    is_sparse = any(map(sparse.issparse, parts))
+    return sparse.vstack(list(map(sparse.csr_matrix, parts))) if is_sparse else np.vstack(parts)
 
 
 def _stack_labels(parts: Sequence[Matrix], sizes: Sequence[int], name: str) -> Matrix:
