@@ -18,15 +18,8 @@ from bs4 import UnicodeDammit
 
 from noisyml._base.messages import Option, errors_starting_with, note, refusal
 from noisyml.labels.names import name_some
-from noisyml.readers import limits
-from noisyml.readers.signatures import (
-    FORMATS,
-    PICTURE_SUFFIXES,
-    STARTS,
-    SUFFIXES,
-    refuse_by_start,
-    refuse_by_suffix,
-)
+from noisyml.readers import limits, signatures
+from noisyml.readers.signatures import FORMATS, SUFFIXES, refuse_by_start, refuse_by_suffix
 
 _OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.GzipFile,
@@ -202,7 +195,7 @@ def find_format(path: Path, format: str | None = None) -> str:
     if named not in (None, "csv"):
         return str(named)
     start = _unpack(path, _CHUNK_BYTES)
-    if found := next((name for mark, name in STARTS.items() if start.startswith(mark)), None):
+    if found := next((name for mark, name in signatures.STARTS.items() if start.startswith(mark)), None):
         return found
     if start.startswith(b"PK") and re.search(rb"xl/(workbook|worksheets)", start) and suffix != ".xlsb":
         return "xlsx"
@@ -263,7 +256,7 @@ def _folder_format(folder: Path) -> str:
     counts: Counter[str] = Counter()
     for file in files_below(folder):
         suffix = file.suffix.lower()
-        counts["pictures" if suffix in PICTURE_SUFFIXES else SUFFIXES.get(suffix, "other")] += 1
+        counts["pictures" if suffix in signatures.PICTURE_SUFFIXES else SUFFIXES.get(suffix, "other")] += 1
         if max(counts["parquet"], counts["pictures"]) > _SNIFFED_LINES:
             break
     format = max(("parquet", "pictures", "arrow"), key=counts.__getitem__)

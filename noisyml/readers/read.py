@@ -1,5 +1,6 @@
 """The two ways in: a file or a frame as a table of raw cells, or as a data set."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,35 +33,29 @@ from noisyml.readers.options import NO_HEADER, ReadOptions, Where
 from noisyml.readers.signatures import FORMATS
 from noisyml.readers.table import SAMPLE_ROWS, Table
 
-_TABLE_READERS: dict[str, Callable[[Path, ReadOptions], Table]] = {
-    **{"csv": read_delimited, "xlsx": read_xlsx, "jsonl": read_jsonl, "fasttext": read_fasttext},
-    **{"parquet": read_parquet, "arrow": read_arrow, "frame": read_frame},
-}
-_DATASET_READERS: dict[str, Callable[[Path, ReadOptions], Dataset]] = {
-    **{"arff": read_arff, "libsvm": read_libsvm, "pictures": read_pictures},
-    **{"npz": read_npz, "mat": read_mat, "matrix": read_matrices},
-}
 TABLE_FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arrow", "fasttext")
 ARRAY_FORMATS = ("npz", "mat", "matrix")  # their features have no names
 LAYOUT_OPTIONS = ("format", "sheet", "header_line", "header", "delimiter", "decimal", "encoding")
 COLUMN_OPTIONS = ("labels", "text", "id", "features", "ignore", "fold_by", "categories", "annotator", "image")
 _TABLE_OPTIONS = (*COLUMN_OPTIONS, "where", "merge_rows", "tag_separator", "no_tags", "unknown", "blank")
 _ARRAY_OPTIONS = ("labels", "features", "ignore")
-FORMAT_OPTIONS = {
-    "csv": (*_TABLE_OPTIONS, "decimal", "encoding", "header_line", "header", "delimiter"),
-    "xlsx": (*_TABLE_OPTIONS, "decimal", "header_line", "header", "sheet"),
-    "jsonl": (*_TABLE_OPTIONS, "decimal", "encoding"),
-    "parquet": (*_TABLE_OPTIONS, "decimal"),
-    "arrow": (*_TABLE_OPTIONS, "decimal"),
-    "frame": (*_TABLE_OPTIONS, "decimal"),
-    "fasttext": (*_TABLE_OPTIONS, "encoding"),
-    "arff": (*_TABLE_OPTIONS[:-1], "encoding"),
-    "libsvm": ("features", "encoding"),
-    "npz": _ARRAY_OPTIONS,
-    "mat": _ARRAY_OPTIONS,
-    "matrix": _ARRAY_OPTIONS,
-    "pictures": ("features", "image", "id"),
+# Each format's reader, which gives a Table or else the Dataset itself, and the options that apply to it.
+_READERS: dict[str, tuple[Callable[[Path, ReadOptions], Any], tuple[str, ...]]] = {
+    "csv": (read_delimited, (*_TABLE_OPTIONS, "decimal", "encoding", "header_line", "header", "delimiter")),
+    "xlsx": (read_xlsx, (*_TABLE_OPTIONS, "decimal", "header_line", "header", "sheet")),
+    "jsonl": (read_jsonl, (*_TABLE_OPTIONS, "decimal", "encoding")),
+    "parquet": (read_parquet, (*_TABLE_OPTIONS, "decimal")),
+    "arrow": (read_arrow, (*_TABLE_OPTIONS, "decimal")),
+    "frame": (read_frame, (*_TABLE_OPTIONS, "decimal")),
+    "fasttext": (read_fasttext, (*_TABLE_OPTIONS, "encoding")),
+    "arff": (read_arff, (*_TABLE_OPTIONS[:-1], "encoding")),
+    "libsvm": (read_libsvm, ("features", "encoding")),
+    "npz": (read_npz, _ARRAY_OPTIONS),
+    "mat": (read_mat, _ARRAY_OPTIONS),
+    "matrix": (read_matrices, _ARRAY_OPTIONS),
+    "pictures": (read_pictures, ("features", "image", "id")),
 }
+FORMAT_OPTIONS = {format: options for format, (_, options) in _READERS.items()}
 
 
 def read_dataset(
@@ -180,12 +175,12 @@ def read_with_table(path: PathLike | Frame, **arguments: Any) -> tuple[Dataset, 
             raise refusal(
                 Option("labels"), " must name columns, as text; only ARFF files take a count or an XML file."
             )
-        if format in _DATASET_READERS:
-            dataset = _DATASET_READERS[format](source, options)
-        else:
+        if format in (*TABLE_FORMATS, "frame"):
             with _doubting_format(source, format, arguments):
                 table = _read_cells(source, options)
                 dataset = to_dataset(table, options)
+        else:
+            dataset = _READERS[format][0](source, options)
     warn_of_copies(dataset, (source if table is None else table.path).name, options.features is not None)
     if format == "frame" and dataset.origin is not None:
         dataset = replace(dataset, origin=replace(dataset.origin, table=table))
@@ -199,7 +194,7 @@ def read_table(path: PathLike | Frame, *, expect: Names | None = None, **layout:
     other arguments are the ``LAYOUT_OPTIONS`` of :func:`read_dataset`.
     """
     with _opened(path, layout | {"labels": expect or ()}) as (source, options):
-        if options.format not in _TABLE_READERS:
+        if options.format not in (*TABLE_FORMATS, "frame"):
             raise ValueError(
                 f"A table is needed here, not {options.format}. Use one of {', '.join(TABLE_FORMATS)}."
             )
@@ -234,19 +229,15 @@ def _doubting_format(path: Path, format: str, arguments: Mapping[str, Any]) -> I
     try:
         yield
     except ValueError:
-        if (
-            format != "csv"
-            or arguments.get("format")
-            or arguments.get("delimiter")
-            or not is_unrecognised(path)
-        ):
+        is_stated = arguments.get("format") or arguments.get("delimiter")
+        if format != "csv" or is_stated or not is_unrecognised(path):
             raise
         unknown = "This is in no format that noisyml recognises. If it is in one of these, name it in "
         raise refusal(unknown, Option("format"), f": {', '.join(FORMATS)}.") from None
 
 
 def _read_cells(source: Path | Frame, options: ReadOptions) -> Table:
-    table = _TABLE_READERS[str(options.format)](source, options)
+    table = _READERS[str(options.format)][0](source, options)
     return replace(table, decimal=options.decimal or _decimal(table, options.expected))
 
 
@@ -259,7 +250,5 @@ def _decimal(table: Table, expect: Sequence[str]) -> str | None:
     lists = {column for name in expect for column in matching(name, columns)}
     sample = table.frame.head(SAMPLE_ROWS).drop(columns=list(lists)).iloc[:, :SAMPLE_ROWS]
     cells = sample.to_numpy(dtype=object).ravel()
-    has_commas = any(
-        isinstance(cell, str) and cell.replace(",", "", 1).isdecimal() and "," in cell for cell in cells
-    )
+    has_commas = any(isinstance(cell, str) and re.fullmatch(r"\d+,\d*|,\d+", cell) for cell in cells)
     return find_decimal(cells) or (None if table.delimiter == ";" or has_commas else ".")

@@ -1,31 +1,20 @@
 """What tells formats apart: the extensions of those that are read, and the marks of those that are not."""
 
-FORMATS = (
-    "csv",
-    "xlsx",
-    "jsonl",
-    "parquet",
-    "arrow",
-    "fasttext",
-    "arff",
-    "libsvm",
-    "npz",
-    "mat",
-    "matrix",
-    "pictures",
-)
-SUFFIXES = {f".{name}": name for name in FORMATS if name not in ("matrix", "pictures")} | {
-    ".tsv": "csv",
-    ".xlsm": "xlsx",
-    ".json": "jsonl",
-    ".ndjson": "jsonl",
-    ".pq": "parquet",
-    ".feather": "arrow",
-    ".ipc": "arrow",
-    ".svm": "libsvm",
-    ".mtx": "matrix",
-    ".npy": "matrix",
+_EXTENSIONS = {
+    "csv": ".csv .tsv",
+    "xlsx": ".xlsx .xlsm",
+    "jsonl": ".jsonl .json .ndjson",
+    "parquet": ".parquet .pq",
+    "arrow": ".arrow .feather .ipc",
+    "fasttext": ".fasttext",
+    "arff": ".arff",
+    "libsvm": ".libsvm .svm",
+    "npz": ".npz",
+    "mat": ".mat",
+    "matrix": ".mtx .npy",
 }
+FORMATS = (*_EXTENSIONS, "pictures")
+SUFFIXES = {suffix: format for format, suffixes in _EXTENSIONS.items() for suffix in suffixes.split()}
 STARTS = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow",
@@ -33,22 +22,19 @@ STARTS = {
     b"%%MatrixMarket": "matrix",
     b"\x93NUMPY": "matrix",
 }
-PICTURE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".ppm", ".pgm"),
-)
+_PICTURES = ".jpg .jpeg .jfif .png .gif .bmp .tif .tiff .webp .avif .ppm .pgm"
+PICTURE_SUFFIXES = _PICTURES.split()
 
 _EXPORT = "Export the table as Parquet or JSON Lines"
 _UNPACK = "Unpack it, and name the file or folder inside"
+_SAVE = "Save it as xlsx"
+_NAME_FOLDER = "Name a folder with one subfolder of pictures per class"
+_PULL = "Fetch the file with 'git lfs pull'"
 # What it is, what to do, its extensions, and the bytes that it starts with.
 _NOT_READ: list[tuple[str, str, str, tuple[bytes, ...]]] = [
-    (
-        "an old Excel workbook (xls), or one with a password",
-        "Save it as xlsx",
-        ".xls",
-        (b"\xd0\xcf\x11\xe0",),
-    ),
-    ("a binary Excel workbook (xlsb)", "Save it as xlsx", ".xlsb", ()),
-    ("an OpenDocument spreadsheet (ods)", "Save it as xlsx", ".ods .fods", ()),
+    ("an old Excel workbook (xls), or one with a password", _SAVE, ".xls", (b"\xd0\xcf\x11\xe0",)),
+    ("a binary Excel workbook (xlsb)", _SAVE, ".xlsb", ()),
+    ("an OpenDocument spreadsheet (ods)", _SAVE, ".ods .fods", ()),
     ("an Apple Numbers spreadsheet", "Export it as xlsx", ".numbers", ()),
     (
         "a pickle, which could run code when loaded",
@@ -76,21 +62,11 @@ _NOT_READ: list[tuple[str, str, str, tuple[bytes, ...]]] = [
     ("an XML file", f"{_EXPORT}; beside a Mulan ARFF file, name that", ".xml .xrff", (b"<?xml",)),
     ("a PDF document", _EXPORT, ".pdf", (b"%PDF-",)),
     ("a Word document", _EXPORT, ".doc .docx .rtf", (b"{\\rtf",)),
-    (
-        "a picture",
-        "Name a folder with one subfolder of pictures per class",
-        " ".join(PICTURE_SUFFIXES),
-        (b"\x89PNG", b"\xff\xd8\xff"),
-    ),
+    ("a picture", _NAME_FOLDER, _PICTURES, (b"\x89PNG", b"\xff\xd8\xff")),
     ("an archive", _UNPACK, ".tar .tgz .7z .rar", (b"7z\xbc\xaf", b"Rar!\x1a")),
     ("a zip archive", _UNPACK, ".zip", (b"PK\x03\x04",)),
     ("packed with Zstandard or LZ4", _UNPACK, ".zst .lz4", (b"\x28\xb5\x2f\xfd", b"\x04\x22\x4d\x18")),
-    (
-        "a Git LFS pointer, not the data itself",
-        "Fetch the file with 'git lfs pull'",
-        "",
-        (b"version https://git-lfs",),
-    ),
+    ("a Git LFS pointer, not the data itself", _PULL, "", (b"version https://git-lfs",)),
 ]
 
 
