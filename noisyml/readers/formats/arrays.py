@@ -176,7 +176,7 @@ def dataset_from_arrays(
     is_test: np.ndarray | None = None,
     Y_noisy: Matrix | None = None,
 ) -> Dataset:
-    """Check the matrices. In the file, Y is called ``name`` and its columns ``own_tags``; X's are x0, x1, ..."""
+    """Check the matrices. Features are named x0, x1, ...; Y is ``name``, with the columns ``own_tags``."""
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise ValueError(
             f"X has the shape {X.shape} and the type {X.dtype}. Save numbers, as rows × features."

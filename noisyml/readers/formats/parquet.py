@@ -1,7 +1,7 @@
 """Read Parquet files and folders of them, whole or in batches."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -162,9 +162,7 @@ class ParquetRows:
     def read(self, groups: Sequence[RowGroup], columns: Sequence[str]) -> Iterator[tuple[int, pa.Table]]:
         """(number of the first row, table) for a run of ``groups``. Small files are joined into one batch."""
         size = int(np.clip(BATCH_BYTES // self.row_bytes, 64, BATCH_ROWS))
-        fields = [self._schema.field(self.columns.index(name)) for name in columns]
-        waiting = pa.schema(fields, self._schema.metadata).empty_table()
-        first = groups[0].first_row if groups else 0
+        first, waiting = groups[0].first_row if groups else 0, self._empty(columns)
         for piece in (piece for group in groups for piece in self._read(group, waiting.schema, size)):
             waiting = pa.concat_tables([waiting, piece])
             if len(waiting) >= size:
@@ -172,6 +170,10 @@ class ParquetRows:
                 first, waiting = first + size, waiting.slice(size)
         if len(waiting):
             yield first, waiting
+
+    def _empty(self, columns: Iterable[str]) -> pa.Table:
+        fields = [self._schema.field(self.columns.index(name)) for name in columns]
+        return pa.schema(fields, self._schema.metadata).empty_table()
 
     def _read(self, group: RowGroup, schema: pa.Schema, size: int) -> Iterator[pa.Table]:
         """Page by page, so that a large row group is never held whole."""
