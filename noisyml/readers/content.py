@@ -7,8 +7,7 @@ Sheets hold these digests, so the arithmetic must never change.
 
 import unicodedata
 import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,28 +30,13 @@ _TINY = 1e-300  # a smaller number cannot be scaled up to that many digits
 _WHOLE = hash_array(hash_array(np.array([0.5])))[0]  # stands for the scale of a number that is not rounded
 
 
-class RowContent(ABC):
-    """The cells of a data file outside its label columns. ``columns`` names what the digests cover."""
+class RowContent:
+    """The cells of a data file outside its label columns. ``columns`` names what the digests cover.
 
-    columns: Sequence[str]
+    ``batches`` yields the table's rows in order; ``rows`` picks the data's among them, if not all.
+    """
+
     is_merged = False  # whether a row can take several lines of the file
-
-    @property
-    @abstractmethod
-    def digests(self) -> Digests:
-        """One for each row."""
-
-    @abstractmethod
-    def cells(self, rows: Iterable[int]) -> dict[int, list[str]]:
-        """These rows' cells as they are written."""
-
-    @abstractmethod
-    def column(self, name: str) -> list[str]:
-        """One of the ``columns``, as it is written."""
-
-
-class TableContent(RowContent):
-    """``batches`` yields the table's rows in order; ``rows`` picks the data's among them, if not all."""
 
     def __init__(
         self,
@@ -63,7 +47,7 @@ class TableContent(RowContent):
         self._batches, self.columns, self._rows = batches, sorted(columns), rows
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "TableContent":
+    def of(cls, frame: pd.DataFrame) -> "RowContent":
         return cls(lambda: [frame], list(frame.columns))
 
     @cached_property
@@ -76,20 +60,20 @@ class TableContent(RowContent):
         return np.concatenate(parts) if self._rows is None else np.concatenate(parts)[self._rows]
 
     def cells(self, rows: Iterable[int]) -> dict[int, list[str]]:
+        """These rows' cells as they are written."""
         wanted = np.array(sorted(set(rows)), dtype=np.intp)
-        return dict(self._each_row(wanted)) if wanted.size else {}
-
-    def _each_row(self, wanted: NDArray[np.intp]) -> Iterator[tuple[int, list[str]]]:
-        places, first = wanted if self._rows is None else self._rows[wanted], 0
-        for batch in self._batches():
+        places, first, cells = wanted if self._rows is None else self._rows[wanted], 0, {}
+        for batch in self._batches() if wanted.size else ():
             inside = (places >= first) & (places < first + len(batch))
             part = batch.iloc[places[inside] - first]
             columns = [list(map(whole_text, part[name].tolist())) for name in self.columns]
             for at, row in enumerate(wanted[inside].tolist()):
-                yield row, [column[at] for column in columns]
+                cells[row] = [column[at] for column in columns]
             first += len(batch)
+        return cells
 
     def column(self, name: str) -> list[str]:
+        """One of the ``columns``, as it is written."""
         cells = [whole_text(cell).strip() for batch in self._batches() for cell in batch[name].tolist()]
         return cells if self._rows is None else [cells[row] for row in self._rows]
 
@@ -98,25 +82,23 @@ class SparseContent(RowContent):
     """Sparse numbers, beside other columns. Which of the first there are depends on the rows, so ``columns``
     names only the others."""
 
-    def __init__(self, X: sparse.csr_matrix, names: Sequence[str], others: TableContent) -> None:
-        self._X, self._names, self._others, self.columns = X, names, others, others.columns
+    def __init__(self, X: sparse.csr_matrix, names: Sequence[str], others: RowContent) -> None:
+        super().__init__(others._batches, others.columns, others._rows)
+        self._X, self._names = X, names
 
     @cached_property
     def digests(self) -> Digests:
         X = self._X
         cells = _with_names(_hash_numbers(X.data.astype(np.float64)), _hash_texts(self._names)[X.indices])
         sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells * (X.data != 0), dtype=np.uint64)])
-        return np.diff(sums[X.indptr]) + self._others.digests
+        return np.diff(sums[X.indptr]) + super().digests
 
     def cells(self, rows: Iterable[int]) -> dict[int, list[str]]:
-        X, cells = self._X, self._others.cells(rows)
+        X, cells = self._X, super().cells(rows)
         for row, own in cells.items():
             span = range(X.indptr[row], X.indptr[row + 1])
             own += sorted(f"{self._names[X.indices[at]]}:{X.data[at]}" for at in span if X.data[at])
         return cells
-
-    def column(self, name: str) -> list[str]:
-        return self._others.column(name)
 
 
 def plain_spaces(text: str) -> str:

@@ -14,7 +14,7 @@ from scipy import sparse
 from noisyml.labels import Labels
 from noisyml.readers.build import to_dataset
 from noisyml.readers.columns import LABEL_COLUMNS, split_names
-from noisyml.readers.content import RowContent, SparseContent, TableContent, whole_text
+from noisyml.readers.content import RowContent, SparseContent, whole_text
 from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.files import naming, read_text
 from noisyml.readers.formats.arff import parse_arff
@@ -112,7 +112,7 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
     path, options, labels = origin.path, origin.options, set(dataset.label_columns)
     is_merged = bool(options.get("merge_rows")) or dataset.votes is not None
     if origin.format == "pictures":  # the folder is the label
-        return TableContent.of(pd.DataFrame({"name": [PurePosixPath(name).name for name in dataset.ids]}))
+        return RowContent.of(pd.DataFrame({"name": [PurePosixPath(name).name for name in dataset.ids]}))
     if origin.format == "arff":
         return _arff_content(dataset, origin)
     if origin.format not in (*TABLE_FORMATS, "label-studio", "frame"):
@@ -121,14 +121,14 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
         with naming(path), reading_parquet():
             names = table_from_arrow(open_parquet(path).schema.empty_table(), path).frame.columns
         columns = [name for name in names if name not in labels]
-        return TableContent(lambda: _parquet_batches(path), columns, origin.records)
+        return RowContent(lambda: _parquet_batches(path), columns, origin.records)
     frame = (open_table(path, options) if table is None else table).frame
     if len(frame) != origin.n_records:
         raise ValueError(f"{path.name} has changed since it was read. Run the command again.")
     frame = frame[[name for name in frame.columns if name not in labels]]
     if is_merged:
         return _merged_content(frame, origin)
-    return TableContent(lambda: [frame], list(frame.columns), origin.records)
+    return RowContent(lambda: [frame], list(frame.columns), origin.records)
 
 
 def _parquet_batches(path: Path) -> Iterator[pd.DataFrame]:
@@ -144,7 +144,7 @@ def _merged_content(frame: pd.DataFrame, origin: Origin) -> RowContent:
         for name, column in frame.items()
     }
     rows = pd.DataFrame(cells, dtype=object).groupby(origin.rows)
-    content = TableContent.of(rows.first().loc[:, (rows.nunique() <= 1).all()].reset_index(drop=True))
+    content = RowContent.of(rows.first().loc[:, (rows.nunique() <= 1).all()].reset_index(drop=True))
     content.is_merged = True
     return content
 
@@ -156,7 +156,7 @@ def _arff_content(dataset: Dataset, origin: Origin) -> RowContent:
     numbers = [at for at, each in others.items() if arff.has_sparse_rows and each.is_number]
     names = [others.pop(at).name for at in numbers]
     cells = {each.name: each.decode(stored[:, at].toarray().ravel()) for at, each in others.items()}
-    table = TableContent.of(pd.DataFrame(cells, index=range(stored.shape[0])))
+    table = RowContent.of(pd.DataFrame(cells, index=range(stored.shape[0])))
     return SparseContent(stored[:, numbers].tocsr(), names, table) if numbers else table
 
 
@@ -165,6 +165,6 @@ def _matrix_content(dataset: Dataset, origin: Origin) -> RowContent:
     if len(options) < len(origin.options):
         dataset = read_dataset(origin.path, **options)
     if sparse.issparse(dataset.X):
-        nothing = TableContent.of(pd.DataFrame(index=range(dataset.X.shape[0])))
+        nothing = RowContent.of(pd.DataFrame(index=range(dataset.X.shape[0])))
         return SparseContent(sparse.csr_matrix(dataset.X), dataset.feature_names, nothing)
-    return TableContent.of(pd.DataFrame(np.asarray(dataset.X), columns=dataset.feature_names, copy=False))
+    return RowContent.of(pd.DataFrame(np.asarray(dataset.X), columns=dataset.feature_names, copy=False))

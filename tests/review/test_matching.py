@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from noisyml import read_dataset
-from noisyml.readers.content import TableContent
+from noisyml.readers.content import RowContent
 from noisyml.review import check_sheet, fixes_table, is_reviewed, read_proba, read_verified, write_table
 from noisyml.review.sheets.rewriting import can_be
 
@@ -72,8 +72,8 @@ def test_digests_never_change_since_sheets_hold_them():
     frame = pd.DataFrame({"n": [1.5, 7.0], "t": ["a b", "é"]})
     saved_again = pd.DataFrame({"t": [" a\r\n\xa0b", "e\u0301"], "n": ["1,50", "007"], "empty": ["", "NA"]})
     assert (
-        TableContent.of(frame).digests.tolist()
-        == TableContent.of(saved_again).digests.tolist()
+        RowContent.of(frame).digests.tolist()
+        == RowContent.of(saved_again).digests.tolist()
         == [14892618984614977410, 2844255886808476780]
     )
 

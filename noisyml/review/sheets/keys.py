@@ -15,7 +15,7 @@ import pandas as pd
 
 from noisyml.labels import Labels
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.content import RowContent, TableContent
+from noisyml.readers.content import RowContent
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
 from noisyml.review.sheets.columns import texts_under
@@ -66,7 +66,7 @@ def labels_part(labels: Labels, row: int, number: int) -> int:
 
 def frame_checksum(frame: pd.DataFrame) -> int:
     """``Key.sheet`` for a sheet with these cells beside its keys. Sorting the lines leaves it as it is."""
-    return int(TableContent.of(frame).digests.sum()) % 2**32
+    return int(RowContent.of(frame).digests.sum()) % 2**32
 
 
 def is_as_written(table: Table) -> bool:
