@@ -16,11 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import Option, refusal
 from noisyml._base.types import PathLike
-from noisyml.features.categories import fit_categories, one_hot
+from noisyml.features.columns import fit_categories, fit_numbers, one_hot, standardize
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.encoders.embedding import EmbeddingMixin
 from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
-from noisyml.features.numbers import fit_numbers, standardize
 from noisyml.features.pictures import picture_checksums
 from noisyml.features.profiles import describe_changes, profile_table, warn_of_changes
 from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_types, without_errors

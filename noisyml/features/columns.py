@@ -1,13 +1,15 @@
-"""Standardise columns of numbers, with gaps and wild values marked."""
+"""Numbers and categories as features: standardised, with gaps and wild values marked; or 0/1 per value."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from noisyml._base.messages import note
-from noisyml.features.kinds import as_numbers
+from noisyml.features.kinds import LEVELS_PER_COLUMN, as_levels, as_numbers
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.cells.values import cell_text
@@ -76,3 +78,21 @@ def name_cells(column: pd.Series, rows: NDArray[np.intp]) -> str:
     cell = column.iloc[rows[:1]].tolist()[0]
     text = f"{cell:.12g}" if isinstance(cell, float) else cell_text(cell)
     return f"{text} at {describe_row(rows[0], column.index)}{counted}{more}"
+
+
+def fit_categories(X: pd.DataFrame, names: Sequence[str], n_features: int) -> dict[str, list[str]]:
+    """The most frequent values of each column. The columns share ``n_features`` equally."""
+    most = int(np.clip(n_features // max(len(names), 1), 2, LEVELS_PER_COLUMN))
+    counts = {name: Counter(sorted(as_levels(X[name]))) for name in names}
+    if cut := [name for name in names if len(counts[name]) > most]:
+        note(f"Of the column {name_some(cut)}, only the {most:,} most frequent values are used as features.")
+    return {name: sorted(level for level, _ in counts[name].most_common(most)) for name in names}
+
+
+def one_hot(column: pd.Series, levels: Sequence[str]) -> sparse.csr_matrix:
+    """A 0/1 column for each of ``levels``. Any other value gives zeros."""
+    columns = pd.Index(levels, dtype=object).get_indexer(pd.Index(as_levels(column), dtype=object))
+    rows = np.flatnonzero(columns >= 0)
+    return sparse.csr_matrix(
+        (np.ones(len(rows), dtype=np.float32), (rows, columns[rows])), shape=(len(column), len(levels))
+    )
