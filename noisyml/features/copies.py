@@ -130,14 +130,8 @@ def differing_copies(groups: ArrayLike, Y: LabelsLike) -> pd.DataFrame:
     def named(cells: NDArray[np.bool_]) -> pd.Series:
         return pd.Series([[labels.tags[at] for at in np.flatnonzero(row)] for row in cells], dtype=object)
 
-    return pd.DataFrame(
-        {
-            "group": groups[rows[listed]],
-            "row": rows[listed],
-            "differing": named(differs[listed]),
-            "given": named((differs & on)[listed]),
-        }
-    )
+    lines = pd.DataFrame({"group": groups[rows[listed]], "row": rows[listed]})
+    return lines.assign(differing=named(differs[listed]), given=named((differs & on)[listed]))
 
 
 def _hash_block(cells: list[object]) -> tuple[NDArray[np.uint64], NDArray[np.int64], NDArray[np.uint64]]:

@@ -51,12 +51,12 @@ def picture_checksums(cells: Iterable[str], folder: PathLike | None, column: str
         else:
             missing.append(cell)
     if missing:
-        is_address = "://" in missing[0]
+        remedy = f"Relative paths start from {Path(folder or '').absolute()}."
+        if "://" in missing[0]:
+            remedy = "Nothing is downloaded: save the pictures as files."
         raise ValueError(
             f"Column {quote(column)} names {len(missing):,} picture(s) that do not exist, such as "
-            f"{quote(missing[0], _LONGEST_PATH)}. "
-            + ("Nothing is downloaded: save the pictures as files." if is_address else "")
-            + ("" if is_address else f"Relative paths start from {Path(folder or '').absolute()}.")
+            f"{quote(missing[0], _LONGEST_PATH)}. {remedy}"
         )
     return checksums
 

@@ -73,10 +73,8 @@ def with_types(
             continue
         kind, columns = _typed(X[name], decimal or ".")
         if lengths and name in lengths and kind != "vectors" and all(map(is_gap, X[name])):
-            kind, columns = (
-                "vectors",
-                {f"{name}[{at}]": np.full(len(X), np.nan) for at in range(lengths[name])},
-            )
+            kind = "vectors"
+            columns = {f"{name}[{at}]": np.full(len(X), np.nan) for at in range(lengths[name])}
         if kind == "vectors":
             found[name] = len(columns)
         if lengths is not None and found.get(name) != lengths.get(name):
@@ -94,9 +92,8 @@ def without_errors(X: PlainTable, texts: Sequence[str], known: Mapping[str, Sequ
     """A spreadsheet's errors as gaps, as in a file; but not those that are ``known`` values of a category."""
     for name in (*texts, *known):
         cells = X[name].tolist()
-        if rows := [
-            r for r in error_rows(cells, name in texts) if name_key(cells[r]) not in known.get(name, ())
-        ]:
+        errors = error_rows(cells, name in texts)
+        if rows := [row for row in errors if name_key(cells[row]) not in known.get(name, ())]:
             X = X.copy(deep=False)
             X[name] = X[name].mask(np.isin(np.arange(len(X)), rows))
     return X

@@ -6,8 +6,8 @@ keep the file whole when two processes write, or one is killed.
 
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,8 @@ from noisyml._base.messages import note
 Vectors = NDArray[np.float32]
 RECIPE = 2  # part of an encoder's key: raise it with any change to how an input becomes a vector
 _LOCK_SECONDS = 60  # how long to wait while another process writes
+_CREATE = "CREATE TABLE IF NOT EXISTS vectors (checksum BLOB PRIMARY KEY, vector BLOB)"
+_SELECT = "SELECT checksum, vector FROM vectors WHERE checksum = ?"
 
 
 def cache_folder() -> Path:
@@ -63,46 +65,36 @@ class _Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.connection: sqlite3.Connection | None = None
-        try:
+        with self._or_without():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.connection = sqlite3.connect(path, timeout=_LOCK_SECONDS)
-            self.connection.execute(
-                "CREATE TABLE IF NOT EXISTS vectors (checksum BLOB PRIMARY KEY, vector BLOB)"
-            )
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+            self.connection.execute(_CREATE)
 
     def read(self, checksums: Sequence[bytes]) -> dict[bytes, Vectors]:
-        if self.connection is None:
-            return {}
-        found = {}
-        try:
-            for checksum in checksums:
-                rows = self.connection.execute("SELECT vector FROM vectors WHERE checksum = ?", (checksum,))
-                for (vector,) in rows:
-                    found[checksum] = np.frombuffer(vector, dtype="<f4")
-        except sqlite3.Error as error:
-            self._give_up(error)
-        return found
+        if self.connection is not None:
+            with self._or_without():
+                rows = (row for checksum in checksums for row in self.connection.execute(_SELECT, [checksum]))
+                return {checksum: np.frombuffer(vector, dtype="<f4") for checksum, vector in rows}
+        return {}
 
     def write(self, vectors: dict[bytes, Vectors]) -> None:
-        if self.connection is None:
-            return
-        rows = [(checksum, vector.astype("<f4").tobytes()) for checksum, vector in vectors.items()]
-        try:
-            with self.connection:
+        if self.connection is not None:
+            rows = [(checksum, vector.astype("<f4").tobytes()) for checksum, vector in vectors.items()]
+            with self._or_without(), self.connection:
                 self.connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-        except sqlite3.Error as error:
-            self._give_up(error)
 
     def close(self) -> None:
         if self.connection is not None:
             self.connection.close()
         self.connection = None
 
-    def _give_up(self, error: Exception) -> None:
-        note(
-            f"The cache {self.path} cannot be used ({error}), so the next run will encode everything again. "
-            "Delete that file, or set NOISYML_CACHE to another folder."
-        )
-        self.close()
+    @contextmanager
+    def _or_without(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error) as error:
+            note(
+                f"The cache {self.path} cannot be used ({error}), so the next run will encode everything "
+                "again. Delete that file, or set NOISYML_CACHE to another folder."
+            )
+            self.close()
