@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from noisyml._base.messages import Message, Option, note
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
+from noisyml.labels.core import with_tags
 from noisyml.labels.names import are_names, find_names, name_key, quote
-from noisyml.labels.select import with_tags
 
 _SHOWN_PAIRS = 30  # how much of a matching by position the warning spells out
 

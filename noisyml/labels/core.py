@@ -1,5 +1,6 @@
 """The one form in which labels travel through the library."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from noisyml._base.messages import VERIFIED, Part, Phrase, refusal
-from noisyml.labels.names import Tag, are_names
+from noisyml.labels.names import Tag, are_names, find_names
 
 MAX_LABEL_CELLS = 2_000_000_000  # the most rows × tags: 2 GB of labels, and 8 GB of their probabilities
 
@@ -114,3 +115,14 @@ def describe_row(position: int, index: pd.Index | None) -> str:
     if index is None:
         return f"row {position}"
     return f"{'line' if index.name == 'line' else 'row'} {index[position]}"
+
+
+def with_tags(labels: Labels, tags: Sequence[Tag]) -> Labels:
+    """The labels for these tags, matched by name. A tag that they lack is on no row."""
+    found = find_names(tags, labels.tags)
+    shape = labels.shape[0], len(tags)
+    values, known = np.zeros(shape, np.uint8), np.ones(shape, bool)
+    for column, at in enumerate(found):
+        if at is not None:
+            values[:, column], known[:, column] = labels.values[:, at], labels.known[:, at]
+    return Labels(values, all_known(values.shape) if labels.complete else known, tuple(tags), labels.index)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
 
@@ -40,9 +40,13 @@ class FlatRows:
     index: pd.Index | None
     separator: str | None  # what the cells of text were split at
 
-    def where(self, item: int) -> str:
-        """The row of an item, for a message."""
-        return describe_row(int(self.owners[item]), self.index)
+    def where(self, is_meant: NDArray[np.bool_]) -> str:
+        """The row of the first of these items, for a message."""
+        return describe_row(int(self.owners[is_meant.argmax()]), self.index)
+
+    def without(self, is_dropped: NDArray[np.bool_]) -> "FlatRows":
+        """With None, which lists skip, in place of these items."""
+        return replace(self, items=np.where(is_dropped, np.array(None), self.items))
 
 
 def split_rows(cells: Sequence[object], separator: str | None, name: str, index: pd.Index | None) -> FlatRows:
@@ -143,11 +147,11 @@ def lists_from_rows(rows: FlatRows, tags: tuple[Tag, ...] | None, n_tags: int | 
 
 def _distinct(rows: FlatRows) -> tuple[NDArray[np.intp], list[Tag]]:
     """The distinct items and each item's number among them; -1 for the padding None, NaN or ''."""
-    for position, item in enumerate(rows.items):
+    for item, row in zip(rows.items, rows.owners.tolist(), strict=True):
         if not (isinstance(item, str | int | Real) or is_missing(item)):
             raise ValueError(
-                f"{rows.name} holds {quote(item)} at {rows.where(position)}, which is neither a tag name "
-                "nor an index. Give one flat list of tags per row."
+                f"{rows.name} holds {quote(item)} at {describe_row(row, rows.index)}, which is neither a "
+                "tag name nor an index. Give one flat list of tags per row."
             )
     items = [None if isinstance(item, str) and not item.strip() else item for item in rows.items]
     codes, found = pd.factorize(np.array(items, dtype=object))
@@ -191,7 +195,7 @@ def _name_columns(
     if unmatched := [code for code, column in enumerate(columns) if column is None]:
         raise ValueError(
             f"{rows.name} has the unknown tag {name_some(names[code] for code in unmatched)}, first at "
-            f"{rows.where(int(np.argmax(codes == unmatched[0])))}. Use only the tags {name_some(tags, 10)}."
+            f"{rows.where(codes == unmatched[0])}. Use only the tags {name_some(tags, 10)}."
         )
     return [column for column in columns if column is not None]
 
@@ -200,9 +204,8 @@ def _indices(items: list[Tag], codes: NDArray[np.intp], rows: FlatRows) -> list[
     for code, item in enumerate(items):
         if not (_is_digits(item) if isinstance(item, str) else item >= 0 and item % 1 == 0):
             raise ValueError(
-                f"{rows.name} holds {quote(item)} at {rows.where(int(np.argmax(codes == code)))}. Write "
-                "every row as tag names, or every row as indices counted from 0, or all as a matrix of 0 "
-                "and 1."
+                f"{rows.name} holds {quote(item)} at {rows.where(codes == code)}. Write every row as tag "
+                "names, or every row as indices counted from 0, or all as a matrix of 0 and 1."
             )
     return [int(item) for item in items]
 
@@ -211,8 +214,7 @@ def _count_columns(columns: list[int], codes: NDArray[np.intp], n_tags: int | No
     largest = max(columns, default=-1)
     if largest < (_MAX_INDEX if n_tags is None else n_tags):
         return largest + 1 if n_tags is None else n_tags
-    row = rows.where(int(np.argmax(codes == columns.index(largest))))
-    found = f"{rows.name} has the tag index {largest} at {row}"
+    found = f"{rows.name} has the tag index {largest} at {rows.where(codes == columns.index(largest))}"
     if n_tags is None:
         raise ValueError(f"{found}, too large for a column number. If it is a name, write it as text.")
     raise ValueError(

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels, labels_with_proba, name_some
+from noisyml.labels.core import with_tags
 from noisyml.labels.names import find_names, name_key, quote
-from noisyml.labels.select import with_tags
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path

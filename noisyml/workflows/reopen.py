@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from noisyml._base import progress
-from noisyml.labels.select import with_tags
+from noisyml.labels.core import with_tags
 from noisyml.storage import Audit, load_audit
 from noisyml.streaming.processes import Team
 from noisyml.workflows.audit import estimate_inputs

@@ -11,15 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base.messages import Message, Option, note, refusal
-from noisyml.labels import Labels, as_labels
-from noisyml.labels.lists import (
-    FlatRows,
-    is_matrix,
-    lists_from_rows,
-    matrix_from_rows,
-    repeats_an_item,
-    split_rows,
-)
+from noisyml.labels import Labels, as_labels, lists
+from noisyml.labels.lists import FlatRows
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import as_tags, name_some, quote
 from noisyml.labels.text import parse_literal
@@ -31,6 +24,7 @@ from noisyml.readers.steps.label_studio import choices_as_lists
 from noisyml.readers.table import Table
 
 _PRINTED_MAPPING = re.compile(r"""\s*\{\s*("[^"]*"|'[^']*')\s*:""")
+_RETYPE = "Spreadsheets make dates of tags such as 1-2: format the column as text, and enter the tags again"
 
 
 def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, LabelStyle]:
@@ -46,14 +40,14 @@ def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, L
     if any(isinstance(cell, Mapping) for cell in cells):
         return _from_mappings(cells, table, subject, options), LabelStyle("mappings")
     is_one_word = all(is_missing(cell) or (isinstance(cell, str) and cell.isalnum()) for cell in cells)
-    rows = split_rows(cells, options.separator, subject, table.places)
+    rows = lists.split_rows(cells, options.separator, subject, table.places)
     is_blanked = _check_items(rows, table, name, options)
     classes = table.class_names.get(name)
     if choices is None and not is_one_word and (vectors := _from_vectors(rows, is_blanked, classes, options)):
         labels, style = vectors
         return replace(labels, known=labels.known | is_none[:, None]) if is_none.any() else labels, style
     is_unknown[rows.owners[is_blanked]] = True
-    rows = replace(rows, items=_without(rows.items, is_blanked))
+    rows = rows.without(is_blanked)
     if classes is not None:
         rows = _with_class_names(rows, classes, is_unknown)
     rows = _without_words(rows, options, words, table)
@@ -61,7 +55,7 @@ def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, L
     tags = classes if options.tags is None else as_tags(options.tags, "tags")
     if classes is not None and options.tags is None:
         tags = tuple(each for each in classes if value_key(each) not in options.no_tags_keys)
-    labels = as_labels(lists_from_rows(rows, tags, None if tags is None else len(tags)), name=subject)
+    labels = as_labels(lists.lists_from_rows(rows, tags, None if tags is None else len(tags)), name=subject)
     if is_unknown.any():  # the tags that such a row names are still known to be on
         labels = replace(labels, known=~is_unknown[:, None] | (labels.values == 1))
     _note_gaps(table, name, rows.missing & ~(is_unknown | is_none), choices is not None)
@@ -90,13 +84,6 @@ def _spread_bits(cells: list[object]) -> list[object]:
     return [list(cell.strip()) or None if isinstance(cell, str) else cell for cell in cells]
 
 
-def _without(items: NDArray[np.object_], is_dropped: NDArray[np.bool_]) -> NDArray[np.object_]:
-    """The items with None, which lists skip, in place of some."""
-    kept = items.copy()
-    kept[is_dropped] = None
-    return kept
-
-
 def _rows_holding(cells: Sequence[object], keys: frozenset[str]) -> NDArray[np.bool_]:
     """Where the whole cell is one of an option's values."""
     if not keys:
@@ -113,12 +100,7 @@ def _check_items(rows: FlatRows, table: Table, name: str, options: ReadOptions) 
     named = options.unknown_keys | options.no_tags_keys
     for is_wrong, what, remedy in (
         (is_error, "a spreadsheet's error", Message("Correct it, or name it in ", Option("unknown"))),
-        (
-            lambda item: isinstance(item, date | time | timedelta),
-            "a date or time",
-            "Spreadsheets make dates of tags such as 1-2: format the column as text, and enter the tags "
-            "again",
-        ),
+        (lambda item: isinstance(item, date | time | timedelta), "a date or time", _RETYPE),
     ):
         wrong = [code for code, item in enumerate(items) if is_wrong(item) and keys[code] not in named]
         if wrong:
@@ -132,7 +114,7 @@ def _from_vectors(
     rows: FlatRows, is_blanked: NDArray[np.bool_], classes: tuple[str, ...] | None, options: ReadOptions
 ) -> tuple[Labels, LabelStyle] | None:
     """The labels, if each cell is a whole row of 0 and 1, or of -1 and 1."""
-    codes, items = distinct_cells(_without(rows.items, is_blanked))
+    codes, items = distinct_cells(rows.without(is_blanked).items)
     keys = [value_key(item) for item in items]
     widths = set(rows.lengths[~rows.missing].tolist())
     if widths == {1} and any(key.isalpha() for key in keys):
@@ -144,20 +126,22 @@ def _from_vectors(
     )
     rows = replace(rows, items=values[codes])
     n_tags = len(options.tags or classes or ()) or None
-    if not is_matrix(rows, n_tags) or (classes is not None and widths != {len(classes)}):
+    if not lists.is_matrix(rows, n_tags) or (classes is not None and widths != {len(classes)}):
         return None
     has_words = any(key.isalpha() and key not in ("true", "false", "nan", "none") for key in keys)
-    if (options.separator is not None or has_words) and not repeats_an_item(rows.owners, codes):
+    if (options.separator is not None or has_words) and not lists.repeats_an_item(rows.owners, codes):
         return None
     for code, item in enumerate(values):
         if not (cell_value(item) in (0, 1) or np.isnan(cell_value(item))):
             raise refusal(
                 f"The 0/1 lists in {rows.name} hold {quote(items[code])} at "
-                f"{rows.where(int((codes == code).argmax()))}. Correct it, or name it in ",
+                f"{rows.where(codes == code)}. Correct it, or name it in ",
                 Option("unknown"),
                 ".",
             )
-    labels = as_labels(as_labels(matrix_from_rows(rows), tags=classes), tags=options.tags, name=rows.name)
+    labels = as_labels(
+        as_labels(lists.matrix_from_rows(rows), tags=classes), tags=options.tags, name=rows.name
+    )
     return labels, LabelStyle("vectors", rows.separator, is_signed=is_signed)
 
 
@@ -178,12 +162,12 @@ def _without_words(rows: FlatRows, options: ReadOptions, words: Counter[str], ta
     codes, items = distinct_cells(rows.items)
     is_word = np.array([value_key(item) in options.no_tags_keys for item in items], dtype=bool)[codes]
     words.update(map(str, rows.items[is_word]))
-    if (beside := np.flatnonzero(is_word & (rows.lengths[rows.owners] > 1))).size:
+    if (beside := is_word & (rows.lengths[rows.owners] > 1)).any():
         note(
-            f"{table.path.name}: {quote(rows.items[beside[0]])} stands beside tags in {beside.size:,} rows, "
-            f"first at {rows.where(beside[0])}. These rows keep their tags."
+            f"{table.path.name}: {quote(rows.items[beside][0])} stands beside tags in {beside.sum():,} rows, "
+            f"first at {rows.where(beside)}. These rows keep their tags."
         )
-    return replace(rows, items=_without(rows.items, is_word))
+    return rows.without(is_word)
 
 
 def _with_class_names(rows: FlatRows, classes: tuple[str, ...], is_unknown: NDArray[np.bool_]) -> FlatRows:
@@ -193,9 +177,8 @@ def _with_class_names(rows: FlatRows, classes: tuple[str, ...], is_unknown: NDAr
     keys = np.array([value_key(item) for item in items], dtype=object)
     if odd := [code for code, key in enumerate(keys) if key not in names]:
         raise ValueError(
-            f"{rows.name} holds {quote(items[odd[0]])} at {rows.where(int((codes == odd[0]).argmax()))}, but "
-            f"the file's metadata names only the {len(classes)} classes {name_some(classes)}. Export it "
-            "again."
+            f"{rows.name} holds {quote(items[odd[0]])} at {rows.where(codes == odd[0])}, but the file's "
+            f"metadata names only the {len(classes)} classes {name_some(classes)}. Export it again."
         )
     is_unknown[rows.owners[keys[codes] == "-1"]] = True
     return replace(rows, items=np.array([names[key] for key in keys], dtype=object)[codes])
@@ -203,13 +186,14 @@ def _with_class_names(rows: FlatRows, classes: tuple[str, ...], is_unknown: NDAr
 
 def _refuse_scores(rows: FlatRows) -> None:
     """Numbers between 0 and 1 are probabilities or soft labels, and no names."""
-    items = pd.Series(distinct_cells(pd.Series(rows.items, dtype=object).dropna())[1], dtype=object)
-    numbers = pd.to_numeric(items.map(str), errors="coerce")
-    if len(items) and numbers.between(0, 1).all() and (is_fraction := numbers % 1 > 0).any():
-        first = items[is_fraction].iloc[0]
+    codes, items = distinct_cells(rows.items)
+    written = [str(item) for item in items if item is not None]  # a gap is the last of the items
+    numbers = pd.to_numeric(pd.Series(written, dtype=object), errors="coerce")
+    if numbers.between(0, 1).all() and (is_fraction := numbers % 1 > 0).any():
+        at = is_fraction.argmax()
         raise refusal(
-            f"{rows.name} holds {quote(first)} at {rows.where(rows.items.tolist().index(first))}, which is "
-            "neither 0 nor 1. Round scores to labels, or name a value in ",
+            f"{rows.name} holds {quote(items[at])} at {rows.where(codes == at)}, which is neither "
+            "0 nor 1. Round scores to labels, or name a value in ",
             Option("unknown"),
             ".",
         )

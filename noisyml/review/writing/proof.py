@@ -8,8 +8,8 @@ import pandas as pd
 
 from noisyml._base.messages import Message, Option, message_of, refusal
 from noisyml.labels import Labels
+from noisyml.labels.core import with_tags
 from noisyml.labels.names import find_names, name_some, quote
-from noisyml.labels.select import with_tags
 from noisyml.readers.content import Digests, exact_hashes
 from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, with_content
