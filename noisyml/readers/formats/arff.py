@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from noisyml._base.messages import errors_starting_with
 from noisyml.labels.names import name_some, quote, repeated
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile
@@ -76,10 +77,9 @@ class Attribute:
                 return match[0].strip("'").replace("%", "%%")
             return _DATE_FIELDS.get(match[0]) or _DATE_FIELDS.get(match[1], "")
 
+        pattern = re.sub(r"'[^']*'|([A-Za-z])\1*|%", translate, self.date_pattern or "")
         try:
-            return datetime.strptime(
-                text or "", re.sub(r"'[^']*'|([A-Za-z])\1*|%", translate, self.date_pattern or "")
-            )
+            return datetime.strptime(text or "", pattern)
         except (ValueError, re.error):
             return text
 
@@ -104,13 +104,11 @@ def parse_arff(text: TextFile) -> Arff:
     for number, line in content:
         is_sparse = line.startswith("{")
         has_sparse_rows |= is_sparse
-        try:
+        with errors_starting_with(f"On line {number}, "):
             if "{" in line[1:] and _WEIGHT.search(",".join(_split(line))):
                 raise ValueError("the row ends with a weight in braces. Row weights are not read: drop them.")
             row = _sparse_row(line, len(attributes)) if is_sparse else _dense_row(line, len(attributes))
             values.extend([attributes[column].parse(token) for column, token in row.items()])
-        except ValueError as error:
-            raise ValueError(f"On line {number}, {error}") from None
         columns.extend(row)
         ends.append(len(values))
         lines.append(number)
@@ -133,10 +131,8 @@ def _parse_header(content: Iterator[tuple[int, str]]) -> tuple[str, list[Attribu
                 raise ValueError(f"More than one attribute is named {name_some(twice)}. Rename them.")
             return relation, attributes
         else:
-            try:
+            with errors_starting_with(f"On line {number}, "):
                 attributes.append(_parse_attribute(line))
-            except ValueError as error:
-                raise ValueError(f"On line {number}, {error}") from None
             limits.SPARSE_FEATURES.check(len(attributes))
     raise ValueError("The file has no @data line: it is cut off, or is not ARFF. Export it again.")
 

@@ -79,15 +79,9 @@ def _sparse_features(arff: Arff, features: list[int]) -> sparse.csr_matrix:
 
 
 def _warn_about_omitted_ones(arff: Arff, path: Path) -> None:
-    written = np.diff(arff.stored.indptr)
-    names = [
-        attribute.name
-        for attribute, count in zip(arff.attributes, written, strict=True)
-        if count < len(arff.lines)
-        and len(attribute.codes) == 2
-        and cell_value(next(iter(attribute.codes))) == 1
-    ]
-    if names:
+    omitting = (arff.attributes[at] for at in np.flatnonzero(np.diff(arff.stored.indptr) < len(arff.lines)))
+    binary = (attribute for attribute in omitting if len(attribute.codes) == 2)
+    if names := [attribute.name for attribute in binary if cell_value(next(iter(attribute.codes))) == 1]:
         note(
             f"{path.name}: {name_some(names)} declares 1 before 0, so a value omitted from a sparse row is "
             "read as 1, as in Weka. If omitted means absent, declare {0,1}."

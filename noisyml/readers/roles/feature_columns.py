@@ -7,10 +7,7 @@ import pandas as pd
 from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells.kinds import Columns, read_typed
-from noisyml.readers.cells.numbers import (
-    find_quantity,
-    has_percent_signs,
-)
+from noisyml.readers.cells.numbers import find_quantity, has_percent_signs
 from noisyml.readers.cells.values import SAMPLE_CELLS, cell_text, distinct_cells, error_rows
 from noisyml.readers.columns import Roles
 from noisyml.readers.table import Table

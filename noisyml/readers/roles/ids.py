@@ -1,7 +1,8 @@
 """Ids, groups, and rows that take several lines: one per tag, or one per annotator's vote."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,17 +19,11 @@ from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
 from noisyml.readers.table import Table
 
 
-@dataclass(frozen=True, eq=False)
-class Grouping:
+class Grouping(NamedTuple):
     """The row of the data set that each line of a table belongs to, and the rows' ids."""
 
     rows: NDArray[np.intp]
     ids: pd.Index | None
-
-    @property
-    def firsts(self) -> NDArray[np.intp]:
-        """Each row's first line."""
-        return np.unique(self.rows, return_index=True)[1]
 
 
 def read_names(table: Table, column: str, role: str, remedy: str) -> pd.Index:
@@ -82,29 +77,26 @@ def _first_repeat(codes: NDArray[np.intp]) -> tuple[int, int]:
 
 def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -> Table:
     """These columns with one cell per row. A row's lines must agree, but all save one may be empty."""
-    firsts = grouping.firsts
+    firsts = np.unique(grouping.rows, return_index=True)[1]
     if grouping.ids is None or len(firsts) == len(table.frame):
         return table
     cells = {}
     for name in columns:
-        codes, keys = keyed_cells(table.frame[name])
+        codes, keys = keyed_cells(column := table.frame[name])
         filled = np.flatnonzero(np.array([key not in UNKNOWN_WORDS for key in keys])[codes])
         chosen = firsts.copy()
         rows, earliest = np.unique(grouping.rows[filled], return_index=True)
         chosen[rows] = filled[earliest]
         if (differing := filled[codes[filled] != codes[chosen[grouping.rows[filled]]]]).size:
             row = grouping.rows[differing[0]]
-            shown = [
-                f"{quote(table.frame[name].iloc[at])} at {table.where(at)}"
-                for at in (chosen[row], differing[0])
-            ]
+            shown = [f"{quote(column.iloc[at])} at {table.where(at)}" for at in (chosen[row], differing[0])]
             raise refusal(
                 f"The lines of the id {quote(grouping.ids[row])} differ in {quote(name)}: {shown[0]}, and "
                 f"{shown[1]}. Correct one; or, if the column does not describe the row, name it in ",
                 Option("ignore"),
                 ".",
             )
-        cells[name] = table.frame[name].iloc[chosen].reset_index(drop=True)
+        cells[name] = column.iloc[chosen].reset_index(drop=True)
     return replace(table, frame=pd.DataFrame(cells, index=range(len(firsts))), lines=table.lines[firsts])
 
 
