@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from noisyml._base.files import real_path
 from noisyml._base.types import PathLike
-from noisyml.storage.container import FileFormat
+from noisyml.storage.container import AUDIT, open_file, write_file
 
 if TYPE_CHECKING:
     from noisyml.estimation import Estimate
 
 AUDIT_FILE = "audit.noisyml"  # its name in an audit's folder
-_FORMAT = FileFormat("noisyml-audit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ def save_audit(audit: Audit, path: PathLike, *, home: PathLike | None = None) ->
         "options": encoder.value(_with_places(audit.options, start)),
         "copies": encoder.value(audit.copies),
     }
-    _FORMAT.write(path, content, encoder.arrays)
+    write_file(path, AUDIT, content, encoder.arrays)
 
 
 def load_audit(path: PathLike) -> Audit:
@@ -151,9 +150,8 @@ def load_audit(path: PathLike) -> Audit:
             f"{path} holds no {AUDIT_FILE}. Run 'noisyml audit' with this folder as --out to write it."
         )
     start = real_path(file).parent
-    with _FORMAT.open(file) as contents:
-        decoder = Decoder(contents.checked_arrays(), audit_version(contents.version))
-        stored = json.loads(contents.document)
+    with open_file(file, AUDIT) as (stored, arrays, version):
+        decoder = Decoder(arrays, audit_version(version))
         found = _find(stored["data"], start)
         if len(found) > 1:  # another file may have the same name
             found.sort(key=lambda place: data_checksum(place) != stored["checksum"])

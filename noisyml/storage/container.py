@@ -4,8 +4,8 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -18,80 +18,64 @@ from noisyml._version import __version__
 FORMAT_VERSION = 3  # of both kinds of file; docs/model-file.md says what each version changed
 MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors allows a header of 100 MB
 _WORD = 8  # bytes of the header's length, which opens a file; the arrays are aligned to as many
-NOUNS = {"noisyml": "model", "noisyml-audit": "audit"}  # what a message calls each format
+MODEL, AUDIT = "noisyml", "noisyml-audit"
+NOUNS = {MODEL: "model", AUDIT: "audit"}  # what a message calls each format
 
 
-@dataclass(frozen=True)
-class Contents:
-    """An open file. Its arrays are read only on demand."""
+class Contents(NamedTuple):
+    """A file's JSON ``document``, the arrays that it names, and its format version."""
 
-    path: PathLike
-    file: safetensors.safe_open
-    header: dict[str, str]
-
-    @property
-    def version(self) -> int:
-        return int(self.header["format_version"])
-
-    @property
-    def document(self) -> str:
-        if "document" in self.header:
-            return self.header["document"]
-        return self.file.get_tensor("document").tobytes().decode(errors="replace")
-
-    def checked_arrays(self) -> dict[str, np.ndarray]:
-        """The arrays, once they and the document match their checksum."""
-        arrays = {name: self.file.get_tensor(name) for name in list(self.file.keys()) if name != "document"}
-        if self.header["crc32"] != _checksum(self.document, arrays):
-            raise ValueError(f"{self.path} is damaged: its contents do not match their checksum.")
-        return arrays
+    document: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+    version: int
 
 
-@dataclass(frozen=True)
-class FileFormat:
-    """One of ``NOUNS``."""
+def write_file(
+    path: PathLike, format: str, content: Mapping[str, object], arrays: dict[str, np.ndarray]
+) -> None:
+    """Write the JSON ``content`` and the arrays that it names, whole or not at all."""
+    document = json.dumps(content, allow_nan=False)
+    header = {
+        "format": format,
+        "format_version": str(FORMAT_VERSION),
+        "written_by": __version__,
+        "crc32": _checksum(document, arrays),
+    }
+    if len(document) <= MAX_HEADER_DOCUMENT:
+        header["document"] = document
+    else:
+        arrays = arrays | {"document": np.frombuffer(document.encode(), dtype=np.uint8)}
+    write_whole(path, _with_sorted_header(safetensors.numpy.save(arrays, header)))
 
-    name: str
 
-    def write(self, path: PathLike, content: Mapping[str, object], arrays: dict[str, np.ndarray]) -> None:
-        """Write the JSON ``content`` and the arrays that it names, whole or not at all."""
-        document = json.dumps(content, allow_nan=False)
-        header = {
-            "format": self.name,
-            "format_version": str(FORMAT_VERSION),
-            "written_by": __version__,
-            "crc32": _checksum(document, arrays),
-        }
-        if len(document) <= MAX_HEADER_DOCUMENT:
-            header["document"] = document
-        else:
-            arrays = arrays | {"document": np.frombuffer(document.encode(), dtype=np.uint8)}
-        write_whole(path, _with_sorted_header(safetensors.numpy.save(arrays, header)))
-
-    @contextmanager
-    def open(self, path: PathLike) -> Iterator[Contents]:
-        """Open a file. A failure to make sense of it within the block is reported as damage."""
-        noun = NOUNS[self.name]
-        if Path(path).is_dir():
-            raise ValueError(f"{path} is a folder, not a saved {noun}.")
-        if not Path(path).exists():
-            raise FileNotFoundError(f"There is no file {path}.")
-        try:
-            with safetensors.safe_open(path, framework="numpy") as file:
-                header = file.metadata() or {}
-                if (found := header.get("format", "")) != self.name:
-                    what = f"a saved {NOUNS[found]}" if found in NOUNS else "a safetensors file"
-                    raise ValueError(f"{path} is {what}, but not a noisyml {noun}.")
-                if int(header["format_version"]) > FORMAT_VERSION:
-                    raise ValueError(
-                        f"{path} has format version {header['format_version']}, from a newer noisyml; this "
-                        f"one reads up to version {FORMAT_VERSION}. Upgrade noisyml."
-                    )
-                yield Contents(path, file, header)
-        except safetensors.SafetensorError as error:
-            raise ValueError(f"{path} is not a noisyml {noun}, or is cut off or damaged ({error}).") from None
-        except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
-            raise ValueError(f"{path} is damaged: its description cannot be read ({error!r}).") from error
+@contextmanager
+def open_file(path: PathLike, format: str) -> Iterator[Contents]:
+    """Read a file and check it. A failure to make sense of it within the block is reported as damage."""
+    noun = NOUNS[format]
+    if Path(path).is_dir():
+        raise ValueError(f"{path} is a folder, not a saved {noun}.")
+    if not Path(path).exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            header = file.metadata() or {}
+            if (found := header.get("format", "")) != format:
+                what = f"a saved {NOUNS[found]}" if found in NOUNS else "a safetensors file"
+                raise ValueError(f"{path} is {what}, but not a noisyml {noun}.")
+            if int(header["format_version"]) > FORMAT_VERSION:
+                raise ValueError(
+                    f"{path} has format version {header['format_version']}, from a newer noisyml; this "
+                    f"one reads up to version {FORMAT_VERSION}. Upgrade noisyml."
+                )
+            arrays = {name: file.get_tensor(name) for name in list(file.keys())}
+        document = header.get("document") or arrays.pop("document").tobytes().decode(errors="replace")
+        if header["crc32"] != _checksum(document, arrays):
+            raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
+        yield Contents(json.loads(document), arrays, int(header["format_version"]))
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"{path} is not a noisyml {noun}, or is cut off or damaged ({error}).") from None
+    except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path} is damaged: its description cannot be read ({error!r}).") from error
 
 
 def _with_sorted_header(file: bytes) -> bytes:

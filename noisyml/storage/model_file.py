@@ -1,15 +1,12 @@
 """Saved models: one safetensors file, whose header holds versioned JSON. Nothing is pickled."""
 
-import json
-from os import PathLike
 from typing import Any
 
-from noisyml.storage.container import FileFormat
+from noisyml._base.types import PathLike
+from noisyml.storage.container import MODEL, open_file, write_file
 
-_FORMAT = FileFormat("noisyml")
 
-
-def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
+def save(model: Any, path: PathLike, *, metadata: dict[str, Any] | None = None) -> None:
     """Write a fitted estimator, or a Pipeline of a Featurizer and one, to ``path``: whole or not at all.
 
     ``metadata`` is any JSON to keep with it. An object that only pickle could restore is refused.
@@ -26,10 +23,10 @@ def save(model: Any, path: str | PathLike[str], *, metadata: dict[str, Any] | No
     from noisyml.storage.encoding import Encoder  # loads torch, which reading data does not need
 
     encoder = Encoder()
-    _FORMAT.write(path, {"model": encoder.model(model), "metadata": metadata or {}}, encoder.arrays)
+    write_file(path, MODEL, {"model": encoder.model(model), "metadata": metadata or {}}, encoder.arrays)
 
 
-def load(path: str | PathLike[str], module: Any = None) -> Any:
+def load(path: PathLike, module: Any = None) -> Any:
     """The model that ``save`` wrote. It predicts on the CPU if it was set to a GPU that is not here.
 
     A model that was trained with your own network needs ``module``: a network of the same architecture,
@@ -49,12 +46,11 @@ def load(path: str | PathLike[str], module: Any = None) -> Any:
     """
     from noisyml.storage.decoding import Decoder  # loads scikit-learn
 
-    with _FORMAT.open(path) as contents:
-        arrays, stored = contents.checked_arrays(), json.loads(contents.document)
-        return Decoder(arrays, contents.version, stored["metadata"], module).value(stored["model"])
+    with open_file(path, MODEL) as (stored, arrays, version):
+        return Decoder(arrays, version, stored["metadata"], module).value(stored["model"])
 
 
-def read_metadata(path: str | PathLike[str]) -> dict[str, Any]:
+def read_metadata(path: PathLike) -> dict[str, Any]:
     """The ``metadata`` that was passed to ``save``."""
-    with _FORMAT.open(path) as contents:
-        return json.loads(contents.document)["metadata"]
+    with open_file(path, MODEL) as contents:
+        return contents.document["metadata"]
