@@ -20,6 +20,7 @@ import torch
 from numpy.typing import NDArray
 
 from noisyml._base.threads import map_in_threads, one_blas_thread
+from noisyml._stats.links import linked_groups
 from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features, FeaturesLike, Matrix
 from noisyml.cpe.data.scaling import Scaler
@@ -91,12 +92,6 @@ def near_copy_groups(scaler: Scaler) -> NDArray[np.int64] | None:
     return groups[distinct_of] if groups.max() + 1 < len(first) else None
 
 
-def _linked_groups(n_items: int, one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
-    """Number the items so that those which a chain of links (``one[i]``, ``other[i]``) joins are equal."""
-    links = sp.coo_matrix((np.ones(len(one), dtype=bool), (one, other)), (n_items, n_items))
-    return sp.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
-
-
 def _distinct_rows(features: Features) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A row for each distinct one, in a random order that their values fix, and each row's place in it."""
     hashes = pd.util.hash_array(features.fingerprints)
@@ -165,10 +160,10 @@ def _near_groups(sketches: NDArray[np.uint64]) -> NDArray[np.int64]:
         near = distance < np.maximum(reach[one], reach[other])
         links.append((one[near], other[near], distance[near]))
     one, other, distance = (np.concatenate(parts) for parts in zip(*links, strict=True))
-    surroundings = _linked_groups(n_rows, one, other)
+    surroundings = linked_groups(n_rows, one, other)
     stands_apart = np.bincount(surroundings)[surroundings[one]] <= MAX_COPIES
     keep = stands_apart & (distance <= _MAX_DISTANCE)
-    return _linked_groups(n_rows, one[keep], other[keep])
+    return linked_groups(n_rows, one[keep], other[keep])
 
 
 def _chance(

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 
 from noisyml._base.messages import ROW_GROUPS, refusal
+from noisyml._stats.links import linked_groups
 from noisyml.cpe.copies import near_copy_groups
 from noisyml.cpe.data.scaling import Scaler
 
@@ -93,9 +93,7 @@ def _join_groups(hashes: NDArray[np.uint64], row_groups: ArrayLike) -> NDArray[n
     if (groups < 0).any():
         raise refusal(ROW_GROUPS, f" is missing for row {np.flatnonzero(groups < 0)[0]}.")
     distinct, twins = np.unique(hashes, return_inverse=True)
-    size = len(distinct) + groups.max() + 1
-    links = sp.coo_matrix((np.ones(len(twins), dtype=bool), (twins, len(distinct) + groups)), (size, size))
-    linked = sp.csgraph.connected_components(links, directed=False)[1][twins]
+    linked = linked_groups(len(distinct) + groups.max() + 1, twins, len(distinct) + groups)[twins]
     if linked.max() < min(groups.max(), 4):  # shared rows chain nearly all groups: keep the groups alone
         linked = groups
     smallest = np.full(linked.max() + 1, np.iinfo(np.uint64).max, dtype=np.uint64)

@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from noisyml._base.threads import map_in_threads
+from noisyml._stats.links import linked_groups
 from noisyml.features.text import UNSPACED
 from noisyml.labels import LabelsLike, as_labels
 from noisyml.readers.cells.values import cell_text
@@ -89,7 +90,7 @@ def join_groups(groupings: Sequence[NDArray[np.int64]]) -> NDArray[np.int64]:
     """Number the rows as :func:`find_copies` does, so that those which any grouping joins are together."""
     n_rows = len(groupings[0])
     firsts = np.concatenate([np.unique(groups, return_index=True)[1][groups] for groups in groupings])
-    return pd.factorize(_linked(n_rows, np.tile(np.arange(n_rows), len(groupings)), firsts))[0]
+    return pd.factorize(linked_groups(n_rows, np.tile(np.arange(n_rows), len(groupings)), firsts))[0]
 
 
 def differing_copies(groups: ArrayLike, Y: LabelsLike) -> pd.DataFrame:
@@ -193,14 +194,9 @@ def _group_variants(pairs: NDArray[np.uint64], n_pairs: NDArray[np.int64]) -> ND
         links.append((one[close], other[close], distance[close]))
     one, other, distance = (np.concatenate(parts) for parts in zip(*links, strict=True))
     for longest in (*_LONGEST_LINKS, 0):
-        groups = _linked(n_texts, one, other)
+        groups = linked_groups(n_texts, one, other)
         keep = (np.bincount(groups)[groups[one]] <= limit) | (distance < longest)
         if keep.all():
             break
         one, other, distance = one[keep], other[keep], distance[keep]
     return groups
-
-
-def _linked(n_items: int, one: NDArray[np.integer], other: NDArray[np.integer]) -> NDArray[np.int64]:
-    graph = sparse.coo_array((np.ones(len(one), dtype=bool), (one, other)), (n_items, n_items))
-    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
