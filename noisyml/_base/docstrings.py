@@ -18,6 +18,16 @@ def with_inherited_entries(docstring: str, parent: str) -> str:
     return _joined(text, merged | own)
 
 
+def shares_entries(parent: type) -> Callable[[Function], Function]:
+    """Describe a class's other parameters and attributes as its ``parent`` does."""
+
+    def describe(cls: Function) -> Function:
+        cls.__doc__ = with_inherited_entries(cls.__doc__ or "", parent.__doc__ or "")
+        return cls
+
+    return describe
+
+
 def shares_parameters(source: str | None) -> Callable[[Function], Function]:
     """Describe a function's other parameters as ``source`` does: a docstring, or only its entries."""
     text, sections = _sections(source or "")

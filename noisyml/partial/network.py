@@ -1,6 +1,5 @@
 """The training loop of PASE, PML-MD and uPML. Verified rows stop it, and in the first two teach the loss."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from noisyml._base import progress
+from noisyml._base.docstrings import shares_entries
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.neural.batches import batches, evaluate
 from noisyml.cpe.neural.networks import NetworkModel, build_mlp
-from noisyml.cpe.neural.training import MIN_PATIENCE_STEPS, EarlyStopping
+from noisyml.cpe.neural.training import Schedule
 from noisyml.partial.base import PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates
 
@@ -47,8 +46,9 @@ def look_ahead(head: nn.Linear, loss: Tensor) -> Callable[[Tensor], Tensor]:
     return lambda hidden: linear(hidden, weight, bias)
 
 
+@shares_entries(Schedule)
 @dataclass(eq=False, repr=False, kw_only=True)
-class NetworkClassifier(PartialClassifier):
+class NetworkClassifier(Schedule, PartialClassifier):
     """A network with one hidden layer, trained with AdamW and stopped on held-out verified rows.
 
     Parameters
@@ -57,27 +57,11 @@ class NetworkClassifier(PartialClassifier):
         The units of the one hidden layer.
     dropout : float, default=0.3
         The share of hidden units that is dropped in each training step.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
     """
 
     needs_verified = True
     hidden: int = 256
     dropout: float = 0.3
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.01
-    batch_size: int = 128
-    max_epochs: int = 200
-    patience: int = 5
 
     def _check_settings(self) -> None:
         self._require("hidden", "batch_size", "max_epochs", "patience", whole=True)
@@ -94,33 +78,25 @@ class NetworkClassifier(PartialClassifier):
         network = build_mlp([features.shape[1], self.hidden, n_tags], self.dropout).to(data.device)
         encoder, head = network[:-1], cast(nn.Linear, network[-1])
         head.bias.data = verified_logits(candidates)
-        optimizer = torch.optim.AdamW(
-            network.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
         train, stopping = weights.any(dim=1), torch.nonzero(held_out)[:, 0]
-        steps = max(1, math.ceil(int(train.sum()) / self.batch_size))
-        stopper = EarlyStopping(network, max(self.patience, MIN_PATIENCE_STEPS // steps))
         guides = (
             None if loss.guide is None else _endless_batches(features, scaling, self.batch_size, loss.guide)
         )
-        with progress.task(f"Training {type(self).__name__}", self.max_epochs) as advance:
-            for _ in range(self.max_epochs):
-                for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
-                    hidden = encoder.train()(values)
-                    if guides is not None:
-                        guide_rows, guide_values = next(guides)
-                        guide = encoder.eval()(guide_values).detach()
-                        loss.learn(head, hidden.detach(), rows, guide, guide_rows)
-                    optimizer.zero_grad()
-                    loss.loss(head, hidden, rows).backward()
-                    optimizer.step()
-                advance()
-                logits = evaluate(network, features, scaling, n_tags, held_out)[stopping]
-                if stopper.update(float(loss.verified_loss(logits, stopping))):
-                    break
-        if not math.isfinite(stopper.best):
-            raise ValueError(f"{type(self).__name__}'s loss was never finite. Lower the learning_rate.")
-        stopper.restore()
+
+        def epoch(optimizer: torch.optim.Optimizer) -> float:
+            for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
+                hidden = encoder.train()(values)
+                if guides is not None:
+                    guide_rows, guide_values = next(guides)
+                    guide = encoder.eval()(guide_values).detach()
+                    loss.learn(head, hidden.detach(), rows, guide, guide_rows)
+                optimizer.zero_grad()
+                loss.loss(head, hidden, rows).backward()
+                optimizer.step()
+            logits = evaluate(network, features, scaling, n_tags, held_out)[stopping]
+            return float(loss.verified_loss(logits, stopping))
+
+        self._run_epochs(network, type(self).__name__, int(train.sum()), epoch)
         network.zero_grad()
         return NetworkModel(network.cpu(), nn.Identity(), torch.zeros(n_tags), scaling)
 

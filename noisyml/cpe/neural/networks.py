@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from noisyml._base import progress
+from noisyml._base.docstrings import shares_entries
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.neural.batches import batches, evaluate
-from noisyml.cpe.neural.training import seeded, train_network
+from noisyml.cpe.neural.training import Schedule, seeded, train_network
 from noisyml.cpe.objectives import Objective
 
 
@@ -60,15 +61,8 @@ class NetworkModel(Model):
         return evaluate(network, features, self.scaling, len(self.base)) + self.base.to(features.device)
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class _NeuralCPE(CPE):
+class _NeuralCPE(Schedule, CPE):
     """Trains with AdamW, and keeps the epoch with the lowest loss on held-out noisy labels."""
-
-    learning_rate: float = 1e-3
-    weight_decay: float = 0.01
-    batch_size: int = 128
-    max_epochs: int = 200
-    patience: int = 5
 
     @abstractmethod
     def _body(self, data: TrainingSet, n_outputs: int) -> tuple[nn.Module, Scaling | None]: ...
@@ -116,6 +110,7 @@ def _output_width(body: nn.Module, features: Features, scaling: Scaling | None) 
         ) from error
 
 
+@shares_entries(Schedule)
 @dataclass(eq=False, repr=False)
 class MLP(_NeuralCPE):
     """A multilayer perceptron on scaled features, stopped early on held-out rows.
@@ -126,17 +121,6 @@ class MLP(_NeuralCPE):
         The units of each hidden layer.
     dropout : float, default=0.3
         The share of hidden units that is dropped in each training step.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
 
     Examples
     --------
@@ -158,6 +142,7 @@ class MLP(_NeuralCPE):
         return body, data.scaling()
 
 
+@shares_entries(Schedule)
 @dataclass(eq=False, repr=False)
 class NetworkCPE(_NeuralCPE):
     """A user's own network, which gets the rows of X as float32, unscaled and in their own shape.
@@ -169,17 +154,6 @@ class NetworkCPE(_NeuralCPE):
     module : torch.nn.Module or callable
         The network, or a function from the number of logits to one. A copy is trained. If its output is not
         as wide as the learner needs, a linear layer is added after it.
-    learning_rate : float, default=0.001
-        AdamW's step size.
-    weight_decay : float, default=0.01
-        AdamW's weight decay.
-    batch_size : int, default=128
-        The most rows in one step.
-    max_epochs : int, default=200
-        The most passes over the rows.
-    patience : int, default=5
-        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
-        about 100 steps.
 
     Examples
     --------

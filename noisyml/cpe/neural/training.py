@@ -2,12 +2,13 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 from noisyml._base import progress
 from noisyml.cpe.base import TrainingSet
@@ -19,12 +20,52 @@ from noisyml.cpe.objectives import Objective, split_outputs
 MIN_PATIENCE_STEPS = 100  # steps without progress before training stops, however short an epoch is
 
 
-class Schedule(Protocol):
-    learning_rate: float
-    weight_decay: float
-    batch_size: int
-    max_epochs: int
-    patience: int
+@dataclass(eq=False, repr=False, kw_only=True)
+class Schedule:
+    """How a network is trained: with AdamW, for as long as its loss on held-out rows falls.
+
+    Parameters
+    ----------
+    learning_rate : float, default=0.001
+        AdamW's step size.
+    weight_decay : float, default=0.01
+        AdamW's weight decay.
+    batch_size : int, default=128
+        The most rows in one step.
+    max_epochs : int, default=200
+        The most passes over the rows.
+    patience : int, default=5
+        Training stops after this many epochs without a lower held-out loss. On few rows it waits longer, for
+        about 100 steps.
+    """
+
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.01
+    batch_size: int = 128
+    max_epochs: int = 200
+    patience: int = 5
+
+    def _run_epochs(
+        self, network: nn.Module, name: str, n_rows: int, epoch: Callable[[Optimizer], float]
+    ) -> None:
+        """Keep the best state of ``network``. ``epoch`` trains it once, and returns its held-out loss."""
+        optimizer = AdamW(_trainable(network), self.learning_rate, weight_decay=self.weight_decay, fused=True)
+        patience = max(self.patience, MIN_PATIENCE_STEPS // max(1, math.ceil(n_rows / self.batch_size)))
+        best, waited, state = math.inf, 0, None
+        with progress.task(f"Training {name}", self.max_epochs) as advance:
+            for _ in range(self.max_epochs):
+                loss, waited = epoch(optimizer), waited + 1
+                if loss < best:
+                    best, waited, state = loss, 0, copy.deepcopy(network.state_dict())
+                advance()
+                if waited >= patience:
+                    break
+        if state is None or not math.isfinite(best):
+            raise ValueError(
+                f"The loss of {name} was never finite. Scale its inputs, or lower the learning_rate."
+            )
+        network.load_state_dict(state)
+        network.eval()
 
 
 @contextmanager
@@ -36,25 +77,6 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             with torch.cuda.device(device):
                 torch.cuda.manual_seed(seed)
         yield
-
-
-class EarlyStopping:
-    """Remembers a network's best state; ``update`` is true after ``patience`` scores without a lower one."""
-
-    def __init__(self, network: nn.Module, patience: int) -> None:
-        self.network, self.patience = network, patience
-        self.best, self.waited = math.inf, 0
-        self._state = copy.deepcopy(network.state_dict())
-
-    def update(self, score: float) -> bool:
-        self.waited += 1
-        if score < self.best:
-            self.best, self.waited, self._state = score, 0, copy.deepcopy(self.network.state_dict())
-        return self.waited >= self.patience
-
-    def restore(self) -> None:
-        self.network.load_state_dict(self._state)
-        self.network.eval()
 
 
 def row_losses(
@@ -86,45 +108,35 @@ def train_network(
     _copy_from_first_process(features, [*network.parameters(), *network.buffers()])
     train = (weights > 0) & ~stopping
     stopping = stopping & (weights > 0) if (stopping & (weights > 0)).any() else train
-    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(
-        parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
-    steps = max(1, math.ceil(int(train.sum()) / schedule.batch_size))
-    stopper = EarlyStopping(network, max(schedule.patience, MIN_PATIENCE_STEPS // steps))
+    held_out = torch.nonzero(stopping)[:, 0]
     mixed = data.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    with progress.task("Training a network", schedule.max_epochs) as advance:
-        for _ in range(schedule.max_epochs):
-            network.train()
-            for batch in _epoch(features, scaling, train, schedule.batch_size):
-                optimizer.zero_grad()
-                if batch is not None:
-                    rows, values = batch
-                    with torch.autocast(data.device.type, torch.bfloat16, enabled=mixed):
-                        outputs = network(values)
-                    losses = row_losses(outputs.float() + base, objectives, rows)
-                    (losses @ weights[rows] / schedule.batch_size).backward()
-                if features.distributed:
-                    _sum_gradients(features, parameters)
-                optimizer.step()
-            _copy_from_first_process(features, network.buffers())  # such as batch normalisation's means
-            rows = torch.nonzero(stopping)[:, 0]
-            logits = evaluate(network, features, scaling, len(base), stopping)[rows] + base
-            advance()
-            if stopper.update(
-                float(
-                    features.from_first_process(
-                        row_losses(logits, objectives, rows, held_out=True) @ weights[rows]
-                    )
-                )
-            ):
-                break
-    if not math.isfinite(stopper.best):
-        raise ValueError("The network's loss was never finite. Scale its inputs, or lower the learning_rate.")
-    stopper.restore()
+
+    def epoch(optimizer: Optimizer) -> float:
+        network.train()
+        for batch in _shuffled_batches(features, scaling, train, schedule.batch_size):
+            optimizer.zero_grad()
+            if batch is not None:
+                rows, values = batch
+                with torch.autocast(data.device.type, torch.bfloat16, enabled=mixed):
+                    outputs = network(values)
+                losses = row_losses(outputs.float() + base, objectives, rows)
+                (losses @ weights[rows] / schedule.batch_size).backward()
+            if features.distributed:
+                _sum_gradients(features, _trainable(network))
+            optimizer.step()
+        _copy_from_first_process(features, network.buffers())  # such as batch normalisation's means
+        logits = evaluate(network, features, scaling, len(base), stopping)[held_out] + base
+        losses = row_losses(logits, objectives, held_out, held_out=True)
+        return float(features.from_first_process(losses @ weights[held_out]))
+
+    schedule._run_epochs(network, "a network", int(train.sum()), epoch)
 
 
-def _epoch(
+def _trainable(network: nn.Module) -> list[Tensor]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
+def _shuffled_batches(
     features: Features, scaling: Scaling | None, train: Tensor, batch_size: int
 ) -> Iterator[tuple[Tensor, Tensor] | None]:
     """This process's batches, then None for as long as another process still has one."""
