@@ -1,6 +1,5 @@
 """The jobs' options as flags, and the files that a command's arguments name."""
 
-import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from noisyml._base.messages import Option, Terms, spell
 from noisyml.workflows import options
-from noisyml.workflows.options import GENERAL, SWITCH, Sections, Setting, settings_of
+from noisyml.workflows.options import GENERAL, SWITCH, Sections, Setting, files_among, settings_of
 
 if TYPE_CHECKING:
     from noisyml.workflows.request import Request
@@ -23,12 +22,7 @@ OUTPUTS = ("out", "plot", "keep")
 def input_paths(arguments: Namespace) -> list[Path]:
     """Every path among the arguments but the ``OUTPUTS``, so that a new option is protected unasked."""
     given = [value for name, value in vars(arguments).items() if name not in OUTPUTS]
-    values = [item for value in given for item in (value if isinstance(value, list) else [value])]
-    # Options such as --labels and --noise take a name or a file. A bare word counts as a name.
-    files = [Path(v) for v in values if isinstance(v, str) and Path(v).suffix]
-    return [value for value in values if isinstance(value, Path)] + [
-        f for f in files if os.path.isfile(os.path.expanduser(f))
-    ]
+    return files_among(item for value in given for item in (value if isinstance(value, list) else [value]))
 
 
 def _as_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:

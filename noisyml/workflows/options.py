@@ -48,6 +48,16 @@ def path_or_rows(value: object) -> object:
     return path(value) if isinstance(value, str | os.PathLike) else value
 
 
+def files_among(values: Iterable[object]) -> list[Path]:
+    """The paths, and the texts that name a file, as ``labels`` may. A bare word counts as a name."""
+    named = (Path(v).expanduser() if isinstance(v, str) and _is_file(v) else v for v in values)
+    return [value for value in named if isinstance(value, Path)]
+
+
+def _is_file(text: str) -> bool:
+    return bool(Path(text).suffix) and os.path.isfile(os.path.expanduser(text))
+
+
 def count(value: object) -> int:
     if not ((text := str(value)).isdecimal() and int(text) < 2**32):
         raise ValueError(f"{value!r} is not a whole number from 0 to {2**32 - 1}")

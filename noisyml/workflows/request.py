@@ -14,7 +14,7 @@ from noisyml.estimation.options import CLASSES, MODELS
 from noisyml.features.pictures import picture_folder
 from noisyml.labels.names import quote
 from noisyml.readers.formats.frames import as_arrow, is_path
-from noisyml.workflows.options import RANDOM, READING, path, settings_of
+from noisyml.workflows.options import RANDOM, READING, files_among, path, settings_of
 
 NO_NOISE = "none"
 NOISE_NAMES = (*MODELS, CLASSES, NO_NOISE)
@@ -81,8 +81,7 @@ class Request:
     @property
     def files(self) -> list[Path]:
         """Every file that is read."""
-        values = [self.data, self.noise, self.proba, self.verified, self.reading.get("labels")]
-        return [value for value in values if isinstance(value, Path)]
+        return files_among([self.data, self.noise, self.proba, self.verified, self.reading.get("labels")])
 
 
 def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:

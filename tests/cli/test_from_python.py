@@ -135,7 +135,7 @@ def test_a_frame_is_saved_as_it_was_audited_and_over_no_other_file(run, texts, o
     assert (pets.true[:N_ROWS] != noisyml.read_dataset("fixed.parquet").Y).mean() < 0.01
 
 
-def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(texts, own, pets):
+def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(run, texts, own, pets):
     sheet = noisyml.audit(texts, text="review", proba=own, check_rows=200).to_check
     sheet.loc[:149, TAGS] = pets.true[sheet["row"][:150]]
     found = noisyml.audit(texts, text="review", proba=own, verified=sheet.sample(frac=1, random_state=0))
@@ -146,6 +146,10 @@ def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(texts, ow
     found.save("audit")
     kept = load_audit("audit").options["verified"]
     assert update_audit(Path("audit"), kept).estimate.errors == pytest.approx(found.estimate.errors)
+    sheet.to_csv("audit/to_check.csv", index=False)
+    own.to_csv("proba.csv", index=False)
+    files = "audit/data.parquet --proba proba.csv --verified audit/to_check.csv --out audit"
+    assert run("audit", files, "--text review --json").json["headline"] == found.estimate.headline()
 
 
 def test_known_rates_may_be_a_frame(texts, own):
@@ -165,6 +169,10 @@ def test_no_input_is_written_over(texts, own):
     with pytest.raises(ValueError, match="is also an input"):
         noisyml.fit("audit/to_check.csv", out="audit/to_check.csv")
     assert contents("audit") == before
+    np.save("X.npy", own)
+    np.save("Y.npy", own > 0.5)
+    with pytest.raises(ValueError, match="is also an input"):
+        noisyml.fit("X.npy", labels="Y.npy", out="Y.npy")
 
 
 def test_it_shows_the_verdict_the_rates_and_the_suspects_as_text(texts, own):
