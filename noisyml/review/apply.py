@@ -101,7 +101,9 @@ def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: 
     """None if nothing changes. The data's table is freed on return, before the copy's is read."""
     if (table := open_fixes(fixes)) is not None:
         with naming(fixes):
-            holds = what_it_holds(table, expects_fixes=True)
+            holds = what_it_holds(
+                table, expects_fixes=True, row_columns=[options.get("id"), options.get("text")]
+            )
         file = open_as_audited(data, format, options, table)
         announce(file.dataset)
         with naming(data):

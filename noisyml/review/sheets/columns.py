@@ -42,7 +42,7 @@ def unreserved_headers(table: Table) -> list[str]:
     return [name for name in table.frame.columns if name_key(name) not in RESERVED]
 
 
-def has_column(table: Table, *names: str) -> bool:
+def has_column(table: Table, *names: object) -> bool:
     """Whether the table has any of these columns."""
     return column_named(table, *names) is not None
 

@@ -44,11 +44,16 @@ def open_fixes(path: Path) -> Table | None:
     return read_sheet(path, [*FIX_COLUMNS, *RESERVED])
 
 
-def what_it_holds(table: Table, *, expects_fixes: bool = False) -> Holds:
-    """Told from the columns. Where they allow either reading, it is the one that the caller expects."""
+def what_it_holds(table: Table, *, expects_fixes: bool = False, row_columns: Sequence[object] = ()) -> Holds:
+    """Told from the columns. Where they allow either reading, it is the one that the caller expects.
+
+    ``row_columns`` are the data's own columns by which a sheet may name its rows.
+    """
     has_tag, has_suggested = has_column(table, "tag"), has_column(table, "suggested")
     if expects_fixes:
-        lists_fixes = not has_column(table, "true_tags") and has_column(table, "tag", "suggested", "accept")
+        names_rows = has_column(table, "row", "id", "key", "text", *row_columns)
+        has_own_answers = names_rows and not has_column(table, "tag", "suggested", "accept")
+        lists_fixes = not (has_own_answers or has_column(table, "true_tags"))
     else:
         lists_fixes = has_tag + has_suggested + has_column(table, "given", "probability") >= 2
     if not lists_fixes:

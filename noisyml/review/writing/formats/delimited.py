@@ -14,9 +14,10 @@ _LINE_END = re.compile(r"\r\n?|\n|\Z")
 
 def delimited_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
     content, starts = line_starts(text)
-    for record in edits.records:
+    records = edits.records
+    for record, old in zip(records, table.frame.iloc[records].to_numpy(dtype=object).tolist(), strict=True):
         start = starts[table.lines[record]]
-        fields = _fields(content, start, table, record)
+        fields = _fields(content, start, table, old)
         end = _LINE_END.search(content, start + fields[-1][1])
         assert end is not None
         line = content[start : end.start()]
@@ -26,12 +27,12 @@ def delimited_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span
         yield start, end.end(), (end[0] or table.newline).join(versions) + end[0] * bool(versions)
 
 
-def _fields(content: str, start: int, table: Table, record: int) -> list[tuple[int, int, bool]]:
+def _fields(content: str, start: int, table: Table, cells: list[str]) -> list[tuple[int, int, bool]]:
     """Where each cell starts and ends, counted from the start of its record, and whether it is quoted."""
     mark = table.delimiter or ","
     bare = rf"[^{re.escape(mark)}\r\n]*"
     quoted, unquoted = re.compile(rf' *"(?:[^"]|"")*+"{bare}'), re.compile(bare)
-    old, position = dict(zip(table.positions, table.frame.iloc[record], strict=True)), start
+    old, position = dict(zip(table.positions, cells, strict=True)), start
     fields: list[tuple[int, int, bool]] = []
     while True:
         field = unquoted.match(content, position)
