@@ -66,8 +66,10 @@ def _exported(frame: Frame) -> pa.Table:
         if not hasattr(frame, "__len__"):
             raise ValueError(f"An {kind} holds no rows yet. Load the data set without streaming=True.")
         return frame.with_format("arrow")[:]  # its own table, .data, knows of no filter and no shuffle
-    if hasattr(type(frame), "collect_schema") and not hasattr(frame, "__arrow_c_stream__"):
-        raise ValueError(f"A {kind} holds no rows yet. Give what its collect() returns.")
+    if hasattr(type(frame), "collect_schema"):  # polars
+        if not hasattr(frame, "to_arrow"):
+            raise ValueError(f"A {kind} holds no rows yet. Give what its collect() returns.")
+        return frame.to_arrow()  # its stream has views of text, which pyarrow 16 cannot cast
     if hasattr(frame, "__arrow_c_stream__"):
         with suppress(pa.ArrowInvalid):  # a single column is such a stream too
             return pa.RecordBatchReader.from_stream(frame).read_all()
@@ -117,7 +119,7 @@ def _refuse_repeats(names: list[str]) -> None:
 
 
 def _storable(kind: pa.DataType) -> pa.DataType:
-    """The type without the views in which polars keeps its text, which Arrow cannot always write."""
+    """The type without views of text, as polars' streams have them, which Arrow cannot always write."""
     if kind in (pa.string_view(), pa.binary_view()):
         return pa.large_string() if kind == pa.string_view() else pa.large_binary()
     if pa.types.is_dictionary(kind):
