@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from noisyml.labels import Labels, Tag
-from noisyml.labels.votes import Votes
+from noisyml.labels import Labels, Tag, Votes
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.content import RowContent
 from noisyml.readers.origin import Origin

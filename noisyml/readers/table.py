@@ -138,7 +138,8 @@ class Header(NamedTuple):
     def rows_below(self, records: Iterable[Record], path: Path) -> Iterator[Record]:
         """The data rows. Titles, empty rows and repeats of the header are left out, with a word."""
         titles, empty, repeats = [], [], []
-        header, names = last, last_cells = self
+        header, names = self
+        last, last_cells = header, names
         for line, cells in records:
             if all(map(is_blank, cells)):
                 empty.append(line)

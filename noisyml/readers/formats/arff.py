@@ -104,11 +104,13 @@ def parse_arff(text: TextFile) -> Arff:
     for number, line in content:
         is_sparse = line.startswith("{")
         has_sparse_rows |= is_sparse
-        with errors_starting_with(f"On line {number}, "):
+        try:
             if "{" in line[1:] and _WEIGHT.search(",".join(_split(line))):
                 raise ValueError("the row ends with a weight in braces. Row weights are not read: drop them.")
             row = _sparse_row(line, len(attributes)) if is_sparse else _dense_row(line, len(attributes))
             values.extend([attributes[column].parse(token) for column, token in row.items()])
+        except ValueError as error:  # errors_starting_with would slow every row down
+            raise ValueError(f"On line {number}, {error}") from None
         columns.extend(row)
         ends.append(len(values))
         lines.append(number)

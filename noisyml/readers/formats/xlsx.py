@@ -26,6 +26,7 @@ from noisyml.readers.table import Header, Range, Record, Table, first_rows, is_b
 if TYPE_CHECKING:
     from openpyxl import Workbook
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
 # Strict OOXML differs from the usual kind in its namespaces.
 _STRICT, _USUAL = b"http://purl.oclc.org/ooxml/", b"http://schemas.openxmlformats.org/"
 _NAMESPACES = {

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml._base.messages import Message, Option, refusal
-from noisyml.labels import Labels
+from noisyml.labels import Labels, Votes
 from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
 from noisyml.labels.names import name_key, quote
-from noisyml.labels.votes import Votes
 from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
 from noisyml.readers.table import Table
 
