@@ -4,12 +4,13 @@
 it, with the inputs that ``protecting`` names. A command also calls it first, to fail before any long work.
 """
 
+import hashlib
 import os
 import shutil
 import tempfile
 import uuid
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,10 +72,11 @@ def _existing_folder(path: Path) -> Path:
 def all_or_none(folder: Path, *, backed_up: Collection[str] = ()) -> Iterator[Path]:
     """Yield an empty folder, whose entries move into ``folder`` if the block ends without an error.
 
+    A second writer of the folder waits until the block has ended.
     ``backed_up`` names the entries that may replace an input, because the caller keeps a copy of it.
     """
-    folder = folder.expanduser()
-    with tempfile.TemporaryDirectory(prefix=".noisyml-", dir=_existing_folder(real_path(folder))) as scratch:
+    folder, home = folder.expanduser(), _existing_folder(real_path(folder))
+    with _lock(folder), tempfile.TemporaryDirectory(prefix=".noisyml-", dir=home) as scratch:
         drafts, earlier = Path(scratch, "drafts"), Path(scratch, "earlier")
         drafts.mkdir()
         earlier.mkdir()
@@ -97,6 +99,14 @@ def all_or_none(folder: Path, *, backed_up: Collection[str] = ()) -> Iterator[Pa
                 if (earlier / name).exists():
                     (earlier / name).replace(folder / name)
             raise
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    """Its file is among the temporary ones, and is each user's own, since another's could not be opened."""
+    from filelock import FileLock  # slow to import, and --help does without
+
+    name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{real_path(folder)}")).hexdigest()[:32]
+    return FileLock(Path(tempfile.gettempdir(), f"noisyml-{name}.lock"))
 
 
 def numbered_names(path: Path) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """No command writes over an input, however the path is spelled."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
@@ -97,3 +98,19 @@ def test_the_writers_guard_without_being_asked(tmp_path):
             (drafts / "data").write_bytes(b"lost")
     assert data.read_bytes() == b"labels"
     assert write_whole(data, b"replaced").read_bytes() == b"replaced"
+
+
+def test_a_second_writer_of_a_folder_waits_for_the_first(tmp_path):
+    def write(folder, text):
+        with all_or_none(folder) as drafts:
+            (drafts / "rates.csv").write_text(text)
+
+    with ThreadPoolExecutor() as threads, all_or_none(tmp_path / "audit") as drafts:
+        threads.submit(write, tmp_path / "other", "free").result(timeout=30)
+        second = threads.submit(write, tmp_path / "other/../audit", "second")
+        with pytest.raises(TimeoutError):
+            second.result(timeout=0.5)
+        (drafts / "rates.csv").write_text("first")
+    second.result()
+    assert (tmp_path / "audit/rates.csv").read_text() == "second"
+    assert {path.name for path in tmp_path.rglob("*")} == {"audit", "other", "rates.csv"}
