@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +55,7 @@ class Table:
     not_features: tuple[str, ...] = ()  # and those that are features only if named
     records: NDArray[np.intp] | None = None  # after ``take``, each row's position in the whole table
 
-    @property
+    @cached_property
     def places(self) -> pd.Index:
         """:attr:`lines`, named for what they count."""
         has_rows = self.format in ("xlsx", "parquet", "arrow", "frame")

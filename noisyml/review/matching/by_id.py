@@ -35,10 +35,11 @@ class ById:
     def find(self, lines: list[Line]) -> Rows:
         """The rows of those lines whose ids say something."""
         # Whether ids are positions is told from the whole sheet, to which people add lines of their own.
-        repeats = [line.id_is_position for line in self._data.sheet.lines if line.id]
-        are_positions = 2 * sum(repeats) > len(repeats)
-        numbered = [line for line in lines if are_positions and line.id_is_position]
-        named = [line for line in lines if line.id and not (are_positions and line.id_is_position)]
+        with_ids = [line for line in self._data.sheet.lines if line.id]
+        repeating = {line for line in with_ids if line.id_is_position}
+        positions = repeating if 2 * len(repeating) > len(with_ids) else set()
+        numbered = [line for line in lines if line in positions]
+        named = [line for line in lines if line.id and line not in positions]
         rows = self._named(named) if named else {}
         if numbered and self._stated_ids is not None:
             rows |= self._ids_or_positions(numbered, self._stated_ids)
