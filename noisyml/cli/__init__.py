@@ -4,12 +4,22 @@ import os
 import signal
 import sys
 import threading
+from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
-from noisyml.cli.commands import run
-from noisyml.cli.messages import one_line_warnings, showing_what_is_read, tell
+from noisyml._base.files import check_output, protecting, real_path
+from noisyml.cli import jobs
+from noisyml.cli.commands import COMMANDS, OUTPUTS
+from noisyml.cli.messages import (
+    is_first_process,
+    one_line_warnings,
+    showing_progress,
+    showing_what_is_read,
+    tell,
+)
 from noisyml.cli.parser import build_parser
+from noisyml.workflows.options import files_among
 
 __all__ = ["main"]
 
@@ -36,8 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         with one_line_warnings(), showing_what_is_read(), _cleaning_up_when_terminated():
-            run(arguments)
-        sys.stdout.flush()
+            _run(arguments)
     except BrokenPipeError:  # as after "| head"; Python would fail again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
@@ -57,6 +66,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell("error", "Interrupted.")
         return INTERRUPTED
     return 0
+
+
+def _run(arguments: Namespace) -> None:
+    """Do a command's work with its inputs protected, and print its result."""
+    from noisyml.cli.printing import show
+
+    given = [value for name, value in vars(arguments).items() if name not in OUTPUTS]
+    inputs = files_among(item for value in given for item in (value if isinstance(value, list) else [value]))
+    for output in filter(None, map(vars(arguments).get, OUTPUTS)):
+        check_output(output, inputs, folder=real_path(output).is_dir())
+    shows_progress = COMMANDS[arguments.command].shows_progress and is_first_process()
+    with showing_progress() if shows_progress else nullcontext(), protecting(inputs):
+        result = getattr(jobs, arguments.command)(arguments)
+    if result is not None and is_first_process():
+        show(result, arguments)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from noisyml._base.messages import Terms, message_of, printable, spell
 
@@ -34,6 +34,14 @@ def one_line_warnings() -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         yield
+
+
+def showing_progress() -> AbstractContextManager[None]:
+    from rich.console import Console
+
+    from noisyml._base.progress import show_progress
+
+    return show_progress(Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True))
 
 
 class _PlainLines(logging.Handler):

@@ -1,12 +1,12 @@
 """The parser of the whole command line."""
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter, _ActionsContainer
 from typing import Any, NoReturn
 
+from noisyml._base.messages import Option, Terms, spell
 from noisyml._version import __version__
-from noisyml.cli import options
-from noisyml.cli.commands import COMMANDS
-from noisyml.workflows.options import GENERAL
+from noisyml.cli.commands import COMMANDS, Command
+from noisyml.workflows.options import GENERAL, SWITCH, Setting
 
 
 class _Parser(ArgumentParser):
@@ -26,14 +26,59 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"noisyml {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, command in COMMANDS.items():
-        summary = command.SUMMARY[0].upper() + command.SUMMARY[1:]
+        summary = command.summary[0].upper() + command.summary[1:]
+        needed = [f"{one.kind.metavar}{'...' * one.kind.is_list}" for one in command.operands]
+        needed += [f"{_flag(one)} {one.kind.metavar}" for one in command.required]
         subparser = commands.add_parser(
             name,
-            help=command.SUMMARY,
-            description=f"{summary}.\n\nExample:\n  noisyml {name} {command.EXAMPLE}",
-            usage=f"noisyml {name} {command.USAGE}",
+            help=command.summary,
+            description=f"{summary}.\n\nExample:\n  noisyml {name} {command.example}",
+            usage=" ".join(["noisyml", name, *needed, "[options]"]),
         )
-        command.add_arguments(subparser)
-        general = options.add_flags(subparser, GENERAL)
-        general.add_argument("--json", action="store_true", help="print the result as JSON")
+        _add_arguments(subparser, command)
     return parser
+
+
+def _add_arguments(parser: ArgumentParser, command: Command) -> None:
+    for setting in command.operands:
+        parser.add_argument(setting.name, **_details(setting))
+    _add_flags(parser, command.required, required=True)
+    if command.exclusive:
+        _add_flags(parser.add_mutually_exclusive_group(), command.exclusive)
+    _add_flags(parser, command.flags)
+    for title, settings in {**command.sections, **GENERAL}.items():
+        _add_flags(group := parser if title is None else parser.add_argument_group(title), settings)
+    group.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _add_flags(group: _ActionsContainer, settings: tuple[Setting, ...], required: bool = False) -> None:
+    for setting in settings:
+        group.add_argument(_flag(setting), required=required, **_details(setting))
+
+
+def _flag(setting: Setting) -> str:
+    return Option(setting.name).spelled(Terms.FLAGS)
+
+
+def _details(setting: Setting) -> dict[str, Any]:
+    """The keywords of ``add_argument``."""
+    kind, help = setting.kind, spell(setting.help, Terms.FLAGS)
+    if kind is SWITCH:
+        return {"action": "store_const", "const": True, "help": help}
+
+    def convert(text: str) -> Any:
+        try:
+            return kind.parse(text)
+        except ValueError as error:  # argparse shows the words of no other kind of error
+            raise ArgumentTypeError(str(error)) from None
+
+    help += ". May be given several times" * kind.repeats
+    return {
+        "action": "append" if kind.repeats else "extend" if kind.is_list else "store",
+        "nargs": "+" if kind.is_list else None,
+        "type": convert,
+        "choices": kind.choices,
+        "default": setting.default,
+        "metavar": kind.metavar,
+        "help": help if setting.default is None else f"{help} (default: {setting.default})",
+    }

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -21,14 +21,14 @@ from noisyml.diagnostics import RateCost, rate_cost
 from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.features import thumbnail_uri
-from noisyml.labels import ReviewPlan, Tag
+from noisyml.labels import ReviewPlan
 from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report import consensus_table, copies_table, write_report
 from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import Overview
-from noisyml.workflows.inputs import DataSummary, Inputs
+from noisyml.workflows.inputs import Inputs
 from noisyml.workflows.options import PLANNED, RANDOM, path
 from noisyml.workflows.request import Request
 
@@ -36,34 +36,6 @@ REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", 
 ANNOTATORS, CONSENSUS, COPIES, MIX_UPS = "annotators.csv", "consensus.csv", "copies.csv", "mix_ups.csv"
 REVIEWED = "label_errors_reviewed.csv"
 THUMBNAIL_SIZE = 128  # pixels on the longer side
-
-
-class Cost(TypedDict):
-    loss: str
-    likely: float
-    at_most: float | None
-    tags: list[Tag]
-    summary: str
-
-
-class AuditSummary(DataSummary):
-    noise: str
-    rates: pd.DataFrame
-    notes: list[str]
-    headline: str
-    labels: int
-    errors: dict[str, float]
-    looks_clean: bool
-    rows_needed: int
-    mix_ups: pd.DataFrame
-    annotators: pd.DataFrame | None
-    cost: Cost | None
-    label_errors: int
-    rows_to_check: int
-    files: list[str]
-    check: str
-    differing_copies: int
-    suggests_classes: bool
 
 
 class AuditResult:
@@ -178,7 +150,7 @@ class AuditResult:
             files = sorted(file.name for file in drafts.iterdir())
         self.files = files
 
-    def describe(self) -> AuditSummary:
+    def describe(self) -> dict[str, Any]:
         """What ``noisyml audit --json`` prints, with tables as frames."""
         inputs, dataset, estimate = self._inputs, self._inputs.dataset, self.estimate
         is_left_open = inputs.request.noise is None and inputs.noise is None
@@ -289,7 +261,7 @@ class AuditResult:
         return Audit(self.estimate, data, checksum, options, inputs.copies)
 
 
-def _describe_cost(cost: RateCost) -> Cost:
+def _describe_cost(cost: RateCost) -> dict[str, Any]:
     return {
         "loss": cost.loss,
         "likely": cost.likely,

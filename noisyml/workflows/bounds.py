@@ -2,37 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import Any
 
 import pandas as pd
 
 from noisyml._base.files import check_output
-from noisyml.diagnostics import RateCost, plug_in_algorithm, rate_cost, sensitivity
+from noisyml.diagnostics import plug_in_algorithm, rate_cost, sensitivity
 from noisyml.estimation import NoiseEstimate
-from noisyml.labels import Tag
 from noisyml.report import plot_rate_cost, plot_sensitivity
 from noisyml.review import read_rates
 from noisyml.storage.audit_file import AUDIT_FILE, load_audit
 
 RATES_FILE = "rates.csv"
-
-
-class CostResult(TypedDict):
-    loss: str
-    likely: float
-    at_most: float
-    says_nothing: bool
-    leading_tags: list[Tag]
-    per_tag: pd.DataFrame
-    forecast: pd.DataFrame
-    summary: str
-
-
-class BoundsResult(TypedDict):
-    algorithm: str
-    bounds: pd.DataFrame
-    cost: NotRequired[CostResult]
-    note: NotRequired[str]
+_FIGURES = ("loss", "likely", "at_most", "says_nothing", "leading_tags", "per_tag", "forecast")  # of a cost
 
 
 def bound_rates(
@@ -42,7 +24,7 @@ def bound_rates(
     rate_errors: Sequence[float] | None,
     surrogate_regrets: Sequence[float],
     plot: Path | None,
-) -> BoundsResult:
+) -> dict[str, Any]:
     """The table of ``sensitivity`` and, where ``path`` is an audit's folder, the figures of ``rate_cost``.
 
     By default they are for the plug-in learner that suits the rates and the loss.
@@ -56,12 +38,12 @@ def bound_rates(
     table = sensitivity(
         algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
     )
-    result: BoundsResult = {"algorithm": algorithm, "bounds": table}
+    result: dict[str, Any] = {"algorithm": algorithm, "bounds": table}
     if isinstance(rates, NoiseEstimate) and rates.proba is not None:
         cost = rate_cost(rates, loss=loss or ("f1" if algorithm == "ncefp" else "hamming"))
         if plot is not None:
             plot_rate_cost(cost, plot)
-        result["cost"] = _cost_result(cost)
+        result["cost"] = {name: getattr(cost, name) for name in _FIGURES} | {"summary": cost.summary()}
         return result
     if is_folder:
         result["note"] = (
@@ -85,16 +67,3 @@ def _read_audit(folder: Path) -> NoiseEstimate | pd.DataFrame:
             f"{folder} holds no audit. Give the folder that noisyml audit wrote, or a {RATES_FILE}."
         )
     return read_rates(folder / RATES_FILE)
-
-
-def _cost_result(cost: RateCost) -> CostResult:
-    return {
-        "loss": cost.loss,
-        "likely": cost.likely,
-        "at_most": cost.at_most,
-        "says_nothing": cost.says_nothing,
-        "leading_tags": cost.leading_tags,
-        "per_tag": cost.per_tag,
-        "forecast": cost.forecast,
-        "summary": cost.summary(),
-    }

@@ -1,9 +1,9 @@
 """Compare methods on data files, and write the tables and plots."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import pandas as pd
 
@@ -25,15 +25,15 @@ from noisyml.workflows.inputs import spell_groups
 from noisyml.workflows.request import Request, first_option
 
 
-class CompareResult(TypedDict):
-    summary: pd.DataFrame
-    tests: pd.DataFrame
-
-
 def compare_files(
-    paths: Sequence[Path], methods: Sequence[str], request: Request, out: Path | None, **protocol: Any
+    paths: Sequence[Path],
+    methods: Sequence[str],
+    out: Path | None,
+    options: Mapping[str, Any],
+    **protocol: Any,
 ) -> Comparison:
-    """Each file is read as the ``request`` says; ``protocol`` holds options of ``compare``."""
+    """Each file is read as the ``options`` say; ``protocol`` holds arguments of ``compare``."""
+    request = Request.from_keywords(paths[0], options)
     for folder in filter(None, (out, protocol.get("folder"))):
         check_output(folder, paths, folder=True)
     if twice := repeated(methods) or repeated(path.resolve() for path in paths):

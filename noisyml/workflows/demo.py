@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,16 +29,7 @@ PIXELS = (8, 16)  # the height and width of a row of features
 ENLARGED = (128, 64)  # the width and height of its picture, which a person must be able to read
 
 
-class DemoResult(TypedDict):
-    rows: int
-    test_rows: int
-    rates: pd.DataFrame
-    scores: pd.DataFrame
-    headline: str
-    wrong_labels: int
-
-
-def run_demo(out: Path, seed: int = 0, device: str = "auto") -> DemoResult:
+def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
     """The true and estimated rates, and scores on clean labels of handwriting that was not trained on."""
     check_output(out, folder=True)
     X, Y, _ = make_digit_pairs(TRAINING_ROWS, seed, part="train")

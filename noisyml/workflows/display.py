@@ -3,11 +3,14 @@
 import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from noisyml._base.messages import Terms, paragraph, printable, spell
-from noisyml.estimation import Estimate
+
+if TYPE_CHECKING:  # every command prints with this, and most need no estimate
+    from noisyml.estimation import Estimate
 
 MOST_RATES, MOST_LINES = 12, 10  # of the rates, and of each other table
 LONGEST_HTML_CELL, LONGEST_PLAIN_CELL = 200, 50  # characters
@@ -37,7 +40,7 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Overview:
-    estimate: Estimate
+    estimate: "Estimate"
     suspects: pd.DataFrame
 
     def as_text(self) -> str:

@@ -1,9 +1,10 @@
 """Score a saved model on the labels of a file."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
 import pandas as pd
 
@@ -26,19 +27,9 @@ from noisyml.workflows.request import Request
 from noisyml.workflows.saved_model import SavedModel
 
 
-class EvaluateResult(TypedDict):
-    rows: int
-    corrected: bool
-    scores: pd.DataFrame
-    ranking: dict[str, float]
-    per_tag: pd.DataFrame
-    verified_rows: int  # those that measure the scores
-    assumes: str
-    notes: list[str]
-
-
-def evaluate_file(model: Path, request: Request, clean: bool) -> EvaluateResult:
+def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, Any]) -> dict[str, Any]:
     """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
+    request = Request.from_keywords(data, options)
     with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel.load(model, team)
         source = _open_labelled(saved, request, team)

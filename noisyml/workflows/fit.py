@@ -22,18 +22,9 @@ from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.to_check import labels_checksum
 from noisyml.storage import save
 from noisyml.streaming.processes import join_team
-from noisyml.workflows.inputs import LABEL_SPELLING, DataSummary, Inputs, read_inputs
+from noisyml.workflows.inputs import LABEL_SPELLING, Inputs, read_inputs
 from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path
 from noisyml.workflows.request import NO_NOISE, Request, first_option
-
-
-class FitSummary(DataSummary):
-    learner: str
-    reason: str | None
-    rates: pd.DataFrame | None
-    notes: list[str]
-    headline: str | None
-    loss: object
 
 
 @listing(FIT)
@@ -68,7 +59,9 @@ def fit(data: Any, *, out: PathLike | None = None, **options: Any) -> Pipeline:
         return fit_and_describe(data, out, parse_keywords(options, FIT))[0]
 
 
-def fit_and_describe(data: Any, out: PathLike | None, options: dict[str, Any]) -> tuple[Pipeline, FitSummary]:
+def fit_and_describe(
+    data: Any, out: PathLike | None, options: dict[str, Any]
+) -> tuple[Pipeline, dict[str, Any]]:
     """The model, and what the command prints of it. Of several processes, only the first saves it."""
     request, method = Request.from_keywords(data, options), options["method"]
     if out is not None:
@@ -115,7 +108,7 @@ def _lacking(method: str, option: Option) -> ValueError:
     return refusal(f"The method {quote(method)} has no option ", option, ". Leave it out.")
 
 
-def _describe(inputs: Inputs, learner: Learner, method: str) -> FitSummary:
+def _describe(inputs: Inputs, learner: Learner, method: str) -> dict[str, Any]:
     estimate = learner.estimate_
     rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
     return {

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,14 +28,6 @@ from noisyml.workflows.request import Request, naming_frame
 
 # A model remembers these options of its training file, and evaluate falls back on them.
 LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
-
-
-class DataSummary(TypedDict):
-    rows: int
-    tags: list[Tag]
-    label_columns: list[str]
-    feature_columns: list[str]
-    verified_rows: int
 
 
 @dataclass(eq=False, repr=False)
@@ -105,7 +97,7 @@ class Inputs:
             options["tag_groups"] = spell_groups(options["tag_groups"], self.dataset.tags)
         return options | {"device": self.source.team.device, "random_state": self.request.seed}
 
-    def describe(self) -> DataSummary:
+    def describe(self) -> dict[str, Any]:
         """What was read: sizes, tags, and the columns used."""
         return {
             "rows": self.dataset.labels.shape[0],

@@ -48,6 +48,10 @@ def path_or_rows(value: object) -> object:
     return path(value) if isinstance(value, str | os.PathLike) else value
 
 
+def _name_or_rows(value: object) -> object:
+    return value if isinstance(value, str) else path_or_rows(value)
+
+
 def files_among(values: Iterable[object]) -> list[Path]:
     """The paths, and the texts that name a file, as ``labels`` may. A bare word counts as a name."""
     named = (Path(v).expanduser() if isinstance(v, str) and _is_file(v) else v for v in values)
@@ -134,23 +138,22 @@ class Kind(NamedTuple):
     """What an option takes: as ``--help`` and a docstring call it, and as a function that checks it."""
 
     metavar: str | None
-    description: str
     parse: Callable[[Any], Any]
+    description: str = "str"
     choices: tuple[str, ...] | None = None
     repeats: bool = False  # as a flag, it may be given several times
+    is_list: bool = False  # as a flag, it takes all the words that follow
 
 
 def _one_of(*choices: str) -> Kind:
-    return Kind(None, "{" + ", ".join(map(repr, choices)) + "}", lambda value: str(value).lower(), choices)
+    return Kind(None, lambda value: str(value).lower(), "{" + ", ".join(map(repr, choices)) + "}", choices)
 
 
-SWITCH = Kind(None, "bool", _switch)
-_NAME, _COLUMN, _MARK = (Kind(metavar, "str", _text) for metavar in ("NAME", "COLUMN", "MARK"))
-_NAMES, _VALUES = (
-    Kind("NAMES", "str or list of str", _plain),
-    Kind("VALUE", "str or list", _plain, repeats=True),
-)
-_COUNT, _RATES = Kind("N", "int", count), Kind("RATE", "float, dict or str", known_rates)
+SWITCH = Kind(None, _switch, "bool")
+_NAME, _COLUMN, _MARK = (Kind(metavar, _text) for metavar in ("NAME", "COLUMN", "MARK"))
+_NAMES = Kind("NAMES", _plain, "str or list of str")
+_VALUES = Kind("VALUE", _plain, "str or list", repeats=True)
+_COUNT, _RATES = Kind("N", count, "int"), Kind("RATE", known_rates, "float, dict or str")
 
 
 @dataclass(frozen=True)
@@ -207,7 +210,7 @@ READING: Sections = {
 ON_CONFLICT = Setting(
     "on_conflict", _one_of("error", "unknown"), "how to treat a row with two tags of a group"
 )
-_GROUPS = Kind("'a,b;c,d'", "list of lists, or str such as 'a,b;c,d'", groups)
+_GROUPS = Kind("'a,b;c,d'", groups, "list of lists, or str such as 'a,b;c,d'")
 LEARNING: Sections = {
     "learning": (
         Setting("encoder", _NAME, "embed texts with this sentence-transformers model"),
@@ -223,16 +226,14 @@ VERIFIED_SAMPLING = Setting(
     "how the checked rows were chosen: selected ones were picked for looking wrong, and so measure nothing",
     RANDOM,
 )
-_ROWS = Kind("FILE", "path or frame", path_or_rows)
-_NUMBERS = Kind("FILE", "path, frame or array", path_or_rows)
+_ROWS = Kind("FILE", path_or_rows, "path or frame")
+_NUMBERS = Kind("FILE", path_or_rows, "path, frame or array")
 _IF_KNOWN = "if known: 0.1, or 'a=0.1,b=0' for some tags"
 _NOISE: Sections = {
     "what you know of the noise": (
         Setting(
             "noise",
-            Kind(
-                "NAME_OR_RATES", "str, path or frame", lambda v: v if isinstance(v, str) else path_or_rows(v)
-            ),
+            Kind("NAME_OR_RATES", _name_or_rows, "str, path or frame"),
             "the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
             "rates.csv, or for fit: none. Default: auto, and classes for a folder of pictures",
         ),
@@ -251,7 +252,7 @@ GENERAL: Sections = {
     )
 }
 _LISTS = (
-    Setting("min_probability", Kind("P", "float", share), "list the labels at least this likely wrong", 0.5),
+    Setting("min_probability", Kind("P", share, "float"), "list the labels at least this likely wrong", 0.5),
     Setting(
         "check_rows", _COUNT, "how many rows to_check.csv gets (default: enough to narrow the intervals)"
     ),

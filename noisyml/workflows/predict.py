@@ -1,8 +1,9 @@
 """Predict the tags of a file's rows with a saved model."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,9 @@ from noisyml.workflows.request import Request
 from noisyml.workflows.saved_model import SavedModel
 
 
-class PredictResult(TypedDict):
-    rows: int
-    predicted: pd.DataFrame
-
-
-def predict_file(model: Path, request: Request, out: Path) -> PredictResult:
+def predict_file(model: Path, data: Path, out: Path, options: Mapping[str, Any]) -> dict[str, Any]:
     """Write each row's predicted tags and probabilities. Of several processes, only the first writes."""
+    request = Request.from_keywords(data, options)
     check_output(out, [model, *request.files])
     table_suffix(out)
     with join_team(request.device) as team, progress.task("Predicting"):

@@ -15,7 +15,6 @@ from noisyml.storage import load_audit
 from noisyml.workflows.evaluate import evaluate_file
 from noisyml.workflows.fit import fit_and_describe
 from noisyml.workflows.options import FIT, parse_keywords
-from noisyml.workflows.request import Request
 
 NONE = {"on": [], "unsure": []}
 
@@ -126,7 +125,7 @@ def test_fit_and_evaluate_measure_a_fixed_file_as_they_do_the_original(task, ope
     for data in (task.data, task.folder / "corrected_data.csv"):
         fits.append(fit_and_describe(data, model, options)[1])
         with pytest.warns(UserWarning, match="these very rows"):
-            scores.append(evaluate_file(model, Request(data, verified=sheet), False)["scores"])
+            scores.append(evaluate_file(model, data, False, {"verified": sheet})["scores"])
     assert fits[0]["rates"].equals(fits[1]["rates"])
     assert fits[0]["headline"] != fits[1]["headline"]
     assert scores[0].equals(scores[1])
