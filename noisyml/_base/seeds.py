@@ -12,3 +12,8 @@ def as_generator(random_state: Seed | Sequence[int]) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):  # default_rng takes one only from NumPy 2.2 on
         return np.random.Generator(random_state._bit_generator)
     return np.random.default_rng(random_state)
+
+
+def draw_seed(random_state: Seed) -> int:
+    """One integer from any kind of seed."""
+    return int(as_generator(random_state).integers(2**31))

@@ -13,12 +13,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from noisyml._base import progress
 from noisyml._base.messages import errors_starting_with
+from noisyml._base.seeds import draw_seed
 from noisyml._base.types import PathLike, Seed
 from noisyml.comparison.cases import Fold, injected_noise, make_cases, make_folds
 from noisyml.comparison.methods import make_method
 from noisyml.comparison.store import Store, read_result, write_result
 from noisyml.comparison.tables import MEASURES, Comparison
-from noisyml.cpe.base import draw_seed
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.folds import FoldsLike

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from noisyml._base.seeds import as_generator
+from noisyml._base.docstrings import shares_parameters
+from noisyml._base.seeds import draw_seed
 from noisyml._base.types import Seed
 from noisyml.cpe.data.design import Design
 from noisyml.cpe.data.features import Features, FeaturesLike
@@ -22,18 +23,12 @@ from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights
 
 
-def draw_seed(random_state: Seed) -> int:
-    """One integer from None, an integer, a ``RandomState`` or a ``Generator``."""
-    return int(as_generator(random_state).integers(2**31))
-
-
+@shares_parameters(Features.__doc__)
 class TrainingSet:
     """Features with their row weights, folds and seed. All fits on one X share it, and what it caches.
 
     Parameters
     ----------
-    X : array-like, sparse matrix, tensor or RowSource
-        Numeric and finite features, with one row per example.
     labels : Labels
         The given labels, for checking the rows and for a splitter.
     sample_weight : array-like of shape (n_rows,) or None, default=None
@@ -42,8 +37,6 @@ class TrainingSet:
         The folds. Each row must be held out once.
     row_groups : array-like of shape (n_rows,) or None, default=None
         Rows with one value share a fold.
-    device : str or torch.device, default="auto"
-        "cpu", "cuda", "cuda:N", or "auto" for a GPU if there is one.
     random_state : int, Generator, RandomState or None, default=None
         Seeds every random choice of the fit.
 
@@ -80,9 +73,8 @@ class TrainingSet:
         weights = np.ones(self.n_rows) if self.sample_weight is None else self.sample_weight
         self.weights = self.tensor(weights / weights.mean(), torch.float32)
         self.size = float(max(weights.sum(), np.count_nonzero(weights)))
-        self.seed = int(
-            self.features.from_first_process(torch.tensor(draw_seed(random_state), device=self.device))
-        )
+        seed = torch.tensor(draw_seed(random_state), device=self.device)
+        self.seed = int(self.features.from_first_process(seed))
         self._scaler = Scaler(self.features)
         folds = assign_folds(self._scaler, labels.values, cv, row_groups, self.sample_weight, self.seed)
         self.folds, self.n_folds = self.tensor(folds), int(folds.max()) + 1
@@ -115,18 +107,17 @@ class Model(ABC):
 
     @abstractmethod
     def outputs(self, features: Features) -> Tensor:
-        """The model's logits.
+        """Rows × logits for these rows, objective after objective, on the features' device."""
 
-        Parameters
-        ----------
-        features : Features
-            The rows to predict.
 
-        Returns
-        -------
-        Tensor of shape (n_rows, n_logits)
-            Objective after objective, on the features' device.
-        """
+_PARAMETERS = """
+data : TrainingSet
+    The features, row weights, folds and seed.
+objectives : sequence of Objective
+    The losses to minimise, with their targets.
+objective : Objective
+    The loss to minimise, with its targets.
+"""
 
 
 class CPE(BaseEstimator, ABC):
@@ -136,50 +127,21 @@ class CPE(BaseEstimator, ABC):
     """
 
     @abstractmethod
+    @shares_parameters(_PARAMETERS)
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> Model:
-        """Fit on all rows.
-
-        Parameters
-        ----------
-        data : TrainingSet
-            The features, row weights, folds and seed.
-        objectives : sequence of Objective
-            The losses to minimise, with their targets.
-
-        Returns
-        -------
-        Model
-            One model, with the logits of all objectives.
-        """
+        """One model with the logits of all objectives, fitted on all rows."""
 
     @abstractmethod
+    @shares_parameters(_PARAMETERS)
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
-        """Each row's logits from a model that was fitted without its fold.
-
-        Parameters
-        ----------
-        data : TrainingSet
-            The features, row weights, folds and seed.
-        objective : Objective
-            The loss to minimise, with its targets.
-
-        Returns
-        -------
-        Tensor of shape (n_rows, width, n_heads)
-            The out-of-fold logits.
-        """
+        """Rows × width × heads: each row's logits from a model that was fitted without its fold."""
 
     def supports(self, objective: type[Objective]) -> bool:
-        """Whether this CPE can minimise a kind of objective.
+        """Whether this CPE can minimise a kind of objective. It can, unless a subclass says otherwise.
 
         Parameters
         ----------
         objective : type
             A subclass of ``Objective``.
-
-        Returns
-        -------
-        bool
-            True, unless a subclass says otherwise.
         """
         return True

@@ -71,11 +71,9 @@ def assign_folds(
 
 
 def _rarest_tags(
-    Y: NDArray[np.uint8] | None, weights: NDArray[np.float64] | None, unit_of: NDArray[np.intp]
+    Y: NDArray[np.uint8], weights: NDArray[np.float64] | None, unit_of: NDArray[np.intp]
 ) -> NDArray[np.int64]:
     """For each unit of rows, the rank by frequency of its rarest tag; units without a rare tag come last."""
-    if Y is None:
-        return np.zeros(unit_of.max() + 1, dtype=np.int64)
     rows, tags = np.nonzero(Y)
     if weights is not None:
         rows, tags = rows[weights[rows] > 0], tags[weights[rows] > 0]

@@ -93,9 +93,8 @@ class SklearnCPE(CPE):
     def _train(self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor) -> SklearnModel:
         if not hasattr(self.classifier, "predict_proba"):
             raise ValueError(f"cpe={self.classifier!r} has no predict_proba, so it gives no probabilities.")
-        row_weights = (weights > 0).cpu().numpy() * (
-            1.0 if data.sample_weight is None else data.sample_weight
-        )
+        counts_for = 1.0 if data.sample_weight is None else data.sample_weight
+        row_weights = (weights > 0).cpu().numpy() * counts_for
         try:
             return self._fit_heads(data, objectives, row_weights, needs_frame=False)
         except (AttributeError, LookupError, TypeError, ValueError):
@@ -119,9 +118,8 @@ class SklearnCPE(CPE):
                 raise ValueError("This learner's objective needs cpe='linear', 'mlp' or a torch network.")
             if objective.shape[0] == 1:
                 targets = np.concatenate([1 - targets, targets], axis=1)
-            targets *= row_weights[:, None, None] * (
-                1 if objective.mask is None else objective.mask.cpu().numpy()
-            )
+            mask = 1 if objective.mask is None else objective.mask.cpu().numpy()
+            targets *= row_weights[:, None, None] * mask
             heads = tuple(self._fit_head(X, masses, data.seed) for masses in targets.transpose(2, 0, 1))
             parts.append((objective.shape[0], heads))
         return SklearnModel(tuple(parts), needs_frame)

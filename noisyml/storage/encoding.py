@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
 from noisyml import cpe
-from noisyml._base.seeds import as_generator
+from noisyml._base.seeds import draw_seed
 from noisyml._base.state import Storable
 from noisyml.storage.classes import name_of
 from noisyml.storage.networks import LAYERS
@@ -89,7 +89,7 @@ class Encoder:
             axes = self.value([value.to_numpy(), *value.axes])
             return {"kind": "series" if value.ndim == 1 else "frame", "value": axes}
         if isinstance(value, np.random.RandomState | np.random.Generator):  # kept as a seed drawn from it
-            return {"kind": "seed", "value": int(as_generator(copy.deepcopy(value)).integers(2**31))}
+            return {"kind": "seed", "value": draw_seed(copy.deepcopy(value))}
         return {"kind": "device", "value": str(value)} if isinstance(value, torch.device) else None
 
     def _network(self, value: Any) -> Any:

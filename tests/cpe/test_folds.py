@@ -12,7 +12,8 @@ GROUPS = np.arange(200) % 23
 
 
 def folds(X, cv=5, row_groups=None, seed=0):
-    return assign_folds(Scaler(Features(X, "cpu")), None, cv, row_groups, None, seed)
+    no_tags = np.zeros((X.shape[0], 1), np.uint8)
+    return assign_folds(Scaler(Features(X, "cpu")), no_tags, cv, row_groups, None, seed)
 
 
 def test_identical_rows_share_a_fold_in_any_order_and_storage():

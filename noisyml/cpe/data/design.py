@@ -25,9 +25,8 @@ class DenseRows:
 
     def times(self, weight: Tensor, bias: Tensor, *, rows_adjacent: bool = False) -> Tensor:
         """With ``rows_adjacent``, each column of the result is one run in memory."""
-        return (product(weight.T, self.values.T).T if rows_adjacent else product(self.values, weight)).add_(
-            bias
-        )
+        logits = product(weight.T, self.values.T).T if rows_adjacent else product(self.values, weight)
+        return logits.add_(bias)
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
         return product(slopes.T, self.values).T
@@ -119,6 +118,5 @@ class Design:
         for rows, block in self.blocks():
             covariance += block.gram(shares[rows])
         values, vectors = torch.linalg.eigh(self.features.sum_over_processes(covariance))
-        return self.features.from_first_process(values), self.features.from_first_process(
-            vectors.float().contiguous()
-        )
+        vectors = vectors.float().contiguous()
+        return self.features.from_first_process(values), self.features.from_first_process(vectors)

@@ -120,9 +120,8 @@ class Features:
                 cells = sp.csr_matrix((bits.astype(np.uint64), chunk.indices, chunk.indptr), chunk.shape)
                 hashes[rows] = to_tensor((cells @ keys.view(np.uint64)).view(np.int64), self.device)
             else:  # adding 0 turns -0 into 0
-                hashes[rows] = (
-                    (chunk.flatten(1).float() + 0).view(torch.int32).long().mul_(device_keys).sum(dim=1)
-                )
+                words = (chunk.flatten(1).float() + 0).view(torch.int32).long()
+                hashes[rows] = words.mul_(device_keys).sum(dim=1)
         return self.sum_over_processes(hashes).cpu().numpy().view(np.uint64)
 
     def require_matrix(self, user: str) -> None:

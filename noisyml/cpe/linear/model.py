@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
@@ -44,6 +44,7 @@ class LinearModel(Model):
         return features.sum_over_processes(outputs)
 
 
+@dataclass(eq=False, repr=False)
 class LinearCPE(CPE):
     """Linear logits that minimise the mean loss + ``ridge``/2 · ‖weights‖².
 
@@ -71,20 +72,12 @@ class LinearCPE(CPE):
     [[1, 0]]
     """
 
-    def __init__(
-        self,
-        ridge: float | None = None,
-        *,
-        standardize: bool = True,
-        tol: float = 3e-4,
-        max_steps: int = 200,
-        memory_mb: int = 768,
-    ) -> None:
-        self.ridge = ridge
-        self.standardize = standardize
-        self.tol = tol
-        self.max_steps = max_steps
-        self.memory_mb = memory_mb
+    ridge: float | None = None
+    _: KW_ONLY
+    standardize: bool = True
+    tol: float = 3e-4
+    max_steps: int = 200
+    memory_mb: int = 768
 
     @default_torch_modes()
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> LinearModel:

@@ -103,9 +103,8 @@ class LinearProblem:
         from_data, ridge = variance * curvature, self.ridge.clamp(min=1e-10)
         hessian = from_data + ridge
         hessian[-1] = curvature + 1e-7
-        noise = ((from_data / hessian).sum(dim=0, keepdim=True) * square_slope / curvature).sum(
-            2, keepdim=True
-        )
+        n_parameters = (from_data / hessian).sum(dim=0, keepdim=True)
+        noise = (n_parameters * square_slope / curvature).sum(2, keepdim=True)
         is_binary = self.objective.shape[0] == 1  # a softmax lost accuracy under this preconditioner
         if is_binary and self.design.is_sparse and self.design.basis is None and theta[:-1].any():
             hessian[:-1] = variance[:-1] * self._curvature_by_feature(theta) + ridge
