@@ -21,8 +21,7 @@ from noisyml._base.types import Seed
 from noisyml.correction.splitting import Renumbering, check_split_rows
 from noisyml.cpe.base import Model
 from noisyml.cpe.data.features import Features, FeaturesLike
-from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.objectives import TINY
 from noisyml.estimation import Estimate
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights

@@ -13,7 +13,7 @@ from noisyml._base.state import Storable
 from noisyml._base.types import Array
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.base import Model, TrainingSet
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes
 from noisyml.cpe.objectives import Objective, link, split_outputs
 from noisyml.losses import Loss
 from noisyml.losses.base import row_chunks

@@ -21,9 +21,8 @@ from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.folds import FoldsLike
-from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import MODELS, Options

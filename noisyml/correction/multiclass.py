@@ -28,11 +28,9 @@ from noisyml.correction.estimating import EstimatingLearner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.folds import FoldsLike
-from noisyml.cpe.modes import default_torch_modes
-from noisyml.cpe.objectives import Logistic
-from noisyml.cpe.softmax import class_objective
+from noisyml.cpe.objectives import Logistic, class_objective
 from noisyml.estimation import ClassEstimate
 from noisyml.estimation.classes.likelihood import ClassLikelihood
 from noisyml.estimation.evidence import Evidence

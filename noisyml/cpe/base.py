@@ -16,9 +16,8 @@ from noisyml._base.types import Seed
 from noisyml.cpe.data.design import Design
 from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.data.scaling import Scaler, Scaling
-from noisyml.cpe.devices import DeviceLike, to_tensor
+from noisyml.cpe.devices import DeviceLike, default_torch_modes, to_tensor
 from noisyml.cpe.folds import FoldsLike, assign_folds
-from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights
 

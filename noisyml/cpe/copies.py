@@ -24,8 +24,7 @@ from noisyml._stats.links import linked_groups
 from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features, FeaturesLike, Matrix
 from noisyml.cpe.data.scaling import Scaler
-from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes, to_tensor
 
 MAX_COPIES = 10  # more rows than this that are all alike are a cluster, which a model should learn from
 _BITS = 256

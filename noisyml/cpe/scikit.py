@@ -16,8 +16,7 @@ from torch import Tensor
 from noisyml._base import progress
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.features import Features, Matrix
-from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.objectives import Logistic, Objective, inverse_link
 
 

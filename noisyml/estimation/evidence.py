@@ -13,8 +13,7 @@ from noisyml._stats.sample import Sample
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import to_tensor
-from noisyml.cpe.objectives import Logistic, Objective
-from noisyml.cpe.softmax import class_objective
+from noisyml.cpe.objectives import Logistic, Objective, class_objective
 from noisyml.estimation.answers import Answers
 from noisyml.labels import (
     Labels,

@@ -9,9 +9,8 @@ from noisyml._base.messages import VERIFIED, Message
 from noisyml._base.types import Seed, TagGroups
 from noisyml.cpe import CPELike
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike
+from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.folds import FoldsLike
-from noisyml.cpe.modes import default_torch_modes
 from noisyml.estimation.classes.likelihood import ClassLikelihood
 from noisyml.estimation.column_order import warn_of_other_order
 from noisyml.estimation.evidence import Evidence

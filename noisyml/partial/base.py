@@ -17,8 +17,7 @@ from noisyml._base.types import Seed
 from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.neural.training import seeded
 from noisyml.labels import LabelsLike, as_labels, warn_rare_tags
 from noisyml.labels.votes import Votes

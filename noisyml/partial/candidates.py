@@ -11,7 +11,7 @@ from torch import Tensor
 
 from noisyml._base.messages import VERIFIED, Message, Option, Phrase
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes
 from noisyml.labels import Labels, LabelsLike, as_verified
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import quote

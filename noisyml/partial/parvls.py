@@ -11,9 +11,8 @@ from torch import Tensor
 from noisyml.cpe.base import Model
 from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features
-from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.linear.model import LinearCPE, LinearModel
-from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 from noisyml.partial.base import PartialClassifier
 from noisyml.partial.candidates import Candidates

@@ -1,6 +1,6 @@
 import torch
 
-from noisyml.cpe.softmax import Softmax, class_objective
+from noisyml.cpe.objectives import Softmax, class_objective
 
 
 def test_the_loss_is_the_likelihood_through_the_matrix_and_the_gradient_is_its_own():

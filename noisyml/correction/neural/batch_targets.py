@@ -11,7 +11,7 @@ from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.supervision import Supervision
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes
 from noisyml.cpe.objectives import Forward, Logistic, Objective
 from noisyml.labels import Labels, as_labels, as_verified
 from noisyml.losses import Loss

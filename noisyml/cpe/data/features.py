@@ -13,8 +13,7 @@ import torch.distributed as dist
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
-from noisyml.cpe.devices import DeviceLike, resolve_device, to_tensor
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import DeviceLike, default_torch_modes, resolve_device, to_tensor
 
 Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
 Matrix: TypeAlias = NDArray[np.floating] | sp.csr_matrix | sp.csr_array  # rows on the CPU

@@ -16,10 +16,9 @@ from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.design import Design, scaled_rows
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
-from noisyml.cpe.devices import to_tensor
+from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.linear.ridge import choose_ridges, search_folds
 from noisyml.cpe.linear.solver import LinearProblem, lbfgs_memory
-from noisyml.cpe.modes import default_torch_modes
 from noisyml.cpe.objectives import Objective
 
 SEARCH_HEADS = 48  # the ridge search looks at no more heads; the others get the common ridge

@@ -14,7 +14,7 @@ from noisyml._base.docstrings import shares_entries
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
-from noisyml.cpe.modes import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes
 from noisyml.cpe.neural.batches import batches, evaluate
 from noisyml.cpe.neural.training import Schedule, seeded, train_network
 from noisyml.cpe.objectives import Objective

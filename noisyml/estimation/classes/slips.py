@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import softmax
 
-from noisyml.cpe.modes import default_torch_modes
-from noisyml.cpe.softmax import Softmax
+from noisyml.cpe.devices import default_torch_modes
+from noisyml.cpe.objectives import Softmax
 from noisyml.estimation.classes.anchors import Anchors, has_plateau
 from noisyml.estimation.classes.batches import Scores
 from noisyml.estimation.classes.model import ClassModel

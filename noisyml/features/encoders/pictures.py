@@ -96,7 +96,7 @@ class ImageEncoder(Encoder):
         import torch
         from torch.nn.functional import adaptive_avg_pool2d, normalize
 
-        from noisyml.cpe.modes import default_torch_modes
+        from noisyml.cpe.devices import default_torch_modes
 
         settings, (height, width) = self._settings, pixels.shape[1:3]
         with default_torch_modes(), torch.no_grad():
