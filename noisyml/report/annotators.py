@@ -1,4 +1,4 @@
-"""The plot of the annotators' error rates."""
+"""The annotators: the plot of their error rates, and their section of the report."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,13 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from noisyml._base.types import PathLike
+from noisyml.estimation import VoteAnalysis
 from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
+from noisyml.report.suspects_section import Fields, RowViews
 
+LISTED_PAIRS = LISTED_ROWS = 10
+# A pair is listed as confused if its swaps are this many standard deviations above chance, by Poisson's law.
+CONFUSED_SCORE = 3.0
 MOST_NAMED = 20  # more names do not fit beside the other panel
 MOST_NAMED_POINTS = 6  # more names would cover the points
 MOST_VECTOR_POINTS = 500  # more are drawn as an image, which keeps a page small
@@ -44,7 +49,7 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
     """
     if not isinstance(annotators, pd.DataFrame) or annotators.empty or _COLUMNS - set(annotators):
         raise ValueError("annotators must be the annotators table of an estimate, with all its columns.")
-    table = worst_first(annotators)
+    table = _worst_first(annotators)
     named, has_rates = table.head(MOST_NAMED), {"false_positive", "false_negative"} <= set(table)
     height = max(3.3, 1.3 + 0.18 * len(named))
     with new_plot(4.6 * (1 + has_rates), height, named["annotator"], path) as figure:
@@ -58,12 +63,28 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
     return figure
 
 
+def annotators_section(annotators: pd.DataFrame, votes: VoteAnalysis | None, views: RowViews) -> Fields:
+    """The values for ``templates/annotators.html``. Only ``votes`` on tags have an analysis."""
+    analysis = None
+    if votes is not None:
+        pairs, next_rows = votes.confused_pairs, votes.rows_to_vote_on[:LISTED_ROWS].tolist()
+        scores = (pairs["n_swaps"] - pairs["by_chance"]) / (pairs["by_chance"] + 1) ** 0.5
+        analysis = {
+            "n_flagged": len(votes.flagged),
+            "agreement": votes.tags.dropna(subset="agreement").sort_values("agreement").to_dict("records"),
+            "pairs": pairs[scores > CONFUSED_SCORE].head(LISTED_PAIRS).to_dict("records"),
+            "next_rows": [views[row] for row in next_rows if votes.vote_gain[row] > 0],
+        }
+    lines = _worst_first(annotators).to_dict("records")
+    return {"plot": plot_annotators(annotators), "lines": lines, "analysis": analysis}
+
+
 def flags_of(annotators: pd.DataFrame) -> NDArray[np.bool_]:
     """Annotators × flags. Votes on classes set none."""
     return annotators.reindex(columns=list(_FLAGS), fill_value=False).to_numpy(bool)
 
 
-def worst_first(annotators: pd.DataFrame) -> pd.DataFrame:
+def _worst_first(annotators: pd.DataFrame) -> pd.DataFrame:
     """Those with votes, each with its ``kind``: the flagged ones, and then by the low end of their range."""
     table = annotators.dropna(subset="error_rate")
     kinds = np.select(list(flags_of(table).T), list(_FLAGS.values()), _OTHERS)

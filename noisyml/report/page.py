@@ -12,14 +12,16 @@ from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import RateCost, check_assumptions
+from noisyml.diagnostics.bounds.rate_cost import leading_shares, loss_text
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
+from noisyml.estimation.rates.rate import OVER_ALL_ROWS
 from noisyml.labels import LabelsLike, Votes, check_rows
-from noisyml.report.annotators_section import annotators_section
+from noisyml.report.annotators import annotators_section
 from noisyml.report.confusion_plot import knows_mix_ups, plot_confusion
 from noisyml.report.figures import data_uri
-from noisyml.report.rates_section import describe_targets
+from noisyml.report.rates_section import RATE_WORDS, anchor_curve, describe_targets
 from noisyml.report.sensitivity_section import sensitivity_section
 from noisyml.report.suspects_section import RowValues, RowViews, Thumbnails, copies_section, suspects_section
 from noisyml.report.verdict import verdict
@@ -92,16 +94,15 @@ def write_report(
         checks = check_assumptions(estimate, labels, X=X)
         sensitivity = sensitivity_section(estimate, labels, classifier, X, cost)
     if isinstance(estimate, ClassEstimate):
-        confusion = {"plot": data_uri(plot_confusion(estimate)), "is_known": knows_mix_ups(estimate)}
+        confusion = {"plot": plot_confusion(estimate), "is_known": knows_mix_ups(estimate)}
     n_flagged = np.zeros(labels.shape[1]) if suspects is None else suspects["n_flagged"]
     targets = describe_targets(estimate, labels, n_flagged)
-    page = _render(
+    page = template("report.html").render(
         estimate=estimate,
         n_verified=0 if estimate.verified is None else int(estimate.verified.known.any(axis=1).sum()),
         verdict=verdict(estimate, targets, checks, None if suspects is None else suspects["n_unchecked"]),
         targets=targets,
         all_rates=[rate for target in targets for rate in target.rates],
-        caveats=estimate.caveats(),
         annotators=None if annotators is None else annotators_section(annotators, votes, views),
         mix_ups=estimate.mix_ups.rename(columns=_MIX_UP_COLUMNS).to_dict("records"),
         confusion=confusion,
@@ -113,7 +114,7 @@ def write_report(
     return write_whole(path, page.encode("utf-8", errors="replace"))
 
 
-def _render(**sections: object) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("noisyml.report"),
         autoescape=True,
@@ -121,9 +122,12 @@ def _render(**sections: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=_percent, whole="{:,.0f}".format, short="{:.3g}".format)
-    return environment.get_template("report.html").render(version=__version__, **sections)
-
-
-def _percent(share: float) -> str:
-    return "–" if np.isnan(share) else f"{share:.1%}"
+    environment.globals.update(version=__version__, anchor_curve=anchor_curve, OVER_ALL_ROWS=OVER_ALL_ROWS)
+    environment.filters.update(data_uri=data_uri, loss_text=loss_text, leading_shares=leading_shares)
+    environment.filters.update(
+        percent=lambda share: "–" if np.isnan(share) else f"{share:.1%}",
+        whole="{:,.0f}".format,
+        short="{:.3g}".format,
+        in_words=lambda rate: RATE_WORDS.get(rate.parameter, rate.parameter),
+    )
+    return environment.get_template(name)

@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from noisyml.labels import Labels, Tag
 from noisyml.noise import Block
 
 MOST_STATES = 16  # a larger matrix does not fit on a page
-_WORDS = {
+RATE_WORDS = {
     "false_positive": "wrongly added",
     "false_negative": "missed",
     "sigma": "switched",
@@ -25,48 +24,16 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Curve:
-    """An anchor curve in a frame of 100 × 100, with y from the top. Ticks are (position, value)."""
-
-    counted: str
-    upper: str
-    estimate: float
-    top: float
-    ticks: list[tuple[float, int]]
-
-
-@dataclass(frozen=True)
-class RateRow:
-    """``lower`` and ``upper`` bound what the ``evidence`` measures, and ``overall`` the rate over all rows.
-
-    ``contradicted`` is the anchors' own interval, where the verified rows speak against it. ``draw_curve``
-    is called only for the curves that are shown.
-    """
-
-    target: Tag
-    name: str
-    estimate: float
-    lower: float
-    upper: float
-    evidence: str
-    draw_curve: Callable[[], Curve] | None
-    overall: tuple[float, float]
-    contradicted: tuple[float, float] | None
-
-    @property
-    def covers_all_rows(self) -> bool:
-        return self.evidence in OVER_ALL_ROWS
-
-
-@dataclass(frozen=True)
 class Target:
     """A tag, a group or a class. Only a class has a ``size``: the rows that it is expected to have in truth.
 
-    ``states`` and ``matrix`` are empty where there are no confusions to show.
+    The verified rows speak against the anchors of the ``contradicted`` rates. ``states`` and ``matrix`` are
+    empty where there are no confusions to show.
     """
 
     name: Tag
-    rates: list[RateRow]
+    rates: list[Rate]
+    contradicted: list[Rate]
     n_errors: float
     n_flagged: int
     n_given: int
@@ -77,16 +44,12 @@ class Target:
     @property
     def counts_all(self) -> bool:
         """Whether ``n_errors`` counts errors of every kind, and not only slips."""
-        return all(rate.covers_all_rows for rate in self.rates)
+        return all(rate.evidence in OVER_ALL_ROWS for rate in self.rates)
 
     @property
     def is_counted(self) -> bool:
         """Whether ``n_errors`` was measured, and is neither a cautious value nor a model's guess."""
         return all(rate.evidence not in ("none", "votes") for rate in self.rates)
-
-    @property
-    def is_contradicted(self) -> bool:
-        return any(rate.contradicted for rate in self.rates)
 
 
 def describe_targets(estimate: Estimate, labels: Labels, n_flagged: NDArray[np.number]) -> list[Target]:
@@ -102,7 +65,8 @@ def describe_targets(estimate: Estimate, labels: Labels, n_flagged: NDArray[np.n
         shown = len(columns) > 1 and len(block.states) <= MOST_STATES
         target = Target(
             name=rates[0].target,
-            rates=[_row(rate, estimate.level) for rate in rates],
+            rates=rates,
+            contradicted=[rate for rate in rates if rate.contradicts_anchors(estimate.level)],
             n_errors=float(n_errors[columns].sum()),
             n_flagged=int(n_flagged[columns].sum()),
             n_given=int(n_given[columns].sum()),
@@ -129,18 +93,8 @@ def _state_names(block: Block, tags: Sequence[Tag]) -> list[str]:
     return [" + ".join(str(tags[column]) for column in columns[on == 1]) or "no tag" for on in block.states]
 
 
-def _row(rate: Rate, level: float) -> RateRow:
-    name, (lower, upper) = _WORDS.get(rate.parameter, rate.parameter), rate.interval(level)
-    curve = None if rate.curve is None or len(rate.curve.sizes) == 0 else partial(_curve, rate, level)
-    alone = rate.unverified if rate.contradicts_anchors(level) else None
-    return RateRow(
-        *(rate.target, name, rate.estimate, lower, upper, rate.evidence, curve),
-        overall=rate.overall_interval(level),
-        contradicted=None if alone is None else alone.interval(level),
-    )
-
-
-def _curve(rate: Rate, level: float) -> Curve:
+def anchor_curve(rate: Rate, level: float) -> dict[str, object]:
+    """The rate's curve in a frame of 100 × 100, with y from the top. Ticks are (position, value)."""
     assert rate.curve is not None
     sizes, counted, upper = np.asarray(rate.curve.sizes), rate.curve.rates, rate.curve.upper((1 + level) / 2)
     top = min(1.0, math.ceil(10 * max(2 * upper.min(), 1.5 * rate.estimate, 0.1)) / 10)
@@ -153,4 +107,5 @@ def _curve(rate: Rate, level: float) -> Curve:
     ticks = [
         (round(float(x[i]), 1), int(sizes[i])) for i in sorted({0, (len(sizes) - 1) // 2, len(sizes) - 1})
     ]
-    return Curve(points(counted), points(upper), round(100 - 100 * rate.estimate / top, 1), top, ticks)
+    height = round(100 - 100 * rate.estimate / top, 1)
+    return {"counted": points(counted), "upper": points(upper), "level": height, "top": top, "ticks": ticks}

@@ -1,28 +1,19 @@
 """The values that the report's section on wrong rates shows; ``templates/sensitivity.html`` lays them out."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from noisyml.diagnostics import (
-    RateCost,
-    forward_bound,
-    plug_in_algorithm,
-    prediction_changes,
-    rate_cost,
-    sensitivity,
-)
-from noisyml.diagnostics.bounds.rate_cost import leading_shares, loss_text
+from noisyml import diagnostics
 from noisyml.diagnostics.bounds.regret_bound import ALGORITHMS
 from noisyml.diagnostics.bounds.sensitivity import final_step
 from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
-from noisyml.noise import Block
+from noisyml.noise import NoiseModel
 from noisyml.report.cost_plots import plot_rate_cost
-from noisyml.report.figures import data_uri
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
 
 if TYPE_CHECKING:  # it loads torch
@@ -36,65 +27,49 @@ def sensitivity_section(
     labels: Labels,
     classifier: BaseEstimator | None = None,
     X: "FeaturesLike | None" = None,
-    cost: RateCost | None = None,
+    cost: diagnostics.RateCost | None = None,
 ) -> dict[str, object]:
     """The ``cost`` on these data, the ``bounds`` for the worst data, and the classifier's ``changes``."""
     learner = None if classifier is None else final_step(classifier)
-    loss = Hamming() if learner is None else learner.loss_
+    name, loss = ("ncplug", Hamming()) if learner is None else (learner.learner_, learner.loss_)
+    cost_loss, changes = loss if loss.closed_form else Hamming(), None
+    if estimate.proba is None:
+        cost = None
+    elif cost is None or cost.loss != cost_loss.title:
+        cost = diagnostics.rate_cost(estimate, labels, loss=cost_loss)
+    has_proba = X is not None and hasattr(classifier, "predict_proba")
+    if learner is not None and has_proba and _has_same_groups(learner.noise_, estimate):
+        table = diagnostics.prediction_changes(classifier, X, estimate=estimate)
+        changes = table.iloc[0].to_dict() | {"plot": plot_prediction_changes(table)}
     return {
-        "cost": None
-        if estimate.proba is None
-        else _cost(estimate, labels, loss if loss.closed_form else Hamming(), cost),
-        "bounds": _bounds(estimate, "ncplug" if learner is None else learner.learner_, loss),
+        "cost": cost,
+        "cost_plot": cost and plot_rate_cost(cost, with_tags=False),
+        "bounds": _bounds(estimate, name, loss),
         "reason": getattr(learner, "reason_", None),
-        "changes": _changes(estimate, classifier, X),
-    }
-
-
-def _cost(estimate: NoiseEstimate, labels: Labels, loss: Loss, cost: RateCost | None) -> dict[str, object]:
-    if cost is None or cost.loss != loss.title:
-        cost = rate_cost(estimate, labels, loss=loss)
-    return {
-        "loss": cost.loss,
-        "likely": loss_text(cost.likely),
-        "at_most": None if cost.says_nothing else loss_text(cost.at_most),
-        "tags": leading_shares(cost),
-        "advice": cost.advice(),
-        "plot": data_uri(plot_rate_cost(cost, with_tags=False)),
+        "changes": changes,
     }
 
 
 def _bounds(estimate: NoiseEstimate, learner: str, loss: Loss) -> dict[str, object]:
-    algorithm = (
-        learner if learner in ALGORITHMS and learner != "ncplug" else plug_in_algorithm(estimate, loss)
-    )
-    within_intervals = sensitivity(algorithm, estimate, loss=loss)
-    along_errors = sensitivity(algorithm, estimate, loss=loss, per_target=False, rate_errors=PLOTTED_ERRORS)
+    is_own = learner in ALGORITHMS and learner != "ncplug"
+    algorithm = learner if is_own else diagnostics.plug_in_algorithm(estimate, loss)
+    bounds = partial(diagnostics.sensitivity, algorithm, estimate, loss=loss)
+    within_intervals, has_forward = bounds(), learner == "forward" and loss.closed_form
     worst = within_intervals.iloc[0].to_dict()
     return {
         "learner": learner,
         "algorithm": algorithm,
         "is_guide": worst["guide"] or learner not in ALGORITHMS,
-        "forward": forward_bound(estimate, loss=loss) if learner == "forward" and loss.closed_form else None,
+        "forward": diagnostics.forward_bound(estimate, loss=loss) if has_forward else None,
         "loss": loss.title,
         "worst": worst,
-        "curve": data_uri(plot_sensitivity(along_errors)),
-        "costs": data_uri(plot_sensitivity(within_intervals)),
+        "curve": plot_sensitivity(bounds(per_target=False, rate_errors=PLOTTED_ERRORS)),
+        "costs": plot_sensitivity(within_intervals),
     }
 
 
-def _changes(
-    estimate: NoiseEstimate, classifier: BaseEstimator | None, X: "FeaturesLike | None"
-) -> dict[str, object] | None:
-    """The measured side, for a classifier with probabilities and the same groups as the estimate."""
-    if classifier is None or X is None or not hasattr(classifier, "predict_proba"):
-        return None
-    own = final_step(classifier).noise_
-    if own is not None and _groups(own.for_tags(estimate.tags).blocks) != _groups(estimate.noise.blocks):
-        return None
-    table = prediction_changes(classifier, X, estimate=estimate)
-    return table.iloc[0].to_dict() | {"plot": data_uri(plot_prediction_changes(table))}
-
-
-def _groups(blocks: Sequence[Block]) -> set[frozenset[int]]:
-    return {frozenset(block.columns) for block in blocks}
+def _has_same_groups(noise: NoiseModel | None, estimate: NoiseEstimate) -> bool:
+    """Whether the estimate's intervals can move a learner's ``noise``. No noise fits any groups."""
+    models = (estimate.noise if noise is None else noise.for_tags(estimate.tags), estimate.noise)
+    own, estimated = ({frozenset(block.columns) for block in model.blocks} for model in models)
+    return own == estimated

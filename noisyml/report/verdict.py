@@ -46,7 +46,7 @@ def _quoted(name: object) -> str:
 
 def _findings(estimate: Estimate, targets: Sequence[Target]) -> list[str]:
     found = []
-    if contradicted := [target.name for target in targets if target.is_contradicted]:
+    if contradicted := [target.name for target in targets if target.contradicted]:
         others = f" and {len(contradicted) - 1:,} more" * (len(contradicted) > 1)
         found.append(f"The verified rows contradict the anchors for {_quoted(contradicted[0])}{others}.")
     if mix_ups := estimate.found_mix_ups:

@@ -1,20 +1,14 @@
 from dataclasses import replace
 
-import jinja2
-
 from noisyml.diagnostics import rate_cost
 from noisyml.diagnostics.bounds.rate_cost import loss_text
+from noisyml.report.page import template
 from noisyml.report.sensitivity_section import sensitivity_section
 from tests.diagnostics.simulated import make_audit
 
 
 def section(estimate):
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("noisyml.report"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters.update(percent=str, whole=str, short=str)
-    values = sensitivity_section(estimate, estimate.labels)
-    return environment.get_template("sensitivity.html").render(sensitivity=values)
+    return template("sensitivity.html").render(sensitivity=sensitivity_section(estimate, estimate.labels))
 
 
 def test_the_section_leads_with_the_three_figures_and_names_stay_text():
