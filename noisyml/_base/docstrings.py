@@ -29,15 +29,19 @@ def shares_entries(parent: type) -> Callable[[Function], Function]:
 
 
 def shares_parameters(source: str | None) -> Callable[[Function], Function]:
-    """Describe a function's other parameters as ``source`` does: a docstring, or only its entries."""
+    """Describe a function's other parameters as ``source`` does: a docstring, or only its entries.
+
+    A Returns section after bare entries is shared with them.
+    """
     text, sections = _sections(source or "")
     shared = _entries(sections.get("Parameters", text))
+    returns = {} if "Parameters" in sections else sections
 
     def describe(function: Function) -> Function:
         text, own = _sections(function.__doc__ or "")
         entries = shared | _entries(own.pop("Parameters", ""))
         listed = (entries[name] for name in inspect.signature(function).parameters if name in entries)
-        function.__doc__ = _joined(text, {"Parameters": "\n".join(listed)} | own)
+        function.__doc__ = _joined(text, {"Parameters": "\n".join(listed)} | returns | own)
         return function
 
     return describe

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from noisyml.report.annotators import plot_annotators
 from noisyml.report.confusion_plot import plot_confusion
-from noisyml.report.cost_plots import plot_rate_cost
 from noisyml.report.page import write_report
-from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
+from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_rate_cost, plot_sensitivity
 from noisyml.report.tables import consensus_table, copies_table
 
 if TYPE_CHECKING:

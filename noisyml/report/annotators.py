@@ -6,9 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import VoteAnalysis
-from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PANEL_SIZE, PLOT_PARAMETERS, label, new_plot, percent_tick
 from noisyml.report.suspects_section import Fields, RowViews
 
 LISTED_PAIRS = LISTED_ROWS = 10
@@ -29,6 +30,7 @@ _LOOKS = {
 }
 
 
+@shares_parameters(PLOT_PARAMETERS)
 def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> Figure:
     """Plot who errs most, and who adds tags or misses them.
 
@@ -39,23 +41,15 @@ def plot_annotators(annotators: pd.DataFrame, path: PathLike | None = None) -> F
     ----------
     annotators : DataFrame
         The ``annotators`` table of an estimate from votes.
-    path : path, default=None
-        A .png, .svg, .pdf or .jpg file to save the plot in.
-
-    Returns
-    -------
-    Figure
-        A Matplotlib figure, made without pyplot.
     """
     if not isinstance(annotators, pd.DataFrame) or annotators.empty or _COLUMNS - set(annotators):
         raise ValueError("annotators must be the annotators table of an estimate, with all its columns.")
     table = _worst_first(annotators)
     named, has_rates = table.head(MOST_NAMED), {"false_positive", "false_negative"} <= set(table)
-    height = max(3.3, 1.3 + 0.18 * len(named))
-    with new_plot(4.6 * (1 + has_rates), height, named["annotator"], path) as figure:
-        panels = figure.subplots(1, 1 + has_rates, squeeze=False)[0]
-        _draw_ranges(panels[0], named.sort_values("error_rate", ascending=False), table)
-        for axes in panels[1:]:
+    size = PANEL_SIZE[0], max(PANEL_SIZE[1], 1.3 + 0.18 * len(named))
+    with new_plot(named["annotator"], path, 1 + has_rates, size) as figure:
+        _draw_ranges(figure.axes[0], named.sort_values("error_rate", ascending=False), table)
+        for axes in figure.axes[1:]:
             _draw_rates(axes, table)
             if (table["kind"] != _OTHERS).any():
                 entries = axes.get_legend_handles_labels()

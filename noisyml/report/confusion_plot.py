@@ -4,9 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import ClassEstimate
-from noisyml.report.figures import label, new_plot
+from noisyml.report.figures import PLOT_PARAMETERS, label, new_plot
 
 PLOTTED_CLASSES = 30  # beyond this many, names and numbers no longer fit on a page
 ROOMY_CLASSES = 12  # up to this many, a cell has room for a per cent sign
@@ -14,6 +15,7 @@ LEAST_WRITTEN, LEAST_WRITTEN_IF_CROWDED = 0.005, 0.025  # a smaller rate is only
 LEAST_SCALE = 0.2  # the darkest colour stands for at least this rate, so that slight noise looks slight
 
 
+@shares_parameters(PLOT_PARAMETERS)
 def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Figure:
     """Which classes are taken for which: the share of each true class's rows that is given each other class.
 
@@ -24,13 +26,6 @@ def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Fig
     ----------
     estimate : ClassEstimate
         The result of ``estimate_noise(X, y, model="classes")``.
-    path : path, default=None
-        A .png, .svg, .pdf or .jpg file to save the plot in.
-
-    Returns
-    -------
-    Figure
-        A Matplotlib figure, made without pyplot.
     """
     is_known = knows_mix_ups(estimate)
     counts = estimate.matrix * estimate.class_sizes[:, None] if is_known else estimate.counts.predicted
@@ -40,8 +35,8 @@ def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Fig
     wrong = np.ma.masked_where(np.eye(size, dtype=bool), rates)
     darkest, is_roomy = max(wrong.max(), LEAST_SCALE), size <= ROOMY_CLASSES
     side = min(2.2 + 0.42 * size, 8.5)
-    with new_plot(side + 0.6, side, names, path) as figure:
-        axes = figure.subplots()
+    with new_plot(names, path, size=(side + 0.6, side)) as figure:
+        (axes,) = figure.axes
         axes.set_facecolor("#e9ecf0")
         axes.pcolormesh(wrong, cmap="Oranges", vmin=0, vmax=darkest, edgecolors="white", linewidth=0.5)
         for true, given in np.argwhere(rates >= (LEAST_WRITTEN if is_roomy else LEAST_WRITTEN_IF_CROWDED)):

@@ -17,6 +17,16 @@ from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 
 COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
+PANEL_SIZE = (4.6, 3.3)  # inches
+PLOT_PARAMETERS = """
+path : path, default=None
+    A .png, .svg, .pdf or .jpg file to save the plot in.
+
+Returns
+-------
+Figure
+    A Matplotlib figure, made without pyplot.
+"""
 _FONT = "DejaVu Sans"
 _STYLE = {
     "text.parse_math": False,  # a tag may hold a dollar sign
@@ -54,10 +64,13 @@ def plot_style(text: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def new_plot(width: float, height: float, names: Iterable[object], path: PathLike | None) -> Iterator[Plot]:
-    """A figure to draw on, in fonts that can show the ``names``. Afterwards it is saved to any ``path``."""
+def new_plot(
+    names: Iterable[object], path: PathLike | None, n_panels: int = 1, size: tuple[float, float] = PANEL_SIZE
+) -> Iterator[Plot]:
+    """Panels side by side, in fonts that can show the ``names``. They are then saved to any ``path``."""
     with plot_style("".join(map(label, names))):
-        figure = Plot(figsize=(width, height), layout="constrained")
+        figure = Plot(figsize=(n_panels * size[0], size[1]), layout="constrained")
+        figure.subplots(1, n_panels)
         yield figure
     if path is not None:
         save_figure(figure, path)
@@ -98,8 +111,7 @@ def data_uri(figure: Figure) -> str:
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    formats = ("png", "svg", "pdf", "jpg", "jpeg")
     format = Path(path).suffix.lower().removeprefix(".")
-    if format not in formats:
+    if format not in ("png", "svg", "pdf", "jpg", "jpeg"):
         raise ValueError(f"The plot's file name {Path(path).name!r} must end in .png, .svg, .pdf or .jpg.")
     write_whole(path, render(figure, format))

@@ -1,6 +1,4 @@
-"""Plots of the tables from ``sensitivity`` and ``prediction_changes``."""
-
-from collections.abc import Callable, Sequence
+"""Plots of what wrong rates cost: of ``rate_cost``, ``sensitivity`` and ``prediction_changes``."""
 
 import numpy as np
 import pandas as pd
@@ -8,16 +6,44 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array, PathLike
+from noisyml.diagnostics.bounds.rate_cost import RateCost, loss_text
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
-from noisyml.report.figures import COLOURS, label, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, label, new_plot, percent_tick
 
 MOST_BARS = 12
+HEADROOM = 1.2  # above the highest point, for its label
+LABELS_APART = 1.7  # a point has labels only if the next one has this many times its rows
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # keeps a label clear of the line
+LINEAR_ROWS = 100  # the axis of rows is linear up to here, to hold 0, and logarithmic beyond
 _AXIS_NAMES = {"rate_error": "error in every rate", "surrogate_regret": "surrogate regret"}
 
-Panel = Callable[[Axes, pd.DataFrame], None]
+
+@shares_parameters(PLOT_PARAMETERS)
+def plot_rate_cost(cost: RateCost, path: PathLike | None = None, *, with_tags: bool = True) -> Figure:
+    """Plot the likely cost of wrong rates against the number of further rows checked.
+
+    Parameters
+    ----------
+    cost : RateCost
+        The result of ``noisyml.diagnostics.rate_cost``.
+    with_tags : bool, default=True
+        Whether a second panel shows the tags that the cost comes from.
+    """
+    if not isinstance(cost, RateCost):
+        raise ValueError(f"cost must be the result of noisyml.diagnostics.rate_cost, not {cost!r:.60}.")
+    tags = cost.per_tag[cost.per_tag["likely"] > 0].iloc[: MOST_BARS * with_tags]
+    with new_plot(tags["tag"], path, 1 if tags.empty else 2) as figure:
+        _draw_forecast(figure.axes[0], cost)
+        for axes in figure.axes[1:]:
+            _draw_bars(axes, tags["tag"], tags["share"].to_numpy(), "{:.0%}")
+            axes.xaxis.set_major_formatter(percent_tick)
+            axes.set(title="Where it comes from", xlabel="share of today's likely cost")
+    return figure
 
 
+@shares_parameters(PLOT_PARAMETERS)
 def plot_sensitivity(table: pd.DataFrame, path: PathLike | None = None) -> Figure:
     """Plot the table from ``sensitivity``.
 
@@ -28,22 +54,19 @@ def plot_sensitivity(table: pd.DataFrame, path: PathLike | None = None) -> Figur
     ----------
     table : DataFrame
         The result of ``noisyml.diagnostics.sensitivity``.
-    path : path, default=None
-        A .png, .svg, .pdf or .jpg file to save the plot in.
-
-    Returns
-    -------
-    Figure
-        A Matplotlib figure, made without pyplot.
     """
     _check_columns(table, "sharp_total", "sensitivity")
     n_overall = int((table["scope"] == "all").sum())
-    panels: list[Panel] = [_draw_bounds] if n_overall > 1 else []
+    panels = [_draw_bounds] if n_overall > 1 else []
     if n_overall < len(table) or not panels:
         panels.append(_draw_costs)
-    return _plot(table, panels, path)
+    with new_plot(table["target"].unique(), path, len(panels)) as figure:
+        for axes, draw in zip(figure.axes, panels, strict=True):
+            draw(axes, table)
+    return figure
 
 
+@shares_parameters(PLOT_PARAMETERS)
 def plot_prediction_changes(table: pd.DataFrame, path: PathLike | None = None) -> Figure:
     """Plot the share of predictions that an error in each tag's rates would change.
 
@@ -51,16 +74,14 @@ def plot_prediction_changes(table: pd.DataFrame, path: PathLike | None = None) -
     ----------
     table : DataFrame
         The result of ``noisyml.diagnostics.prediction_changes``.
-    path : path, default=None
-        A .png, .svg, .pdf or .jpg file to save the plot in.
-
-    Returns
-    -------
-    Figure
-        A Matplotlib figure, made without pyplot.
     """
     _check_columns(table, "changed_cells", "prediction_changes")
-    return _plot(table, [_draw_changes], path)
+    with new_plot(table["target"].unique(), path) as figure:
+        (axes,) = figure.axes
+        moved = _draw_largest(axes, table, "changed_cells", "{:.1%}")
+        axes.xaxis.set_major_formatter(percent_tick)
+        axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
+    return figure
 
 
 def _check_columns(table: object, column: str, source: str) -> None:
@@ -68,11 +89,30 @@ def _check_columns(table: object, column: str, source: str) -> None:
         raise ValueError(f"table must be the result of noisyml.diagnostics.{source}, with all its columns.")
 
 
-def _plot(table: pd.DataFrame, panels: Sequence[Panel], path: PathLike | None) -> Figure:
-    with new_plot(4.6 * len(panels), 3.3, table["target"].unique(), path) as figure:
-        for axes, draw in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            draw(axes, table)
-    return figure
+def _draw_forecast(axes: Axes, cost: RateCost) -> None:
+    counts, costs = cost.forecast["n_checked"].to_numpy(), cost.forecast["likely"].to_numpy()
+    axes.plot(counts, costs, "o--", color=COLOURS[0], markerfacecolor="white", clip_on=False)
+    axes.plot(counts[0], costs[0], "o", color=COLOURS[0], clip_on=False)
+    has_room = np.append(counts[1:] >= LABELS_APART * counts[:-1], True)
+    counts = counts[has_room]
+    for count, value in zip(counts, costs[has_room], strict=True):
+        text = loss_text(value).replace("below ", "<")
+        axes.annotate(
+            text, (count, value), (0, 7), textcoords="offset points", ha="center", fontsize=8, bbox=_BACKING
+        )
+    axes.set_xscale("symlog", linthresh=LINEAR_ROWS, linscale=0.5)
+    axes.set_xticks(counts, ["today", *(f"{count:,}" for count in counts[1:])])
+    axes.minorticks_off()
+    axes.margins(x=0.1)
+    axes.yaxis.set_major_formatter(
+        lambda value, _: np.format_float_positional(value, 3, fractional=False, trim="-")
+    )
+    axes.set(
+        title="Is it worth checking more rows?",
+        xlabel="further random rows checked (a forecast)",
+        ylabel=f"likely extra {cost.loss}",
+        ylim=(0, HEADROOM * costs.max() or 1),
+    )
 
 
 def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
@@ -106,12 +146,6 @@ def _draw_costs(axes: Axes, table: pd.DataFrame) -> None:
     axes.set(title="Extra loss, by tag or group", xlabel=f"the most that it can be,\nwith rates {moved}")
 
 
-def _draw_changes(axes: Axes, table: pd.DataFrame) -> None:
-    moved = _draw_largest(axes, table, "changed_cells", "{:.1%}")
-    axes.xaxis.set_major_formatter(percent_tick)
-    axes.set(title="Predictions that change", xlabel=f"share of the predictions,\nwith rates {moved}")
-
-
 def _draw_largest(axes: Axes, table: pd.DataFrame, column: str, number: str, limit: float = np.inf) -> str:
     """The largest values among tags and groups, at the largest rate error. Returns how the rates moved."""
     errors = table.loc[table["scope"] == "all", "rate_error"]
@@ -119,11 +153,11 @@ def _draw_largest(axes: Axes, table: pd.DataFrame, column: str, number: str, lim
     rows = table[table["rate_error"] == table["rate_error"].max()] if on_grid else table
     own = rows[rows["scope"] != "all"]
     rows = (own if len(own) else rows).nlargest(MOST_BARS, column)
-    draw_bars(axes, rows["target"], rows[column].to_numpy(), number, limit)
+    _draw_bars(axes, rows["target"], rows[column].to_numpy(), number, limit)
     return f"off by {table['rate_error'].max():.3g}" if on_grid else "anywhere in their intervals"
 
 
-def draw_bars(axes: Axes, names: pd.Series, values: Array, number: str, limit: float = np.inf) -> None:
+def _draw_bars(axes: Axes, names: pd.Series, values: Array, number: str, limit: float = np.inf) -> None:
     """One labelled bar for each name. A bound that reaches ``limit`` is cut there, and "says nothing"."""
     lengths, positions = np.minimum(values, limit), np.arange(len(values))
     texts = [SAYS_NOTHING if value >= limit else number.format(value) for value in values]

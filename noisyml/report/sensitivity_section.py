@@ -13,8 +13,7 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
 from noisyml.noise import NoiseModel
-from noisyml.report.cost_plots import plot_rate_cost
-from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_sensitivity
+from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_rate_cost, plot_sensitivity
 
 if TYPE_CHECKING:  # it loads torch
     from noisyml.cpe.data.features import FeaturesLike
