@@ -1,6 +1,5 @@
 """Generated data sets, whose true labels are known."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -8,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.losses import F1, Hamming, Loss
@@ -17,6 +17,17 @@ DIGIT_GROUPS = ((1, 2, 7), (5, 6), (3, 8), (0, 9), (4,))
 TEST_SHARE = 0.3  # of the bundled digits
 F1_TASK_GROUPS = ((0, 1, 2), (3, 4, 5), (6, 7), (8,), (9,))
 TASK_FEATURES = 100
+_TASK_PARAMETERS = """
+n_rows : int
+    How many rows to draw.
+random_state : int, Generator or RandomState, default=None
+    The seed. None gives other rows each time.
+
+Returns
+-------
+SyntheticTask
+    The features, the true labels, and the best possible predictions.
+"""
 
 Pixel = TypeVar("Pixel", bound=np.generic)
 
@@ -48,23 +59,12 @@ class SyntheticTask:
     tag_groups: list[list[int]]
 
 
+@shares_parameters(_TASK_PARAMETERS)
 def make_f1_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     """The task of Zhang and Agarwal's Appendix D.1, for F1 under STSN: 10 tags in 5 groups.
 
     Each row draws its law η over the 192 label sets from a Dirichlet distribution, and its labels from η.
     Its features are a linear image of η's 51 F1 statistics.
-
-    Parameters
-    ----------
-    n_rows : int
-        How many rows to draw.
-    random_state : int, Generator or RandomState, default=None
-        The seed. None gives other rows each time.
-
-    Returns
-    -------
-    SyntheticTask
-        The features, the true labels, and the best possible predictions.
 
     Examples
     --------
@@ -76,23 +76,12 @@ def make_f1_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     return _task(space, F1(), _sparse_laws(n_rows, len(space.label_space()), rng), rng)
 
 
+@shares_parameters(_TASK_PARAMETERS)
 def make_hamming_task(n_rows: int, random_state: Seed = None) -> SyntheticTask:
     """The task of Zhang and Agarwal's Appendix D.2, for the Hamming loss under IFN: 8 tags.
 
     Each row's law η is a Dirichlet draw over the sets of at most 4 tags, with 0.001 for each larger set,
     normalised. Its features are a linear image of the 8 tags' probabilities.
-
-    Parameters
-    ----------
-    n_rows : int
-        How many rows to draw.
-    random_state : int, Generator or RandomState, default=None
-        The seed. None gives other rows each time.
-
-    Returns
-    -------
-    SyntheticTask
-        The features, the true labels, and the best possible predictions.
 
     Examples
     --------
@@ -123,10 +112,11 @@ def _task(
         Y=label_sets[rng.multinomial(1, laws).argmax(axis=1)],
         Y_bayes=loss.decode(space.blocks, statistics),
         proba=laws @ label_sets,
-        tag_groups=_as_lists([block.columns for block in space.blocks]),
+        tag_groups=[list(block.columns) for block in space.blocks],
     )
 
 
+@shares_parameters(_TASK_PARAMETERS)
 def make_digit_pairs(
     n_rows: int, random_state: Seed = None, *, part: str = "all"
 ) -> tuple[NDArray[np.float32], NDArray[np.uint8], list[list[int]]]:
@@ -136,10 +126,6 @@ def make_digit_pairs(
 
     Parameters
     ----------
-    n_rows : int
-        How many rows to draw.
-    random_state : int, Generator or RandomState, default=None
-        The seed. None gives other rows each time.
     part : {"all", "train", "test"}, default="all"
         The source images to use. "train" and "test" share none, so that a classifier can be scored on
         handwriting that it has not seen.
@@ -167,7 +153,7 @@ def make_digit_pairs(
     for_test = np.random.default_rng(0).random(len(source.target)) < TEST_SHARE  # the same for every seed
     pool = np.full_like(for_test, True) if part == "all" else for_test == (part == "test")
     images, Y = compose_digits(source.images[pool] / 16, source.target[pool], n_rows, 2, random_state)
-    return images.reshape(n_rows, -1).astype(np.float32), Y, _as_lists(DIGIT_GROUPS)
+    return images.reshape(n_rows, -1).astype(np.float32), Y, [list(group) for group in DIGIT_GROUPS]
 
 
 def compose_digits(
@@ -193,7 +179,3 @@ def compose_digits(
 def check_n_rows(n_rows: int) -> None:
     if not isinstance(n_rows, Integral) or n_rows < 1:
         raise ValueError(f"n_rows must be a whole number of at least 1, not {n_rows!r}.")
-
-
-def _as_lists(groups: Sequence[Sequence[int]]) -> list[list[int]]:
-    return [list(group) for group in groups]
