@@ -40,7 +40,9 @@ class Suspects:
     ) -> Self:
         """By all that the estimate knows. For other tags or ``proba`` than its own, its rates judge anew."""
         proba, verified = estimate.proba if proba is None else proba, verified or estimate.verified
-        is_own = proba is estimate.proba and _are_same(labels, estimate.labels)
+        is_own = (
+            proba is estimate.proba and estimate.labels is not None and _are_same(labels, estimate.labels)
+        )
         if isinstance(estimate, NoiseEstimate) and estimate.votes is None and not is_own:
             true = posterior_by_rates(estimate, labels, proba, verified)
         else:
@@ -52,10 +54,20 @@ class Suspects:
     def chunks(self) -> Iterator[tuple[slice, Array]]:
         """Yield a slice of rows, and P(the given value is wrong) for their cells; NaN for unknown cells."""
         for rows in row_chunks(self.labels.shape[0], 16 * self.labels.shape[1]):
-            true = with_answers(
-                self.true[rows].astype(np.float64), self.verified and self.verified.take(rows)
-            )
+            answers = self.verified and self.verified.take(rows)
+            true = with_answers(self.true[rows].astype(np.float64), answers)
             yield rows, np.where(self.labels.known[rows], np.abs(self.labels.values[rows] - true), np.nan)
+
+    def doubts(self) -> Array:
+        """For each row, the chance that its most doubtful label is wrong."""
+        return np.concatenate([np.nan_to_num(wrong).max(axis=1) for _, wrong in self.chunks()], dtype="f4")
+
+    def likeliest_tags(self, row: int) -> list[int]:
+        """The tags that the row probably has. Of classes that is the likeliest, however unlikely."""
+        is_on = (self.true[row] > 0.5) | self.is_one_class
+        for group in map(list, self.groups):
+            is_on[group] &= np.arange(len(group)) == self.true[row, group].argmax()
+        return np.flatnonzero(is_on).tolist()
 
     def cells(self, min_probability: float, limit: int | None = None, among: Array | None = None) -> Array:
         """The ``limit`` likeliest errors in the mask ``among``: row, column, partner and probability.
@@ -65,9 +77,10 @@ class Suspects:
         found = []
         for rows, wrong in self.chunks():
             given = self.labels.values[rows]
-            wrong, partners = (
-                _as_classes(given, wrong) if self.is_one_class else (wrong, self._swaps(given, wrong))
-            )
+            if self.is_one_class:
+                wrong, partners = _as_classes(given, wrong)
+            else:
+                partners = self._swaps(given, wrong)
             row, column = np.nonzero((wrong >= min_probability) & (True if among is None else among[rows]))
             cells = np.empty(len(row), dtype=_CELL)
             cells["row"], cells["column"] = row + rows.start, column
@@ -121,12 +134,8 @@ class Suspects:
         return partners
 
 
-def _are_same(one: Labels, other: Labels | None) -> bool:
-    return (
-        other is not None
-        and np.array_equal(one.values, other.values)
-        and np.array_equal(one.known, other.known)
-    )
+def _are_same(one: Labels, other: Labels) -> bool:
+    return np.array_equal(one.values, other.values) and np.array_equal(one.known, other.known)
 
 
 def _as_classes(given: Array, wrong: Array) -> tuple[Array, Array]:

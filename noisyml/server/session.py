@@ -12,6 +12,7 @@ import numpy as np
 
 from noisyml._base.messages import Option, Terms, message_of, note, refusal, spell
 from noisyml.diagnostics.given_labels import read_labels
+from noisyml.diagnostics.suspects import Suspects
 from noisyml.features.pictures import thumbnail
 from noisyml.labels.names import name_some
 from noisyml.review.apply import apply_fixes
@@ -19,13 +20,13 @@ from noisyml.review.live_sheet import SHEET, LiveSheet
 from noisyml.review.progress import NEXT_ROWS, Meter
 from noisyml.review.sheets.draws import Kind
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, States, states_of
-from noisyml.review.suspects import doubt, likeliest_tags, suspect_rows
 from noisyml.server.cards import ROWS_AHEAD, Card, Cards
 from noisyml.storage.audit_file import Audit, load_audit
 from noisyml.workflows.audit_result import REPORT
 from noisyml.workflows.reopen import reopen, update_audit
 
 MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
+LEAST_SUSPECT = 0.1  # a judgement: the chance of a wrong label below which a row is not worth a look
 PICTURE_SIZE = 1280  # pixels on the longer side
 
 
@@ -80,7 +81,9 @@ class Review:
             folder, inputs.dataset, inputs.texts, audit.checksum, audit.estimate, inputs.verified, seed
         )
         self._cards = Cards(inputs, self._sheet.prepare, cleanup)
-        self._suspects: list[int] = suspect_rows(audit.estimate).tolist()
+        self._opinion = Suspects.of(audit.estimate, read_labels(audit.estimate, None))
+        self._doubts = doubts = self._opinion.doubts()
+        self._suspects = np.argsort(-doubts, kind="stable")[: np.sum(doubts >= LEAST_SUSPECT)].tolist()
         self._meter = Meter(audit.estimate, self._sheet.fixed_rows)
         self._lock, self._job = threading.RLock(), threading.Lock()
         for mode in MODES:
@@ -125,11 +128,11 @@ class Review:
     def hints(self, row: int) -> Hints:
         """What a reviewer who is measuring must not see before answering."""
         # The estimate settles tied votes, and the data shows what the estimate passed over as unknown.
-        judged, written = (states_of(one, row) for one in (read_labels(self._estimate, None), self._labels))
+        judged, written = (states_of(one, row) for one in (self._opinion.labels, self._labels))
         return Hints(
             given=_as_answer(np.where(judged == UNKNOWN, written, judged)),
-            suggested=likeliest_tags(self._estimate, row),
-            doubt=float(doubt(self._estimate, slice(row, row + 1))[0]),
+            suggested=self._opinion.likeliest_tags(row),
+            doubt=float(self._doubts[row]),
         )
 
     def answer(self, mode: str, row: int, answer: Answer | None, replaces: Answer | None) -> View:
