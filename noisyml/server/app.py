@@ -34,18 +34,10 @@ _MODE = f"<any({', '.join(MODES)}):mode>"
 
 
 def serve(folder: Path, announce: Callable[[str], None], port: int = 0, seed: int = 0) -> None:
-    """Serve the review of an audit on this computer, until it is interrupted.
+    """Serve the review of the audit in ``folder`` on this computer, until it is interrupted.
 
-    Parameters
-    ----------
-    folder : Path
-        The audit's folder. The answers go into its review.csv.
-    announce : callable
-        Gets the page's address, once that answers.
-    port : int, default=0
-        The port on 127.0.0.1. 0 takes a free one.
-    seed : int, default=0
-        Seeds the order of the rows, when a round starts.
+    ``announce`` gets the page's address once that answers. The ``port`` 0 takes a free one. ``seed`` sets the
+    order of the rows when a round starts.
     """
     token = secrets.token_urlsafe(24)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of each request that has to wait
@@ -104,14 +96,11 @@ def create_app(review: Review, token: str) -> Flask:
 
 def _routes(review: Review) -> Blueprint:
     routes = Blueprint("review", __name__)
-
-    @routes.get("/")
-    def page() -> ResponseReturnValue:
-        return render_template("review.html")
-
-    @routes.get("/about")
-    def about() -> ResponseReturnValue:
-        return review.about()
+    routes.add_url_rule("/", "page", lambda: render_template("review.html"))
+    routes.add_url_rule("/about", "about", review.about)
+    routes.add_url_rule("/progress", "progress", review.progress)
+    routes.add_url_rule("/report", "report", lambda: {"message": review.update_report()}, methods=["POST"])
+    routes.add_url_rule("/corrected", "fix", lambda: {"message": review.write_corrected()}, methods=["POST"])
 
     @routes.get(f"/{_MODE}")
     def view(mode: str) -> ResponseReturnValue:
@@ -125,10 +114,6 @@ def _routes(review: Review) -> Blueprint:
         view = review.answer(mode, row, body["answer"], body["replaces"])
         return {"view": view, "hints": review.hints(row) if review.is_answered(mode, row) else None}
 
-    @routes.get("/progress")
-    def progress() -> ResponseReturnValue:
-        return review.progress()
-
     @routes.get("/pictures/<int:row>")
     def picture(row: int) -> ResponseReturnValue:
         try:
@@ -136,13 +121,5 @@ def _routes(review: Review) -> Blueprint:
         except ValueError:  # its message has the path, which may tell the class
             abort(404, "This row has no picture that can be read.")
         return Response(content, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=3600"})
-
-    @routes.post("/report")
-    def report() -> ResponseReturnValue:
-        return {"message": review.update_report()}
-
-    @routes.post("/corrected")
-    def corrected() -> ResponseReturnValue:
-        return {"message": review.write_corrected()}
 
     return routes

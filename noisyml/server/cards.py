@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock
-from typing import TypedDict
+from typing import TypeAlias
 
 from noisyml.review.data_file import with_content
 from noisyml.workflows.inputs import Inputs
@@ -13,14 +13,7 @@ from noisyml.workflows.inputs import Inputs
 ROWS_AHEAD = 16  # cards are made this many at a time, since a large Parquet file is read through for each lot
 LONGEST_TEXT, LONGEST_FIELD, MOST_FIELDS = 200_000, 2000, 100  # beyond these, a browser slows down
 
-
-class Card(TypedDict):
-    row: int
-    id: str | None
-    text: str | None
-    has_picture: bool
-    fields: list[tuple[str, str]]
-    n_more_fields: int
+Json: TypeAlias = dict[str, object]  # what the page's scripts get
 
 
 class Cards:
@@ -28,7 +21,7 @@ class Cards:
 
     def __init__(self, inputs: Inputs, also: Callable[[Sequence[int]], None], cleanup: ExitStack) -> None:
         self._inputs, self._also, self._lock = inputs, also, Lock()
-        self._lots: dict[int, Future[dict[int, Card]]] = {}
+        self._lots: dict[int, Future[dict[int, Json]]] = {}
         self._worker = cleanup.enter_context(ThreadPoolExecutor(1))
         dataset, content = inputs.dataset, with_content(inputs.dataset).content
         assert content is not None
@@ -45,7 +38,7 @@ class Cards:
             rows = [row for row in coming if row not in self._lots]
             self._lots |= dict.fromkeys(rows, self._worker.submit(self._make, rows))
 
-    def __getitem__(self, row: int) -> Card:
+    def __getitem__(self, row: int) -> Json:
         self.prepare([row])
         return self._lots[row].result()[row]
 
@@ -53,19 +46,19 @@ class Cards:
         with self._lock:
             return self._inputs.picture(row)
 
-    def _make(self, rows: Sequence[int]) -> dict[int, Card]:
+    def _make(self, rows: Sequence[int]) -> dict[int, Json]:
         self._also(rows)
         inputs, cells, cards = self._inputs, self._content.cells(rows if self._names else []), {}
         for row in rows:
             fields = self._fields(cells.get(row, []))
-            cards[row] = Card(
-                row=row,
-                id=str(inputs.dataset.labels.row_ids[row]) if self._shows_ids else None,
-                text=None if inputs.texts is None else _cut(inputs.texts[row], LONGEST_TEXT),
-                has_picture=self.picture(row) is not None,
-                fields=[(name, _cut(value, LONGEST_FIELD)) for name, value in fields[:MOST_FIELDS]],
-                n_more_fields=max(len(fields) - MOST_FIELDS, 0),
-            )
+            cards[row] = {
+                "row": row,
+                "id": str(inputs.dataset.labels.row_ids[row]) if self._shows_ids else None,
+                "text": None if inputs.texts is None else _cut(inputs.texts[row], LONGEST_TEXT),
+                "has_picture": self.picture(row) is not None,
+                "fields": [(name, _cut(value, LONGEST_FIELD)) for name, value in fields[:MOST_FIELDS]],
+                "n_more_fields": max(len(fields) - MOST_FIELDS, 0),
+            }
         return cards
 
     def _fields(self, cells: list[str]) -> list[tuple[str, str]]:
@@ -73,7 +66,7 @@ class Cards:
         columns = self._content.columns
         values = dict(zip(columns, cells, strict=False))
         values |= {name: value for name, _, value in (cell.rpartition(":") for cell in cells[len(columns) :])}
-        return [(name, values[name]) for name in self._names or () if name in values]
+        return [(name, values[name]) for name in self._names if name in values]
 
 
 def _cut(text: str, length: int) -> str:

@@ -20,7 +20,7 @@ from noisyml.review.live_sheet import SHEET, LiveSheet
 from noisyml.review.progress import NEXT_ROWS, Meter
 from noisyml.review.sheets.draws import Kind
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, States, states_of
-from noisyml.server.cards import ROWS_AHEAD, Card, Cards
+from noisyml.server.cards import ROWS_AHEAD, Cards, Json
 from noisyml.storage.audit_file import Audit, load_audit
 from noisyml.workflows.audit_result import REPORT
 from noisyml.workflows.reopen import reopen, update_audit
@@ -37,28 +37,10 @@ class Answer(TypedDict):
     unsure: list[int]
 
 
-class Hints(TypedDict):
-    given: Answer
-    suggested: list[int]
-    doubt: float
-
-
-class View(TypedDict):
-    """The row at ``place`` among a mode's rows, ``n_done`` of which have answers. The end has no card."""
-
-    place: int
-    n_done: int
-    n_left: int
-    card: Card | None
-    answer: Answer | None
-    hints: Hints | None
-    next_picture: int | None
-
-
 class ConflictError(Exception):
     """The row has another answer than the tab thinks, or is not the next one. ``view`` is how it stands."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: Json) -> None:
         super().__init__()
         self.view = view
 
@@ -89,7 +71,7 @@ class Review:
         for mode in MODES:
             self.view(mode)
 
-    def about(self) -> dict[str, object]:
+    def about(self) -> Json:
         """What the page needs once."""
         estimate, has_votes = self._estimate, self._inputs.dataset.votes is not None
         return {
@@ -105,8 +87,8 @@ class Review:
             "audit_range": None if has_votes and not estimate.is_one_class else estimate.errors[1:],
         }
 
-    def view(self, mode: str, place: int | None = None) -> View:
-        """The row at this place, or else the first one without an answer."""
+    def view(self, mode: str, place: int | None = None) -> Json:
+        """The row at this place among a mode's, or else the first without an answer. The end has no card."""
         with self._lock:
             self._sheet.refresh()
             done = self._sheet.of_kind(MODES[mode])
@@ -114,28 +96,27 @@ class Review:
             coming, n_left = self._coming(MODES[mode], len(done))
             self._cards.prepare(coming)
             rows = [line.row for line in done[place : place + 2]] + coming
-            card = self._cards[rows[0]] if rows else None
-            return View(
-                place=place,
-                n_done=len(done),
-                n_left=n_left,
-                card=card,
-                answer=_as_answer(done[place].answer) if place < len(done) else None,
-                hints=self.hints(rows[0]) if rows and mode == "suspects" else None,
-                next_picture=rows[1] if rows[1:] and self._inputs.dataset.image_column else None,
-            )
+            return {
+                "place": place,
+                "n_done": len(done),
+                "n_left": n_left,
+                "card": self._cards[rows[0]] if rows else None,
+                "answer": _as_answer(done[place].answer) if place < len(done) else None,
+                "hints": self.hints(rows[0]) if rows and mode == "suspects" else None,
+                "next_picture": rows[1] if rows[1:] and self._inputs.dataset.image_column else None,
+            }
 
-    def hints(self, row: int) -> Hints:
+    def hints(self, row: int) -> Json:
         """What a reviewer who is measuring must not see before answering."""
         # The estimate settles tied votes, and the data shows what the estimate passed over as unknown.
         judged, written = (states_of(one, row) for one in (self._opinion.labels, self._labels))
-        return Hints(
-            given=_as_answer(np.where(judged == UNKNOWN, written, judged)),
-            suggested=self._opinion.likeliest_tags(row),
-            doubt=float(self._doubts[row]),
-        )
+        return {
+            "given": _as_answer(np.where(judged == UNKNOWN, written, judged)),
+            "suggested": self._opinion.likeliest_tags(row),
+            "doubt": float(self._doubts[row]),
+        }
 
-    def answer(self, mode: str, row: int, answer: Answer | None, replaces: Answer | None) -> View:
+    def answer(self, mode: str, row: int, answer: Answer | None, replaces: Answer | None) -> Json:
         """Save an answer in place of the one that it ``replaces``, and return the next row.
 
         No answer takes the row's back, and returns that row.
@@ -162,7 +143,7 @@ class Review:
         line = self._sheet.lines.get((MODES[mode], row))
         return line is not None and not line.is_unsure
 
-    def progress(self) -> dict[str, object]:
+    def progress(self) -> Json:
         """The counts and intervals. Answers are taken meanwhile."""
         with self._lock:
             lines, (sample, plan) = list(self._sheet.lines.values()), self._sheet.sample()
