@@ -1,7 +1,6 @@
 """Does the noise model fit the data? Each check ends in one sentence that says what to do."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,7 +13,6 @@ from noisyml.diagnostics import independence
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.given_labels import read_labels, read_verified
-from noisyml.diagnostics.independence import Stratum
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
@@ -72,10 +70,10 @@ def check_assumptions(
     if selected and Y_verified is not None:
         estimate, selected = replace(estimate, verified=None), False
     verified = read_verified(estimate, labels, Y_verified)
-    sample = None if verified is None else _Sample.of(boxes, labels, verified)
-    if sample is None or len(sample.rows) == 0:
+    if verified is None or not verified.known.any():
         features = together = outside = _not_run("only verified rows show which labels are wrong")
     else:
+        sample = _Sample(boxes, labels, verified)
         outside = _outside_model(sample)
         if selected:
             features = together = _not_run("rows picked for looking wrong would distort it")
@@ -96,33 +94,15 @@ def _not_run(reason: str) -> Finding:
     return Finding("not run", f"This check could not run, as {reason}: {_VERIFY}.")
 
 
-@dataclass(frozen=True, eq=False)
 class _Sample:
-    """The verified rows, with each block's true and given state in them (blocks × rows; -1 if unknown)."""
+    """The verified ``rows``, and each block's ``true`` and ``given`` states in them (-1 if unknown)."""
 
-    boxes: list[Box]
-    rows: Array
-    true: Array
-    given: Array
-
-    @classmethod
-    def of(cls, boxes: list[Box], labels: Labels, verified: Labels) -> "_Sample":
-        rows = np.flatnonzero(verified.known.any(axis=1))
-        rows = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_ROWS])
-        true, given = (
-            [box.block.state_of(part) for box in boxes] for part in (verified.take(rows), labels.take(rows))
-        )
-        return cls(boxes, rows, np.array(true), np.array(given))
-
-    @cached_property
-    def strata(self) -> list[Stratum]:
-        """Those with both wrong and right rows; the others carry no information."""
-        strata = []
-        for block, (true, given) in enumerate(zip(self.true, self.given, strict=True)):
-            for state in np.unique(true[true >= 0]):
-                rows = np.flatnonzero((true == state) & (given >= 0))
-                strata.append(Stratum(block, state, rows, given[rows] != state))
-        return [stratum for stratum in strata if stratum.n_rarer]
+    def __init__(self, boxes: list[Box], labels: Labels, verified: Labels) -> None:
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(verified.known.any(axis=1)))
+        self.boxes, self.rows = boxes, np.sort(rows[:MOST_ROWS])
+        parts = verified.take(self.rows), labels.take(self.rows)
+        self.true, self.given = ([box.block.state_of(part) for box in boxes] for part in parts)
+        self.strata = independence.strata_of(self.true, self.given)
 
     def passed(self, effect: str, p_value: float) -> Finding:
         text = f"No sign that errors {effect}, in {len(self.rows):,} verified rows."
@@ -162,27 +142,24 @@ def _features(sample: _Sample, proba: Array | None, X: Any, alpha: float) -> Fin
         return sample.passed(f"depend on {tested_against}", p_value)
     targets = sample.targets(stratum.block for p, stratum in tests if p <= alpha and stratum is not None)
     where = f" in {name_some(targets)}" if targets else ""
-    return Finding(
-        "warning",
+    text = (
         f"Errors{where} depend on the features, so the rates are only averages and the bounds may not hold: "
-        "compare a corrected and an uncorrected classifier on verified rows before you choose one.",
-        targets,
-        p_value,
+        "compare a corrected and an uncorrected classifier on verified rows before you choose one."
     )
+    return Finding("warning", text, targets, p_value)
 
 
 def _numeric_rows(X: Any, rows: Array) -> Array | None:
     """These rows of the numeric features, dense, with gaps as zeros; None for text."""
+    from sklearn.utils import _safe_indexing  # slow to load, and the bounds do not need it
+
     X = unwrap(X)
     if sparse.issparse(X):
         part = sparse.csr_array(X)[rows]
         commonest = np.argsort(-np.bincount(part.indices, minlength=part.shape[1]), kind="stable")
         part = part[:, commonest[:MOST_FEATURES]].toarray()
     else:
-        frame = (
-            X.iloc[rows] if hasattr(X, "iloc") else X[rows] if hasattr(X, "shape") else [X[i] for i in rows]
-        )
-        numeric = pd.DataFrame(frame).infer_objects().select_dtypes(["number", "bool"])
+        numeric = pd.DataFrame(_safe_indexing(X, rows)).infer_objects().select_dtypes(["number", "bool"])
         part = numeric.to_numpy(np.float64, na_value=0)
     return np.nan_to_num(part.astype(np.float64), posinf=0, neginf=0) if part.shape[1] else None
 
@@ -252,9 +229,8 @@ def _singularity(boxes: list[Box]) -> Finding:
     weak = tuple(boxes[index].target for index in np.argsort(signals) if signals[index] < WEAK_SIGNAL)
     factor = f"up to {1 / signals.min():.1f} times"
     if not weak:
-        return Finding(
-            "passed", f"The estimated model is far from singular: correcting magnifies errors {factor}."
-        )
+        text = f"The estimated model is far from singular: correcting magnifies errors {factor}."
+        return Finding("passed", text)
     text = (
         f"The labels of {name_some(weak)} are close to random, so correcting them magnifies every error "
         f"{factor}: relabel these tags, or merge those that are confused."

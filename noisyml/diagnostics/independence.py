@@ -43,6 +43,16 @@ class Stratum:
         return self.wrong - self.wrong.mean()
 
 
+def strata_of(true: Sequence[Array], given: Sequence[Array]) -> list[Stratum]:
+    """From each block's states. Only strata with both wrong and right rows carry information."""
+    strata = []
+    for block, (true_states, given_states) in enumerate(zip(true, given, strict=True)):
+        for state in np.unique(true_states[true_states >= 0]):
+            rows = np.flatnonzero((true_states == state) & (given_states >= 0))
+            strata.append(Stratum(block, state, rows, given_states[rows] != state))
+    return [stratum for stratum in strata if stratum.n_rarer]
+
+
 def _ranks(values: Array) -> Array:
     """Each column's centred ranks, with ties broken at random.
 

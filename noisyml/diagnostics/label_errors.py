@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from noisyml import estimation
+from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
 from noisyml.diagnostics.given_labels import read_labels, read_verified
 from noisyml.diagnostics.suspects import Suspects
@@ -34,9 +35,8 @@ def find_label_errors(
 ) -> pd.DataFrame:
     """The labels that are probably wrong, likeliest first: cells of ``Y``, or with one class per row, rows.
 
-    The probabilities are those of ``estimate.posterior``. With a known ``noise`` they are plain Bayes' rule:
-    with q = P(true = 1 | x), a given 1 is wrong with probability a(1 − q) / (a(1 − q) + (1 − b)q), and a
-    given 0 with bq / (bq + (1 − a)(1 − q)).
+    The probabilities are those of ``estimate.posterior``. With a known ``noise`` they are plain Bayes' rule
+    (docs/posterior.md).
 
     Parameters
     ----------
@@ -80,16 +80,22 @@ def find_label_errors(
         proba = Y_verified = None
     labels = read_labels(estimate, Y)
     if isinstance(estimate, NoiseEstimate):
-        proba = _proba_of_tags(X, Y, estimate, labels, proba, options)
+        if isinstance(Y, Votes):
+            if estimate.votes is None or proba is not None:
+                raise ValueError(
+                    "With Votes, pass an estimate that was made from them, and give proba to estimate_noise."
+                )
+        elif proba is not None:
+            proba = _own_proba(Y, proba, labels)
+        elif estimate.proba is None and estimate.votes is None:
+            proba = _estimate_noise(X, labels, **options).proba
         suspects = Suspects.of(estimate, labels, proba, read_verified(estimate, labels, Y_verified))
     elif proba is not None:
         raise ValueError("With one class per row, pass proba to estimate_noise: the estimate rests on it.")
+    elif Y_verified is not None:
+        suspects = _with_answers(estimate, labels, Y_verified)
     else:
-        suspects = (
-            Suspects.of(estimate, labels)
-            if Y_verified is None
-            else _with_answers(estimate, labels, Y_verified)
-        )
+        suspects = Suspects.of(estimate, labels)
     return suspects.table(min_probability)
 
 
@@ -105,28 +111,12 @@ def _estimate_noise(X: Any, Y: LabelsLike | Votes, **options: Any) -> Estimate:
     return estimation.estimate_noise(X, Y, **options)
 
 
-def _proba_of_tags(
-    X: Any,
-    Y: LabelsLike | Votes,
-    estimate: NoiseEstimate,
-    labels: Labels,
-    proba: Any,
-    options: dict[str, Any],
-) -> Any:
-    """The user's ``proba`` in the order of the estimate's tags; else the estimate's; else one from ``X``."""
-    if isinstance(Y, Votes):
-        if estimate.votes is None or proba is not None:
-            raise ValueError(
-                "With Votes, pass an estimate that was made from them, and give proba to estimate_noise."
-            )
-    elif proba is not None:
-        own, proba = labels_with_proba(Y, proba)  # its columns follow Y's, which may be in another order
-        proba = proba[:, column_order(names_of(own.tags), own.shape[1], labels.tags, "proba")]
-        warn_of_other_order(labels, proba)
-        return proba
-    if estimate.proba is None and estimate.votes is None:
-        return _estimate_noise(X, labels, **options).proba
-    return estimate.proba
+def _own_proba(Y: LabelsLike, proba: Any, labels: Labels) -> Array:
+    """The user's ``proba``, whose columns follow those of ``Y``, in the order of the ``labels``."""
+    own, proba = labels_with_proba(Y, proba)
+    ordered = proba[:, column_order(names_of(own.tags), own.shape[1], labels.tags, "proba")]
+    warn_of_other_order(labels, ordered)
+    return ordered
 
 
 def _with_answers(estimate: Estimate, labels: Labels, Y_verified: LabelsLike) -> Suspects:

@@ -40,9 +40,8 @@ class Suspects:
     ) -> Self:
         """By all that the estimate knows. For other tags or ``proba`` than its own, its rates judge anew."""
         proba, verified = estimate.proba if proba is None else proba, verified or estimate.verified
-        is_own = (
-            proba is estimate.proba and estimate.labels is not None and _are_same(labels, estimate.labels)
-        )
+        own = estimate.labels
+        is_own = proba is estimate.proba and own is not None and _are_same(labels, own)
         if isinstance(estimate, NoiseEstimate) and estimate.votes is None and not is_own:
             true = posterior_by_rates(estimate, labels, proba, verified)
         else:

@@ -85,9 +85,7 @@ def _stacked(tables: Sequence[pd.DataFrame], groups: Sequence[str]) -> Iterator[
         handles = cast(list[Artist], last.containers)  # legends take containers, though their stubs do not
         legend = figure.legend(handles, ["method"] * len(methods), loc="outside right upper", frameon=False)
         for text, method in zip(legend.get_texts(), methods, strict=True):
-            text.set_text(
-                label(method, LONGEST_NAME)
-            )  # afterwards, as a legend skips names that start with "_"
+            text.set_text(label(method, LONGEST_NAME))  # a new legend skips names that start with "_"
 
 
 def _series(table: pd.DataFrame) -> Iterator[tuple[Hashable, NDArray[np.float64], tuple[float, ...]]]:
