@@ -50,11 +50,12 @@ Mismatches = Mapping[int, Mismatch]  # by block; the estimate is right in the ot
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """The rates of one block, each between a ``lower`` and an ``upper`` end."""
+    """The ``rates`` of one block, each between a ``lower`` and an ``upper`` end."""
 
     target: Tag
     block: Block
     cells: Sequence[Cell]
+    rates: Array
     lower: Array
     upper: Array
 
@@ -62,11 +63,7 @@ class Box:
     def point(cls, target: Tag, block: Block, cells: Sequence[Cell]) -> "Box":
         """The box that holds only the block's own rates."""
         rates = np.array([1 - block.matrix[1, 1] if cell is None else block.matrix[cell] for cell in cells])
-        return cls(target, block, cells, rates, rates)
-
-    @cached_property
-    def rates(self) -> Array:
-        return self.point(self.target, self.block, self.cells).lower
+        return cls(target, block, cells, rates, rates, rates)
 
     @property
     def is_sigma(self) -> bool:

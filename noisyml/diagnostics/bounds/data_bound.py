@@ -23,7 +23,6 @@ from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
 from noisyml.estimation import NoiseEstimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
-from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import SINGULAR, alone
 
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)  # the allowance for the sampling of the rows, on one side
@@ -102,17 +101,12 @@ def data_bound(
     >>> round(data_bound(estimate, given, rate_error=0.03).calibrated, 3)
     0.003
     """
-    rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
+    rows, loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
     model, boxes, has_intervals = read_boxes(estimate if rates is None else rates, tags=estimate.tags)
     if rate_error is not None:
         boxes = widened(boxes, rate_error, "rate_error")
     elif not has_intervals:
         raise ValueError("rates has no columns lower and upper. Add them, or pass rate_error.")
-    return bound_in_boxes(rows, exact_loss, model, boxes)
-
-
-def bound_in_boxes(rows: OutOfFold, loss: Loss, model: NoiseModel, boxes: Sequence[Box]) -> DataBound:
-    """:func:`data_bound`, for inputs that are already checked."""
     if loss.is_per_tag:
         at_most, parts, calibrated = _hamming_bound(rows, loss, boxes)
         loss_range = sum(map(most_differing_tags, model.blocks)) / model.n_tags
@@ -132,12 +126,11 @@ def _hamming_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[f
     """The bound in all, each tag's own, and each tag's calibrated one."""
     sums = np.empty((3, rows.proba.shape[1]))
     for box in boxes:
-        block, own_rows = alone(box.block), rows.of_tags(box.block.columns)
-        (states,), both = own_rows.given_states([block]), readings(box)
-        given_state = block.state_of(own_rows.labels)
+        block, both = box.block, readings(box)
+        (states,), given_state = rows.given_states([block]), block.state_of(rows.labels)
         corrected = states @ (block.inverse @ block.states)
-        predicted = loss.decode([block], corrected)
-        for at, column in enumerate(box.block.columns):
+        predicted = loss.decode([alone(block)], corrected)
+        for at, column in enumerate(block.columns):
             own, is_on = corrected[:, at], predicted[:, at] == 1
             sides = np.array([_one_side(reading[:, at], states, given_state, own, is_on) for reading in both])
             # Unless the rates are free, the decisions that one true matrix changes all follow one reading.

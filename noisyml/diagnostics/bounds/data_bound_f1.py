@@ -1,9 +1,6 @@
 """The most that a predicted set can lose in F1 to any other, if each tag's probability lies in a range.
 
-With independent groups, write P_k(z) = 1 − t_k + t_k z for a group that is on with probability t_k, Π(z) for
-their product, and r_j(z) = q_j / P_k(z) for its tag j. A set h of n ≥ 1 tags has the expected F1
-2 ∫₀¹ Π zⁿ Σ_{j∈h} r_j dz, and the empty set Π(0). The difference of two sets' integrands is bounded at each
-node of a Gauss–Legendre rule, for each size of the rival set. docs/bounds.md has the proof.
+docs/bounds.md has the proof, and defines the products Π, the ratios r and the brackets B.
 """
 
 import math

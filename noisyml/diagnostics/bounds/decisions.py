@@ -35,11 +35,6 @@ class OutOfFold:
             )
         return cls(settle_conflicts(model.blocks, labels, "unknown"), estimate.proba)
 
-    def of_tags(self, columns: Sequence[int]) -> Self:
-        """Only these columns, without their names."""
-        labels, at = self.labels, list(columns)
-        return type(self)(Labels(labels.values[:, at], labels.known[:, at], tuple(at)), self.proba[:, at])
-
     def sample(self, most: int) -> Self:
         """At most this many rows, drawn at random but the same each time."""
         if len(self.proba) <= most:

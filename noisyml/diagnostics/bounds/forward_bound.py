@@ -14,7 +14,7 @@ from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch
 from noisyml.diagnostics.bounds.decisions import hamming_or_f1
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, check_amount, read_boxes
-from noisyml.diagnostics.bounds.published_norms import inverse_norm, most_differing_tags
+from noisyml.diagnostics.bounds.published_norms import most_differing_tags
 from noisyml.diagnostics.bounds.sharp_terms import threshold_terms
 from noisyml.losses import LossLike
 from noisyml.noise import Block, NoiseModel
@@ -104,7 +104,7 @@ def _distance(block: Block, ends: Array) -> tuple[float, float]:
         gap = abs(1 - block.matrix[0, 1] - block.matrix[1, 0])
         return 2 * float(abs(ends - block.matrix).max()) / gap, math.sqrt(2) / gap
     hellinger = math.sqrt(((np.sqrt(ends) - np.sqrt(block.matrix)) ** 2).max(axis=0).sum(axis=1).max())
-    magnification = inverse_norm(block, np.inf)
+    magnification = float(np.linalg.norm(block.inverse, np.inf))
     return HELLINGER_FACTOR * hellinger * magnification, 2 * magnification
 
 

@@ -15,6 +15,7 @@ from noisyml._stats.intervals import at_least, at_most
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
 from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
+from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.estimation.tags.bayes import state_probabilities
@@ -115,11 +116,9 @@ class Belief:
         return matrices.reshape(*both.shape[:3], *box.block.matrix.shape)
 
 
-def likely_costs(
-    estimate: NoiseEstimate, rows: OutOfFold, loss: Loss, boxes: Sequence[Box], n_checked: Sequence[int]
-) -> Array:
+def likely_costs(estimate: NoiseEstimate, rows: OutOfFold, loss: Loss, n_checked: Sequence[int]) -> Array:
     """Each tag's part of the likely cost, after each number of further checks: numbers × tags."""
-    by_cell = {(rate.block, rate.cell): rate for rate in estimate.entries}
+    boxes, by_cell = read_boxes(estimate)[1], {(rate.block, rate.cell): rate for rate in estimate.entries}
     per_draw = HAMMING_ROWS_PER_DRAW if loss.is_per_tag else affordable_rows(F1_ROWS_PER_DRAW, len(boxes))
     sample = np.random.default_rng(0).permutation(len(rows.proba))[: N_DRAWS * per_draw]
     proba, dealt = rows.proba[sample], np.resize(np.arange(len(sample)), (N_DRAWS, per_draw))

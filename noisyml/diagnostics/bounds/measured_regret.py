@@ -1,8 +1,4 @@
-"""The extra loss of a wrong estimate, measured on the out-of-fold rows.
-
-Each row is decided twice, with the supposed truth C and with the rates in use. The difference of the two
-decisions' losses, averaged over the true labels with the signed weights C⁻¹[given], is unbiased under C.
-"""
+"""The extra loss of a wrong estimate, measured on the out-of-fold rows. docs/bounds.md shows it unbiased."""
 
 import math
 from collections.abc import Callable, Sequence

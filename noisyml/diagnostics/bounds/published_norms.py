@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.stats import binom
 
 from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch
@@ -63,7 +63,8 @@ def _spectral_norm(group_sizes: Sequence[int], combine: Callable[[Array], Array]
     and a matrix over the kinds has the same leading eigenvalue.
     """
     kinds = Counter(group_sizes)
-    active = [_active_groups(size, count) for size, count in kinds.items()]
+    # For each kind, the share of the label sets in which 0, 1, … of its groups are on.
+    active = [binom.pmf(np.arange(count + 1), count, size / (size + 1)) for size, count in kinds.items()]
     n_tags = [size * count for size, count in kinds.items()]
     by_size = np.empty((len(group_sizes) + 1, len(kinds), len(kinds)))
     for one, other in np.ndindex(len(kinds), len(kinds)):
@@ -73,21 +74,10 @@ def _spectral_norm(group_sizes: Sequence[int], combine: Callable[[Array], Array]
     return root_of_set_count * math.sqrt(np.linalg.eigvalsh(combine(by_size)).max())
 
 
-def _active_groups(size: int, count: int) -> Array:
-    """The share of the label sets in which 0, 1, … of ``count`` groups of ``size`` tags are active."""
-    on = np.arange(count + 1)
-    ways = gammaln(count + 1) - gammaln(on + 1) - gammaln(count - on + 1)
-    return np.exp(ways + on * math.log(size) - count * math.log(size + 1))
-
-
 def product(factors: Iterable[float]) -> float:
     """A product that may overflow to infinity, and in which zero outweighs infinity."""
     values = list(map(float, factors))
     return 0.0 if 0 in values else float(math.prod(values))
-
-
-def inverse_norm(block: Block, order: float) -> float:
-    return float(np.linalg.norm(block.inverse, order))
 
 
 def most_differing_tags(block: Block) -> int:
@@ -112,7 +102,7 @@ def inverse_gap(mismatches: Sequence[Mismatch]) -> Term:
     if any(mismatch.radius is not None for mismatch in mismatches):
         return Term(_telescope(mismatches), exact=False)
     if len(mismatches) == 1 or is_small(mismatches, math.prod(len(m.block.states) for m in mismatches)):
-        true = reduce(_kron_all, (mismatch.inverses for mismatch in mismatches))
+        true = reduce(np.kron, (mismatch.inverses for mismatch in mismatches))  # for all choices of corners
         estimated = reduce(np.kron, (mismatch.block.inverse for mismatch in mismatches))
         gap = Term(_largest_norm(true - estimated))
     elif all(_is_switching(matrix) for m in mismatches for matrix in (m.block.matrix, *m.corners)):
@@ -126,17 +116,11 @@ def _largest_norm(matrices: Array) -> float:
     return float(np.linalg.norm(matrices, 2, axis=(1, 2)).max())
 
 
-def _kron_all(left: Array, right: Array) -> Array:
-    """The Kronecker product of every matrix of one stack with every matrix of another."""
-    size = left.shape[1] * right.shape[1]
-    return np.einsum("aij,bkl->abikjl", left, right).reshape(-1, size, size)
-
-
 def _telescope(mismatches: Sequence[Mismatch]) -> float:
     """Replace one block at a time: ‖P⊗Q − P̂⊗Q̂‖ ≤ ‖P − P̂‖‖Q̂‖ + ‖P‖‖Q − Q̂‖."""
     gap, true_norm, estimated_norm = 0.0, 1.0, 1.0
     for mismatch in mismatches:
-        estimated = inverse_norm(mismatch.block, 2)
+        estimated = float(np.linalg.norm(mismatch.block.inverse, 2))
         if mismatch.radius is None:
             own = _largest_norm(mismatch.inverses - mismatch.block.inverse)
             true = _largest_norm(mismatch.inverses)

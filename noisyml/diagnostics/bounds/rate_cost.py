@@ -7,9 +7,9 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from noisyml.diagnostics.bounds.data_bound import DataBound, bound_in_boxes
+from noisyml._base.docstrings import shares_parameters
+from noisyml.diagnostics.bounds.data_bound import DataBound, data_bound
 from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1
-from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.bounds.likely_cost import likely_costs
 from noisyml.estimation import NoiseEstimate
 from noisyml.labels import LabelsLike, Tag
@@ -115,6 +115,7 @@ def leading_shares(cost: RateCost) -> list[tuple[str, str]]:
     return [(str(tag), f"{share:.0%}" if share >= 0.01 else f"{share:.2%}") for tag, share in pairs]
 
 
+@shares_parameters(data_bound.__doc__)
 def rate_cost(
     estimate: NoiseEstimate,
     Y: LabelsLike | None = None,
@@ -129,12 +130,6 @@ def rate_cost(
 
     Parameters
     ----------
-    estimate : NoiseEstimate
-        With out-of-fold probabilities.
-    Y : labels, default=None
-        The given labels that the estimate was made from; by default its own.
-    loss : {"hamming", "f1"}, default="hamming"
-        The loss on the true labels.
     n_checked : int or list of int, default=None
         The numbers of further random rows to forecast for. By default 100, 300, 1,000 and 3,000, as far as
         there are unchecked rows.
@@ -158,9 +153,8 @@ def rate_cost(
     """
     rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
     counts = _counts(estimate, n_checked)
-    model, boxes, _ = read_boxes(estimate)
-    bound = bound_in_boxes(rows, exact_loss, model, boxes)
-    costs = likely_costs(estimate, rows, exact_loss, boxes, counts)
+    bound = data_bound(estimate, rows.labels, loss=exact_loss)
+    costs = likely_costs(estimate, rows, exact_loss, counts)
     likely = float(costs[0].sum())
     per_tag = pd.DataFrame({"tag": estimate.tags, "likely": costs[0], "share": costs[0] / (likely or 1)})
     per_tag["at_most"] = bound.per_tag["at_most"]

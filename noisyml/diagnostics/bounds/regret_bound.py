@@ -12,14 +12,7 @@ from noisyml._base.messages import Option, Phrase, refusal
 from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, as_model, check_amount, tags_of
-from noisyml.diagnostics.bounds.published_norms import (
-    LossNorms,
-    Term,
-    inverse_gap,
-    inverse_norm,
-    is_small,
-    product,
-)
+from noisyml.diagnostics.bounds.published_norms import LossNorms, Term, inverse_gap, is_small, product
 from noisyml.diagnostics.bounds.sharp_terms import ListedLoss, f1_term, hamming_term, threshold_terms
 from noisyml.labels import as_labels
 from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
@@ -221,7 +214,7 @@ class Theorem:
     def _surrogate_factor(self) -> float:
         """What multiplies √(2 × surrogate regret). The 1-norm of a transpose is the ∞-norm."""
         scale = 4 * self.model.n_tags if self.algorithm == "ncefp" else 2
-        inverse = product(inverse_norm(block, np.inf) for block in self.model.blocks)
+        inverse = product(np.linalg.norm(block.inverse, np.inf) for block in self.model.blocks)
         return product((scale, self.norms.b_two, self.norms.a_one, inverse))
 
     @cached_property
@@ -230,7 +223,7 @@ class Theorem:
 
     @cached_property
     def _two_norms(self) -> Array:
-        return np.array([inverse_norm(block, 2) for block in self.model.blocks])
+        return np.array([np.linalg.norm(block.inverse, 2) for block in self.model.blocks])
 
     @cached_property
     def _listed(self) -> ListedLoss:
