@@ -1,7 +1,7 @@
 """The values that the report's section on wrong rates shows; ``templates/sensitivity.html`` lays them out."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,9 +15,6 @@ from noisyml.losses import Hamming, Loss
 from noisyml.noise import NoiseModel
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_rate_cost, plot_sensitivity
 
-if TYPE_CHECKING:  # it loads torch
-    from noisyml.cpe.data.features import FeaturesLike
-
 PLOTTED_ERRORS = np.linspace(0, 0.1, 6)  # the errors in every rate along which the bounds are drawn
 
 
@@ -25,7 +22,7 @@ def sensitivity_section(
     estimate: NoiseEstimate,
     labels: Labels,
     classifier: BaseEstimator | None = None,
-    X: "FeaturesLike | None" = None,
+    X: Any = None,
     cost: diagnostics.RateCost | None = None,
 ) -> dict[str, object]:
     """The ``cost`` on these data, the ``bounds`` for the worst data, and the classifier's ``changes``."""

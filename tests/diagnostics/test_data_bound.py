@@ -4,10 +4,10 @@ import pytest
 
 from noisyml import CCN, IFN, STSN, GroupNoise, estimate_noise
 from noisyml.diagnostics import data_bound, measured_regret, sensitivity
+from noisyml.diagnostics.bounds.boxes import readings
 from noisyml.diagnostics.bounds.data_bound_f1 import f1_cell_bounds
 from noisyml.diagnostics.bounds.decisions import OutOfFold
 from noisyml.diagnostics.bounds.given_rates import read_boxes, widened
-from noisyml.diagnostics.bounds.probability_ranges import readings
 from tests.diagnostics.worlds import GROUPS, best_sets, fixed_estimate, regrets, world
 
 

@@ -1,4 +1,4 @@
-"""Where the true matrix of a block may lie, around the estimated one."""
+"""Where the true matrix of a block may lie around the estimated one, and so its tags' probabilities."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from noisyml._base.types import Array
 from noisyml.labels import Tag
 from noisyml.noise import Block
 from noisyml.noise.blocks import SINGULAR
-from noisyml.noise.groups import switch_matrix
+from noisyml.noise.groups import singular_sigma, switch_matrix
 
 Cell = tuple[int, int] | None  # (true state, given state) of a rate; None for a group's sigma
 
@@ -146,3 +146,54 @@ def _least_eigenvalue(distortions: Array) -> Array:
     if distortions.shape[1] == 2:  # the other is the trace
         return np.minimum(distortions[:, 0, 0] + distortions[:, 1, 1], 0)
     return np.linalg.eigvals(distortions).real.min(axis=1)
+
+
+def readings(box: Box) -> Array:
+    """2 × states × tags: for any matrix in the box, a tag's true probability lies between these readings'.
+
+    A *reading* is a matrix W that turns the probabilities p of the given states into a probability pW of each
+    tag. Under a known matrix C it is C⁻¹ times the states. docs/bounds.md has the proof.
+    """
+    return _switch_readings(box) if box.is_sigma else _flip_readings(box, box.block.states)
+
+
+def on_readings(box: Box) -> Array:
+    """Two readings, of shape 2 × states × 1, of the probability that a group has any tag on."""
+    is_on = box.block.sizes[:, None]
+    if box.block.is_single:
+        return readings(box)
+    return np.array([is_on, is_on], dtype=np.float64) if box.is_sigma else _flip_readings(box, is_on)
+
+
+def _switch_readings(box: Box) -> Array:
+    """σ shrinks each probability toward an even share by the factor λ, so its two ends give the readings."""
+    block, size = box.block, len(box.block.columns)
+    states = block.states.astype(np.float64)
+    whole = np.ones((2, 1)) if size == 1 else block.sizes[:, None]  # the probability that σ moves about
+    even = whole / max(size, 2)
+    shrinkage = 1 - np.r_[box.lower, box.upper] / singular_sigma(size)
+    if shrinkage[0] > SINGULAR and shrinkage[1] < -SINGULAR:  # a singular σ inside: any share is possible
+        return np.array([0 * states, whole + 0 * states])
+    shrinkage = np.copysign(np.maximum(abs(shrinkage), SINGULAR), shrinkage.sum())
+    return even + (states - even) / shrinkage[:, None, None]
+
+
+def _flip_readings(box: Box, events: Array) -> Array:
+    """The lowest and the highest reading of ``events`` (states × events), with free rates.
+
+    The estimate's own reading Ŵ has the mean (CŴ)[u] where the true state is u. So it is a flipped label of
+    the event, whose means with and without the event have ends that follow from the box.
+    """
+    own, holds = box.block.inverse @ events, events.astype(bool)
+    true, given = np.array(box.cells).T
+    shifts = np.array([box.lower - box.rates, box.upper - box.rates])[:, :, None] * (own[given] - own[true])
+    ends = []
+    for pick, left_out, fallback in ((np.max, -np.inf, 0.0), (np.min, np.inf, 1.0)):
+        means = events.astype(np.float64)
+        np.add.at(means, true, pick(shifts, axis=0))
+        picked = pick(np.where([holds, ~holds], means, left_out), axis=1)
+        present, absent = np.where(picked == left_out, np.nan, picked)
+        signal = present - absent  # NaN for an event that is the same in all states
+        reading = np.where(signal > SINGULAR, (own - absent) / np.maximum(signal, SINGULAR), fallback)
+        ends.append(np.where(np.isnan(signal), events, reading))
+    return np.array(ends)

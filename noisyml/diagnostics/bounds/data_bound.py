@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base.types import Array
-from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.diagnostics.bounds.boxes import Box, readings
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows, f1_cell_bounds
 from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1, plug_in
 from noisyml.diagnostics.bounds.given_rates import read_boxes, widened
 from noisyml.diagnostics.bounds.measured_regret import measure
-from noisyml.diagnostics.bounds.probability_ranges import readings
 from noisyml.diagnostics.bounds.published_norms import most_differing_tags
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
 from noisyml.estimation import NoiseEstimate

@@ -10,9 +10,8 @@ import numpy as np
 from scipy.special import roots_sh_legendre
 
 from noisyml._base.types import Array
-from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.diagnostics.bounds.boxes import Box, on_readings, readings
 from noisyml.diagnostics.bounds.decisions import split_among
-from noisyml.diagnostics.bounds.probability_ranges import on_readings, readings
 from noisyml.losses.base import row_chunks
 
 EXACT_NODES = 40  # up to this many groups the rule has a node for each, and is exact

@@ -13,7 +13,7 @@ from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, as_model, check_amount, tags_of
 from noisyml.diagnostics.bounds.published_norms import LossNorms, Term, inverse_gap, is_small, product
-from noisyml.diagnostics.bounds.sharp_terms import ListedLoss, f1_term, hamming_term, threshold_terms
+from noisyml.diagnostics.bounds.sharp_terms import f1_term, hamming_term, listed_term, threshold_terms
 from noisyml.labels import as_labels
 from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
 from noisyml.noise import Block, NoiseModel
@@ -201,7 +201,7 @@ class Theorem:
             return hamming_term(varied, self.model.n_tags)
         if self.loss.closed_form == "f1" and not is_small(varied, self.model.n_label_sets):
             return f1_term(varied)
-        return self._listed.term(mismatches)
+        return listed_term(mismatches, *self._listed)
 
     @cached_property
     def norms(self) -> LossNorms:
@@ -226,9 +226,9 @@ class Theorem:
         return np.array([np.linalg.norm(block.inverse, 2) for block in self.model.blocks])
 
     @cached_property
-    def _listed(self) -> ListedLoss:
+    def _listed(self) -> tuple[Array, Array]:
         states, A, B, _ = self._factors
-        return ListedLoss(states, A.T @ B)
+        return states, A.T @ B
 
     @cached_property
     def _factors(self) -> tuple[Array, Array, Array, Array]:

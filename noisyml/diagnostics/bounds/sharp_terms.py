@@ -6,7 +6,6 @@ NCPLUG has a sharper one still, which is worked out with its published terms. do
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -82,29 +81,23 @@ def _distortion_norm(mismatches: Sequence[Mismatch]) -> float:
     return product(1 + np.abs(mismatch.distortions).sum(axis=2).max() for mismatch in mismatches) - 1
 
 
-@dataclass(frozen=True, eq=False)
-class ListedLoss:
-    """A loss over listed label sets: ``states`` (blocks × sets) and ``matrix``, which is AᵀB."""
+def listed_term(mismatches: Mismatches, states: Array, matrix: Array) -> Term:
+    """The term by its definition or, with too many corners, the bound that holds for any loss.
 
-    states: Array
-    matrix: Array
-
-    def term(self, mismatches: Mismatches) -> Term:
-        """The term by its definition or, with too many corners, the bound that holds for any loss."""
-        varied = list(mismatches.values())
-        if not varied:
-            return Term(0.0)
-        if any(len(m.corners) > 1 for m in varied) and not is_small(varied, len(self.matrix)):
-            return Term(_distortion_norm(varied) * float(np.ptp(self.matrix, axis=1).max()), exact=False)
-        _, rest = np.unique(np.delete(self.states, list(mismatches), axis=0), axis=1, return_inverse=True)
-        choices = [
-            (mismatch.distortions + np.eye(len(mismatch.block.states)))[
-                :, self.states[k, :, None], self.states[k]
-            ]
-            for k, mismatch in mismatches.items()
-        ]
-        worst = 0.0
-        for factors in itertools.product(*choices):
-            mixing = np.equal.outer(rest.ravel(), rest.ravel()) * np.prod(factors, axis=0)
-            worst = max(worst, np.ptp(mixing @ self.matrix - self.matrix, axis=1).max())
-        return Term(float(worst), all(mismatch.exact for mismatch in varied))
+    ``states`` (blocks × sets) and the loss's ``matrix``, which is AᵀB, are over listed label sets.
+    """
+    varied = list(mismatches.values())
+    if not varied:
+        return Term(0.0)
+    if any(len(m.corners) > 1 for m in varied) and not is_small(varied, len(matrix)):
+        return Term(_distortion_norm(varied) * float(np.ptp(matrix, axis=1).max()), exact=False)
+    _, rest = np.unique(np.delete(states, list(mismatches), axis=0), axis=1, return_inverse=True)
+    choices = [
+        (mismatch.distortions + np.eye(len(mismatch.block.states)))[:, states[k, :, None], states[k]]
+        for k, mismatch in mismatches.items()
+    ]
+    worst = 0.0
+    for factors in itertools.product(*choices):
+        mixing = np.equal.outer(rest.ravel(), rest.ravel()) * np.prod(factors, axis=0)
+        worst = max(worst, np.ptp(mixing @ matrix - matrix, axis=1).max())
+    return Term(float(worst), all(mismatch.exact for mismatch in varied))
