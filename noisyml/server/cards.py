@@ -48,7 +48,8 @@ class Cards:
 
     def _make(self, rows: Sequence[int]) -> dict[int, Json]:
         self._also(rows)
-        inputs, cells, cards = self._inputs, self._content.cells(rows if self._names else []), {}
+        inputs, cells = self._inputs, self._content.cells(rows if self._names else [])
+        cards: dict[int, Json] = {}
         for row in rows:
             fields = self._fields(cells.get(row, []))
             cards[row] = {

@@ -214,7 +214,7 @@ class Theorem:
     def _surrogate_factor(self) -> float:
         """What multiplies √(2 × surrogate regret). The 1-norm of a transpose is the ∞-norm."""
         scale = 4 * self.model.n_tags if self.algorithm == "ncefp" else 2
-        inverse = product(np.linalg.norm(block.inverse, np.inf) for block in self.model.blocks)
+        inverse = product(float(np.linalg.norm(block.inverse, np.inf)) for block in self.model.blocks)
         return product((scale, self.norms.b_two, self.norms.a_one, inverse))
 
     @cached_property
