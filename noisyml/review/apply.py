@@ -117,7 +117,7 @@ def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: 
             _note_overruled(lines, file.dataset.labels, fixes.name)
         if changes:
             with naming(data):
-                return ExpectedCopy.of(file, changes, write_copy(file, changes, draft))
+                return ExpectedCopy(file, changes, write_copy(file, changes, draft))
     with naming(data):
         write_unchanged(data, format, options, draft)
     return None

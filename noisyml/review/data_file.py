@@ -17,7 +17,7 @@ from noisyml.readers.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.content import RowContent, SparseContent, whole_text
 from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.files import naming, read_text
-from noisyml.readers.formats.arff import parse_arff
+from noisyml.readers.formats.arff import Arff, parse_arff
 from noisyml.readers.formats.arrow import table_from_arrow
 from noisyml.readers.formats.parquet import ParquetRows, open_parquet, reading_parquet
 from noisyml.readers.options import ReadOptions
@@ -151,13 +151,20 @@ def _merged_content(frame: pd.DataFrame, origin: Origin) -> RowContent:
 
 def _arff_content(dataset: Dataset, origin: Origin) -> RowContent:
     arff = parse_arff(read_text(origin.path, origin.options.get("encoding")))
-    labels, stored = set(dataset.label_columns), arff.stored[origin.first_records].tocsc()
+    labels, records = set(dataset.label_columns), origin.first_records
     others = {at: each for at, each in enumerate(arff.attributes) if each.name not in labels}
     numbers = [at for at, each in others.items() if arff.has_sparse_rows and each.is_number]
     names = [others.pop(at).name for at in numbers]
-    cells = {each.name: each.decode(stored[:, at].toarray().ravel()) for at, each in others.items()}
-    table = RowContent.of(pd.DataFrame(cells, index=range(stored.shape[0])))
-    return SparseContent(stored[:, numbers].tocsr(), names, table) if numbers else table
+    table = RowContent.of(attribute_frame(arff, {each.name for each in others.values()}, records))
+    return SparseContent(arff.stored[records][:, numbers].tocsr(), names, table) if numbers else table
+
+
+def attribute_frame(arff: Arff, names: set[str], records: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+    """These attributes' cells."""
+    stored = arff.stored[records].tocsc()
+    own = {at: each for at, each in enumerate(arff.attributes) if each.name in names}
+    cells = {each.name: each.decode(stored[:, at].toarray().ravel()) for at, each in own.items()}
+    return pd.DataFrame(cells, index=range(stored.shape[0]))
 
 
 def _matrix_content(dataset: Dataset, origin: Origin) -> RowContent:

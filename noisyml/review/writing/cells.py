@@ -86,9 +86,8 @@ class LabelCells:
         if value in own:
             return own[value]
         others = {other: marks for other, marks in self._marks.items() if value in marks}
-        alike = [
-            other for other, marks in others.items() if repr(marks.get(1 - value)) == repr(own.get(1 - value))
-        ]
+        spelling = repr(own.get(1 - value))
+        alike = [other for other, marks in others.items() if repr(marks.get(1 - value)) == spelling]
         if not alike and (opposite := _opposite(own.get(1 - value), self.style.is_signed)) is not None:
             return opposite
         for other in alike or others:  # a survey ticks a box with its column's name
@@ -108,14 +107,10 @@ class LabelCells:
         assert isinstance(example, dict)
         new = dict(own) if isinstance(own, dict) else {}
         spelled = {name_key(key): key for key in (*example, *new)}
-        marks = {
-            int(cell_value(on)): on for on in (*example.values(), *new.values()) if cell_value(on) in (0, 1)
-        }
+        marks = {cell_value(mark): mark for mark in (*example.values(), *new.values())}
         for tag, value in changes.items():
-            mark = marks[value] if value in marks else _opposite(marks.get(1 - value), False)
-            new[spelled.get(name_key(self.labels.tags[tag]), self.labels.tags[tag])] = (
-                value if mark is None else mark
-            )
+            name, mark = self.labels.tags[tag], marks.get(value, _opposite(marks.get(1 - value), False))
+            new[spelled.get(name_key(name), name)] = value if mark is None else mark
         if not isinstance(self._example, str):
             return new
         return repr(new) if re.match(r"\s*\{\s*'", self._example) else json.dumps(new, ensure_ascii=False)

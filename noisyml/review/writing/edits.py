@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag
+from noisyml.readers.cells.values import cell_text, value_keys
 from noisyml.readers.content import whole_text
-from noisyml.readers.origin import Origin
+from noisyml.review.data_file import DataFile
 from noisyml.review.writing.cells import Changes, LabelCells
 
 Cells = dict[str, object]
@@ -39,59 +41,67 @@ class Edits:
         """Those that are touched, in order."""
         return sorted({*self.cells, *self.copies, *self.deleted})
 
+    @property
+    def new_records(self) -> list[tuple[int, Cells]]:
+        """In order, each with the record that it is copied from."""
+        return [(record, cells) for record, own in sorted(self.copies.items()) for cells in own]
+
     def versions(self, record: int) -> list[Cells]:
         """The records that stand in this one's place, each by the cells in which it differs."""
         own = [] if record in self.deleted else [self.cells.get(record, {})]
         return own + self.copies.get(record, [])
 
 
-def plan_edits(fixes: Fixes, cells: LabelCells, origin: Origin, others: pd.DataFrame | None) -> Edits:
-    """``others`` has the file's other columns where rows are merged from its records, and is else None."""
-    edits, labels = Edits(), cells.labels
-    has_line_per_tag = others is not None and labels.values.sum(axis=1).max() <= 1
+def plan_edits(file: DataFile, frame: pd.DataFrame, fixes: Fixes) -> Edits:
+    """``frame`` has the file's label columns, and its others where rows are merged or may end up empty."""
+    origin, names, edits = file.origin, file.dataset.label_columns, Edits()
+    labels = with_more_tags(origin.record_labels, file.dataset.tags[origin.record_labels.shape[1] :])
+    unknown, is_text = value_keys(file.options.get("unknown")), file.format in ("csv", "arff")
+    cells = LabelCells(frame[names].iloc[origin.records], labels, origin.style, unknown, is_text)
+    has_line_per_tag = file.is_merged and labels.values.sum(axis=1).max() <= 1
     for row, changes in fixes.items():
         records = origin.records_of(row).tolist()
         entries = np.searchsorted(origin.records, records).tolist()
-        if others is None:
+        if not file.is_merged:
             edits.cells[records[0]] = cells.edit(entries[0], changes)
             continue
-        added = [tag for tag, value in changes.items() if value]
-        own = {
-            at: {tag: 0 for tag, value in changes.items() if not value and labels.values[at, tag]}
-            for at in entries
-        }
-        own[entries[0]] |= {
-            tag: 0 for tag, on in changes.items() if not (on or labels.known[entries, tag].any())
-        }
+        added, removed = ([tag for tag in changes if changes[tag] == value] for value in (1, 0))
+        own = {at: {tag: 0 for tag in removed if labels.values[at, tag]} for at in entries}
+        free = [at for at in entries if labels.values[at].sum() == len(own[at])]  # they keep no tag
+        own[entries[0]] |= {tag: 0 for tag in removed if not labels.known[entries, tag].any()}
         if has_line_per_tag:
-            free = [at for at in entries if labels.values[at].sum() == len(own[at].keys() & _on(cells, at))]
             for at, tag in zip(free, added, strict=False):
                 own[at][tag] = 1
-            last = dict.fromkeys(_on(cells, entries[-1]), 0)
+            last = dict.fromkeys(np.flatnonzero(labels.values[entries[-1]]).tolist(), 0)
             if new := [cells.edit(entries[-1], last | {tag: 1}) for tag in added[len(free) :]]:
                 edits.copies[records[-1]] = new
             emptied = [records[entries.index(at)] for at in free[len(added) :] if own[at]]
-            edits.deleted |= _dispensable(emptied, records, others)
+            if emptied and file.format != "xlsx":  # where a deleted row would shift what formulas refer to
+                edits.deleted |= _dispensable(emptied, frame.iloc[records].drop(columns=names))
         else:
             own[entries[0]] |= dict.fromkeys(added, 1)
         for at, record in zip(entries, records, strict=True):
             if own[at] and record not in edits.deleted:
                 edits.cells[record] = cells.edit(at, own[at])
+    if file.format in ("csv", "xlsx") and origin.style.form == "lists":
+        _keep_empty_rows(edits, frame, names[0], (origin.style.separator or ";").strip() or "[]")
     return edits
 
 
-def _on(cells: LabelCells, at: int) -> set[int]:
-    return set(np.flatnonzero(cells.labels.values[at]).tolist())
-
-
-def _dispensable(emptied: list[int], records: list[int], others: pd.DataFrame) -> set[int]:
+def _dispensable(emptied: list[int], others: pd.DataFrame) -> set[int]:
     """The records without a tag that can go, since another of the row holds all of their other cells."""
-    texts = {record: list(map(whole_text, others.iloc[record].tolist())) for record in records}
-    gone: set[int] = set()
+    left = {record: list(map(whole_text, cells)) for record, *cells in others.itertuples(name=None)}
     for record in reversed(emptied):
-        left = [texts[other] for other in records if other != record and other not in gone]
-        if any(
-            all(cell in ("", kept) for cell, kept in zip(texts[record], own, strict=True)) for own in left
-        ):
-            gone.add(record)
-    return gone
+        pairs = (zip(left[record], cells, strict=True) for other, cells in left.items() if other != record)
+        if any(all(cell in ("", kept) for cell, kept in pair) for pair in pairs):
+            del left[record]
+    return set(emptied) - set(left)
+
+
+def _keep_empty_rows(edits: Edits, frame: pd.DataFrame, name: str, no_tags: str) -> None:
+    """A line with nothing in it is no row. So a row that loses its only cell gets a visible empty list."""
+    emptied = [record for record, cells in edits.cells.items() if not cell_text(cells[name]).strip()]
+    rest = frame.iloc[emptied].drop(columns=name).to_numpy(dtype=object)
+    if blank := [at for at, cells in zip(emptied, rest, strict=True) if not cell_text(cells).strip()]:
+        edits.cells |= {record: {name: no_tags} for record in blank}
+        note(f"{len(blank):,} rows would be left empty, and be skipped. They hold {no_tags!r} for no tags.")

@@ -44,9 +44,8 @@ def reprinted(
     shows_style = len(names) > 1 or bool(set(names) & set(new)) or bracketed_list(text) is not None
     pattern = text if shows_style else example
     if separator not in ("][", ")(") and bracketed_list(pattern) is not None:
-        return _bracketed(
-            new, (text if names and pattern is text else example).strip(), example.strip(), pattern.strip()
-        )
+        filled = text if names and shows_style else example
+        return _bracketed(new, filled.strip(), example.strip(), pattern.strip())
     mark = separator or ";"
     # Some files also put the separator, or a half of it, around the list: |a|b| or <a><b>.
     edge = f"[{re.escape(mark)}]*" if mark in BRACKET_SEPARATORS else f"(?:{re.escape(mark)})*"
@@ -63,15 +62,12 @@ def _bracketed(names: list[str], filled: str, example: str, pattern: str) -> str
     """``filled`` shows the quotes, ``example`` what is between items, and ``pattern`` the brackets."""
     if pattern in ("set()", "character(0)"):
         pattern = example if bracketed_list(example) else "[]"
-    start = next(
-        (pattern.index(mark) for mark in "[{(" if re.match(rf"[\w.(]*{re.escape(mark)}", pattern)), 0
-    )
+    openings = (mark for mark in _BRACKETS if re.match(rf"[\w.(]*{re.escape(mark)}", pattern))
+    start = next(map(pattern.index, openings), 0)
     head, tail = pattern[: start + 1], pattern[pattern.rindex(_BRACKETS[pattern[start]]) :]
     if mark := re.search("['\"]", filled):
         names = [repr(name) if mark[0] == "'" else json.dumps(name, ensure_ascii=False) for name in names]
     outside = re.sub(r"""'[^']*'|"[^"]*\"""", "x", example)
-    between = (
-        re.search(r"[,;|] ?|(?<=[\w.]) (?=\w)", outside) if len(bracketed_list(example) or ()) > 1 else None
-    )
+    between = len(bracketed_list(example) or ()) > 1 and re.search(r"[,;|] ?|(?<=[\w.]) (?=\w)", outside)
     lone_comma = "," * (head == "(" and len(names) == 1)
     return head + (between[0] if between else ", ").join(names) + lone_comma + tail

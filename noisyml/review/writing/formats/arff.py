@@ -3,43 +3,29 @@
 import re
 from collections.abc import Iterator, Mapping
 
-import pandas as pd
-
 from noisyml.labels.matrix import is_missing
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.cells.values import cell_text, value_key
-from noisyml.readers.files import TextFile
 from noisyml.readers.formats.arff import QUOTED, Arff, Attribute
 from noisyml.review.writing.edits import Edits
-from noisyml.review.writing.text import Span, line_starts, spliced
+from noisyml.review.writing.splicing import Span, Text, spliced
 
 _BARE = re.compile(r"""[^\s,%'"{}\\?]+""")
+_SPARSE_ENTRY = re.compile(r"(\d+)\s+([^\s,](?:[^,]*[^\s,])?)")
 
 
-def attribute_frame(arff: Arff, names: list[str]) -> pd.DataFrame:
-    """These attributes' cells."""
-    own = {each.name: (at, each) for at, each in enumerate(arff.attributes)}
-    return pd.DataFrame(
-        {name: own[name][1].decode(arff.stored[:, own[name][0]].toarray().ravel()) for name in names}
-    )
-
-
-def arff_spans(text: TextFile, arff: Arff, edits: Edits) -> Iterator[Span]:
-    content, starts = line_starts(text)
+def arff_spans(text: Text, arff: Arff, edits: Edits) -> Iterator[Span]:
     positions = {attribute.name: at for at, attribute in enumerate(arff.attributes)}
     for record in edits.records:
-        start, stop = starts[arff.lines[record]], starts[arff.lines[record] + 1]
-        line = content[start:stop].rstrip("\r\n")
+        line = text.line(arff.lines[record])
         # Quoted text becomes letters and a comment spaces, so that what is left shows the line's structure.
         bare = re.sub(rf"{QUOTED}|%.*", lambda m: (" " if m[0][0] == "%" else "x") * len(m[0]), line)
         edit, versions = _sparse_spans if bare.lstrip().startswith("{") else _dense_spans, []
         for cells in edits.versions(record):
-            new = {
-                positions[name]: _word(arff.attributes[positions[name]], cell) for name, cell in cells.items()
-            }
+            by_position = ((positions[name], cell) for name, cell in cells.items())
+            new = {at: _word(arff.attributes[at], cell) for at, cell in by_position}
             versions.append(spliced(line, edit(bare, new, arff)))
-        end = content[start + len(line) : stop]
-        yield start, stop, (end or "\n").join(versions) + end * bool(versions)
+        yield text.replacing(arff.lines[record], line, versions)
 
 
 def _word(attribute: Attribute, cell: object) -> str:
@@ -66,9 +52,7 @@ def _dense_spans(bare: str, new: Mapping[int, str], arff: Arff) -> Iterator[Span
 
 def _sparse_spans(bare: str, new: Mapping[int, str], arff: Arff) -> Iterator[Span]:
     closing = bare.index("}")
-    entries = {
-        int(entry[1]): entry for entry in re.finditer(r"(\d+)\s+([^\s,](?:[^,]*[^\s,])?)", bare[:closing])
-    }
+    entries = {int(entry[1]): entry for entry in _SPARSE_ENTRY.finditer(bare, 0, closing)}
     comma = ", " if ", " in bare else ","
     for at, word in sorted(new.items()):
         if at in entries:

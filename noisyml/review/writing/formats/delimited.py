@@ -4,27 +4,19 @@ import re
 from collections.abc import Iterator
 
 from noisyml.readers.cells.values import cell_text
-from noisyml.readers.files import TextFile
 from noisyml.readers.table import Table
 from noisyml.review.writing.edits import Cells, Edits
-from noisyml.review.writing.text import Span, line_starts, spliced
-
-_LINE_END = re.compile(r"\r\n?|\n|\Z")
+from noisyml.review.writing.splicing import Span, Text, spliced
 
 
-def delimited_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
-    content, starts = line_starts(text)
+def delimited_spans(text: Text, table: Table, edits: Edits) -> Iterator[Span]:
     records = edits.records
     for record, old in zip(records, table.frame.iloc[records].to_numpy(dtype=object).tolist(), strict=True):
-        start = starts[table.lines[record]]
-        fields = _fields(content, start, table, old)
-        end = _LINE_END.search(content, start + fields[-1][1])
-        assert end is not None
-        line = content[start : end.start()]
-        versions = [
-            spliced(line, _field_spans(line, fields, table, cells)) for cells in edits.versions(record)
-        ]
-        yield start, end.end(), (end[0] or table.newline).join(versions) + end[0] * bool(versions)
+        start = text.starts[table.lines[record]]
+        fields = _fields(text.content, start, table, old)
+        line = text.content[start : start + fields[-1][1]]
+        versions = [spliced(line, _edited(line, fields, table, cells)) for cells in edits.versions(record)]
+        yield text.replacing(table.lines[record], line, versions, table.newline)
 
 
 def _fields(content: str, start: int, table: Table, cells: list[str]) -> list[tuple[int, int, bool]]:
@@ -48,9 +40,7 @@ def _fields(content: str, start: int, table: Table, cells: list[str]) -> list[tu
         position = field.end() + 1
 
 
-def _field_spans(
-    line: str, fields: list[tuple[int, int, bool]], table: Table, cells: Cells
-) -> Iterator[Span]:
+def _edited(line: str, fields: list[tuple[int, int, bool]], table: Table, cells: Cells) -> Iterator[Span]:
     mark, columns = table.delimiter or ",", list(table.frame.columns)
     new = {table.positions[columns.index(name)]: cell_text(cell) for name, cell in cells.items()}
     n_fields = len(fields)

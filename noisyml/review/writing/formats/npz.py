@@ -8,8 +8,8 @@ import numpy as np
 
 from noisyml.labels import Labels
 from noisyml.labels.names import quote
-from noisyml.review.writing.archive import copy_archive
 from noisyml.review.writing.edits import Fixes
+from noisyml.review.writing.splicing import copy_archive
 
 
 def write_npz(source: Path, key: str, labels: Labels, fixes: Fixes, path: Path) -> None:

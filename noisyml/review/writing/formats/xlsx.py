@@ -7,7 +7,7 @@ times the memory that reading does. So one pass finds where the cells stand, and
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
@@ -19,8 +19,8 @@ from noisyml._base.messages import note
 from noisyml.labels.matrix import is_missing
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.table import Table
-from noisyml.review.writing.archive import copy_archive
 from noisyml.review.writing.edits import Edits
+from noisyml.review.writing.splicing import copy_archive, spliced
 
 _Span = tuple[int, int, bytes]
 _TAG = re.compile(rb"""<(/?)([\w.-]+:)?([\w.-]+)((?:[^>"']|"[^"]*"|'[^']*')*?)(/?)>""")
@@ -87,9 +87,8 @@ class _Sheet:
 
     def _span(self, name: str) -> tuple[int, int]:
         opening = _tag(self.xml, self._starts[name])
-        return opening.start(), (
-            opening if opening[5] else _tag(self.xml, self._parser.CurrentByteIndex)
-        ).end()
+        closing = opening if opening[5] else _tag(self.xml, self._parser.CurrentByteIndex)
+        return opening.start(), closing.end()
 
 
 def _cell_name(line: int, column: int) -> str:
@@ -117,12 +116,9 @@ def write_workbook(table: Table, edits: Edits, path: Path) -> None:
         book_part, sheet_part = _parts(archive, table.sheet)
         wanted = {line for line, _ in values} | {int(table.lines[record]) for record in edits.copies}
         sheet = _Sheet(archive.read(sheet_part), wanted)
-        spans = [
-            *_cell_spans(sheet, values),
-            *_unmerging(sheet, split),
-            *_new_rows(sheet, table, edits, columns),
-        ]
-        parts = {sheet_part: _spliced(sheet.xml, spans)}
+        spans = [*_cell_spans(sheet, values), *_unmerging(sheet, split)]
+        spans += _new_rows(sheet, table, edits, columns)
+        parts = {sheet_part: spliced(sheet.xml, spans)}
         others = (name for name in archive.namelist() if name.endswith(".xml") and "sheets/" in name)
         if spans and any(_FORMULA.search(parts.get(name) or archive.read(name)) for name in others):
             parts[book_part] = _recalculating(archive.read(book_part))
@@ -133,12 +129,11 @@ def write_workbook(table: Table, edits: Edits, path: Path) -> None:
         copy_archive(archive, parts, path)
 
 
-def _spliced(xml: bytes, spans: Iterable[_Span]) -> bytes:
-    view, pieces, position = memoryview(xml), [], 0
-    for start, stop, new in sorted(spans, key=lambda span: span[:2]):
-        pieces += [view[position:start], memoryview(new)]
-        position = stop
-    return b"".join([*pieces, view[position:]])
+def _setting(xml: bytes, position: int, name: str, value: str | None) -> _Span:
+    """Give the element at this position an attribute, or take it away."""
+    opening = _tag(xml, position)
+    others = re.sub(rb"""\s%b\s*=\s*["']\w*["']""" % name.encode(), b"", opening[4])
+    return *opening.span(4), (b"" if value is None else f' {name}="{value}"'.encode()) + others
 
 
 def _parts(archive: zipfile.ZipFile, title: str | None) -> tuple[str, str]:
@@ -176,8 +171,7 @@ def _unmerging(sheet: _Sheet, split: list[tuple[int, ...]]) -> Iterator[_Span]:
     if split and len(split) == len(sheet.merged):  # the list must not be empty
         yield *sheet.all_merged, b""
     elif split:
-        opening = _tag(sheet.xml, sheet.all_merged[0])
-        yield *opening.span(4), re.sub(rb"""\scount\s*=\s*["']\d+["']""", b"", opening[4])
+        yield _setting(sheet.xml, sheet.all_merged[0], "count", None)
         yield from ((*sheet.merged[bounds], b"") for bounds in split)
 
 
@@ -202,40 +196,28 @@ def _cell(old: bytes, prefix: bytes, name: str, value: object) -> bytes:
     if isinstance(value, str):
         text = re.sub(r"_(?=x[0-9A-Fa-f]{4}_)|[\x00-\x08\x0b-\x1f]", lambda m: f"_x{ord(m[0]):04X}_", value)
         kind, content = "inlineStr", f'<{p}is><{p}t xml:space="preserve">{escape(text)}</{p}t></{p}is>'
+    elif isinstance(value, bool):
+        kind, content = "b", f"<{p}v>{value:d}</{p}v>"
     else:
-        is_bool = isinstance(value, bool)
-        kind, content = (
-            "b" if is_bool else "n",
-            f"<{p}v>{cell_text(int(bool(value)) if is_bool else value)}</{p}v>",
-        )
+        kind, content = "n", f"<{p}v>{cell_text(value)}</{p}v>"
     return f'<{p}c r="{name}"{kept} t="{kind}">{content}</{p}c>'.encode()
 
 
 def _new_rows(sheet: _Sheet, table: Table, edits: Edits, columns: Mapping[str, int]) -> Iterator[_Span]:
-    copies = [(record, cells) for record, own in sorted(edits.copies.items()) for cells in own]
+    copies = edits.new_records
     for line, (record, cells) in enumerate(copies, start=sheet.last_row + 1):
-        row, values = (
-            sheet.rows[int(table.lines[record])],
-            {columns[name]: cell for name, cell in cells.items()},
-        )
+        row = sheet.rows[int(table.lines[record])]
         prefix, pieces = _tag(sheet.xml, row.start)[2] or b"", []
         for name, column in columns.items():
             start, stop = row.cells.get(column, (0, 0))
             old, place = sheet.xml[start:stop], _cell_name(line, column)
-            value = values.get(column, table.frame[name].iloc[record])
+            value = cells.get(name, table.frame[name].iloc[record])
             if isinstance(value, str | int | float) or value is None:  # a formula leaves its result
                 pieces.append(_cell(b"" if _FORMULA.search(old) else old, prefix, place, value))
-            else:  # a date keeps its number and its style
-                opening = _tag(old or b"<c/>", 0)
-                kept = re.sub(rb"""\sr\s*=\s*["']\w*["']""", b"", opening[4])
-                pieces.append(
-                    _spliced(old, [(*opening.span(4), b' r="%b"%b' % (place.encode(), kept))]) if old else b""
-                )
-        yield (
-            sheet.end_of_rows,
-            sheet.end_of_rows,
-            b'<%brow r="%d">%b</%brow>' % (prefix, line, b"".join(pieces), prefix),
-        )
+            elif old:  # a date keeps its number and its style
+                pieces.append(spliced(old, [_setting(old, 0, "r", place)]))
+        new = b'<%brow r="%d">%b</%brow>' % (prefix, line, b"".join(pieces), prefix)
+        yield sheet.end_of_rows, sheet.end_of_rows, new
     if copies and (size := re.search(rb'<(?:\w+:)?dimension ref="\w+:[A-Z]+(\d+)"', sheet.xml)):
         yield *size.span(1), b"%d" % (sheet.last_row + len(copies))
 
@@ -243,12 +225,8 @@ def _new_rows(sheet: _Sheet, table: Table, edits: Edits, columns: Mapping[str, i
 def _recalculating(book: bytes) -> bytes:
     """The workbook's XML, marked so that all formulas are calculated when it is opened."""
     if found := re.search(rb"<(?:\w+:)?calcPr\b", book):
-        own = _tag(book, found.start())
-        kept = re.sub(rb"""\sfullCalcOnLoad\s*=\s*["']\w*["']""", b"", own[4])
-        return _spliced(book, [(*own.span(4), b' fullCalcOnLoad="1"' + kept)])
+        return spliced(book, [_setting(book, found.start(), "fullCalcOnLoad", "1")])
     following, root = _AFTER_CALCULATION.search(book), re.search(rb"<(\w+:|)workbook\b", book)
     assert following is not None
     assert root is not None
-    return _spliced(
-        book, [(following.start(), following.start(), b'<%bcalcPr fullCalcOnLoad="1"/>' % root[1])]
-    )
+    return book[: following.start()] + b'<%bcalcPr fullCalcOnLoad="1"/>' % root[1] + book[following.start() :]

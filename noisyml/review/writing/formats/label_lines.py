@@ -1,22 +1,21 @@
-"""Change the ``__label__`` words of some lines of a fastText file."""
+"""Change the labels on some lines of a fastText or LIBSVM file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.cells.values import cell_text
-from noisyml.readers.files import TextFile
+from noisyml.readers.cells.values import cell_text, value_key
 from noisyml.readers.formats.fasttext import LABEL, PREFIX
+from noisyml.readers.formats.libsvm import LEADING_LABELS
+from noisyml.readers.origin import Origin
 from noisyml.readers.table import Table
-from noisyml.review.writing.edits import Edits
-from noisyml.review.writing.text import Span, line_starts
+from noisyml.review.writing.edits import Edits, Fixes
+from noisyml.review.writing.splicing import Span, Text
 
 
-def fasttext_spans(text: TextFile, table: Table, edits: Edits) -> Iterator[Span]:
-    content, starts = line_starts(text)
+def fasttext_spans(text: Text, table: Table, edits: Edits) -> Iterator[Span]:
     for record, cells in edits.cells.items():
-        start = starts[table.lines[record]]
-        line = content[start : starts[table.lines[record] + 1]].rstrip("\r\n")
-        yield start, start + len(line), _relabelled(line, _as_names(cells["labels"]))
+        line = text.line(number := table.lines[record])
+        yield text.replacing(number, line, [_relabelled(line, _as_names(cells["labels"]))])
 
 
 def _as_names(cell: object) -> list[str]:
@@ -42,3 +41,18 @@ def _relabelled(line: str, names: list[str]) -> str:
         before, after = line[: label.start()], line[label.end() :]
         line = before + after[1:] if after[:1] == " " or not before else before[:-1] + after
     return line
+
+
+def libsvm_spans(text: Text, origin: Origin, tags: Sequence[object], fixes: Fixes) -> Iterator[Span]:
+    for row, changes in fixes.items():
+        line = text.line(number := origin.lines[row])
+        written = LEADING_LABELS.match(line.partition("#")[0].strip())
+        old = written[0] if written else ""
+        if origin.style.is_signed:
+            new = "+1" if any(changes.values()) else "-1"
+        else:
+            changed = {value_key(tags[tag]) for tag in changes}
+            names = [name for name in old.replace(",", " ").split() if value_key(name) not in changed]
+            names += [str(tags[tag]) for tag, value in changes.items() if value]
+            new = ",".join(sorted(names, key=lambda name: (len(name), name)))
+        yield text.replacing(number, line, [new + " " * (not old) + line.lstrip()[len(old) :]])
