@@ -25,13 +25,12 @@ from noisyml.review.matching.match import match
 from noisyml.review.plan import plan_review
 from noisyml.review.sheets.answers import UNSURE
 from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED, answer_headers
-from noisyml.review.sheets.draws import Draw, Kind
+from noisyml.review.sheets.draws import Draw, Kind, PlannedLines, inclusion_cells, newest_round
 from noisyml.review.sheets.keys import row_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import read_lines
-from noisyml.review.sheets.rounds import PlannedLines, inclusion_cells, newest_round, plan_of
 from noisyml.review.sheets.rows import LONGEST_TEXT, States, Texts, states_of
-from noisyml.review.verified import Verified, joined, planned_answers
+from noisyml.review.verified import Verified, joined, plan_of, planned_answers
 
 SHEET, PLAN, EARLIER_SHEET = "review.csv", "review-plan.npz", "review_earlier.csv"
 _MARKS = np.array(["0", "1", ""], dtype=object)  # for OFF, ON and UNKNOWN

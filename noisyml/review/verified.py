@@ -1,5 +1,6 @@
 """A reviewer's answers in the form that estimates and learners take them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +16,9 @@ from noisyml.readers.formats.frames import Frame
 from noisyml.readers.spreadsheet import read_sheet
 from noisyml.review.matching.match import match
 from noisyml.review.sheets.columns import FIX_COLUMNS, ORDER, RESERVED
-from noisyml.review.sheets.draws import Kind, totals_checksum
+from noisyml.review.sheets.draws import Kind, newest_round, totals_checksum
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import NOTHING_CHECKED, read_lines, what_it_holds
-from noisyml.review.sheets.rounds import newest_round, plan_of
 from noisyml.review.sheets.rows import OFF, UNKNOWN, Positions, Texts, contradictions, states_of, with_states
 
 # A sheet with at least this many corrections, making up this share of its answers, is no random sample.
@@ -133,6 +133,36 @@ def planned_answers(lines: list[Line], labels: Labels, name: str) -> Verified:
     return Verified(verified, plan, as_drawn)
 
 
+def plan_of(lines: Iterable[Line], n_rows: int, name: str) -> ReviewPlan:
+    """The part of the newest plan that the matched lines of the sheet ``name`` hold."""
+    rows = {line.draw: line.row for line in lines if line.draw is not None}
+    round = newest_round(rows)
+    assert round is not None
+    planned, earlier = (
+        sorted((d for d in rows if d.kind == kind and d.round == round), key=lambda draw: draw.place)
+        for kind in (Kind.PLANNED, Kind.EARLIER)
+    )
+    gap = next((place for place, draw in enumerate(planned) if draw.place != place), None)
+    if gap is not None:
+        note(
+            f"{name} lacks the line with check_order {gap + 1}, so only the {gap:,} lines before it measure "
+            "the rates. To skip a row, leave its line empty."
+        )
+        planned = planned[:gap]
+    is_whole = len(earlier) == round.n_earlier
+    if round.earlier_sample and not is_whole:
+        note(f"{name} lacks some lines of its earlier rounds, so these rounds no longer measure the rates.")
+    return ReviewPlan(
+        np.array([rows[draw] for draw in planned], dtype=np.int64),
+        np.array([draw.weight for draw in planned]),
+        np.array([draw.threshold for draw in planned]),
+        n_rows,
+        np.array([rows[draw] for draw in earlier], dtype=np.int64),
+        np.array([draw.weight for draw in earlier]),
+        round.earlier_sample * is_whole,
+    )
+
+
 def after_fixes(estimate: Estimate, labels: Labels) -> Estimate:
     """Turn an estimate from ``Verified.as_drawn`` into one of the labels as they are now.
 
@@ -157,16 +187,10 @@ def joined(own: Verified, other: Verified) -> Verified:
         return own
     sizes = [sampling_weights(one.sampling, one.cells).sampled.sum() for one in (own, other)]
     main, rest = (own, other) if sizes[0] >= sizes[1] else (other, own)
-    plan = _as_earlier_round(main)
-    added = rest.cells.known & (sampling_weights(main.sampling, main.cells).weights == 0)[:, None]
+    weights, sampled = sampling_weights(main.sampling, main.cells)
+    # Under a plan without rows of its own, further answers leave these rows' weights alone.
+    rows, none = np.flatnonzero(weights), np.zeros(0)
+    plan = ReviewPlan(rows[:0], none, none, len(weights), rows, weights[rows], int(sampled.sum()))
+    added = rest.cells.known & (weights == 0)[:, None]
     values = np.where(added, rest.cells.values, main.cells.values)
     return Verified(replace(main.cells, values=values, known=main.cells.known | added), plan, main.as_drawn)
-
-
-def _as_earlier_round(verified: Verified) -> ReviewPlan:
-    """A plan without rows of its own, under which further answers leave these rows' weights alone."""
-    weights, sampled = sampling_weights(verified.sampling, verified.cells)
-    rows, none = np.flatnonzero(weights), np.zeros(0)
-    return ReviewPlan(
-        none.astype(np.int64), none, none, len(weights), rows, weights[rows], int(sampled.sum())
-    )

@@ -23,10 +23,9 @@ from noisyml.review.sheets.columns import (
     row_numbers,
     texts_under,
 )
-from noisyml.review.sheets.draws import read_draws
+from noisyml.review.sheets.draws import lines_in_use, read_draws
 from noisyml.review.sheets.keys import read_keys
 from noisyml.review.sheets.line import Holds, Line, Sheet
-from noisyml.review.sheets.rounds import lines_in_use
 from noisyml.review.sheets.rows import OFF, UNKNOWN
 
 NOTHING_CHECKED = "Nothing is checked yet. Write 1 or 0 under the tags, or list them in true_tags."
