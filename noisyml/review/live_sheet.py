@@ -23,8 +23,8 @@ from noisyml.readers.spreadsheet import escape, read_sheet
 from noisyml.review.data_file import with_content
 from noisyml.review.matching.match import match
 from noisyml.review.plan import plan_review
-from noisyml.review.sheets.answers import UNSURE
-from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED, answer_headers
+from noisyml.review.sheets.answers import UNSURE, answer_headers
+from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED
 from noisyml.review.sheets.draws import Draw, Kind, PlannedLines, inclusion_cells, newest_round
 from noisyml.review.sheets.keys import row_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells

@@ -23,8 +23,8 @@ from noisyml.review.matching.match import find_rows
 from noisyml.review.sheets.columns import column_texts, read_shares
 from noisyml.review.sheets.line import Holds
 from noisyml.review.sheets.reader import read_lines
+from noisyml.review.sheets.rewriting import TagNames
 from noisyml.review.sheets.rows import Positions
-from noisyml.review.sheets.tag_names import TagNames
 
 
 def holds_lists(dataset: Dataset) -> bool:

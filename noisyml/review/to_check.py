@@ -17,7 +17,8 @@ from noisyml.labels import Labels, ReviewPlan
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.review.data_file import labels_and_content
-from noisyml.review.sheets.columns import ABOUT_ROWS, PLAN_COLUMNS, answer_headers, column_texts, has_column
+from noisyml.review.sheets.answers import answer_headers
+from noisyml.review.sheets.columns import ABOUT_ROWS, PLAN_COLUMNS, column_texts, has_column
 from noisyml.review.sheets.draws import PlannedLines, inclusion_cells
 from noisyml.review.sheets.keys import row_keys
 from noisyml.review.sheets.rows import Positions, Texts, describe_rows

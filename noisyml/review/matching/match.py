@@ -10,8 +10,8 @@ from noisyml.review.matching.by_id import ById
 from noisyml.review.matching.by_key import rows_by_key
 from noisyml.review.matching.data_rows import DataRows, Rows
 from noisyml.review.sheets.line import STALE, Change, Holds, Line, Sheet
+from noisyml.review.sheets.rewriting import unclear_name
 from noisyml.review.sheets.rows import ON, UNKNOWN, States, Texts, states_of
-from noisyml.review.sheets.tag_names import unclear_name
 
 
 def match(

@@ -1,23 +1,41 @@
 """The cells in which a person answers for a row: a column for each tag, or a column of lists."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from noisyml._base.messages import note
-from noisyml.labels import Labels, as_labels, name_some
+from noisyml.labels import Labels, Tag, as_labels, name_some
 from noisyml.labels.names import name_key, quote
 from noisyml.labels.text import SEPARATORS, split_cell
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.roles.label_columns import TICKS
-from noisyml.readers.spreadsheet import column_named
+from noisyml.readers.spreadsheet import column_named, letters
 from noisyml.readers.table import Table
-from noisyml.review.sheets.columns import ABOUT_ROWS, column_texts, has_column, read_marks, unreserved_headers
+from noisyml.review.sheets.columns import (
+    ABOUT_ROWS,
+    RESERVED,
+    column_texts,
+    has_column,
+    read_marks,
+    unreserved_headers,
+)
+from noisyml.review.sheets.rewriting import PREFIX, TagNames, confusable, unclear_name
 from noisyml.review.sheets.rows import ON, UNKNOWN, States, contradictions, states_of
-from noisyml.review.sheets.tag_names import TagNames, unclear_name
 
 UNSURE = ("unsure", "?")
 _NO_TAGS = ("none", "(none)", "-", "[]")
+
+
+def answer_headers(tags: Sequence[Tag]) -> list[str]:
+    """A column name for each tag: ``tag: NAME`` where its own is taken, or could be read as another's."""
+    names = list(map(str, tags))
+    taken, pairs = set(map(letters, RESERVED)), zip(names, confusable(names), strict=True)
+    return [
+        PREFIX + name if is_confusable or letters(name) in taken else name for name, is_confusable in pairs
+    ]
 
 
 def tag_columns(table: Table, labels: Labels) -> dict[int, str]:

@@ -13,12 +13,11 @@ from noisyml.readers.table import Table
 from noisyml.review.sheets.columns import FIX_COLUMNS, READ_WITH, column_texts, read_marks, texts_under
 from noisyml.review.sheets.keys import is_as_written, read_keys
 from noisyml.review.sheets.line import STALE, Change
+from noisyml.review.sheets.rewriting import TagNames
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN
-from noisyml.review.sheets.tag_names import TagNames
 
-_VERDICTS = dict.fromkeys(("accept", "accepted", "ok", "✓", "✔"), ON) | dict.fromkeys(
-    ("reject", "rejected", "✗", "✘"), OFF
-)
+_YES, _NO = ("accept", "accepted", "ok", "✓", "✔"), ("reject", "rejected", "✗", "✘")
+_VERDICTS = dict.fromkeys(_YES, ON) | dict.fromkeys(_NO, OFF)
 NamedTag = tuple[str, list[int]]
 """A name as it is written, and the tags that it can mean."""
 
@@ -64,9 +63,8 @@ def class_changes(table: Table, labels: Labels) -> Iterator[tuple[Change, ...]]:
     """Each line replaces a row's one class. Two classes that are written as 0 and 1 read as one tag."""
     changes: list[list[Change]] = []
     if labels.shape[1] == 1:
-        for given, value in zip(
-            _marks(table, "given", STALE), _marks(table, "suggested", STALE), strict=True
-        ):
+        olds, news = (_marks(table, name, STALE) for name in ("given", "suggested"))
+        for given, value in zip(olds, news, strict=True):
             changes.append([] if value == UNKNOWN else [Change("", [0], given, value)])
     else:
         suggested, givens = _named_tags(table, labels, "suggested", "given")

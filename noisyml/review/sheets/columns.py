@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml.labels import Tag
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.cells.values import cell_text
-from noisyml.readers.spreadsheet import column_named, letters
+from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
-from noisyml.review.sheets.rewriting import PREFIX, confusable
 from noisyml.review.sheets.rows import UNKNOWN, States
 
 ORDER, DRAWN_AS, READ_WITH = "check_order", "drawn_as", "read_with"
@@ -26,15 +24,6 @@ FIX_COLUMNS = (
     *("fix", "swap_with", "accept", "text", "row_tags", "column"),
 )
 _ROW_NUMBER = re.compile(r"(\d{1,3}(?:[.,' \xa0\u202f]\d{3}){1,3}|\d{1,12})(?:[.,]00?)?")
-
-
-def answer_headers(tags: Sequence[Tag]) -> list[str]:
-    """A column name for each tag: ``tag: NAME`` where its own is taken, or could be read as another's."""
-    names = list(map(str, tags))
-    taken, pairs = set(map(letters, RESERVED)), zip(names, confusable(names), strict=True)
-    return [
-        PREFIX + name if is_confusable or letters(name) in taken else name for name, is_confusable in pairs
-    ]
 
 
 def unreserved_headers(table: Table) -> list[str]:

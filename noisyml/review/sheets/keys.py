@@ -41,10 +41,8 @@ class Key:
     sheet: int | None = None  # that of all the sheet's suggestions, which shows whether any was edited
 
     def __str__(self) -> str:
-        values = [getattr(self, field.name) for field in fields(self)]
-        parts = [
-            f"{letter}{value:x}" for letter, value in zip(_LETTERS, values, strict=True) if value is not None
-        ]
+        pairs = zip(_LETTERS, vars(self).values(), strict=True)
+        parts = [f"{letter}{value:x}" for letter, value in pairs if value is not None]
         return "-".join([f"k{self.labels:08x}", *parts[1:]])
 
 
@@ -80,10 +78,8 @@ def row_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) ->
     keys = {row: Key(labels_part(labels, row, row), row) for row in set(rows)}
     if content is None or not keys:
         return [keys[row] for row in rows]
-    digests, columns = (
-        {row: int(content.digests[row]) for row in keys},
-        columns_part(content.columns, content.is_merged),
-    )
+    digests = {row: int(content.digests[row]) for row in keys}
+    columns = columns_part(content.columns, content.is_merged)
     alike = rows_by_digest(content, digests.values())
     spellings = spelling_parts(content, [row for same in alike.values() if len(same) > 1 for row in same])
     counts = {digest: Counter(map(spellings.get, same)) for digest, same in alike.items()}
@@ -102,9 +98,8 @@ def row_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) ->
 def rows_by_digest(content: RowContent, digests: Iterable[int]) -> dict[int, list[int]]:
     """The rows that have each of these digests."""
     found: dict[int, list[int]] = {digest: [] for digest in digests}
-    for row in np.flatnonzero(
-        np.isin(content.digests, np.array(list(found), dtype=np.uint64), kind="sort")
-    ).tolist():
+    wanted = np.array(list(found), dtype=np.uint64)
+    for row in np.flatnonzero(np.isin(content.digests, wanted, kind="sort")).tolist():
         found[int(content.digests[row])].append(row)
     return found
 

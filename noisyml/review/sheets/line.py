@@ -53,9 +53,8 @@ class Line:
     @property
     def id_is_position(self) -> bool:
         """An audit without an id column writes the position as the id."""
-        return (
-            self.position is not None and can_be(self.id, str(self.position)) and not is_as_typed([self.id])
-        )
+        is_alike = self.position is not None and can_be(self.id, str(self.position))
+        return is_alike and not is_as_typed([self.id])
 
     @property
     def kind(self) -> Kind | None:

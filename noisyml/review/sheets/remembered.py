@@ -19,8 +19,8 @@ from noisyml.readers.table import Table
 from noisyml.review.data_file import DataFile, Options, open_table
 from noisyml.review.sheets.columns import READ_WITH, column_texts, has_column, texts_under, unreserved_headers
 from noisyml.review.sheets.keys import columns_part, read_keys
+from noisyml.review.sheets.rewriting import TagNames
 from noisyml.review.sheets.rows import BETWEEN_TAGS
-from noisyml.review.sheets.tag_names import TagNames
 
 # These decide which rows and labels there are. The layout is left out: it changes when a file is saved again.
 _OPTIONS: dict[str, tuple[type, ...]] = {

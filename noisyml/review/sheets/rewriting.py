@@ -14,13 +14,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.messages import note
+from noisyml.labels import Tag, name_some
+from noisyml.labels.names import name_finder, quote
 from noisyml.readers.content import plain_spaces
+from noisyml.review.sheets.keys import checksum
 
 PREFIX = "tag: "  # in front of a name, it keeps a spreadsheet from rewriting that
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 # A plus sign, a leading zero, a trailing zero behind other decimals, or a letter e without its sign.
 _NEVER_WRITTEN = re.compile(r"\+.*|-?0\d.*|.*\.\d*[1-9]0+|.*[eE]\d+")
+_TRUTHS = ("TRUE", "FALSE")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 _DATE = re.compile(
@@ -64,10 +69,6 @@ def _date_parts(text: str) -> frozenset[int]:
     return frozenset(numbers + [at for at, name in enumerate(_MONTHS, start=1) if name in text]) - {0}
 
 
-def is_date(text: str) -> bool:
-    return bool(_date_parts(text))
-
-
 def is_damaged(written: str) -> bool:
     """Whether the text shows the marks of a wrong encoding."""
     with suppress(UnicodeError):
@@ -85,7 +86,7 @@ def can_be(written: str, original: str) -> bool:
     """Whether saving ``original`` again can give ``written``."""
     if plain_spaces(written) == plain_spaces(original):
         return True
-    if written.upper() in ("TRUE", "FALSE"):
+    if written.upper() in _TRUTHS:
         return written.upper() == original.upper()
     if (now := _date_parts(written)) and (before := _date_parts(original)):
         return now <= before or before <= now
@@ -104,7 +105,7 @@ def confusable(names: Sequence[str]) -> list[bool]:
     def shown(name: str) -> object:
         if values := _values(name):
             return f"{min(values):.5E}" if abs(min(values)) >= _SHOWN_IN_FULL else min(values)
-        return _date_parts(name) or (name.upper() if name.upper() in ("TRUE", "FALSE") else name)
+        return _date_parts(name) or (name.upper() if name.upper() in _TRUTHS else name)
 
     counts = Counter(map(shown, names))
     return [counts[shown(name)] > 1 for name in names]
@@ -141,16 +142,19 @@ class NameIndex:
     def fitting(self, written: str) -> list[int]:
         """The positions of all names that saving can have turned into ``written``."""
         if written not in self._found:
-            near = set(self.spelled(written))
-            for value in _values(written):
-                numbers, positions = self._by_value
-                reach = float(_tolerance(written, value)) + 2 * np.spacing(abs(float(value)))
-                first, last = np.searchsorted(numbers, [float(value) - reach, float(value) + reach])
-                near.update(positions[first : last + 1].tolist())
-            if not near and (_date_parts(written) or is_damaged(written) or written.isupper()):
-                near.update(self._changeable)
-            self._found[written] = [at for at in sorted(near) if can_be(written, self.names[at])]
+            self._found[written] = self._search(written)
         return self._found[written]
+
+    def _search(self, written: str) -> list[int]:
+        near = set(self.spelled(written))
+        for value in _values(written):
+            numbers, positions = self._by_value
+            reach = float(_tolerance(written, value)) + 2 * np.spacing(abs(float(value)))
+            first, last = np.searchsorted(numbers, [float(value) - reach, float(value) + reach])
+            near.update(positions[first : last + 1].tolist())
+        if not near and (_date_parts(written) or is_damaged(written) or written.isupper()):
+            near.update(self._changeable)
+        return [at for at in sorted(near) if can_be(written, self.names[at])]
 
     @cached_property
     def _by_spelling(self) -> dict[str, list[int]]:
@@ -170,5 +174,53 @@ class NameIndex:
         return [
             at
             for at, name in enumerate(self.names)
-            if not name.isascii() or _date_parts(name) or name.upper() in ("TRUE", "FALSE")
+            if not name.isascii() or _date_parts(name) or name.upper() in _TRUTHS
         ]
+
+
+class TagNames(NameIndex):
+    """The data's tags, for reading the cells ``written`` of one sheet. A tag is also found loosely."""
+
+    def __init__(self, tags: Sequence[Tag], written: Sequence[str]) -> None:
+        super().__init__(list(map(str, tags)))
+        self._sheet_as_typed, self._find_loosely = is_as_typed(written), name_finder(self.names)
+        self._by_checksum = {checksum([name]): at for at, name in enumerate(self.names)}
+
+    def _search(self, written: str) -> list[int]:
+        spelled = self.spelled(written)
+        if not spelled and written.lower().startswith(PREFIX):
+            return self._loosely(written[len(PREFIX) :])
+        is_literal = self._sheet_as_typed and (spelled or self.is_as_typed)
+        return (spelled if is_literal else super()._search(written)) or self._loosely(written)
+
+    def _loosely(self, written: str) -> list[int]:
+        return [] if (at := self._find_loosely(written)) is None else [at]
+
+    def keyed(self, written: str, key_part: int | None) -> list[int]:
+        """As ``fitting``, for a line whose key has the checksum of the name that we wrote there.
+
+        That tag is meant, unless someone has typed another in its place.
+        """
+        own = None if key_part is None else self._by_checksum.get(key_part)
+        if own is None:
+            return [] if key_part == checksum([written]) else self.fitting(written)
+        is_another = self.spelled(written) not in ([], [own])
+        is_typed = is_another and (self._sheet_as_typed or _date_parts(written))
+        if is_typed or not can_be(written, self.names[own]):
+            return self.fitting(written)
+        if is_another:
+            note(
+                f"{quote(written)} is read as {quote(self.names[own])} where the audit wrote that tag, "
+                "since spreadsheets rewrite numbers. If you mean the other tag, write "
+                f"{quote(PREFIX + written)}."
+            )
+        return [own]
+
+
+def unclear_name(written: str, found: Sequence[int], tags: Sequence[Tag], where: str) -> ValueError:
+    """The error for a name that fits several tags."""
+    names = [str(tags[at]) for at in found]
+    return ValueError(
+        f"{quote(written)} at {where} can mean the tags {name_some(names)}, since spreadsheets rewrite "
+        f"numbers. Write {quote(PREFIX + names[0])} or the like."
+    )
