@@ -132,9 +132,8 @@ class DataRows:
     @cached_property
     def _rows_by_text(self) -> dict[str, dict[int, set[str]]]:
         """For each of the sheet's texts, the rows that have it, and how each spells it."""
-        index: dict[str, dict[int, set[str]]] = {
-            name_key(ln.text): defaultdict(set) for ln in self.sheet.lines
-        }
+        texts = {name_key(line.text) for line in self.sheet.lines}
+        index: dict[str, dict[int, set[str]]] = {text: defaultdict(set) for text in texts}
         for first in range(0, self.count, _ROWS_AT_ONCE):
             for row, cells in self._fetch(range(first, min(first + _ROWS_AT_ONCE, self.count))).items():
                 for cell in cells:

@@ -23,7 +23,7 @@ def match(
     sheet was written, a row may also have the labels that its line asks for.
     """
     data = DataRows(sheet, dataset, texts, may_be_fixed)
-    rows = find_rows(data)
+    rows = _find_rows(data)
     swaps: dict[tuple[int, int], int] = {}
     return [
         replace(
@@ -36,8 +36,7 @@ def match(
     ]
 
 
-def find_rows(data: DataRows) -> Rows:
-    """The row of each of the sheet's lines."""
+def _find_rows(data: DataRows) -> Rows:
     lines = data.sheet.lines
     rows, may_have_moved = rows_by_key(data)
     if others := [line for line in lines if line not in rows]:
@@ -53,9 +52,8 @@ def _by_position(lines: list[Line], data: DataRows) -> Rows:
     rows = {line: data.position(line) for line in lines}
     data.load(row for line, row in rows.items() if line.text)
     for line, row in rows.items():
-        data.confirm(
-            line, row, is_sure=not data.fits_labels(line, row) and data.rows_with(line.text) == [row]
-        )
+        is_sure = not data.fits_labels(line, row) and data.rows_with(line.text) == [row]
+        data.confirm(line, row, is_sure=is_sure)
     return rows
 
 

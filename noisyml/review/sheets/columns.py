@@ -4,12 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.cells.values import cell_text
 from noisyml.readers.spreadsheet import column_named
 from noisyml.readers.table import Table
@@ -56,29 +53,6 @@ def read_marks(table: Table, name: str | None, words: Mapping[str, int], remedy:
         at = int(wrong.argmax())
         raise ValueError(f"Column {quote(name)} holds {quote(cells[at])} at {table.where(at)}. {remedy}")
     return np.nan_to_num(values, nan=UNKNOWN).astype(np.uint8)
-
-
-def read_shares(table: Table, name: str) -> NDArray[np.float64]:
-    """A column of numbers from 0 to 1, or of percentages. A comma in such a number is a decimal mark."""
-    column = table.frame[name]
-    is_percent = np.zeros(len(column), dtype=bool)
-    if column.dtype.kind not in "biuf":
-        texts = pd.Series(column_texts(table, name), name=name, dtype="string")
-        is_percent = texts.str.endswith("%").to_numpy(dtype=bool)
-        column = texts.str.removesuffix("%").str.replace(",", ".")
-    shares = np.asarray(read_numbers(column, table.where, ".", required=True)) / np.where(is_percent, 100, 1)
-    if (wrong := ~((shares >= -1e-6) & (shares <= 1 + 1e-6))).any():
-        at = int(wrong.argmax())
-        span = (
-            ""
-            if np.isnan(shares[at])
-            else f", and ranges from {np.nanmin(shares):g} to {np.nanmax(shares):g}"
-        )
-        raise ValueError(
-            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. "
-            "Give a probability from 0 to 1 in every line."
-        )
-    return shares.clip(0, 1)
 
 
 def row_numbers(table: Table) -> Sequence[int | None]:

@@ -1,5 +1,7 @@
-"""Read a user's own probabilities, in the order of the data's rows and tags."""
+"""Read the numbers that come with the data: a user's own probabilities, and a table of noise rates."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,22 +11,26 @@ from numpy.typing import NDArray
 
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
-from noisyml.labels import Labels, labels_with_proba, name_some
+from noisyml.estimation import noise_from_rates
+from noisyml.estimation.rates.table import ARROW
+from noisyml.labels import Labels, Tag, labels_with_proba, name_some
 from noisyml.labels.core import with_tags
 from noisyml.labels.names import find_names, name_key, quote
+from noisyml.readers.cells.numbers import read_numbers
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.formats.frames import FRAME_NAME, Frame, is_path
 from noisyml.readers.spreadsheet import column_named, read_sheet
 from noisyml.readers.table import Table
 from noisyml.review.data_file import with_content
-from noisyml.review.matching.data_rows import DataRows
-from noisyml.review.matching.match import find_rows
-from noisyml.review.sheets.columns import column_texts, read_shares
+from noisyml.review.matching.match import match
+from noisyml.review.sheets.columns import column_texts, has_column, texts_under
 from noisyml.review.sheets.line import Holds
 from noisyml.review.sheets.reader import read_lines
 from noisyml.review.sheets.rewriting import TagNames
 from noisyml.review.sheets.rows import Positions
+
+_RATE_COLUMNS = ("target", "parameter", "estimate")
 
 
 def holds_lists(dataset: Dataset) -> bool:
@@ -107,20 +113,15 @@ def _read_frame(source: PathLike | Frame, dataset: Dataset) -> pd.DataFrame:
             raise ValueError(f"There are {len(table.frame):,} rows, but the data has {labels.shape[0]:,}.")
         names = [columns[at] for at in found if at is not None]
         keys = replace(table, frame=table.frame.drop(columns=names))
-        not_tags = [
-            column_named(keys, name) for name in ("row", "id", labels.row_ids.name, "Unnamed: 0", "text")
-        ]
+        about_rows = ("row", "id", labels.row_ids.name, "Unnamed: 0", "text")
+        not_tags = [column_named(keys, name) for name in about_rows]
         if holds_lists(dataset):
             names += [name for name in keys.frame.columns if name not in not_tags and _is_proba(keys, name)]
-        proba = pd.DataFrame({name: read_shares(table, name) for name in names})
+        proba = pd.DataFrame({name: _shares(table, name) for name in names})
         rows = _rows(replace(table, frame=table.frame.drop(columns=names)), dataset)
-        if rows is not None:
-            if (again := pd.Index(rows).duplicated()).any():
-                raise ValueError(
-                    f"The row of {table.where(int(again.argmax()))} stands twice. Give each once."
-                )
-            proba = proba.iloc[np.argsort(rows)]
-    return proba
+        if (again := pd.Index(rows).duplicated()).any():
+            raise ValueError(f"The row of {table.where(int(again.argmax()))} stands twice. Give each once.")
+    return proba.iloc[np.argsort(rows)]
 
 
 def _tag_columns(tags: list[str], columns: list[str]) -> list[int | None]:
@@ -132,14 +133,14 @@ def _tag_columns(tags: list[str], columns: list[str]) -> list[int | None]:
     return found
 
 
-def _rows(keys: Table, dataset: Dataset) -> Positions | None:
-    """The row of each line, by the columns that hold no probabilities; None if they name no rows."""
+def _rows(keys: Table, dataset: Dataset) -> Positions:
+    """The row of each line, by the columns that hold no probabilities, or else by its place."""
     index = dataset.labels.index
     named = None if index is None else column_named(keys, index.name, "id")
     if index is not None and named is not None:
-        if (rows := _reordering(column_texts(keys, named), list(map(str, index)))) is not None:
-            return _noting_order(rows, keys, named)
-    elif column_named(keys, "row") is None:
+        if (rows := _reordering(keys, named, list(map(str, index)))) is not None:
+            return rows
+    elif not has_column(keys, "row"):
         # Any column that the data has too, with a value of its own in each row, is as good as an id.
         dataset = with_content(dataset) if len(keys.frame.columns) else dataset
         content = dataset.content
@@ -147,26 +148,22 @@ def _rows(keys: Table, dataset: Dataset) -> Positions | None:
             assert content is not None
             cells, own, is_id = column_texts(keys, name), content.column(name), name_key(name) == "id"
             counts_lines = cells[1:] in ([str(at + step) for at in range(1, len(cells))] for step in (0, 1))
-            if (is_id or not counts_lines) and (rows := _reordering(cells, own)) is not None:
-                return _noting_order(rows, keys, name)
+            if (is_id or not counts_lines) and (rows := _reordering(keys, name, own)) is not None:
+                return rows
             named = name if is_id and len(set(own)) == len(own) else named
         if named is None:
-            return None
+            return np.arange(len(keys.frame))
     kept = {column_named(keys, name) for name in ("row", "id", "key", None if index is None else index.name)}
     table = replace(keys, frame=keys.frame[[name for name in keys.frame if name in kept]])
-    sheet = read_lines(table, Holds.ROWS, dataset)
-    found = find_rows(DataRows(sheet, dataset))
-    return np.array([found[line] for line in sheet.lines])
+    return np.array([line.row for line in match(read_lines(table, Holds.ROWS, dataset), dataset)])
 
 
-def _reordering(cells: list[str], ids: list[str]) -> Positions | None:
-    """Each cell's position among the ids, if the cells are just these ids, each once."""
+def _reordering(keys: Table, name: str, ids: list[str]) -> Positions | None:
+    """Each cell's position among the ids, if the column has just these, each once. It spares a search."""
+    cells = column_texts(keys, name)
     if len(set(ids)) < len(ids) or set(cells) != set(ids):
         return None
-    return pd.Index(ids, dtype=object).get_indexer(pd.Index(cells, dtype=object))
-
-
-def _noting_order(rows: Positions, keys: Table, name: str) -> Positions:
+    rows = pd.Index(ids, dtype=object).get_indexer(pd.Index(cells, dtype=object))
     if (rows != np.arange(len(rows))).any():
         note(f"{keys.path.name}: the lines are in another order, and are matched by {quote(name)}.")
     return rows
@@ -174,6 +171,67 @@ def _noting_order(rows: Positions, keys: Table, name: str) -> Positions:
 
 def _is_proba(table: Table, name: str) -> bool:
     try:
-        return bool((read_shares(table, name) % 1).any())
+        return bool((_shares(table, name) % 1).any())
     except ValueError:
         return False
+
+
+def read_rates(path: PathLike | Frame, tags: Sequence[Tag] | None = None) -> pd.DataFrame:
+    """Read a rates.csv, and check that it is a noise model.
+
+    Parameters
+    ----------
+    path : path or frame
+        A table with the columns target, parameter and estimate, and optionally lower and upper.
+    tags : sequence, default=None
+        The tags that the rates must cover. Their spelling is used.
+
+    Returns
+    -------
+    DataFrame
+        A table like ``estimate.rates``, for ``noise_from_rates`` or ``sensitivity``.
+    """
+    table = read_sheet(path, _RATE_COLUMNS)
+    with naming(table.path):
+        if lacking := [name for name in _RATE_COLUMNS if column_named(table, name) is None]:
+            raise ValueError(
+                f"The column {name_some(lacking)} is missing. Give the rates.csv of an audit, or a table "
+                f"with the columns {name_some(_RATE_COLUMNS)}."
+            )
+        targets, parameters = (texts_under(table, name) for name in _RATE_COLUMNS[:2])
+        if "" in targets:
+            where = table.where(targets.index(""))
+            raise ValueError(f"The target is empty at {where}. Name its tag or group.")
+        spellings = {name_key(name): name for name in reversed(targets)}
+        targets = [name if tags and name in tags else spellings[name_key(name)] for name in targets]
+        if tags is not None:
+            found = zip(targets, find_names(targets, tags), strict=True)
+            targets = [name if at is None else str(tags[at]) for name, at in found]
+        parameters = [name if ARROW in name else re.sub("[ -]", "_", name_key(name)) for name in parameters]
+        rates = pd.DataFrame({"target": targets, "parameter": parameters}, dtype=object)
+        for wanted in ("estimate", "lower", "upper"):
+            name = column_named(table, wanted)
+            if name is not None and (wanted == "estimate" or any(column_texts(table, name))):
+                rates[wanted] = _shares(table, name)
+        noise_from_rates(rates, tags=tags)
+    return rates
+
+
+def _shares(table: Table, name: str) -> NDArray[np.float64]:
+    """A column of numbers from 0 to 1, or of percentages. A comma in such a number is a decimal mark."""
+    column = table.frame[name]
+    is_percent = np.zeros(len(column), dtype=bool)
+    if column.dtype.kind not in "biuf":
+        texts = pd.Series(column_texts(table, name), name=name, dtype="string")
+        is_percent = texts.str.endswith("%").to_numpy(dtype=bool)
+        column = texts.str.removesuffix("%").str.replace(",", ".")
+    shares = np.asarray(read_numbers(column, table.where, ".", required=True)) / np.where(is_percent, 100, 1)
+    if (wrong := ~((shares >= -1e-6) & (shares <= 1 + 1e-6))).any():
+        at = int(wrong.argmax())
+        is_empty = np.isnan(shares[at])
+        span = "" if is_empty else f", and ranges from {np.nanmin(shares):g} to {np.nanmax(shares):g}"
+        raise ValueError(
+            f"Column {quote(name)} holds {quote(table.frame[name].iloc[at])} at {table.where(at)}{span}. "
+            "Give a probability from 0 to 1 in every line."
+        )
+    return shares.clip(0, 1)
