@@ -3,11 +3,16 @@
 from noisyml.readers.spreadsheet import write_table
 from noisyml.review.apply import apply_fixes
 from noisyml.review.data_file import with_content
-from noisyml.review.label_errors import fixes_table, is_reviewed
 from noisyml.review.plan import plan_review, sample_size
-from noisyml.review.predictions import predictions_table
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import check_sheet, is_filled_in, sheet_for
+from noisyml.review.tables import (
+    check_sheet,
+    fixes_table,
+    is_filled_in,
+    is_reviewed,
+    predictions_table,
+    sheet_for,
+)
 from noisyml.review.verified import Verified, after_fixes, read_verified
 
 __all__ = [

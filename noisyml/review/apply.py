@@ -100,10 +100,9 @@ def _check_destination(data: Path, fixes: Path, out: Path) -> None:
 def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: Path) -> ExpectedCopy | None:
     """None if nothing changes. The data's table is freed on return, before the copy's is read."""
     if (table := open_fixes(fixes)) is not None:
+        row_columns = [options.get("id"), options.get("text")]
         with naming(fixes):
-            holds = what_it_holds(
-                table, expects_fixes=True, row_columns=[options.get("id"), options.get("text")]
-            )
+            holds = what_it_holds(table, expects_fixes=True, row_columns=row_columns)
         file = open_as_audited(data, format, options, table)
         announce(file.dataset)
         with naming(data):

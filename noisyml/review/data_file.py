@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from noisyml.labels import Labels
 from noisyml.readers.build import to_dataset
 from noisyml.readers.columns import LABEL_COLUMNS, split_names
 from noisyml.readers.content import RowContent, SparseContent, whole_text
@@ -65,11 +64,6 @@ class DataFile:
     @property
     def is_merged(self) -> bool:
         return bool(self.options.get("merge_rows"))
-
-
-def labels_and_content(data: Dataset | Labels) -> tuple[Labels, RowContent | None]:
-    """What a sheet's keys are made of."""
-    return (data, None) if isinstance(data, Labels) else (data.labels, with_content(data).content)
 
 
 def with_content(dataset: Dataset, table: Table | None = None) -> Dataset:

@@ -19,7 +19,7 @@ from noisyml.noise.blocks import settle_conflicts
 from noisyml.readers import Dataset
 from noisyml.review import Verified, read_rates
 from noisyml.review.side_files import holds_lists
-from noisyml.review.to_check import labels_checksum
+from noisyml.review.tables import labels_checksum
 from noisyml.streaming.processes import Team, join_team
 from noisyml.streaming.sources import Source
 from noisyml.workflows.inputs import LABEL_SPELLING, read_answers

@@ -19,7 +19,7 @@ from noisyml.labels import Labels, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
-from noisyml.review.to_check import labels_checksum
+from noisyml.review.tables import labels_checksum
 from noisyml.storage import save
 from noisyml.streaming.processes import join_team
 from noisyml.workflows.inputs import LABEL_SPELLING, Inputs, read_inputs

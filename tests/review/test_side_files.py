@@ -11,7 +11,7 @@ from noisyml._base.files import all_or_none
 from noisyml.readers.spreadsheet import escape, read_sheet, unescape, write_table
 from noisyml.review import read_verified
 from noisyml.review.side_files import read_proba, read_rates
-from noisyml.review.to_check import check_sheet, is_filled_in, sheet_for
+from noisyml.review.tables import check_sheet, is_filled_in, sheet_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
