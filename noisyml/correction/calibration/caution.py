@@ -12,9 +12,9 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.rate import Rate, credence_of
 
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
-# A rate without evidence counts only as far as a quantile of its posterior: the first if no tag's rate of
-# that kind is pinned, and the second if it can lean on some.
-ALONE_QUANTILE, BACKED_QUANTILE = 0.1, 0.4
+# A rate without evidence counts only as far as this quantile of its posterior, if no tag's rate of that
+# kind is pinned for it to lean on.
+ALONE_QUANTILE = 0.1
 # If no tag's 1 − a − b is proven to be above this, the labels may be little better than coin tosses. A
 # slight error in a − b then misplaces many rows, and counts only as far as this quantile of its posterior.
 PROVEN_SPAN, HEAVY_QUANTILE = 0.2, 0.1
@@ -35,11 +35,9 @@ def cautious_rates(estimate: NoiseEstimate) -> tuple[Array, Array, Array]:
             gap = min(gap, _quantile_of_gap(higher, lower, HEAVY_QUANTILE))
             if "none" in (higher.evidence, lower.evidence):  # the two ends of the ranking must differ too
                 gap = min(gap, bounds[high] - bounds[1 - high])
-        elif higher.evidence == "none" and higher.posterior is not None:
-            share = BACKED_QUANTILE if is_backed[high] else ALONE_QUANTILE
-            least = np.quantile(
-                higher.posterior[0], share, weights=higher.posterior[1], method="inverted_cdf"
-            )
+        elif not is_backed[high] and higher.posterior is not None:
+            values, masses = higher.posterior
+            least = np.quantile(values, ALONE_QUANTILE, weights=masses, method="inverted_cdf")
             gap = min(gap, least - lower.estimate)
         column = estimate.noise.blocks[higher.block].columns[0]
         rates[[high, 1 - high], column] = lower.estimate + max(gap, 0), lower.estimate
