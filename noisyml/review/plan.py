@@ -96,7 +96,11 @@ def plan_review(
 
 
 def _worth(estimate: Estimate, labels: Labels) -> Array:
-    """Each row's expected errors, times what it adds to the spread of the miss rates."""
+    """Each row's expected errors, times what it adds to the spread of the miss rates.
+
+    A row with one class is one label, and is worth its chance of being wrong. Weighing it as tags are
+    finds fewer errors, and counts them less well.
+    """
     frequency = (labels.values.sum(axis=0) + 1) / (labels.known.sum(axis=0) + 2)
     worth, proba = np.empty(labels.shape[0]), estimate.proba
     sees_close_calls = estimate.n_sampled_rows > 0 or estimate.annotators is not None
@@ -104,7 +108,10 @@ def _worth(estimate: Estimate, labels: Labels) -> Array:
         if proba is not None and not sees_close_calls:
             wrong = np.maximum(wrong, DISAGREEMENT_SHARE * np.abs(labels.values[rows] - proba[rows]))
         wrong = np.nan_to_num(wrong)
-        worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
+        if estimate.is_one_class:
+            worth[rows] = wrong.max(axis=1)
+        else:
+            worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
     return worth
 
 

@@ -168,3 +168,16 @@ def test_classes_are_planned_measured_and_fixed_alike(tmp_path):
     assert n_fixed == (given != true)[plan.rows].sum()
     remaining = after_fixes(measured, read_dataset(tmp_path / "fixed.csv").labels).errors
     assert remaining.estimate == pytest.approx(measured.errors.estimate - n_fixed)
+
+
+def test_a_row_with_one_class_weighs_by_its_chance_of_being_wrong():
+    """Also a sure error of a common class, which the weights of tags would list late."""
+    rng = np.random.default_rng(0)
+    true = rng.choice(3, size=N_ROWS, p=[0.8, 0.15, 0.05])
+    given = np.where(rng.random(N_ROWS) < 0.2, rng.integers(3, size=N_ROWS), true)
+    proba = np.array([rng.dirichlet(1 + 12 * row) for row in np.eye(3)[true]])
+    estimate = estimate_noise(None, given, "classes", proba=proba, random_state=0)
+    own = np.arange(N_ROWS), given
+    wrong = np.maximum(1 - estimate.posterior[own], 0.7 * (1 - proba[own]))
+    plan = plan_review(estimate, given, random_state=0)
+    assert np.corrcoef(plan.weights, wrong[plan.rows] ** 1.25)[0, 1] > 0.999
