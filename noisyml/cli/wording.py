@@ -90,7 +90,7 @@ def _hints(result: Result, arguments: Namespace) -> Iterator[str]:
     if n_drawn > n_needed > 0:
         yield (
             f"The first {n_needed:,} rows to check narrow the number of wrong labels. The others narrow "
-            "each tag's rates."
+            f"each {'class' if result['noise'] == 'classes' else 'tag'}'s rates."
         )
     elif n_drawn < n_needed:
         yield f"To draw the {n_needed:,} rows that would narrow the range, pass --check-rows {n_needed}."
