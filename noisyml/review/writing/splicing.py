@@ -26,7 +26,7 @@ _PACKERS: dict[str, Callable[[bytes], bytes]] = {
 
 def spliced(content: AnyStr, spans: Iterable[tuple[int, int, AnyStr]]) -> AnyStr:
     view: Any = memoryview(content) if isinstance(content, bytes) else content  # a sheet's XML is large
-    pieces: list[AnyStr] = []
+    pieces: list[Any] = []
     position = 0
     for start, stop, new in sorted(spans, key=lambda span: span[:2]):
         pieces += [view[position:start], new]
