@@ -30,9 +30,6 @@ SCORING_STEPS = 10  # of Fisher scoring, for the curve's three parameters
 EM_STEPS = 8  # to learn the prior of m from all tags
 LARGEST_BEND = 0.9  # the limit on |γ|; below 1, the curve rises everywhere
 START_CORRELATION = (0.1, 0.98)  # the range of correlations, of rank with true tag, that α may start from
-# Candidates are penalised where 1 − a − b is below this, or below 1 if the ranking is no better than chance.
-# Otherwise a tag that is never true gets b near 1 − a, and floods the predictions.
-NARROW_SPAN = 0.2
 RULED_OUT = -1e4  # the log-likelihood of a nearly singular candidate; finite, so that differences exist
 CPU_CHUNK_CELLS, GPU_CHUNK_CELLS = 2**17, 2**24  # tags × candidates × bins fitted at once, to bound memory
 
@@ -63,9 +60,7 @@ def curve_log_likelihood(
     )
     log_likelihood = np.where(a + b < 1 - SINGULAR_MARGIN, log_likelihood, RULED_OUT) / dispersion[:, None]
     # A flat curve fits best when a + b is near 1, since any q(x) then does. That is no evidence: undo it.
-    log_likelihood += 2 * np.log(
-        np.clip((1 - a - b) / np.where(counts.is_informative, NARROW_SPAN, 1)[:, None], 1e-3, 1)
-    )
+    log_likelihood += 2 * np.log(np.clip(1 - a - b, 1e-3, 1)) * ~counts.is_informative[:, None]
     log_likelihood += _alike_frequencies(log_likelihood, m)
     log_likelihood -= log_likelihood.max(axis=1, keepdims=True)
     return log_likelihood, (softmax(log_likelihood, axis=1)[:, :, None] * misranking).sum(axis=1)
