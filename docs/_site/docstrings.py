@@ -20,8 +20,8 @@ class Docstrings(griffe.Extension):
             cls.docstring.value = inspect.getdoc(griffe.dynamic_import(cls.path))
 
     def on_function_instance(self, *, func, **_):
-        """So may the functions whose parameters are listed by a decorator."""
-        if any(one.callable_path.endswith((".listing", ".shares_parameters")) for one in func.decorators):
+        """So may a decorator complete a function's."""
+        if func.decorators and func.docstring and not func.parent.is_function:
             func.docstring.value = inspect.getdoc(griffe.dynamic_import(func.path))
 
     def on_object(self, *, obj, **_):

@@ -150,10 +150,11 @@ def _features(sample: _Sample, proba: Array | None, X: Any, alpha: float) -> Fin
 
 
 def _numeric_rows(X: Any, rows: Array) -> Array | None:
-    """These rows of the numeric features, dense, with gaps as zeros; None for text."""
+    """These rows of the numeric features, dense, with gaps as zeros; None for text, and for rows that are on disk."""
     from sklearn.utils import _safe_indexing  # slow to load, and the bounds do not need it
 
-    X = unwrap(X)
+    if not hasattr(X := unwrap(X), "__getitem__") and not sparse.issparse(X):
+        return None
     if sparse.issparse(X):
         part = sparse.csr_array(X)[rows]
         commonest = np.argsort(-np.bincount(part.indices, minlength=part.shape[1]), kind="stable")
