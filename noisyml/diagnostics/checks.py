@@ -150,7 +150,7 @@ def _features(sample: _Sample, proba: Array | None, X: Any, alpha: float) -> Fin
 
 
 def _numeric_rows(X: Any, rows: Array) -> Array | None:
-    """These rows of the numeric features, dense, with gaps as zeros; None for text, and for rows that are on disk."""
+    """These rows of the numeric features, dense, with gaps as zeros; None for text or a ``RowSource``."""
     from sklearn.utils import _safe_indexing  # slow to load, and the bounds do not need it
 
     if not hasattr(X := unwrap(X), "__getitem__") and not sparse.issparse(X):

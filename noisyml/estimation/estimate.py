@@ -70,13 +70,7 @@ class Estimate(Figures):
 
     @cached_property
     def posterior(self) -> NDArray[np.float32]:
-        """P(true = 1 | all that is known of the row), from out-of-fold features and the row's labels.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Read-only. A verified cell is 0 or 1.
-        """
+        """Rows × tags, read-only: P(true = 1 | all that is known of the row). A verified cell is 0 or 1."""
         true = self._truth()
         true.setflags(write=False)
         return true
@@ -92,10 +86,6 @@ class Estimate(Figures):
         ----------
         as_drawn : Labels
             The given labels, as they were when the sample was drawn.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
         """
         if self.verified is None and np.array_equal(as_drawn.values, self._given("posterior").values):
             return self.posterior
@@ -126,32 +116,15 @@ class Estimate(Figures):
         return replace(fixed, n_fixed=self.n_fixed + self._checked()[1] - fixed._checked()[1])
 
     def verdict(self) -> list[str]:
-        """How many labels are wrong, what that figure rests on, and what would narrow it.
-
-        Returns
-        -------
-        list of str
-            A few sentences, the most important first.
-        """
+        """A few sentences: how many labels are wrong, what that rests on, and what would narrow it."""
         return wording.verdict(self)
 
     def headline(self) -> str:
-        """The ``verdict`` as one paragraph.
-
-        Returns
-        -------
-        str
-        """
+        """The ``verdict`` as one paragraph."""
         return " ".join(self.verdict())
 
     def notes(self) -> list[str]:
-        """What each kind of interval assumes, and what would help where the data cannot tell.
-
-        Returns
-        -------
-        list of str
-            One paragraph for each caveat that applies.
-        """
+        """What each kind of interval assumes, and what would help where the data cannot tell."""
         return wording.notes(self) + self.caveats()
 
     def caveats(self) -> list[str]:
@@ -161,13 +134,7 @@ class Estimate(Figures):
         return ["The verified cells were selected, not drawn at random, so they set no rate."]
 
     def summary(self) -> str:
-        """Describe the estimate for a reader.
-
-        Returns
-        -------
-        str
-            The ``headline``, the table of rates, and the ``notes``.
-        """
+        """The ``headline``, the table of rates and the ``notes``, for a reader."""
         rates = self._shown_rates().dropna(axis="columns", how="all").map(_printable)
         table = rates.to_string(index=False, float_format="{:.3f}".format, na_rep="")
         lead, *notes = (textwrap.fill(text, 100) for text in [self.headline(), *self.notes()])

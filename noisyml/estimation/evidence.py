@@ -35,45 +35,20 @@ LEAST_PROBABILITY = 1e-30  # a supplied probability is raised to this, so that i
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """The checked inputs of an estimate, and what several steps derive from them. See ``gather_evidence``.
+    """The checked inputs of an estimate, and what several steps derive from them. See ``gather_evidence``."""
 
-    Attributes
-    ----------
-    labels : Labels
-        The given labels: of votes their majority, and of classes a one-hot matrix.
-    votes : Votes or None
-        Several annotators' tags.
-    classes : ClassLabels or None
-        The given classes, or the votes for them, if each row has one class.
-    verified : Labels or None
-        The true labels of the cells that were checked.
-    sampling : Sampling
-        How those cells were chosen.
-    measures : bool
-        Whether they may set rates at all.
-    data : TrainingSet or None
-        The features and their folds; None if there are no features to fit on.
-    cpe : CPE
-        The class-probability estimator that is fitted on ``data``.
-    supplied : ndarray of shape (n_rows, n_tags) or None
-        The user's own P(given = 1 | x), used in place of ``cpe``.
-    weights : ndarray of shape (n_rows,) or None
-        The sample weights. Rows of weight 0 are not counted.
-    device : torch.device
-        Where the tensors are kept.
-    """
-
-    labels: Labels
-    votes: Votes | None
-    classes: ClassLabels | None
-    verified: Labels | None
-    sampling: Sampling
-    measures: bool
-    data: TrainingSet | None
-    cpe: CPE
+    labels: Labels  # the given labels: of votes their majority, and of classes a one-hot matrix
+    votes: Votes | None  # several annotators' tags
+    classes: ClassLabels | None  # the given classes, or the votes for them, if each row has one class
+    verified: Labels | None  # the true labels of the cells that were checked
+    sampling: Sampling  # how those cells were chosen
+    measures: bool  # whether they may set rates at all
+    data: TrainingSet | None  # the features and their folds; None if there are no features to fit on
+    cpe: CPE  # the class-probability estimator that is fitted on ``data``
+    # rows × tags: the user's own P(given = 1 | x), used in place of ``cpe``
     supplied: NDArray[np.float32] | None
-    weights: NDArray[np.float64] | None
-    device: torch.device
+    weights: NDArray[np.float64] | None  # the sample weights; rows of weight 0 are not counted
+    device: torch.device  # where the tensors are kept
 
     @property
     def has_features(self) -> bool:

@@ -183,10 +183,6 @@ class Figures(ABC):
         ----------
         cells : ndarray of bool, of shape (any, n_tags)
             True for the cells to count.
-
-        Returns
-        -------
-        int
         """
         return int(np.count_nonzero(cells.any(axis=1) if self.is_one_class else cells))
 
@@ -233,13 +229,7 @@ class Figures(ABC):
 
     @property
     def rows_to_check(self) -> int:
-        """About how many more random rows to verify, to halve the range of ``errors`` at the least.
-
-        Returns
-        -------
-        int
-            0 if all rows are verified, or nothing is uncertain.
-        """
+        """About how many more random rows to verify, to halve the range of ``errors`` at the least."""
         (_, lower, upper), n_rows, n_sampled = self.errors, self.n_rows, self.n_sampled_rows
         if upper - lower < 1 or n_sampled == n_rows:
             return 0

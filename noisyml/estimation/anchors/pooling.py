@@ -42,20 +42,12 @@ PRIOR = {"none": 0.12, "none, impure": 0.28, "half": 0.02, "each spread": 0.15, 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The values that one kind of rate may take for each tag, and what else is known of it.
+    """The values that one kind of rate may take for each tag, and what else is known of it."""
 
-    Attributes
-    ----------
-    grid : ndarray of shape (n_tags, n_candidates)
-        The candidate values. A rate that is fixed has a constant row.
-    misranking : ndarray of shape (n_tags,)
-        The chance that a typical row at this end of the ranking truly belongs to the other end.
-    verified : ndarray of shape (n_tags, 2)
-        The number of errors, and of verified cells that could have shown one.
-    """
-
-    grid: Array
+    grid: Array  # Tags × candidates: the candidate values. A rate that is fixed has a constant row.
+    # tags: the chance that a typical row at this end of the ranking truly belongs to the other end
     misranking: Array
+    # tags × 2: the number of errors, and of verified cells that could have shown one
     verified: NDArray[np.int64]
 
     @classmethod

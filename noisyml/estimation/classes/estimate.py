@@ -66,10 +66,6 @@ class ClassEstimate(Estimate, Storable):
             For each class, what takes the place of the plain count among its verified rows.
         **fields
             The other fields.
-
-        Returns
-        -------
-        ClassEstimate
         """
         counts, matrix, level = fields["counts"], fields["matrix"], fields["level"]
         entries = counts.rates(fields["tags"], 1 - matrix.diagonal(), fields["shows_slips"], measured_rates)

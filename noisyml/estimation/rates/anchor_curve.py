@@ -29,24 +29,15 @@ class AnchorCurve:
     """Errors counted among ever larger sets of anchors, the rows that rank as surest.
 
     Rows that are not truly sure can only raise a count, so every size bounds the rate from above.
-
-    Attributes
-    ----------
-    sizes : ndarray
-        How many of the surest rows each set holds.
-    counts : ndarray
-        In each set, how many given labels disagree with the ranking.
-    factor : float, default=1.0
-        Turns the share ``counts / sizes`` into the rate. It is g − 1 where the false positives of one tag
-        measure the σ of a group of g.
-    rivals : int, default=1
-        How many curves for the same rate this one was picked from, itself included. The bounds are widened
-        by Bonferroni's rule to pay for that choice.
     """
 
-    sizes: Array
-    counts: Array
+    sizes: Array  # how many of the surest rows each set holds
+    counts: Array  # in each set, how many given labels disagree with the ranking
+    # Turns the share ``counts / sizes`` into the rate. It is g − 1 where the false positives of one tag
+    # measure the σ of a group of g.
     factor: float = 1.0
+    # How many curves for the same rate this one was picked from, itself included. The bounds are widened by
+    # Bonferroni's rule to pay for that choice.
     rivals: int = 1
 
     @property

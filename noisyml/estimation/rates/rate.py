@@ -128,10 +128,6 @@ class Rate:
         ----------
         level : float
             Each bound fails with probability at most (1 − ``level``) / 2, if its assumptions hold.
-
-        Returns
-        -------
-        lower, upper : float
         """
         tail = (1 - level) / 2
         if self.evidence == "fixed":
@@ -166,10 +162,6 @@ class Rate:
         ----------
         level : float
             The confidence level.
-
-        Returns
-        -------
-        lower, upper : float
         """
         lower, upper = self.interval(level)
         if self.evidence in OVER_ALL_ROWS:
@@ -194,10 +186,6 @@ class Rate:
         ----------
         level : float
             The confidence level of both.
-
-        Returns
-        -------
-        bool
         """
         if self.evidence != "verified" or self.unverified is None:
             return False

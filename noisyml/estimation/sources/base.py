@@ -21,33 +21,15 @@ Rows = slice | Array
 
 @dataclass(frozen=True)
 class Facts:
-    """All that is known of the cells before any is verified. Arrays are rows × tags, and a class is a tag.
+    """All that is known of the cells before any is verified. Arrays are rows × tags, and a class is a tag."""
 
-    Attributes
-    ----------
-    labels : Labels
-        The given labels; of votes, their majority.
-    answers : Answers
-        The votes behind them.
-    proba : ndarray
-        P(given = 1 | x), out of fold.
-    expected : ndarray
-        What the likelihood expects of a cell before it sees that cell's own label.
-    belief : ndarray
-        P(true = 1) by the likelihood.
-    exclusive_groups : sequence of lists of int
-        The columns of which a row has at most one.
-    is_one_class : bool
-        Whether every row has exactly one.
-    """
-
-    labels: Labels
-    answers: Answers
-    proba: Array
-    expected: Array
-    belief: Array
-    exclusive_groups: Sequence[list[int]] = ()
-    is_one_class: bool = False
+    labels: Labels  # the given labels; of votes, their majority
+    answers: Answers  # the votes behind them
+    proba: Array  # P(given = 1 | x), out of fold
+    expected: Array  # what the likelihood expects of a cell before it sees that cell's own label
+    belief: Array  # P(true = 1) by the likelihood
+    exclusive_groups: Sequence[list[int]] = ()  # the columns of which a row has at most one
+    is_one_class: bool = False  # whether every row has exactly one
 
     @cached_property
     def frequencies(self) -> Array:
