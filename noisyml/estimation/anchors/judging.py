@@ -14,6 +14,8 @@ from noisyml.estimation.rates.rate import Rate, quantile
 # Unless a reason is given, these values are judgements, settled in simulations and on the benchmark sets.
 PINNED_WIDTH = 0.25  # a rate is pinned down when its 95% range is at most this wide
 SMALL_RATE = 0.1  # an upper bound up to this pins a rate, even if the ranking is no better than chance
+LEVELS_OFF = 0.25  # a curve has levelled off if its own lower bound exceeds this share of its upper bound
+CLIMBING_WIDTH = 1.5 * SMALL_RATE  # replaces PINNED_WIDTH for a curve that has not levelled off
 PLAUSIBLY_ZERO = 0.25  # with this much probability on no noise, nothing is corrected
 FAR_FROM_SURE = 0.75  # from this upper bound on, even the surest rows may be mostly against the ranking
 GRID_ANCHOR_LEVEL = 0.99  # candidate rates reach up to the anchors' upper bound at this level
@@ -59,7 +61,11 @@ def judge(
         posterior, upper = np.stack([values, together]), unestimated_rate.curve.bound
         estimate = min(_median(values, together) * bool(together[0] < PLAUSIBLY_ZERO), upper)
         own_lower = quantile(np.stack([values, alone]), TAIL)
-        if upper <= SMALL_RATE or (informative and upper - min(own_lower, estimate) <= PINNED_WIDTH):
+        levels_off = own_lower > upper * LEVELS_OFF
+        if upper <= SMALL_RATE or (
+            informative
+            and upper - min(own_lower, estimate) <= (PINNED_WIDTH if levels_off else CLIMBING_WIDTH)
+        ):
             evidence = "anchors"
         else:
             narrow = quantile(posterior, 1 - TAIL) - quantile(posterior, TAIL) <= PINNED_WIDTH
