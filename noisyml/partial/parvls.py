@@ -1,6 +1,6 @@
 """PAR-VLS-style learning: credible tags, then a vote of pairwise classifiers with a virtual tag."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from noisyml.cpe.base import Model
+from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.design import scaled_rows
-from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.linear.model import LinearCPE, LinearModel
 from noisyml.cpe.objectives import Objective
@@ -112,9 +112,10 @@ class PARVLS(PartialClassifier):
         self._require("C")
 
     def _fit(self, candidates: Candidates) -> Tournament:
-        data = candidates.data
-        data.features = _stored_by_content(data.features)
-        design = data.design(True)
+        first_read = candidates.data
+        X = _stored_by_content(first_read.features.array)
+        data = TrainingSet(X, candidates.given, device=first_read.device, random_state=first_read.seed)
+        candidates, design = replace(candidates, data=data), data.design(True)
         present = credible_tags(candidates, self.n_neighbors, self.credibility)
         present |= candidates.verified & (candidates.values == 1)
         absent = candidates.known & (candidates.values == 0)
@@ -136,23 +137,20 @@ class PARVLS(PartialClassifier):
         return Tournament(classifiers, pairs.numpy(), torch.cat(votes).cpu().numpy())
 
 
-def _stored_by_content(features: Features) -> Features:
-    """``features`` as dense or sparse by their share of non-zeros, whichever way they were passed.
+def _stored_by_content(X: Matrix | None) -> Matrix:
+    """``X`` as dense or sparse by its share of non-zeros, whichever way it was passed.
 
     Dense and sparse arithmetic round differently, and PAR-VLS turns rounding into other decisions: it picks
     among equally distant neighbours, cuts their support at a threshold, and stops its SVMs early.
     """
-    X = features.array
     if X is None:
         raise ValueError("PARVLS searches X for neighbours, so it needs X as an array or a sparse matrix.")
     non_zeros = np.count_nonzero(X if isinstance(X, np.ndarray) else X.data)
     if non_zeros >= DENSE_FROM * X.shape[0] * X.shape[1]:
-        return Features(
-            np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray()), features.device
-        )
+        return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray())
     X = sp.csr_matrix(X, copy=True)
     X.eliminate_zeros()
-    return Features(X, features.device)
+    return X
 
 
 def _pairs(n_tags: int) -> Tensor:
