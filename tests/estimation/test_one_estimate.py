@@ -10,8 +10,8 @@ from scipy.special import expit, softmax
 
 from noisyml import IFN, Estimate, Votes, estimate_noise
 from noisyml.estimation.answers import Answers
+from noisyml.estimation.sources import combine
 from noisyml.estimation.sources.base import Clue, Source
-from noisyml.estimation.sources.combine import combine
 from noisyml.estimation.verified.measuring import Measured
 from noisyml.labels import as_labels
 from noisyml.labels.plan import Inclusion, sample_of
