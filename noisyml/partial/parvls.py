@@ -148,9 +148,9 @@ def _stored_by_content(X: Matrix | None) -> Matrix:
     non_zeros = np.count_nonzero(X if isinstance(X, np.ndarray) else X.data)
     if non_zeros >= DENSE_FROM * X.shape[0] * X.shape[1]:
         return np.ascontiguousarray(X if isinstance(X, np.ndarray) else X.toarray())
-    X = sp.csr_matrix(X, copy=True)
-    X.eliminate_zeros()
-    return X
+    sparse = sp.csr_matrix(X, copy=True)
+    sparse.eliminate_zeros()
+    return sparse
 
 
 def _pairs(n_tags: int) -> Tensor:
