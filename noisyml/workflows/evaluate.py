@@ -1,8 +1,8 @@
 """Score a saved model on the labels of a file."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,40 +20,39 @@ from noisyml.readers import Dataset
 from noisyml.review import Verified, read_rates
 from noisyml.review.side_files import holds_lists
 from noisyml.review.tables import labels_checksum
-from noisyml.streaming.processes import Team, join_team
+from noisyml.streaming.processes import join_team
 from noisyml.streaming.sources import Source
 from noisyml.workflows.inputs import LABEL_SPELLING, read_answers
+from noisyml.workflows.predict import SavedModel
 from noisyml.workflows.request import Request
-from noisyml.workflows.saved_model import SavedModel
 
 
 def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, Any]) -> dict[str, Any]:
     """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
     request = Request.from_keywords(data, options)
     with join_team(request.device) as team, progress.task("Predicting"):
-        saved = SavedModel.load(model, team)
-        source = _open_labelled(saved, request, team)
-        labels, votes = (
-            _matched(source.dataset.labels, source.dataset, saved.learner.tags_),
-            source.dataset.votes,
-        )
+        saved = SavedModel(model, team)
+        source = _open_labelled(saved, request)
+        matched, votes = partial(_matched, source.dataset, saved.learner.tags_), source.dataset.votes
+        labels = matched(source.dataset.labels)
         if labels_checksum(labels) == saved.labels_checksum:
             note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
-        verified = _verified(saved, request, source)
+        verified = None if request.verified is None else _verified(request, source, matched)
         n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
         noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
-        given = labels if votes is None else _matched(votes.Y, source.dataset, saved.learner.tags_)
+        given = labels if votes is None else matched(votes.Y)
         if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
-            given = _matched(verified.as_drawn, source.dataset, saved.learner.tags_)
+            given = matched(verified.as_drawn)
         if isinstance(noise, NoiseModel):
             on_conflict = request.learning.get("on_conflict", getattr(saved.learner, "on_conflict", "error"))
             given = settle_conflicts(noise.blocks, given, on_conflict)
+        Y: Labels | Votes = given
+        if votes is not None:
+            Y = Votes(votes.rows, votes.annotators, given, len(votes), index=votes.index)
         scores = evaluate_model(
             saved.learner,
             source.features(saved.featurizer),
-            given
-            if votes is None
-            else Votes(votes.rows, votes.annotators, given, len(votes), index=votes.index),
+            Y,
             noise,
             Y_verified=None if verified is None else verified.cells,
             verified_sampling="random" if verified is None else verified.sampling,
@@ -73,30 +72,24 @@ def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, An
     }
 
 
-def _open_labelled(saved: SavedModel, request: Request, team: Team) -> Source:
+def _open_labelled(saved: SavedModel, request: Request) -> Source:
     """Read as the training data was. Its id column is looked for only where votes or answers need one."""
-    defaults = {name: saved.reading[name] for name in ("labels", *LABEL_SPELLING) if name in saved.reading}
-    if "id" in saved.reading and {"annotator", "merge_rows"} & request.reading.keys():
-        defaults["id"] = saved.reading["id"]
-    elif "id" in saved.reading and request.verified is not None:
-        with suppress(ValueError):
-            return saved.open(request, defaults | {"id": saved.reading["id"]}, team)
-    return saved.open(request, defaults, team)
+    needed = ["labels", *LABEL_SPELLING] + ["id"] * bool({"annotator", "merge_rows"} & request.reading.keys())
+    defaults = {name: saved.reading[name] for name in needed if name in saved.reading}
+    return (saved.open if request.verified is None else saved.open_with_ids)(request, defaults)
 
 
-def _matched(labels: Labels, dataset: Dataset, tags: list[Tag]) -> Labels:
+def _matched(dataset: Dataset, tags: list[Tag], labels: Labels) -> Labels:
     """Labels that have the data's tags, with the model's."""
     if dataset.origin is not None and dataset.origin.style.class_names and not are_names(tags):
         labels = replace(labels, tags=tuple(range(labels.shape[1])))  # the model knows the classes' numbers
     return match_tags(labels, tags, from_lists=holds_lists(dataset))
 
 
-def _verified(saved: SavedModel, request: Request, source: Source) -> Verified | None:
-    if request.verified is None:
-        return None
+def _verified(request: Request, source: Source, matched: Callable[[Labels], Labels]) -> Verified:
     verified = read_answers(request, source.dataset, source.texts(source.dataset.text_columns))
     assert verified is not None
-    cells = _matched(verified.cells, source.dataset, saved.learner.tags_)
+    cells = matched(verified.cells)
     known = cells.known & verified.cells.known.any(axis=1, keepdims=True)  # of a tag that the data lacks
     return replace(verified, cells=replace(cells, known=known))
 
