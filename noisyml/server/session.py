@@ -22,8 +22,8 @@ from noisyml.review.sheets.draws import Kind
 from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, States, states_of
 from noisyml.server.cards import ROWS_AHEAD, Cards, Json
 from noisyml.storage.audit_file import Audit, load_audit
+from noisyml.workflows.audit import reopen, update_audit
 from noisyml.workflows.audit_result import REPORT
-from noisyml.workflows.reopen import reopen, update_audit
 
 MODES = {"measure": Kind.PLANNED, "suspects": Kind.SUSPECT}
 LEAST_SUSPECT = 0.1  # a judgement: the chance of a wrong label below which a row is not worth a look

@@ -1,17 +1,22 @@
-"""An audit: how many of a data set's labels are wrong, and which."""
+"""An audit: how many of a data set's labels are wrong, and which. An earlier one can be given new answers."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from noisyml._base import progress
 from noisyml._base.messages import Message, Option, in_keywords, refusal
 from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.estimation.options import CLASSES
-from noisyml.storage import data_checksum
-from noisyml.streaming.processes import join_team
+from noisyml.labels.core import with_tags
+from noisyml.storage import Audit, data_checksum, load_audit
+from noisyml.streaming.processes import Team, join_team
 from noisyml.workflows.audit_result import AuditResult, check_folder
-from noisyml.workflows.inputs import Inputs, read_inputs
+from noisyml.workflows.inputs import Inputs, open_data, read_answers, read_inputs, show_source
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
 from noisyml.workflows.request import NO_NOISE, Request, first_option
 
@@ -83,3 +88,39 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
     return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)
+
+
+def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
+    """The audit's inputs, with its out-of-fold probabilities for features, and ``verified`` as its answers.
+
+    Of the files that it read, only the data is needed.
+    """
+    if audit.data_has_changed():
+        raise ValueError(
+            f"{audit.data_path} has changed since it was audited. Run 'noisyml audit' on it again."
+        )
+    request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
+    estimate, features = audit.estimate, audit.options.get("feature_columns", [])
+    with progress.task("Reading the data"):
+        source, dataset = open_data(request, Team(), needs_features=bool(features), names_rows=True)
+        show_source(source, None)
+        if len(estimate.tags) > len(dataset.tags):  # tags that only the user's probabilities named
+            dataset = replace(dataset, labels=with_tags(dataset.labels, list(estimate.tags)))
+        text_columns = list(audit.options.get("text_columns", dataset.text_columns))
+        texts = source.texts(text_columns)
+        answers = read_answers(request, dataset, texts)
+    # By the rows' ids and the tags' names, since an estimator checks both.
+    proba = None if estimate.proba is None else pd.DataFrame(estimate.proba, dataset.ids, list(estimate.tags))
+    rates = estimate.rates if estimate.method == "known" else None
+    return Inputs(
+        request, source, dataset, None, text_columns, features, texts, audit.copies, proba, rates, answers
+    )
+
+
+def update_audit(folder: Path, verified: Path | None) -> AuditResult:
+    """Write an audit's files again with these answers, without fitting anything. No new rows are drawn."""
+    audit = load_audit(folder)
+    inputs = reopen(audit, verified)
+    result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum)
+    result._write(folder, draws_rows=False)
+    return result

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 
 from noisyml._base import progress
 from noisyml._base.files import all_or_none, check_output, numbered_names, protecting, real_path
-from noisyml._base.messages import Option, errors_starting_with, in_keywords, note
+from noisyml._base.messages import Message, Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
 from noisyml.cpe.data.features import RowSource
 from noisyml.diagnostics import RateCost, rate_cost
@@ -43,7 +43,7 @@ class AuditResult:
 
     Parameters
     ----------
-    inputs, checksum, classifier : internal
+    inputs, checksum, model : internal
         Only ``noisyml.audit`` builds one.
 
     Attributes
@@ -55,20 +55,11 @@ class AuditResult:
     """
 
     def __init__(
-        self,
-        inputs: Inputs,
-        estimate: Estimate,
-        checksum: str | None,
-        classifier: BaseEstimator | None = None,
+        self, inputs: Inputs, estimate: Estimate, checksum: str | None, model: BaseEstimator | None = None
     ) -> None:
-        self.estimate, self._inputs, self._request, self._checksum = (
-            estimate,
-            inputs,
-            inputs.request,
-            checksum,
-        )
+        self.estimate, self._inputs, self._request = estimate, inputs, inputs.request
+        self._checksum, self._classifier = checksum, model  # the report's bounds are for the model
         self.files: list[str] = []
-        self._classifier = classifier  # the report's bounds are for it
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
@@ -188,10 +179,9 @@ class AuditResult:
     def _cost(self) -> RateCost | None:
         """That of deciding tags with estimated rates, which nobody does with votes or known rates."""
         estimate = self.estimate
-        is_estimated = (
-            estimate.annotators is None and estimate.proba is not None and estimate.method != "known"
-        )
-        return rate_cost(estimate) if is_estimated and isinstance(estimate, NoiseEstimate) else None
+        if estimate.annotators is not None or estimate.proba is None or estimate.method == "known":
+            return None
+        return rate_cost(estimate) if isinstance(estimate, NoiseEstimate) else None
 
     @property
     def _rows_needed(self) -> int:
@@ -223,17 +213,13 @@ class AuditResult:
         """Never that of a sheet with answers; and a further sheet is written only if its size is given."""
         if self._request.check_rows == 0:
             return None
-        name = next(
-            file.name for file in numbered_names(out / SAMPLE) if not (file.exists() and is_filled_in(file))
-        )
+        free = (file for file in numbered_names(out / SAMPLE) if not (file.exists() and is_filled_in(file)))
+        name = next(free).name
         if name == SAMPLE or self._request.check_rows is not None:
             return name
         if self._inputs.verified is None:
-            note(
-                f"{SAMPLE} holds answers and was left as it is. To use them, pass it as ",
-                Option("verified"),
-                ".",
-            )
+            remedy = Message("To use them, pass it as ", Option("verified"), ".")
+            note(f"{SAMPLE} holds answers and was left as it is. ", remedy)
         return None
 
     def _thumbnail(self, row: int) -> str | None:

@@ -13,7 +13,7 @@ from noisyml.report import plot_rate_cost, plot_sensitivity
 from noisyml.review import read_rates
 from noisyml.storage.audit_file import AUDIT_FILE, load_audit
 
-RATES_FILE = "rates.csv"
+RATES = "rates.csv"
 _FIGURES = ("loss", "likely", "at_most", "says_nothing", "leading_tags", "per_tag", "forecast")  # of a cost
 
 
@@ -62,8 +62,6 @@ def _read_audit(folder: Path) -> NoiseEstimate | pd.DataFrame:
         if not isinstance(estimate, NoiseEstimate):
             raise ValueError(f"{folder} is an audit of one class per row, and these bounds are for tags.")
         return estimate
-    if not (folder / RATES_FILE).is_file():
-        raise ValueError(
-            f"{folder} holds no audit. Give the folder that noisyml audit wrote, or a {RATES_FILE}."
-        )
-    return read_rates(folder / RATES_FILE)
+    if not (folder / RATES).is_file():
+        raise ValueError(f"{folder} holds no audit. Give the folder that noisyml audit wrote, or a {RATES}.")
+    return read_rates(folder / RATES)

@@ -15,7 +15,6 @@ from noisyml.features import Featurizer
 from noisyml.features.pictures import picture_folder, picture_path
 from noisyml.labels.names import Tag, find_names, name_some, repeated
 from noisyml.readers import Dataset, read_dataset
-from noisyml.readers.dataset import RawFeatures
 from noisyml.readers.spreadsheet import write_table
 from noisyml.readers.summary import announce
 from noisyml.report.comparison_plots import plot_comparison, plot_times
@@ -41,9 +40,7 @@ def compare_files(
     estimators = {name: _method(name, request) for name in methods}
     if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
         raise refusal("None of the methods has the option ", first_option(unused), ". Leave it out.")
-    read = {
-        name: read_dataset(path, **request.reading) for name, path in zip(_names(paths), paths, strict=True)
-    }
+    read = {name: read_dataset(path, **request.reading) for name, path in _by_name(paths).items()}
     for dataset in read.values():
         announce(dataset)
     first = next(iter(read.values()))
@@ -52,15 +49,7 @@ def compare_files(
         request = replace(request, learning={**request.learning, "tag_groups": groups})
         estimators = {name: _method(name, request) for name in methods}
         read = {name: _spelled_as(groups, dataset) for name, dataset in read.items()}
-    datasets = {
-        name: {
-            "X": _features(each),
-            "Y": each.labels,
-            "Y_noisy": each.Y_noisy,
-            "row_groups": each.row_groups,
-        }
-        for name, each in read.items()
-    }
+    datasets = {name: _for_comparison(dataset) for name, dataset in read.items()}
     featurizer = Featurizer(
         first.text_columns or None, request.encoder, first.image_column, request.image_encoder
     )
@@ -78,20 +67,17 @@ def compare_files(
 def _method(name: str, request: Request) -> TagClassifier:
     """The method, with those of the options that it has."""
     method = make_method(name, device=request.device, random_state=request.seed)
-    return method.set_params(
-        **{key: value for key, value in request.learning.items() if key in method.get_params()}
-    )
+    return method.set_params(**{k: v for k, v in request.learning.items() if k in method.get_params()})
 
 
-def _features(dataset: Dataset) -> RawFeatures:
+def _for_comparison(dataset: Dataset) -> dict[str, Any]:
     """One Featurizer serves every file, so the paths of pictures are made whole."""
     X, column = raw_features(dataset), dataset.image_column
-    if column is None or dataset.origin is None or not isinstance(X, pd.DataFrame):
-        return X
-    folder = picture_folder(dataset.origin.path)
-    return X.assign(
-        **{column: [str(picture_path(name, folder)) if name.strip() else "" for name in X[column]]}
-    )
+    if column is not None and dataset.origin is not None and isinstance(X, pd.DataFrame):
+        folder = picture_folder(dataset.origin.path)
+        paths = [str(picture_path(name, folder)) if name.strip() else "" for name in X[column]]
+        X = X.assign(**{column: paths})
+    return {"X": X, "Y": dataset.labels, "Y_noisy": dataset.Y_noisy, "row_groups": dataset.row_groups}
 
 
 def _spelled_as(groups: list[list[Tag]], dataset: Dataset) -> Dataset:
@@ -103,7 +89,8 @@ def _spelled_as(groups: list[list[Tag]], dataset: Dataset) -> Dataset:
     return replace(dataset, labels=replace(dataset.labels, tags=tuple(tags)))
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
-    """Each file's name without its extensions, numbered where two are alike."""
+def _by_name(paths: Sequence[Path]) -> dict[str, Path]:
+    """Each file under its name without extensions, numbered where two are alike."""
     stems = [path.resolve().name.split(".")[0] for path in paths]
-    return [f"{stem} ({at + 1})" if stems.count(stem) > 1 else stem for at, stem in enumerate(stems)]
+    names = [f"{stem} ({at + 1})" if stems.count(stem) > 1 else stem for at, stem in enumerate(stems)]
+    return dict(zip(names, paths, strict=True))

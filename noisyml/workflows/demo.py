@@ -47,14 +47,14 @@ def run_demo(out: Path, seed: int = 0, device: str = "auto") -> dict[str, Any]:
     scores = [(name, hamming_loss(Y_test, tags), f1_score(Y_test, tags)) for name, tags in predicted.items()]
     estimate = corrected.estimate_
     assert estimate is not None
-    rates = estimate.rates
     reading = {"labels": "tags", "image": "picture", "tags": list(estimate.tags)}
     learning = {"tag_groups": [list(map(str, group)) for group in groups]}
-    request = Request(_write_data(out, X, given), reading, learning, "stsn", device=device, seed=seed)
-    inputs = read_inputs(request, Team(device), for_audit=True, has_features=True)
+    data = _write_data(out, X, given)
+    request = Request(data, reading, learning, "stsn", proba=estimate.proba, device=device, seed=seed)
+    inputs = read_inputs(request, Team(device), for_audit=True)
     inputs.X = X  # the pixels themselves, so that the demo needs no encoder
-    AuditResult(inputs, estimate, data_checksum(request.data), corrected).save(out)
-    rates = rates.drop(columns="n_anchors")
+    AuditResult(inputs, estimate, data_checksum(data), corrected).save(out)
+    rates = estimate.rates.drop(columns="n_anchors")
     rates.insert(2, "true", list(SWITCH_RATES.values()))
     return {
         "rows": TRAINING_ROWS,

@@ -108,14 +108,9 @@ class Inputs:
         }
 
 
-def read_inputs(
-    request: Request, team: Team, *, for_audit: bool = False, has_features: bool = False
-) -> Inputs:
-    """Read all that a request names. A caller that ``has_features`` of its own sets ``X`` to them.
-
-    An audit needs no features beside probabilities or annotators' votes.
-    """
-    needs_features = not (has_features or (for_audit and request.proba is not None))
+def read_inputs(request: Request, team: Team, *, for_audit: bool = False) -> Inputs:
+    """Read all that a request names. An audit needs no features beside probabilities or annotators' votes."""
+    needs_features = not for_audit or request.proba is None
     with progress.task("Reading the data"):
         source, dataset = open_data(request, team, needs_features, names_rows=for_audit and team.writes)
         has_only_votes = dataset.votes is not None and not dataset.feature_names

@@ -11,7 +11,7 @@ from PIL import Image
 from noisyml.diagnostics import suspects
 from noisyml.estimation.tags import estimate as estimate_module
 from noisyml.storage import load_audit
-from noisyml.workflows.reopen import update_audit
+from noisyml.workflows.audit import update_audit
 
 RELEASED_KEYS = (
     "rows tags label_columns feature_columns verified_rows noise rates notes label_errors rows_to_check files"

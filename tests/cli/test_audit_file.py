@@ -14,7 +14,7 @@ from noisyml.cli import main
 from noisyml.cpe import LinearCPE
 from noisyml.features import Featurizer
 from noisyml.storage import data_checksum, load_audit, save_audit
-from noisyml.workflows.reopen import update_audit
+from noisyml.workflows.audit import update_audit
 from noisyml.workflows.request import Request
 
 

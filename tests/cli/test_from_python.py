@@ -14,7 +14,7 @@ import pytest
 import noisyml
 from noisyml.cli.parser import build_parser
 from noisyml.storage import load_audit
-from noisyml.workflows.reopen import update_audit
+from noisyml.workflows.audit import update_audit
 
 TAGS = ["cat", "dog", "fish"]
 N_ROWS = 400
