@@ -1,7 +1,7 @@
 """Names for the kinds of argument that many packages take.
 
 Those that need a package's own classes are beside them: ``labels.LabelsLike``, ``losses.LossLike``,
-``cpe.CPELike``, ``cpe.features.FeaturesLike``, ``cpe.devices.DeviceLike`` and ``cpe.folds.FoldsLike``.
+``cpe.CPELike``, ``cpe.data.features.FeaturesLike``, ``cpe.devices.DeviceLike`` and ``cpe.folds.FoldsLike``.
 """
 
 import os

@@ -46,13 +46,7 @@ class Audit:
     copies: NDArray[np.int64] | None = None
 
     def data_has_changed(self) -> bool:
-        """Compare the data as it is now with ``checksum``.
-
-        Returns
-        -------
-        bool
-            True if it differs. Data that is gone raises a FileNotFoundError.
-        """
+        """Whether the data now differs from ``checksum``. Data that is gone raises a FileNotFoundError."""
         if not self.data_path.exists():
             raise FileNotFoundError(
                 f"The audited data is no longer at {self.data_path}. Put it back, or audit it again."
@@ -156,13 +150,8 @@ def load_audit(path: PathLike) -> Audit:
         if len(found) > 1:  # another file may have the same name
             found.sort(key=lambda place: data_checksum(place) != stored["checksum"])
         options = _with_paths(decoder.value(stored["options"]), start)
-        return Audit(
-            decoder.value(stored["estimate"]),
-            found[0],
-            stored["checksum"],
-            options,
-            decoder.value(stored["copies"]),
-        )
+        estimate, copies = decoder.value(stored["estimate"]), decoder.value(stored["copies"])
+        return Audit(estimate, found[0], stored["checksum"], options, copies)
 
 
 def _file_at(path: PathLike) -> Path:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -20,14 +20,6 @@ MAX_HEADER_DOCUMENT = 2**23  # a longer document becomes a tensor: safetensors a
 _WORD = 8  # bytes of the header's length, which opens a file; the arrays are aligned to as many
 MODEL, AUDIT = "noisyml", "noisyml-audit"
 NOUNS = {MODEL: "model", AUDIT: "audit"}  # what a message calls each format
-
-
-class Contents(NamedTuple):
-    """A file's JSON ``document``, the arrays that it names, and its format version."""
-
-    document: dict[str, Any]
-    arrays: dict[str, np.ndarray]
-    version: int
 
 
 def write_file(
@@ -49,8 +41,8 @@ def write_file(
 
 
 @contextmanager
-def open_file(path: PathLike, format: str) -> Iterator[Contents]:
-    """Read a file and check it. A failure to make sense of it within the block is reported as damage."""
+def open_file(path: PathLike, format: str) -> Iterator[tuple[Any, dict[str, np.ndarray], int]]:
+    """A file's checked JSON, arrays and format version. A failure within the block is reported as damage."""
     noun = NOUNS[format]
     if Path(path).is_dir():
         raise ValueError(f"{path} is a folder, not a saved {noun}.")
@@ -71,7 +63,7 @@ def open_file(path: PathLike, format: str) -> Iterator[Contents]:
         document = header.get("document") or arrays.pop("document").tobytes().decode(errors="replace")
         if header["crc32"] != _checksum(document, arrays):
             raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
-        yield Contents(json.loads(document), arrays, int(header["format_version"]))
+        yield json.loads(document), arrays, int(header["format_version"])
     except safetensors.SafetensorError as error:
         raise ValueError(f"{path} is not a noisyml {noun}, or is cut off or damaged ({error}).") from None
     except (KeyError, TypeError, AttributeError, RecursionError, json.JSONDecodeError) as error:

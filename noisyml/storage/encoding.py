@@ -73,15 +73,11 @@ class Encoder:
         if isinstance(value, np.ndarray):
             return {"kind": "objects", "value": self.value(value.ravel().tolist()), "shape": value.shape}
         if isinstance(value, torch.Tensor):
-            value = value.detach().cpu()
-            return {
-                "kind": "tensor",
-                "value": self.value((value.float() if value.is_floating_point() else value).numpy()),
-            }
+            tensor = (value.float() if value.is_floating_point() else value).detach().cpu()
+            return {"kind": "tensor", "value": self.value(tensor.numpy())}
         if isinstance(value, pd.Index):
-            plain = value.inferred_type in ("integer", "floating", "string", "datetime64") and not hasattr(
-                value.dtype, "tz"
-            )
+            plain = value.inferred_type in ("integer", "floating", "string", "datetime64")
+            plain &= not hasattr(value.dtype, "tz")
             tuples = isinstance(value, pd.MultiIndex) and all(np.isscalar(part) for part in value[0])
             names = value.to_numpy() if plain or tuples else value.map(str).to_numpy()
             return {"kind": "index", "value": self.value(names), "name": self.value(value.name)}

@@ -128,11 +128,8 @@ def _with_decision_rule(stored: Stored) -> Stored:
 
 def _with_reading(stored: Stored) -> Stored:
     """``noisyml fit`` kept what it knew of its data in the file's metadata, and not in the Pipeline."""
-    kept = {
-        f"{name}_": stored.metadata[name]
-        for name in ("reading", "labels_checksum")
-        if name in stored.metadata
-    }
+    names = ("reading", "labels_checksum")
+    kept = {f"{name}_": stored.metadata[name] for name in names if name in stored.metadata}
     return replace(stored, attributes=kept | stored.attributes)
 
 
@@ -186,11 +183,9 @@ def _class_estimate(stored: Stored) -> ClassEstimate:
         learned=parts.pop("posterior"),
         **parts,
     )
-    return (
-        estimate
-        if remaining is None
-        else replace(estimate, n_fixed=round(estimate.errors.upper - remaining[2]))
-    )
+    if remaining is None:
+        return estimate
+    return replace(estimate, n_fixed=round(estimate.errors.upper - remaining[2]))
 
 
 MIGRATIONS = (

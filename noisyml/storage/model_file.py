@@ -9,12 +9,10 @@ from noisyml.storage.container import MODEL, open_file, write_file
 def save(model: Any, path: PathLike, *, metadata: dict[str, Any] | None = None) -> None:
     """Write a fitted estimator, or a Pipeline of a Featurizer and one, to ``path``: whole or not at all.
 
-    ``metadata`` is any JSON to keep with it. An object that only pickle could restore is refused.
-
     Parameters
     ----------
     model : estimator or Pipeline
-        Fitted. Classes of your own in it must declare their state: see ``Storable``.
+        Fitted. Classes of your own in it must be ``Storable``: what only pickle could restore is refused.
     path : str or path-like
         The model file.
     metadata : dict, default=None
@@ -52,5 +50,5 @@ def load(path: PathLike, module: Any = None) -> Any:
 
 def read_metadata(path: PathLike) -> dict[str, Any]:
     """The ``metadata`` that was passed to ``save``."""
-    with open_file(path, MODEL) as contents:
-        return contents.document["metadata"]
+    with open_file(path, MODEL) as (stored, _, _):
+        return stored["metadata"]

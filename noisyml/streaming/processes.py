@@ -1,17 +1,21 @@
-"""The processes that share one command under ``torchrun``."""
+"""The processes that share one command under ``torchrun``, and their shares of Parquet files."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import torch
 import torch.distributed as dist
+from numpy.typing import NDArray
 
 from noisyml._base.messages import Option, refusal
 from noisyml.cpe.devices import resolve_device, to_tensor
+from noisyml.readers.formats.parquet import ParquetRows, RowGroup
 
 
 @dataclass(frozen=True)
@@ -76,3 +80,33 @@ def join_team(device: str = "auto") -> Iterator[Team]:
             raise ConnectionError("Another process of this job has stopped. Nothing was written.") from error
         raise
     dist.destroy_process_group()
+
+
+class ParquetShares(ParquetRows):
+    """Read a batch at a time, each process its own run of the row groups."""
+
+    def __init__(self, path: Path, team: Team) -> None:
+        super().__init__(path)
+        self.team = team
+        team.require_same([self.columns, self.n_bytes, [group.n_rows for group in self.groups]])
+
+    def batches(self, columns: Sequence[str], *, every_share: bool = False) -> Iterator[tuple[int, pa.Table]]:
+        """(number of the first row, table) for this process's rows."""
+        groups = [group for group in self.groups if every_share or self._owner(group) == self.team.rank]
+        return self.read(groups, columns)
+
+    def gather(self, columns: Sequence[str], rows: NDArray[np.intp] | None = None) -> pa.Table:
+        """These columns from all shares, on every process: all rows, or the sorted ``rows``."""
+        sink, empty = pa.BufferOutputStream(), self._empty(columns)
+        with pa.ipc.new_stream(sink, empty.schema) as stream:
+            for first, table in self.batches(columns):
+                if rows is not None:
+                    start, stop = np.searchsorted(rows, [first, first + len(table)])
+                    table = table.take(rows[start:stop] - first)
+                stream.write_table(table)
+        parts = self.team.gather(sink.getvalue().to_pybytes())
+        return pa.concat_tables(pa.ipc.open_stream(part).read_all() for part in parts)
+
+    def _owner(self, group: RowGroup) -> int:
+        middle = group.first_row + group.n_rows // 2
+        return min(middle * self.team.size // self.n_rows, self.team.size - 1)

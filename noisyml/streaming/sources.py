@@ -1,7 +1,7 @@
 """A job's data: held in memory, or streamed from Parquet. Labels and ids are always held for all rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,9 +24,8 @@ from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.read import ARRAY_FORMATS, check_options, read_with_table
 from noisyml.readers.roles.assign import assign_roles
 from noisyml.readers.table import Table
-from noisyml.streaming.processes import Team
-from noisyml.streaming.shares import ParquetShares
-from noisyml.streaming.spill import Matrix, SpilledRows, SpilledTexts
+from noisyml.streaming.processes import ParquetShares, Team
+from noisyml.streaming.spill import SpilledRows, SpilledTexts
 
 STREAMED_FROM = 256 * 2**20  # the size from which a single Parquet file is streamed like a folder
 SAMPLE_ROWS, SAMPLE_BYTES = 50_000, 32 * 2**20  # the most that a Featurizer is fitted on, when streaming
@@ -70,9 +69,6 @@ class Source(ABC):
 
     def _fit(self, featurizer: Featurizer) -> None:
         featurizer.fit(raw_features(self.sample))
-
-    def _spill(self, parts: Iterable[tuple[int, Matrix]]) -> SpilledRows:
-        return SpilledRows(parts, self.dataset.labels.shape[0], self.team)
 
 
 def open_source(
@@ -132,7 +128,7 @@ class _InMemory(Source):
         if self.team.size == 1:
             return X
         start, stop = (X.shape[0] * (self.team.rank + step) // self.team.size for step in (0, 1))
-        return self._spill([(start, X[start:stop])])
+        return SpilledRows([(start, X[start:stop])], X.shape[0], self.team)
 
     def texts(self, columns: Sequence[str]) -> list[str] | None:
         return joined_texts([self.dataset.X[name] for name in columns]) if columns else None
@@ -181,7 +177,8 @@ class _Streamed(Source):
             (first, self._interpret(batch, first + np.arange(len(batch)), roles))
             for first, batch in self._shares.batches(roles.features)
         )
-        return self._spill((first, _transform(batch, featurizer, is_batch=True)) for first, batch in batches)
+        parts = ((first, _transform(batch, featurizer, is_batch=True)) for first, batch in batches)
+        return SpilledRows(parts, self._shares.n_rows, self.team)
 
     def texts(self, columns: Sequence[str]) -> SpilledTexts | None:
         return SpilledTexts(self._each_text(columns)) if columns else None

@@ -5,15 +5,13 @@ import weakref
 from array import array
 from collections.abc import Iterable, Iterator
 from threading import Lock
-from typing import IO, TypeAlias
+from typing import IO
 
 import numpy as np
 from scipy import sparse
 
-from noisyml.cpe.data.features import RowSource
+from noisyml.cpe.data.features import Matrix, RowSource
 from noisyml.streaming.processes import Team
-
-Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 
 
 def _file_of(owner: object) -> IO[bytes]:
@@ -31,9 +29,8 @@ class SpilledRows(RowSource):
         self._places, width = [], 0
         for first, part in parts:
             self._places.append((first, file.tell(), sparse.issparse(part), part.shape))
-            for values in (
-                (part.data, part.indices, part.indptr) if not isinstance(part, np.ndarray) else (part,)
-            ):
+            arrays = (part,) if isinstance(part, np.ndarray) else (part.data, part.indices, part.indptr)
+            for values in arrays:
                 np.save(file, np.ascontiguousarray(values), allow_pickle=False)
             width = part.shape[1]
         self.shape = n_rows, max(map(int, team.gather(b"%d" % width)))  # a process may have no rows
