@@ -16,7 +16,6 @@ from noisyml._base import progress
 from noisyml._base.files import all_or_none, check_output, numbered_names, protecting, real_path
 from noisyml._base.messages import Message, Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
-from noisyml.cpe.data.features import RowSource
 from noisyml.diagnostics import RateCost, rate_cost
 from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import Estimate, NoiseEstimate
@@ -131,7 +130,7 @@ class AuditResult:
                 drafts / REPORT,
                 texts=inputs.texts,
                 classifier=self._classifier,
-                X=None if isinstance(inputs.X, RowSource) else inputs.X,
+                X=inputs.X,
                 thumbnail=self._thumbnail,
                 copies=inputs.copies,
                 cost=self._cost,

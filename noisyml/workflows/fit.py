@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -47,7 +49,6 @@ def fit(data: Any, *, out: PathLike | None = None, **options: Any) -> Pipeline:
 
     Examples
     --------
-    >>> import numpy as np
     >>> weights = np.random.default_rng(0).normal([4, 30] * 300)
     >>> pets = pd.DataFrame({"weight": weights, "tags": ["cat", "dog"] * 300})
     >>> pets.loc[::10, "tags"] = "dog"
@@ -75,6 +76,8 @@ def fit_and_describe(
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
+    if isinstance(learner, NoisyMulticlassClassifier) and _has_numbered_classes(inputs):
+        learner.classes_ = learner.classes_.astype(np.int64)
     model = Pipeline([("features", inputs.featurizer), ("classifier", learner)])
     # As attributes they are saved with the model, for predict and evaluate.
     model.reading_, model.labels_checksum_ = _reading(inputs), labels_checksum(inputs.dataset.labels)
@@ -146,6 +149,16 @@ def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | N
             " to treat the classes as tags.",
         )
     return None if foreign else learner.set_params(**options)
+
+
+def _has_numbered_classes(inputs: Inputs) -> bool:
+    """Whether a frame holds its classes as whole numbers. They are read as text, which would equal none."""
+    data, dataset = inputs.request.data, inputs.dataset
+    if not isinstance(data, pa.Table) or dataset.origin is None or dataset.origin.style.class_names:
+        return False
+    kinds = [field.type for field in data.schema if field.name in dataset.label_columns]
+    is_numeric = len(kinds) == 1 and (pa.types.is_integer(kinds[0]) or pa.types.is_floating(kinds[0]))
+    return is_numeric and all(str(tag).removeprefix("-").isdecimal() for tag in dataset.tags)
 
 
 def _learner_options(inputs: Inputs) -> dict[str, Any]:

@@ -11,13 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base import progress
+from noisyml._base.messages import Option, refusal
 from noisyml.estimation import Estimate
 from noisyml.estimation.options import CLASSES
 from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.pictures import picture_path
 from noisyml.labels import Labels, Tag, Votes
-from noisyml.labels.names import find_names
+from noisyml.labels.names import find_names, quote
 from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review import Verified, read_proba, read_rates, read_verified, with_content
@@ -113,6 +114,9 @@ def read_inputs(request: Request, team: Team, *, for_audit: bool = False) -> Inp
     needs_features = not for_audit or request.proba is None
     with progress.task("Reading the data"):
         source, dataset = open_data(request, team, needs_features, names_rows=for_audit and team.writes)
+        if request.noise_name == CLASSES and len(dataset.tags) == 1 and dataset.tags == dataset.label_columns:
+            why = f"The column {quote(dataset.tags[0])} says yes or no, so it is read as one tag. Leave out "
+            raise refusal(why, Option("noise", CLASSES), ": a tag's two rates are those of the two classes.")
         has_only_votes = dataset.votes is not None and not dataset.feature_names
         featurizer, features, text_columns, proba = None, [], dataset.text_columns, None
         try:

@@ -135,6 +135,7 @@ def test_a_frame_is_saved_as_it_was_audited_and_over_no_other_file(run, texts, o
     assert (pets.true[:N_ROWS] != noisyml.read_dataset("fixed.parquet").Y).mean() < 0.01
 
 
+@pytest.mark.filterwarnings("error:.*is no tag of the data")  # as of the shuffled sheet's index
 def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(run, texts, own, pets):
     sheet = noisyml.audit(texts, text="review", proba=own, check_rows=200).to_check
     sheet.loc[:149, TAGS] = pets.true[sheet["row"][:150]]
@@ -244,3 +245,21 @@ def test_a_model_remembers_the_decimal_mark(run, pets):
     model = noisyml.fit(written, labels=TAGS, decimal=",")
     assert np.array_equal(model.predict_proba(written), model.predict_proba(numbers))
     assert (model.predict(written) != pets.true[:N_ROWS]).mean() < 0.05
+
+
+@pytest.mark.parametrize("classes", [[1, 2], [10, 2], ["10", "2"]])
+def test_classes_are_predicted_as_the_frame_holds_them(run, pets, classes):
+    frame = pets.frame[["x0"]][:N_ROWS].assign(y=np.array(classes)[pets.true[:N_ROWS, 0]])
+    model = noisyml.fit(frame, labels="y", noise="classes", out="model")
+    assert (model.predict(frame) == frame["y"]).mean() > 0.95
+    frame.to_csv("pets.csv", index=False)
+    scored = run("evaluate model pets.csv --clean --json")
+    assert min(tag["f1"] for tag in scored.json["per_tag"]) > 0.95
+    assert "these very rows" in scored.err
+    assert run("predict model pets.csv --out predicted.csv").status == 0
+
+
+@pytest.mark.parametrize("job", ["audit", "fit"])
+def test_a_column_of_0_and_1_is_one_tag_and_not_one_class(pets, job):
+    with pytest.raises(ValueError, match=r"'cat' says yes or no, .* Leave out noise='classes'"):
+        getattr(noisyml, job)(pets.numbers()[["x0", "cat"]], labels="cat", noise="classes")

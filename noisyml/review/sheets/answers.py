@@ -68,7 +68,7 @@ def read_answers(table: Table, rest: Table, dataset: Dataset, columns: dict[int,
             f"No column is named for one of the tags {name_some(labels.tags, 10)}, and none is named "
             "true_tags. Give a filled-in to_check.csv, or the label_errors.csv, of an audit of this data."
         )
-    used = {lists, labels.row_ids.name, *(column_named(rest, name) for name in ABOUT_ROWS)}
+    used = {lists, labels.row_ids.name, *table.index_columns, *(column_named(rest, n) for n in ABOUT_ROWS)}
     unused = [name for name in rest.frame if name not in used and {"0", "1"} & set(column_texts(table, name))]
     if unused and (len(columns) < labels.shape[1] or has_column(rest, "key")):
         note(f"{table.path.name}: the column {name_some(unused)} is no tag of the data, and was not read.")
