@@ -119,7 +119,7 @@ def _powered(rate: Rate, measurement: Measurement, on_hard_rows: bool, level: fl
     For slips, the estimate that pools anchors, counts and the other tags is several times as precise.
     """
     rate = replace(rate, measured=measurement)
-    trusts_anchors = rate.posterior is not None and not on_hard_rows and not rate.contradicts_anchors(level)
+    trusts_anchors = rate.posterior is not None and not on_hard_rows
     known = (0.0, 1.0) if rate.unverified is None else rate.unverified.overall_interval(level)
     value = rate.estimate if trusts_anchors else measurement.share
     return replace(rate, estimate=float(np.clip(value, *measurement.within(known, level))))
