@@ -28,3 +28,10 @@ def only(values, rows):
     kept = np.full(len(values), np.nan)
     kept[rows] = values[rows]
     return kept
+
+
+def many_rare_classes(seed):
+    """X, and the true and the given classes: 4 common ones and 30 of a row or two, with 20% uniform noise."""
+    rng, shares = np.random.default_rng(seed), np.r_[np.ones(4), np.full(30, 0.005)]
+    true = rng.choice(34, 1200, p=shares / shares.sum())
+    return 3 * np.eye(34)[true] + rng.normal(size=(1200, 34)), true, corrupt(true, uniform(34, 0.2), seed)

@@ -1,6 +1,13 @@
+import numpy as np
+import pandas as pd
+import pytest
 import torch
 
+from noisyml.cpe import LinearCPE
+from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Softmax, class_objective
+from noisyml.labels import as_labels
+from tests.class_noise import many_rare_classes, uniform
 
 
 def test_the_loss_is_the_likelihood_through_the_matrix_and_the_gradient_is_its_own():
@@ -14,3 +21,12 @@ def test_the_loss_is_the_likelihood_through_the_matrix_and_the_gradient_is_its_o
     torch.testing.assert_close(objective.loss(logits)[..., 0, 0], expected)
     (gradient,) = torch.autograd.grad(expected.sum(), logits)
     torch.testing.assert_close(objective.gradient(logits.detach().clone()), gradient)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_fold_ends_on_the_plateau_where_one_class_takes_every_row(seed):
+    X, true, given = many_rare_classes(seed)
+    data = TrainingSet(X, as_labels(np.eye(34)[given]), device="cpu", random_state=seed)
+    likelihoods = data.tensor(uniform(34, 0.2)[given], torch.float32)
+    predicted = LinearCPE().cross_fit(data, class_objective(Softmax, likelihoods))[..., 0].argmax(dim=1)
+    assert pd.Series(predicted.numpy() == true).groupby(data.folds.numpy()).mean().min() > 0.8

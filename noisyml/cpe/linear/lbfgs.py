@@ -4,6 +4,9 @@ Parameters have the shape directions × copies × width × heads; each (copy, he
 value would cost as much as the matrix products, so a step is judged by its slopes: it stands unless the
 slope at its end rises nearly as steeply as the slope at its start fell. A trust radius keeps steps short
 enough for that test. There is one host synchronisation per step, whatever the number of problems.
+
+Slopes alone mislead where a loss levels off, as a softmax through noise does once a wrong class takes all
+the probability: a step onto that plateau ends without a slope. Such a problem also gives its loss.
 """
 
 from collections.abc import Callable
@@ -18,11 +21,12 @@ from torch import Tensor
 PATIENT_STEPS = 24
 MAX_SLACK = 100
 OVERSHOOT = 0.8  # a step stands while the slope at its end is below this share of the fall at its start
+LOSS_ROUNDING = 1e-4  # a rise of the mean loss by less than this may be only rounding
 FIRST_RADIUS = 2.0  # root-mean-square change of the logits
 
 
 class Problem(Protocol):
-    def gradient(self, theta: Tensor) -> Tensor: ...
+    def gradient(self, theta: Tensor, *, loss: Tensor | None = None) -> Tensor: ...
 
     def heads(self, heads: Tensor) -> Self: ...
 
@@ -44,6 +48,7 @@ class _State:
     tolerance: Tensor
     scale: Tensor  # of the preconditioner, learned from the last step
     radius: Tensor
+    loss: Tensor  # stays 0 if it is not watched
     heads: Tensor  # which of the original heads are left
     history: list[tuple[Tensor, ...]]  # step, change of gradient, 1 / their product
 
@@ -78,6 +83,7 @@ def minimize(
     problem: Problem,
     theta: Tensor,
     gradient: Tensor,
+    loss: Tensor | None,
     *,
     preconditioner: Tensor,
     variance: Tensor,
@@ -90,10 +96,21 @@ def minimize(
 
     A problem has converged when gradientᵀ H⁻¹ gradient is below its ``tolerance``. ``variance`` turns a
     step into the mean square change of the logits. Heads whose copies have all converged are dropped.
+    With the ``loss`` at ``theta``, no step stands that raises it.
     """
     solution, ones = theta.clone(), torch.ones_like(tolerance)
     heads = torch.arange(theta.shape[-1], device=theta.device)
-    state = _State(theta, gradient, preconditioner, tolerance, ones, FIRST_RADIUS * ones, heads, [])
+    state = _State(
+        theta,
+        gradient,
+        preconditioner,
+        tolerance,
+        ones,
+        FIRST_RADIUS * ones,
+        0 * ones if loss is None else loss,
+        heads,
+        [],
+    )
     for count in range(max_steps):
         step = state.newton_step()
         decrement = _dot(step, state.gradient)
@@ -109,9 +126,13 @@ def minimize(
         length = _dot(step, step * variance).sqrt_()
         fraction = (state.radius / length).clamp_(max=1).nan_to_num_(0) * moving
         step.mul_(-fraction)
-        new_gradient = problem.gradient(state.theta + step)
+        new_loss = torch.zeros_like(state.loss)
+        new_gradient = problem.gradient(state.theta + step, loss=None if loss is None else new_loss)
         curvature = state.remember(step, new_gradient - state.gradient, moving, memory)
         accepted = (curvature <= (1 + OVERSHOOT) * fraction * decrement) & moving
+        if loss is not None:
+            accepted &= new_loss <= state.loss + LOSS_ROUNDING
+            state.loss = torch.where(accepted, new_loss, state.loss)
         state.theta = torch.addcmul(state.theta, step, accepted.float())
         state.gradient = torch.lerp(state.gradient, new_gradient, accepted.float())
         taken = fraction * length

@@ -49,13 +49,18 @@ class LinearProblem:
             logits = block.times(weight, bias, rows_adjacent=self._rows_adjacent)
             yield rows, block, logits.unflatten(1, theta.shape[1:])
 
-    def gradient(self, theta: Tensor, moments: Tensor | None = None) -> Tensor:
-        """The gradient in θ. ``moments`` collects the first copy's mean curvature and mean square slope."""
+    def gradient(self, theta: Tensor, moments: Tensor | None = None, *, loss: Tensor | None = None) -> Tensor:
+        """The gradient in θ.
+
+        ``moments`` collects the first copy's mean curvature and mean square slope, and ``loss`` the value.
+        """
         gradient = torch.zeros_like(theta).flatten(1)
         for rows, block, logits in self.logits(theta):
             objective, weights = self.objective.rows(rows), self.weights[rows]
             if moments is not None:
                 moments[0] += _weighted_sum(objective.curvature(logits[:, :1]), weights[:, 0])
+            if loss is not None:
+                loss += (objective.loss(logits) * weights[:, :, None, None]).sum(dim=0)
             slopes = objective.gradient(logits)
             if moments is not None:
                 moments[1] += _weighted_sum(slopes[:, :1].square(), weights[:, 0])
@@ -65,6 +70,9 @@ class LinearProblem:
             gradient[-1] += sums
         if moments is not None:
             self.design.features.sum_over_processes(moments).div_(len(self.weights))
+        if loss is not None:
+            self.design.features.sum_over_processes(loss).div_(len(self.weights))
+            loss += self.ridge / 2 * theta[:-1].square().sum(dim=(0, 2), keepdim=True)
         gradient = self.design.rotated(self.design.features.sum_over_processes(gradient)).view_as(theta)
         gradient.div_(len(self.weights))[:-1].addcmul_(theta[:-1], self.ridge)
         return gradient
@@ -97,7 +105,9 @@ class LinearProblem:
         what is left to gain is ``tolerance`` (already divided by n) times the first two.
         """
         moments = theta.new_zeros(2, 1, *theta.shape[2:])
-        gradient = self.gradient(theta, moments)
+        is_binary = self.objective.shape[0] == 1
+        loss = None if is_binary or self.objective.is_convex else torch.zeros_like(theta[:1, :, :1])
+        gradient = self.gradient(theta, moments, loss=loss)
         curvature, square_slope = moments.clamp_(min=1e-9)
         variance = self.design.variance[:, None, None, None]
         from_data, ridge = variance * curvature, self.ridge.clamp(min=1e-10)
@@ -105,13 +115,14 @@ class LinearProblem:
         hessian[-1] = curvature + 1e-7
         n_parameters = (from_data / hessian).sum(dim=0, keepdim=True)
         noise = (n_parameters * square_slope / curvature).sum(2, keepdim=True)
-        is_binary = self.objective.shape[0] == 1  # a softmax lost accuracy under this preconditioner
+        # A softmax lost accuracy under this preconditioner.
         if is_binary and self.design.is_sparse and self.design.basis is None and theta[:-1].any():
             hessian[:-1] = variance[:-1] * self._curvature_by_feature(theta) + ridge
         return minimize(
             self,
             theta,
             gradient,
+            loss,
             preconditioner=1 / hessian,
             variance=variance,
             tolerance=(tolerance * noise + 1e-12).expand(1, theta.shape[1], 1, -1),
