@@ -11,7 +11,7 @@ from noisyml import estimate_noise
 from noisyml.diagnostics import find_label_errors
 from noisyml.estimation.classes import batches
 from noisyml.labels.votes import Votes
-from tests.class_noise import corrupt, make_classes, only, pairs, uniform
+from tests.class_noise import corrupt, make_classes, many_rare_classes, only, pairs, uniform
 
 estimate_classes = partial(estimate_noise, model="classes")
 NAMES = np.array(["ant", "bee", "cow", "dog"])
@@ -154,6 +154,13 @@ def test_rare_classes_are_not_flagged_and_unknown_rows_are_predicted():
     assert (found.posterior[3:103].argmax(axis=1) == TRUE[3:103]).mean() > 0.85
     assert "'elk', 'fox'" in found.notes()[-1]
     assert np.isfinite(found.rates[["estimate", "lower", "upper", "overall_upper"]]).all(axis=None)
+
+
+def test_classes_that_are_mostly_noise_do_not_take_over():
+    X, true, given = many_rare_classes(1)
+    found = estimate_classes(X, given, random_state=1)
+    assert found.errors.estimate == pytest.approx((given != true).sum(), rel=0.25)
+    assert (found.classes[found.posterior.argmax(axis=1)] != true).sum() < 0.5 * (given != true).sum()
 
 
 def test_one_hot_labels_give_the_same_estimate(estimate):

@@ -24,6 +24,9 @@ LEAST_GAIN, LEAST_STANDARD_ERRORS = 3.0, 2.0
 # Below this error rate, training through the matrix gains nothing, and its sharper logits would only make
 # the classifier's own surest mistakes look like slips.
 WORTH_SHARPENING = 0.03
+# Through the matrix, a class whose labels all pass for noise has no best logit: it sinks until the solver
+# stops, in each fold to another depth.
+LEAST_LOGIT = -30.0
 AGREES_WITH_PLATEAU = 0.8  # a free fit stands if it finds this share of the errors that a plateau shows
 
 
@@ -90,7 +93,7 @@ def _sharpened(model: ClassModel) -> ClassModel:
         return model
     labels, evidence = observed.labels, model.beliefs().evidence
     likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * (labels.n_votes > 0)[:, None]
-    logits = observed.evidence.cross_fit_classes(Softmax, likelihoods).cpu().numpy()
+    logits = observed.evidence.cross_fit_classes(Softmax, likelihoods).clamp(min=LEAST_LOGIT).cpu().numpy()
     anchors = model.anchors if model.known is not None else Anchors.find(observed, logits)
     mix_ups = model.scores.mix_ups if model.known is not None else anchors.mix_ups
     return ClassModel.start(
