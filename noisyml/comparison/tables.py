@@ -48,17 +48,12 @@ class Comparison:
         return self.scores.groupby(["dataset", "method"], sort=False)[list(TIMES)].mean().reset_index()
 
     def means(self, metric: str = "average_precision") -> pd.DataFrame:
-        """One metric's mean over the folds.
+        """One metric's mean over the folds: a row per data set and noise, and a column per method.
 
         Parameters
         ----------
         metric : str, default="average_precision"
             That, "hamming_loss", "one_error", "coverage" or "ranking_loss".
-
-        Returns
-        -------
-        DataFrame
-            A row per data set and noise, and a column per method.
         """
         if metric not in METRICS:
             raise ValueError(f"metric must be one of {name_some(METRICS)}, not {metric!r}.")

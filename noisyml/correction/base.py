@@ -89,38 +89,24 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
     @available_if(lambda self: self._has_probabilities())
     @shares_parameters(LEARNER_PARAMETERS)
     def predict_proba(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """The probability that each tag is true, or that each class is the true one.
+        """Rows × ``tags_``: the probability that each tag is true, or that each class is the true one.
 
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            A column for each of ``tags_``. Those of tags lie strictly between 0 and 1.
+        Those of tags lie strictly between 0 and 1.
         """
         return self._probabilities(self._outputs(X))
 
     @shares_parameters(LEARNER_PARAMETERS)
     def predict_with_proba(self, X: FeaturesLike) -> tuple[NDArray[np.uint8], NDArray[np.float64] | None]:
-        """A 0/1 matrix of predictions, also of classes, and the probabilities, from one run of the model.
+        """0/1 predictions, also of classes, and ``predict_proba``, from one run of the model.
 
-        Returns
-        -------
-        predicted : ndarray of shape (n_rows, n_tags)
-            1 for a predicted one of ``tags_``.
-        proba : ndarray of shape (n_rows, n_tags) or None
-            As from ``predict_proba``; None for a learner that has none.
+        Both are rows × ``tags_``. The second is None for a learner that has no probabilities.
         """
         outputs = self._outputs(X)
         return self._decide(outputs), self._probabilities(outputs) if self._has_probabilities() else None
 
     @shares_parameters(LEARNER_PARAMETERS)
     def predict_tags(self, X: FeaturesLike) -> list[list[Tag]]:
-        """For each row, the names of its predicted tags, or of its one class.
-
-        Returns
-        -------
-        list of lists
-            One list for each row.
-        """
+        """For each row, a list of the names of its predicted tags, or of its one class."""
         predicted, tags = self._decide(self._outputs(X)), self.tags_
         return [[tags[column] for column in np.flatnonzero(row)] for row in predicted]
 
@@ -173,25 +159,13 @@ class TagClassifier(Learner):
 
     @shares_parameters(LEARNER_PARAMETERS)
     def predict(self, X: FeaturesLike) -> NDArray[np.number | np.bool_]:
-        """0/1, rows × tags.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag.
-        """
+        """Rows × tags: 1 for a predicted tag, else 0."""
         return self._decide(self._outputs(X)).astype(self.label_dtype_)
 
     @available_if(lambda self: self._has_scores())
     @shares_parameters(LEARNER_PARAMETERS)
     def decision_function(self, X: FeaturesLike) -> NDArray[np.float64]:
-        """Scores that rank the tags. A corrected learner's are its P(true = 1 | x), unclipped, less 1/2.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Higher for a likelier tag.
-        """
+        """Rows × tags: higher for a likelier tag. A corrected learner's is its unclipped P(true) − 1/2."""
         self._renumbering.check_scores()
         return self._scores(self._outputs(X))
 
@@ -201,17 +175,12 @@ class TagClassifier(Learner):
 
     @shares_parameters(LEARNER_PARAMETERS)
     def score(self, X: FeaturesLike, y: LabelsLike | Votes, sample_weight: ArrayLike | None = None) -> float:
-        """The share of rows that are entirely right, as in scikit-learn, taking ``y`` to be clean.
+        """The share of rows that are entirely right (subset accuracy), taking ``y`` to be clean.
 
         Parameters
         ----------
         y : LabelsLike or Votes
             The true labels, or votes whose majority is taken for them. Unknown cells are ignored.
-
-        Returns
-        -------
-        float
-            The subset accuracy, from 0 to 1.
         """
         labels = as_labels(y.majority() if isinstance(y, Votes) else y, tags=self.tags_)
         check_rows(predicted := self.predict(X), labels)

@@ -127,7 +127,7 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         *,
         row_groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn the true tags from the given labels.
+        """Learn the true tags from the given labels, and return the classifier.
 
         Parameters
         ----------
@@ -137,11 +137,6 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
             True labels in ``Y``'s shape, and NaN where nobody checked.
         row_groups : array-like of shape (n_rows,), default=None
             Replaces the constructor's, so that cross-validation can split it with the rows.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
         """
         loss, options = self._loss(), self._options()
         with self._minding_splits(Y, Y_verified), default_torch_modes():

@@ -20,7 +20,7 @@ class DecisionRule(Storable, ABC):
 
     @abstractmethod
     def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
-        """Choose the tags.
+        """Rows × tags: 1 for a predicted tag, else 0.
 
         Parameters
         ----------
@@ -28,11 +28,6 @@ class DecisionRule(Storable, ABC):
             Says what the outputs stand for.
         outputs : Tensor of shape (n_rows, n_outputs)
             The fitted model's logits.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
         """
 
 

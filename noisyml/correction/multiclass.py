@@ -102,7 +102,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         *,
         row_groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn the true classes from the given ones.
+        """Learn the true classes from the given ones, and return the classifier.
 
         Parameters
         ----------
@@ -112,11 +112,6 @@ class NoisyMulticlassClassifier(EstimatingLearner):
             True classes, with None or NaN in the rows that were not checked.
         row_groups : array-like of shape (n_rows,), default=None
             Rows with equal values stay in one fold.
-
-        Returns
-        -------
-        self
-            The fitted classifier.
         """
         options = Options(CLASSES, level=self.level)
         if isinstance(self.noise, str) and self.noise not in ("auto", "classes"):
@@ -178,29 +173,18 @@ class NoisyMulticlassClassifier(EstimatingLearner):
 
     @shares_parameters(LEARNER_PARAMETERS)
     def predict(self, X: FeaturesLike) -> NDArray[np.generic]:
-        """Each row's likeliest true class.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            One of ``classes_`` for each row.
-        """
+        """Each row's likeliest true class, which is one of ``classes_``."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
     @shares_parameters(LEARNER_PARAMETERS)
     def score(self, X: FeaturesLike, y: ClassesLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy, taking ``y`` to be clean.
+        """The accuracy, taking ``y`` to be clean. Of ``Votes``, the class with most votes is the right one.
 
         Parameters
         ----------
         y : array-like of shape (n_rows,) or (n_rows, n_classes), or Votes
             The classes, in any form that ``fit`` takes. Rows without a class are left out.
-
-        Returns
-        -------
-        float
-            The share of rows whose class is predicted; with ``Votes``, the class with most votes.
         """
         labels, predicted = as_classes(y), self.predict_proba(X).argmax(axis=1)
         weights = (labels.given != UNKNOWN) * (1.0 if sample_weight is None else np.asarray(sample_weight))

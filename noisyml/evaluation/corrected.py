@@ -49,17 +49,12 @@ class CorrectedScore(float):
         return float(self)
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """The normal interval.
+        """The lower and the upper bound of the normal interval.
 
         Parameters
         ----------
         level : float, default=0.95
             The confidence level.
-
-        Returns
-        -------
-        tuple of float
-            The lower and the upper bound.
         """
         margin = float(norm.ppf((1 + level) / 2)) * self.standard_error
         return self - margin, self + margin

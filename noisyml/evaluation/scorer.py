@@ -54,18 +54,7 @@ class _Scorer:
         return -corrected_score(Y, predicted, self.noise, self.loss, **keywords)  # type: ignore[arg-type]
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Say which metadata to take, as for scikit-learn's own scorers.
-
-        Parameters
-        ----------
-        **requests : bool, str or None
-            For a keyword of ``corrected_score``: whether to take it, or the name that it is passed under.
-
-        Returns
-        -------
-        self
-            This scorer.
-        """
+        """As for scikit-learn's scorers: whether to take a keyword of ``corrected_score``, or its alias."""
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("set_score_request needs sklearn.set_config(enable_metadata_routing=True).")
         self.requests.update(requests)

@@ -69,46 +69,22 @@ class Loss(Storable, ABC):
     @abstractmethod
     @shares_parameters(LOSS_PARAMETERS)
     def factors(self, label_sets: Array) -> tuple[Array, Array, Array]:
-        """Factor the loss matrix over some label sets as AᵀB + 1tᵀ.
-
-        Returns
-        -------
-        tuple of ndarray
-            A and B, each of shape (r, n_sets), and t of shape (n_sets,).
-        """
+        """Factor the loss matrix over some label sets as AᵀB + 1tᵀ: A and B, each r × sets, and t."""
 
     @abstractmethod
     @shares_parameters(LOSS_PARAMETERS)
     def statistics(self, blocks: Blocks, weights: Weights) -> Array:
-        """Each row's Σ_y weight(y) a(y).
-
-        Returns
-        -------
-        ndarray of shape (n_rows, r)
-            The statistics.
-        """
+        """Rows × r: each row's Σ_y weight(y) a(y)."""
 
     @abstractmethod
     @shares_parameters(LOSS_PARAMETERS)
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:
-        """Each row's label set of least expected loss, among those that the blocks allow.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
-        """
+        """Rows × tags, 0/1: each row's label set of least expected loss, of those that the blocks allow."""
 
     @abstractmethod
     @shares_parameters(LOSS_PARAMETERS)
     def expected(self, blocks: Blocks, weights: Weights, predicted: Array) -> Array:
-        """For each row, Σ_y weight(y) loss(y, predicted).
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The expected losses.
-        """
+        """For each row, its expected loss Σ_y weight(y) loss(y, predicted)."""
 
     @property
     def has_marginals(self) -> bool:
@@ -117,32 +93,22 @@ class Loss(Storable, ABC):
 
     @shares_parameters(LOSS_PARAMETERS)
     def cell_losses(self, marginals: Array, predicted: Array) -> Array:
-        """Each cell's expected loss. Only a loss that ``is_per_tag`` has it.
+        """Rows × tags: each cell's expected loss. Only a loss that ``is_per_tag`` has it.
 
         Parameters
         ----------
         marginals : ndarray of shape (n_rows, n_tags)
             Each tag's P(true = 1), or an unbiased estimate of it.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            The expected losses.
         """
         raise NotImplementedError(f"{type(self).__name__} needs cell_losses to be a loss per tag.")
 
     def n_statistics(self, n_tags: int) -> int | None:
-        """The rank r, where it can grow too large for NCOC to fit.
+        """The rank r, where it can grow too large for NCOC to fit; None if it cannot.
 
         Parameters
         ----------
         n_tags : int
             The number of tags.
-
-        Returns
-        -------
-        int or None
-            r, or None if it is never too large.
         """
         return None
 
@@ -155,17 +121,12 @@ class Loss(Storable, ABC):
         return self
 
     def with_label_sets(self, noise: NoiseModel) -> tuple["Loss", NDArray[np.uint8]]:
-        """This loss in the order of the noise model's tags, and the label sets that it is defined on.
+        """This loss in the order of the noise model's tags, and its label sets, as sets × tags.
 
         Parameters
         ----------
         noise : NoiseModel
             The noise model.
-
-        Returns
-        -------
-        tuple of Loss and ndarray of shape (n_sets, n_tags)
-            The reordered loss, and its label sets.
         """
         return self, noise.label_space().astype(np.uint8)
 
@@ -173,7 +134,7 @@ class Loss(Storable, ABC):
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0
     ) -> NDArray[np.uint8]:
-        """The best label sets if the blocks are independent of each other.
+        """As ``decode``, where the blocks are independent of each other.
 
         Parameters
         ----------
@@ -181,11 +142,6 @@ class Loss(Storable, ABC):
             For each block, the probability of each of its states.
         empty_odds : float, default=1.0
             Multiplies the odds of the empty set, which independence gets most wrong.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
         """
         statistics = self.statistics(blocks, probabilities)
         if empty_odds != 1:
@@ -198,22 +154,17 @@ class Loss(Storable, ABC):
 
     @shares_parameters(LOSS_PARAMETERS)
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
-        """This loss with anything settled that depends on the training labels.
+        """This loss with anything settled that depends on the training labels; by default as it is.
 
         Parameters
         ----------
         labels : Labels
             The given training labels.
-
-        Returns
-        -------
-        Loss
-            The loss to train with; by default this one.
         """
         return self
 
     def corrected_targets(self, noise: NoiseModel, Y: LabelsLike) -> Array:
-        """Unbiased targets for the statistics: the columns of A(Cᵀ)⁻¹ for the given label sets.
+        """Rows × r targets whose mean over the noise is a(true set): the given sets' columns of A(Cᵀ)⁻¹.
 
         Parameters
         ----------
@@ -221,11 +172,6 @@ class Loss(Storable, ABC):
             The noise model.
         Y : LabelsLike
             The given labels, without unknown cells.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, r)
-            Their mean over the noise is a(y) of the true label set.
         """
         labels = noise.read_labels(Y)
         if not labels.complete:
@@ -235,13 +181,7 @@ class Loss(Storable, ABC):
 
     @shares_parameters(LOSS_PARAMETERS)
     def matrix(self, label_sets: Array) -> Array:
-        """The loss of every pair of label sets.
-
-        Returns
-        -------
-        ndarray of shape (n_sets, n_sets)
-            True sets are in rows, and predictions in columns.
-        """
+        """The loss of every pair of label sets, with true sets in rows and predictions in columns."""
         A, B, t = self.factors(label_sets)
         return A.T @ B + t
 

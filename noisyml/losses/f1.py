@@ -85,13 +85,7 @@ class F1(Loss):
 
     @shares_parameters(LOSS_PARAMETERS)
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
-        """The tags' probabilities: each tag's statistics, summed over the sizes of the set.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Each tag's P(true = 1 | x).
-        """
+        """Rows × tags: each tag's P(true = 1 | x), the sum of its statistics over the sizes of the set."""
         return statistics[:, 1:].reshape(len(statistics), count_tags(blocks), -1).sum(axis=2)
 
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:

@@ -28,13 +28,7 @@ class Hamming(Loss):
 
     @shares_parameters(LOSS_PARAMETERS)
     def marginals(self, blocks: Blocks, statistics: Array) -> Array:
-        """The tags' probabilities, which are the statistics themselves.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_tags)
-            Each tag's P(true = 1 | x).
-        """
+        """Rows × tags: each tag's P(true = 1 | x), which is its statistic."""
         return statistics
 
     def decode(self, blocks: Blocks, statistics: Array) -> NDArray[np.uint8]:

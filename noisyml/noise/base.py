@@ -46,17 +46,12 @@ class NoiseModel(Storable, ABC):
 
     @abstractmethod
     def for_tags(self, tags: Sequence[Tag]) -> Self:
-        """This model for the columns ``tags``: matched by name, with one rate per tag or group.
+        """This model in the order of ``tags``: matched by name, with one rate per tag or group.
 
         Parameters
         ----------
         tags : sequence of str or int
             The labels' tags, in column order.
-
-        Returns
-        -------
-        NoiseModel
-            A model of the same class, in the order of ``tags``.
         """
 
     @cached_property
@@ -95,11 +90,6 @@ class NoiseModel(Storable, ABC):
             The labels.
         name : str, default="Y"
             What error messages call them.
-
-        Returns
-        -------
-        Labels
-            The checked labels.
         """
         labels = as_labels(Y, name=name)
         if not self.knows_n_tags or labels.shape[1] >= self.n_tags:
@@ -109,7 +99,7 @@ class NoiseModel(Storable, ABC):
     def corrupt(
         self, Y: LabelsLike, random_state: Seed = None
     ) -> NDArray[np.int64 | np.float64] | pd.DataFrame:
-        """Draw noisy labels for the true labels ``Y``. A DataFrame stays one; unknown cells stay NaN.
+        """Draw rows × tags of given labels for the true ones. A DataFrame stays one, and NaN stays NaN.
 
         Parameters
         ----------
@@ -117,11 +107,6 @@ class NoiseModel(Storable, ABC):
             The true labels.
         random_state : int, Generator or RandomState, default=None
             Seeds the draw.
-
-        Returns
-        -------
-        ndarray or DataFrame of shape (n_rows, n_tags)
-            The given labels.
         """
         labels = self.read_labels(Y)
         blocks = self.for_tags(labels.tags).blocks

@@ -43,11 +43,6 @@ class Block:
             The columns of the group's g tags.
         matrix : ndarray of shape (g + 1, g + 1), default=None
             P(given state | true state), with true states in rows. None means no noise.
-
-        Returns
-        -------
-        Block
-            The group's block.
         """
         size = len(columns)
         states = np.eye(size + 1, size, k=-1, dtype=np.uint8)
@@ -74,17 +69,12 @@ class Block:
         return self.is_group and len(self.columns) == 1
 
     def compatible(self, labels: Labels) -> NDArray[np.bool_]:
-        """For each row, the states that agree with every known cell.
+        """Rows × states: whether the state agrees with every known cell of the row.
 
         Parameters
         ----------
         labels : Labels
             Labels over all tags, of which only the block's columns are read.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_states)
-            True where a state agrees.
         """
         columns = list(self.columns)
         ones = labels.values[:, columns].astype(np.float32)
@@ -93,17 +83,12 @@ class Block:
         return ones @ (1 - states.T) + zeros @ states.T == 0
 
     def state_of(self, labels: Labels) -> NDArray[np.int64]:
-        """Each row's state.
+        """Each row's position in ``states``; -1 where a cell of the block is unknown, or no state fits.
 
         Parameters
         ----------
         labels : Labels
             Labels over all tags, of which only the block's columns are read.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Positions in ``states``; -1 where a cell of the block is unknown, or no state fits.
         """
         if self.is_single:
             return np.where(labels.known[:, self.columns[0]], labels.values[:, self.columns[0]], np.int64(-1))

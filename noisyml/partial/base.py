@@ -43,7 +43,7 @@ class PartialClassifier(TagClassifier):
 
     @shares_parameters(LEARNER_PARAMETERS)
     def fit(self, X: FeaturesLike, Y: LabelsLike | Votes, Y_verified: LabelsLike | None = None) -> Self:
-        """Learn the true tags from candidate sets.
+        """Learn the true tags from candidate sets, and return the learner.
 
         Parameters
         ----------
@@ -51,11 +51,6 @@ class PartialClassifier(TagClassifier):
             The candidates, in any form that ``as_labels`` reads. NaN is an unknown cell.
         Y_verified : labels of shape (n_rows, n_tags) or None, default=None
             The true tags of some random rows, and NaN where nobody checked. PASE, PMLMD and UPML need them.
-
-        Returns
-        -------
-        self
-            The fitted learner.
         """
         self._check_settings()
         with self._minding_splits(Y, Y_verified):

@@ -48,33 +48,23 @@ class Decoder(nn.Module):
         self.coding = coding
 
     def forward(self, logits: TensorLike) -> Tensor:
-        """Choose each row's label set of least expected loss.
+        """Each row's label set of least expected loss, as rows × tags of 0 and 1.
 
         Parameters
         ----------
         logits : Tensor or ndarray of shape (n_rows, n_outputs)
             The network's outputs.
-
-        Returns
-        -------
-        Tensor of shape (n_rows, n_tags)
-            1 for a predicted tag, else 0.
         """
         _check_width(logits := torch.as_tensor(logits), self.coding)
         return torch.from_numpy(self.coding.decode(logits)).to(logits.device, torch.int64)
 
     def probabilities(self, logits: TensorLike) -> Tensor:
-        """Each tag's P(true = 1 | x).
+        """Rows × tags: each tag's P(true = 1 | x), strictly between 0 and 1.
 
         Parameters
         ----------
         logits : Tensor or ndarray of shape (n_rows, n_outputs)
             The network's outputs.
-
-        Returns
-        -------
-        Tensor of shape (n_rows, n_tags)
-            Strictly between 0 and 1.
         """
         _check_width(logits := torch.as_tensor(logits), self.coding)
         if not self.coding.has_marginals:
@@ -106,7 +96,7 @@ class _CorrectedLoss(nn.Module):
         *,
         posterior: TensorLike | None = None,
     ) -> Tensor:
-        """The corrected loss of a batch, from either its labels or its posterior.
+        """A batch's corrected loss, from its labels or its posterior: a mean over rows of a sum over tags.
 
         Parameters
         ----------
@@ -119,11 +109,6 @@ class _CorrectedLoss(nn.Module):
         posterior : Tensor of shape (n_rows, n_tags), default=None
             P(true = 1) as soft targets, such as the batch's rows of ``estimate.posterior``, or NaN. They
             replace both kinds of label, and are not corrected again.
-
-        Returns
-        -------
-        Tensor
-            The loss, as a scalar: a mean over the rows, and a sum over the tags.
         """
         _check_width(logits, self.coding)
         if (given is None) == (posterior is None) or (posterior is not None and verified is not None):
