@@ -47,6 +47,18 @@ def shares_parameters(source: str | None) -> Callable[[Function], Function]:
     return describe
 
 
+def shares_example(example: str, arguments: str = "") -> Callable[[Function], Function]:
+    """End a class's docstring with ``example``, filling in its ``{name}`` and ``{arguments}``."""
+
+    def describe(cls: Function) -> Function:
+        text, sections = _sections(cls.__doc__ or "")
+        own = example.strip().format(name=cls.__name__, arguments=arguments)
+        cls.__doc__ = _joined(text, sections | {"Examples": own})
+        return cls
+
+    return describe
+
+
 def _sections(docstring: str) -> tuple[str, dict[str, str]]:
     text, *parts = re.split(r"\n\n(\w+)\n-{3,}\n", inspect.cleandoc(docstring))
     return text, dict(zip(parts[::2], parts[1::2], strict=True))

@@ -22,7 +22,7 @@ from noisyml.comparison.tables import MEASURES, Comparison
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
 from noisyml.cpe.folds import FoldsLike
-from noisyml.evaluation import ranking
+from noisyml.evaluation import hamming_loss, ranking
 from noisyml.labels import Labels, name_some
 from noisyml.labels.names import quote, repeated
 
@@ -146,7 +146,7 @@ def _run(fold: Fold, estimator: BaseEstimator) -> dict[str, float]:
     scores = _ranking_scores(model, X_test)
     metrics = {m.__name__: np.nan if scores is None else m(truth, scores) for m in ranking.RANKING_METRICS}
     counts = {"test_rows": len(fold.test), "ranked_rows": int(ranking.rankable_rows(truth).sum())}
-    return {"hamming_loss": ranking.hamming_loss(truth, predicted), **metrics, **times, **counts}
+    return {"hamming_loss": hamming_loss(truth, predicted), **metrics, **times, **counts}
 
 
 def _fit(model: BaseEstimator, X: FeaturesLike, given: Labels, verified: Labels | None) -> None:

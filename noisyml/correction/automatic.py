@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyml._base import progress
+from noisyml._base.docstrings import shares_example
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.calibration.thresholds import Thresholds
 from noisyml.correction.coding import Coding
+from noisyml.correction.corrected import EXAMPLE
 from noisyml.correction.decision import DecisionRule
 from noisyml.correction.forward import ForwardClassifier
 from noisyml.correction.likelihood import ForwardCoding
@@ -33,6 +35,7 @@ NOTABLE_RATE = 0.01  # a correction that is held back by less than this is not m
 NO_FORWARD = "This CPE cannot fit the forward learner's likelihood."
 
 
+@shares_example(EXAMPLE)
 @dataclass(eq=False, repr=False)
 class NoisyClassifier(ForwardClassifier):
     """Estimates the noise, picks the learner that suits it and ``loss``, and trains it.
@@ -46,16 +49,6 @@ class NoisyClassifier(ForwardClassifier):
     loss : {"hamming", "f1", "macro_f1", "micro_f1"} or Loss, default="hamming"
         The loss on the true labels. "f1" is the mean F1 of the rows. For "macro_f1" and "micro_f1" it trains
         as for "hamming", and then chooses ``decision_rule_.thresholds`` on out-of-fold scores.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from noisyml import IFN, NoisyClassifier
-    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> noise = IFN(0.05, 0.3)
-    >>> given = noise.corrupt(X > 0, random_state=0)
-    >>> NoisyClassifier(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
-    [[1, 0]]
     """
 
     def _loss(self) -> Loss:

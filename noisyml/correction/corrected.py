@@ -34,6 +34,16 @@ from noisyml.noise import IFN, STSN, NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.noise.checks import RatesLike
 
+EXAMPLE = """
+>>> import numpy as np
+>>> from noisyml import IFN, {name}
+>>> X = np.random.default_rng(0).normal(size=(1000, 2))
+>>> noise = IFN(0.05, 0.3)
+>>> given = noise.corrupt(X > 0, random_state=0)
+>>> {name}({arguments}noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
+[[1, 0]]
+"""
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class CorrectedClassifier(EstimatingLearner, TagClassifier):

@@ -14,9 +14,10 @@ from typing import Self
 
 import numpy as np
 
+from noisyml._base.docstrings import shares_example
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
-from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.corrected import EXAMPLE, CorrectedClassifier
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import binary_objective, ridge_proxy, target_range
 from noisyml.cpe import CPE
@@ -79,19 +80,9 @@ class SizeCoding(Coding):
         return self.low + (self.high - self.low) * np.hstack([empty[:, 0], self.divisor * sizes])
 
 
+@shares_example(EXAMPLE)
 class NCEFP(CorrectedClassifier):
-    """Noise-corrected exact F-measure plug-in, for F1 under any noise. With ``noise=None`` it is EFP.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from noisyml import IFN, NCEFP
-    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> noise = IFN(0.05, 0.3)
-    >>> given = noise.corrupt(X > 0, random_state=0)
-    >>> NCEFP(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
-    [[1, 0]]
-    """
+    """Noise-corrected exact F-measure plug-in, for F1 under any noise. With ``noise=None`` it is EFP."""
 
     def _loss(self) -> Loss:
         return F1()

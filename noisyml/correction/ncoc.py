@@ -15,9 +15,10 @@ from typing import Self
 
 import numpy as np
 
+from noisyml._base.docstrings import shares_example
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
-from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.corrected import EXAMPLE, CorrectedClassifier
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import binary_objective, flip_targets, for_hamming, ridge_proxy, target_range
 from noisyml.cpe import CPE
@@ -75,6 +76,7 @@ class OutputCoding(Coding):
         return self.low + (self.high - self.low) * probabilities[0][:, 0]
 
 
+@shares_example(EXAMPLE, '"f1", ')
 @dataclass(eq=False, repr=False)
 class NCOC(CorrectedClassifier):
     """Noise-corrected output coding, for any loss and noise model. With ``noise=None`` it is OC.
@@ -86,16 +88,6 @@ class NCOC(CorrectedClassifier):
     coding : {"general", "ifn"}, default="general"
         Whether the targets come from the blocks' inverses, or from the closed form for the Hamming
         loss under IFN (NCOC-Ham-IFN). They agree.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from noisyml import IFN, NCOC
-    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> noise = IFN(0.05, 0.3)
-    >>> given = noise.corrupt(X > 0, random_state=0)
-    >>> NCOC("f1", noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
-    [[1, 0]]
     """
 
     loss: LossLike = "hamming"

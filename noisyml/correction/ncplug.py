@@ -11,9 +11,10 @@ The paper leaves the ridge open. Ours is chosen by the corrected Hamming loss on
 
 from dataclasses import dataclass
 
+from noisyml._base.docstrings import shares_example
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
-from noisyml.correction.corrected import CorrectedClassifier
+from noisyml.correction.corrected import EXAMPLE, CorrectedClassifier
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.targets import flip_rates, for_hamming, given_objective
 from noisyml.cpe import CPE
@@ -42,19 +43,9 @@ class PlugInCoding(Coding):
         return (probabilities[0][:, 0] - a) / (1 - a - b)
 
 
+@shares_example(EXAMPLE)
 class NCPLUG(CorrectedClassifier):
-    """Noise-corrected plug-in, for the Hamming loss under IFN. With ``noise=None`` it is binary relevance.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from noisyml import IFN, NCPLUG
-    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> noise = IFN(0.05, 0.3)
-    >>> given = noise.corrupt(X > 0, random_state=0)
-    >>> NCPLUG(noise=noise, random_state=0).fit(X, given).predict([[2, -2]]).tolist()
-    [[1, 0]]
-    """
+    """Noise-corrected plug-in, for the Hamming loss under IFN. With ``noise=None`` it is binary relevance."""
 
     def _loss(self) -> Loss:
         return Hamming()

@@ -10,13 +10,25 @@ from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array
 from noisyml.evaluation.counts import TagCounts, tag_scores
 from noisyml.evaluation.measured import measured_loss
-from noisyml.evaluation.scored import Scored, corrected_states
+from noisyml.evaluation.scored import Scored, corrected_states, read_predictions
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
 from noisyml.labels.plan import Sampling
 from noisyml.losses import Loss, as_loss
 from noisyml.losses.counted import MACRO_F1, is_counted
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import tag_marginals
+
+_CLEAN_ENTRIES = """
+Y_true : LabelsLike
+    The true labels; NaN is an unknown cell.
+Y_pred : LabelsLike
+    The predicted tags.
+
+Returns
+-------
+float
+    Between 0 and 1.
+"""
 
 
 class CorrectedScore(float):
@@ -161,19 +173,15 @@ def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss
     return loss.expected(blocks, weights, predicted.values) * whole, whole.astype(np.int64)
 
 
+@shares_parameters(_CLEAN_ENTRIES)
 def f1_score(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
-    """Example-based F1 on clean labels, where an empty prediction of an empty row scores 1.
-
-    Parameters
-    ----------
-    Y_true : LabelsLike
-        The true labels; NaN is an unknown cell.
-    Y_pred : LabelsLike
-        The predicted tags.
-
-    Returns
-    -------
-    float
-        Between 0 and 1.
-    """
+    """Example-based F1 on clean labels, where an empty prediction of an empty row scores 1."""
     return 1 - corrected_score(Y_true, Y_pred, None, "f1")
+
+
+@shares_parameters(_CLEAN_ENTRIES)
+def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
+    """The share of known cells that the 0/1 prediction gets wrong, on clean labels."""
+    labels = as_labels(Y_true, name="Y_true")
+    wrong = (labels.values != read_predictions(Y_pred, labels).values)[labels.known]
+    return float(wrong.mean()) if wrong.size else np.nan

@@ -1,7 +1,7 @@
-"""The five usual metrics of partial multi-label learning, on clean labels.
+"""The four usual ranking metrics of partial multi-label learning, on clean labels.
 
 In a row with q known tags, T holds the true ones and F the others. With scores z, rank(j) = #{l : z_l ≥ z_j},
-so ties take the worst rank. The four ranking metrics are means over the rows where neither T nor F is empty,
+so ties take the worst rank. The metrics are means over the rows where neither T nor F is empty,
 and NaN if there is no such row. Unknown cells are left out.
 """
 
@@ -13,89 +13,53 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn import metrics
 
 from noisyml._base.docstrings import shares_parameters
-from noisyml.evaluation.scored import read_predictions
+from noisyml._base.types import Array
 from noisyml.labels import Labels, LabelsLike, as_labels, check_rows
 from noisyml.labels.convert import match_columns, unwrap
 from noisyml.labels.core import describe_row
 from noisyml.labels.names import are_names, as_tags, quote
 
-_PARAMETERS = """
+_RANKING_ENTRIES = """
 Y_true : LabelsLike
     The true labels; NaN is an unknown cell.
-Y_pred : LabelsLike
-    The predicted tags.
 scores : array-like of shape (n_rows, n_tags)
     Higher for a likelier tag.
+
+Returns
+-------
+float
+    The mean over the rows with both a true and a false tag; NaN if there is none.
 """
 
 
-@shares_parameters(_PARAMETERS)
+@shares_parameters(_RANKING_ENTRIES)
 def average_precision(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better.
-
-    Returns
-    -------
-    float
-        The mean over the rows with both a true and a false tag; NaN if there is none.
-    """
+    """The mean over j in T of #{l in T : z_l ≥ z_j} / rank(j). Higher is better."""
     truth, scores, _ = _rankings(Y_true, scores)
     return float(metrics.label_ranking_average_precision_score(truth, scores)) if len(truth) else np.nan
 
 
-@shares_parameters(_PARAMETERS)
-def hamming_loss(Y_true: LabelsLike, Y_pred: LabelsLike) -> float:
-    """The share of known cells that the 0/1 prediction gets wrong.
-
-    Returns
-    -------
-    float
-        Between 0 and 1.
-    """
-    labels = as_labels(Y_true, name="Y_true")
-    wrong = (labels.values != read_predictions(Y_pred, labels).values)[labels.known]
-    return float(wrong.mean()) if wrong.size else np.nan
-
-
-@shares_parameters(_PARAMETERS)
+@shares_parameters(_RANKING_ENTRIES)
 def one_error(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The share of rows in which a tag with the top score is in F.
-
-    Returns
-    -------
-    float
-        The mean over the rows with both a true and a false tag; NaN if there is none.
-    """
+    """The share of rows in which a tag with the top score is in F."""
     truth, scores, _ = _rankings(Y_true, scores)
     on_top = scores == scores.max(axis=1, keepdims=True)
     return float((on_top & ~truth).any(axis=1).mean()) if len(truth) else np.nan
 
 
-@shares_parameters(_PARAMETERS)
+@shares_parameters(_RANKING_ENTRIES)
 def coverage(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag.
-
-    Returns
-    -------
-    float
-        The mean over the rows with both a true and a false tag; NaN if there is none.
-    """
+    """(The largest rank in T − 1) / q: how far down the ranking one must go to meet every true tag."""
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
         return np.nan
-    return float(
-        (metrics.coverage_error(truth, scores, sample_weight=1 / n_known) - 1) * np.mean(1 / n_known)
-    )
+    depth = metrics.coverage_error(truth, scores, sample_weight=1 / n_known)
+    return float((depth - 1) * np.mean(1 / n_known))
 
 
-@shares_parameters(_PARAMETERS)
+@shares_parameters(_RANKING_ENTRIES)
 def ranking_loss(Y_true: LabelsLike, scores: ArrayLike) -> float:
-    """The share of pairs (j in T, l in F) with z_j ≤ z_l.
-
-    Returns
-    -------
-    float
-        The mean over the rows with both a true and a false tag; NaN if there is none.
-    """
+    """The share of pairs (j in T, l in F) with z_j ≤ z_l."""
     truth, scores, n_known = _rankings(Y_true, scores)
     if not len(truth):
         return np.nan
@@ -113,9 +77,7 @@ def rankable_rows(labels: Labels) -> NDArray[np.bool_]:
     return (n_true > 0) & (n_true < labels.known.sum(axis=1))
 
 
-def _rankings(
-    Y_true: LabelsLike, scores: Any
-) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.int64]]:
+def _rankings(Y_true: LabelsLike, scores: Any) -> tuple[Array, Array, Array]:
     """For the rankable rows: the truth, the scores with unknown tags last, and the number of known tags."""
     labels = as_labels(Y_true, name="Y_true")
     rows = rankable_rows(labels)

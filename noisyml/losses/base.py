@@ -29,6 +29,16 @@ predicted : ndarray of shape (n_rows, n_tags)
     1 for a predicted tag, else 0.
 label_sets : ndarray of shape (n_sets, n_tags)
     One 0/1 label set in each row.
+marginals : ndarray of shape (n_rows, n_tags)
+    Each tag's P(true = 1), or an unbiased estimate of it.
+labels : Labels
+    The given training labels.
+noise : NoiseModel
+    The noise model.
+n_tags : int
+    The number of tags.
+Y : LabelsLike
+    The given labels, without unknown cells.
 """
 
 
@@ -93,23 +103,12 @@ class Loss(Storable, ABC):
 
     @shares_parameters(LOSS_PARAMETERS)
     def cell_losses(self, marginals: Array, predicted: Array) -> Array:
-        """Rows × tags: each cell's expected loss. Only a loss that ``is_per_tag`` has it.
-
-        Parameters
-        ----------
-        marginals : ndarray of shape (n_rows, n_tags)
-            Each tag's P(true = 1), or an unbiased estimate of it.
-        """
+        """Rows × tags: each cell's expected loss. Only a loss that ``is_per_tag`` has it."""
         raise NotImplementedError(f"{type(self).__name__} needs cell_losses to be a loss per tag.")
 
+    @shares_parameters(LOSS_PARAMETERS)
     def n_statistics(self, n_tags: int) -> int | None:
-        """The rank r, where it can grow too large for NCOC to fit; None if it cannot.
-
-        Parameters
-        ----------
-        n_tags : int
-            The number of tags.
-        """
+        """The rank r, where it can grow too large for NCOC to fit; None if it cannot."""
         return None
 
     def own_tags(self) -> Sequence[Tag] | None:
@@ -120,14 +119,9 @@ class Loss(Storable, ABC):
         """The exact loss, without any approximation that ``for_data`` made to train faster."""
         return self
 
+    @shares_parameters(LOSS_PARAMETERS)
     def with_label_sets(self, noise: NoiseModel) -> tuple["Loss", NDArray[np.uint8]]:
-        """This loss in the order of the noise model's tags, and its label sets, as sets × tags.
-
-        Parameters
-        ----------
-        noise : NoiseModel
-            The noise model.
-        """
+        """This loss in the order of the noise model's tags, and its label sets, as sets × tags."""
         return self, noise.label_space().astype(np.uint8)
 
     @shares_parameters(LOSS_PARAMETERS)
@@ -154,25 +148,12 @@ class Loss(Storable, ABC):
 
     @shares_parameters(LOSS_PARAMETERS)
     def for_data(self, blocks: Blocks, labels: Labels) -> Self:
-        """This loss with anything settled that depends on the training labels; by default as it is.
-
-        Parameters
-        ----------
-        labels : Labels
-            The given training labels.
-        """
+        """This loss with anything settled that depends on the training labels; by default as it is."""
         return self
 
+    @shares_parameters(LOSS_PARAMETERS)
     def corrected_targets(self, noise: NoiseModel, Y: LabelsLike) -> Array:
-        """Rows × r targets whose mean over the noise is a(true set): the given sets' columns of A(Cᵀ)⁻¹.
-
-        Parameters
-        ----------
-        noise : NoiseModel
-            The noise model.
-        Y : LabelsLike
-            The given labels, without unknown cells.
-        """
+        """Rows × r targets whose mean over the noise is a(true set): the given sets' columns of A(Cᵀ)⁻¹."""
         labels = noise.read_labels(Y)
         if not labels.complete:
             raise ValueError("Corrected targets need labels without unknown cells.")

@@ -25,6 +25,15 @@ from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_si
 
 CONSTANT_TAG_SCORE = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
 SIGN_TEST_ERRORS = 2.0  # standard errors by which a cut must lead to replace the default: the usual 5% level
+EXAMPLE = """
+>>> import numpy as np
+>>> X = np.random.default_rng(0).normal(size=(300, 2))
+>>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
+>>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
+>>> model = {name}({arguments}random_state=0)
+>>> model.fit(X, candidates, verified).predict([[2, -2], [-2, 2]]).astype(int).tolist()
+[[1, 0], [0, 1]]
+"""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -58,28 +58,14 @@ def warn_if_two_sided(given: Labels, verified: Labels) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Training data. Each tensor is rows × tags, and a cell in neither mask is unknown.
+    """Training data. Each tensor is rows × tags, and a cell in neither mask is unknown."""
 
-    Attributes
-    ----------
-    data : TrainingSet
-        The features, folds and seed.
-    given, verified_labels : Labels
-        Y and Y_verified, as they came.
-    values : Tensor
-        The true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate.
-    verified : Tensor
-        The cells that were checked.
-    noisy : Tensor
-        The cells that were given and not checked.
-    """
-
-    data: TrainingSet
-    given: Labels
-    verified_labels: Labels
-    values: Tensor
-    verified: Tensor
-    noisy: Tensor
+    data: TrainingSet  # the features, folds and seed
+    given: Labels  # Y, as it came
+    verified_labels: Labels  # Y_verified, as it came
+    values: Tensor  # the true label, 0 or 1, where the cell is verified; elsewhere 1 for a candidate
+    verified: Tensor  # the cells that were checked
+    noisy: Tensor  # the cells that were given and not checked
 
     @classmethod
     @default_torch_modes()

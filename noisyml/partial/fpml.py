@@ -6,10 +6,13 @@ from dataclasses import KW_ONLY, dataclass
 import torch
 from torch import Tensor
 
+from noisyml._base.docstrings import shares_example
+from noisyml.partial.base import EXAMPLE
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.least_squares import AlternatingClassifier, Regression
 
 
+@shares_example(EXAMPLE)
 @dataclass(eq=False, repr=False)
 class FPML(AlternatingClassifier):
     """fPML-style: fit a linear model to a low-rank reconstruction GU of the candidates S. It minimises
@@ -26,16 +29,6 @@ class FPML(AlternatingClassifier):
         λ₁: how much G must explain the features.
     fit_weight : float, default=1.0
         λ₂: how close the linear model must come to GU.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = FPML(random_state=0).fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     rank: int = 50

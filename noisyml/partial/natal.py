@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from noisyml._base.docstrings import shares_example
+from noisyml.partial.base import EXAMPLE
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.least_squares import AlternatingClassifier, Regression
 
 
+@shares_example(EXAMPLE)
 @dataclass(eq=False, repr=False)
 class NATAL(AlternatingClassifier):
     """NATAL-style: fit the candidates S on completed features X + E, and predict from X alone. It minimises
@@ -22,16 +25,6 @@ class NATAL(AlternatingClassifier):
     ----------
     completion_cost : float, default=1.0
         α. The smaller it is, the more of the candidates is put down to missing features.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = NATAL(random_state=0).fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     completion_cost: float = 1.0

@@ -9,16 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from noisyml._base.docstrings import shares_entries
+from noisyml._base.docstrings import shares_entries, shares_example
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.neural.batches import batches, evaluate
 from noisyml.cpe.neural.networks import NetworkModel, build_mlp
 from noisyml.cpe.neural.training import Schedule
-from noisyml.partial.base import PartialClassifier, best_threshold
+from noisyml.partial.base import EXAMPLE, PartialClassifier, best_threshold
 from noisyml.partial.candidates import Candidates
 
 LOOKAHEAD_STEP = 0.1  # η, the size of the trial step in look_ahead
+with_example = shares_example(EXAMPLE, "hidden=16, learning_rate=0.02, max_epochs=20, ")
 
 
 class TrainingLoss(ABC):

@@ -8,13 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml._base.docstrings import shares_example
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.linear.model import LinearCPE, LinearModel
 from noisyml.cpe.objectives import Objective
-from noisyml.partial.base import PartialClassifier
+from noisyml.partial.base import EXAMPLE, PartialClassifier
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.credible import credible_tags
 from noisyml.partial.least_squares import mean_square_norm
@@ -73,6 +74,7 @@ class Tournament(Model):
         return shares[:, :-1] - shares[:, -1:]
 
 
+@shares_example(EXAMPLE)
 @dataclass(eq=False, repr=False)
 class PARVLS(PartialClassifier):
     """PAR-VLS-style: keep the candidates that a row's neighbours support, and rank tags by pairwise votes.
@@ -89,16 +91,6 @@ class PARVLS(PartialClassifier):
         The support, from 0 to 1, that makes a candidate credible.
     C : float, default=1.0
         The SVMs' inverse penalty, for rows with a mean square norm of 1.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = PARVLS(random_state=0).fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     n_neighbors: int = 10

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead
+from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead, with_example
 from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
@@ -84,6 +84,7 @@ class FeatureCorrections(TrainingLoss):
         return objective.loss(logits[:, None, None]).sum() / len(rows)
 
 
+@with_example
 @dataclass(eq=False, repr=False)
 class PASE(NetworkClassifier):
     """PASE-style: fit the unchanged candidates, on features that are corrected for each tag.
@@ -109,17 +110,6 @@ class PASE(NetworkClassifier):
     ----------
     noise_ : IFN
         The one-sided noise model with the rates ρ.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = PASE(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
-    >>> model = model.fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     correction: str = "affine"

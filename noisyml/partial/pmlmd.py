@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import Ranking
 from noisyml.partial.candidates import Candidates
-from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead, with_threshold
+from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead, with_example, with_threshold
 
 MAX_RANKED = 64  # with more tags than this, each step ranks a random choice of them
 
@@ -50,6 +50,7 @@ def _ranking_loss(logits: Tensor, targets: Tensor, weights: Tensor, tags: Tensor
     return Ranking(targets[:, tags, None], weights[:, tags, None]).loss(logits[:, None, tags, None]).mean()
 
 
+@with_example
 @dataclass(eq=False, repr=False, kw_only=True)
 class PMLMD(NetworkClassifier):
     """PML-MD-style: minimise Σ_{j≠l} c_ij (1 − c_il) φ(z_ij − z_il), with φ the logistic loss.
@@ -64,17 +65,6 @@ class PMLMD(NetworkClassifier):
         What a verified cell counts for in the loss above; 0 is the published method.
     meta_learning_rate : float, default=0.5
         The largest change of a confidence in one step.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = PMLMD(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
-    >>> model = model.fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     verified_weight: float = 0.0

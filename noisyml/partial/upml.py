@@ -12,7 +12,7 @@ from noisyml.cpe.neural.training import row_losses
 from noisyml.losses import Hamming
 from noisyml.partial.base import threshold_unless_chance
 from noisyml.partial.candidates import Candidates, verified_balance
-from noisyml.partial.network import NetworkClassifier, TrainingLoss, with_threshold
+from noisyml.partial.network import NetworkClassifier, TrainingLoss, with_example, with_threshold
 from noisyml.partial.rates import one_sided_noise
 
 
@@ -33,6 +33,7 @@ class UnbiasedLoss(TrainingLoss):
         return row_losses(logits, self.on_verified, rows).mean()
 
 
+@with_example
 @dataclass(eq=False, repr=False)
 class UPML(NetworkClassifier):
     """CCMN with no missing tags: its losses on the targets t = (s − ρ) / (1 − ρ), where s marks a candidate.
@@ -52,17 +53,6 @@ class UPML(NetworkClassifier):
     ----------
     noise_ : IFN
         The one-sided noise model with the rates ρ.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> X = np.random.default_rng(0).normal(size=(300, 2))
-    >>> candidates = (X > 0) | (np.random.default_rng(1).random(X.shape) < 0.3)
-    >>> verified = np.where(np.arange(300)[:, None] < 100, X > 0, np.nan)
-    >>> model = UPML(hidden=16, learning_rate=0.02, max_epochs=20, random_state=0)
-    >>> model = model.fit(X, candidates, verified)
-    >>> model.predict([[2, -2], [-2, 2]]).astype(int).tolist()
-    [[1, 0], [0, 1]]
     """
 
     loss: str = "hamming"

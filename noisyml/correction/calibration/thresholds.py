@@ -46,17 +46,11 @@ _TIE = 1e-9  # values of F1 that differ by less are equal
 class Thresholds(DecisionRule):
     """Gives each tag whose probability is above its threshold.
 
-    Attributes
-    ----------
-    thresholds : ndarray of shape (n_tags,)
-        On the scale of ``predict_proba``.
-    worth : ndarray of shape (n_tags,)
-        What a hit of each tag adds to the score. Of tags that exclude one another, that one is given whose
-        margin over its threshold is worth most.
+    Of tags that exclude one another, that one is given whose margin over its threshold is worth most.
     """
 
-    thresholds: Array
-    worth: Array
+    thresholds: Array  # one for each tag, on the scale of ``predict_proba``
+    worth: Array  # what a hit of each tag adds to the score
 
     @classmethod
     def fit(cls, training: Training, coding: Coding, goal: str) -> Self:

@@ -15,6 +15,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml.correction.base import open_probabilities
 from noisyml.correction.ccmn import UnbiasedCoding, is_ranking
 from noisyml.correction.coding import Coding
@@ -32,6 +33,18 @@ from noisyml.noise.blocks import settle_conflicts
 
 TensorLike: TypeAlias = Tensor | ArrayLike
 IGNORED_LABEL = -100  # what Hugging Face's collators and Trainer take for "no label"
+_PARAMETERS = """
+noise : NoiseModel
+    The noise to correct for.
+Y : LabelsLike
+    The given labels of the training rows.
+loss : {"hamming", "f1"} or Loss, default="hamming"
+    The loss on the true labels.
+n_tags : int, default=None
+    The number of tags, for an IFN with scalar rates.
+logits : Tensor or ndarray of shape (n_rows, n_outputs)
+    The network's outputs.
+"""
 
 
 class Decoder(nn.Module):
@@ -47,25 +60,15 @@ class Decoder(nn.Module):
         super().__init__()
         self.coding = coding
 
+    @shares_parameters(_PARAMETERS)
     def forward(self, logits: TensorLike) -> Tensor:
-        """Each row's label set of least expected loss, as rows × tags of 0 and 1.
-
-        Parameters
-        ----------
-        logits : Tensor or ndarray of shape (n_rows, n_outputs)
-            The network's outputs.
-        """
+        """Each row's label set of least expected loss, as rows × tags of 0 and 1."""
         _check_width(logits := torch.as_tensor(logits), self.coding)
         return torch.from_numpy(self.coding.decode(logits)).to(logits.device, torch.int64)
 
+    @shares_parameters(_PARAMETERS)
     def probabilities(self, logits: TensorLike) -> Tensor:
-        """Rows × tags: each tag's P(true = 1 | x), strictly between 0 and 1.
-
-        Parameters
-        ----------
-        logits : Tensor or ndarray of shape (n_rows, n_outputs)
-            The network's outputs.
-        """
+        """Rows × tags: each tag's P(true = 1 | x), strictly between 0 and 1."""
         _check_width(logits := torch.as_tensor(logits), self.coding)
         if not self.coding.has_marginals:
             raise ValueError("This loss does not determine the tags' probabilities.")
@@ -185,19 +188,11 @@ def _training_labels(noise: NoiseModel, Y: LabelsLike, loss: Loss) -> tuple[Supe
     return supervision, loss.for_data(noise.blocks, labels)
 
 
+@shares_parameters(_PARAMETERS)
 class ForwardLoss(_CorrectedLoss):
     """The likelihood of the given labels. Under IFN it replaces ``BCEWithLogitsLoss``: one logit per tag.
 
     ``loss`` only sets the decoder. An IFN with scalar rates needs ``n_tags``.
-
-    Parameters
-    ----------
-    noise : NoiseModel
-        The noise to correct for.
-    loss : {"hamming", "f1"} or Loss, default="hamming"
-        The loss on the true labels.
-    n_tags : int, default=None
-        The number of tags, for an IFN with scalar rates.
     """
 
     def __init__(self, noise: NoiseModel, loss: str | Loss = "hamming", *, n_tags: int | None = None) -> None:
@@ -206,17 +201,14 @@ class ForwardLoss(_CorrectedLoss):
         super().__init__(ForwardCoding(noise, as_loss(loss)), by_cell=in_order)
 
 
+@shares_parameters(_PARAMETERS)
 class CCMNLoss(_CorrectedLoss):
     """CCMN's unbiased "hamming" or "ranking" surrogate under IFN. It is unbounded below: stop early.
 
     Parameters
     ----------
-    noise : NoiseModel
-        The noise to correct for.
     loss : {"hamming", "ranking"}, default="hamming"
         Which surrogate.
-    n_tags : int, default=None
-        The number of tags, for an IFN with scalar rates.
     """
 
     def __init__(self, noise: NoiseModel, loss: str = "hamming", *, n_tags: int | None = None) -> None:
@@ -225,34 +217,18 @@ class CCMNLoss(_CorrectedLoss):
         super().__init__(UnbiasedCoding(noise, Hamming(), is_ranking(loss)), by_cell=True)
 
 
+@shares_parameters(_PARAMETERS)
 class NCOCLoss(_CorrectedLoss):
-    """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size.
-
-    Parameters
-    ----------
-    noise : NoiseModel
-        The noise to correct for.
-    Y : LabelsLike
-        The given labels of the training rows.
-    loss : {"hamming", "f1"} or Loss, default="hamming"
-        The loss on the true labels.
-    """
+    """NCOC's surrogate. The training labels ``Y`` set the targets' scale, and for F1 the largest size."""
 
     def __init__(self, noise: NoiseModel, Y: LabelsLike, loss: str | Loss = "hamming") -> None:
         coding = OutputCoding.fit(*_training_labels(noise, Y, as_loss(loss)))
         super().__init__(coding, by_cell=coding.loss.is_per_tag)
 
 
+@shares_parameters(_PARAMETERS)
 class NCEFPLoss(_CorrectedLoss):
-    """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size.
-
-    Parameters
-    ----------
-    noise : NoiseModel
-        The noise to correct for.
-    Y : LabelsLike
-        The given labels of the training rows.
-    """
+    """NCEFP's surrogate for F1. The training labels ``Y`` set the targets' scale and the largest size."""
 
     def __init__(self, noise: NoiseModel, Y: LabelsLike) -> None:
         super().__init__(SizeCoding.fit(*_training_labels(noise, Y, F1())))
