@@ -17,7 +17,7 @@ from noisyml.correction import NoisyClassifier, NoisyMulticlassClassifier
 from noisyml.correction.base import Learner, TagClassifier
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.options import CLASSES
-from noisyml.labels import Labels, Votes
+from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
 from noisyml.readers.read import ARRAY_FORMATS
@@ -76,7 +76,7 @@ def fit_and_describe(
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
-    if isinstance(learner, NoisyMulticlassClassifier) and _has_numbered_classes(inputs):
+    if isinstance(learner, NoisyMulticlassClassifier) and _are_numbers(learner.tags_, inputs):
         learner.classes_ = learner.classes_.astype(np.int64)
     model = Pipeline([("features", inputs.featurizer), ("classifier", learner)])
     # As attributes they are saved with the model, for predict and evaluate.
@@ -151,14 +151,14 @@ def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | N
     return None if foreign else learner.set_params(**options)
 
 
-def _has_numbered_classes(inputs: Inputs) -> bool:
+def _are_numbers(classes: list[Tag], inputs: Inputs) -> bool:
     """Whether a frame holds its classes as whole numbers. They are read as text, which would equal none."""
     data, dataset = inputs.request.data, inputs.dataset
     if not isinstance(data, pa.Table) or dataset.origin is None or dataset.origin.style.class_names:
         return False
     kinds = [field.type for field in data.schema if field.name in dataset.label_columns]
     is_numeric = len(kinds) == 1 and (pa.types.is_integer(kinds[0]) or pa.types.is_floating(kinds[0]))
-    return is_numeric and all(str(tag).removeprefix("-").isdecimal() for tag in dataset.tags)
+    return is_numeric and all(str(tag).removeprefix("-").isdecimal() for tag in classes)
 
 
 def _learner_options(inputs: Inputs) -> dict[str, Any]:
