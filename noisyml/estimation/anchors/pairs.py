@@ -25,6 +25,7 @@ from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 # Unless a reason is given, these values are judgements, settled in simulations.
 MOST_PARTNERS = 2  # the tags that each tag is tested for being taken for
 STANDS_IN = 4.0  # the z-score from which a tag counts as appearing where another is missing
+LEAST_EXCLUSION = 3.0  # it must also appear there this many times as often as beside the other
 FEWEST_STAND_INS = 8  # rows
 
 
@@ -76,7 +77,7 @@ def _candidates(
     share = (instead + beside) / (n_missing + n_present)
     error = np.sqrt(share * (1 - share) * (1 / n_missing + 1 / n_present))
     scores = (instead / n_missing - beside / n_present) / np.maximum(error, 1e-6)
-    scores *= instead >= FEWEST_STAND_INS
+    scores *= (instead >= FEWEST_STAND_INS) & (instead / n_missing > LEAST_EXCLUSION * beside / n_present)
     best = np.argsort(-scores, axis=1, kind="stable")[:, :MOST_PARTNERS]
     tags, slots = np.nonzero(np.take_along_axis(scores, best, axis=1) > STANDS_IN)
     strongest = np.argsort(-scores[tags, best[tags, slots]], kind="stable")
