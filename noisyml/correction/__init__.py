@@ -2,7 +2,7 @@
 
 from noisyml.correction.automatic import NoisyClassifier
 from noisyml.correction.ccmn import CCMN
-from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
+from noisyml.correction.coding import DecisionRule, LeastExpectedLoss
 from noisyml.correction.forward import ForwardClassifier
 from noisyml.correction.multiclass import NoisyMulticlassClassifier
 from noisyml.correction.ncefp import NCEFP

@@ -9,9 +9,8 @@ from noisyml._base import progress
 from noisyml._base.docstrings import shares_example
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.calibration.thresholds import Thresholds
-from noisyml.correction.coding import Coding
+from noisyml.correction.coding import Coding, DecisionRule
 from noisyml.correction.corrected import EXAMPLE
-from noisyml.correction.decision import DecisionRule
 from noisyml.correction.forward import ForwardClassifier
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.ncoc import OutputCoding

@@ -28,10 +28,6 @@ class UnbiasedCoding(Coding):
     def has_marginals(self) -> bool:
         return not self.ranking
 
-    @property
-    def shapes(self) -> list[tuple[int, int]]:
-        return [(1, self.noise.n_tags)]
-
     def objectives(self, supervision: Supervision) -> list[Objective]:
         by_tag = binary_objective(supervision, *flip_targets(supervision, "CCMN"))
         if self.ranking and self.noise.n_tags > 1:

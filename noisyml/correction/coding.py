@@ -1,4 +1,7 @@
-"""A coding links a noise model and a loss to a CPE: labels become objectives, and logits predictions."""
+"""A coding links a noise model and a loss to a CPE: labels become objectives, and logits predictions.
+
+A decision rule has the last word on which tags those are.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -34,9 +37,9 @@ class Coding(Storable, ABC):
         return self.loss.has_marginals
 
     @property
-    @abstractmethod
     def shapes(self) -> list[tuple[int, int]]:
-        """Width and heads of each objective."""
+        """Width and heads of each objective. By default there is one, with a logit for each tag."""
+        return [(1, self.noise.n_tags)]
 
     @abstractmethod
     def objectives(self, supervision: Supervision) -> list[Objective]: ...
@@ -66,6 +69,33 @@ class Coding(Storable, ABC):
     @default_torch_modes()
     def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Tensor) -> Array:
         chunks = (outputs[rows].detach().double() for rows in row_chunks(*outputs.shape))
-        return np.vstack(
-            [function([link(part).cpu().numpy() for part in split_outputs(c, self.shapes)]) for c in chunks]
-        )
+        by_objective = (split_outputs(chunk, self.shapes) for chunk in chunks)
+        return np.vstack([function([link(part).cpu().numpy() for part in parts]) for parts in by_objective])
+
+
+class DecisionRule(Storable, ABC):
+    """Chooses each row's tags. A learner makes one at the end of ``fit``, and it is saved with the model.
+
+    It is apart from the loss because a goal need not be a mean over rows: a rule may hold what was chosen
+    on the whole training set, such as a threshold for each of ``coding.marginals(outputs)``.
+    """
+
+    @abstractmethod
+    def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
+        """Rows × tags: 1 for a predicted tag, else 0.
+
+        Parameters
+        ----------
+        coding : Coding
+            Says what the outputs stand for.
+        outputs : Tensor of shape (n_rows, n_outputs)
+            The fitted model's logits.
+        """
+
+
+@dataclass(frozen=True)
+class LeastExpectedLoss(DecisionRule):
+    """For each row on its own, the label set of least expected loss: the best rule for a loss per row."""
+
+    def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
+        return coding.decode(outputs)

@@ -13,8 +13,7 @@ from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
 from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
-from noisyml.correction.coding import Coding
-from noisyml.correction.decision import DecisionRule, LeastExpectedLoss
+from noisyml.correction.coding import Coding, DecisionRule, LeastExpectedLoss
 from noisyml.correction.estimating import EstimatingLearner
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.training import Training

@@ -28,10 +28,6 @@ class PlugInCoding(Coding):
 
     name = "ncplug"
 
-    @property
-    def shapes(self) -> list[tuple[int, int]]:
-        return [(1, self.noise.n_tags)]
-
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 1."""
         a, b = flip_rates(self.noise, "NCPLUG")

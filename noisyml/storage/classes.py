@@ -12,7 +12,7 @@ LISTED = {
     "noisyml.correction.calibration.recalibrated": ("PosteriorCoding", "RecalibratedPlugInCoding"),
     "noisyml.correction.calibration.thresholds": ("Thresholds",),
     "noisyml.correction.ccmn": ("CCMN", "UnbiasedCoding"),
-    "noisyml.correction.decision": ("LeastExpectedLoss",),
+    "noisyml.correction.coding": ("LeastExpectedLoss",),
     "noisyml.correction.forward": ("ForwardClassifier",),
     "noisyml.correction.likelihood": ("ForwardCoding",),
     "noisyml.correction.multiclass": ("NoisyMulticlassClassifier",),

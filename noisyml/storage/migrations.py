@@ -121,7 +121,7 @@ def _featurizer_of_format_1(stored: Stored) -> Stored:
 
 def _with_decision_rule(stored: Stored) -> Stored:
     """A learner of format 1 has none, even if saved again in format 2. It minimises the expected loss."""
-    from noisyml.correction.decision import LeastExpectedLoss
+    from noisyml.correction.coding import LeastExpectedLoss
 
     return replace(stored, attributes={"decision_rule_": LeastExpectedLoss()} | stored.attributes)
 

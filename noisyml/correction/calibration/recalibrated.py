@@ -33,24 +33,14 @@ from noisyml.losses import Loss
 
 
 @dataclass(frozen=True, eq=False)
-class _Recalibrated(Coding):
-    """One logit for each tag. ``stack`` recalibrates them; it is None where that would not help."""
-
-    stack: Stack | None
-
-    @property
-    def shapes(self) -> list[tuple[int, int]]:
-        return [(1, self.noise.n_tags)]
-
-
-@dataclass(frozen=True, eq=False)
-class RecalibratedPlugInCoding(_Recalibrated):
+class RecalibratedPlugInCoding(Coding):
     """``noise`` holds the estimated rates, of which ``false_positive`` and ``false_negative`` are undone.
 
     ``credence`` tempers each tag's probabilities, and changes no decision for the Hamming loss.
     """
 
     name = "ncplug"
+    stack: Stack | None  # recalibrates the logits; None where that would not help
     false_positive: Array
     false_negative: Array
     credence: Array
@@ -59,9 +49,8 @@ class RecalibratedPlugInCoding(_Recalibrated):
     def fit(cls, training: Training, loss: Loss) -> Self:
         """Steps 2 and 3, which need only out-of-fold probabilities."""
         assert training.estimate is not None
-        stack = _recalibrate(
-            training, training.given_logits, *given_targets(training), *flip_rates(training.noise, cls.name)
-        )
+        a, b = flip_rates(training.noise, cls.name)
+        stack = _recalibrate(training, training.given_logits, *given_targets(training), a, b)
         return cls(training.noise, loss, stack, *cautious_rates(training.estimate))
 
     def objectives(self, supervision: Supervision) -> list[Objective]:
@@ -82,19 +71,19 @@ class RecalibratedPlugInCoding(_Recalibrated):
 
 
 @dataclass(frozen=True, eq=False)
-class PosteriorCoding(_Recalibrated):
+class PosteriorCoding(Coding):
     """The logits stand for the true tags."""
 
     name = "posterior"
+    stack: Stack | None  # recalibrates the logits; None where that would not help
 
     @classmethod
     def fit(cls, training: Training, loss: Loss) -> Self:
         """Step 2, which needs only out-of-fold probabilities."""
         targets, weights = training.soft_labels()
         weights, zeros = np.ones_like(targets) if weights is None else weights, np.zeros(targets.shape[1])
-        return cls(
-            training.noise, loss, _recalibrate(training, training.soft_logits, targets, weights, zeros, zeros)
-        )
+        stack = _recalibrate(training, training.soft_logits, targets, weights, zeros, zeros)
+        return cls(training.noise, loss, stack)
 
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 1."""

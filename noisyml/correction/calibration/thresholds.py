@@ -24,8 +24,7 @@ from torch import Tensor
 
 from noisyml._base.types import Array
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
-from noisyml.correction.coding import Coding
-from noisyml.correction.decision import DecisionRule
+from noisyml.correction.coding import Coding, DecisionRule
 from noisyml.correction.training import Training
 from noisyml.estimation import NoiseEstimate
 from noisyml.losses import Hamming
