@@ -1,4 +1,4 @@
-"""The scikit-learn side of every learner."""
+"""The bases of every learner: its scikit-learn side, and the step from its arguments to an estimate."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -19,12 +19,20 @@ from noisyml._base.messages import Message, message_of
 from noisyml._base.state import Storable
 from noisyml._base.types import Seed
 from noisyml.correction.splitting import Renumbering, check_split_rows
+from noisyml.cpe import CPELike
 from noisyml.cpe.base import Model
 from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
+from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.objectives import TINY
 from noisyml.estimation import Estimate
+from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.gathering import gather_evidence
+from noisyml.estimation.options import Options
+from noisyml.estimation.procedure import estimate_from
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
+from noisyml.labels.classes import ClassesLike
+from noisyml.labels.plan import Sampling
 from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
@@ -150,9 +158,9 @@ class TagClassifier(Learner):
     def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
         """Rows × tags. Only a learner that ``_has_scores`` is asked."""
 
-    @abstractmethod
     def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """What rises with the ``scores``, and passes 1/2 where they pass 0."""
+        return open_probabilities(scores)
 
     def _has_scores(self) -> bool:
         return True
@@ -224,6 +232,65 @@ class TagClassifier(Learner):
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return tags
+
+
+class EstimatingLearner(Learner):
+    """A learner that estimates the noise if its ``noise`` is a name, and else takes that for known.
+
+    Parameters
+    ----------
+    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
+        The class-probability estimator. It ranks the rows for the noise estimate, and trains the classifier.
+        A scikit-learn classifier needs ``sample_weight`` to be corrected.
+    verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
+        How the verified cells were chosen, or each row's probability of being chosen. "selected" ones were
+        picked for looking wrong, and set no rate. Those of a plan are weighed by its probabilities.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        The folds for out-of-sample probabilities. They also choose the ridge, or when to stop.
+    level : float, default=0.95
+        The confidence level of the intervals in ``estimate_``.
+
+    Attributes
+    ----------
+    estimate_ : Estimate or None
+        The estimate behind ``noise_``, if it was estimated.
+    """
+
+    models_annotators = True
+    noise: object
+    cpe: CPELike
+    verified_sampling: Sampling | ArrayLike
+    cv: FoldsLike
+
+    def _estimate(
+        self,
+        X: FeaturesLike,
+        Y: ClassesLike,
+        Y_verified: ClassesLike | None,
+        sample_weight: ArrayLike | None,
+        row_groups: ArrayLike | None,
+        options: Options,
+        proba: ArrayLike | None = None,
+    ) -> Evidence:
+        """Set ``estimate_`` and its ``noise_``, or None if the noise is known; return the checked inputs."""
+        evidence = gather_evidence(
+            X,
+            Y,
+            options,
+            cpe=self.cpe,
+            proba=proba,
+            Y_verified=Y_verified,
+            verified_sampling=self.verified_sampling,
+            sample_weight=sample_weight,
+            cv=self.cv,
+            row_groups=row_groups,
+            device=self.device,
+            random_state=self.random_state,
+            for_training=True,
+        )
+        estimate = estimate_from(evidence, options) if isinstance(self.noise, str) else None
+        self.estimate_, self.noise_ = estimate, None if estimate is None else estimate.noise
+        return evidence
 
 
 def open_probabilities(centred: NDArray[np.floating]) -> NDArray[np.float64]:

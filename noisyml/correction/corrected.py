@@ -12,9 +12,8 @@ from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
-from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
+from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner, TagClassifier
 from noisyml.correction.coding import Coding, DecisionRule, LeastExpectedLoss
-from noisyml.correction.estimating import EstimatingLearner
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike
@@ -201,9 +200,6 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
 
     def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
         return self.coding_.marginals(outputs) - 0.5
-
-    def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        return open_probabilities(scores)
 
     def _options(self) -> Options:
         estimated = isinstance(self.noise, str) and self.noise in MODELS

@@ -23,8 +23,7 @@ from torch import Tensor
 from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
-from noisyml.correction.base import LEARNER_PARAMETERS
-from noisyml.correction.estimating import EstimatingLearner
+from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner
 from noisyml.cpe import CPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
