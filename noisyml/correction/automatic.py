@@ -25,7 +25,7 @@ from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.table import FLIP_CELLS
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.counted import is_counted
-from noisyml.noise.blocks import group_states
+from noisyml.noise.blocks import group_states, is_noiseless
 
 WIDEST_TARGETS = 8.0  # beyond this range, NCOC's targets are mostly noise
 MOST_STATISTICS = 1000  # limits NCOC's time: each statistic is a binary problem
@@ -78,10 +78,8 @@ def _choose(training: Training, loss: Loss) -> _Choice:
     estimate = training.estimate
     if estimate is not None and (why := _why_posterior(training, estimate)):
         if loss.is_per_tag:
-            return _Choice(
-                PosteriorCoding.fit(training, loss),
-                f"{why}, so it learns each cell's probability of being true.",
-            )
+            reason = f"{why}, so it learns each cell's probability of being true."
+            return _Choice(PosteriorCoding.fit(training, loss), reason)
         if _affords_ncoc(training, loss):
             denoised = training.denoised(group_states(training.noise.blocks, training.soft_labels()[0]))
             reason = f"{why}, so NCOC's targets come from each cell's probability of being true."
@@ -110,10 +108,8 @@ def _has_two_rates_per_tag(estimate: NoiseEstimate) -> bool:
 
 
 def _plug_in_reason(coding: RecalibratedPlugInCoding) -> str:
-    estimated, undone = (
-        np.sum(flip_rates(coding.noise, coding.name), axis=0),
-        coding.false_positive + coding.false_negative,
-    )
+    estimated = np.sum(flip_rates(coding.noise, coding.name), axis=0)
+    undone = coding.false_positive + coding.false_negative
     if not estimated.any():
         return "The anchors show no slips, and close calls hardly move the best threshold, so none is moved."
     reason = "It corrects for the slips that the anchors show; close calls hardly move the best threshold."
@@ -133,13 +129,12 @@ def _affords_ncoc(supervision: Supervision, loss: Loss) -> bool:
 def _for_single_tags(training: Training, loss: Loss) -> _Choice:
     noise = training.noise
     single_tags = noise.flips_tags_independently
-    if single_tags and all(np.array_equal(block.matrix, np.eye(2)) for block in noise.blocks):
+    if single_tags and is_noiseless(noise.blocks):
         reason = "There is no noise to correct for, so the given labels are fitted as they are."
         return _Choice(PlugInCoding(noise, loss), reason)
     if not training.cpe.supports(Forward):
-        return _Choice(
-            PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(training, loss), NO_FORWARD
-        )
+        coding = PlugInCoding(noise, loss) if single_tags else OutputCoding.fit(training, loss)
+        return _Choice(coding, NO_FORWARD)
     reason = (
         f"For the {loss.title}, fitting the likelihood of the given labels makes the best use of the rows."
     )
@@ -152,14 +147,12 @@ def _for_whole_sets(training: Training, loss: Loss) -> _Choice:
     forward = ForwardCoding(training.noise, loss)
     if not _affords_ncoc(training, loss):
         n_rows, n_tags = training.labels.shape
-        return _Choice(
-            forward, f"NCOC would have to fit {loss.n_statistics(n_tags):,} statistics on {n_rows:,} rows."
-        )
+        reason = f"NCOC would have to fit {loss.n_statistics(n_tags):,} statistics on {n_rows:,} rows."
+        return _Choice(forward, reason)
     span = float(np.ptp(np.append(training.targets(loss)[0], [0, 1])))
     if not span <= WIDEST_TARGETS:
-        return _Choice(
-            forward, f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
-        )
+        reason = f"NCOC's corrected targets would span {span:.3g}, and drown the signal in variance."
+        return _Choice(forward, reason)
     reason = f"The noise is slight (corrected targets span {span:.3g}), and NCOC sees how tags go together."
     if span <= 1:
         return _Choice(OutputCoding.fit(training, loss), reason)

@@ -148,10 +148,8 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         """
         loss, options = self._loss(), self._options()
         with self._minding_splits(Y, Y_verified), default_torch_modes():
-            groups = self.row_groups if row_groups is None else row_groups
-            evidence = self._estimate(
-                X, self._given(Y), Y_verified, sample_weight, groups, options, self.proba
-            )
+            given, groups = self._given(Y), self.row_groups if row_groups is None else row_groups
+            evidence = self._estimate(X, given, Y_verified, sample_weight, groups, options, self.proba)
             training = self._training(evidence, options)
             loss = loss.for_data(training.noise.blocks, training.labels)
             with progress.task("Training the classifier"):
@@ -174,11 +172,8 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
 
     def _training(self, evidence: Evidence, options: Options) -> Training:
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
-        labels, verified, estimate = (
-            evidence.labels,
-            evidence.verified,
-            cast(NoiseEstimate | None, self.estimate_),
-        )
+        labels, verified = evidence.labels, evidence.verified
+        estimate = cast(NoiseEstimate | None, self.estimate_)
         if estimate is None:
             noise = self.noise_ = self._known_noise(labels, options)
         elif estimate.votes is not None:
@@ -213,12 +208,10 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
             "shared_rates": self.shared_rates,
         }
         for name in (name for name, is_set in fixed.items() if is_set and not estimated):
-            raise ValueError(
-                Message(Phrase(name, Option(name)), " applies only where the noise is estimated.")
-            )
-        settings = {
-            field.name: getattr(self, field.name) for field in fields(Options) if field.name != "model"
-        }
+            option = Phrase(name, Option(name))
+            raise ValueError(Message(option, " applies only where the noise is estimated."))
+        names = (field.name for field in fields(Options) if field.name != "model")
+        settings = {name: getattr(self, name) for name in names}
         return Options(model=str(self.noise) if estimated else "auto", **settings)
 
     def _known_noise(self, labels: Labels, options: Options) -> NoiseModel:

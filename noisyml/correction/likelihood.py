@@ -58,9 +58,7 @@ class ForwardCoding(Coding):
         objectives: list[Objective] = []
         for width, members in self._by_width.items():
             blocks = [self.noise.blocks[index] for index in members]
-            evidence, given = (
-                _tag_evidence(supervision, blocks) if width == 1 else _state_evidence(supervision, blocks)
-            )
+            evidence, given = (_tag_evidence if width == 1 else _state_evidence)(supervision, blocks)
             prior = np.array([_prior(*pair) for pair in zip(blocks, given, strict=True)], dtype=np.float32)
             objectives.append(Forward(evidence, prior=supervision.tensor(prior.T[-width:])))
         return objectives
@@ -136,9 +134,8 @@ def _tag_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor
         known = supervision.tensor(labels.known)[:, columns]
         evidence *= known
     if verified is not None:
-        checked, true = (
-            supervision.tensor(part)[:, columns].bool() for part in (verified.known, verified.values)
-        )
+        checked = supervision.tensor(verified.known)[:, columns].bool()
+        true = supervision.tensor(verified.values)[:, columns].bool()
         evidence.masked_fill_(checked, -CERTAIN).masked_fill_(true, CERTAIN)
         given, known = torch.where(checked, true, given), known | checked
     if supervision.weights is not None:
@@ -150,7 +147,7 @@ def _tag_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor
 
 def _state_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tensor, Array]:
     """The evidence for blocks of one width, and the counts of their given states (blocks × states)."""
-    evidence, counts = [], []
+    evidence, counts, weights = [], [], 1.0 if supervision.weights is None else supervision.weights
     for block in blocks:
         fits = block.compatible(supervision.labels)
         logs = np.log(np.maximum(fits @ block.matrix.T, IMPOSSIBLE), dtype=np.float32)
@@ -159,7 +156,5 @@ def _state_evidence(supervision: Supervision, blocks: list[Block]) -> tuple[Tens
             logs[~allowed] -= 2 * CERTAIN
             fits = np.where(allowed.sum(axis=1, keepdims=True) == 1, allowed, fits)
         evidence.append(np.maximum(logs - logs.max(axis=1, keepdims=True), -CERTAIN))
-        counts.append(
-            ((fits.sum(axis=1) == 1) * (1.0 if supervision.weights is None else supervision.weights)) @ fits
-        )
+        counts.append(((fits.sum(axis=1) == 1) * weights) @ fits)
     return supervision.tensor(np.stack(evidence, axis=2)), np.array(counts)

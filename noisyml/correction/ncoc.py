@@ -61,13 +61,12 @@ class OutputCoding(Coding):
     def objectives(self, supervision: Supervision) -> list[Objective]:
         """Step 3."""
         targets, known = _targets(supervision, self.loss, self.closed_form)
-        objective = binary_objective(supervision, (targets - self.low) / (self.high - self.low), known)
+        span = self.high - self.low
+        objective = binary_objective(supervision, (targets - self.low) / span, known)
         if self.loss.splits_tags_by_size:
-            return [replace(objective, proxy=ridge_proxy(supervision, self.low, self.high - self.low))]
+            return [replace(objective, proxy=ridge_proxy(supervision, self.low, span))]
         if self.loss.is_per_tag:
-            off, on = (
-                np.full(self.n_statistics, (true - self.low) / (self.high - self.low)) for true in (0, 1)
-            )
+            off, on = (np.full(self.n_statistics, (true - self.low) / span) for true in (0, 1))
             return [for_hamming(objective, supervision, off, on)]
         return [objective]
 

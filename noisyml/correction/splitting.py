@@ -62,9 +62,8 @@ class Renumbering:
 
 def check_split_rows(Y: Any, Y_verified: LabelsLike | None) -> None:
     """A fold's rows without names are numbered anew, so the index of a few verified rows means others."""
-    if not (
-        isinstance(Y_verified, pd.DataFrame | pd.Series) and (isinstance(Y, np.ndarray | list) or issparse(Y))
-    ):
+    lacks_row_names = isinstance(Y, np.ndarray | list) or issparse(Y)
+    if not (lacks_row_names and isinstance(Y_verified, pd.DataFrame | pd.Series)):
         return
     if len(Y_verified) == (len(Y) if isinstance(Y, list) else Y.shape[0]):
         return

@@ -42,9 +42,8 @@ def target_range(targets: Array) -> tuple[float, float]:
 
 
 def binary_objective(supervision: Supervision, targets: Array, known: Array | None) -> Logistic:
-    return Logistic(
-        supervision.tensor(targets)[:, None], None if known is None else supervision.tensor(known)[:, None]
-    )
+    mask = None if known is None else supervision.tensor(known)[:, None]
+    return Logistic(supervision.tensor(targets)[:, None], mask)
 
 
 def given_targets(supervision: Supervision) -> tuple[Array, Array]:

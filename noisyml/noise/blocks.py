@@ -106,6 +106,10 @@ def count_tags(blocks: Sequence[Block]) -> int:
     return sum(len(block.columns) for block in blocks)
 
 
+def is_noiseless(blocks: Sequence[Block]) -> bool:
+    return all(np.array_equal(block.matrix, np.eye(len(block.states))) for block in blocks)
+
+
 def inverse_weights(blocks: Sequence[Block], labels: Labels) -> list[NDArray[np.float64]]:
     """Per block, rows × states: weights whose mean over the noise is the true state's indicator.
 

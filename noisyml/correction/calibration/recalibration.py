@@ -50,9 +50,8 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
     best = max(priors, key=lambda deviations: _evidence(score, information, deviations))
     if not best.any():
         return None
-    fits = map_in_threads(
-        lambda tags: fit_regression(*problem(tags), Prior(np.maximum(best, _PINNED))).own, chunks
-    )
+    prior = Prior(np.maximum(best, _PINNED))
+    fits = map_in_threads(lambda tags: fit_regression(*problem(tags), prior).own, chunks)
     stack.coefficients[:] = np.concatenate(fits)
     return stack
 

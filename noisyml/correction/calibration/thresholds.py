@@ -68,9 +68,8 @@ class Thresholds(DecisionRule):
         weights = np.broadcast_to(True if known is None else known > 0, targets.shape)
         if training.weights is not None:
             weights = weights * (training.weights / training.weights.mean())[:, None]
-        thresholds, worth = choose_thresholds(
-            coding.marginals(outputs) * scale, targets, weights, goal == MACRO_F1
-        )
+        scores = coding.marginals(outputs) * scale
+        thresholds, worth = choose_thresholds(scores, targets, weights, per_tag=goal == MACRO_F1)
         return cls(thresholds / scale, worth)
 
     def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:

@@ -15,9 +15,9 @@ from noisyml.cpe.devices import default_torch_modes
 from noisyml.cpe.objectives import Forward, Logistic, Objective
 from noisyml.labels import Labels, as_labels, as_verified
 from noisyml.losses import Loss
-from noisyml.noise.blocks import group_states, settle_conflicts
+from noisyml.noise.blocks import group_states, is_noiseless, settle_conflicts
 
-_STATES = (0.0, 1.0, np.nan)  # of a cell: off, on and unknown. ``_state`` numbers them in this order.
+_STATES = (0.0, 1.0, np.nan)  # of a cell: off, on and unknown, which are numbered in this order
 _UNKNOWN = 2
 
 
@@ -31,9 +31,7 @@ class BatchTargets:
         """The objectives for labels of 0, 1 and NaN."""
         noise = self.coding.noise
         if bool(((given > 0) & (given < 1)).any()):
-            if verified is None and all(
-                np.array_equal(b.matrix, np.eye(len(b.states))) for b in noise.blocks
-            ):
+            if verified is None and is_noiseless(noise.blocks):
                 return self.from_posterior(given, device)
             raise ValueError(
                 "The given labels must be 0, 1 or NaN, but some lie between 0 and 1. Probabilities of the "
@@ -71,12 +69,10 @@ class CellTargets(BatchTargets):
         self._tables: dict[torch.device, Objective] = {}
 
     def from_labels(self, given: Tensor, verified: Tensor | None, device: torch.device) -> list[Objective]:
-        cells = (
-            given[None] if verified is None else torch.stack([given.to(device), verified.to(device)])
-        ).to(device)
+        cells = torch.stack([part.to(device) for part in (given, verified) if part is not None])
         if not bool(((cells == 0) | (cells == 1) | cells.isnan()).all()):
             return super().from_labels(given, verified, device)  # which names what is wrong
-        states = _state(cells)
+        states = torch.where(cells.isnan(), _UNKNOWN, (cells == 1).long())
         return [self._look_up(len(_STATES) * states[0] + (_UNKNOWN if verified is None else states[1]))]
 
     def from_posterior(self, posterior: Tensor, device: torch.device) -> list[Objective]:
@@ -88,9 +84,8 @@ class CellTargets(BatchTargets):
         )
         if isinstance(on, Forward):  # its targets are evidence, which does not average
             return [Logistic(chance[:, None], ~unknown[:, None])]
-        return [
-            replace(on, targets=off.targets.lerp(on.targets, chance.view_as(on.targets).to(on.targets.dtype)))
-        ]
+        chance = chance.view_as(on.targets).to(on.targets.dtype)
+        return [replace(on, targets=off.targets.lerp(on.targets, chance))]
 
     def _look_up(self, pairs: Tensor) -> Objective:
         if pairs.device not in self._tables:
@@ -100,9 +95,8 @@ class CellTargets(BatchTargets):
         def taken(values: Tensor) -> Tensor:
             return values.flatten(1).gather(0, pairs).view(len(pairs), *table.shape)
 
-        return replace(
-            table, targets=taken(table.targets), mask=None if table.mask is None else taken(table.mask)
-        )
+        mask = None if table.mask is None else taken(table.mask)
+        return replace(table, targets=taken(table.targets), mask=mask)
 
     @default_torch_modes()
     def _table(self, device: torch.device) -> Objective:
@@ -141,10 +135,6 @@ class _SoftSupervision(Supervision):
             targets, known = (self.tensor(np.stack(part, axis=2)) for part in zip(*members, strict=True))
             objectives.append(Logistic(targets, known))
         return objectives
-
-
-def _state(cells: Tensor) -> Tensor:
-    return torch.where(cells.isnan(), _UNKNOWN, (cells == 1).long())
 
 
 def _check_probabilities(posterior: Tensor) -> None:

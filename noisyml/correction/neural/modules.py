@@ -87,9 +87,8 @@ class _CorrectedLoss(nn.Module):
         """``by_cell``: where tags flip independently, the j-th target depends on the j-th label alone."""
         super().__init__()
         self.coding, self.decoder, self.n_outputs = coding, Decoder(coding), _width(coding)
-        self._targets = (CellTargets if by_cell and coding.noise.flips_tags_independently else BatchTargets)(
-            coding
-        )
+        by_cell = by_cell and coding.noise.flips_tags_independently
+        self._targets = CellTargets(coding) if by_cell else BatchTargets(coding)
 
     def forward(
         self,
@@ -175,10 +174,9 @@ def _width(coding: Coding) -> int:
 
 
 def _check_width(logits: Tensor, coding: Coding) -> None:
-    if logits.ndim != 2 or logits.shape[1] != _width(coding):
-        raise ValueError(
-            f"The logits must be rows × {_width(coding)} (n_outputs), not {tuple(logits.shape)}."
-        )
+    width = _width(coding)
+    if logits.shape[1:] != (width,):
+        raise ValueError(f"The logits must be rows × {width} (n_outputs), not {tuple(logits.shape)}.")
 
 
 def _training_labels(noise: NoiseModel, Y: LabelsLike, loss: Loss) -> tuple[Supervision, Loss]:
@@ -192,7 +190,7 @@ def _training_labels(noise: NoiseModel, Y: LabelsLike, loss: Loss) -> tuple[Supe
 class ForwardLoss(_CorrectedLoss):
     """The likelihood of the given labels. Under IFN it replaces ``BCEWithLogitsLoss``: one logit per tag.
 
-    ``loss`` only sets the decoder. An IFN with scalar rates needs ``n_tags``.
+    ``loss`` only sets the decoder.
     """
 
     def __init__(self, noise: NoiseModel, loss: str | Loss = "hamming", *, n_tags: int | None = None) -> None:
