@@ -11,7 +11,7 @@ from noisyml.cpe.devices import to_tensor
 from noisyml.labels import Labels
 from noisyml.losses import Loss
 from noisyml.noise import NoiseModel
-from noisyml.noise.blocks import inverse_weights
+from noisyml.noise.blocks import corrected_labels, inverse_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +46,7 @@ class Supervision:
             weights, usable = self._whole_rows(*self._block_weights())
             targets = loss.statistics(self.noise.blocks, weights).astype(np.float32, copy=False)
             return targets * usable[:, None], usable[:, None]
-        targets, known = np.empty(self.labels.shape, np.float32), np.empty(self.labels.shape, bool)
-        for block in self.noise.blocks:
-            state, columns = block.state_of(self.labels), list(block.columns)
-            known[:, columns] = (state >= 0)[:, None]
-            targets[:, columns] = (block.inverse @ block.states)[state] * known[:, columns]
-        return self.overrule(targets, known)
+        return self.overrule(*corrected_labels(self.noise.blocks, self.labels, np.float32))
 
     def _block_weights(self) -> tuple[list[Array], Array, Array]:
         """Each block's unbiased weights; and as rows × blocks, which have any, and are partly verified."""

@@ -10,13 +10,13 @@ from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array
 from noisyml.evaluation.counts import TagCounts, tag_scores
 from noisyml.evaluation.measured import measured_loss
-from noisyml.evaluation.scored import Scored, corrected_states, read_predictions
+from noisyml.evaluation.scored import Scored, read_predictions
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
 from noisyml.labels.plan import Sampling
 from noisyml.losses import Loss, as_loss
 from noisyml.losses.counted import MACRO_F1, is_counted
 from noisyml.noise import NoiseModel
-from noisyml.noise.blocks import tag_marginals
+from noisyml.noise.blocks import corrected_labels, inverse_weights
 
 _CLEAN_ENTRIES = """
 Y_true : LabelsLike
@@ -140,36 +140,28 @@ def mean_loss(scored: Scored, loss: Loss) -> CorrectedScore:
         return CorrectedScore(*measured_loss(scored.sample, noise, loss, weights), scored.assumes)
     if scored.votes is None:
         losses, counts = _row_losses(labels, predicted, noise, loss)
-    else:
-        losses, counts = _mean_over_votes(scored.votes, labels, predicted, noise, loss)
+    else:  # a row counts once, however many votes it has
+        (rows, votes), n_rows = scored.votes, labels.shape[0]
+        n_votes = np.maximum(np.bincount(rows, minlength=n_rows), 1)
+        by_vote = _row_losses(votes, predicted.take(rows), noise, loss)
+        losses, counts = (np.bincount(rows, part, n_rows) / n_votes for part in by_vote)
     if weights is not None:
         losses, counts = losses * weights, counts * weights
     if not counts.any():
         raise ValueError("Y_given has no row with enough known cells to score.")
-    estimate, n_rows = losses.sum() / counts.sum(), np.count_nonzero(counts)
+    estimate, n_rows = losses.sum() / counts.sum(), int(np.count_nonzero(counts))
     variance = ((losses - estimate * counts) ** 2).sum() * n_rows / (n_rows - 1) if n_rows > 1 else np.inf
     return CorrectedScore(estimate, float(np.sqrt(variance) / counts.sum()), scored.assumes)
-
-
-def _mean_over_votes(
-    votes: Votes, majority: Labels, predicted: Labels, noise: NoiseModel, loss: Loss
-) -> tuple[Array, Array]:
-    """``_row_losses``, where a row counts once however many votes it has."""
-    by_vote = _row_losses(as_labels(votes.Y, tags=majority.tags), predicted.take(votes.rows), noise, loss)
-    n_votes = np.maximum(np.bincount(votes.rows, minlength=len(votes)), 1)
-    losses, counts = (np.bincount(votes.rows, part, len(votes)) / n_votes for part in by_vote)
-    return losses, counts
 
 
 def _row_losses(labels: Labels, predicted: Labels, noise: NoiseModel, loss: Loss) -> tuple[Array, Array]:
     """Each row's total loss, and how many cells, or rows, it is the total of."""
     blocks = noise.blocks
     loss = loss.for_data(blocks, labels)
-    weights, known = corrected_states(labels, noise)
+    true, known = corrected_labels(blocks, labels)
     if loss.is_per_tag:
-        true = tag_marginals(blocks, weights)
         return (loss.cell_losses(true, predicted.values) * known).sum(axis=1), known.sum(axis=1)
-    whole = np.asarray(known.all(axis=1))
+    weights, whole = inverse_weights(blocks, labels), np.asarray(known.all(axis=1))
     return loss.expected(blocks, weights, predicted.values) * whole, whole.astype(np.int64)
 
 

@@ -15,11 +15,12 @@ from scipy.stats import norm
 from noisyml._base.types import Array
 from noisyml._stats.intervals import check_level
 from noisyml.evaluation.measured import VerifiedTest
-from noisyml.evaluation.scored import Scored, corrected_labels
-from noisyml.labels import LabelsLike, Tag, Votes, as_labels
+from noisyml.evaluation.scored import Scored
+from noisyml.labels import LabelsLike, Tag, Votes
 from noisyml.labels.plan import Sampling
 from noisyml.losses.counted import ratio
 from noisyml.noise import NoiseModel
+from noisyml.noise.blocks import corrected_labels
 
 # A sample that shows few errors hides their variance. An interval of one tag supposes this many times
 # ``Sample.unseen``: about two more errors, as Agresti and Coull's interval does.
@@ -49,11 +50,11 @@ class TagCounts:
         if scored.sample is not None:
             return cls._measured(scored, scored.sample)
         if scored.votes is None:
-            return cls.from_cells(scored, *corrected_labels(scored.labels, scored.noise))
-        votes = as_labels(scored.votes.Y, tags=scored.labels.tags)
+            return cls.from_cells(scored, *corrected_labels(scored.noise.blocks, scored.labels))
+        rows, votes = scored.votes
         totals = np.zeros((2, *scored.labels.shape))
-        for total, part in zip(totals, corrected_labels(votes, scored.noise), strict=True):
-            np.add.at(total, scored.votes.rows, part)
+        for total, part in zip(totals, corrected_labels(scored.noise.blocks, votes), strict=True):
+            np.add.at(total, rows, part)
         return cls.from_cells(scored, ratio(totals[0], totals[1]), totals[1] > 0)
 
     @classmethod
@@ -72,10 +73,8 @@ class TagCounts:
         weights, modelled = np.broadcast_to(_row_weights(scored)[:, None], true.shape), true[sample.rows]
         true[sample.rows] += sample.residuals(modelled)
         sides = [(weights * side)[sample.rows] for side in (predicted, ~predicted)]
-        variance, slack = (
-            np.array([measure(side, modelled) for side in sides])
-            for measure in (sample.variance, sample.slack)
-        )
+        variance = np.array([sample.variance(side, modelled) for side in sides])
+        slack = np.array([sample.slack(side, modelled) for side in sides])
         widest = np.square(_by_side(weights * ~test.verified.known, predicted)) / 4  # of a count from 0 to n
         unseen = np.minimum(sample.unseen(np.ones_like(modelled)), widest)
         return cls(scored.labels.tags, true, predicted, weights, variance, unseen, slack)
@@ -144,10 +143,8 @@ class TagCounts:
 
 def _row_weights(scored: Scored) -> Array:
     """Scaled so that their sum is the number of equal rows that would be as precise."""
-    weights = scored.weights
-    return (
-        np.ones(scored.labels.shape[0]) if weights is None else weights * weights.sum() / (weights @ weights)
-    )
+    weights = np.ones(scored.labels.shape[0]) if scored.weights is None else scored.weights
+    return weights * weights.sum() / (weights @ weights)
 
 
 def _by_side(cells: Array, predicted: Array) -> Array:

@@ -50,11 +50,8 @@ class VerifiedTest:
             rows = Labels(self.verified.values[:, :1], whole, (0,))
             sample = sample_of(rows, self.sampling, np.broadcast_to(True, whole.shape))
         if (n_verified := (sample.weights > 0).sum(axis=0)).min() < 2:
-            where = (
-                "in all their tags"
-                if whole_rows
-                else f"for the tag {self.labels.tags[n_verified.argmin()]!r}"
-            )
+            tag = self.labels.tags[n_verified.argmin()]
+            where = "in all their tags" if whole_rows else f"for the tag {tag!r}"
             raise ValueError(f"Fewer than two rows are verified {where}, so {score} cannot be measured.")
         return sample
 
@@ -106,22 +103,16 @@ def measured_loss(
     variance += sample.unseen(np.ones_like(residuals)).mean() / (n_rows * modelled_losses.shape[1]) ** 2
     deviations = by_row - estimate
     known = np.square(deviations[sample.rows] + residuals.mean(axis=1)) - np.square(deviations[sample.rows])
-    between_rows = np.square(shares * deviations).sum() + np.square(own_shares) @ (
-        sample.weights.mean(axis=1) * known
-    )
+    between_rows = np.square(shares * deviations).sum()
+    between_rows += np.square(own_shares) @ (sample.weights.mean(axis=1) * known)
     unanswered = own_shares @ (sample.unanswered * np.abs(residuals).mean()).mean(axis=1)
-    return float(estimate), float(
-        np.sqrt(variance + max(between_rows, 0) * n_rows / (n_rows - 1) + unanswered**2)
-    )
+    variance += max(between_rows, 0) * n_rows / (n_rows - 1) + unanswered**2
+    return float(estimate), float(np.sqrt(variance))
 
 
 def _set_losses(true: Array, predicted: Array, labels: Labels, noise: NoiseModel, loss: Loss) -> Array:
     """Rows × 1: the expected loss if the tags have these probabilities, group by group."""
-    blocks = (
-        noise.blocks
-        if all(block.is_group for block in noise.blocks)
-        else IFN(0, 0).for_tags(labels.tags).blocks
-    )
-    return loss.for_data(blocks, labels).expected(
-        blocks, group_states(blocks, true.astype(np.float64)), predicted
-    )[:, None]
+    has_groups = all(block.is_group for block in noise.blocks)
+    blocks = noise.blocks if has_groups else IFN(0, 0).for_tags(labels.tags).blocks
+    states = group_states(blocks, true.astype(np.float64))
+    return loss.for_data(blocks, labels).expected(blocks, states, predicted)[:, None]

@@ -11,7 +11,7 @@ from noisyml.evaluation.measured import VerifiedTest
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
 from noisyml.labels.plan import Sampling, as_sampling
 from noisyml.noise import IFN, NoiseModel
-from noisyml.noise.blocks import inverse_weights, settle_conflicts, tag_marginals
+from noisyml.noise.blocks import settle_conflicts
 
 ASSUMES_CLEAN = "The given labels are right."
 ASSUMES_SLIPS = (
@@ -23,19 +23,15 @@ ASSUMES_SAMPLE = "The verified rows are right, and were drawn as stated."
 
 @dataclass(frozen=True)
 class Scored:
-    """The checked arguments of ``corrected_score``.
+    """The checked arguments of ``corrected_score``."""
 
-    ``sample`` is set only if verified cells can measure a score, and ``votes`` is set only if each vote
-    is to be corrected by ``noise``. Otherwise ``labels``, their majority, stands for them.
-    """
-
-    labels: Labels
+    labels: Labels  # of votes, their majority
     predicted: Labels
     noise: NoiseModel
     weights: Array | None
-    votes: Votes | None
-    sample: VerifiedTest | None
     assumes: str
+    votes: tuple[Array, Labels] | None = None  # each vote's row and labels, if ``noise`` is to correct them
+    sample: VerifiedTest | None = None  # if verified cells can measure a score
 
     @classmethod
     def read(
@@ -56,37 +52,24 @@ class Scored:
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         if verified is not None and sampling != "selected":
             sample = VerifiedTest(labels, predicted, verified, sampling)
-            return cls(labels, predicted, model, weights, None, sample, ASSUMES_SAMPLE)
+            return cls(labels, predicted, model, weights, ASSUMES_SAMPLE, sample=sample)
         if verified is not None:
             message = "The verified cells were selected, not drawn at random, so they measure no score."
             warnings.warn(message, stacklevel=3)
         if noise is not None:
-            return cls(labels, predicted, model, weights, votes, None, ASSUMES_SLIPS)
+            noisy = labels if votes is None else as_labels(votes.Y, tags=labels.tags)
+            settle_conflicts(model.blocks, noisy, name="Y_given")
+            by_vote = None if votes is None else (votes.rows, noisy)
+            return cls(labels, predicted, model, weights, ASSUMES_SLIPS, by_vote)
         if verified is not None:
             values = np.where(verified.known, verified.values, labels.values)
             labels = replace(labels, values=values, known=labels.known | verified.known)
-        return cls(labels, predicted, model, weights, None, None, ASSUMES_CLEAN)
-
-
-def corrected_states(labels: Labels, noise: NoiseModel) -> tuple[list[Array], Array]:
-    """Per block, weights whose mean over the noise is the true state; and rows × tags, which are known."""
-    weights = inverse_weights(noise.blocks, settle_conflicts(noise.blocks, labels, name="Y_given"))
-    known = np.empty(labels.shape, dtype=bool)
-    for block, weight in zip(noise.blocks, weights, strict=True):
-        known[:, list(block.columns)] = weight.any(axis=1, keepdims=True)
-    return weights, known
-
-
-def corrected_labels(labels: Labels, noise: NoiseModel) -> tuple[Array, Array]:
-    """Rows × tags: values whose mean over the noise is the true label, and which are known."""
-    weights, known = corrected_states(labels, noise)
-    return tag_marginals(noise.blocks, weights), known
+        return cls(labels, predicted, model, weights, ASSUMES_CLEAN)
 
 
 def read_predictions(Y_pred: LabelsLike, labels: Labels) -> Labels:
-    predicted = as_labels(
-        Y_pred, tags=labels.tags if labels.named else None, n_tags=labels.shape[1], name="Y_pred"
-    )
+    tags = labels.tags if labels.named else None
+    predicted = as_labels(Y_pred, tags=tags, n_tags=labels.shape[1], name="Y_pred")
     check_rows(predicted.to_frame() if predicted.index is not None else predicted.values, labels, "Y_pred")
     if not predicted.complete:
         raise ValueError("Y_pred has unknown cells. Give a 0 or 1 for every row and tag.")

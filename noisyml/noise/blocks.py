@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._base.messages import Message, Option, Part, Phrase
+from noisyml._base.types import Array
 from noisyml.labels import Labels, name_some
 
 SINGULAR = 1e-9  # a matrix whose smallest singular value is below this has no usable inverse
@@ -117,6 +118,17 @@ def inverse_weights(blocks: Sequence[Block], labels: Labels) -> list[NDArray[np.
     """
     padded = (np.vstack([block.inverse, np.zeros(len(block.states))]) for block in blocks)
     return [inverse[block.state_of(labels)] for block, inverse in zip(blocks, padded, strict=True)]
+
+
+def corrected_labels(blocks: Sequence[Block], labels: Labels, dtype: type = float) -> tuple[Array, Array]:
+    """Rows × tags: values whose mean over the noise is the true label, and which are known; else 0."""
+    values: Array = np.empty(labels.shape, dtype)
+    known = np.empty(labels.shape, bool)
+    for block in blocks:
+        state, columns = block.state_of(labels), list(block.columns)
+        known[:, columns] = (state >= 0)[:, None]
+        values[:, columns] = (block.inverse @ block.states)[state] * known[:, columns]
+    return values, known
 
 
 def tag_marginals(blocks: Sequence[Block], weights: Sequence[NDArray[np.floating]]) -> NDArray[np.floating]:
