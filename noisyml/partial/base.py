@@ -67,9 +67,7 @@ class PartialClassifier(TagClassifier):
             with default_torch_modes(), seeded(candidates.data.seed, candidates.data.device):
                 self.model_ = self._fit(candidates)
         on, known = candidates.values.sum(dim=0).cpu().numpy(), candidates.known.sum(dim=0).cpu().numpy()
-        self.constant_scores_ = np.select(
-            [on == 0, on == known], [-CONSTANT_TAG_SCORE, CONSTANT_TAG_SCORE], 0.0
-        )
+        self.constant_scores_ = CONSTANT_TAG_SCORE * np.select([on == 0, on == known], [-1.0, 1.0], 0.0)
         self._record(X, Y, candidates.given)
         return self
 

@@ -25,9 +25,8 @@ def credible_tags(candidates: Candidates, n_neighbors: int, credibility: float) 
     if len(rows) > 1:
         X, offset = _scaled_rows(candidates, rows)
         S = candidates.values.cpu().numpy()[rows].astype(np.float64)
-        distances, neighbours = (
-            NearestNeighbors(n_neighbors=min(n_neighbors, len(rows) - 1)).fit(X).kneighbors()
-        )
+        search = NearestNeighbors(n_neighbors=min(n_neighbors, len(rows) - 1))
+        distances, neighbours = search.fit(X).kneighbors()
         confidences = propagate(_graph(reconstruction_weights(X, offset, neighbours), neighbours), S)
         closeness = 1 - normalize(distances, "l1")
         support = minmax_scale(_graph(closeness, neighbours) @ confidences, axis=1) * S

@@ -12,7 +12,7 @@ from noisyml._base import progress
 from noisyml.cpe.data.design import Design
 from noisyml.cpe.linear.model import LinearModel
 from noisyml.partial.base import PartialClassifier, best_threshold
-from noisyml.partial.candidates import Candidates, verified_balance
+from noisyml.partial.candidates import Candidates
 
 RIDGES = (1000.0, 100.0, 10.0, 1.0, 0.1)  # tried in this order, until one is worse than the last
 DEFAULT_RIDGE = 10.0  # without verified rows to choose by
@@ -37,9 +37,8 @@ class Regression:
     def __init__(self, candidates: Candidates, ridge: float, weight: float) -> None:
         self.candidates, self.design = candidates, candidates.data.design(True)
         self.noisy_rows = candidates.noisy.any(dim=1, keepdim=True)
-        verified_rows = candidates.verified.any(dim=1, keepdim=True)
-        balance = verified_balance(int(self.noisy_rows.sum()), int(verified_rows.sum()))
-        self.noisy_weights, self.verified_weights = weight * self.noisy_rows, balance * verified_rows
+        self.noisy_weights = weight * self.noisy_rows
+        self.verified_weights = candidates.balance * candidates.verified
         self.unit = torch.full_like(self.design.variance, mean_square_norm(self.design) ** -0.5)[:, None]
         self.penalty = torch.full_like(self.unit, ridge)
         self.unit[-1], self.penalty[-1] = 1, 0
@@ -77,19 +76,17 @@ class Regression:
 
     def solve(self, targets: Tensor, steps: int = STEPS_PER_SWEEP) -> None:
         """Move ``theta`` and ``fitted`` towards the minimum, by preconditioned conjugate gradients."""
-        total = (self.noisy_weights + self.verified_weights).sum()
+        total = (self.noisy_weights + self.verified_weights.amax(dim=1, keepdim=True)).sum()
         diagonal = total * self.design.variance[:, None] * self.unit**2 + self.penalty
         enough = SOLVER_TOLERANCE**2 * total
-        errors = (self.fitted - self.candidates.values) * self.candidates.verified
+        errors = self.fitted - self.candidates.values
         residual = -self._gradient(self.theta, self.completed(self.theta, self.fitted) - targets, errors)
         direction, size = residual / diagonal, (residual**2 / diagonal).sum(dim=0)
         for _ in range(steps):
             if (size <= enough).all():
                 break
             moved = self.times(direction)
-            curved = self._gradient(
-                direction, self.completed(direction, moved), moved * self.candidates.verified
-            )
+            curved = self._gradient(direction, self.completed(direction, moved), moved)
             length = (size > enough) * size / (direction * curved).sum(dim=0).clamp(min=1e-30)
             self.theta, self.fitted = self.theta + length * direction, self.fitted + length * moved
             residual = residual - length * curved
@@ -98,14 +95,12 @@ class Regression:
 
     def verified_loss_and_penalty(self) -> Tensor:
         """(n/v) ‖Xv W − Yv‖² + ridge · ‖W‖²."""
-        errors = (self.fitted - self.candidates.values) * self.candidates.verified
+        errors = self.fitted - self.candidates.values
         return (self.verified_weights * errors**2).sum() + (self.penalty * self.theta**2).sum()
 
     def model(self) -> LinearModel:
-        weight, bias = (
-            part.cpu().numpy().copy() for part in self.design.coefficients(self.theta * self.unit)
-        )
-        return LinearModel(self.design.scaling, weight, bias)
+        weight, bias = self.design.coefficients(self.theta * self.unit)
+        return LinearModel(self.design.scaling, weight.cpu().numpy().copy(), bias.cpu().numpy().copy())
 
     def _gradient(self, theta: Tensor, noisy_errors: Tensor, verified_errors: Tensor) -> Tensor:
         """Half the objective's gradient at ``theta``, given the errors of its two fits."""

@@ -1,8 +1,10 @@
 """The training loop of PASE, PML-MD and uPML. Verified rows stop it, and in the first two teach the loss."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, repeat
 from typing import cast
 
 import torch
@@ -10,8 +12,6 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from noisyml._base.docstrings import shares_entries, shares_example
-from noisyml.cpe.data.features import Features
-from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.neural.batches import batches, evaluate
 from noisyml.cpe.neural.networks import NetworkModel, build_mlp
 from noisyml.cpe.neural.training import Schedule
@@ -78,14 +78,15 @@ class NetworkClassifier(Schedule, PartialClassifier):
         features, scaling = data.features, data.scaling()
         network = build_mlp([features.shape[1], self.hidden, n_tags], self.dropout).to(data.device)
         encoder, head = network[:-1], cast(nn.Linear, network[-1])
-        head.bias.data = verified_logits(candidates)
+        # It starts at each tag's frequency among the verified cells, with half a row added on each side.
+        on = (candidates.values * candidates.verified).sum(dim=0)
+        head.bias.data = ((on + 0.5) / (candidates.verified.sum(dim=0) + 1)).logit()
         train, stopping = weights.any(dim=1), torch.nonzero(held_out)[:, 0]
-        guides = (
-            None if loss.guide is None else _endless_batches(features, scaling, self.batch_size, loss.guide)
-        )
+        shuffled = partial(batches, features, scaling, self.batch_size, shuffle=True)
+        guides = None if loss.guide is None else chain.from_iterable(map(shuffled, repeat(loss.guide)))
 
         def epoch(optimizer: torch.optim.Optimizer) -> float:
-            for rows, values in batches(features, scaling, self.batch_size, train, shuffle=True):
+            for rows, values in shuffled(train):
                 hidden = encoder.train()(values)
                 if guides is not None:
                     guide_rows, guide_values = next(guides)
@@ -102,12 +103,6 @@ class NetworkClassifier(Schedule, PartialClassifier):
         return NetworkModel(network.cpu(), nn.Identity(), torch.zeros(n_tags), scaling)
 
 
-def verified_logits(candidates: Candidates) -> Tensor:
-    """The logit of each tag's frequency among the verified cells, with half a row added on each side."""
-    on = (candidates.values * candidates.verified).sum(dim=0)
-    return ((on + 0.5) / (candidates.verified.sum(dim=0) + 1)).logit()
-
-
 def with_threshold(
     model: NetworkModel,
     candidates: Candidates,
@@ -118,10 +113,3 @@ def with_threshold(
     cells = candidates.verified & held_out[:, None]
     scores = model.outputs(candidates.data.features)[cells]
     return replace(model, base=model.base - choose(scores, candidates.values[cells], 0.0))
-
-
-def _endless_batches(
-    features: Features, scaling: Scaling, size: int, chosen: Tensor
-) -> Iterator[tuple[Tensor, Tensor]]:
-    while True:
-        yield from batches(features, scaling, size, chosen, shuffle=True)

@@ -12,7 +12,6 @@ from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.objectives import TINY, Forward
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.network import NetworkClassifier, TrainingLoss, look_ahead, with_example
-from noisyml.partial.rates import one_sided_noise
 
 CORRECTIONS = ("affine", "scaling", "translation", "none")
 CORRECTOR_UNITS = 16  # the hidden units of the network that gives γ and β
@@ -69,9 +68,8 @@ class FeatureCorrections(TrainingLoss):
     ) -> tuple[Tensor, ...]:
         """∇ψ of the guide rows' loss after the look-ahead step, one tensor per parameter of the corrector."""
         stepped = look_ahead(head, self.loss(head, hidden, rows))
-        return torch.autograd.grad(
-            self.verified_loss(stepped(guide), guide_rows), [*self.corrector.parameters()]
-        )
+        guide_loss = self.verified_loss(stepped(guide), guide_rows)
+        return torch.autograd.grad(guide_loss, [*self.corrector.parameters()])
 
     def learn(self, head: nn.Linear, hidden: Tensor, rows: Tensor, guide: Tensor, guide_rows: Tensor) -> None:
         gradients = self.meta_gradient(head, hidden, rows, guide, guide_rows)
@@ -130,7 +128,7 @@ class PASE(NetworkClassifier):
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
         weights = training.weights(self.verified_weight)
-        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.verified_labels)
+        self.noise_ = candidates.noise(self.false_positive)
         rates = candidates.data.tensor(np.asarray(self.noise_.false_positive), torch.float32)
         loss = FeatureCorrections(candidates, weights, rates, self.correction, self.meta_learning_rate)
         return self._train(candidates, weights, held_out, loss)

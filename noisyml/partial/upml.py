@@ -11,9 +11,8 @@ from noisyml.cpe.neural.networks import NetworkModel
 from noisyml.cpe.neural.training import row_losses
 from noisyml.losses import Hamming
 from noisyml.partial.base import threshold_unless_chance
-from noisyml.partial.candidates import Candidates, verified_balance
+from noisyml.partial.candidates import Candidates
 from noisyml.partial.network import NetworkClassifier, TrainingLoss, with_example, with_threshold
-from noisyml.partial.rates import one_sided_noise
 
 
 class UnbiasedLoss(TrainingLoss):
@@ -65,15 +64,11 @@ class UPML(NetworkClassifier):
 
     def _fit(self, candidates: Candidates) -> NetworkModel:
         training, held_out = candidates.hold_out()
-        balance = verified_balance(
-            *(int(cells.any(dim=1).sum()) for cells in (training.noisy, training.verified))
-        )
-        weights = training.weights(balance)
-        self.noise_ = one_sided_noise(self.false_positive, candidates.given, candidates.verified_labels)
+        weights = training.weights(training.balance)
+        self.noise_ = candidates.noise(self.false_positive)
         coding = UnbiasedCoding(self.noise_, Hamming(), ranking=self.loss == "ranking")
-        model = self._train(
-            candidates, weights, held_out, UnbiasedLoss(candidates, coding, weights.amax(dim=1))
-        )
+        loss = UnbiasedLoss(candidates, coding, weights.amax(dim=1))
+        model = self._train(candidates, weights, held_out, loss)
         if not coding.ranking:
             return model
         # The ranking loss learns its cut, the virtual tag's score of 0, from all rows. A few held-out cells

@@ -8,11 +8,10 @@ from torch import nn
 from noisyml.cpe.base import TrainingSet
 from noisyml.labels import as_labels, as_verified
 from noisyml.partial import PASE
-from noisyml.partial.candidates import Candidates
+from noisyml.partial.candidates import Candidates, count_false_positives
 from noisyml.partial.network import LOOKAHEAD_STEP
 from noisyml.partial.pase import FeatureCorrections
 from noisyml.partial.pmlmd import Confidences
-from noisyml.partial.rates import count_false_positives
 
 ROWS, GUIDE = torch.arange(95, 105), torch.arange(8)
 
