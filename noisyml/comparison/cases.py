@@ -49,10 +49,8 @@ class Fold:
         train, test = (_safe_indexing(self.case.X, rows) for rows in (self.train, self.test))
         if self.preprocess is None:
             return train, test
-        transformer = clone(self.preprocess)
-        return transformer.fit_transform(train, self.case.given.values[self.train]), transformer.transform(
-            test
-        )
+        transformer, given = clone(self.preprocess), self.case.given.values[self.train]
+        return transformer.fit_transform(train, given), transformer.transform(test)
 
     def labels(self) -> tuple[Labels, Labels | None]:
         """The training rows' given labels, and the true ones of those that count as verified."""
@@ -68,17 +66,11 @@ def injected_noise(false_positive: ArrayLike, false_negative: ArrayLike) -> dict
         pairs = np.broadcast(np.atleast_1d(false_positive), np.atleast_1d(false_negative))
     except ValueError:
         added, missed = (Phrase(name, Option(name)) for name in ("false_positive", "false_negative"))
-        raise ValueError(
-            Message(added, " and ", missed, " must be lists of one length, or numbers.")
-        ) from None
+        message = Message(added, " and ", missed, " must be lists of one length, or numbers.")
+        raise ValueError(message) from None
     models = [IFN(*pair) for pair in pairs]
-    names = [
-        ", ".join(
-            f"{kind} {rate:g}" for kind, rate in (("fp", m.false_positive), ("fn", m.false_negative)) if rate
-        )
-        or "none"
-        for m in models
-    ]
+    rates = ({"fp": model.false_positive, "fn": model.false_negative} for model in models)
+    names = [", ".join(f"{kind} {rate:g}" for kind, rate in own.items() if rate) or "none" for own in rates]
     if not names or repeated(names):
         raise ValueError(f"Give at least one noise rate, and each only once, not: {name_some(names)}.")
     return dict(zip(names, models, strict=True))
@@ -90,12 +82,9 @@ def make_cases(name: str, data: object, noises: Mapping[str, IFN], seed: int) ->
     X = unwrap(sparse_as_csr(X))
     truth = as_labels(Y)
     check_rows(X, truth)
+    givens = {"given": Y_noisy}
     if Y_noisy is None:
-        givens = {
-            label: noise.corrupt(truth.to_array(), random_state=seed) for label, noise in noises.items()
-        }
-    else:
-        givens = {"given": Y_noisy}
+        givens = {label: noise.corrupt(truth.to_array(), seed) for label, noise in noises.items()}
     cases = []
     for label, values in givens.items():
         given = as_labels(values, tags=truth.tags, name="Y_noisy")

@@ -53,12 +53,6 @@ class VerifiedOnly(NCPLUG):
         verified = read_verified(Y_verified, as_labels(Y), "VerifiedOnly")
         check_rows(X, verified)
         rows = np.flatnonzero(verified.known.any(axis=1))
-        by_row = (
-            sparse_as_csr(X),
-            check_weights(sample_weight, verified.shape[0]),
-            row_groups,
-        )
-        X, sample_weight, row_groups = (
-            None if part is None else _safe_indexing(part, rows) for part in by_row
-        )
-        return super().fit(X, verified.take(rows), None, sample_weight, row_groups=row_groups)
+        by_row = sparse_as_csr(X), check_weights(sample_weight, verified.shape[0]), row_groups
+        X, weights, groups = (None if part is None else _safe_indexing(part, rows) for part in by_row)
+        return super().fit(X, verified.take(rows), None, weights, row_groups=groups)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from noisyml._base.seeds import draw_seed
 from noisyml._base.types import PathLike, Seed
 from noisyml.comparison.cases import Fold, injected_noise, make_cases, make_folds
 from noisyml.comparison.methods import make_method
-from noisyml.comparison.store import Store, read_result, write_result
+from noisyml.comparison.store import Result, Store
 from noisyml.comparison.tables import MEASURES, Comparison
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike
@@ -92,19 +93,15 @@ def compare(
         with errors_starting_with(f"Data set {quote(name)}: "):
             for case in make_cases(name, data, noises, seed):
                 folds += enumerate(make_folds(case, cv, verified, preprocess, seed))
-    store, rows = None if folder is None else Store(folder), []
+    run, rows = _run if folder is None else partial(Store(folder).kept_or_run, run=_run), []
     with progress.task("Comparing", len(folds) * len(estimators)) as advance:
         while folds:
             number, fold = folds.pop(0)  # a finished fold's features are freed
-            case = fold.case
+            dataset, noise = fold.case.dataset, fold.case.noise
             for method, estimator in estimators.items():
-                with errors_starting_with(
-                    f"Method {quote(method)} on {quote(case.dataset)}, fold {number}: "
-                ):
-                    result = _kept_or_run(fold, estimator, store)
-                rows.append(
-                    {"dataset": case.dataset, "noise": case.noise, "method": method, "fold": number} | result
-                )
+                with errors_starting_with(f"Method {quote(method)} on {quote(dataset)}, fold {number}: "):
+                    result = run(fold, estimator)
+                rows.append({"dataset": dataset, "noise": noise, "method": method, "fold": number} | result)
                 advance()
     return Comparison(pd.DataFrame(rows, columns=["dataset", "noise", "method", "fold", *MEASURES]))
 
@@ -126,16 +123,7 @@ def _estimators(methods: MethodsLike, **options: object) -> dict[str, BaseEstima
     return {name: make_method(m, **options) if isinstance(m, str) else m for name, m in methods.items()}
 
 
-def _kept_or_run(fold: Fold, estimator: BaseEstimator, store: Store | None) -> dict[str, float]:
-    if store is None:
-        return _run(fold, estimator)
-    path = store.path(fold, estimator)
-    if (result := read_result(path)) is None:
-        write_result(path, result := _run(fold, estimator))
-    return result
-
-
-def _run(fold: Fold, estimator: BaseEstimator) -> dict[str, float]:
+def _run(fold: Fold, estimator: BaseEstimator) -> Result:
     (X_train, X_test), truth = fold.features, fold.case.truth.take(fold.test)
     model, labels = clone(estimator), fold.labels()
     start = time.perf_counter()

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ from noisyml._version import __version__
 from noisyml.comparison.cases import Case, Fold
 from noisyml.comparison.tables import MEASURES
 
+Result = dict[str, float]  # each of MEASURES
+
 
 class Store:
     """One small JSON file for each fold and method."""
@@ -27,7 +31,17 @@ class Store:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._cases: dict[Case, str] = {}
 
-    def path(self, fold: Fold, estimator: BaseEstimator) -> Path:
+    def kept_or_run(self, fold: Fold, estimator: BaseEstimator, run: Callable[..., Result]) -> Result:
+        """The kept result, or ``run(fold, estimator)`` where its file is missing or damaged."""
+        path = self._path(fold, estimator)
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            kept = json.loads(path.read_bytes())
+            return {name: kept[name] + 0 for name in MEASURES}
+        result = run(fold, estimator)
+        write_whole(path, json.dumps(result).encode())
+        return result
+
+    def _path(self, fold: Fold, estimator: BaseEstimator) -> Path:
         case = fold.case
         if case not in self._cases:
             X: Any = case.X
@@ -36,19 +50,6 @@ class Store:
         settings = clone([estimator, fold.preprocess], safe=False)
         rows = [np.ascontiguousarray(part) for part in (fold.train, fold.test, fold.verified)]
         return self.folder / f"{_hash(__version__, self._cases[case], rows, settings)}.json"
-
-
-def read_result(path: Path) -> dict[str, float] | None:
-    """None where the file is missing or damaged, so that the fold is run again."""
-    try:
-        kept = json.loads(path.read_bytes())
-        return {name: kept[name] + 0 for name in MEASURES}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
-
-
-def write_result(path: Path, result: dict[str, float]) -> None:
-    write_whole(path, json.dumps(result).encode())
 
 
 def _hash(*values: object) -> str:
