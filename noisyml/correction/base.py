@@ -30,10 +30,9 @@ from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.gathering import gather_evidence
 from noisyml.estimation.options import Options
 from noisyml.estimation.procedure import estimate_from
-from noisyml.labels import Labels, LabelsLike, Tag, as_labels, check_rows, check_weights
+from noisyml.labels import Labels, LabelsLike, Tag, Votes, as_labels, check_rows, check_weights
 from noisyml.labels.classes import ClassesLike
 from noisyml.labels.plan import Sampling
-from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
 MARGIN = 1e-6  # probabilities leave this much room at each end, for the estimates that lie beyond 0 or 1

@@ -24,13 +24,12 @@ from noisyml.cpe.folds import FoldsLike
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import MODELS, Options
-from noisyml.labels import Labels, LabelsLike, name_some
+from noisyml.labels import Labels, LabelsLike, Votes, name_some
 from noisyml.labels.plan import Sampling
-from noisyml.labels.votes import Votes
 from noisyml.losses import Loss
 from noisyml.noise import IFN, STSN, NoiseModel
+from noisyml.noise.base import RatesLike
 from noisyml.noise.blocks import settle_conflicts
-from noisyml.noise.checks import RatesLike
 
 EXAMPLE = """
 >>> import numpy as np

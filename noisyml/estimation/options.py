@@ -14,9 +14,8 @@ from noisyml._stats.intervals import check_level
 from noisyml.estimation.rates.rate import SINGULAR_MARGIN
 from noisyml.labels import Labels, name_some, resolve_groups
 from noisyml.noise import Block
-from noisyml.noise.base import column_order
+from noisyml.noise.base import check_rates, column_order
 from noisyml.noise.blocks import ON_CONFLICT
-from noisyml.noise.checks import check_rates
 
 MODELS = ("ifn", "stsn", "group", "ccn", "auto")
 CLASSES = "classes"  # the model for one class per row; the others are for tags

@@ -12,9 +12,8 @@ from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from noisyml.evaluation.scorer import final_learner
-from noisyml.labels import Labels, LabelsLike, as_labels, as_verified, check_rows
+from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows
 from noisyml.labels.classes import as_classes, with_verified_classes
-from noisyml.labels.votes import Votes
 from noisyml.noise import NoiseModel
 
 if TYPE_CHECKING:  # it would load torch

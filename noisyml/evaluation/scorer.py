@@ -11,8 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from noisyml.evaluation.corrected import corrected_score
-from noisyml.labels import LabelsLike, as_labels
-from noisyml.labels.votes import Votes
+from noisyml.labels import LabelsLike, Votes, as_labels
 from noisyml.losses import Loss
 from noisyml.noise import NoiseModel
 

@@ -140,9 +140,8 @@ class Loss(Storable, ABC):
         statistics = self.statistics(blocks, probabilities)
         if empty_odds != 1:
             empty = [weight * (block.sizes == 0) for block, weight in zip(blocks, probabilities, strict=True)]
-            total = 1 + (empty_odds - 1) * np.prod(
-                [weight.sum(axis=1, keepdims=True) for weight in empty], axis=0
-            )
+            chance = np.prod([weight.sum(axis=1, keepdims=True) for weight in empty], axis=0)
+            total = 1 + (empty_odds - 1) * chance
             statistics = (statistics + (empty_odds - 1) * self.statistics(blocks, empty)) / total
         return self.decode(blocks, statistics)
 

@@ -5,11 +5,10 @@ import numpy as np
 from noisyml._base.types import Array
 
 MACRO_F1, MICRO_F1 = "macro_f1", "micro_f1"
-COUNTED_LOSSES = (MACRO_F1, MICRO_F1)
 
 
 def is_counted(loss: object) -> bool:
-    return isinstance(loss, str) and loss in COUNTED_LOSSES
+    return isinstance(loss, str) and loss in (MACRO_F1, MICRO_F1)
 
 
 def ratio(part: Array, whole: Array, if_empty: float = 0.0) -> Array:

@@ -93,12 +93,11 @@ class F1(Loss):
         if not blocks[0].is_group:
             return replace(self, max_size=joint.shape[2])._decode_by_listing(blocks[0], statistics)
         true_sizes = np.arange(1, joint.shape[2] + 1)[:, None]
-        return np.vstack(
-            [
-                _best_sets(blocks, statistics[rows, 0], joint[rows], lambda sizes: 2 / (true_sizes + sizes))
-                for rows in row_chunks(len(joint), statistics.shape[1])
-            ]
-        )
+        best = [
+            _best_sets(blocks, statistics[rows, 0], joint[rows], lambda sizes: 2 / (true_sizes + sizes))
+            for rows in row_chunks(len(joint), statistics.shape[1])
+        ]
+        return np.vstack(best)
 
     def decode_independent(
         self, blocks: Blocks, probabilities: Weights, empty_odds: float = 1.0

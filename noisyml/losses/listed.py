@@ -26,15 +26,14 @@ def _finite(values: ArrayLike, name: str) -> Array:
 class LowRankLoss(Loss):
     """loss(``label_sets[u]``, ``label_sets[v]``) = ``A[:, u] @ B[:, v] + t[v]``, with u the true set.
 
-    ``A`` is r × sets with entries in [0, 1], ``B`` is r × sets, and ``t`` has one entry per set. The list
-    must hold every label set that can be true; noisy labels may fall outside it.
+    The list must hold every label set that can be true; noisy labels may fall outside it.
 
     Parameters
     ----------
     label_sets : LabelsLike
         The distinct label sets, one in each row.
     A : array-like of shape (r, n_sets)
-        The factor of the true set.
+        The factor of the true set, with entries in [0, 1].
     B : array-like of shape (r, n_sets)
         The factor of the prediction.
     t : array-like of shape (n_sets,)

@@ -1,24 +1,25 @@
-"""What all noise models share."""
+"""What all noise models share, and the checks on their arguments."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import fields
 from functools import cached_property, reduce
-from typing import ClassVar, Self
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from noisyml._base.seeds import as_generator
 from noisyml._base.state import Storable
 from noisyml._base.types import Seed
 from noisyml.labels import Labels, LabelsLike, Tag, as_labels, name_some
-from noisyml.noise.blocks import Block, count_tags, settle_conflicts
+from noisyml.noise.blocks import SINGULAR, Block, count_tags, settle_conflicts
 
 MAX_LABEL_SETS = 4096  # the largest label space that is ever listed: its matrix takes 128 MB
 SALT = 0x6E6F697365  # "noise" in ASCII; any fixed number would do
+RatesLike: TypeAlias = ArrayLike | Mapping[Tag, float]  # one for all tags, one per tag, or by name
 
 
 class NoiseModel(Storable, ABC):
@@ -120,9 +121,7 @@ class NoiseModel(Storable, ABC):
             true = block.state_of(labels)
             thresholds = np.cumsum(block.matrix, axis=1)[true, :-1]
             given = block.states[(rng.random((len(true), 1)) >= thresholds).sum(axis=1)]
-            noisy[:, list(block.columns)] = (
-                given if labels.complete else np.where(true[:, None] < 0, np.nan, given)
-            )
+            noisy[:, list(block.columns)] = np.where(true[:, None] < 0, np.nan, given)
         if isinstance(Y, pd.DataFrame) and labels.index is not None:
             return type(Y)(noisy, index=labels.index, columns=list(labels.tags))
         return noisy
@@ -195,3 +194,39 @@ def column_order(own: Sequence[Tag] | None, n_own: int, tags: Sequence[Tag], wha
     if n_own != len(tags):
         raise ValueError(f"{what} is for {n_own} tags, but the labels have {len(tags)}.")
     return list(range(n_own))
+
+
+def _probabilities(values: object, name: str) -> NDArray[np.float64]:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must hold numbers in [0, 1], not {values!r}.") from None
+    outside = ~((array >= 0) & (array <= 1))
+    if outside.any():
+        where = f" at position {np.argwhere(outside)[0].tolist()}" if array.ndim else ""
+        raise ValueError(f"{name} must be between 0 and 1, in [0, 1], but is {array[outside][0]}{where}.")
+    return array
+
+
+def check_rates(values: object, name: str) -> float | NDArray[np.float64]:
+    """One probability, or a read-only row of them."""
+    rates = _probabilities(values, name)
+    if rates.ndim > 1 or rates.size == 0:
+        raise ValueError(f"{name} must be one number or a flat list of them, but has shape {rates.shape}.")
+    rates.setflags(write=False)
+    return float(rates) if rates.ndim == 0 else rates
+
+
+def check_matrix(values: object, size: int, name: str) -> NDArray[np.float64]:
+    """A read-only copy of an invertible, row-stochastic ``size`` × ``size`` matrix."""
+    matrix = _probabilities(values, name)
+    if matrix.shape != (size, size):
+        raise ValueError(f"{name} must have shape {(size, size)}, one row per state, but has {matrix.shape}.")
+    sums = matrix.sum(axis=1)
+    row = int(np.abs(sums - 1).argmax())
+    if abs(sums[row] - 1) > 1e-6:
+        raise ValueError(f"Each row of {name} must sum to 1, but row {row} sums to {sums[row]:.6g}.")
+    if np.linalg.svd(matrix, compute_uv=False)[-1] < SINGULAR:
+        raise ValueError(f"{name} is singular: some true labels cannot be told apart from the given ones.")
+    matrix.setflags(write=False)
+    return matrix

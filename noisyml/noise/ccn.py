@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.labels import LabelsLike, Tag, as_labels
-from noisyml.noise.base import NoiseModel, column_order, names_of
+from noisyml.noise.base import NoiseModel, check_matrix, column_order, names_of
 from noisyml.noise.blocks import Block
-from noisyml.noise.checks import check_matrix
 
 
 class _CallableMatrix(np.ndarray):

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from noisyml._base.messages import TAG_GROUPS, Message
 from noisyml._base.types import TagGroups
 from noisyml.labels import Tag, resolve_groups
-from noisyml.noise.base import NoiseModel, column_order, names_of
+from noisyml.noise.base import NoiseModel, check_matrix, check_rates, column_order, names_of
 from noisyml.noise.blocks import SINGULAR, Block
-from noisyml.noise.checks import check_matrix, check_rates
 from noisyml.noise.ifn import flip_matrix
 
 
@@ -52,9 +51,8 @@ class _GroupedNoise(NoiseModel):
         self._columns()
 
     def _columns(self) -> tuple[tuple[int, ...], ...]:
-        tags = self.tags or range(
-            1 + max((int(tag) for group in self.tag_groups for tag in group), default=0)
-        )
+        numbers = (int(tag) for group in self.tag_groups for tag in group)
+        tags = self.tags or range(1 + max(numbers, default=0))
         return resolve_groups(self.tag_groups, tuple(tags), complete=True)
 
     def for_tags(self, tags: Sequence[Tag]) -> Self:
@@ -79,14 +77,13 @@ class _GroupedNoise(NoiseModel):
 class STSN(_GroupedNoise):
     """Similar-tag switching noise.
 
-    ``tag_groups`` is a partition of the tags, by column number or by name. With probability ``sigma`` (one
-    number, or one per group) a group's active tag is switched for another of the group, chosen uniformly.
+    With probability ``sigma`` a group's active tag is switched for another of the group, chosen uniformly.
     A group of one flips both ways at that rate.
 
     Parameters
     ----------
     tag_groups : list of lists of str or int
-        A partition of the tags.
+        A partition of the tags, by column number or by name.
     sigma : float or array-like of shape (n_groups,)
         The probability of a switch.
     tags : tuple of str or int, default=None
@@ -132,7 +129,7 @@ class GroupNoise(_GroupedNoise):
     Parameters
     ----------
     tag_groups : list of lists of str or int
-        A partition of the tags.
+        A partition of the tags, by column number or by name.
     matrices : list of array-like
         One for each group, with true states in rows.
     tags : tuple of str or int, default=None
@@ -147,12 +144,11 @@ class GroupNoise(_GroupedNoise):
         self._check_groups()
         if len(self.matrices) != len(self.tag_groups):
             raise ValueError(f"Got {len(self.matrices)} matrices for {len(self.tag_groups)} tag groups.")
-        self._set(
-            matrices=tuple(
-                check_matrix(matrix, len(group) + 1, f"the matrix of the group {list(group)}")
-                for group, matrix in zip(self.tag_groups, self.matrices, strict=True)
-            )
+        matrices = tuple(
+            check_matrix(matrix, len(group) + 1, f"the matrix of the group {list(group)}")
+            for group, matrix in zip(self.tag_groups, self.matrices, strict=True)
         )
+        self._set(matrices=matrices)
 
     def _build_blocks(self) -> tuple[Block, ...]:
         return tuple(map(Block.of_group, self._columns(), map(np.asarray, self.matrices)))

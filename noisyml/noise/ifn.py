@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.labels import Tag
-from noisyml.noise.base import NoiseModel, column_order, names_of
+from noisyml.noise.base import NoiseModel, RatesLike, check_rates, column_order, names_of
 from noisyml.noise.blocks import SINGULAR, Block
-from noisyml.noise.checks import RatesLike, check_rates
 
 
 def flip_matrix(false_positive: float, false_negative: float) -> NDArray[np.float64]:

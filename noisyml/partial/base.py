@@ -19,8 +19,7 @@ from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.neural.training import seeded
-from noisyml.labels import LabelsLike, as_labels, warn_rare_tags
-from noisyml.labels.votes import Votes
+from noisyml.labels import LabelsLike, Votes, as_labels, warn_rare_tags
 from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided
 
 CONSTANT_TAG_SCORE = 16.0  # the score of a tag that is on every row; its negative for a tag that is on none
