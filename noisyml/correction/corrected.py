@@ -121,7 +121,6 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
 
     @property
     def aim(self) -> object:
-        """The loss that the predictions are made for, by name if it has one."""
         return super().aim or self._loss().closed_form
 
     @shares_parameters(LEARNER_PARAMETERS)

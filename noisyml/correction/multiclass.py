@@ -160,7 +160,6 @@ class NoisyMulticlassClassifier(EstimatingLearner):
 
     @property
     def aim(self) -> object:
-        """What the predictions are made for."""
         return "accuracy"
 
     def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:

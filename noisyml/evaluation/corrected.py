@@ -103,8 +103,6 @@ def corrected_score(
 
     Parameters
     ----------
-    noise : NoiseModel or None, default=None
-        The noise in the given labels. It is not used if a sample was verified.
     loss : {"hamming", "f1", "macro_f1", "micro_f1"} or Loss, default="hamming"
         The loss on the true labels. "f1" is the mean over the rows. In "macro_f1", the mean over the tags, a
         tag that is neither true nor predicted has an F1 of 0, as in scikit-learn.

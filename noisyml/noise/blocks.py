@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import Message, Option, Part, Phrase
 from noisyml._base.types import Array
 from noisyml.labels import Labels, name_some
@@ -83,14 +84,9 @@ class Block:
         states = self.states.astype(np.float32)
         return ones @ (1 - states.T) + zeros @ states.T == 0
 
+    @shares_parameters(compatible.__doc__)
     def state_of(self, labels: Labels) -> NDArray[np.int64]:
-        """Each row's position in ``states``; -1 where a cell of the block is unknown, or no state fits.
-
-        Parameters
-        ----------
-        labels : Labels
-            Labels over all tags, of which only the block's columns are read.
-        """
+        """Each row's position in ``states``; -1 where a cell of the block is unknown, or no state fits."""
         if self.is_single:
             return np.where(labels.known[:, self.columns[0]], labels.values[:, self.columns[0]], np.int64(-1))
         fits = self.compatible(labels)
