@@ -17,9 +17,9 @@ from noisyml.evaluation import hamming_loss
 TEST_ROWS = 3000
 
 
-def linear_task(n_rows, sharpness, rng):
-    """X and true labels, with 5 to 20 features and 2 to 8 tags."""
-    n_features, n_tags = rng.integers(5, 21), rng.integers(2, 9)
+def linear_task(n_rows, sharpness, rng, sizes=None):
+    """X and true labels, with 5 to 20 features and 2 to 8 tags unless ``sizes`` gives both."""
+    n_features, n_tags = sizes or (rng.integers(5, 21), rng.integers(2, 9))
     X, directions = rng.normal(size=(n_rows, n_features)), rng.normal(size=(n_features, n_tags))
     scores = X @ (directions / np.linalg.norm(directions, axis=0)) - rng.uniform(0, 0.8, n_tags)
     return X, (rng.random(scores.shape) < expit(sharpness * scores)).astype(np.uint8)
@@ -66,14 +66,16 @@ def mix_ups(setting, seed):
     return flag_scores(task.X, task.Y, task.Y_true, seed)
 
 
+def wide_task(n_rows, spread, rng):
+    """X and true labels: unit vectors of 384 features around three centres, as an encoder gives them."""
+    Y = np.eye(3, dtype=np.uint8)[rng.integers(3, size=n_rows)]
+    X = spread * Y @ rng.normal(size=(3, 384)) + rng.normal(size=(n_rows, 384))
+    return X / np.linalg.norm(X, axis=1, keepdims=True), Y
+
+
 def few_wide_rows(setting, seed):
-    """450 unit vectors of 384 features around three centres, as an encoder gives them."""
-    rng = np.random.default_rng(seed)
-    Y_true = np.eye(3, dtype=np.uint8)[rng.integers(3, size=450)]
-    X = setting * Y_true @ rng.normal(size=(3, 384)) + rng.normal(size=(450, 384))
-    return flag_scores(
-        X / np.linalg.norm(X, axis=1, keepdims=True), IFN(0.05, 0.2).corrupt(Y_true, seed), Y_true, seed
-    )
+    X, Y_true = wide_task(450, setting, np.random.default_rng(seed))
+    return flag_scores(X, IFN(0.05, 0.2).corrupt(Y_true, seed), Y_true, seed)
 
 
 CASES = {
