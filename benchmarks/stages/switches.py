@@ -303,6 +303,9 @@ STAGES = {
     "recalibrate by related tags": stage(
         TAGS, "correction.calibration.recalibration.RELATED_DEVIATIONS", to((0.0,))
     ),
+    "recalibrate only on clear evidence": stage(
+        TAGS, "correction.calibration.recalibration.CLEAR_EVIDENCE", to(0.0)
+    ),
     "train on the posterior under mix-ups": stage(
         SWAPS, "correction.automatic._why_posterior", _not_for_mix_ups
     ),

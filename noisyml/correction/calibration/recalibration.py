@@ -19,6 +19,7 @@ from noisyml.estimation.tags.stacking import N_OWN_INPUTS, Stack
 OWN_DEVIATIONS = np.array([1.0, 0.5, 1.0])  # the prior of the constant and of the two slopes, at a scale of 1
 OWN_SCALES = (0.0, 0.25, 1.0, 2.0)
 RELATED_DEVIATIONS = (0.0, 0.1, 0.3)
+CLEAR_EVIDENCE = 3.0  # the log Bayes factor that each of the two parts must earn, to be used
 _PINNED = 1e-4  # the deviation that stands for 0
 
 
@@ -57,8 +58,9 @@ def recalibrate(proba: Array, targets: Array, weights: Array, a: Array, b: Array
 
 
 def _evidence(score: Array, information: Array, deviations: Array) -> float:
-    """The log Bayes factor against coefficients of 0, for a normal likelihood."""
+    """The log Bayes factor against coefficients of 0, less the margin, for a normal likelihood."""
     score = score * deviations
     precision = information * np.outer(deviations, deviations) + np.eye(len(deviations))
     fit = (score * np.linalg.solve(precision, score[:, :, None])[:, :, 0]).sum()
-    return float(fit - np.linalg.slogdet(precision)[1].sum()) / 2
+    n_parts = int(deviations[:N_OWN_INPUTS].any()) + int(deviations[N_OWN_INPUTS:].any())
+    return float(fit - np.linalg.slogdet(precision)[1].sum()) / 2 - CLEAR_EVIDENCE * n_parts
