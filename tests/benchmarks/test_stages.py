@@ -23,7 +23,11 @@ def test_a_switch_finds_its_target_and_puts_it_back(name):
 
 def test_each_figure_of_the_methods_page_comes_from_a_benchmark_that_reaches_its_stage():
     lines = pd.read_csv(TABLE)
-    without_figure = {"merge copies before a small fit", "allow for unseen rows with errors"}
+    without_figure = {  # the page gives their reasons in words
+        "merge copies before a small fit",
+        "allow for unseen rows with errors",
+        "recalibrate only on clear evidence",
+    }
     assert set(STAGES) - set(lines["stage"]) == without_figure
     for line in lines.itertuples():
         benchmark = BENCHMARKS[line.benchmark]
