@@ -133,7 +133,7 @@ def in_keywords() -> Iterator[None]:
 
     with warnings.catch_warnings():
         show = warnings.showwarning
-        warnings.showwarning = lambda message, *place: show(respelled(message), *place)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *place: show(respelled(message), *place)
         try:
             yield
         except Exception as error:
