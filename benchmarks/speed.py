@@ -146,9 +146,9 @@ def step_rate(n_rows, n_features, n_tags, rounds):
     columns = []
 
     class Counted(LinearProblem):
-        def gradient(self, theta, moments=None):
+        def gradient(self, theta, *args, **options):
             columns.append(theta[0].numel())
-            return super().gradient(theta, moments)
+            return super().gradient(theta, *args, **options)
 
     objective, ridge = Logistic(data.tensor(given)[:, None]), torch.full((n_tags,), 1e-4)
     problem = Counted(data.design(True), objective, (~data.held_out).float(), ridge)

@@ -167,7 +167,9 @@ def test_words_that_mark_rare_tags_do_not_slow_the_solver(monkeypatch):
     data, gradient = TrainingSet(X, as_labels(Y), device="cpu", random_state=0), LinearProblem.gradient
     cpe, objective, steps = LinearCPE(tol=1e-7), Logistic(data.tensor(Y)[:, None]), []
     cpe.cross_fit(data, objective)  # both sides then start from the same search
-    monkeypatch.setattr(LinearProblem, "gradient", lambda *args: steps.append(1) or gradient(*args))
+    monkeypatch.setattr(
+        LinearProblem, "gradient", lambda *args, **how: steps.append(1) or gradient(*args, **how)
+    )
     own, own_steps = cpe.cross_fit(data, objective), len(steps)
     monkeypatch.setattr(LinearProblem, "_curvature_by_feature", lambda *_: torch.tensor(Y.var(axis=0).mean()))
     rival = cpe.cross_fit(data, objective)
