@@ -15,12 +15,8 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.objectives import Logistic, Objective, class_objective
 from noisyml.estimation.answers import Answers
-from noisyml.labels import (
-    Labels,
-)
-from noisyml.labels.classes import (
-    ClassLabels,
-)
+from noisyml.labels import Labels
+from noisyml.labels.classes import ClassLabels
 from noisyml.labels.plan import Sampling, sample_of, sampled_cells
 from noisyml.labels.votes import Votes
 
