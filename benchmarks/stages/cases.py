@@ -260,6 +260,8 @@ def generated_classes(_, seed, situation, regime):
         X[true < 2, :2] = rng.normal(size=(np.sum(true < 2), 2)) + 2 + 0.8 * np.eye(2)[true[true < 2]]
     if regime == "one class":
         given = np.where((true == 0) & (rng.random(len(true)) < 0.4), rng.integers(1, 4, len(true)), true)
+    elif regime == "among common":
+        given = np.where(true < 4, classes.switch(true % 4, "uniform-10", seed), true)
     else:
         given = classes.switch(true, regime, seed)
     case = generated(X, true, seed, given=given)
@@ -296,6 +298,7 @@ UNLIKE = ["one hard", "one never true", "half very rare", "one noisy", "half noi
 VOTE_SITUATIONS = ["easy rows", "hard rows", "clean", "blank votes", "mostly missed", "few rows"]
 REAL_VOTES = [(name, k) for name, counts in annotators.VOTES_PER_ROW.items() for k in counts]
 CLASS_SITUATIONS = [
+    ("very rare", "among common"),
     *grid(["weak", "rare", "very rare", "uneven", "hard large class"], ["clean", "uniform-20"]),
     *grid(["learned", "forest"], ["pairs-30", "uniform-30"]),
     *grid(["plain"], ["uniform-2", "pairs-40", "one class"]),

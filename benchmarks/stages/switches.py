@@ -274,6 +274,9 @@ STAGES = {
     "charge for mix-ups in that test": stage(
         CLASSES, "estimation.classes.model.ClassModel.matrix_cost", to(0.0)
     ),
+    "let errors follow the classes' sizes": stage(
+        CLASSES, "estimation.classes.anchors.Anchors.gain_of_pulls", to(0.0)
+    ),
     "fit again through the matrix": stage(CLASSES, "estimation.classes.slips._sharpened", passing(0)),
     "skip that fit under slight noise": stage(CLASSES, "estimation.classes.slips.WORTH_SHARPENING", to(0)),
     "unmix the scores": stage(CLASSES, "estimation.classes.slips.Scores", _unmixed),

@@ -10,6 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 from noisyml import estimate_noise
 from noisyml.diagnostics import find_label_errors
 from noisyml.estimation.classes import batches
+from noisyml.estimation.classes.anchors import Anchors
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, many_rare_classes, only, pairs, uniform
 
@@ -161,6 +162,21 @@ def test_classes_that_are_mostly_noise_do_not_take_over():
     found = estimate_classes(X, given, random_state=1)
     assert found.errors.estimate == pytest.approx((given != true).sum(), rel=0.25)
     assert (found.classes[found.posterior.argmax(axis=1)] != true).sum() < 0.5 * (given != true).sum()
+
+
+@pytest.mark.parametrize("rows_each", [2, 8])
+def test_rare_classes_do_not_hide_the_errors_among_the_common_ones(rows_each, monkeypatch):
+    def misjudged_per_error(seed):
+        rng = np.random.default_rng(seed)
+        true = np.r_[rng.integers(4, size=1000), np.arange(4, 24).repeat(rows_each)]
+        X = 1.5 * rng.normal(size=(24, 10))[true] + rng.normal(size=(len(true), 10))
+        given = np.r_[corrupt(true[:1000], uniform(4, 0.1), seed), true[1000:]]
+        flagged = estimate_classes(X, given, random_state=0).posterior[np.arange(len(given)), given] < 0.5
+        return (flagged != (given != true)).sum() / (given != true).sum()
+
+    assert max(map(misjudged_per_error, range(3))) < 0.2
+    monkeypatch.setattr(Anchors, "gain_of_pulls", 0.0)  # the rival spreads the errors evenly
+    assert max(map(misjudged_per_error, range(3))) > 0.8
 
 
 def test_one_hot_labels_give_the_same_estimate(estimate):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import pdtrc
+from scipy.special import pdtrc, xlogy
 
 from noisyml._stats.sample import count_pairs
 from noisyml.estimation.classes.rows import ClassRows
@@ -27,9 +27,13 @@ RECOGNISED_SHARE = 0.8  # a plateau needs classes that beat chance to hold this 
 
 @dataclass(frozen=True)
 class Anchors:
-    """Counts of true class (row) × given class (column), split into a background and cells above it."""
+    """Counts of true class (row) × given class (column), split into a background and cells above it.
+
+    The background falls on the given classes in proportion to their ``pulls``, or evenly without them.
+    """
 
     counts: NDArray[np.float64]
+    pulls: NDArray[np.float64] | None = None
 
     @classmethod
     def find(cls, observed: ClassRows, logits: NDArray[np.float32]) -> "Anchors":
@@ -59,11 +63,22 @@ class Anchors:
         return self._share(self._wrong.sum())
 
     @cached_property
+    def spread(self) -> NDArray[np.float64]:
+        """Classes × classes: each cell's share of its row's background, over an even share."""
+        pulls = (1 - np.eye(len(self.counts))) * (1 if self.pulls is None else self.pulls)
+        return pulls * (len(pulls) - 1) / pulls.sum(axis=1, keepdims=True)
+
+    @property
+    def gain_of_pulls(self) -> float:
+        """The log-likelihood of where the errors are, over that with an even spread."""
+        return float(xlogy(self._wrong, self.spread).sum())
+
+    @cached_property
     def cells(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The true and given classes of the cells with more rows than evenly spread errors would give."""
+        """The true and given classes of the cells with more rows than the ``spread`` of errors would give."""
         size = len(self.counts)
         true, given = np.nonzero(self._wrong >= 2)
-        by_chance = self.counts.sum(axis=1)[true] * self.error_rate / (size - 1)
+        by_chance = self.counts.sum(axis=1)[true] * self.error_rate / (size - 1) * self.spread[true, given]
         stands_out = pdtrc(self._wrong[true, given] - 1, by_chance) < min(
             LARGEST_P_VALUE, CHANCE_CELLS / size
         )
@@ -71,7 +86,7 @@ class Anchors:
 
     @cached_property
     def background(self) -> float:
-        """The rate of each of the other cells, pooled."""
+        """The mean rate of the other cells."""
         return self._share(self._wrong.sum() - self._wrong[self.cells].sum()) / (len(self.counts) - 1)
 
     @cached_property
@@ -82,12 +97,13 @@ class Anchors:
     @property
     def mix_ups(self) -> sparse.csr_array:
         """Classes × classes: how far the rates of ``cells`` exceed the background."""
-        return sparse.csr_array((self.rates - self.background, self.cells), self.counts.shape, np.float32)
+        excess = self.rates - self.background * self.spread[self.cells]
+        return sparse.csr_array((excess, self.cells), self.counts.shape, np.float32)
 
     @property
     def matrix(self) -> NDArray[np.float64]:
         """The anchors' own confusion matrix, with each class's counts shrunk toward the pooled rates."""
-        pooled = self.mix_ups.toarray() + self.background * (1 - np.eye(len(self.counts)))
+        pooled = self.mix_ups.toarray() + self.background * self.spread
         np.fill_diagonal(pooled, (1 - pooled.sum(axis=1)).clip(0))
         counts = self.counts + max(PRIOR_ANCHORS, len(pooled)) * pooled
         return counts / counts.sum(axis=1, keepdims=True)

@@ -8,8 +8,9 @@ scores grow is put down to q, and doubt that stays to T. Off its diagonal,
     log T[t, c] / T[t, t] = level + (how often t is mistaken) + (how often c is given wrongly) + mix-up
 
 where only the cells that stand out among the anchors have a mix-up. The others are pooled, so the parameters
-grow with the classes and not with their square. An annotator multiplies the odds of all errors. A vote is
-predicted from the features and the row's other votes, and k votes count as k / (1 + (k − 1) · dependence).
+grow with the classes and not with their square. The anchors' ``spread`` multiplies these odds, and so does an
+annotator. A vote is predicted from the features and the row's other votes, and k votes count as
+k / (1 + (k − 1) · dependence).
 """
 
 from dataclasses import dataclass, replace
@@ -86,12 +87,13 @@ class ClassModel:
         labels = scores.observed.labels
         weights = np.zeros(len(scores))
         weights[len(scores.logits) - 1] = 1
+        over_background = anchors.rates / anchors.background / anchors.spread[anchors.cells]
         values: dict[str, ArrayLike] = {
             "weights": weights,
             "frequency": [1.0],
             **dict.fromkeys(("slopes", "intercepts", "mistaken", "attracts"), np.zeros(labels.shape[1])),
             "level": [np.log(anchors.background / (1 - anchors.error_rate))],
-            "mix_ups": np.log(np.maximum(anchors.rates / anchors.background, 1)),
+            "mix_ups": np.log(np.maximum(over_background, 1)),
             "annotators": np.zeros(0 if labels.annotator_ids is None else len(labels.annotator_ids)),
             "dependence": [USUAL_DEPENDENCE],
         }
@@ -166,6 +168,8 @@ class ClassModel:
             return torch.tensor(self.known)
         values, cells = self.values, tuple(map(torch.tensor, self.anchors.cells))
         log_odds = values["level"] + values["mistaken"][:, None] + values["attracts"]
+        if self.anchors.pulls is not None:
+            log_odds = log_odds + torch.from_numpy(self.anchors.spread).log()
         return log_odds.index_put(cells, values["mix_ups"], accumulate=True).fill_diagonal_(0).softmax(dim=1)
 
     def _shared(self) -> Values:

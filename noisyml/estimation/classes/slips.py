@@ -35,21 +35,22 @@ def find_slips(observed: ClassRows) -> tuple[ClassModel, bool]:
     """The model to judge the rows by, and whether it has slips. If not, its labels are nearly clean."""
     labels, logits = observed.labels, observed.logits
     anchors = Anchors.find(observed, logits)
-    scores = Scores(observed, [logits], anchors.mix_ups)
     nearly_clean = np.eye(labels.shape[1]) * (1 - UNSEEN_RATE) + UNSEEN_RATE / labels.shape[1]
     if (labels.n_votes > 1).sum() >= FEWEST_COUNTS:  # votes that differ need no test
-        return _sharpened(ClassModel.start(scores, anchors).fitted()), True
+        return _sharpened(_with_slips(observed, anchors)), True
     no_anchors = Anchors(np.zeros_like(nearly_clean))
-    clean = ClassModel.start(replace(scores, mix_ups=no_anchors.mix_ups), no_anchors, nearly_clean).fitted()
+    clean = ClassModel.start(
+        Scores(observed, [logits], no_anchors.mix_ups), no_anchors, nearly_clean
+    ).fitted()
     if anchors.counts.sum() < FEWEST_COUNTS:
         return clean, False
-    noisy = ClassModel.start(scores, anchors).fitted()
+    noisy = _with_slips(observed, anchors)
     is_better = _is_better(noisy, clean)
     found = _error_rate(noisy) if is_better else UNSEEN_RATE
     if found < AGREES_WITH_PLATEAU * anchors.error_rate and has_plateau(
         observed, anchors, np.exp(clean.beliefs().log_prior)
     ):
-        return _sharpened(_from_plateau(scores, anchors)), True
+        return _sharpened(_from_plateau(noisy.scores, noisy.anchors)), True
     return (_sharpened(noisy), True) if is_better else (clean, False)
 
 
@@ -64,6 +65,24 @@ def with_known_slips(observed: ClassRows, confusion: NDArray[np.float64]) -> Cla
     return _sharpened(ClassModel.start(scores, Anchors(np.zeros_like(confusion)), confusion).fitted())
 
 
+def _with_slips(observed: ClassRows, anchors: Anchors) -> ClassModel:
+    """The errors fall on all classes alike, or on each by its size if that is clearly likelier.
+
+    A slip of the hand lands anywhere, but a labeller in doubt seldom picks a rare class. Beside rare classes,
+    an even spread would need a mix-up for every pair of the common ones.
+    """
+
+    def fitted(anchors: Anchors) -> ClassModel:
+        return ClassModel.start(Scores(observed, [observed.logits], anchors.mix_ups), anchors).fitted()
+
+    even, sized_anchors = fitted(anchors), replace(anchors, pulls=observed.class_sizes + 0.5)
+    if sized_anchors.gain_of_pulls <= 0:
+        return even
+    sized = fitted(sized_anchors)
+    gain = (sized.log_likelihoods - even.log_likelihoods).sum() - (sized.matrix_cost - even.matrix_cost)
+    return sized if gain > LEAST_GAIN else even
+
+
 def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
     """Take the anchors' matrix for true, then count once more, on all rows by their posterior."""
     observed, beliefs = (
@@ -71,7 +90,7 @@ def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
         ClassModel.start(scores, anchors, anchors.matrix).fitted().beliefs(),
     )
     posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observed.counted[:, None]
-    recounted = Anchors((observed.labels.shares.T @ posterior).T)
+    recounted = Anchors((observed.labels.shares.T @ posterior).T, anchors.pulls)
     return ClassModel.start(scores, anchors, recounted.matrix).fitted()
 
 
@@ -94,7 +113,9 @@ def _sharpened(model: ClassModel) -> ClassModel:
     labels, evidence = observed.labels, model.beliefs().evidence
     likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * (labels.n_votes > 0)[:, None]
     logits = observed.evidence.cross_fit_classes(Softmax, likelihoods).clamp(min=LEAST_LOGIT).cpu().numpy()
-    anchors = model.anchors if model.known is not None else Anchors.find(observed, logits)
+    anchors = model.anchors
+    if model.known is None:
+        anchors = replace(anchors, counts=Anchors.find(observed, logits).counts)
     mix_ups = model.scores.mix_ups if model.known is not None else anchors.mix_ups
     return ClassModel.start(
         Scores(observed, [observed.logits, logits], mix_ups), anchors, model.known
