@@ -198,14 +198,15 @@ def test_an_image_encoder_runs_no_code_and_no_pickle(featurizer, encoder, photos
 
 
 WRITER = """
-import os, sys, numpy as np
+import os, sys, zlib, numpy as np
 from noisyml.features.encoders.cache import _Store, cache_folder
 store = _Store(cache_folder() / "key.sqlite")
 for at in range(100):
     store.write({bytes([at]): np.full(3, at, "f4")})
 store.connection.execute("PRAGMA cache_size = 1")
-rows = [(bytes([at]), bytes(9999)) for at in range(100, 200)]
-store.connection.executemany("INSERT INTO vectors VALUES (?, ?)", rows)
+rows = [(bytes([at]), bytes(9996)) for at in range(100, 200)]
+rows = [(checksum, vector, zlib.crc32(checksum + vector)) for checksum, vector in rows]
+store.connection.executemany("INSERT INTO checked_vectors VALUES (?, ?, ?)", rows)
 os._exit(0)  # in the middle of a transaction
 """
 
@@ -223,6 +224,21 @@ def test_the_cache_survives_two_writers_that_die(cache):
     assert (vectors[:, 0].tolist(), asked) == (list(range(200)), list(range(100, 200)))
     with closing(sqlite3.connect(cache / "key.sqlite")) as file:
         assert file.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_vector_with_a_changed_byte_is_encoded_again_and_mended(cache):
+    vectors, asked = np.float32([[1.25, 2.5], [3.75, 5.5]]), []
+
+    def encode(positions):
+        asked.append(positions)
+        return vectors[positions]
+
+    cached_vectors("key", [b"a", b"b"], encode, 8, "")
+    file = cache / "key.sqlite"
+    file.write_bytes(file.read_bytes().replace(vectors[1].tobytes(), (-vectors[1]).tobytes()))
+    for _ in range(2):
+        np.testing.assert_array_equal(cached_vectors("key", [b"a", b"b"], encode, 8, ""), vectors)
+    assert asked == [[0, 1], [1]]
 
 
 def test_a_broken_cache_costs_only_a_warning(cache):

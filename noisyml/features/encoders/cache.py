@@ -1,11 +1,13 @@
 """Keep what an encoder has computed, so that no text or picture is encoded twice.
 
 Each encoder has one SQLite file, which maps the checksum of an input to its vector. SQLite's transactions
-keep the file whole when two processes write, or one is killed.
+keep the file whole when two processes write, or one is killed. SQLite does not notice a changed byte, so each
+vector is stored with a CRC, and is encoded again if that fails.
 """
 
 import os
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -19,8 +21,8 @@ from noisyml._base.messages import note
 Vectors = NDArray[np.float32]
 RECIPE = 2  # part of an encoder's key: raise it with any change to how an input becomes a vector
 _LOCK_SECONDS = 60  # how long to wait while another process writes
-_CREATE = "CREATE TABLE IF NOT EXISTS vectors (checksum BLOB PRIMARY KEY, vector BLOB)"
-_SELECT = "SELECT checksum, vector FROM vectors WHERE checksum = ?"
+_CREATE = "CREATE TABLE IF NOT EXISTS checked_vectors (checksum BLOB PRIMARY KEY, vector BLOB, crc INTEGER)"
+_SELECT = "SELECT checksum, CAST(vector AS BLOB), crc FROM checked_vectors WHERE checksum = ?"
 
 
 def cache_folder() -> Path:
@@ -74,14 +76,19 @@ class _Store:
         if self.connection is not None:
             with self._or_without():
                 rows = (row for checksum in checksums for row in self.connection.execute(_SELECT, [checksum]))
-                return {checksum: np.frombuffer(vector, dtype="<f4") for checksum, vector in rows}
+                return {
+                    checksum: np.frombuffer(vector, dtype="<f4")
+                    for checksum, vector, crc in rows
+                    if vector and crc == zlib.crc32(checksum + vector)
+                }
         return {}
 
     def write(self, vectors: dict[bytes, Vectors]) -> None:
         if self.connection is not None:
-            rows = [(checksum, vector.astype("<f4").tobytes()) for checksum, vector in vectors.items()]
+            packed = {checksum: vector.astype("<f4").tobytes() for checksum, vector in vectors.items()}
+            rows = [(checksum, vector, zlib.crc32(checksum + vector)) for checksum, vector in packed.items()]
             with self._or_without(), self.connection:
-                self.connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+                self.connection.executemany("INSERT OR REPLACE INTO checked_vectors VALUES (?, ?, ?)", rows)
 
     def close(self) -> None:
         if self.connection is not None:
