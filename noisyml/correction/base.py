@@ -238,7 +238,7 @@ class EstimatingLearner(Learner):
 
     Parameters
     ----------
-    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
+    cpe : {"linear", "trees", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
         The class-probability estimator. It ranks the rows for the noise estimate, and trains the classifier.
         A scikit-learn classifier needs ``sample_weight`` to be corrected.
     verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"

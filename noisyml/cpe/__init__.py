@@ -10,10 +10,13 @@ from noisyml.cpe.base import CPE
 from noisyml.cpe.linear.model import LinearCPE
 from noisyml.cpe.neural.networks import MLP, NetworkCPE
 from noisyml.cpe.scikit import SklearnCPE
+from noisyml.cpe.trees.model import TreesCPE
 
-__all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "show_progress"]
+__all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "TreesCPE", "show_progress"]
 
 CPELike: TypeAlias = str | CPE | torch.nn.Module | BaseEstimator
+
+NAMED: dict[str, type[CPE]] = {"linear": LinearCPE, "trees": TreesCPE, "mlp": MLP}
 
 
 def as_cpe(cpe: CPELike) -> CPE:
@@ -21,7 +24,7 @@ def as_cpe(cpe: CPELike) -> CPE:
 
     Parameters
     ----------
-    cpe : {"linear", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier
+    cpe : {"linear", "trees", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier
         A name, or what is to be trained.
 
     Returns
@@ -33,11 +36,11 @@ def as_cpe(cpe: CPELike) -> CPE:
         return cpe
     if isinstance(cpe, torch.nn.Module):
         return NetworkCPE(cpe)
-    if isinstance(cpe, str) and cpe in ("linear", "mlp"):
-        return LinearCPE() if cpe == "linear" else MLP()
+    if isinstance(cpe, str) and cpe in NAMED:
+        return NAMED[cpe]()
     if hasattr(cpe, "fit") and not isinstance(cpe, type):
         return SklearnCPE(cpe)
     raise ValueError(
-        "cpe must be 'linear', 'mlp', a CPE object, a torch.nn.Module or a scikit-learn classifier, "
-        f"not {cpe!r}."
+        f"cpe must be {', '.join(map(repr, NAMED))}, a CPE object, a torch.nn.Module or a scikit-learn "
+        f"classifier, not {cpe!r}."
     )

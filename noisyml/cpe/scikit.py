@@ -114,7 +114,9 @@ class SklearnCPE(CPE):
         for objective in objectives:
             targets = objective.targets.cpu().numpy().astype(np.float64)
             if not self.supports(type(objective)) or targets.min() < -1e-6 or targets.max() > 1 + 1e-6:
-                raise ValueError("This learner's objective needs cpe='linear', 'mlp' or a torch network.")
+                raise ValueError(
+                    "This learner's objective needs cpe='linear', 'trees', 'mlp' or a torch network."
+                )
             if objective.shape[0] == 1:
                 targets = np.concatenate([1 - targets, targets], axis=1)
             mask = 1 if objective.mask is None else objective.mask.cpu().numpy()

@@ -68,7 +68,7 @@ def estimate_noise(
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
         The evidence to use: anchors and any verified cells ("auto"), anchors alone, the one surest row as
         in the classical rule ("argmax"), or verified cells alone.
-    cpe : {"linear", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
+    cpe : {"linear", "trees", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
         The class-probability estimator. It only ranks rows, so it need not be calibrated.
     proba : array-like of shape (n_rows, n_tags) or None, default=None
         Your own out-of-sample P(given = 1 | x), used in place of ``cpe``.

@@ -22,6 +22,7 @@ LISTED = {
     "noisyml.cpe.data.scaling": ("Scaling",),
     "noisyml.cpe.linear.model": ("LinearCPE", "LinearModel"),
     "noisyml.cpe.neural.networks": ("MLP", "NetworkCPE", "NetworkModel"),
+    "noisyml.cpe.trees.model": ("Forest", "TreesCPE", "TreesModel"),
     "noisyml.estimation.rates.anchor_curve": ("AnchorCurve",),
     "noisyml.estimation.annotators.analysis": ("VoteAnalysis",),
     "noisyml.estimation.classes.bounds": ("ClassCounts",),

@@ -215,7 +215,7 @@ LEARNING: Sections = {
     "learning": (
         Setting("encoder", _NAME, "embed texts with this sentence-transformers model"),
         Setting("image_encoder", _NAME, "the model that embeds pictures (default: facebook/dinov2-small)"),
-        Setting("cpe", _one_of("linear", "mlp"), "the probability model (default: linear)"),
+        Setting("cpe", _one_of("linear", "trees", "mlp"), "the probability model (default: linear)"),
         Setting("groups", _GROUPS, "groups of similar tags, which get mistaken for one another"),
         ON_CONFLICT,
     )

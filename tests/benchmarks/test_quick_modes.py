@@ -76,6 +76,13 @@ def test_wrong_classes_are_ranked_as_well_as_by_cleanlab_and_their_share_is_boun
     assert table("Accuracy on the true classes")["gain"].item() > -0.02
 
 
+def test_trees_leave_clean_bands_alone_and_find_the_flips_in_them(quick):
+    table = quick("tables")
+    assert table("Clean labels: % flagged").loc["mean", "trees"] <= 0.5
+    precision = table("With flips: average precision").loc["mean"]
+    assert precision["linear"] < 0.7 < precision["rival"] - 0.03 < precision["trees"]
+
+
 def test_wrong_tags_are_ranked_as_well_as_by_self_confidence(quick):
     mean = quick("label_errors")("Injected noise, mean")
     assert mean["ours"] > max(0.34, mean["self_confidence"] - 0.01)

@@ -11,7 +11,7 @@ from torch import nn
 from noisyml import CCMN, IFN, NCEFP, NCOC, NCPLUG, STSN, NoisyClassifier, estimate_noise, load, save
 from noisyml.comparison.methods import METHODS, make_method
 from noisyml.correction import CCMNLoss, ForwardLoss, NCEFPLoss, NCOCLoss, NoisyMulticlassClassifier
-from noisyml.cpe import MLP, LinearCPE, NetworkCPE
+from noisyml.cpe import MLP, LinearCPE, NetworkCPE, TreesCPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.linear import model as linear
 from noisyml.cpe.neural import batches
@@ -34,6 +34,7 @@ VERIFIED = np.where(np.arange(240)[:, None] < 60, Y, np.nan)
 WEIGHTS = 1.0 + np.arange(240) % 3
 CPES = {
     "linear": LinearCPE(),
+    "trees": TreesCPE(depth=2, max_trees=5),
     "mlp": MLP((8,), max_epochs=2),
     "network": NetworkCPE(lambda n: nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8)), max_epochs=2),
     "scikit-learn": LogisticRegression(),
@@ -138,7 +139,7 @@ def test_ridges_that_are_chosen_by_another_loss(learner):
     assert_same_on_both(learner(noise=IFN(0.15, 0.0), cv=2), X, GIVEN[:, :2])
 
 
-@pytest.mark.parametrize("cpe", [ROUGH, CPES["mlp"]], ids=["linear", "mlp"])
+@pytest.mark.parametrize("cpe", [ROUGH, CPES["trees"], CPES["mlp"]], ids=["linear", "trees", "mlp"])
 def test_one_class_per_row(cpe):
     classes, learner = X[:, :3].argmax(axis=1), NoisyMulticlassClassifier(cpe=cpe, cv=2, random_state=0)
     classes[::6] = 0

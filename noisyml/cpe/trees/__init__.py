@@ -1,0 +1,1 @@
+"""Boosted trees: binned features, growing one tree, and the CPE."""
