@@ -1,14 +1,18 @@
 """Features cut into bins, and sums over the rows in each bin."""
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from noisyml.cpe.data.features import Matrix
 
-ALL_BINS = 2**13  # shared among the columns, as the search for splits costs the same for every bin
-BINS_PER_COLUMN = (16, 255)  # the fewest and the most
-FEWEST_CELLS = 3  # a column with fewer values other than 0 can teach nothing
+# The search for splits costs the same for every bin, so the columns share these by their values other than 0.
+ALL_BINS = 2**13
+FULL_COLUMN_BINS = 16  # however many columns there are, one without zeros gets this many
+MOST_COLUMN_BINS = 255
+FEWEST_CELLS = 10  # a column with fewer values other than 0 can teach next to nothing
 
 
 class Bins:
@@ -29,9 +33,10 @@ class Bins:
         cells.eliminate_zeros()
         used = np.flatnonzero(np.diff(cells.indptr) >= FEWEST_CELLS)
         cells, ends = cells[:, used], []
-        most_bins = int(np.clip(ALL_BINS // max(len(used), 1), *BINS_PER_COLUMN))
         for values in np.split(cells.data, cells.indptr[1:-1]) if len(used) else ():
-            ends.append(_upper_ends(values, len(values) < X.shape[0], most_bins))
+            share = len(values) * max(ALL_BINS / cells.nnz, FULL_COLUMN_BINS / X.shape[0])
+            n_bins = min(math.ceil(share), MOST_COLUMN_BINS)
+            ends.append(_upper_ends(values, len(values) < X.shape[0], n_bins))
             values[:] = ends[-1].searchsorted(values)
         self._sizes = np.array([len(each) for each in ends], dtype=np.intp)
         self._firsts = self._sizes.cumsum() - self._sizes
