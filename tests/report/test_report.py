@@ -141,7 +141,7 @@ def test_of_very_many_tags_the_commonest_are_listed_and_the_rest_counted(tmp_pat
     estimate = estimate_noise(None, Y, proba=np.full(Y.shape, 0.5), false_positive=0, false_negative=0)
     text = Page(write_report(estimate, Y, tmp_path / "report.html")).text["rates"]
     assert [tag for tag in tags if tag not in text] == tags[:20]
-    assert "20 more are left out" in text
+    assert "20 more tags or groups, with fewer errors found, are left out" in text
 
 
 def test_a_failure_leaves_the_earlier_report(audit, tmp_path, monkeypatch):
