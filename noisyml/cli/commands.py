@@ -63,8 +63,8 @@ COMMANDS = {
         "audit",
         (_path("out", "DIR", "the audit's folder; the answers go there too"),),
         flags=(
-            Setting("port", Kind("N", _port), "the port on 127.0.0.1 (default: a free one)"),
-            Setting("no_browser", SWITCH, "only print the page's address"),
+            Setting("port", Kind("N", _port), "the port on 127.0.0.1; 0 takes a free one", default=0),
+            Setting("no_browser", SWITCH, "only print the page's address", default=False),
         ),
         shows_progress=False,
     ),
@@ -103,7 +103,7 @@ COMMANDS = {
         "model.noisyml test.csv",
         (_MODEL, _path("data", "DATA", "labelled rows that the model was not fitted on")),
         exclusive=(
-            Setting("clean", SWITCH, "the labels are right, so nothing is corrected"),
+            Setting("clean", SWITCH, "the labels are right, so nothing is corrected", default=False),
             _path("noise", "RATES", "a rates.csv to correct with, in place of the model's rates"),
             _path(
                 "verified",

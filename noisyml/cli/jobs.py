@@ -36,7 +36,7 @@ def review(arguments: Namespace) -> None:
 
     if not arguments.out.exists():
         raise ValueError(f"{arguments.out} does not exist. Give the folder that 'noisyml audit' wrote.")
-    serve(arguments.out, announce, arguments.port or 0, arguments.seed)
+    serve(arguments.out, announce, arguments.port, arguments.seed)
 
 
 def fix(arguments: Namespace) -> Result:

@@ -64,7 +64,7 @@ def _details(setting: Setting) -> dict[str, Any]:
     """The keywords of ``add_argument``."""
     kind, help = setting.kind, spell(setting.help, Terms.FLAGS)
     if kind is SWITCH:
-        return {"action": "store_const", "const": True, "help": help}
+        return {"action": "store_const", "const": True, "default": setting.default, "help": help}
 
     def convert(text: str) -> Any:
         try:

@@ -4,6 +4,7 @@ Run it once per release, at that commit. Audits hold their data's full path, so 
 ``python tests/released/write_files.py /tmp/pets && mv /tmp/pets tests/released/COMMIT``.
 """
 
+import argparse
 import inspect
 import io
 import json
@@ -12,7 +13,7 @@ import re
 import shutil
 import sys
 import tempfile
-from contextlib import ExitStack, redirect_stdout, suppress
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ import pandas as pd
 import noisyml
 from noisyml import NCOC, STSN, NoisyClassifier, NoisyMulticlassClassifier, load, read_dataset, save
 from noisyml.cli import main
+from noisyml.cli.parser import build_parser
 from noisyml.cpe import MLP
 from noisyml.partial import PASE
 from noisyml.review import read_verified
@@ -282,13 +284,32 @@ def write_from_python(home):
 
 
 def flags_of(command):
-    with redirect_stdout(io.StringIO()) as printed, suppress(SystemExit):
-        main([command, "--help"])
-    return sorted(set(re.findall(r"^  (--[\w-]+)", printed.getvalue(), re.MULTILINE)))
+    """A command's flags, and under "1", "2", … its positional arguments."""
+    [chooser] = (part for part in build_parser()._actions if isinstance(part, argparse._SubParsersAction))
+    actions = chooser.choices[command]._actions
+    positional = [action for action in actions if not action.option_strings]
+    return {
+        flag: {
+            "values": action.nargs,
+            "default": repr(action.default),
+            "required": action.required,
+            "choices": None if action.choices is None else sorted(action.choices),
+        }
+        for action in actions
+        for flag in action.option_strings or [str(positional.index(action) + 1)]
+    }
+
+
+def arguments(function):
+    """[name, kind, default] of each argument, in order. The default is None where one must be passed."""
+    return [
+        [name, argument.kind.name, None if argument.default is argument.empty else repr(argument.default)]
+        for name, argument in inspect.signature(function).parameters.items()
+    ]
 
 
 def parameters_of(value):
-    """The names of what a function or an estimator takes. Nobody calls the class of a result."""
+    """The ``arguments`` of a function or an estimator. Nobody calls the class of a result."""
     is_result = (
         is_dataclass(value)
         and not value.__module__.startswith("noisyml.noise")
@@ -296,7 +317,7 @@ def parameters_of(value):
     )
     if is_result or not (inspect.isroutine(value) or inspect.isclass(value)):
         return []
-    return [name for name in inspect.signature(value).parameters if name != "self"]
+    return arguments(value)
 
 
 def exported_names():
