@@ -28,6 +28,7 @@ class Crowd:
     annotators: np.ndarray
     votes: np.ndarray
     reference: np.ndarray | None  # rows × tags
+    items: np.ndarray | None = None  # after a draw, each row's position in the set
 
 
 @cache
@@ -77,6 +78,7 @@ def draw(folder, name, seed, votes_per_row=1):
         crowd.annotators[drawn],
         crowd.votes[drawn][:, common_tags],
         reference[kept][:, common_tags],
+        np.flatnonzero(kept),
     )
 
 

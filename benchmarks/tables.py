@@ -16,7 +16,7 @@ from noisyml import IFN, Featurizer, NoisyClassifier, NoisyMulticlassClassifier
 SHAPES = ("ring", "checkers", "band-classes")
 TABLES = ("phoneme", "mammography", "adult")
 SETS = (*SHAPES, *TABLES, "scene", "yeast")
-CPES = ("linear", "trees")
+CPES = ("linear", "trees", "auto")
 FLIPS, SWITCHED_SHARE = IFN(0.05, 0.2), 0.2
 MOST_TAGS = 4
 

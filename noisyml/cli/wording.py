@@ -8,7 +8,7 @@ import pandas as pd
 
 from noisyml._base.messages import Message, paragraph, printable
 from noisyml.cli.commands import Result
-from noisyml.workflows.display import telling_rates, worst_annotators
+from noisyml.workflows.display import ENCODER_HINT, telling_rates, worst_annotators
 from noisyml.workflows.options import AIMS, DEFAULT_AIMS, listed_aims
 
 MOST_LINES = 60  # of a printed table: about one screen
@@ -99,6 +99,8 @@ def _hints(result: Result, arguments: Namespace) -> Iterator[str]:
             "Few labels are flagged, which does not make the others right. Checked rows teach where the "
             "errors are, and --min-probability 0.3 also lists doubtful labels."
         )
+    if result["suggests_encoder"]:
+        yield ENCODER_HINT
     if result["suggests_classes"]:
         yield (
             "Every row has exactly one tag. If these are classes, --noise classes shows which are taken for "
@@ -124,6 +126,8 @@ def fit(result: Result, arguments: Namespace) -> Iterator[str]:
     yield _data_summary(result)
     yield from _rates_and_notes(result)
     yield paragraph(Message(f"Learner: {result['learner']}. ", result["reason"] or ""))
+    if result["model"]:
+        yield paragraph(f"Model: {result['model']}.")
     if (aim := result["loss"]) in AIMS:
         others = listed_aims([name for name in DEFAULT_AIMS if name != aim])
         choices = "" if aim == "accuracy" else f" With the default method, --loss also takes {others}."

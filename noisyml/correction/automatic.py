@@ -1,6 +1,6 @@
 """The classifier that needs no settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from noisyml.correction.ncplug import PlugInCoding
 from noisyml.correction.supervision import Denoised, Supervision
 from noisyml.correction.targets import flip_rates
 from noisyml.correction.training import Training
-from noisyml.cpe import CPE
+from noisyml.cpe import CPE, CPELike
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation import NoiseEstimate
@@ -49,6 +49,8 @@ class NoisyClassifier(ForwardClassifier):
         The loss on the true labels. "f1" is the mean F1 of the rows. For "macro_f1" and "micro_f1" it trains
         as for "hamming", and then chooses ``decision_rule_.thresholds`` on out-of-fold scores.
     """
+
+    cpe: CPELike = field(default="auto", kw_only=True)
 
     def _loss(self) -> Loss:
         return Hamming() if is_counted(self.loss) else super()._loss()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -19,7 +20,7 @@ from noisyml._base.messages import Message, message_of
 from noisyml._base.state import Storable
 from noisyml._base.types import Seed
 from noisyml.correction.splitting import Renumbering, check_split_rows
-from noisyml.cpe import CPELike
+from noisyml.cpe import AutoCPE, CPELike
 from noisyml.cpe.base import Model
 from noisyml.cpe.data.features import Features, FeaturesLike
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
@@ -66,11 +67,12 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
     random_state: Seed
     model_: Model
     tags_: list[Tag]
-    # What only some learners know: the noise, its estimate, which algorithm was chosen, and why.
+    # What only some learners know: the noise, its estimate, which algorithm and model were chosen, and why.
     noise_: NoiseModel | pd.DataFrame | None = None
     estimate_: Estimate | None = None
     learner_: str | None = None
     reason_: str | None = None
+    cpe_description_: str | None = None
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
@@ -121,6 +123,8 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
         """What was trained and why, and the noise that was corrected for."""
         check_is_fitted(self)
         parts = [f"Learner: {self.learner_ or type(self).__name__}. {self.reason_ or ''}".strip()]
+        if self.cpe_description_:
+            parts.append(f"Model: {self.cpe_description_}.")
         if self.estimate_ is not None:
             parts.append(self.estimate_.summary())
         elif isinstance(self.noise_, NoiseModel):
@@ -238,8 +242,10 @@ class EstimatingLearner(Learner):
 
     Parameters
     ----------
-    cpe : {"linear", "trees", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier, default="linear"
+    cpe : {"auto", "linear", "trees", "mlp", "fine-tune"}, CPE, torch.nn.Module or scikit-learn classifier
         The class-probability estimator. It ranks the rows for the noise estimate, and trains the classifier.
+        The automatic classifiers default to "auto". The others default to "linear", and then estimate the
+        noise with "auto".
         A scikit-learn classifier needs ``sample_weight`` to be corrected.
     verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
         How the verified cells were chosen, or each row's probability of being chosen. "selected" ones were
@@ -253,6 +259,8 @@ class EstimatingLearner(Learner):
     ----------
     estimate_ : Estimate or None
         The estimate behind ``noise_``, if it was estimated.
+    cpe_description_ : str
+        What was trained, such as a stack's members with their shares of the weight.
     """
 
     models_annotators = True
@@ -287,7 +295,9 @@ class EstimatingLearner(Learner):
             random_state=self.random_state,
             for_training=True,
         )
-        estimate = estimate_from(evidence, options) if isinstance(self.noise, str) else None
+        is_default = isinstance(self.cpe, str) and self.cpe == type(self).cpe == "linear"
+        judged = replace(evidence, cpe=AutoCPE()) if is_default else evidence
+        estimate = estimate_from(judged, options) if isinstance(self.noise, str) else None
         self.estimate_, self.noise_ = estimate, None if estimate is None else estimate.noise
         return evidence
 

@@ -154,6 +154,7 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
                 coding, supervision = self._plan(training, loss)
                 objectives = coding.objectives(supervision)
                 self.model_ = training.cpe.train(training.data, objectives)
+            self.cpe_description_ = training.cpe.describe(training.data)
             self.coding_ = coding.calibrated(self.model_, training.data, objectives)
             self.loss_, self.learner_ = coding.loss, coding.name
             self.decision_rule_ = self._decision_rule(training, training.data, training.cpe)

@@ -24,7 +24,7 @@ from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
 from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner
-from noisyml.cpe import CPE, CPELike, LinearCPE
+from noisyml.cpe import CPE, AutoCPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
@@ -83,7 +83,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
 
     is_one_class = True
     noise: str | ArrayLike | None = "auto"
-    cpe: CPELike = "linear"
+    cpe: CPELike = "auto"
     verified_sampling: Sampling | ArrayLike = "random"
     cv: FoldsLike = 5
     level: float = 0.95
@@ -132,6 +132,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         targets = with_answers(posterior * (labels.n_votes > 0)[:, None], evidence.verified)
         with progress.task("Training the classifier"):
             self.model_ = _train(evidence.cpe, evidence.data, targets)
+        self.cpe_description_ = evidence.cpe.describe(evidence.data)
         validate_data(self, X, skip_check_array=True)
         self.classes_ = labels.classes
         return self
@@ -218,8 +219,12 @@ def _known_matrix(noise: ArrayLike, labels: ClassLabels) -> NDArray[np.float64]:
 
 
 def _train(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
-    if isinstance(cpe, LinearCPE) and data.features.array is not None and data.n_rows <= MOST_MERGED_ROWS:
-        data, targets = _merge_copies(data, targets)
+    is_linear = isinstance(cpe, LinearCPE) or (isinstance(cpe, AutoCPE) and cpe.is_linear(data))
+    if is_linear and data.features.array is not None and data.n_rows <= MOST_MERGED_ROWS:
+        cpe, (data, targets) = (
+            cpe if isinstance(cpe, LinearCPE) else LinearCPE(),
+            _merge_copies(data, targets),
+        )
     return cpe.train(data, [class_objective(Logistic, data.tensor(targets, torch.float32))])
 
 

@@ -89,4 +89,4 @@ class Training(Supervision):
         return weights, informative
 
     def _cross_fit(self, objective: Objective) -> Tensor:
-        return self.evidence.cross_fit(objective).flatten(1)
+        return self.cpe.cross_fit(self.data, objective).flatten(1)

@@ -10,13 +10,31 @@ from noisyml.cpe.base import CPE
 from noisyml.cpe.linear.model import LinearCPE
 from noisyml.cpe.neural.networks import MLP, NetworkCPE
 from noisyml.cpe.scikit import SklearnCPE
+from noisyml.cpe.stack.model import AutoCPE
 from noisyml.cpe.trees.model import TreesCPE
+from noisyml.cpe.tuning.model import FineTuneCPE
 
-__all__ = ["CPE", "MLP", "LinearCPE", "NetworkCPE", "SklearnCPE", "TreesCPE", "show_progress"]
+__all__ = [
+    "CPE",
+    "MLP",
+    "AutoCPE",
+    "FineTuneCPE",
+    "LinearCPE",
+    "NetworkCPE",
+    "SklearnCPE",
+    "TreesCPE",
+    "show_progress",
+]
 
 CPELike: TypeAlias = str | CPE | torch.nn.Module | BaseEstimator
 
-NAMED: dict[str, type[CPE]] = {"linear": LinearCPE, "trees": TreesCPE, "mlp": MLP}
+NAMED: dict[str, type[CPE]] = {
+    "auto": AutoCPE,
+    "linear": LinearCPE,
+    "trees": TreesCPE,
+    "mlp": MLP,
+    "fine-tune": FineTuneCPE,
+}
 
 
 def as_cpe(cpe: CPELike) -> CPE:
@@ -24,7 +42,7 @@ def as_cpe(cpe: CPELike) -> CPE:
 
     Parameters
     ----------
-    cpe : {"linear", "trees", "mlp"}, CPE, torch.nn.Module or scikit-learn classifier
+    cpe : {"auto", "linear", "trees", "mlp", "fine-tune"}, CPE, torch.nn.Module or scikit-learn classifier
         A name, or what is to be trained.
 
     Returns

@@ -1,12 +1,15 @@
 """What a CPE takes and gives."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
@@ -20,6 +23,8 @@ from noisyml.cpe.devices import DeviceLike, default_torch_modes, to_tensor
 from noisyml.cpe.folds import FoldsLike, assign_folds
 from noisyml.cpe.objectives import Objective
 from noisyml.labels import Labels, check_rows, check_weights
+
+_Kept = TypeVar("_Kept")
 
 
 @shares_parameters(Features.__doc__)
@@ -77,7 +82,32 @@ class TrainingSet:
         self._scaler = Scaler(self.features)
         folds = assign_folds(self._scaler, labels.values, cv, row_groups, self.sample_weight, self.seed)
         self.folds, self.n_folds = self.tensor(folds), int(folds.max()) + 1
-        self._designs: dict[bool, Design] = {}
+        self._kept: dict[Hashable, Any] = {}
+
+    def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
+        """What ``make`` returns. It is called only the first time that ``key`` is asked for."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def with_features(self, features: Features) -> Self:
+        """The same rows, weights and folds, with other features."""
+        other = copy.copy(self)
+        other.features, other._scaler, other._kept = features, Scaler(features), {}
+        return other
+
+    def drawn_rows(self, size: int) -> NDArray[np.intp]:
+        """Up to ``size`` random rows that have a weight: the same ones, in whatever order they came."""
+
+        def shuffled() -> NDArray[np.intp]:
+            mixed = np.random.default_rng(0).permutation(self.n_rows)  # equal rows are drawn one by one
+            copy_number = pd.Series(mixed, mixed).groupby(self.features.fingerprints[mixed]).cumcount()
+            copy_number = copy_number.sort_index().to_numpy(np.uint64)
+            keys = pd.util.hash_array(self.features.fingerprints + copy_number + np.uint64(self.seed))
+            rows = np.argsort(keys, kind="stable")
+            return rows if self.sample_weight is None else rows[self.sample_weight[rows] > 0]
+
+        return self.kept("shuffled", shuffled)[:size]
 
     def tensor(self, array: ArrayLike | Tensor, dtype: torch.dtype | None = None) -> Tensor:
         """``array`` on the features' device. It may share the array's memory, so do not write to it."""
@@ -91,9 +121,9 @@ class TrainingSet:
 
     def design(self, standardize: bool) -> Design:
         """The features prepared for the linear solver, on a common scale if ``standardize``. Built once."""
-        if standardize not in self._designs:
-            self._designs[standardize] = Design(self.features, self.weights, self.scaling(standardize))
-        return self._designs[standardize]
+        return self.kept(
+            (Design, standardize), lambda: Design(self.features, self.weights, self.scaling(standardize))
+        )
 
     @cached_property
     def held_out(self) -> Tensor:
@@ -144,3 +174,13 @@ class CPE(BaseEstimator, ABC):
             A subclass of ``Objective``.
         """
         return True
+
+    @property
+    def for_side_questions(self) -> "CPE":
+        """What an estimate uses after the fit of the given labels: itself, unless that is too dear."""
+        return self
+
+    @shares_parameters(_PARAMETERS)
+    def describe(self, data: TrainingSet) -> str:
+        """What it has fitted to these data, in a few words, such as "a linear model"."""
+        return type(self).__name__

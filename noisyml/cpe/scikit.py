@@ -89,6 +89,9 @@ class SklearnCPE(CPE):
                 advance()
         return logits
 
+    def describe(self, data: TrainingSet) -> str:
+        return f"your {type(self.classifier).__name__}"
+
     def _train(self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor) -> SklearnModel:
         if not hasattr(self.classifier, "predict_proba"):
             raise ValueError(f"cpe={self.classifier!r} has no predict_proba, so it gives no probabilities.")

@@ -15,6 +15,7 @@ from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.rates.table import noise_from_rates
 from noisyml.estimation.tags.estimate import NoiseEstimate
+from noisyml.estimation.witness.record import Witness
 
 if TYPE_CHECKING:
     from noisyml.estimation.known import estimate_from_rates
@@ -26,6 +27,7 @@ __all__ = [
     "Estimate",
     "NoiseEstimate",
     "VoteAnalysis",
+    "Witness",
     "estimate_from_rates",
     "estimate_noise",
     "noise_from_rates",

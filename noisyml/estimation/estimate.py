@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base.docstrings import with_inherited_entries
+from noisyml._base.messages import Message
 from noisyml._base.types import Array
 from noisyml.estimation import wording
 from noisyml.estimation.figures import Figures
@@ -60,6 +61,8 @@ class Estimate(Figures):
         Whether the verified rows show that errors fall on the hard rows more than on others.
     n_fixed : int, default=0
         How many wrong labels were put right after the sample was drawn; see ``after_fixes``.
+    witness : Witness or None, default=None
+        The classifier behind ``proba``, and whether it fits too badly or too well. None without one.
     is_one_class : bool
         Whether each row has exactly one true tag, so that a wrong row is one wrong label.
     """
@@ -117,15 +120,20 @@ class Estimate(Figures):
 
     def verdict(self) -> list[str]:
         """A few sentences: how many labels are wrong, what that rests on, and what would narrow it."""
-        return wording.verdict(self)
+        return wording.verdict(self) + self.warnings()
+
+    def warnings(self) -> list[str]:
+        """The end of the ``verdict``: whether the classifier does not fit the labels, or fits too well."""
+        return [] if self.witness is None else self.witness.warnings()
 
     def headline(self) -> str:
         """The ``verdict`` as one paragraph."""
-        return " ".join(self.verdict())
+        first, *others = self.verdict()
+        return Message(first, *(part for sentence in others for part in (" ", sentence)))
 
     def notes(self) -> list[str]:
         """What each kind of interval assumes, and what would help where the data cannot tell."""
-        return wording.notes(self) + self.caveats()
+        return ([self.witness.note()] if self.witness else []) + wording.notes(self) + self.caveats()
 
     def caveats(self) -> list[str]:
         """The last of the ``notes``: what these data lack, whatever the rates rest on."""

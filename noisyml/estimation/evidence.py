@@ -14,7 +14,10 @@ from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import to_tensor
 from noisyml.cpe.objectives import Logistic, Objective, class_objective
+from noisyml.cpe.stack.second_look import SecondLook
+from noisyml.cpe.stack.survey import Survey
 from noisyml.estimation.answers import Answers
+from noisyml.estimation.witness.leaks import Leaks
 from noisyml.labels import Labels
 from noisyml.labels.classes import ClassLabels
 from noisyml.labels.plan import Sampling, sample_of, sampled_cells
@@ -40,6 +43,7 @@ class Evidence:
     sampling: Sampling  # how those cells were chosen
     measures: bool  # whether they may set rates at all
     data: TrainingSet | None  # the features and their folds; None if there are no features to fit on
+    tested_on: TrainingSet | None  # the same; also beside ``supplied``, whose fit they then test
     cpe: CPE  # the class-probability estimator that is fitted on ``data``
     # rows × tags: the user's own P(given = 1 | x), used in place of ``cpe``
     supplied: NDArray[np.float32] | None
@@ -103,33 +107,83 @@ class Evidence:
         return sample_of(self.verified, self.sampling, self.labels.known & self.labelled_rows[:, None])
 
     @cached_property
-    def logits(self) -> Tensor:
-        """Rows × tags, out of fold: the logits of the given labels, or the log probabilities of classes."""
-        if self.supplied is not None and self.classes is not None:
-            # A 0 is a probability below the source's resolution, as from a forest or from rounding.
-            least = self.supplied.min(where=self.supplied > 0, initial=1) / self.supplied.shape[1]
-            return self.tensor(self.supplied).clamp(min=max(float(least), LEAST_PROBABILITY)).log_()
-        if self.supplied is not None:
-            return self.tensor(self.supplied).clamp(LEAST_PROBABILITY, 1 - 1e-7).logit_()
+    def given_objective(self) -> Objective:
+        """That of the given labels, or of each row's shares of the votes."""
         shares = self.answers.yes
         if self.answers.are_votes:
             shares = np.divide(shares, np.maximum(self.answers.total, 1), dtype=np.float32)
         if self.classes is not None:
-            return self.cross_fit_classes(Logistic, shares)
+            return class_objective(Logistic, to_tensor(shares, self.device, torch.float32))
         mask = None if self.labels.complete else self.tensor(self.labels.known)[:, None]
-        return self.cross_fit(Logistic(self.tensor(shares)[:, None], mask))[:, 0]
+        return Logistic(self.tensor(shares)[:, None], mask)
+
+    @cached_property
+    def _first_fit(self) -> tuple[Tensor, str]:
+        assert self.data is not None
+        return self.cpe.cross_fit(self.data, self.given_objective), self.cpe.describe(self.data)
+
+    @property
+    def description(self) -> str:
+        """What gave the first logits."""
+        return self._first_fit[1] if self.supplied is None else "your own probabilities"
+
+    @cached_property
+    def _first_logits(self) -> Tensor:
+        """Rows × width × heads, for ``given_objective``: of the CPE, or of the supplied probabilities."""
+        if self.supplied is None:
+            return self._first_fit[0]
+        if self.classes is None:
+            return self.tensor(self.supplied).clamp(LEAST_PROBABILITY, 1 - 1e-7).logit_()[:, None]
+        # A 0 is a probability below the source's resolution, as from a forest or from rounding.
+        least = self.supplied.min(where=self.supplied > 0, initial=1) / self.supplied.shape[1]
+        return self.tensor(self.supplied).clamp(min=max(float(least), LEAST_PROBABILITY)).log_()[..., None]
+
+    @cached_property
+    def _mended_logits(self) -> Tensor:
+        return self._mended(self.given_objective, self._first_logits)
+
+    @cached_property
+    def logits(self) -> Tensor:
+        """Rows × tags, out of fold: the logits of the given labels, or the log probabilities of classes."""
+        logits = self._mended_logits.flatten(1)
+        return logits if self.classes is None or self._is_as_supplied else logits.log_softmax(dim=1)
+
+    @property
+    def _is_as_supplied(self) -> bool:
+        return self.supplied is not None and self._mended_logits is self._first_logits
 
     @property
     def fitted_logits(self) -> Tensor | None:
-        """``logits``, if the CPE has fitted them already, and to ``labels`` themselves."""
-        return vars(self).get("logits") if self.supplied is None and self.votes is None else None
+        """Rows × tags: the CPE's own logits, if it has fitted them already, and to ``labels`` themselves."""
+        is_fitted = "_first_logits" in vars(self) and self.supplied is None and self.votes is None
+        return self._first_logits.flatten(1) if is_fitted else None
 
     @cached_property
     def proba(self) -> NDArray[np.float32] | None:
-        """P(given = 1 | x), out of fold or as supplied."""
-        if self.data is None or self.supplied is not None:
+        """P(given = 1 | x), out of fold or as supplied, after the second look."""
+        if not self.has_features or self._is_as_supplied:
             return self.supplied
         return (self.logits.sigmoid() if self.classes is None else self.logits.exp()).cpu().numpy()
+
+    @cached_property
+    def leaks(self) -> Leaks | None:
+        """None without columns to search: the rows of a user's network may have any shape."""
+        if self.tested_on is None or len(self.tested_on.features.shape) != 2:
+            return None
+        return Leaks(Survey.of(self.tested_on), self.labels)
+
+    @cached_property
+    def second_look(self) -> SecondLook | None:
+        """A column that gives the labels away, and that a user's model rightly ignored, refutes nothing."""
+        if self.tested_on is None or self.leaks is None:
+            return None
+        if self.supplied is None:
+            return SecondLook(self.tested_on, self.cpe)
+        is_spoiled = self.leaks.giveaways(np.ones(self.labels.shape[1], bool)) or self.leaks.shares_sources
+        return None if is_spoiled else SecondLook(self.tested_on, None)
+
+    def _mended(self, objective: Objective, logits: Tensor) -> Tensor:
+        return logits if self.second_look is None else self.second_look.mended(objective, logits)
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
         return to_tensor(array, self.device)
@@ -170,8 +224,9 @@ class Evidence:
         )
 
     def cross_fit(self, objective: Objective) -> Tensor:
+        """Out-of-fold logits to judge labels by. Those of the CPE alone are ``cpe.cross_fit``."""
         assert self.data is not None
-        return self.cpe.cross_fit(self.data, objective)
+        return self._mended(objective, self.cpe.for_side_questions.cross_fit(self.data, objective))
 
     def cross_fit_classes(self, kind: type[Objective], targets: Array) -> Tensor:
         """Out-of-fold log probabilities, of the objective ``kind`` with rows × classes ``targets``."""

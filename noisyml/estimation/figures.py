@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from noisyml._stats.intervals import Measurement, check_level
 from noisyml.estimation.rates.mix_ups import MixUp
 from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.witness.record import Witness
 from noisyml.labels import Labels, Tag
 from noisyml.labels.plan import Sampling, sampling_weights
 
@@ -45,6 +46,13 @@ class ErrorCount(NamedTuple):
     upper: float
 
 
+def count_contradictions(labels: Labels, proba: NDArray[np.floating], is_one_class: bool) -> int:
+    """How many labels are not the likeliest by ``proba``. A class is one label."""
+    predicted = np.arange(labels.shape[1]) == proba.argmax(axis=1)[:, None] if is_one_class else proba > 0.5
+    cells = (predicted != labels.values) & labels.known
+    return int(np.count_nonzero(cells.any(axis=1) if is_one_class else cells))
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Figures(ABC):
     """An ``Estimate`` without its words. That class describes the fields."""
@@ -64,6 +72,7 @@ class Figures(ABC):
     measured_errors: Measurement | None = None
     errs_on_hard_rows: bool = False
     n_fixed: int = 0
+    witness: Witness | None = None
 
     is_one_class: ClassVar[bool] = False
 
@@ -195,13 +204,9 @@ class Figures(ABC):
         int or None
             Of ``Votes``, their majority is counted. None without features or probabilities.
         """
-        labels, proba = self.labels, self.proba
-        if labels is None or proba is None:
+        if self.labels is None or self.proba is None:
             return None
-        predicted = (
-            np.arange(len(self.tags)) == proba.argmax(axis=1)[:, None] if self.is_one_class else proba > 0.5
-        )
-        return self.count_labels((predicted != labels.values) & labels.known)
+        return count_contradictions(self.labels, self.proba, self.is_one_class)
 
     @property
     def tag_groups(self) -> list[list[Tag]]:
@@ -214,6 +219,7 @@ class Figures(ABC):
         """Whether even the upper ends of the ranges are small."""
         return bool(
             self.labels is not None
+            and not (self.witness and self.witness.fits_too_well and not self.n_sampled_rows)
             and self.errors.upper <= CLEAN_SHARE * self.n_labels
             and self._rates["overall_upper"].max() <= CLEAN_RATE
         )

@@ -1,5 +1,8 @@
 """From the arguments of ``estimate_noise``, or of a learner, to checked ``Evidence``."""
 
+from contextlib import suppress
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
@@ -61,21 +64,26 @@ def gather_evidence(
         labels, supplied = (as_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         fits_features = X is not None or (options.method != "verified" and votes is None)
-    weights, data = check_weights(sample_weight, labels.shape[0]), None
+    weights, data, tested_on = check_weights(sample_weight, labels.shape[0]), None, None
+    if classes is not None and isinstance(cv, BaseCrossValidator):  # a stratified one needs one column
+        cv = cv.split(np.empty((classes.n_rows, 0)), classes.given, row_groups)
+    training_set = partial(
+        TrainingSet,
+        X,
+        labels,
+        sample_weight=weights,
+        cv=cv,
+        row_groups=row_groups,
+        device=device,
+        random_state=random_state,
+    )
     if for_training or (fits_features and proba is None):
-        if classes is not None and isinstance(cv, BaseCrossValidator):  # a stratified one needs one column
-            cv = cv.split(np.empty((classes.n_rows, 0)), classes.given, row_groups)
-        data = TrainingSet(
-            X,
-            labels,
-            sample_weight=weights,
-            cv=cv,
-            row_groups=row_groups,
-            device=device,
-            random_state=random_state,
-        )
+        tested_on = data = training_set()
     elif X is not None:
         check_rows(X, labels)
+        if fits_features:
+            with suppress(ValueError, TypeError):  # beside probabilities, X may be anything, such as texts
+                tested_on = training_set()
     if classes is None:
         warn_rare_tags(labels)
     elif weights is not None and not weights[classes.rows].any():
@@ -88,6 +96,7 @@ def gather_evidence(
         sampling=sampling,
         measures=options.method in MEASURING_METHODS,
         data=data,
+        tested_on=tested_on,
         cpe=as_cpe(cpe),
         supplied=supplied,
         weights=weights,

@@ -11,6 +11,8 @@ from noisyml.estimation.options import Options
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.sources.combine import combine, with_answers
 from noisyml.estimation.verified.measuring import Measured
+from noisyml.estimation.witness.examination import examine
+from noisyml.estimation.witness.record import Witness
 
 
 class Likelihood(ABC):
@@ -52,6 +54,10 @@ class Likelihood(ABC):
         sample = self.evidence.sample
         return None if sample is None else Measured(self.evidence.answers, self.truth, sample)
 
+    @cached_property
+    def witness(self) -> Witness | None:
+        return examine(self.evidence)
+
     @property
     def common_fields(self) -> dict[str, Any]:
         """The fields of an estimate that every kind fills alike."""
@@ -66,4 +72,5 @@ class Likelihood(ABC):
             "proba": self.evidence.proba,
             "verified": self.evidence.verified,
             "verified_sampling": self.evidence.sampling,
+            "witness": self.witness,
         }

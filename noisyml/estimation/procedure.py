@@ -29,7 +29,7 @@ def estimate_noise(
     model: str = "ifn",
     tag_groups: TagGroups | None = None,
     method: str = "auto",
-    cpe: CPELike = "linear",
+    cpe: CPELike = "auto",
     proba: ArrayLike | None = None,
     Y_verified: ClassesLike | None = None,
     verified_sampling: Sampling | ArrayLike = "random",
@@ -68,10 +68,11 @@ def estimate_noise(
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
         The evidence to use: anchors and any verified cells ("auto"), anchors alone, the one surest row as
         in the classical rule ("argmax"), or verified cells alone.
-    cpe : {"linear", "trees", "mlp"}, CPE, torch module or scikit-learn classifier, default="linear"
-        The class-probability estimator. It only ranks rows, so it need not be calibrated.
+    cpe : {"auto", "linear", "trees", "mlp", "fine-tune"}, CPE, torch module or classifier, default="auto"
+        The class-probability estimator. It only ranks rows, so it need not be calibrated. "auto" is a stack
+        of the models that help. Labels that any other fails to fit are not taken for wrong.
     proba : array-like of shape (n_rows, n_tags) or None, default=None
-        Your own out-of-sample P(given = 1 | x), used in place of ``cpe``.
+        Your own out-of-sample P(given = 1 | x), used in place of ``cpe``. A numeric X tests its fit.
     Y_verified : array-like of shape (n_rows, n_tags) or None, default=None
         True labels, laid out like ``Y``, with NaN in the cells that were not checked.
     verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from noisyml._base.docstrings import shares_parameters
-from noisyml._base.messages import Option, refusal
+from noisyml._base.messages import Option, Phrase, refusal
 from noisyml._base.types import PathLike
 from noisyml.features.columns import fit_categories, fit_numbers, one_hot, standardize
 from noisyml.features.copies import find_copies, join_groups
@@ -26,6 +26,7 @@ from noisyml.features.tables import PlainTable, TableLike, as_table, select_name
 from noisyml.features.tfidf import Corpus, tfidf, thinned
 from noisyml.labels.names import name_finder, name_some
 from noisyml.readers.columns import Names
+from noisyml.readers.dataset import joined_texts
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_matrix
 
@@ -55,7 +56,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     text : str or list of str, default=None
         The columns of free text. By default, those whose cells mostly have several words.
     encoder : str, default=None
-        A sentence-transformers model, by name or folder, to embed texts in place of TF-IDF.
+        A sentence-transformers model, by name or folder, whose vectors and pooled layers join the words.
     image : str, default=None
         A column of paths of pictures. It needs the extra ``[image]``.
     image_encoder : str, default=None
@@ -65,6 +66,9 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         ``fit``, for pictures that lie elsewhere.
     decimal : {".", ","}, default=None
         The decimal mark of numbers that are written as text, where no cell shows it. By default a point.
+    fine_tune : bool, default=False
+        Whether the features also carry the texts and pictures themselves, for ``cpe="fine-tune"``. They are
+        then no plain matrix, and serve only noisyml's own functions.
 
     Attributes
     ----------
@@ -99,6 +103,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         image_encoder: str | None = None,
         image_folder: PathLike | None = None,
         decimal: str | None = None,
+        fine_tune: bool = False,
     ) -> None:
         self.text = text
         self.encoder = encoder
@@ -106,6 +111,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.image_encoder = image_encoder
         self.image_folder = image_folder
         self.decimal = decimal
+        self.fine_tune = fine_tune
 
     @_takes_table
     def fit(self, X: TableLike, y: object = None) -> Self:
@@ -130,6 +136,15 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             raise refusal(Option("decimal"), f" must be '.' or ',', not {self.decimal!r}.")
         if self.image_encoder is not None and self.image is None:
             raise refusal(Option("image_encoder"), " is set. Name the pictures with ", Option("image"), ".")
+        if self.fine_tune and self.encoder is None and self.image is None:
+            raise refusal(
+                Phrase("fine_tune=True", Option("cpe", "fine-tune")),
+                " trains a pretrained encoder. Name one for the texts with ",
+                Option("encoder"),
+                ", or name pictures with ",
+                Option("image"),
+                ".",
+            )
         undeclared = [name for name in self.columns_ if name not in declared]
         table, self.vector_columns_ = with_types(table, undeclared, self.decimal)
         kinds = {} if self.passes_through_ else find_kinds(table, declared, self.named_)
@@ -149,21 +164,21 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         n_levels = sum(map(len, self.categories_.values()))
         self.is_sparse_ = n_levels > max(DENSE_LEVELS, len(self.number_columns_) + self.n_embedded_)
         self.profiles_ = profile_table(table, self.number_columns_, self.categories_, texts)
-        return lambda: self._features(self._with_fitted_columns(X), corpora)
+        return lambda: self._whole(self._with_fitted_columns(X), corpora)
 
     @_takes_table
     def transform(self, X: TableLike) -> Matrix:
         """Make the features, and warn of columns that look unlike they did in ``fit``.
 
-        They are sparse if X is, if a text becomes TF-IDF weights, or if categories have many values.
+        They are sparse if X is, if there is a text, or if categories have many values.
         """
         table = self._with_fitted_columns(X)
         self._warn_of_changes(table)
-        return self._features(table, {})
+        return self._whole(table, {})
 
     @_takes_table
     def transform_batch(self, X: TableLike) -> Matrix:
-        """Do :meth:`transform` without its warnings, for a part that need not look like the whole table."""
+        """Do :meth:`transform` for a part of a table: without warnings, and always as a plain matrix."""
         return self._features(self._with_fitted_columns(X), {})
 
     @_takes_table
@@ -209,20 +224,28 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         input_features : ignored
             Present for scikit-learn's pipelines.
         """
+        return np.array([name for _, name in self._named_features()], dtype=object)
+
+    @property
+    def feature_sources(self) -> list[str]:
+        """For each feature, the column that it was made from."""
+        return [source for source, _ in self._named_features()]
+
+    def _named_features(self) -> list[tuple[str, str]]:
         check_is_fitted(self, "idf_")
         if self.passes_through_:
-            return np.array([f"x{at}" for at in range(self.n_features_in_)], dtype=object)
-        names = [*self.number_columns_, *(f"{name} is missing" for name in self.gap_columns_)]
-        names += [f"{name}={level}" for name, levels in self.categories_.items() for level in levels]
-        for name in self.text_columns_:
-            if self.encoder is None:
-                names += [f"{name}: {term}" for term in self.terms_[name]]
-                names += [f"{name}~{piece}" for piece in self.pieces_[name]]
-            else:
-                names += [f"{name}[{at}]" for at in range(self._embed_texts([""]).shape[1])]
-        if self.image_column_ is not None:
-            names += [f"{self.image_column_}[{at}]" for at in range(self.image_width_)]
-        return np.array(names, dtype=object)
+            return [(f"x{at}",) * 2 for at in range(self.n_features_in_)]
+        names = [(name, name) for name in self.number_columns_]
+        names += [(name, f"{name} is missing") for name in self.gap_columns_]
+        names += [(name, f"{name}={level}") for name, levels in self.categories_.items() for level in levels]
+        for name in self.terms_:
+            names += [(name, f"{name}: {term}") for term in self.terms_[name]]
+            names += [(name, f"{name}~{piece}") for piece in self.pieces_[name]]
+        for name in () if self.encoder is None else self.text_columns_:
+            names += [(name, f"{name}[{at}]") for at in range(self._embed_texts([""]).shape[1])]
+        if (pictures := self.image_column_) is not None:
+            names += [(pictures, f"{pictures}[{at}]") for at in range(self.image_width_)]
+        return names
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -250,7 +273,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.terms_: dict[str, list[str]] = {}
         self.pieces_: dict[str, list[str]] = {}
         weights = [np.empty(0, dtype=np.float32)]
-        for name in names if self.encoder is None else ():
+        for name in names:
             corpus = Corpus(thinned(as_texts(X[name])))
             self.terms_[name], self.pieces_[name], idf = corpus.vocabulary(TEXT_FEATURES // len(names))
             weights.append(idf)
@@ -264,13 +287,22 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         return corpora
 
     def _transform_texts(self, X: pd.DataFrame, corpora: Mapping[str, Corpus]) -> list[sparse.csr_matrix]:
-        ends = np.cumsum([len(self.terms_[name]) + len(self.pieces_[name]) for name in self.text_columns_])
+        ends = np.cumsum([len(terms) + len(self.pieces_[name]) for name, terms in self.terms_.items()])
         return [
             corpora[name].weights(self.terms_[name], self.pieces_[name], idf)
             if name in corpora
             else tfidf(as_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
-            for name, idf in zip(self.text_columns_, np.split(self.idf_, ends[:-1]), strict=True)
+            for name, idf in zip(self.terms_, np.split(self.idf_, ends[:-1]), strict=True)
         ]
+
+    def _whole(self, X: PlainTable, corpora: Mapping[str, Corpus]) -> Matrix:
+        if not self.fine_tune:
+            return self._features(X, corpora)
+        texts = (
+            joined_texts([as_texts(X[name]) for name in self.text_columns_]) if self.text_columns_ else None
+        )
+        pictures = None if self.image_column_ is None else as_texts(X[self.image_column_])
+        return self.with_inputs(self._features(X, corpora), texts, pictures)
 
     def _features(self, X: PlainTable, corpora: Mapping[str, Corpus]) -> Matrix:
         if self.passes_through_:
@@ -281,10 +313,9 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             standardize(X, self.number_columns_, self.mean_, self.scale_, self.gap_columns_, self.limits_),
             *(one_hot(X[name], levels) for name, levels in self.categories_.items()),
         ]
-        has_tfidf = bool(self.text_columns_) and self.encoder is None
-        if has_tfidf:
+        if has_tfidf := bool(self.terms_):
             blocks += self._transform_texts(X, corpora)
-        else:
+        if self.encoder is not None:
             blocks += [self._embed_texts(as_texts(X[name])) for name in self.text_columns_]
         if self.image_column_ is not None:
             blocks.append(self._transform_pictures(X[self.image_column_]))

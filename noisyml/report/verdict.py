@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from noisyml.estimation import Estimate
+from noisyml._base.messages import Terms, spell
+from noisyml.estimation import Estimate, wording
 from noisyml.report.annotators import flags_of
 from noisyml.report.figures import label
 from noisyml.report.rates_section import Target
@@ -29,15 +30,20 @@ def verdict(
 
     ``checks`` is None where none apply, and ``n_flagged`` where nothing tells which labels are wrong.
     """
-    amount, *basis = estimate.verdict()
+    amount, *basis = wording.verdict(estimate)
     evidence = Counter(rate.evidence for rate in estimate.entries)
     paragraphs = [
         amount,
+        *(spell(warning, Terms.FLAGS) for warning in estimate.warnings()),
         " ".join(basis),
-        " ".join([*_findings(estimate, targets), _trust(evidence, checks)]),
+        " ".join([*_findings(estimate, targets), *_judge(estimate), _trust(evidence, checks)]),
         _advice(estimate, checks, n_flagged),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _judge(estimate: Estimate) -> list[str]:
+    return [] if estimate.witness is None else [estimate.witness.note()]
 
 
 def _quoted(name: object) -> str:

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from noisyml._stats.intervals import Measurement
 from noisyml.estimation import ClassEstimate
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.rates.rate import ENOUGH_VERIFIED
+from noisyml.features.encoders.cache import cached_vectors
+from noisyml.features.encoders.texts import TextEncoder, text_checksums
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.kinds import as_levels, as_numbers, measure_of
 from noisyml.features.profiles import warn_of_changes
@@ -66,7 +69,25 @@ def _is_instance(stored: Stored, class_name: str) -> bool:
     return class_name in (stored.name, *ours)
 
 
-class Format1Featurizer(Featurizer):
+class Format2Featurizer(Featurizer):
+    """With an encoder, it has no words, and only the encoder's one vector of the start of each text."""
+
+    def _embed_texts(self, texts: list[str]) -> NDArray[np.float32]:
+        if self.terms_:  # it was fitted again since
+            return super()._embed_texts(texts)
+        encoder = self._open(TextEncoder, str(self.encoder))
+
+        def encode(positions: list[int]) -> NDArray[np.float32]:
+            batch = [texts[at] for at in positions]
+            vectors = encoder.network.encode(batch, normalize_embeddings=True, show_progress_bar=False)
+            return np.asarray(vectors, dtype=np.float32)
+
+        return cached_vectors(
+            f"text-2-{encoder.contents}", text_checksums(texts), encode, 512, "Encoding texts"
+        )
+
+
+class Format1Featurizer(Format2Featurizer):
     """It has no profiles of its columns, and learned ``45%`` as 45, and dates and some amounts as words."""
 
     def _warn_of_changes(self, X: PlainTable) -> dict[str, str]:
@@ -103,10 +124,10 @@ def as_learned(dataset: Dataset, featurizer: Featurizer | None) -> Dataset:
     return replace(dataset, X=X)
 
 
-def _featurizer_of_format_1(stored: Stored) -> Stored:
-    """It is known by what it lacks, since it stayed as it was when saved again in format 2."""
+def _older_featurizer(stored: Stored) -> Stored:
+    """One of format 1 is known by what it lacks, since it stayed as it was when saved again in format 2."""
     if "profiles_" in stored.attributes:
-        return stored
+        return stored if stored.arguments["encoder"] is None else replace(stored, name="Format2Featurizer")
     lacking = {
         "profiles_": {},
         "limits_": {},
@@ -195,6 +216,6 @@ MIGRATIONS = (
     Migration(3, "ClassEstimate", _class_estimate),
     Migration(3, "FixedClassEstimate", _class_estimate),
     Migration(3, "Pipeline", _with_reading),
-    Migration(3, "Featurizer", _featurizer_of_format_1),
+    Migration(3, "Featurizer", _older_featurizer),
     Migration(3, "CorrectedClassifier", _with_decision_rule),
 )

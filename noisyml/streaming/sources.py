@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from noisyml.cpe.data.inputs import WithInputs
 from noisyml.features.featurizer import Featurizer
 from noisyml.labels.core import no_labels
 from noisyml.readers.build import build_dataset
@@ -48,7 +49,7 @@ class Source(ABC):
         """Raw features to fit a Featurizer on: the same rows however many processes there are."""
 
     @abstractmethod
-    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows:
+    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows | WithInputs:
         """The X for an estimator."""
 
     @abstractmethod
@@ -56,13 +57,13 @@ class Source(ABC):
         """For each row by its position, these columns joined by a line break; None without columns."""
 
     def fit_featurizer(
-        self, encoder: str | None, image_encoder: str | None = None, image_folder: Path | None = None
+        self, encoder: str | None, image_encoder: str | None, image_folder: Path | None, fine_tune: bool
     ) -> Featurizer:
         """A Featurizer fitted on :attr:`sample`. Relative paths of pictures start from ``image_folder``."""
         texts, image = self.sample.text_columns or None, self.sample.image_column
         decimal = None if self.dataset.origin is None else self.dataset.origin.options.get("decimal")
         featurizer = Featurizer(
-            texts, encoder, image, image_encoder, image_folder if image else None, decimal
+            texts, encoder, image, image_encoder, image_folder if image else None, decimal, fine_tune
         )
         self._fit(featurizer)
         return featurizer
@@ -123,12 +124,14 @@ class _InMemory(Source):
     def sample(self) -> Dataset:
         return self.dataset
 
-    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows:
+    def features(self, featurizer: Featurizer | None) -> RawFeatures | SpilledRows | WithInputs:
         X = self._deferred.pop(featurizer, partial(_transform, self.dataset, featurizer))()
         if self.team.size == 1:
             return X
         start, stop = (X.shape[0] * (self.team.rank + step) // self.team.size for step in (0, 1))
-        return SpilledRows([(start, X[start:stop])], X.shape[0], self.team)
+        matrix = X.features if isinstance(X, WithInputs) else X
+        share = SpilledRows([(start, matrix[start:stop])], X.shape[0], self.team)
+        return replace(X, features=share) if isinstance(X, WithInputs) else share
 
     def texts(self, columns: Sequence[str]) -> list[str] | None:
         return joined_texts([self.dataset.X[name] for name in columns]) if columns else None
@@ -169,7 +172,7 @@ class _Streamed(Source):
         rows[0] = 0  # a table that starts later is taken for a batch of consecutive rows
         return self._interpret(self._shares.gather(self._roles.features, rows), rows, self._roles)
 
-    def features(self, featurizer: Featurizer | None) -> SpilledRows:
+    def features(self, featurizer: Featurizer | None) -> SpilledRows | WithInputs:
         roles = self._roles
         if featurizer is not None and featurizer.named_:  # no batch may judge a column's kind anew
             roles = replace(roles, text=featurizer.text_columns_, categories=list(featurizer.categories_))
@@ -178,7 +181,11 @@ class _Streamed(Source):
             for first, batch in self._shares.batches(roles.features)
         )
         parts = ((first, _transform(batch, featurizer, is_batch=True)) for first, batch in batches)
-        return SpilledRows(parts, self._shares.n_rows, self.team)
+        rows = SpilledRows(parts, self._shares.n_rows, self.team)
+        if featurizer is None or not featurizer.fine_tune:
+            return rows
+        pictures = self.texts([roles.image] if roles.image else [])
+        return featurizer.with_inputs(rows, self.texts(featurizer.text_columns_), pictures)
 
     def texts(self, columns: Sequence[str]) -> SpilledTexts | None:
         return SpilledTexts(self._each_text(columns)) if columns else None

@@ -12,6 +12,7 @@ from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.estimation.options import CLASSES
+from noisyml.estimation.witness.record import Witness
 from noisyml.labels.core import with_tags
 from noisyml.storage import Audit, data_checksum, load_audit
 from noisyml.streaming.processes import Team, join_team
@@ -20,6 +21,7 @@ from noisyml.workflows.inputs import Inputs, open_data, read_answers, read_input
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
 from noisyml.workflows.request import NO_NOISE, Request, first_option
 
+EARLIER_WITNESS = Witness("the classifier of the first audit")  # for an audit file that does not say which
 _ABOUT_TAGS = ("tag_groups", "false_positive", "false_negative", "shared_rates")
 
 
@@ -84,10 +86,11 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
     options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
     if inputs.rates is None:
-        return inputs.as_of_today(estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options))
+        estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
+        return inputs.as_of_today(inputs.with_names(estimate))
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
-    return estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options)
+    return inputs.with_names(estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options))
 
 
 def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
@@ -112,9 +115,9 @@ def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
     # By the rows' ids and the tags' names, since an estimator checks both.
     proba = None if estimate.proba is None else pd.DataFrame(estimate.proba, dataset.ids, list(estimate.tags))
     rates = estimate.rates if estimate.method == "known" else None
-    return Inputs(
-        request, source, dataset, None, text_columns, features, texts, audit.copies, proba, rates, answers
-    )
+    witness = None if proba is None else estimate.witness or EARLIER_WITNESS
+    read = request, source, dataset, None, text_columns, features, texts
+    return Inputs(*read, audit.copies, proba, rates, answers, witness)
 
 
 def update_audit(folder: Path, verified: Path | None) -> AuditResult:

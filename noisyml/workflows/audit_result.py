@@ -27,7 +27,7 @@ from noisyml.report import consensus_table, copies_table, write_report
 from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import Overview
-from noisyml.workflows.inputs import Inputs
+from noisyml.workflows.inputs import Inputs, describe_witness
 from noisyml.workflows.options import PLANNED, RANDOM, path
 from noisyml.workflows.request import Request
 
@@ -152,6 +152,7 @@ class AuditResult:
             "rates": estimate.rates,
             "notes": estimate.notes(),
             "headline": estimate.headline(),
+            "witness": describe_witness(estimate),
             "labels": estimate.n_labels,
             "errors": estimate.errors._asdict(),
             "looks_clean": estimate.looks_clean,
@@ -164,15 +165,16 @@ class AuditResult:
             "files": self.files,
             "check": PLANNED if self._is_planned else RANDOM,
             "differing_copies": self._n_copies,
+            "suggests_encoder": self._suggests_encoder,
             "suggests_classes": is_left_open
             and has_one_class_per_row(dataset.labels if dataset.votes is None else dataset.votes.Y),
         }
 
     def __repr__(self) -> str:
-        return Overview(self.estimate, self.suspects).as_text()
+        return Overview(self.estimate, self.suspects, self._suggests_encoder).as_text()
 
     def _repr_html_(self) -> str:
-        return Overview(self.estimate, self.suspects).as_html(self._thumbnail)
+        return Overview(self.estimate, self.suspects, self._suggests_encoder).as_html(self._thumbnail)
 
     @cached_property
     def _cost(self) -> RateCost | None:
@@ -181,6 +183,13 @@ class AuditResult:
         if estimate.annotators is not None or estimate.proba is None or estimate.method == "known":
             return None
         return rate_cost(estimate) if isinstance(estimate, NoiseEstimate) else None
+
+    @property
+    def _suggests_encoder(self) -> bool:
+        """Whether our own classifier had only the words of some texts."""
+        featurizer = self._inputs.featurizer
+        has_texts = featurizer is not None and bool(featurizer.text_columns_)
+        return has_texts and self._request.encoder is None and self._request.proba is None
 
     @property
     def _rows_needed(self) -> int:

@@ -51,7 +51,11 @@ def compare_files(
         read = {name: _spelled_as(groups, dataset) for name, dataset in read.items()}
     datasets = {name: _for_comparison(dataset) for name, dataset in read.items()}
     featurizer = Featurizer(
-        first.text_columns or None, request.encoder, first.image_column, request.image_encoder
+        first.text_columns or None,
+        request.encoder,
+        first.image_column,
+        request.image_encoder,
+        fine_tune=request.fine_tunes,
     )
     comparison = compare(datasets, estimators, preprocess=featurizer, random_state=request.seed, **protocol)
     if out is not None:

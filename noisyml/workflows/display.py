@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from noisyml._base.messages import Terms, paragraph, printable, spell
+from noisyml._base.messages import Message, Option, Terms, paragraph, printable, spell
 
 if TYPE_CHECKING:  # every command prints with this, and most need no estimate
     from noisyml.estimation import Estimate
@@ -15,6 +15,9 @@ if TYPE_CHECKING:  # every command prints with this, and most need no estimate
 MOST_RATES, MOST_LINES = 12, 10  # of the rates, and of each other table
 LONGEST_HTML_CELL, LONGEST_PLAIN_CELL = 200, 50  # characters
 ANNOTATOR_COLUMNS = ["annotator", "n_rows", "error_rate", "error_rate_lower", "error_rate_upper"]
+ENCODER_HINT = Message(
+    "An encoder often finds more errors: add ", Option("encoder", "all-MiniLM-L6-v2"), " (for English)."
+)
 _SUSPECT_COLUMNS = ["row", "id", "tag", "given", "suggested", "probability", "text"]
 
 
@@ -42,23 +45,27 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 class Overview:
     estimate: "Estimate"
     suspects: pd.DataFrame
+    suggests_encoder: bool = False
 
     def as_text(self) -> str:
         parts = [paragraph(self.estimate.headline(), Terms.KEYWORDS)]
         for title, table in self._tables():
             cells = _cut(table, LONGEST_PLAIN_CELL).to_string(index=False, float_format=_number, na_rep="")
             parts.append(f"{title}\n{cells}" if len(table) else title)
-        return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self.estimate.notes())])
+        return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self._notes())])
 
     def as_html(self, thumbnail: Callable[[int], str | None]) -> str:
         """``thumbnail`` gives a row's picture as a data URI, if it has one."""
         parts = [f"<p><b>{_escaped(self.estimate.headline())}</b></p>"]
         for title, table in self._tables():
             parts.append(f"<p>{title}</p>{_html_table(table, thumbnail) if len(table) else ''}")
-        notes = "".join(f"<p>{_escaped(note)}</p>" for note in self.estimate.notes())
+        notes = "".join(f"<p>{_escaped(note)}</p>" for note in self._notes())
         parts.append(f"<details><summary>What the figures mean and assume</summary>{notes}</details>")
         # Without these classes, a notebook would set the text between two dollar signs as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _notes(self) -> list[str]:
+        return self.estimate.notes() + [ENCODER_HINT] * self.suggests_encoder
 
     def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
         yield _first("Rates", "estimate.rates", telling_rates(self.estimate.rates, MOST_RATES), MOST_RATES)

@@ -24,7 +24,7 @@ from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.tables import labels_checksum
 from noisyml.storage import save
 from noisyml.streaming.processes import join_team
-from noisyml.workflows.inputs import LABEL_SPELLING, Inputs, read_inputs
+from noisyml.workflows.inputs import LABEL_SPELLING, Inputs, describe_witness, read_inputs
 from noisyml.workflows.options import FIT, RANDOM, listing, parse_keywords, path
 from noisyml.workflows.request import NO_NOISE, Request, first_option
 
@@ -75,6 +75,8 @@ def fit_and_describe(
         learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs))
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
+    if learner.estimate_ is not None:
+        learner.estimate_ = inputs.with_names(learner.estimate_)
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
     if isinstance(learner, NoisyMulticlassClassifier) and _are_numbers(learner.tags_, inputs):
         learner.classes_ = learner.classes_.astype(np.int64)
@@ -118,6 +120,8 @@ def _describe(inputs: Inputs, learner: Learner, method: str) -> dict[str, Any]:
         **inputs.describe(),
         "learner": learner.learner_ or method,
         "reason": learner.reason_,
+        "model": learner.cpe_description_,
+        "witness": describe_witness(estimate),
         "rates": rates,
         "notes": [] if estimate is None else estimate.notes(),
         "headline": None if estimate is None else inputs.as_of_today(estimate).headline(),

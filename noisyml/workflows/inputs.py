@@ -1,7 +1,8 @@
 """What the jobs share: from a request's files or frames to features, labels and verified cells."""
 
 import logging
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from noisyml._base import progress
 from noisyml._base.messages import Option, refusal
 from noisyml.estimation import Estimate
 from noisyml.estimation.options import CLASSES
+from noisyml.estimation.witness.record import Witness
 from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.pictures import picture_path
@@ -46,6 +48,7 @@ class Inputs:
     proba: NDArray[np.float32] | pd.DataFrame | None
     rates: pd.DataFrame | None
     verified: Verified | None
+    witness: Witness | None = None  # of an earlier audit, whose probabilities these are
 
     @property
     def noise(self) -> str | None:
@@ -74,6 +77,19 @@ class Inputs:
         """An estimate that was made from ``Y``, without the errors that were fixed since they were drawn."""
         is_fixed = self.verified is not None and self.Y is self.verified.as_drawn
         return estimate.after_fixes(self.dataset.labels) if is_fixed else estimate
+
+    def with_names(self, estimate: Estimate) -> Estimate:
+        """An estimate whose witness names the data's own columns, and not the features made of them."""
+        witness = self.witness or estimate.witness
+        if witness is not None and witness.fits_too_well and self.featurizer is not None:
+            names = self.featurizer.feature_sources
+            if not self.featurizer.named_:  # it knows the columns by their positions
+                known_as = self.featurizer.columns_ or names
+                names = list(
+                    map(dict(zip(known_as, self.dataset.feature_names, strict=True)).__getitem__, names)
+                )
+            witness = witness.with_names(names.__getitem__)
+        return estimate if witness is estimate.witness else replace(estimate, witness=witness)
 
     def picture(self, row: int) -> Path | None:
         """The picture of the row at this position, if it has one."""
@@ -109,25 +125,26 @@ class Inputs:
         }
 
 
+def describe_witness(estimate: Estimate | None) -> dict[str, Any] | None:
+    """For JSON."""
+    witness = None if estimate is None else estimate.witness
+    return None if witness is None else asdict(witness) | {"fits_too_well": witness.fits_too_well}
+
+
 def read_inputs(request: Request, team: Team, *, for_audit: bool = False) -> Inputs:
     """Read all that a request names. An audit needs no features beside probabilities or annotators' votes."""
-    needs_features = not for_audit or request.proba is None
     with progress.task("Reading the data"):
-        source, dataset = open_data(request, team, needs_features, names_rows=for_audit and team.writes)
+        if for_audit and request.proba is not None:
+            source, dataset, featurizer = _read_beside_proba(request, team)
+        else:
+            source, dataset, featurizer = _read_with_features(request, team, for_audit)
         if request.noise_name == CLASSES and len(dataset.tags) == 1 and dataset.tags == dataset.label_columns:
             why = f"The column {quote(dataset.tags[0])} says yes or no, so it is read as one tag. Leave out "
             raise refusal(why, Option("noise", CLASSES), ": a tag's two rates are those of the two classes.")
-        has_only_votes = dataset.votes is not None and not dataset.feature_names
-        featurizer, features, text_columns, proba = None, [], dataset.text_columns, None
-        try:
-            if needs_features and not (for_audit and has_only_votes):
-                featurizer = source.fit_featurizer(
-                    request.encoder, request.image_encoder, request.picture_folder
-                )
-                features = dataset.feature_names if featurizer.passes_through_ else featurizer.used_columns
-                text_columns = featurizer.text_columns_ or text_columns
-        finally:  # what was read may explain a failure
-            show_source(source, featurizer)
+        features, text_columns, proba = [], dataset.text_columns, None
+        if featurizer is not None:
+            features = dataset.feature_names if featurizer.passes_through_ else featurizer.used_columns
+            text_columns = featurizer.text_columns_ or text_columns
         if request.proba is not None:
             with naming_frame(request.proba, "proba"):
                 dataset, proba = read_proba(request.proba, dataset)
@@ -138,6 +155,33 @@ def read_inputs(request: Request, team: Team, *, for_audit: bool = False) -> Inp
     return Inputs(
         request, source, dataset, featurizer, text_columns, features, texts, copies, proba, rates, verified
     )
+
+
+def _read_with_features(
+    request: Request, team: Team, for_audit: bool
+) -> tuple[Source, Dataset, Featurizer | None]:
+    source, dataset = open_data(request, team, needs_features=True, names_rows=for_audit and team.writes)
+    featurizer = None
+    try:
+        if not (for_audit and dataset.votes is not None and not dataset.feature_names):
+            encoders = request.encoder, request.image_encoder, request.picture_folder, request.fine_tunes
+            featurizer = source.fit_featurizer(*encoders)
+    finally:  # what was read may explain a failure
+        show_source(source, featurizer)
+    return source, dataset, featurizer
+
+
+def _read_beside_proba(request: Request, team: Team) -> tuple[Source, Dataset, Featurizer | None]:
+    """Features only test the fit of the probabilities, so the data need have none, and nothing is encoded."""
+    with suppress(ValueError):
+        source, dataset = open_data(request, team, needs_features=True, names_rows=team.writes)
+        if dataset.feature_names and dataset.image_column is None:
+            featurizer = source.fit_featurizer(None, None, None, fine_tune=False)
+            show_source(source, featurizer)
+            return source, dataset, featurizer
+    source, dataset = open_data(request, team, needs_features=False, names_rows=team.writes)
+    show_source(source, None)
+    return source, dataset, None
 
 
 def open_data(request: Request, team: Team, needs_features: bool, names_rows: bool) -> tuple[Source, Dataset]:

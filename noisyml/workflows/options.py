@@ -211,11 +211,12 @@ ON_CONFLICT = Setting(
     "on_conflict", _one_of("error", "unknown"), "how to treat a row with two tags of a group"
 )
 _GROUPS = Kind("'a,b;c,d'", groups, "list of lists, or str such as 'a,b;c,d'")
+_CPES = _one_of("auto", "linear", "trees", "mlp", "fine-tune")
 LEARNING: Sections = {
     "learning": (
-        Setting("encoder", _NAME, "embed texts with this sentence-transformers model"),
+        Setting("encoder", _NAME, "a sentence-transformers model that embeds texts, beside their words"),
         Setting("image_encoder", _NAME, "the model that embeds pictures (default: facebook/dinov2-small)"),
-        Setting("cpe", _one_of("linear", "trees", "mlp"), "the probability model (default: linear)"),
+        Setting("cpe", _CPES, "the probability model (default: auto, a stack of those that help)"),
         Setting("groups", _GROUPS, "groups of similar tags, which get mistaken for one another"),
         ON_CONFLICT,
     )

@@ -74,6 +74,10 @@ class Request:
         return None if isinstance(self.noise, str) else self.noise
 
     @property
+    def fine_tunes(self) -> bool:
+        return self.learning.get("cpe") == "fine-tune"
+
+    @property
     def picture_folder(self) -> Path | None:
         """Where relative paths of pictures start."""
         return self.pictures or (picture_folder(self.data) if isinstance(self.data, Path) else None)

@@ -78,9 +78,15 @@ def test_wrong_classes_are_ranked_as_well_as_by_cleanlab_and_their_share_is_boun
 
 def test_trees_leave_clean_bands_alone_and_find_the_flips_in_them(quick):
     table = quick("tables")
-    assert table("Clean labels: % flagged").loc["mean", "trees"] <= 0.5
+    assert table("Clean labels: % flagged").loc["mean", ["trees", "auto"]].max() <= 0.5
     precision = table("With flips: average precision").loc["mean"]
-    assert precision["linear"] < 0.7 < precision["rival"] - 0.03 < precision["trees"]
+    assert precision["linear"] < 0.7 < precision["rival"] - 0.03 < min(precision["trees"], precision["auto"])
+
+
+def test_the_words_of_peoples_texts_find_errors(quick):
+    words = quick("texts")("The words alone").iloc[0]
+    assert words["AP"] > 0.2
+    assert words["trained"] < 0.07
 
 
 def test_wrong_tags_are_ranked_as_well_as_by_self_confidence(quick):

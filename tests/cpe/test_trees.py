@@ -121,7 +121,7 @@ def test_each_learner_corrects_flips_that_no_line_can(learner):
     given = noise.corrupt(BANDS, 0)
     model = learner(noise=noise, cpe=QUICK, cv=3, random_state=0).fit(X, given)
     assert np.mean(model.predict(X) == BANDS) > 0.95
-    assert np.mean(learner(noise=noise, random_state=0).fit(X, given).predict(X) == BANDS) < 0.7
+    assert np.mean(learner(noise=noise, cpe="linear", random_state=0).fit(X, given).predict(X) == BANDS) < 0.7
 
 
 def test_the_rates_of_flips_in_bands_are_found():
@@ -185,6 +185,24 @@ def test_a_bad_setting_is_named(setting):
         NCPLUG(noise=None, cpe=TreesCPE(**setting)).fit(X, BANDS)
 
 
-def test_streamed_rows_cannot_grow_trees():
-    with pytest.raises(ValueError, match="all rows in memory"):
-        NCPLUG(noise=None, cpe="trees").fit(Pieces(X, 100), BANDS)
+def test_streamed_rows_grow_the_trees_of_rows_in_memory_on_a_sample():
+    cpe = TreesCPE(depth=2, learning_rate=0.3, max_rows=400)
+    expected, streamed = (
+        NCPLUG(noise=None, cpe=cpe, random_state=0).fit(rows, BANDS) for rows in (X, Pieces(X))
+    )
+    np.testing.assert_array_equal(streamed.predict_proba(X), expected.predict_proba(X))
+    assert np.mean(streamed.predict(X) == BANDS) > 0.98
+    assert "Model: boosted trees on a sample of 400 rows." in streamed.summary()
+
+
+def test_each_fold_picks_its_columns_without_its_own_labels():
+    rng = np.random.default_rng(0)
+    wide, labels = rng.normal(size=(300, 1500)), rng.integers(2, size=(300, 1))
+    cpe = TreesCPE(depth=2, learning_rate=0.3, max_columns=10)
+    assert roc_auc_score(labels, cpe.cross_fit(training_set(wide), binary(labels)).ravel()) < 0.58
+    assert (
+        roc_auc_score(
+            wide[:, 700] > 0, cpe.cross_fit(training_set(wide), binary(wide[:, 700:701] > 0)).ravel()
+        )
+        > 0.98
+    )

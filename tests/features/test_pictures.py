@@ -19,6 +19,7 @@ from noisyml.features import pictures, thumbnail, thumbnail_uri
 from noisyml.features.encoders.cache import cached_vectors
 from noisyml.features.encoders.pictures import ImageEncoder
 from noisyml.features.pictures import open_picture
+from tests.tiny_encoders import save_picture_encoder
 
 Image = pytest.importorskip("PIL.Image")
 transformers = pytest.importorskip("transformers")
@@ -27,14 +28,7 @@ RAMP = np.add.outer(np.arange(20) * 3, np.arange(40) * 5).astype(np.uint8)  # fr
 
 @pytest.fixture(scope="module")
 def encoder(tmp_path_factory):
-    """A tiny encoder with random weights."""
-    folder = tmp_path_factory.mktemp("encoder")
-    torch.manual_seed(0)
-    config = transformers.Dinov2Config(
-        hidden_size=16, num_hidden_layers=2, num_attention_heads=2, image_size=32, patch_size=8
-    )
-    transformers.Dinov2Model(config).save_pretrained(folder)
-    return folder
+    return save_picture_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ import torch
 from safetensors.torch import load_file
 from sklearn.base import clone
 
-from noisyml import Featurizer
+from noisyml import Featurizer, load, save
 from noisyml.features.encoders.texts import TextEncoder
+from tests.tiny_encoders import save_text_encoder
 
 sentence_transformers = pytest.importorskip("sentence_transformers")
 transformers = pytest.importorskip("transformers")
@@ -20,19 +22,7 @@ TEXTS = ["the cat sat", "the dog sat", "the cat sat"]
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
-    """A tiny encoder with random weights: a transformer, pooling and a dense layer."""
-    from sentence_transformers.sentence_transformer import modules
-
-    folder = tmp_path_factory.mktemp("text")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "dog", "sat"]
-    config = transformers.BertConfig(
-        vocab_size=9, hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8
-    )
-    transformers.BertModel(config).save_pretrained(folder / "bert")
-    transformers.BertTokenizer({word: at for at, word in enumerate(words)}).save_pretrained(folder / "bert")
-    parts = [modules.Transformer(str(folder / "bert")), modules.Pooling(8), modules.Dense(8, 4)]
-    model = sentence_transformers.SentenceTransformer(modules=parts, device="cpu")
-    model.save(str(folder / "model"), create_model_card=False)
+    model = save_text_encoder(folder := tmp_path_factory.mktemp("text"))
     return folder / "model", model.encode(TEXTS, normalize_embeddings=True)
 
 
@@ -42,7 +32,9 @@ def folder(original, tmp_path):
 
 
 def embed(folder):
-    return Featurizer(text="text", encoder=str(folder)).fit_transform({"text": TEXTS})
+    """The encoder's own vectors, which its four pooled layers follow."""
+    X = Featurizer(text="text", encoder=str(folder)).fit_transform({"text": TEXTS})
+    return X[:, -36:-32].toarray()
 
 
 def edit(path, change):
@@ -56,6 +48,46 @@ def test_the_vectors_are_the_librarys_and_a_second_run_loads_no_model(folder, or
     np.testing.assert_allclose(first, original[1], atol=1e-5)
     monkeypatch.setattr(TextEncoder, "_load", None)
     np.testing.assert_array_equal(embed(folder), first)
+
+
+def test_the_words_stay_and_the_layers_are_pooled_as_by_hand(folder):
+    featurizer = Featurizer(text="text", encoder=str(folder))
+    X, words = (
+        featurizer.fit_transform({"text": TEXTS}),
+        Featurizer(text="text").fit_transform({"text": TEXTS}),
+    )
+    assert (X[:, :-36] != words).nnz == 0
+    assert featurizer.get_feature_names_out()[[0, -1]].tolist() == ["text: cat", "text[35]"]
+    tokens = transformers.AutoTokenizer.from_pretrained(folder)("cat sat", return_tensors="pt")
+    layers = transformers.AutoModel.from_pretrained(folder)(**tokens, output_hidden_states=True).hidden_states
+    parts = [layer[0].mean(dim=0) for layer in layers] + [layer[0].amax(dim=0) for layer in layers]
+    expected = torch.cat([part / part.norm() for part in parts]).detach()
+    padded = featurizer.transform({"text": ["cat sat", "the dog sat the cat sat"]})
+    np.testing.assert_allclose(padded[0, -32:].toarray()[0], expected, atol=1e-5)
+
+
+def test_a_long_text_is_read_to_its_end(tmp_path):
+    model, texts = save_text_encoder(tmp_path, longest=16), ["the sat " * 40 + end for end in ("cat", "dog")]
+    np.testing.assert_allclose(*model.encode(texts), atol=1e-6)  # the library cuts them short
+    encoder = TextEncoder(str(tmp_path / "model"))
+    pieces = encoder.pieces(texts[0])
+    assert "".join(pieces) == texts[0]
+    assert max(len(piece.split()) for piece in pieces) <= 14
+    assert np.abs(np.subtract(*encoder.embed(texts))).max() > 0.01
+    assert len(encoder.pieces("the," * 100)) > 1
+
+
+def test_a_model_of_format_2_predicts_from_the_one_vector_as_it_did(tmp_path):
+    """It was saved by f5138a5, with the encoder beside it, and so were its probabilities."""
+    stored = Path(__file__).parents[1] / "released" / "f5138a5" / "encoder"
+    model, expected = load(stored / "model.noisyml"), json.loads((stored / "expected.json").read_text())
+    for _ in range(2):
+        model[0].set_params(encoder=str(stored / "tiny"))
+        np.testing.assert_allclose(
+            model.predict_proba({"text": expected["texts"]}), expected["proba"], atol=1e-4
+        )
+        save(model, tmp_path / "again")
+        model = load(tmp_path / "again")
 
 
 def test_a_network_is_loaded_once_and_never_copied(folder, monkeypatch):

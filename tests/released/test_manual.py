@@ -14,6 +14,8 @@ NAMES = json.loads((MANUAL / "names.json").read_text())
 FLAGS = json.loads((MANUAL / "flags.json").read_text())
 REMOVED = tuple(f"noisyml.data.{name}" for name in ("Dataset", "Featurizer", "load", "read_dataset", "save"))
 
+AUTOMATIC = ("estimate_noise", "NoisyClassifier", "NoisyMulticlassClassifier")  # their cpe was "linear"
+
 
 def has_other_code_than_today(page):
     """A page whose code starts one of today's pages is run with that one."""
@@ -94,6 +96,8 @@ def test_every_name_imports_and_takes_its_parameters():
             if not (name.startswith(REMOVED) or is_field(name)):
                 broken[name] = "is gone"
             continue
+        if name.rpartition(".")[2] in AUTOMATIC:
+            parameters = [[key, kind, "'auto'" if key == "cpe" else old] for key, kind, old in parameters]
         if parameters and (changed := broken_calls(parameters, arguments(value))):
             broken[name] = f"takes {changed} otherwise"
     assert broken == {}

@@ -13,6 +13,7 @@ import torch.distributed as dist
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+from noisyml.cpe.data.inputs import RawInputs, WithInputs
 from noisyml.cpe.devices import DeviceLike, default_torch_modes, resolve_device, to_tensor
 
 Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
@@ -42,7 +43,7 @@ class RowSource(ABC):
         """This process's rows, as (number of the first row, array or sparse matrix). Called once per pass."""
 
 
-FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | torch.Tensor | RowSource
+FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | torch.Tensor | RowSource | WithInputs
 
 
 class Features:
@@ -63,11 +64,15 @@ class Features:
         X as floats on the CPU; None for a ``RowSource``.
     frame : data frame or None
         X as it was passed, if it has named columns.
+    inputs : tuple of RawInputs
+        The texts and pictures behind the rows, if X came from a Featurizer for fine-tuning.
     """
 
     @default_torch_modes()
     def __init__(self, X: FeaturesLike, device: DeviceLike = "auto") -> None:
         self.device = resolve_device(device)
+        self.inputs: tuple[RawInputs, ...]
+        self.inputs, X = (X.inputs, X.features) if isinstance(X, WithInputs) else ((), X)
         self.source = X if isinstance(X, RowSource) else None
         self.array = None if self.source else _checked(X)
         self.frame = X if hasattr(X, "columns") else None

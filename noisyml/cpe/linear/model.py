@@ -100,6 +100,9 @@ class LinearCPE(CPE):
                 logits[rows, :, heads] = own_fold - base[:, heads]
         return data.features.sum_over_processes(logits).add_(base)
 
+    def describe(self, data: TrainingSet) -> str:
+        return "a linear model"
+
     def _design(self, data: TrainingSet) -> Design:
         if self.ridge is not None and not 0 <= self.ridge < math.inf:
             raise ValueError(f"ridge must be a finite number of at least 0, or None, not {self.ridge!r}.")

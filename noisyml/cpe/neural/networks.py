@@ -82,6 +82,9 @@ class _NeuralCPE(Schedule, CPE):
                 advance()
         return logits
 
+    def describe(self, data: TrainingSet) -> str:
+        return "a neural network"
+
     def _train(
         self, data: TrainingSet, objectives: Sequence[Objective], weights: Tensor, stopping_fold: Tensor
     ) -> NetworkModel:

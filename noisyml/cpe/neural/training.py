@@ -122,7 +122,7 @@ def train_network(
                 losses = row_losses(outputs.float() + base, objectives, rows)
                 (losses @ weights[rows] / schedule.batch_size).backward()
             if features.distributed:
-                _sum_gradients(features, _trainable(network))
+                sum_gradients(features, _trainable(network))
             optimizer.step()
         _copy_from_first_process(features, network.buffers())  # such as batch normalisation's means
         logits = evaluate(network, features, scaling, len(base), stopping)[held_out] + base
@@ -159,7 +159,7 @@ def _copy_from_first_process(features: Features, tensors: Iterable[Tensor]) -> N
             tensor.copy_(features.from_first_process(tensor.detach()))
 
 
-def _sum_gradients(features: Features, parameters: Sequence[Tensor]) -> None:
+def sum_gradients(features: Features, parameters: Sequence[Tensor]) -> None:
     gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
     totals = features.sum_over_processes(torch.cat([gradient.flatten() for gradient in gradients]))
     for parameter, total in zip(parameters, totals.split([p.numel() for p in parameters]), strict=True):

@@ -43,17 +43,11 @@ def grow(
     tree = Tree(
         np.zeros(n_inner, np.int64), np.full(n_inner, np.inf), np.zeros((n_inner + 1, width), np.float32)
     )
-
-    def worth(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.einsum("...k,...k->...", sums[..., :width], sums[..., :width] / (sums[..., width:] + ridge))
-
     nodes = np.zeros(len(derivatives), dtype=np.intp)
     for _ in range(depth):
         if len(bins.columns):
             has_rows = np.bincount(nodes) > 0
-            below = bins.sums_up_to(derivatives, (has_rows.cumsum() - 1)[nodes])
-            totals = below[:, -1:]
-            gains = worth(below) + worth(totals - below) - worth(totals)
+            gains = split_gains(bins, derivatives, (has_rows.cumsum() - 1)[nodes], ridge)
             best, pays = gains.argmax(axis=1), gains.max(axis=1) > LEAST_GAIN
             split = np.flatnonzero(has_rows)[pays]
             tree.columns[split], tree.thresholds[split] = (
@@ -64,3 +58,16 @@ def grow(
     gradients, curvatures = np.hsplit(group_sums(derivatives, nodes - n_inner, n_inner + 1), 2)
     tree.leaves[:] = np.clip(-gradients / (curvatures + ridge), -LONGEST_STEP, LONGEST_STEP)
     return tree, tree.leaves[nodes - n_inner]
+
+
+def split_gains(
+    bins: Bins, derivatives: NDArray[np.float64], groups: NDArray[np.intp], ridge: float
+) -> NDArray[np.float64]:
+    """Groups × bins: twice the loss that a split of the group at the bin's upper end would save."""
+    width = derivatives.shape[1] // 2
+
+    def worth(sums: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.einsum("...k,...k->...", sums[..., :width], sums[..., :width] / (sums[..., width:] + ridge))
+
+    below = bins.sums_up_to(derivatives, groups)
+    return worth(below) + worth(below[:, -1:] - below) - worth(below[:, -1:])

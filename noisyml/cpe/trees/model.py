@@ -1,9 +1,8 @@
-"""The CPE of boosted trees, with the number of trees chosen on held-out rows."""
+"""The CPE of boosted trees."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import islice
 from numbers import Integral
 
 import numpy as np
@@ -14,54 +13,15 @@ from torch import Tensor
 
 from noisyml._base import progress
 from noisyml.cpe.base import CPE, Model, TrainingSet
-from noisyml.cpe.data.features import Features, Matrix
+from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.parts import gather_rows, on_cpu
 from noisyml.cpe.devices import default_torch_modes, to_tensor
-from noisyml.cpe.linear.ridge import search_folds
 from noisyml.cpe.objectives import Objective
-from noisyml.cpe.trees.bins import Bins
-from noisyml.cpe.trees.growing import Tree, descend, grow
+from noisyml.cpe.trees.boosting import Booster, Forest, Settings
 
 DEEPEST = 12
-PATIENCE = 10  # trees in a row that gain nothing on the held-out rows
-LEAST_GAIN = 0.5  # of the held-out log-likelihood: less counts as nothing
-
-
-@dataclass(frozen=True, eq=False)
-class Forest:
-    """One head's logits: ``base``, plus a leaf of each tree. The other arrays are ``Tree``'s, stacked."""
-
-    base: NDArray[np.float32]
-    columns: NDArray[np.int64]
-    thresholds: NDArray[np.float64]
-    leaves: NDArray[np.float32]
-
-    def __post_init__(self) -> None:
-        """Refuse arrays that are no trees, since they may come from a file."""
-        arrays = (self.base, self.columns, self.thresholds, self.leaves)
-        kinds = [(each.dtype.kind, each.ndim) if isinstance(each, np.ndarray) else None for each in arrays]
-        if kinds != [("f", 1), ("i", 2), ("f", 2), ("f", 3)]:
-            raise ValueError("The trees are damaged: their arrays are of the wrong types.")
-        n_trees, n_inner = self.columns.shape
-        shapes = (self.thresholds.shape, self.leaves.shape)
-        if (n_inner + 1).bit_count() != 1 or shapes != (
-            (n_trees, n_inner),
-            (n_trees, n_inner + 1, len(self.base)),
-        ):
-            raise ValueError("The trees are damaged: the shapes of their arrays do not agree.")
-        if np.isnan(self.thresholds).any() or not (
-            np.isfinite(self.leaves).all() and np.isfinite(self.base).all()
-        ):
-            raise ValueError("The trees are damaged: some of their values are not numbers.")
-
-    def logits(self, X: Matrix) -> NDArray[np.float32]:
-        """Rows × width."""
-        logits, n_inner = np.tile(self.base, (X.shape[0], 1)), self.columns.shape[1]
-        for tree in map(Tree, self.columns, self.thresholds, self.leaves):
-            nodes = np.zeros(X.shape[0], dtype=np.intp)
-            for _ in range(n_inner.bit_length()):
-                nodes = descend(X, nodes, tree)
-            logits += tree.leaves[nodes - n_inner]
-        return logits
+MOST_VALUES = 2**24  # other than 0, in the rows that trees are grown on; these take about a gigabyte
+SIZING_ROWS = 200  # show how many such values a row has
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +44,7 @@ class TreesModel(Model):
         width = sum(len(forest.base) for heads in self.forests for forest in heads)
         outputs = torch.zeros(features.shape[0], width, dtype=torch.float32, device=features.device)
         for rows, chunk in features.chunks():
-            X = chunk if sp.issparse(chunk) else chunk.cpu().numpy()
+            X = on_cpu(chunk)
             parts = [np.dstack([forest.logits(X) for forest in heads]) for heads in self.forests]
             outputs[rows] = to_tensor(
                 np.hstack([part.reshape(X.shape[0], -1) for part in parts]), features.device
@@ -108,6 +68,10 @@ class TreesCPE(CPE):
         The penalty on a leaf's squared value, against the summed loss of its rows.
     max_trees : int, default=1000
         The most trees of one tag. Their number is chosen by the loss on held-out rows.
+    max_rows : int, default=100000
+        Of more rows, the trees are grown on a random sample. That also serves rows that are streamed.
+    max_columns : int or None, default=None
+        Of more columns, a tag's trees use those that split its training rows best.
 
     Examples
     --------
@@ -124,65 +88,51 @@ class TreesCPE(CPE):
     learning_rate: float = 0.1
     ridge: float = 10.0
     max_trees: int = 1000
+    max_rows: int = 100_000
+    max_columns: int | None = None
 
     @default_torch_modes()
     def train(self, data: TrainingSet, objectives: Sequence[Objective]) -> TreesModel:
-        bins = self._bins(data)
-        forests = [tuple(self._forest(data, bins, head) for head in _heads(each)) for each in objectives]
+        booster = self._booster(data)
+        forests = [tuple(map(booster.forest, _heads(objective))) for objective in objectives]
         return TreesModel(tuple(forests), data.features.shape[1])
 
     @default_torch_modes()
     def cross_fit(self, data: TrainingSet, objective: Objective) -> Tensor:
-        bins = self._bins(data)
-        return torch.cat([self._search(data, bins, head, data.held_out)[1] for head in _heads(objective)], 2)
+        booster, folds = self._booster(data), data.folds.cpu().numpy()
+        by_fold = list(zip(*map(booster.by_fold, _heads(objective)), strict=True))
+        logits = data.weights.new_zeros(data.n_rows, *objective.shape)
+        for rows, chunk in data.features.chunks():
+            X, own = on_cpu(chunk), np.zeros((chunk.shape[0], *objective.shape), dtype=np.float32)
+            for fold, forests in enumerate(by_fold):
+                if (held_out := folds[rows] == fold).any():
+                    part = X[held_out]
+                    own[held_out] = np.dstack([forest.logits(part) for forest in forests])
+            logits[rows] = data.tensor(own)
+        return data.features.sum_over_processes(logits)
 
-    def _bins(self, data: TrainingSet) -> Bins:
-        for name, most in (("depth", DEEPEST), ("max_trees", math.inf)):
+    def describe(self, data: TrainingSet) -> str:
+        n_rows = len(self._booster(data).rows)
+        is_sample = n_rows < len(data.drawn_rows(data.n_rows))
+        return "boosted trees" + f" on a sample of {n_rows:,} rows" * is_sample
+
+    def _booster(self, data: TrainingSet) -> Booster:
+        limits = {"depth": DEEPEST, "max_trees": math.inf, "max_rows": math.inf}
+        for name, most in (limits | ({} if self.max_columns is None else {"max_columns": math.inf})).items():
             if not (isinstance(value := getattr(self, name), Integral) and 1 <= int(value) <= most):
                 raise ValueError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")
         for name in ("learning_rate", "ridge"):
             if not 0 < (value := getattr(self, name)) < math.inf:
                 raise ValueError(f"{name} must be a finite number above 0, not {value!r}.")
         data.features.require_matrix("The CPE of trees")
-        if data.features.array is None:
-            raise ValueError("Trees need all rows in memory. The linear model and the MLP can stream.")
-        return Bins(data.features.array)
+        settings = Settings(self.depth, self.learning_rate, self.ridge, self.max_trees, self.max_columns)
+        return data.kept((settings, self.max_rows), lambda: Booster(data, self._rows(data), settings))
 
-    def _forest(self, data: TrainingSet, bins: Bins, head: Objective) -> Forest:
-        n_trees, _ = self._search(data, bins, head, search_folds(data))
-        trees = [tree for tree, _ in islice(self._boost(data, bins, head, data.weights), n_trees)]
-        columns, thresholds, leaves = map(np.stack, zip(*trees, strict=True))
-        base = head.base_logits(data.weights)[:, 0].cpu().numpy().copy()
-        return Forest(base, columns, thresholds, leaves * np.float32(self.learning_rate))
-
-    def _search(self, data: TrainingSet, bins: Bins, head: Objective, held_out: Tensor) -> tuple[int, Tensor]:
-        """The number of trees with the least loss on the ``held_out`` rows, and those rows' logits."""
-        folds = [self._boost(data, bins, head, data.weights * ~rows) for rows in held_out.T]
-        weights = data.weights * held_out.any(dim=1) * (data.size / data.n_rows)
-        least_loss, best = math.inf, (0, weights)
-        for n_trees, rounds in enumerate(islice(zip(*folds, strict=True), self.max_trees), start=1):
-            by_fold = torch.cat([logits for _, logits in rounds], dim=1)
-            logits = (by_fold * held_out[..., None, None]).sum(dim=1, keepdim=True)
-            loss = float(weights @ head.held_out_loss(logits).flatten())
-            if loss < least_loss - LEAST_GAIN:
-                least_loss, best = loss, (n_trees, logits[:, 0])
-            elif n_trees >= best[0] + PATIENCE:
-                break
-        return best
-
-    def _boost(
-        self, data: TrainingSet, bins: Bins, head: Objective, weights: Tensor
-    ) -> Iterator[tuple[Tree, Tensor]]:
-        """Tree after tree without end, each with all rows' logits once it is added."""
-        X, counts = data.features.array, weights[:, None].double() * (data.size / data.n_rows)
-        logits = head.base_logits(weights).expand(data.n_rows, 1, -1, -1)
-        while True:
-            # The link's curvature bounds that of a likelihood of noisy labels, which can be negative.
-            curvature = head.curvature(logits) if head.is_convex else Objective.curvature(head, logits)
-            derivatives = torch.cat([head.gradient(logits.clone()), curvature], dim=2).flatten(1) * counts
-            tree, steps = grow(X, bins, derivatives.cpu().numpy(), self.depth, self.ridge)
-            logits = logits + self.learning_rate * data.tensor(steps)[:, None, :, None]
-            yield tree, logits
+    def _rows(self, data: TrainingSet) -> NDArray[np.intp]:
+        some = sp.csr_array(gather_rows(data.features, data.drawn_rows(SIZING_ROWS)))
+        return data.drawn_rows(
+            min(self.max_rows, MOST_VALUES * some.shape[0] // max(some.count_nonzero(), 1))
+        )
 
 
 def _heads(objective: Objective) -> Iterator[Objective]:

@@ -170,7 +170,9 @@ class ClassModel:
         log_odds = values["level"] + values["mistaken"][:, None] + values["attracts"]
         if self.anchors.pulls is not None:
             log_odds = log_odds + torch.from_numpy(self.anchors.spread).log()
-        return log_odds.index_put(cells, values["mix_ups"], accumulate=True).fill_diagonal_(0).softmax(dim=1)
+        log_odds = log_odds.index_put(cells, values["mix_ups"], accumulate=True)
+        highest = torch.from_numpy(self.scores.observed.highest_odds).log()
+        return log_odds.minimum(highest).fill_diagonal_(0).softmax(dim=1)
 
     def _shared(self) -> Values:
         """All that the batches need of the parameters."""

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyml._stats.sample import count_pairs
 from noisyml.estimation.evidence import Evidence
 from noisyml.labels.classes import UNKNOWN, ClassLabels, Codes, codes_of
 
 # With fewer rows, a held-out row has next to nothing of its class to be compared with, so it would look wrong
 # whatever it is. This is the default number of folds.
 FEWEST_CLASS_ROWS = 5
+NEARLY_EVEN = 0.99  # odds that stay below 1 after rounding
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,23 @@ class ClassRows:
     def counted(self) -> NDArray[np.bool_]:
         """Whether each row counts as evidence of the noise."""
         return (self.evidence.counted_rows & ~self.too_rare) | (self.sampled != UNKNOWN)
+
+    @cached_property
+    def highest_odds(self) -> NDArray[np.float64]:
+        """True × given classes: how much likelier than the true class the given one may be.
+
+        Labels name the classes. So a class that is mostly given as another has only been misnamed by the
+        model, unless other votes or verified rows say so.
+        """
+        size, rows = self.labels.shape[1], self.sampled != UNKNOWN
+        checked = count_pairs(self.sampled[rows], self.labels.given[rows], size)
+        is_free = (checked > checked.diagonal()[:, None]) | (self.labels.n_votes > 1).any()
+        return np.where(is_free | np.eye(size, dtype=bool), np.inf, NEARLY_EVEN)
+
+    def with_dominant_diagonal(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The nearest confusion matrix within ``highest_odds``."""
+        matrix = np.minimum(matrix, self.highest_odds * (matrix.diagonal()[:, None] + 1e-12))
+        return matrix / matrix.sum(axis=1, keepdims=True)
 
     @cached_property
     def logits(self) -> NDArray[np.float32]:

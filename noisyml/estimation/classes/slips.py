@@ -85,13 +85,13 @@ def _with_slips(observed: ClassRows, anchors: Anchors) -> ClassModel:
 
 def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
     """Take the anchors' matrix for true, then count once more, on all rows by their posterior."""
-    observed, beliefs = (
-        scores.observed,
-        ClassModel.start(scores, anchors, anchors.matrix).fitted().beliefs(),
+    observed = scores.observed
+    beliefs = (
+        ClassModel.start(scores, anchors, observed.with_dominant_diagonal(anchors.matrix)).fitted().beliefs()
     )
     posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observed.counted[:, None]
     recounted = Anchors((observed.labels.shares.T @ posterior).T, anchors.pulls)
-    return ClassModel.start(scores, anchors, recounted.matrix).fitted()
+    return ClassModel.start(scores, anchors, observed.with_dominant_diagonal(recounted.matrix)).fitted()
 
 
 def _is_better(noisy: ClassModel, clean: ClassModel) -> bool:

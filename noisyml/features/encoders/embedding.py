@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,9 @@ from noisyml.features.encoders.texts import TextEncoder
 from noisyml.features.kinds import as_texts
 from noisyml.labels.names import quote
 
+if TYPE_CHECKING:
+    from noisyml.features.encoders.tuning import Cells
+
 SomeEncoder = TypeVar("SomeEncoder", bound=Encoder)
 
 
@@ -25,6 +28,7 @@ class EmbeddingMixin:
     encoder: str | None
     image_encoder: str | None
     image_folder: PathLike | None
+    fine_tune: bool
     text_columns_: list[str]
     image_column_: str | None
     encoder_weights_: dict[str, str]  # a checksum for each encoder's name
@@ -80,6 +84,30 @@ class EmbeddingMixin:
 
     def _embed_texts(self, texts: list[str]) -> NDArray[np.float32]:
         return self._open(TextEncoder, str(self.encoder)).embed(texts)
+
+    def with_inputs(self, features: Any, texts: "Cells | None", pictures: "Cells | None") -> Any:
+        """The features, with each row's text and picture if the encoders are to be trained.
+
+        Parameters
+        ----------
+        features : matrix or RowSource
+            What ``transform_batch`` gave, for all rows.
+        texts, pictures : sequence of str or None
+            Each row's text columns, joined by line breaks; and the path of its picture.
+        """
+        if not self.fine_tune:
+            return features
+        from noisyml.cpe.data.inputs import RawInputs, WithInputs  # these load torch
+        from noisyml.features.encoders.tuning import PictureInputs, TextInputs
+
+        rows, inputs = np.arange(features.shape[0]), list[RawInputs]()
+        if texts is not None and self.encoder is not None:
+            inputs.append(TextInputs(texts, rows, self._open(TextEncoder, self.encoder)))
+        if pictures is not None:
+            encoder = self._open(ImageEncoder, self.image_encoder or DEFAULT_IMAGE_ENCODER)
+            place = self._found(self.image_folder), str(self.image_column_)
+            inputs.append(PictureInputs(pictures, rows, encoder, *place, self.image_size_))
+        return WithInputs(features, tuple(inputs))
 
     def _embed_pictures(self, cells: list[str], first: int | None = None) -> NDArray[np.float32]:
         encoder = self._open(ImageEncoder, self.image_encoder or DEFAULT_IMAGE_ENCODER)

@@ -75,17 +75,40 @@ class ImageEncoder(Encoder):
         from noisyml.cpe.devices import resolve_device  # loads torch, which reading data does not need
 
         def encode(positions: list[int]) -> Vectors:
-            results = _read_pixels([picture_path(cells[at], folder) for at in positions], size)
-            pixels = [result for result in results if isinstance(result, np.ndarray)]
-            if len(pixels) < len(results):
-                _refuse_unreadable(cells, folder, column, size)
-            return self._encode_pixels(np.stack(pixels))
+            return self._encode_pixels(self.pixels(cells, folder, column, size, positions))
 
         key = f"image-{RECIPE}-{size[0]}x{size[1]}-{self.contents}"
         checksums = picture_checksums(cells[:first], folder, column)
         return cached_vectors(
             key, checksums, encode, _BATCH[resolve_device("auto").type], "Encoding pictures"
         )
+
+    def pixels(
+        self,
+        cells: Sequence[str],
+        folder: PathLike | None,
+        column: str,
+        size: Sequence[int],
+        positions: Sequence[int] | None = None,
+    ) -> NDArray[np.uint8]:
+        """Pictures × height × width × 3, of the cells at these ``positions``, or of all."""
+        chosen = cells if positions is None else [cells[at] for at in positions]
+        results = _read_pixels([picture_path(cell, folder) for cell in chosen], size)
+        pixels = [result for result in results if isinstance(result, np.ndarray)]
+        if len(pixels) < len(results):
+            _refuse_unreadable(cells, folder, column, size)
+        return np.stack(pixels)
+
+    def run(self, network: Any, pixels: NDArray[np.uint8]) -> Any:
+        """The outputs of ``network``, which is this encoder's own or a copy of it."""
+        import torch
+
+        settings = self._settings
+        values = torch.from_numpy(pixels).to(next(network.parameters()).device) / 255
+        if settings.get("do_normalize", True):
+            values -= values.new_tensor(settings.get("image_mean", _USUAL_MEAN))
+            values /= values.new_tensor(settings.get("image_std", _USUAL_STD))
+        return network(pixel_values=values.permute(0, 3, 1, 2), output_hidden_states=True)
 
     def _encode_pixels(self, pixels: NDArray[np.uint8]) -> Vectors:
         """The last layer's class token and mean, and an earlier layer's mean over each quarter of a picture.
@@ -98,21 +121,17 @@ class ImageEncoder(Encoder):
 
         from noisyml.cpe.devices import default_torch_modes
 
-        settings, (height, width) = self._settings, pixels.shape[1:3]
+        height, width = pixels.shape[1:3]
         with default_torch_modes(), torch.no_grad():
             network = self.network
-            values = torch.from_numpy(pixels).to(next(network.parameters()).device) / 255
-            if settings.get("do_normalize", True):
-                values -= values.new_tensor(settings.get("image_mean", _USUAL_MEAN))
-                values /= values.new_tensor(settings.get("image_std", _USUAL_STD))
             with self._loading():
-                outputs = network(pixel_values=values.permute(0, 3, 1, 2), output_hidden_states=True)
+                outputs = self.run(network, pixels)
             last, layers = outputs.last_hidden_state, outputs.hidden_states
-            shapes = _as_grid(layers[round(_SHAPE_DEPTH * (len(layers) - 1))], height, width)
+            shapes = as_grid(layers[round(_SHAPE_DEPTH * (len(layers) - 1))], height, width)
             shapes = normalize(shapes - shapes.mean(dim=1, keepdim=True))  # a few patches have huge values
             parts = [
                 *([last[:, 0]] if last.ndim == 3 else []),
-                _as_grid(last, height, width).mean(dim=(2, 3)),
+                as_grid(last, height, width).mean(dim=(2, 3)),
                 *adaptive_avg_pool2d(shapes, 2).flatten(2).unbind(2),
             ]
             return torch.cat([normalize(part) for part in parts], dim=1).cpu().numpy()
@@ -170,7 +189,7 @@ def _refuse_unreadable(
     raise ValueError(f"{errors[first]}{also}")
 
 
-def _as_grid(states: "Tensor", height: int, width: int) -> "Tensor":
+def as_grid(states: "Tensor", height: int, width: int) -> "Tensor":
     """Pictures × channels × rows × columns. Of a transformer's tokens, the last are the patches in rows."""
     if states.ndim == 4:
         return states

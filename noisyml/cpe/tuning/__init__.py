@@ -1,0 +1,1 @@
+"""Fine-tuning a pretrained encoder, as one more member of the stack."""
