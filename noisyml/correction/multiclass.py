@@ -219,13 +219,20 @@ def _known_matrix(noise: ArrayLike, labels: ClassLabels) -> NDArray[np.float64]:
 
 
 def _train(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
-    is_linear = isinstance(cpe, LinearCPE) or (isinstance(cpe, AutoCPE) and cpe.is_linear(data))
-    if is_linear and data.features.array is not None and data.n_rows <= MOST_MERGED_ROWS:
-        cpe, (data, targets) = (
-            cpe if isinstance(cpe, LinearCPE) else LinearCPE(),
-            _merge_copies(data, targets),
-        )
-    return cpe.train(data, [class_objective(Logistic, data.tensor(targets, torch.float32))])
+    def trained(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
+        return cpe.train(data, [class_objective(Logistic, data.tensor(targets, torch.float32))])
+
+    if (
+        not isinstance(cpe, LinearCPE | AutoCPE)
+        or data.features.array is None
+        or data.n_rows > MOST_MERGED_ROWS
+    ):
+        return trained(cpe, data, targets)
+    if isinstance(cpe, AutoCPE) and not cpe.is_linear(data):
+        model = trained(cpe, data, targets)
+        if not cpe.is_linear(data):  # its first pilot may have run only now
+            return model
+    return trained(cpe if isinstance(cpe, LinearCPE) else LinearCPE(), *_merge_copies(data, targets))
 
 
 def _merge_copies(data: TrainingSet, targets: NDArray[np.float32]) -> tuple[TrainingSet, NDArray[np.float32]]:

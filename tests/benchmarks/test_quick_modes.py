@@ -80,7 +80,9 @@ def test_trees_leave_clean_bands_alone_and_find_the_flips_in_them(quick):
     table = quick("tables")
     assert table("Clean labels: % flagged").loc["mean", ["trees", "auto"]].max() <= 0.5
     precision = table("With flips: average precision").loc["mean"]
-    assert precision["linear"] < 0.7 < precision["rival"] - 0.03 < min(precision["trees"], precision["auto"])
+    assert 0.7 < precision["rival"] - 0.03 < precision[["linear", "trees", "auto"]].min()
+    accuracy = table("With flips: accuracy").loc["mean"]
+    assert accuracy["linear"] < 0.7 < accuracy["rival"] - 0.02 < min(accuracy["trees"], accuracy["auto"])
 
 
 def test_the_words_of_peoples_texts_find_errors(quick):

@@ -73,10 +73,10 @@ def test_votes_beat_their_plurality_when_most_annotators_share_a_bias():
     votes = Votes(rows, who, NAMES[np.concatenate(votes)])
     model = fit(votes)
     plurality = NAMES[model.estimate_.given.given]
-    assert (
-        model.score(X_TEST, NAMES[TRUE_TEST])
-        > fit(plurality, noise=None).score(X_TEST, NAMES[TRUE_TEST]) + 0.02
+    linear, stacked = (
+        fit(plurality, noise=None, cpe=cpe).score(X_TEST, NAMES[TRUE_TEST]) for cpe in ("linear", "auto")
     )
+    assert model.score(X_TEST, NAMES[TRUE_TEST]) > max(linear + 0.02, stacked)
 
 
 def test_a_saved_model_predicts_and_summarises_alike(tmp_path):

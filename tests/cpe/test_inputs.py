@@ -118,8 +118,10 @@ def test_a_pipeline_selects_a_frames_columns_by_name_or_position(select):
     given = Y ^ (np.random.default_rng(0).random(Y.shape) < 0.1)
     splits = [(np.arange(60), np.arange(60, 120)), (np.arange(60, 120), np.arange(60))]
     model = NCPLUG(cpe=make_pipeline(select, LogisticRegression()), cv=splits).fit(FRAME, given)
-    expected = NCPLUG(cpe=LogisticRegression(), cv=splits).fit(X[:, :2], given).predict_proba(X[:, :2])
-    np.testing.assert_allclose(model.predict_proba(FRAME[list("dcba")]), expected, atol=1e-4)
+    expected = NCPLUG(noise=model.noise_, cpe=LogisticRegression()).fit(X[:, :2], given)
+    np.testing.assert_allclose(
+        model.predict_proba(FRAME[list("dcba")]), expected.predict_proba(X[:, :2]), atol=1e-4
+    )
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")

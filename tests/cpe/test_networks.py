@@ -29,7 +29,9 @@ def test_the_mlp_learns_what_no_line_can(storage):
     fits = [NoisyClassifier(noise=NOISE, cpe=MLP((32,), **QUICK), random_state=0) for _ in range(2)]
     first, second = (fit.fit(storage(X), NOISE.corrupt(Y, 0)).predict_proba(storage(X)) for fit in fits)
     assert np.mean((first > 0.5) == Y) > 0.9
-    assert np.mean(NoisyClassifier(noise=NOISE).fit(X, NOISE.corrupt(Y, 0)).predict(X) == Y) < 0.9
+    assert (
+        np.mean(NoisyClassifier(noise=NOISE, cpe="linear").fit(X, NOISE.corrupt(Y, 0)).predict(X) == Y) < 0.9
+    )
     np.testing.assert_array_equal(first, second)
     assert torch.equal(state, torch.get_rng_state())
 
@@ -74,10 +76,13 @@ def test_any_source_of_probabilities_estimates_the_noise(cpe):
     np.testing.assert_allclose(noise.false_negative, 0.3, atol=0.08)
 
 
-def test_probabilities_that_ignore_the_features_do_not_estimate_the_noise():
+def test_probabilities_that_ignore_the_features_estimate_the_noise_only_after_a_second_look():
     X, Y = logistic_data(2500, n_tags=3, n_features=3)
-    noise = estimate_noise(X, IFN(0.1, 0.3).corrupt(Y, 0), cpe=DummyClassifier(), cv=3, random_state=0).noise
-    assert not np.allclose(noise.false_negative, 0.3, atol=0.08)
+    given = IFN(0.1, 0.3).corrupt(Y, 0)
+    blind = estimate_noise(None, given, proba=np.full(Y.shape, 0.4))
+    assert not np.allclose(blind.noise.false_negative, 0.3, atol=0.08)
+    mended = estimate_noise(X, given, cpe=DummyClassifier(), cv=3, random_state=0)
+    np.testing.assert_allclose(mended.noise.false_negative, 0.3, atol=0.08)
 
 
 @pytest.mark.parametrize("learner", [NoisyClassifier(), NCOC("f1"), NCEFP()], ids=str)

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from noisyml.noisyml.cpe.data.parts import dense
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
@@ -124,8 +125,9 @@ def test_sentence_embeddings():
         TextEncoder(name)
     except ValueError as error:
         pytest.skip(str(error))
-    vectors = Featurizer(encoder=name).fit_transform(
-        ["a kitten is asleep", "the cat naps", "stocks fell today"]
-    )
-    assert (vectors.shape, vectors.dtype) == ((3, 384), np.float32)
+    texts = ["a kitten is asleep", "the cat naps", "stocks fell today"]
+    features = dense(Featurizer(encoder=name).fit_transform(texts))
+    n_words = Featurizer().fit_transform(texts).shape[1]
+    assert (features.shape, features.dtype) == ((3, n_words + 5 * 384), np.float32)
+    vectors = features[:, n_words : n_words + 384]
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2

@@ -80,7 +80,7 @@ def test_a_long_text_is_read_to_its_end(tmp_path):
 def test_a_model_of_format_2_predicts_from_the_one_vector_as_it_did(tmp_path):
     """It was saved by f5138a5, with the encoder beside it, and so were its probabilities."""
     stored = Path(__file__).parents[1] / "released" / "f5138a5" / "encoder"
-    model, expected = load(stored / "model.noisyml"), json.loads((stored / "expected.json").read_text())
+    model, expected = load(stored / "one-vector.model"), json.loads((stored / "expected.json").read_text())
     for _ in range(2):
         model[0].set_params(encoder=str(stored / "tiny"))
         np.testing.assert_allclose(

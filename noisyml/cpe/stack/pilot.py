@@ -1,9 +1,9 @@
 """The pilot: does a model leave a pattern in its residuals, which trees or the nearest rows could take up?
 
 Noise does not depend on the features, and so leaves none. Nor does it matter how the model is calibrated,
-since the residuals are taken from the best rising function of its probabilities. Each result is, for each
-logit (width × heads), the share of the squared residuals that a pattern explains. It is 0 unless the
-pattern is beyond chance.
+since the residuals are taken from the best rising function of its probabilities, and of a mixture of its
+classes. Each result is, for each logit (width × heads), the share of the squared residuals that a pattern
+explains. It is 0 unless the pattern is beyond chance.
 """
 
 from functools import cached_property
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
-from scipy.special import chdtri
+from scipy.special import chdtri, softmax
 from torch import Tensor
 
 from noisyml._base.threads import one_blas_thread
@@ -28,6 +28,8 @@ BY_CHANCE = 0.001  # how often each of the three searches finds a pattern, in an
 N_BINS = 16  # of one column
 PAIRED_COLUMNS = 32  # the fullest ones, whose pairs are searched
 ASKING_ROWS, CANDIDATE_ROWS = 2048, 4096  # the rows whose nearest are looked up, and those that may be found
+MOST_MIXED_CLASSES = 64  # with more, one pair's mix-ups are too small a share to pass for a pattern
+SHARPNESS = (1, 2, 4)  # noise flattens a model's logits, so the true classes' may be this many times as steep
 
 
 class Pilot:
@@ -44,6 +46,11 @@ class Pilot:
             part.flatten(1).double().cpu().numpy() for part in (scores, targets, weights)
         )
         self._fitted = np.column_stack(list(map(_rising_fit, scores.T, targets.T, self._weights.T)))
+        if 2 < logits.shape[1] <= MOST_MIXED_CLASSES:
+            for head in range(logits.shape[2]):
+                own_logits = slice(head, None, logits.shape[2])
+                left = (targets - self._fitted)[:, own_logits]
+                self._fitted[:, own_logits] += _by_mixing(scores[:, own_logits], left, self._weights[:, head])
         self._residuals = (targets - self._fitted) * self._weights  # rows × logits
         self._squares = self._residuals * (targets - self._fitted)
 
@@ -131,3 +138,14 @@ def _rising_fit(scores: Floats, targets: Floats, weights: Floats) -> Floats:
     order, fitted = np.argsort(scores, kind="stable"), np.empty_like(targets)
     fitted[order] = isotonic_regression(targets[order], weights=weights[order] + 1e-12).x
     return fitted
+
+
+@one_blas_thread()
+def _by_mixing(log_proba: Floats, residuals: Floats, weights: Floats) -> Floats:
+    """The part of the ``residuals`` that one class given as another explains. Both are rows × classes.
+
+    A member that learned this part would add nothing to the true classes, and blur which rows are surest.
+    """
+    true = np.hstack([softmax(factor * log_proba, axis=1) for factor in SHARPNESS])
+    weighted = true.T * weights
+    return true @ np.linalg.solve(weighted @ true + np.eye(true.shape[1]), weighted @ residuals)
