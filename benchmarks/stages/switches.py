@@ -219,12 +219,6 @@ STAGES = {
     "drop it if errors fall on hard rows": stage(
         VERIFIED, "estimation.verified.hard_rows.errs_on_hard_rows", returning(False)
     ),
-    "cut intervals at the unverified bounds": stage(
-        VERIFIED, "_stats.intervals.Measurement.within", to(lambda m, _, level: m.interval(level))
-    ),
-    "drop a bound that the sample speaks against": stage(
-        VERIFIED, "_stats.intervals.BOUND_REJECTED_AT", to(1)
-    ),
     "allow for unseen rows with errors": stage(VERIFIED, "_stats.sample.UNSEEN_ROWS", to(0)),
     "learn where the errors are": stage(VERIFIED, "estimation.sources.combine.combine", _without_sample),
     "allow for blank and careless votes": stage(VOTES, "estimation.annotators.lapses.MOST_LAPSES", to(0)),

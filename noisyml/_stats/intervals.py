@@ -10,9 +10,6 @@ from scipy.special import betaincinv
 
 from noisyml._base.state import Storable
 
-# A bound known beforehand narrows a measurement's interval, unless the sample rejects it at this level. It is
-# lower than the reported level, since a bound whose assumption fails would otherwise often be kept.
-BOUND_REJECTED_AT = 0.8
 MOST_DOUBLINGS = 40  # of a number of rows, to more than any data set has
 
 
@@ -54,20 +51,6 @@ class Measurement(Storable):
         counts = self.share * self.n_cells, self.n_cells, (1 - level) / 2
         lower = float(at_least(*counts)) if self.saw_error else 0.0
         return max(lower - self.slack, 0.0), min(float(at_most(*counts)) + self.slack, 1.0)
-
-    def within(self, known: tuple[float, float], level: float) -> tuple[float, float]:
-        """The interval, cut at each of the ``known`` bounds that the measurement does not speak against.
-
-        It is wider than the known range only if the two have no value in common.
-        """
-        (lower, upper), (least, most) = self.interval(level), self.interval(min(level, BOUND_REJECTED_AT))
-        if lower > known[1] or upper < known[0]:
-            return lower, upper
-        cut_lower, cut_upper, width = max(lower, known[0]), min(upper, known[1]), known[1] - known[0]
-        return (
-            cut_lower if known[0] <= most else max(lower, cut_upper - width),
-            cut_upper if known[1] >= least else min(upper, cut_lower + width),
-        )
 
 
 def rows_to_verify(width: float, *, rate: float = 0.5, share: float = 1.0, level: float = 0.95) -> int:

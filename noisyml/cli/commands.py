@@ -99,12 +99,17 @@ COMMANDS = {
         sections=READING,
     ),
     "evaluate": Command(
-        "score a model on the true tags, from noisy or clean labels",
+        "score a model on given, checked or clean labels",
         "model.noisyml test.csv",
         (_MODEL, _path("data", "DATA", "labelled rows that the model was not fitted on")),
         exclusive=(
-            Setting("clean", SWITCH, "the labels are right, so nothing is corrected", default=False),
-            _path("noise", "RATES", "a rates.csv to correct with, in place of the model's rates"),
+            Setting(
+                "clean",
+                SWITCH,
+                "the labels are right, so agreement with them is the true score",
+                default=False,
+            ),
+            _path("noise", "RATES", "a rates.csv whose slips the scores are corrected for"),
             _path(
                 "verified",
                 "FILE",
@@ -126,7 +131,7 @@ COMMANDS = {
                 "ncplug, ncefp, ncoc, forward or ccmn (default: the first of these that fits the rates and "
                 "the loss)",
             ),
-            Setting("loss", _NAME, "hamming or f1"),
+            Setting("loss", _NAME, "hamming, f1, macro_f1 or micro_f1; classes have their error rate"),
             Setting(
                 "rate_error",
                 Kind("E", share, is_list=True),

@@ -8,7 +8,13 @@ import pandas as pd
 
 from noisyml._base.messages import Message, paragraph, printable
 from noisyml.cli.commands import Result
-from noisyml.workflows.display import ENCODER_HINT, telling_rates, worst_annotators
+from noisyml.workflows.display import (
+    BLANK_CLASSES_HINT,
+    ENCODER_HINT,
+    rates_title,
+    telling_rates,
+    worst_annotators,
+)
 from noisyml.workflows.options import AIMS, DEFAULT_AIMS, listed_aims
 
 MOST_LINES = 60  # of a printed table: about one screen
@@ -51,7 +57,9 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
 
 
 def _annotators(table: pd.DataFrame) -> Iterator[str]:
-    yield f"Annotators, from the highest lower bound:\n{_table_text(worst_annotators(table), most=FEW_LINES)}"
+    what = "errors" if (table["error_rate_upper"] < 1).any() else "disagreement with the consensus"
+    worst = _table_text(worst_annotators(table), most=FEW_LINES)
+    yield f"Annotators' {what}, from the highest lower bound:\n{worst}"
     for flag, words in _FLAGS.items():
         if flag in table and table[flag].any():
             yield paragraph(f"{words}: {_first_names(table['annotator'][table[flag]].tolist())}.")
@@ -89,11 +97,11 @@ def _hints(result: Result, arguments: Namespace) -> Iterator[str]:
     n_needed, n_drawn = result["rows_needed"], result["rows_to_check"]
     if n_drawn > n_needed > 0:
         yield (
-            f"The first {n_needed:,} rows to check narrow the number of wrong labels. The others narrow "
+            f"The first {n_needed:,} rows to check measure the number of wrong labels. The others narrow "
             f"each {'class' if result['noise'] == 'classes' else 'tag'}'s rates."
         )
     elif n_drawn < n_needed:
-        yield f"To draw the {n_needed:,} rows that would narrow the range, pass --check-rows {n_needed}."
+        yield f"To draw the {n_needed:,} rows that the verdict asks for, pass --check-rows {n_needed}."
     if result["label_errors"] < FEW_ERRORS and arguments.min_probability >= 0.5 and not result["looks_clean"]:
         yield (
             "Few labels are flagged, which does not make the others right. Checked rows teach where the "
@@ -101,11 +109,14 @@ def _hints(result: Result, arguments: Namespace) -> Iterator[str]:
         )
     if result["suggests_encoder"]:
         yield ENCODER_HINT
+    yield from _about_classes(result)
+
+
+def _about_classes(result: Result) -> Iterator[str]:
+    if result["recognised_classes"]:
+        yield "Every row has exactly one tag, so they were taken for classes. --noise ifn keeps them tags."
     if result["suggests_classes"]:
-        yield (
-            "Every row has exactly one tag. If these are classes, --noise classes shows which are taken for "
-            "which, and suggests one class for each suspect row."
-        )
+        yield BLANK_CLASSES_HINT
 
 
 def review(result: Result, arguments: Namespace) -> Iterator[str]:
@@ -132,6 +143,7 @@ def fit(result: Result, arguments: Namespace) -> Iterator[str]:
         others = listed_aims([name for name in DEFAULT_AIMS if name != aim])
         choices = "" if aim == "accuracy" else f" With the default method, --loss also takes {others}."
         yield paragraph(f"Aimed at: {listed_aims([aim])}.{choices}")
+    yield from map(paragraph, _about_classes(result))
     yield f"Saved the model as {printable(arguments.out)}."
 
 
@@ -143,25 +155,31 @@ def predict(result: Result, arguments: Namespace) -> Iterator[str]:
 def evaluate(result: Result, arguments: Namespace) -> Iterator[str]:
     rows, scores = f"{result['rows']:,}", result["scores"]
     if result["verified_rows"]:
-        basis = f"the true labels of {rows} rows, measured on {result['verified_rows']:,} verified ones"
+        basis = (
+            f"Scores on the true labels of {rows} rows, measured on {result['verified_rows']:,} verified ones"
+        )
     elif result["corrected"]:
-        basis = f"{rows} noisy rows, corrected for slips"
+        basis = f"Scores on {rows} noisy rows, corrected for slips"
     else:
-        basis = f"{rows} clean rows" if arguments.clean else f"the given labels of {rows} rows, not corrected"
+        basis = (
+            f"Scores on {rows} clean rows"
+            if arguments.clean
+            else f"Agreement with the given labels of {rows} rows"
+        )
         scores = scores.drop(columns="on_given_labels")
-    yield f"Scores on {basis}, with 95% intervals:"
+    yield f"{basis}, with 95% intervals:"
     yield _table_text(scores, 4)
     if result["ranking"]:
         yield _table_text(pd.DataFrame([result["ranking"]]), 4)
     yield _table_text(_with_intervals(result["per_tag"]), 0)
-    if not arguments.clean:
-        yield paragraph(
-            Message("Assumed: ", result["assumes"], *(Message(" ", note) for note in result["notes"]))
-        )
+    if result["corrected"]:
+        yield paragraph(f"Assumed: {result['assumes']}")
+    yield from map(paragraph, result["notes"])
     if not (arguments.clean or result["verified_rows"]):
         yield paragraph(
-            "To measure the scores, check some random rows of this file ('noisyml audit' draws them) and "
-            "pass them as --verified. If these labels are right, pass --clean."
+            "The scores on the true labels may be higher or lower. To measure them, check some random rows "
+            "of this file ('noisyml audit' draws them) and pass them as --verified. If these labels are "
+            "right, pass --clean."
         )
 
 
@@ -176,20 +194,29 @@ def _with_intervals(per_tag: pd.DataFrame) -> pd.DataFrame:
 
 def bounds(result: Result, arguments: Namespace) -> Iterator[str]:
     from noisyml.diagnostics.bounds.rate_cost import loss_text
-    from noisyml.diagnostics.bounds.regret_bound import bounds_in_words
 
     table = result["bounds"]
     if cost := result.get("cost"):
         *figures, advice = cost["summary"].split("\n")
         yield "\n".join(figures)
         yield _table_text(cost["forecast"].assign(likely=cost["forecast"]["likely"].map(loss_text)))
+        most = "proved from the out-of-fold probabilities, then checked against the given labels"
+        most = "the largest cost at the ends of the intervals" if table is None else most
         yield paragraph(
-            f"{advice} The likely cost and its forecast are estimates. The most it can be is proved from the "
-            "out-of-fold probabilities, then checked against the given labels."
+            f"{advice} The likely cost and its forecast are estimates. The most it can be is {most}."
         )
     if note := result.get("note"):
         yield paragraph(note)
-    yield f"Bounds on {result['algorithm']}'s extra loss over the best classifier, on the worst data:"
+    if table is not None:
+        yield from _worst_case(result["algorithm"], table)
+    if arguments.plot is not None:
+        yield f"Wrote {printable(arguments.plot)}."
+
+
+def _worst_case(algorithm: str, table: pd.DataFrame) -> Iterator[str]:
+    from noisyml.diagnostics.bounds.regret_bound import bounds_in_words
+
+    yield f"Bounds on {algorithm}'s extra loss over the best classifier, on the worst data:"
     columns = ["target", "rate_error", "surrogate_regret", "surrogate_term", "noise_term", "total"]
     shown = bounds_in_words(table)[[*columns, "sharp_noise_term", "sharp_total", "vacuous", "sharp_vacuous"]]
     yield _table_text(shown, 4)
@@ -200,8 +227,6 @@ def bounds(result: Result, arguments: Namespace) -> Iterator[str]:
         + " These theorems do not cover this learner: the values are only a guide."
         * bool(table["guide"].any())
     )
-    if arguments.plot is not None:
-        yield f"Wrote {printable(arguments.plot)}."
 
 
 def compare(result: Result, arguments: Namespace) -> Iterator[str]:
@@ -245,5 +270,5 @@ def _rates_and_notes(result: Result) -> Iterator[str]:
     if (rates := result["rates"]) is not None:
         if len(rates) > MOST_LINES and "overall_upper" in rates:
             yield "The tags that are most surely noisy come first."
-        yield _table_text(telling_rates(rates, MOST_LINES))
+        yield f"{rates_title(rates)}:\n{_table_text(telling_rates(rates, MOST_LINES))}"
     yield from map(paragraph, result["notes"])

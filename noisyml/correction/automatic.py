@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from noisyml._base import progress
 from noisyml._base.docstrings import shares_example
+from noisyml._base.messages import note
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
 from noisyml.correction.calibration.thresholds import Thresholds
 from noisyml.correction.coding import Coding, DecisionRule
@@ -20,9 +22,12 @@ from noisyml.correction.targets import flip_rates
 from noisyml.correction.training import Training
 from noisyml.cpe import CPE, CPELike
 from noisyml.cpe.base import TrainingSet
+from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.objectives import Forward
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.table import FLIP_CELLS
+from noisyml.labels import Labels, LabelsLike, Votes
+from noisyml.labels.classes import has_one_class_per_row
 from noisyml.losses import Hamming, Loss
 from noisyml.losses.counted import is_counted
 from noisyml.noise.blocks import group_states, is_noiseless
@@ -54,6 +59,15 @@ class NoisyClassifier(ForwardClassifier):
 
     def _loss(self) -> Loss:
         return Hamming() if is_counted(self.loss) else super()._loss()
+
+    def _record(self, X: FeaturesLike, Y: LabelsLike | Votes, labels: Labels) -> None:
+        super()._record(X, Y, labels)
+        is_vector = isinstance(Y, np.ndarray | pd.Series | list) and all(isinstance(cell, str) for cell in Y)
+        if is_vector and has_one_class_per_row(labels):
+            note(
+                "Y is a vector with one name per row. NoisyClassifier takes those for tags, and may give a "
+                "row none or several. For one class per row, use NoisyMulticlassClassifier."
+            )
 
     def _plan(self, training: Training, loss: Loss) -> tuple[Coding, Supervision]:
         coding, self.reason_, denoised = _choose(training, loss)

@@ -1,7 +1,8 @@
 """The bases of every learner: its scikit-learn side, and the step from its arguments to an estimate."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import ClassVar, Self, cast
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -33,10 +35,12 @@ from noisyml.estimation.options import Options
 from noisyml.estimation.procedure import estimate_from
 from noisyml.labels import Labels, LabelsLike, Tag, Votes, as_labels, check_rows, check_weights
 from noisyml.labels.classes import ClassesLike
-from noisyml.labels.plan import Sampling
+from noisyml.labels.plan import Inclusion, ReviewPlan, Sampling
 from noisyml.noise import NoiseModel
 
 MARGIN = 1e-6  # probabilities leave this much room at each end, for the estimates that lie beyond 0 or 1
+# The settings that may hold a value for each training row, and what a model without its rows has instead.
+ABOUT_ROWS = {"proba": None, "row_groups": None, "verified_sampling": "random", "cv": 5}
 LEARNER_PARAMETERS = """
 X : array-like or sparse matrix of shape (n_rows, n_features)
     The features.
@@ -130,6 +134,18 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
         elif isinstance(self.noise_, NoiseModel):
             parts.append(f"Noise: {self.noise_!r}")
         return "\n\n".join(parts)
+
+    def without_rows(self) -> Self:
+        """A copy that predicts the same and holds nothing about single rows, as ``save`` writes it."""
+        plain, settings = copy.copy(self), self.get_params(deep=False)
+        for name, blank in ABOUT_ROWS.items():
+            if isinstance(
+                settings.get(name), Sized | ReviewPlan | Inclusion | PredefinedSplit
+            ) and not isinstance(settings[name], str):
+                setattr(plain, name, blank)
+        if self.estimate_ is not None:
+            plain.estimate_ = self.estimate_.without_rows()
+        return plain
 
     @default_torch_modes()
     def _outputs(self, X: FeaturesLike) -> Tensor:

@@ -13,7 +13,7 @@ from noisyml.diagnostics import independence
 from noisyml.diagnostics.bounds.boxes import Box
 from noisyml.diagnostics.bounds.given_rates import read_boxes
 from noisyml.diagnostics.given_labels import read_labels, read_verified
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import ClassEstimate, NoiseEstimate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike, Tag, check_rows, name_some
 from noisyml.labels.convert import unwrap
@@ -63,6 +63,8 @@ def check_assumptions(
     """
     if not isinstance(alpha, Real) or not 0 < alpha < 0.5:
         raise ValueError(f"alpha is the chance of a false alarm, such as 0.05, but is {alpha!r}.")
+    if isinstance(estimate, ClassEstimate):
+        raise ValueError("The estimate is for one class per row, but the checks are for tags.")
     labels, boxes = read_labels(estimate, Y), read_boxes(estimate)[1]
     if X is not None:
         check_rows(X, labels)

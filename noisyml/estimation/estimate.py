@@ -15,6 +15,7 @@ from noisyml._base.messages import Message
 from noisyml._base.types import Array
 from noisyml.estimation import wording
 from noisyml.estimation.figures import Figures
+from noisyml.estimation.rates.rate import OVER_ALL_ROWS
 from noisyml.labels import Labels
 
 # Unless a reason is given, these values are judgements.
@@ -63,6 +64,10 @@ class Estimate(Figures):
         How many wrong labels were put right after the sample was drawn; see ``after_fixes``.
     witness : Witness or None, default=None
         The classifier behind ``proba``, and whether it fits too badly or too well. None without one.
+    n_uncovered : int, default=0
+        How many labels are in ``uncovered_rows``.
+    unlike_random : str or None, default=None
+        Why rows that were passed as a random sample count as selected.
     is_one_class : bool
         Whether each row has exactly one true tag, so that a wrong row is one wrong label.
     """
@@ -79,6 +84,7 @@ class Estimate(Figures):
         return true
 
     def _truth(self) -> Array:
+        self._given("posterior")
         assert self.learned is not None
         return self.learned.view()
 
@@ -118,6 +124,12 @@ class Estimate(Figures):
         fixed = replace(self, labels=labels, learned=self.posterior)
         return replace(fixed, n_fixed=self.n_fixed + self._checked()[1] - fixed._checked()[1])
 
+    def without_rows(self) -> Self:
+        """The rates and their evidence, with nothing that is about a single row or names an annotator."""
+        sampling = self.verified_sampling if isinstance(self.verified_sampling, str) else "random"
+        rows = dict.fromkeys(("labels", "index", "proba", "verified", "learned"))
+        return replace(self, verified_sampling=sampling, **rows)  # type: ignore[arg-type]
+
     def verdict(self) -> list[str]:
         """A few sentences: how many labels are wrong, what that rests on, and what would narrow it."""
         return wording.verdict(self) + self.warnings()
@@ -155,6 +167,7 @@ class Estimate(Figures):
     def _heading(self) -> str:
         size = f"{self.n_rows:,} rows and {len(self.tags):,} {'classes' if self.is_one_class else 'tags'}"
         noise = "Noise" if self.is_one_class else f"{self.noise_name} noise"
+        noise += ", as rates of slips," * any(rate.evidence not in OVER_ALL_ROWS for rate in self.entries)
         return f"{noise} in {size} (method: {self.method}), with {100 * self.level:g}% intervals"
 
     def _caption(self) -> str:

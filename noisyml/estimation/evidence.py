@@ -1,6 +1,6 @@
 """Everything that an estimate is made from, checked: the same for tags, classes and votes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,10 +17,12 @@ from noisyml.cpe.objectives import Logistic, Objective, class_objective
 from noisyml.cpe.stack.second_look import SecondLook
 from noisyml.cpe.stack.survey import Survey
 from noisyml.estimation.answers import Answers
+from noisyml.estimation.verified.compared_features import compared_features
+from noisyml.estimation.verified.randomness import why_not_random
 from noisyml.estimation.witness.leaks import Leaks
 from noisyml.labels import Labels
 from noisyml.labels.classes import ClassLabels
-from noisyml.labels.plan import Sampling, sample_of, sampled_cells
+from noisyml.labels.plan import Sampling, sample_of, sampled_cells, uncovered_rows
 from noisyml.labels.votes import Votes
 
 # Unless a reason is given, these values are judgements.
@@ -40,7 +42,7 @@ class Evidence:
     votes: Votes | None  # several annotators' tags
     classes: ClassLabels | None  # the given classes, or the votes for them, if each row has one class
     verified: Labels | None  # the true labels of the cells that were checked
-    sampling: Sampling  # how those cells were chosen
+    stated_sampling: Sampling  # how those cells are said to have been chosen
     measures: bool  # whether they may set rates at all
     data: TrainingSet | None  # the features and their folds; None if there are no features to fit on
     tested_on: TrainingSet | None  # the same; also beside ``supplied``, whose fit they then test
@@ -91,6 +93,29 @@ class Evidence:
             agree = (self.labels.values[copies] == self.labels.values[originals]).all(axis=1)
             counted[copies] = agree.sum() <= COPIES_AGREE * len(copies)
         return counted
+
+    @cached_property
+    def unlike_random(self) -> str | None:
+        """How verified rows that were passed as a random sample differ from the others, if they do."""
+        if self.verified is None or self.stated_sampling != "random" or not self.measures:
+            return None
+        is_sampled, features = np.asarray(self.verified.known.any(axis=1)), None
+        if self.leaks is not None:
+            features = compared_features(self.leaks.survey, is_sampled, self.labelled_rows)
+        labels = replace(self.labels, known=self.labels.known & self.labelled_rows[:, None])
+        return why_not_random(is_sampled, labels, self.proba, features)
+
+    @property
+    def sampling(self) -> Sampling:
+        return "selected" if self.unlike_random else self.stated_sampling
+
+    @property
+    def n_uncovered(self) -> int:
+        """The labels in the rows of which the sample says nothing."""
+        if self.verified is None or self.sample is None:
+            return 0
+        rows = uncovered_rows(self.sampling, self.verified) & self.labelled_rows
+        return int(rows.sum() if self.classes is not None else self.answers.total[rows].sum())
 
     @cached_property
     def sampled(self) -> Labels | None:

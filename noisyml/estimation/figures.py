@@ -15,13 +15,15 @@ from noisyml.estimation.rates.mix_ups import MixUp
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.witness.record import Witness
 from noisyml.labels import Labels, Tag
-from noisyml.labels.plan import Sampling, sampling_weights
+from noisyml.labels.plan import Sampling, sampling_weights, uncovered_rows
 
 # Unless a reason is given, these values are judgements.
 # Labels are called clean only if at most this share of them can be wrong, and no rate can be above the next.
 CLEAN_SHARE, CLEAN_RATE = 0.02, 0.15
 ERRORS_TOGETHER = 2.0  # the variance of a row's number of errors over its mean: errors come in clusters
 FEWEST_ROWS_TO_CHECK = 100  # fewer measure no single tag
+# A first sample is to give the number of errors within this share of it, but with no more rows than the next.
+FIRST_PRECISION, MOST_FIRST_ROWS = 1 / 3, 500
 _NORMAL_WIDTH = 3.92  # of a 95% interval, in standard errors
 _COLUMNS = "target parameter estimate lower upper evidence n_anchors overall overall_lower overall_upper"
 
@@ -53,6 +55,12 @@ def count_contradictions(labels: Labels, proba: NDArray[np.floating], is_one_cla
     return int(np.count_nonzero(cells.any(axis=1) if is_one_class else cells))
 
 
+def _among(unlimited: float, n_rows: int, n_sampled: int) -> int:
+    """The further rows, in tens, that do among ``n_rows`` what so many would in an unlimited population."""
+    needed = unlimited / (1 + unlimited / n_rows)
+    return min(10 * max(1, math.ceil((needed - n_sampled) / 10)), n_rows - n_sampled)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Figures(ABC):
     """An ``Estimate`` without its words. That class describes the fields."""
@@ -73,6 +81,8 @@ class Figures(ABC):
     errs_on_hard_rows: bool = False
     n_fixed: int = 0
     witness: Witness | None = None
+    n_uncovered: int = 0
+    unlike_random: str | None = None
 
     is_one_class: ClassVar[bool] = False
 
@@ -121,7 +131,7 @@ class Figures(ABC):
               annotators), "fixed" (given in advance) or "none" (the data cannot tell, and the estimate is
               only a cautious value). n_anchors counts the cells behind it.
             - overall, overall_lower and overall_upper are the rate over all rows, hard ones included.
-              overall is NaN where nothing measures it; the bounds are always finite.
+              Where no verified sample measures it, overall is NaN and overall_upper is 1.
         """
         return self._rates.copy()
 
@@ -130,11 +140,26 @@ class Figures(ABC):
         rows = [
             (
                 *(rate.target, rate.parameter, rate.estimate, *rate.interval(self.level)),
-                *(rate.evidence, rate.n_anchors, rate.overall, *rate.overall_interval(self.level)),
+                *(rate.evidence, rate.n_anchors, np.nan if self.n_uncovered else rate.overall),
+                *self.overall_interval(rate),
             )
             for rate in self.entries
         ]
         return pd.DataFrame(rows, columns=_COLUMNS.split())
+
+    def overall_interval(self, rate: Rate) -> tuple[float, float]:
+        """The range of a rate over all rows. Rows that were added after a sample leave it open.
+
+        Parameters
+        ----------
+        rate : Rate
+            One of ``entries``.
+        """
+        return (
+            (0.0, 1.0)
+            if self.n_uncovered and rate.evidence == "verified"
+            else rate.overall_interval(self.level)
+        )
 
     def conf_int(self, level: float | None = None) -> pd.DataFrame:
         """The rates' intervals at any level, without estimating again.
@@ -160,18 +185,21 @@ class Figures(ABC):
         Returns
         -------
         ErrorCount
-            A tuple of ``estimate``, ``lower`` and ``upper``. The estimate is NaN unless verified rows measure
-            it, all rates were given, or classes show slips. Of ``Votes`` for tags, the labels of every vote
-            are counted; of votes for classes, each row's class with most votes.
+            A tuple of ``estimate``, ``lower`` and ``upper``. Unless verified rows measure it or all rates
+            were given, the upper end is every label, the lower end takes the surest rows to be clear-cut,
+            and the estimate is NaN, or of classes counts the slips alone.
+            Of ``Votes`` for tags, the labels of every vote are counted; of votes for classes, each row's
+            class with most votes.
         """
         n_checked, n_found = self._checked()
         least, most = n_found, max(n_found, self.n_labels - (n_checked - n_found))
         if least == most:
             return ErrorCount(*[float(least)] * 3)
-        (point, lower, upper), total = self._errors_by_likelihood(), self.n_labels
-        if (measured := self.measured_errors) is not None and lower < upper:  # given rates stand
-            lower, upper = total * np.array(measured.within((lower / total, upper / total), self.level))
-            point = total * measured.share if np.isnan(point) else point
+        (point, lower, upper), covered = self._errors_by_likelihood(), self.n_labels - self.n_uncovered
+        is_given = all(rate.evidence == "fixed" for rate in self.entries)
+        if (measured := self.measured_errors) is not None and not is_given:
+            lower, upper = covered * np.array(measured.interval(self.level)) + [0, self.n_uncovered]
+            point = np.nan if self.n_uncovered else covered * measured.share if np.isnan(point) else point
         ends = np.array([np.clip(point, lower, upper), lower, upper]) - self.n_fixed
         return ErrorCount(*ends.clip(least, most).tolist())
 
@@ -216,10 +244,10 @@ class Figures(ABC):
 
     @property
     def looks_clean(self) -> bool:
-        """Whether even the upper ends of the ranges are small."""
+        """Whether verified rows show that even the upper ends of the ranges are small."""
         return bool(
             self.labels is not None
-            and not (self.witness and self.witness.fits_too_well and not self.n_sampled_rows)
+            and self.verified is not None
             and self.errors.upper <= CLEAN_SHARE * self.n_labels
             and self._rates["overall_upper"].max() <= CLEAN_RATE
         )
@@ -235,17 +263,34 @@ class Figures(ABC):
 
     @property
     def rows_to_check(self) -> int:
-        """About how many more random rows to verify, to halve the range of ``errors`` at the least."""
+        """About how many more random rows to verify: to give ``errors`` an upper end, or halve its range."""
         (_, lower, upper), n_rows, n_sampled = self.errors, self.n_rows, self.n_sampled_rows
         if upper - lower < 1 or n_sampled == n_rows:
             return 0
+        if self.measured_errors is None or self.n_uncovered:
+            return self._rows_for_a_first_sample()
         per_row, width = (lower + upper) / 2 / n_rows, (upper - lower) / n_rows
-        variance = per_row * (1 - min(per_row, 0.5) if self.is_one_class else ERRORS_TOGETHER)
-        unlimited = max(variance * (2 * _NORMAL_WIDTH / width) ** 2, FEWEST_ROWS_TO_CHECK)
-        if self.measured_errors is not None and n_sampled >= FEWEST_ROWS_TO_CHECK:
+        unlimited = max(self._variance(per_row) * (2 * _NORMAL_WIDTH / width) ** 2, FEWEST_ROWS_TO_CHECK)
+        if n_sampled >= FEWEST_ROWS_TO_CHECK:
             unlimited = 4 * n_sampled / (1 - n_sampled / n_rows)
-        needed = unlimited / (1 + unlimited / n_rows)  # a large share of the rows leaves less to chance
-        return min(10 * max(1, math.ceil((needed - n_sampled) / 10)), n_rows - n_sampled)
+        return _among(unlimited, n_rows, n_sampled)
+
+    def _rows_for_a_first_sample(self) -> int:
+        """The classifier's contradictions stand in for the errors, of which nothing else is known."""
+        per_row = max(self.errors.lower, self.disagreements or 0, 1) / self.n_rows
+        unlimited = self._variance(per_row) * (_NORMAL_WIDTH / (2 * FIRST_PRECISION * per_row)) ** 2
+        n_rows = int(self.uncovered_rows.sum()) or self.n_rows
+        return _among(float(np.clip(unlimited, FEWEST_ROWS_TO_CHECK, MOST_FIRST_ROWS)), n_rows, 0)
+
+    def _variance(self, errors_per_row: float) -> float:
+        return errors_per_row * (1 - min(errors_per_row, 0.5) if self.is_one_class else ERRORS_TOGETHER)
+
+    @property
+    def uncovered_rows(self) -> NDArray[np.bool_]:
+        """Whether each row lies outside the population of the verified sample, as one added since does."""
+        if self.verified is None:
+            return np.zeros(self.n_rows, dtype=bool)
+        return uncovered_rows(self.verified_sampling, self.verified)
 
     def columns_of(self, rate: Rate) -> list[int]:
         """The tag, the group or the class that a rate is about.
@@ -266,6 +311,6 @@ class Figures(ABC):
         if self.labels is None:
             raise NotMeasuredError(
                 f"This estimate holds no labels, so {wanted} needs a new estimate. Run estimate_noise on the "
-                "data again."
+                "data again, or save a model with rows=True."
             )
         return self.labels

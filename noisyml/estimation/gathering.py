@@ -93,7 +93,7 @@ def gather_evidence(
         votes=votes,
         classes=classes,
         verified=verified,
-        sampling=sampling,
+        stated_sampling=sampling,
         measures=options.method in MEASURING_METHODS,
         data=data,
         tested_on=tested_on,

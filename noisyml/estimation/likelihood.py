@@ -73,4 +73,6 @@ class Likelihood(ABC):
             "verified": self.evidence.verified,
             "verified_sampling": self.evidence.sampling,
             "witness": self.witness,
+            "n_uncovered": self.evidence.n_uncovered,
+            "unlike_random": self.evidence.unlike_random,
         }

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from noisyml._base import progress
-from noisyml._base.messages import VERIFIED, Message
+from noisyml._base.messages import VERIFIED, refusal
 from noisyml._base.types import Seed, TagGroups
 from noisyml.cpe import CPELike
 from noisyml.cpe.data.features import FeaturesLike
@@ -48,7 +48,7 @@ def estimate_noise(
     """Estimate how noisy each tag of ``Y`` is, with intervals.
 
     A classifier ranks the rows out of fold, and errors are counted among the *anchors*, the rows that it is
-    surest of. That measures slips, and gives a range for all errors. Verified cells, if there are any,
+    surest of. That measures slips, and gives a lower end for all errors. Verified cells, if there are any,
     measure all errors, and teach a model where they are.
 
     Parameters
@@ -77,7 +77,7 @@ def estimate_noise(
         True labels, laid out like ``Y``, with NaN in the cells that were not checked.
     verified_sampling : {"random", "selected"}, ReviewPlan or array-like of shape (n_rows,), default="random"
         How the verified cells were chosen, or each row's probability of being chosen. Cells that were
-        "selected" for looking wrong set no rate.
+        "selected" for looking wrong set no rate, and nor do "random" ones that are unlike the other rows.
     on_conflict : {"error", "unknown"}, default="error"
         What to do where two tags of one group are on: raise an error, or ignore the group in that row.
     cv : int, splitter or iterable of (train, test) indices, default=5
@@ -148,9 +148,8 @@ def estimate_noise(
 def estimate_from(evidence: Evidence, options: Options) -> Any:
     """``estimate_noise``, for inputs that are already checked. The model decides the result's type."""
     if options.method == "verified" and evidence.sample is None:
-        raise ValueError(
-            Message("method='verified' needs ", VERIFIED, " with cells that were drawn at random.")
-        )
+        why = f" These were not, since {evidence.unlike_random}." * bool(evidence.unlike_random)
+        raise refusal("method='verified' needs ", VERIFIED, f" with cells that were drawn at random.{why}")
     if evidence.supplied is not None:
         warn_of_other_order(evidence.labels, evidence.supplied)
     with progress.task("Estimating the noise"):

@@ -1,7 +1,5 @@
 """An estimate in words: how many labels are wrong, and what each figure assumes."""
 
-import numpy as np
-
 from noisyml._base.messages import Message, Phrase
 from noisyml._stats.intervals import rows_to_verify
 from noisyml.estimation.figures import Figures
@@ -31,9 +29,17 @@ EVIDENCE_NOTES = {
     "fixed": "fixed: given in advance, not estimated.",
 }
 _OVERALL = (
-    "Unless verified, estimate, lower and upper are the rate of slips, which fall on any row alike. "
-    "overall_lower and overall_upper also allow for close calls on hard rows, which anchors cannot see: up "
-    "to one error wherever the out-of-fold classifier disagrees with a label."
+    "Unless verified, estimate, lower and upper are the rate of slips, which fall on any row alike. Close "
+    "calls on hard rows and consistent errors come on top of those, so the rate of all errors has only a "
+    "lower end, overall_lower."
+)
+_ANNOTATORS = (
+    "Without verified rows, an annotator's error_rate is how often they disagree with the consensus, which "
+    "for a lone vote rests on the features. They may be wrong far more often."
+)
+_NO_UPPER_END = (
+    "Without verified rows there is no upper end: consistent errors, such as those of a rule, an LLM or a "
+    "shared misreading, look just like right labels."
 )
 
 
@@ -41,54 +47,69 @@ def verdict(estimate: Figures) -> list[str]:
     """``estimate.verdict``."""
     if estimate.labels is None:
         return ["This estimate holds no labels, so the number of wrong ones needs a new estimate."]
-    (point, lower, upper), total, n_sampled = (
-        estimate.errors,
-        max(estimate.n_labels, 1),
-        estimate.n_sampled_rows,
-    )
-    kinds = {rate.evidence for rate in estimate.entries}
+    (point, lower, upper), total = estimate.errors, max(estimate.n_labels, 1)
     counts_votes = estimate.annotators is not None and not estimate.is_one_class
     of_labels = f"of the {total:,} labels{' in the votes' * counts_votes}"
-    digits = 3 if 0 < upper < FINE_SHARE * total else 1
-    ends = f"{lower:,.0f} and {upper:,.0f}"
-    shares = f"{lower / total:.{digits}%} to {upper / total:.{digits}%}"
-    if kinds == {"fixed"}:
-        return [f"At the given rates, about {point:,.0f} {of_labels} are wrong ({point / total:.{digits}%})."]
-    if np.isnan(point) or not n_sampled:
-        sentences = [f"Between {ends} {of_labels} are wrong ({shares}).", _what_is_seen(estimate, kinds)]
-        sentences += [f"The slips alone come to about {point:,.0f}."] * (
-            lower < upper and not np.isnan(point)
-        )
-    else:
-        sentences = [
-            f"About {point:,.0f} {of_labels} are wrong: between {ends} ({shares}).",
-            f"That is measured on {n_sampled:,} verified rows.",
-        ]
-        if estimate.errs_on_hard_rows:
-            sentences.append("They show close calls: errors fall on hard rows, which anchors cannot see.")
+    if all(rate.evidence == "fixed" for rate in estimate.entries):
+        return [f"At the given rates, about {point:,.0f} {of_labels} are wrong ({_shares(total, point)})."]
+    if lower == upper:
+        return [f"{lower:,.0f} {of_labels} are wrong ({_shares(total, lower)}).", "Every label was checked."]
+    if estimate.n_uncovered:
+        return _with_added_rows(estimate, of_labels)
+    if estimate.measured_errors is None:
+        return _unmeasured(estimate, of_labels)
+    ends = f"{lower:,.0f} and {upper:,.0f} ({_shares(total, lower, upper)})"
+    sentences = [f"About {point:,.0f} {of_labels} are wrong: between {ends}."]
     if estimate.looks_clean:
-        return [sentences[0], "Even the upper end is small, so there is little noise, if any."]
+        return [*sentences, "Even the upper end is small, so there is little noise, if any."]
+    sentences.append(f"That is measured on {estimate.n_sampled_rows:,} verified rows.")
+    if estimate.errs_on_hard_rows:
+        sentences.append("They show close calls: errors fall on hard rows, which anchors cannot see.")
     if rows := estimate.rows_to_check:
-        more = " more" if n_sampled else ""
-        sentences.append(f"Checking about {rows:,}{more} random rows would halve the range, or better.")
+        sentences.append(f"Checking about {rows:,} more random rows would halve the range, or better.")
     return sentences
 
 
-def _what_is_seen(estimate: Figures, kinds: set[str]) -> str:
-    if estimate.errors.lower == estimate.errors.upper:
-        return "Every label was checked."
+def _shares(total: int, *counts: float) -> str:
+    digits = 3 if 0 < max(counts) < FINE_SHARE * total else 1
+    return " to ".join(f"{count / total:.{digits}%}" for count in counts)
+
+
+def _unmeasured(estimate: Figures, of_labels: str) -> list[str]:
+    lower, total = estimate.errors.lower, max(estimate.n_labels, 1)
+    basis = "the rows that the features make surest are truly clear-cut"
     if estimate.annotators is not None:
-        with_whom = "" if estimate.proba is None else ", with each other and with the features"
-        return f"The range rests on how often the annotators disagree{with_whom}."
-    if kinds <= {"none", "fixed"} and not estimate.found_mix_ups:
-        return "The data cannot tell more: weak features look just like wrong labels."
-    seen = "slips and mix-ups" if estimate.found_mix_ups else "slips"
-    start = (
-        f"The lower end is the {seen} that the anchors measured, on the rows that the features make surest."
-        if estimate.errors.lower >= 1
-        else "Slips are not proven: the anchors, the rows that the features make surest, show few errors."
-    )
-    return f"{start} Anchors cannot see close calls on hard rows, which the upper end allows for."
+        basis = "the consensus is right where it overrules a vote"
+    sentences = [f"At least {lower:,.0f} {of_labels} are wrong ({_shares(total, lower)}), if {basis}."]
+    if lower < 1:
+        sentences = [f"The data alone prove none {of_labels} wrong, which does not make them right."]
+    if (count := estimate.disagreements) is not None:
+        which = "" if estimate.annotators is None else " majority"
+        sentences.append(
+            f"A classifier that never saw the row contradicts {count:,}{which} label{'s' * (count != 1)}."
+        )
+    if estimate.unlike_random:
+        sentences.append(
+            f"The verified rows are no random sample, since {estimate.unlike_random}. So they count as true "
+            "labels, but give no upper end."
+        )
+    elif estimate.verified is None:
+        sentences.append(_NO_UPPER_END)
+    else:
+        sentences.append("The verified cells are no sample of all tags and rows, so they give no upper end.")
+    return [*sentences, f"Checking about {estimate.rows_to_check:,} random rows would measure the number."]
+
+
+def _with_added_rows(estimate: Figures, of_labels: str) -> list[str]:
+    (_, lower, upper), total, n_added = estimate.errors, estimate.n_labels, int(estimate.uncovered_rows.sum())
+    most = max(upper - estimate.n_uncovered, lower)
+    others = f" In the others, between {lower:,.0f} and {most:,.0f} labels are wrong."
+    return [
+        f"At least {lower:,.0f} {of_labels} are wrong ({_shares(total, lower)}).",
+        f"The {estimate.n_sampled_rows:,} verified rows say nothing of the {n_added:,} rows that were added "
+        f"after they were drawn, so there is no upper end.{others * (estimate.measured_errors is not None)}",
+        f"Checking about {estimate.rows_to_check:,} of the added rows, drawn at random, would give one.",
+    ]
 
 
 def notes(estimate: Figures) -> list[str]:
@@ -98,6 +119,8 @@ def notes(estimate: Figures) -> list[str]:
     found = [*_mix_ups(estimate), *_contradictions(estimate)]
     if kinds & {"anchors", "pooled", "none"}:
         found.append(_OVERALL)
+    if estimate.annotators is not None and not estimate.n_sampled_rows:
+        found.append(_ANNOTATORS)
     found += [text for kind, text in EVIDENCE_NOTES.items() if kind in kinds]
     if any("->" in rate.parameter and rate.evidence in ("anchors", "pooled") for rate in rates):
         found.append("For an entry of a free matrix, both bounds need the anchor assumption.")

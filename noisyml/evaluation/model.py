@@ -9,10 +9,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from noisyml._base.types import Array
+from noisyml.estimation.classes.estimate import HOLDS_ONLY_SLIPS, ClassEstimate
 from noisyml.evaluation.corrected import CorrectedScore, mean_loss
 from noisyml.evaluation.counts import TagCounts
 from noisyml.evaluation.ranking import RANKING_METRICS, rankable_rows
-from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SLIPS, Scored
+from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SLIPS, NOT_UNDONE, Scored
 from noisyml.evaluation.scorer import final_learner
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels
 from noisyml.labels.classes import as_classes, with_verified_classes
@@ -140,9 +141,20 @@ def _read_classes(
     scored = Scored.read(labels, guesses, None, None, verified, sampling)
     if noise is None or scored.sample is not None:
         return labels, scored, TagCounts.of(scored)
+    if not _holds_only_slips(noise, learner):
+        warnings.warn(NOT_UNDONE, stacklevel=3)
+        return labels, scored, TagCounts.of(scored)
     matrix = noise.reindex(index=given.classes, columns=given.classes, fill_value=0.0).to_numpy()
     counts = TagCounts.from_cells(scored, labels.values @ np.linalg.pinv(matrix), labels.known)
     return labels, replace(scored, assumes=ASSUMES_SLIPS), counts
+
+
+def _holds_only_slips(confusion: pd.DataFrame, learner: BaseEstimator) -> bool:
+    """A saved model's own matrix has lost its attrs, but its estimate knows."""
+    estimate = getattr(learner, "estimate_", None)
+    if isinstance(estimate, ClassEstimate) and confusion.equals(estimate.confusion):
+        return estimate.holds_only_slips
+    return confusion.attrs.get(HOLDS_ONLY_SLIPS, True)
 
 
 def _class_metrics(scored: Scored, counts: TagCounts) -> dict[str, CorrectedScore]:

@@ -7,16 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from noisyml._base.types import Array
+from noisyml.estimation.verified.randomness import why_not_random
 from noisyml.evaluation.measured import VerifiedTest
 from noisyml.labels import Labels, LabelsLike, Votes, as_labels, as_verified, check_rows, check_weights
-from noisyml.labels.plan import Sampling, as_sampling
+from noisyml.labels.plan import Sampling, as_sampling, uncovered_rows
 from noisyml.noise import IFN, NoiseModel
-from noisyml.noise.blocks import settle_conflicts
+from noisyml.noise.blocks import is_noiseless, settle_conflicts
 
-ASSUMES_CLEAN = "The given labels are right."
+ASSUMES_CLEAN = "The given labels are right. Otherwise this is only the agreement with them."
 ASSUMES_SLIPS = (
     "The rates are right, and errors are slips that fall on any row alike. Close calls on hard rows break "
     "that; verified rows measure the score without it."
+)
+NOT_UNDONE = (
+    "These rates were measured over all rows, and hold errors that no rate can undo. The score is corrected "
+    "only for the slips among them, if any are known. Verified rows of these data would measure it."
 )
 ASSUMES_SAMPLE = "The verified rows are right, and were drawn as stated."
 
@@ -45,18 +50,20 @@ class Scored:
     ) -> "Scored":
         sampling = as_sampling(sampling)
         votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
-        model = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
+        stated = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
+        model = stated.slips
         labels = model.read_labels(given, "Y_given")
         predicted, model = read_predictions(Y_pred, labels), model.for_tags(labels.tags)
         weights = check_weights(sample_weight, labels.shape[0])
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
-        if verified is not None and sampling != "selected":
+        if verified is not None and not (why := why_no_sample(verified, sampling, labels, predicted)):
             sample = VerifiedTest(labels, predicted, verified, sampling)
             return cls(labels, predicted, model, weights, ASSUMES_SAMPLE, sample=sample)
         if verified is not None:
-            message = "The verified cells were selected, not drawn at random, so they measure no score."
-            warnings.warn(message, stacklevel=3)
-        if noise is not None:
+            warnings.warn(f"{why}, so they measure no score.", stacklevel=3)
+        if model is not stated:
+            warnings.warn(NOT_UNDONE, stacklevel=3)
+        if noise is not None and (model is stated or not is_noiseless(model.blocks)):
             noisy = labels if votes is None else as_labels(votes.Y, tags=labels.tags)
             settle_conflicts(model.blocks, noisy, name="Y_given")
             by_vote = None if votes is None else (votes.rows, noisy)
@@ -65,6 +72,17 @@ class Scored:
             values = np.where(verified.known, verified.values, labels.values)
             labels = replace(labels, values=values, known=labels.known | verified.known)
         return cls(labels, predicted, model, weights, ASSUMES_CLEAN)
+
+
+def why_no_sample(verified: Labels, sampling: Sampling, labels: Labels, predicted: Labels) -> str | None:
+    """Why the verified cells cannot stand for all rows, as the start of a sentence; None if they can."""
+    if sampling == "selected":
+        return "The verified cells were selected, not drawn at random"
+    if n_added := int(uncovered_rows(sampling, verified).sum()):
+        return f"The verified rows were drawn before {n_added:,} of these rows were added"
+    is_sampled = np.asarray(verified.known.any(axis=1))
+    why = why_not_random(is_sampled, labels, 1.0 * predicted.values) if sampling == "random" else None
+    return why and f"The verified rows are no random sample, since {why}"
 
 
 def read_predictions(Y_pred: LabelsLike, labels: Labels) -> Labels:

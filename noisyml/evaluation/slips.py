@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from noisyml._base.messages import VERIFIED, Message, Option, Phrase
-from noisyml.estimation import ClassEstimate, NoiseEstimate, noise_from_rates
+from noisyml.estimation import ClassEstimate
 from noisyml.evaluation.scorer import final_learner
 from noisyml.noise import NoiseModel
 
@@ -18,14 +18,14 @@ NOT_SLIPS = (
     "The model's rates come from {}, and include close calls on hard rows, which no rate can correct for."
 )
 ONLY_SLIPS = (
-    "The model's verified rows showed close calls on hard rows, which no rate can correct for. So only the "
-    "slips that its anchors showed are corrected, and the true scores may be far from these."
+    "The model's verified rows also count close calls on hard rows, which no rate can correct for. So only "
+    "the slips that its anchors showed are corrected, and the true scores may be far from these."
 )
 NO_SLIPS = "The model knows of no slips to correct for. That does not rule out close calls on hard rows."
 
 
 def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | None, str]:
-    """The part of a fitted model's noise that its scores can be corrected for, as ``noisyml evaluate`` does.
+    """The part of a fitted model's noise that its scores can be corrected for.
 
     Parameters
     ----------
@@ -53,18 +53,15 @@ def noise_for_scores(model: BaseEstimator) -> tuple[NoiseModel | pd.DataFrame | 
                 Phrase(".", Message(", or ", Option("clean"), " if the labels are right.")),
             )
         )
+    source = "votes"
+    if estimate is not None and any(rate.evidence == "verified" for rate in estimate.entries):
+        source = "verified rows"
     if isinstance(estimate, ClassEstimate):
-        if estimate.is_measured or (estimate.given.n_votes > 1).any():
-            return None, NOT_SLIPS.format("verified rows" if estimate.is_measured else "votes")
+        if not estimate.holds_only_slips:
+            return None, NOT_SLIPS.format("verified rows" if estimate.is_measured else source)
         return (noise, "") if estimate.shows_slips else (None, NO_SLIPS)
-    if isinstance(estimate, NoiseEstimate) and estimate.votes is not None:
-        return None, NOT_SLIPS.format("votes")
-    why = ""
-    if isinstance(estimate, NoiseEstimate) and estimate.errs_on_hard_rows:
-        slips = [min(rate.estimate, (rate.unverified or rate).estimate) for rate in estimate.entries]
-        rates = estimate.rates[["target", "parameter"]].assign(estimate=slips)
-        noise, why = noise_from_rates(rates, tags=estimate.tags), ONLY_SLIPS
-    matrices = [noise.to_numpy()] if isinstance(noise, pd.DataFrame) else [one.matrix for one in noise.blocks]
+    slips = noise if isinstance(noise, pd.DataFrame) else noise.slips
+    matrices = [slips.to_numpy()] if isinstance(slips, pd.DataFrame) else [one.matrix for one in slips.blocks]
     if all((np.diagonal(matrix) == 1).all() for matrix in matrices):
-        return None, NOT_SLIPS.format("verified rows") if why else NO_SLIPS
-    return noise, why
+        return None, NO_SLIPS if slips is noise else NOT_SLIPS.format(source)
+    return slips, "" if slips is noise else ONLY_SLIPS

@@ -175,7 +175,8 @@ def _cells(Y: _Container, form: str, name: str) -> list[object]:
     if form == "auto" and written and all(isinstance(cell, Real | np.bool_) for cell in written):
         raise ValueError(
             f"{name} is a 1-D vector of numbers, but multi-label data needs a 2-D matrix of rows × tags. For "
-            "a single 0/1 tag pass y.reshape(-1, 1); for one class per row pass [{c} for c in y]."
+            "a single 0/1 tag pass y.reshape(-1, 1); for one class per row use NoisyMulticlassClassifier, or "
+            "estimate_noise with model='classes'."
         )
     return cells
 

@@ -35,6 +35,10 @@ class ReviewPlan(Storable):
         The rows that were checked before this plan was made, and how many rows each stood for.
     earlier_sample : int, default=0
         How many of those had been drawn as a sample.
+    added_rows : ndarray of int
+        The rows that were added after that sample was drawn. If there are any, the plan draws only from them.
+    later_rows : ndarray of int
+        The rows that were added after this plan was made, of which no answer says anything.
     """
 
     rows: NDArray[np.int64]
@@ -44,6 +48,8 @@ class ReviewPlan(Storable):
     earlier_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     earlier_weights: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     earlier_sample: int = 0
+    added_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    later_rows: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
     def inclusion(self, n_checked: int) -> NDArray[np.float64]:
         """The inclusion probabilities of the plan's first rows, if the review stops after them.
@@ -70,7 +76,7 @@ class ReviewPlan(Storable):
 
 @dataclass(frozen=True, eq=False)
 class Inclusion(Storable):
-    """Each row's probability of being checked, up to a common factor."""
+    """Each row's probability of being checked, up to a common factor; 0 if it could not have been drawn."""
 
     probabilities: NDArray[np.float64]
 
@@ -109,7 +115,19 @@ def sampling_weights(sampling: Sampling, verified: Labels) -> SamplingWeights:
     if sampling == "selected":
         return SamplingWeights(answered.astype(np.float64), np.zeros_like(answered))
     weights = _inverse_inclusion(sampling, answered) if isinstance(sampling, Inclusion) else 1.0 * answered
-    return SamplingWeights(weights * len(answered) / (weights.sum() or 1), answered)
+    n_covered = len(answered) - uncovered_rows(sampling, verified).sum()
+    return SamplingWeights(weights * n_covered / (weights.sum() or 1), answered)
+
+
+def uncovered_rows(sampling: Sampling, verified: Labels) -> NDArray[np.bool_]:
+    """Whether each row lies outside the sample's population, so that the sample says nothing of it."""
+    answered, uncovered = np.asarray(verified.known.any(axis=1)), np.zeros(verified.shape[0], dtype=bool)
+    if isinstance(sampling, ReviewPlan):
+        uncovered[sampling.later_rows] = True
+        uncovered[sampling.added_rows] = not answered[sampling.rows[: _n_drawn(sampling, answered)]].any()
+    elif isinstance(sampling, Inclusion) and (sampling.probabilities[~answered] > 0).any():
+        uncovered = sampling.probabilities == 0  # if all are 0, only those of the verified rows were given
+    return uncovered
 
 
 def _inverse_inclusion(inclusion: Inclusion, answered: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -127,15 +145,19 @@ def _inverse_inclusion(inclusion: Inclusion, answered: NDArray[np.bool_]) -> NDA
     return np.divide(1, chances, out=np.zeros(len(chances)), where=answered)
 
 
+def _n_drawn(plan: ReviewPlan, answered: NDArray[np.bool_]) -> int:
+    """The review reached the place where answers are furthest ahead of gaps. Answers beyond it are strays."""
+    lead = np.concatenate([[0], np.where(answered[plan.rows], 2, -1).cumsum()])
+    return len(lead) - 1 - int(lead[::-1].argmax())
+
+
 def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingWeights:
     """The earlier rounds and this one each give an unbiased total. They are averaged by their sizes."""
     if plan.n_rows != len(answered):
         raise ValueError(
             f"The plan was made for {plan.n_rows:,} rows, but the labels have {len(answered):,}."
         )
-    # The review reached the place where answers are furthest ahead of gaps. Answers beyond it are strays.
-    lead = np.concatenate([[0], np.where(answered[plan.rows], 2, -1).cumsum()])
-    n_drawn = len(lead) - 1 - int(lead[::-1].argmax())
+    n_drawn = _n_drawn(plan, answered)
     drawn = plan.rows[:n_drawn]
     earlier_sample = plan.earlier_sample * bool(answered[plan.earlier_rows].any())
     if n_drawn + earlier_sample == 0 and answered[plan.rows].any():
@@ -143,15 +165,16 @@ def _planned_weights(plan: ReviewPlan, answered: NDArray[np.bool_]) -> SamplingW
             "Y_verified does not answer the first rows of the plan. Check plan.rows in their order, or say "
             "how these rows were chosen with verified_sampling='random' or 'selected'."
         )
-    share = (
-        1.0 if n_drawn and plan.thresholds[n_drawn - 1] == 0 else n_drawn / max(1, n_drawn + earlier_sample)
-    )
+    share = n_drawn / max(1, n_drawn + earlier_sample)
+    if len(plan.added_rows) or (n_drawn and plan.thresholds[n_drawn - 1] == 0):
+        share = 1.0
+    earlier_share = 1.0 if len(plan.added_rows) else 1 - share  # each then stands for rows of its own
     weights, sampled = np.zeros(len(answered)), np.zeros_like(answered)
     weights[plan.earlier_rows] = answered[plan.earlier_rows]
     weights[drawn] = 1 + share * (1 / plan.inclusion(n_drawn) - 1)
     sampled[drawn] = True
     if earlier_sample:
-        weights[plan.earlier_rows] = 1 + (1 - share) * (plan.earlier_weights - 1)
+        weights[plan.earlier_rows] = 1 + earlier_share * (plan.earlier_weights - 1)
         sampled[plan.earlier_rows] = plan.earlier_weights > 1
     return SamplingWeights(weights, sampled)
 
@@ -166,9 +189,10 @@ def sampled_cells(
 
 
 def sample_of(verified: Labels, sampling: Sampling, population: NDArray[np.bool_]) -> Sample:
-    """The ``verified`` cells as a sample of the cells in ``population``, which is rows × tags."""
+    """The ``verified`` cells as a sample of the cells in ``population``, rows × tags, that it covers."""
     by_row, sampled = sampling_weights(sampling, verified)
-    rows = np.flatnonzero(by_row)
+    rows, uncovered = np.flatnonzero(by_row), uncovered_rows(sampling, verified)
+    population = population & ~uncovered[:, None] if uncovered.any() else population
     answered = verified.known[rows] & population[rows]
     if isinstance(sampling, ReviewPlan):
         drawn = by_row[rows, None] * (sampled[rows, None] & population[rows])

@@ -125,3 +125,12 @@ class MatrixLoss(LowRankLoss):
         if matrix.shape != (size, size):
             raise ValueError(f"The loss matrix must have shape {(size, size)}, but has {matrix.shape}.")
         super().__init__(label_sets, np.eye(size), matrix, np.zeros(size))
+
+
+class WrongClass(MatrixLoss):
+    """The share of rows with a wrong class, where each label set has exactly one of ``n_classes`` tags."""
+
+    title = "error rate"
+
+    def __init__(self, n_classes: int) -> None:
+        super().__init__(np.eye(n_classes), 1 - np.eye(n_classes))

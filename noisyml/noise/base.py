@@ -1,5 +1,6 @@
 """What all noise models share, and the checks on their arguments."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -40,7 +41,25 @@ class NoiseModel(Storable, ABC):
 
     has_switching_rates: ClassVar[bool] = False
     is_over_whole_sets: ClassVar[bool] = False
+    stored_attributes: ClassVar[tuple[str, ...]] = ("_slips",)
     tags: tuple[Tag, ...] | None
+
+    @property
+    def slips(self) -> "NoiseModel":
+        """What a score may be corrected for: the model itself, unless it was measured over all rows."""
+        return vars(self).get("_slips", self)
+
+    def with_slips(self, slips: "NoiseModel") -> Self:
+        """A copy that knows that its rates hold other errors than slips.
+
+        Parameters
+        ----------
+        slips : NoiseModel
+            The slips among them, for the same tags.
+        """
+        marked = copy.copy(self)
+        marked._set(_slips=slips)
+        return marked
 
     @abstractmethod
     def _build_blocks(self) -> tuple[Block, ...]: ...

@@ -70,7 +70,12 @@ def annotators_section(annotators: pd.DataFrame, votes: VoteAnalysis | None, vie
             "next_rows": [views[row] for row in next_rows if votes.vote_gain[row] > 0],
         }
     lines = _worst_first(annotators).to_dict("records")
-    return {"plot": plot_annotators(annotators), "lines": lines, "analysis": analysis}
+    plot = plot_annotators(annotators)
+    return {"plot": plot, "lines": lines, "analysis": analysis, "is_measured": _is_measured(annotators)}
+
+
+def _is_measured(annotators: pd.DataFrame) -> bool:
+    return bool((annotators["error_rate_upper"] < 1).any())
 
 
 def flags_of(annotators: pd.DataFrame) -> NDArray[np.bool_]:
@@ -86,7 +91,9 @@ def _worst_first(annotators: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> None:
-    named = named.reset_index(drop=True)
+    named, is_measured = named.reset_index(drop=True), _is_measured(everyone)
+    if not is_measured:  # no upper end, which would squeeze every point to the left
+        named = named.assign(error_rate_upper=named["error_rate"])
     for kind, lines in named.groupby("kind"):
         colour, marker = _LOOKS[str(kind)]
         axes.hlines(lines.index, *lines[_RANGE].to_numpy().T, color=colour, linewidth=1)
@@ -95,10 +102,12 @@ def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> Non
     axes.axvline(overall, color="0.5", linestyle=":", linewidth=1, zorder=0)
     axes.set_yticks(named.index, list(map(label, named["annotator"])))
     axes.set(xlim=(0, None), ylim=(len(named) - 0.4, -0.6))
-    axes.set_xlabel(f"wrong answers, with the range (dotted: all votes, {overall:.1%})")
+    what = "wrong answers, with the range" if is_measured else "answers against the consensus"
+    axes.set_xlabel(f"{what} (dotted: all votes, {overall:.1%})")
     axes.xaxis.set_major_formatter(percent_tick)
     axes.locator_params(axis="x", nbins=5)
-    axes.set_title("Who errs most" + f" ({len(named)} of {len(everyone):,})" * (len(named) < len(everyone)))
+    title = "Who errs most" if is_measured else "Who disagrees most"
+    axes.set_title(title + f" ({len(named)} of {len(everyone):,})" * (len(named) < len(everyone)))
 
 
 def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:

@@ -12,11 +12,12 @@ from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import RateCost, check_assumptions
+from noisyml.diagnostics.bounds.given_rates import has_sensitivity
 from noisyml.diagnostics.bounds.rate_cost import leading_shares, loss_text
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
-from noisyml.estimation.rates.rate import OVER_ALL_ROWS
+from noisyml.estimation.rates.rate import MEASURED
 from noisyml.labels import LabelsLike, Votes, check_rows
 from noisyml.report.annotators import annotators_section
 from noisyml.report.confusion_plot import knows_mix_ups, plot_confusion
@@ -50,7 +51,7 @@ def write_report(
     Parameters
     ----------
     estimate : Estimate
-        The result of ``estimate_noise``. Classes and votes use no ``classifier``, ``X`` or ``cost``.
+        The result of ``estimate_noise``. Votes use no ``classifier``, ``X`` or ``cost``.
     Y : labels or Votes
         The labels that the estimate was made from. An estimate from votes adds a section on the annotators.
     path : path
@@ -92,6 +93,7 @@ def write_report(
         suspects = suspects_section(Suspects.of(estimate, labels), views)
     if isinstance(estimate, NoiseEstimate) and (votes := estimate.votes) is None:
         checks = check_assumptions(estimate, labels, X=X)
+    if has_sensitivity(estimate):
         sensitivity = sensitivity_section(estimate, labels, classifier, X, cost)
     if isinstance(estimate, ClassEstimate):
         confusion = {"plot": plot_confusion(estimate), "is_known": knows_mix_ups(estimate)}
@@ -102,6 +104,7 @@ def write_report(
         n_verified=0 if estimate.verified is None else int(estimate.verified.known.any(axis=1).sum()),
         verdict=verdict(estimate, targets, checks, None if suspects is None else suspects["n_unchecked"]),
         targets=targets,
+        has_slips=bool(estimate.n_uncovered) or not all(target.counts_all for target in targets),
         all_rates=[rate for target in targets for rate in target.rates],
         annotators=None if annotators is None else annotators_section(annotators, votes, views),
         mix_ups=estimate.mix_ups.rename(columns=_MIX_UP_COLUMNS).to_dict("records"),
@@ -122,7 +125,7 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(version=__version__, anchor_curve=anchor_curve, OVER_ALL_ROWS=OVER_ALL_ROWS)
+    environment.globals.update(version=__version__, anchor_curve=anchor_curve, MEASURED=MEASURED)
     environment.filters.update(data_uri=data_uri, loss_text=loss_text, leading_shares=leading_shares)
     environment.filters.update(
         percent=lambda share: "–" if np.isnan(share) else f"{share:.1%}",

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
-from noisyml.estimation.rates.rate import OVER_ALL_ROWS, Rate
-from noisyml.estimation.tags.error_range import expected_errors
+from noisyml.estimation.rates.rate import MEASURED, Rate
+from noisyml.estimation.tags.error_counts import expected_errors
 from noisyml.labels import Labels, Tag
 from noisyml.noise import Block
 
@@ -44,7 +44,7 @@ class Target:
     @property
     def counts_all(self) -> bool:
         """Whether ``n_errors`` counts errors of every kind, and not only slips."""
-        return all(rate.evidence in OVER_ALL_ROWS for rate in self.rates)
+        return all(rate.evidence in MEASURED for rate in self.rates)
 
     @property
     def is_counted(self) -> bool:

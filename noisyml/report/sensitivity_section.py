@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from noisyml import diagnostics
+from noisyml.diagnostics.bounds.given_rates import as_model, loss_for
+from noisyml.diagnostics.bounds.rate_cost import title_of
 from noisyml.diagnostics.bounds.regret_bound import ALGORITHMS
-from noisyml.diagnostics.bounds.sensitivity import final_step
-from noisyml.estimation import NoiseEstimate
+from noisyml.diagnostics.bounds.sensitivity import final_step, loss_of
+from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
 from noisyml.noise import NoiseModel
@@ -19,7 +21,7 @@ PLOTTED_ERRORS = np.linspace(0, 0.1, 6)  # the errors in every rate along which 
 
 
 def sensitivity_section(
-    estimate: NoiseEstimate,
+    estimate: Estimate,
     labels: Labels,
     classifier: BaseEstimator | None = None,
     X: Any = None,
@@ -27,11 +29,16 @@ def sensitivity_section(
 ) -> dict[str, object]:
     """The ``cost`` on these data, the ``bounds`` for the worst data, and the classifier's ``changes``."""
     learner = None if classifier is None else final_step(classifier)
-    name, loss = ("ncplug", Hamming()) if learner is None else (learner.learner_, learner.loss_)
-    cost_loss, changes = loss if loss.closed_form else Hamming(), None
+    name, loss = (
+        ("ncplug", loss_for(as_model(estimate), None))
+        if learner is None
+        else (learner.learner_, loss_of(learner))
+    )
+    is_decided = isinstance(loss, str) or loss.closed_form or estimate.is_one_class
+    cost_loss, changes = loss if is_decided else Hamming(), None
     if estimate.proba is None:
         cost = None
-    elif cost is None or cost.loss != cost_loss.title:
+    elif cost is None or cost.loss != title_of(cost_loss):
         cost = diagnostics.rate_cost(estimate, labels, loss=cost_loss)
     has_proba = X is not None and hasattr(classifier, "predict_proba")
     if learner is not None and has_proba and _has_same_groups(learner.noise_, estimate):
@@ -40,13 +47,13 @@ def sensitivity_section(
     return {
         "cost": cost,
         "cost_plot": cost and plot_rate_cost(cost, with_tags=False),
-        "bounds": _bounds(estimate, name, loss),
+        "bounds": None if isinstance(loss, str) else _bounds(estimate, name, loss),
         "reason": getattr(learner, "reason_", None),
         "changes": changes,
     }
 
 
-def _bounds(estimate: NoiseEstimate, learner: str, loss: Loss) -> dict[str, object]:
+def _bounds(estimate: Estimate, learner: str, loss: Loss) -> dict[str, object]:
     is_own = learner in ALGORITHMS and learner != "ncplug"
     algorithm = learner if is_own else diagnostics.plug_in_algorithm(estimate, loss)
     bounds = partial(diagnostics.sensitivity, algorithm, estimate, loss=loss)
@@ -60,12 +67,14 @@ def _bounds(estimate: NoiseEstimate, learner: str, loss: Loss) -> dict[str, obje
         "loss": loss.title,
         "worst": worst,
         "curve": plot_sensitivity(bounds(per_target=False, rate_errors=PLOTTED_ERRORS)),
-        "costs": plot_sensitivity(within_intervals),
+        "costs": None if estimate.is_one_class else plot_sensitivity(within_intervals),
     }
 
 
-def _has_same_groups(noise: NoiseModel | None, estimate: NoiseEstimate) -> bool:
+def _has_same_groups(noise: NoiseModel | None, estimate: Estimate) -> bool:
     """Whether the estimate's intervals can move a learner's ``noise``. No noise fits any groups."""
+    if not isinstance(estimate, NoiseEstimate):
+        return True
     models = (estimate.noise if noise is None else noise.for_tags(estimate.tags), estimate.noise)
     own, estimated = ({frozenset(block.columns) for block in model.blocks} for model in models)
     return own == estimated

@@ -26,7 +26,7 @@ from noisyml.review.plan import plan_review
 from noisyml.review.sheets.answers import UNSURE, answer_headers
 from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED
 from noisyml.review.sheets.draws import Draw, Kind, PlannedLines, inclusion_cells, newest_round
-from noisyml.review.sheets.keys import row_keys
+from noisyml.review.sheets.keys import sample_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import read_lines
 from noisyml.review.sheets.rows import LONGEST_TEXT, States, Texts, states_of
@@ -110,8 +110,8 @@ class LiveSheet:
     def prepare(self, rows: Iterable[int]) -> None:
         """Make these rows' keys ahead of their answers. Any thread may call this."""
         rows = [row for row in rows if row not in self._keys]
-        keys = row_keys(self.labels, self._dataset.content, rows)
-        self._keys.update(zip(rows, map(str, keys), strict=True))
+        keys = sample_keys(self.labels, self._dataset.content, rows)
+        self._keys.update(zip(rows, keys, strict=True))
 
     def _as_csv(self, line: Line, draw: Draw) -> bytes:
         row, ([order], [drawn_as]) = line.row, self._planned.cells([draw])

@@ -40,7 +40,8 @@ def plan_review(
 
     Check ``plan.rows`` in their order, stop anywhere, and pass the answers as ``Y_verified`` with
     ``verified_sampling=plan``. For another round, plan from that estimate: its verified rows are left out
-    of the new plan and still count, so pass all answers with the newest plan.
+    of the new plan and still count, so pass all answers with the newest plan. If rows were added after the
+    earlier sample was drawn, the plan draws only from them.
 
     Parameters
     ----------
@@ -76,7 +77,8 @@ def plan_review(
     stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
     if estimate.verified is not None:
         stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
-    rows, earlier = np.flatnonzero(stands_for == 0), np.flatnonzero(stands_for)
+    added = estimate.uncovered_rows
+    rows, earlier = np.flatnonzero((stands_for == 0) & (added | ~added.any())), np.flatnonzero(stands_for)
     weights = worth[rows] ** FOCUS
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
     seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
@@ -92,6 +94,7 @@ def plan_review(
         earlier,
         stands_for[earlier],
         int(sampled.sum()),
+        np.flatnonzero(added),
     )
 
 

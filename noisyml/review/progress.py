@@ -84,6 +84,8 @@ class Meter:
         measured = Measured(Answers.of(as_drawn), self._predicted, drawn)
         share = measured.wrong_classes(as_drawn) if self._estimate.is_one_class else measured.errors
         n_labels, n_fixed = count(as_drawn.known), count(_wrong_cells(answers, as_drawn)) - n_found
+        if count(drawn.population) < n_labels:  # rows were added since, and none of them is checked yet
+            return counts
         errors = ErrorCount(*(max(n_labels * end - n_fixed, n_found) for end in self._interval(share)))
         gain = _gain(n_measured, plan.n_rows)
         buys_little = gain < LITTLE_GAIN or n_measured == plan.n_rows

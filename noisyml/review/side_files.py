@@ -213,6 +213,8 @@ def read_rates(path: PathLike | Frame, tags: Sequence[Tag] | None = None) -> pd.
             name = column_named(table, wanted)
             if name is not None and (wanted == "estimate" or any(column_texts(table, name))):
                 rates[wanted] = _shares(table, name)
+        if column_named(table, "evidence") is not None:  # it says which rates are not only of slips
+            rates["evidence"] = list(map(name_key, texts_under(table, "evidence")))
         noise_from_rates(rates, tags=tags)
     return rates
 

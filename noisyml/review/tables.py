@@ -27,7 +27,7 @@ from noisyml.review.sheets.columns import (
     has_column,
 )
 from noisyml.review.sheets.draws import PlannedLines, inclusion_cells
-from noisyml.review.sheets.keys import checksum, frame_checksum, is_as_written, row_keys
+from noisyml.review.sheets.keys import checksum, frame_checksum, is_as_written, row_keys, sample_keys
 from noisyml.review.sheets.reader import open_fixes
 from noisyml.review.sheets.remembered import reading_cell
 from noisyml.review.sheets.rows import BETWEEN_TAGS, Positions, Texts, describe_rows, tags_on
@@ -134,7 +134,7 @@ def sheet_for(
     parts = [
         describe_rows(labels, texts, rows).assign(true_tags=""),
         pd.DataFrame(cells, columns=answer_headers(labels.tags), dtype=object),
-        pd.Series(list(map(str, row_keys(labels, content, rows.tolist()))), name="key"),
+        pd.Series(sample_keys(labels, content, rows.tolist()), name="key"),
     ]
     return pd.concat(parts, axis=1)
 

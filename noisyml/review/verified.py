@@ -1,15 +1,16 @@
 """A reviewer's answers in the form that estimates and learners take them."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate
 from noisyml.labels import Labels, ReviewPlan
-from noisyml.labels.plan import Sampling, sampling_weights
+from noisyml.labels.plan import Sampling, sampling_weights, uncovered_rows
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.files import naming
 from noisyml.readers.formats.frames import Frame
@@ -18,6 +19,7 @@ from noisyml.review.matching.match import match
 from noisyml.review.sheets.columns import FIX_COLUMNS, ORDER, RESERVED
 from noisyml.review.sheets.draws import Kind, newest_round, totals_checksum
 from noisyml.review.sheets.line import Holds, Line, answered_cells
+from noisyml.review.sheets.population import Population
 from noisyml.review.sheets.reader import NOTHING_CHECKED, read_lines, what_it_holds
 from noisyml.review.sheets.rows import OFF, UNKNOWN, Positions, Texts, contradictions, states_of, with_states
 
@@ -34,7 +36,8 @@ class Verified:
     cells : Labels
         In the shape of the labels, and unknown wherever nothing was checked.
     sampling : {"random", "selected"} or ReviewPlan
-        How the rows were drawn. Only a random or planned sample can set a rate.
+        How the rows were drawn. Only a random or planned sample can set a rate. A random sheet whose data
+        has grown since gives a plan, which knows the rows that it does not cover.
     as_drawn : Labels or None, default=None
         If rows of a planned sheet were changed in the data since: all labels, with those rows as they were
         drawn. Pass them as ``Y``, since the sample measures them; see ``after_fixes``.
@@ -88,7 +91,31 @@ def read_verified(
         reason = _why_not_random(lines, labels, sheet.name)
     if reason and sampling == "random":
         note(f"{sheet.name} {reason}. Its cells count as true labels, but they set no rate.")
-    return Verified(cells, "selected" if reason else sampling)
+    verified = Verified(cells, "selected" if reason else sampling)
+    if verified.sampling == "selected":
+        return verified
+    later = _later_rows(lines, labels.shape[0], sheet.name)
+    if later is None or not len(later):
+        return replace(verified, sampling="selected") if later is None else verified
+    weights = np.full(len(verified.rows), (labels.shape[0] - len(later)) / len(verified.rows))
+    return Verified(cells, _finished_plan(verified.rows, weights, len(weights), labels.shape[0], later))
+
+
+def _later_rows(lines: list[Line], n_rows: int, name: str) -> Positions | None:
+    later = Population(lines, n_rows).later_rows
+    if later is None:
+        note(
+            f"Rows were added since {name} was drawn, and the order has changed, so nothing tells which are "
+            "new. Its answers count as true labels, but they set no rate. Add new rows at the end."
+        )
+    return later
+
+
+def _finished_plan(
+    rows: Positions, weights: NDArray[np.float64], n_sampled: int, n_rows: int, later: Positions
+) -> ReviewPlan:
+    """A plan without rows of its own, under which further answers leave these rows' weights alone."""
+    return ReviewPlan(rows[:0], weights[:0], weights[:0], n_rows, rows, weights, n_sampled, later_rows=later)
 
 
 def _why_not_random(lines: list[Line], labels: Labels, name: str) -> str | None:
@@ -119,21 +146,22 @@ def planned_answers(lines: list[Line], labels: Labels, name: str) -> Verified:
             f"{name}: {n_strays:,} answers follow a long run of lines without one. They count as true "
             f"labels, but not as a sample. Work in the order of {ORDER}."
         )
-    if not (sampled & answered).any():
+    if not (sampled & answered).any() or (later := _later_rows(lines, labels.shape[0], name)) is None:
         return Verified(verified, "selected")
+    plan = replace(plan, later_rows=later)
     then = {line.row: line.drawn_labels for line in lines if line.drawn_labels is not None}
     is_same = all(np.array_equal(states, states_of(labels, row)) for row, states in then.items())
     as_drawn = None if is_same else with_states(labels, then)
     round = newest_round(line.draw for line in lines)
-    if round is not None and round.labels != totals_checksum(as_drawn or labels):
+    if round is not None and not len(later) and round.labels != totals_checksum(as_drawn or labels):
         note(
-            f"Rows that are not in {name} were added, deleted or relabelled since it was drawn. Its sample "
+            f"Rows that are not in {name} were deleted or relabelled since it was drawn. Its sample "
             "measures the data as it was then; to measure it as it is now, check a new one."
         )
     return Verified(verified, plan, as_drawn)
 
 
-def plan_of(lines: Iterable[Line], n_rows: int, name: str) -> ReviewPlan:
+def plan_of(lines: Sequence[Line], n_rows: int, name: str) -> ReviewPlan:
     """The part of the newest plan that the matched lines of the sheet ``name`` hold."""
     rows = {line.draw: line.row for line in lines if line.draw is not None}
     round = newest_round(rows)
@@ -160,6 +188,9 @@ def plan_of(lines: Iterable[Line], n_rows: int, name: str) -> ReviewPlan:
         np.array([rows[draw] for draw in earlier], dtype=np.int64),
         np.array([draw.weight for draw in earlier]),
         round.earlier_sample * is_whole,
+        Population(lines, n_rows).outside(*round.earlier_span)
+        if any(round.earlier_span)
+        else np.zeros(0, np.int64),
     )
 
 
@@ -188,9 +219,8 @@ def joined(own: Verified, other: Verified) -> Verified:
     sizes = [sampling_weights(one.sampling, one.cells).sampled.sum() for one in (own, other)]
     main, rest = (own, other) if sizes[0] >= sizes[1] else (other, own)
     weights, sampled = sampling_weights(main.sampling, main.cells)
-    # Under a plan without rows of its own, further answers leave these rows' weights alone.
-    rows, none = np.flatnonzero(weights), np.zeros(0)
-    plan = ReviewPlan(rows[:0], none, none, len(weights), rows, weights[rows], int(sampled.sum()))
+    rows, later = np.flatnonzero(weights), np.flatnonzero(uncovered_rows(main.sampling, main.cells))
+    plan = _finished_plan(rows, weights[rows], int(sampled.sum()), len(weights), later)
     added = rest.cells.known & (weights == 0)[:, None]
     values = np.where(added, rest.cells.values, main.cells.values)
     return Verified(replace(main.cells, values=values, known=main.cells.known | added), plan, main.as_drawn)

@@ -3,7 +3,7 @@
 import threading
 import warnings
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count, islice
 from pathlib import Path
 from typing import TypedDict
@@ -59,8 +59,11 @@ class Review:
                 raise refusal(message_of(error), " Keep your answers with ", keep, ".") from None
             raise
         self._labels, self._estimate = inputs.dataset.labels, audit.estimate
+        audited = inputs.verified
+        if audited is not None and audit.estimate.unlike_random:
+            audited = replace(audited, sampling="selected")
         self._sheet = LiveSheet(
-            folder, inputs.dataset, inputs.texts, audit.checksum, audit.estimate, inputs.verified, seed
+            folder, inputs.dataset, inputs.texts, audit.checksum, audit.estimate, audited, seed
         )
         self._cards = Cards(inputs, self._sheet.prepare, cleanup)
         self._opinion = Suspects.of(audit.estimate, read_labels(audit.estimate, None))
@@ -74,6 +77,7 @@ class Review:
     def about(self) -> Json:
         """What the page needs once."""
         estimate, has_votes = self._estimate, self._inputs.dataset.votes is not None
+        is_bounded = estimate.measured_errors is not None and not estimate.n_uncovered
         return {
             "name": self._inputs.request.data.name,
             "sheet": str(self._sheet.path),
@@ -84,7 +88,9 @@ class Review:
             "level": estimate.level,
             "next_rows": NEXT_ROWS,
             # Of votes on tags, the audit counts those of every annotator, and the page the majority's.
-            "audit_range": None if has_votes and not estimate.is_one_class else estimate.errors[1:],
+            "audit_range": estimate.errors[1:]
+            if is_bounded and (estimate.is_one_class or not has_votes)
+            else None,
         }
 
     def view(self, mode: str, place: int | None = None) -> Json:

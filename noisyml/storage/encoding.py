@@ -21,6 +21,7 @@ from torch import nn
 from noisyml import cpe
 from noisyml._base.seeds import draw_seed
 from noisyml._base.state import Storable
+from noisyml.correction.base import Learner
 from noisyml.storage.classes import name_of
 from noisyml.storage.networks import LAYERS
 
@@ -28,7 +29,8 @@ from noisyml.storage.networks import LAYERS
 class Encoder:
     """Turns a model into JSON, and collects its ``arrays``."""
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_rows: bool = True) -> None:
+        self._keeps_rows = keeps_rows
         self.arrays: dict[str, np.ndarray] = {}
         self._own_network: Any = None  # the user's module or function, and the copy that was trained
         self._own_model: Any = None
@@ -103,6 +105,8 @@ class Encoder:
         return {"kind": "layer", "value": type(value).__name__} if type(value) in LAYERS.values() else None
 
     def _instance(self, value: Any) -> Any:
+        if isinstance(value, Learner) and not self._keeps_rows:
+            value = value.without_rows()
         cls = type(value)
         name = name_of(cls)
         if name is None:

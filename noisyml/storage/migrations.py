@@ -206,10 +206,38 @@ def _class_estimate(stored: Stored) -> ClassEstimate:
     )
     if remaining is None:
         return estimate
-    return replace(estimate, n_fixed=round(estimate.errors.upper - remaining[2]))
+    return replace(estimate, n_fixed=round(estimate.errors.estimate - remaining[0]))
+
+
+def _without_disagreements(stored: Stored) -> Stored:
+    """They gave a rate over all rows an upper end, which nothing but verified rows can."""
+    return replace(
+        stored, arguments={k: part for k, part in stored.arguments.items() if k != "disagreements"}
+    )
+
+
+def _without_annotators_upper_ends(stored: Stored) -> Stored:
+    """They rested on disagreement alone, with or without verified rows."""
+    table = stored.arguments["annotators"]
+    opened = table.assign(**{name: 1.0 for name in table if name.endswith("_upper")})
+    return replace(stored, arguments=stored.arguments | {"annotators": opened})
+
+
+def _with_estimates_noise(stored: Stored) -> Stored:
+    """An estimate's own copy of the noise knows which of its rates are not only of slips."""
+    estimate = stored.attributes.get("estimate_")
+    return (
+        stored
+        if estimate is None
+        else replace(stored, attributes=stored.attributes | {"noise_": estimate.noise})
+    )
 
 
 MIGRATIONS = (
+    Migration(3, "Disagreements", lambda stored: None),
+    Migration(3, "Rate", _without_disagreements),
+    Migration(3, "VoteAnalysis", _without_annotators_upper_ends),
+    Migration(3, "CorrectedClassifier", _with_estimates_noise),
     Migration(3, "RemainingErrors", _remaining_errors),
     Migration(3, "NoiseEstimate", _with_fixes_counted),
     Migration(3, "ClassCounts", _class_counts),

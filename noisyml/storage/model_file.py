@@ -6,7 +6,7 @@ from noisyml._base.types import PathLike
 from noisyml.storage.container import MODEL, open_file, write_file
 
 
-def save(model: Any, path: PathLike, *, metadata: dict[str, Any] | None = None) -> None:
+def save(model: Any, path: PathLike, *, metadata: dict[str, Any] | None = None, rows: bool = False) -> None:
     """Write a fitted estimator, or a Pipeline of a Featurizer and one, to ``path``: whole or not at all.
 
     Parameters
@@ -17,10 +17,13 @@ def save(model: Any, path: PathLike, *, metadata: dict[str, Any] | None = None) 
         The model file.
     metadata : dict, default=None
         JSON to keep with the model.
+    rows : bool, default=False
+        Whether to keep what the model knows of its training rows: their ids, labels and probabilities, and
+        the annotators' names. The rates are always kept, and predictions need neither.
     """
     from noisyml.storage.encoding import Encoder  # loads torch, which reading data does not need
 
-    encoder = Encoder()
+    encoder = Encoder(keeps_rows=rows)
     write_file(path, MODEL, {"model": encoder.model(model), "metadata": metadata or {}}, encoder.arrays)
 
 

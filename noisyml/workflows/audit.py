@@ -104,6 +104,8 @@ def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
         )
     request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
     estimate, features = audit.estimate, audit.options.get("feature_columns", [])
+    if request.noise is None and estimate.method != "known":  # the labels stay what they were taken for
+        request = replace(request, noise=CLASSES if estimate.is_one_class else "auto")
     with progress.task("Reading the data"):
         source, dataset = open_data(request, Team(), needs_features=bool(features), names_rows=True)
         show_source(source, None)

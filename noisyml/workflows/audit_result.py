@@ -17,16 +17,16 @@ from noisyml._base.files import all_or_none, check_output, numbered_names, prote
 from noisyml._base.messages import Message, Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
 from noisyml.diagnostics import RateCost, rate_cost
+from noisyml.diagnostics.bounds.given_rates import has_sensitivity
 from noisyml.diagnostics.label_errors import list_suspects
-from noisyml.estimation import Estimate, NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.features import thumbnail_uri
 from noisyml.labels import ReviewPlan
-from noisyml.labels.classes import has_one_class_per_row
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report import consensus_table, copies_table, write_report
 from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
-from noisyml.workflows.display import Overview
+from noisyml.workflows.display import BLANK_CLASSES_HINT, ENCODER_HINT, Overview
 from noisyml.workflows.inputs import Inputs, describe_witness
 from noisyml.workflows.options import PLANNED, RANDOM, path
 from noisyml.workflows.request import Request
@@ -142,9 +142,7 @@ class AuditResult:
 
     def describe(self) -> dict[str, Any]:
         """What ``noisyml audit --json`` prints, with tables as frames."""
-        inputs, dataset, estimate = self._inputs, self._inputs.dataset, self.estimate
-        is_left_open = inputs.request.noise is None and inputs.noise is None
-        is_left_open &= "tag_groups" not in inputs.request.learning
+        inputs, estimate = self._inputs, self.estimate
         is_drawn = not self.files or any(name.startswith(Path(SAMPLE).stem) for name in self.files)
         return {
             **inputs.describe(),
@@ -156,6 +154,10 @@ class AuditResult:
             "labels": estimate.n_labels,
             "errors": estimate.errors._asdict(),
             "looks_clean": estimate.looks_clean,
+            "disagreements": estimate.disagreements,
+            "sampled_rows": estimate.n_sampled_rows,
+            "uncovered_rows": int(estimate.uncovered_rows.sum()),
+            "unlike_random": estimate.unlike_random,
             "rows_needed": self._rows_needed,
             "mix_ups": estimate.mix_ups,
             "annotators": estimate.annotators,
@@ -166,23 +168,25 @@ class AuditResult:
             "check": PLANNED if self._is_planned else RANDOM,
             "differing_copies": self._n_copies,
             "suggests_encoder": self._suggests_encoder,
-            "suggests_classes": is_left_open
-            and has_one_class_per_row(dataset.labels if dataset.votes is None else dataset.votes.Y),
         }
 
     def __repr__(self) -> str:
-        return Overview(self.estimate, self.suspects, self._suggests_encoder).as_text()
+        return self._overview.as_text()
 
     def _repr_html_(self) -> str:
-        return Overview(self.estimate, self.suspects, self._suggests_encoder).as_html(self._thumbnail)
+        return self._overview.as_html(self._thumbnail)
 
     @cached_property
     def _cost(self) -> RateCost | None:
-        """That of deciding tags with estimated rates, which nobody does with votes or known rates."""
+        """That of deciding with estimated rates, which nobody does with votes or known rates."""
         estimate = self.estimate
-        if estimate.annotators is not None or estimate.proba is None or estimate.method == "known":
-            return None
-        return rate_cost(estimate) if isinstance(estimate, NoiseEstimate) else None
+        is_decided = has_sensitivity(estimate) and estimate.proba is not None and estimate.method != "known"
+        return rate_cost(estimate) if is_decided else None
+
+    @property
+    def _overview(self) -> Overview:
+        hints = [ENCODER_HINT] * self._suggests_encoder + [BLANK_CLASSES_HINT] * self._inputs.may_have_classes
+        return Overview(self.estimate, self.suspects, hints)
 
     @property
     def _suggests_encoder(self) -> bool:
@@ -215,7 +219,10 @@ class AuditResult:
             size = max(self._rows_needed, sample_size(estimate, inputs.dataset.labels))
         seed = inputs.request.seed
         plan = plan_review(estimate, estimate.labels, size, seed) if self._is_planned and size else None
-        return check_sheet(inputs.dataset, inputs.texts, size, seed, inputs.verified, plan)
+        verified = inputs.verified
+        if verified is not None and estimate.unlike_random:  # they must not head a random sheet
+            verified = replace(verified, sampling="selected")
+        return check_sheet(inputs.dataset, inputs.texts, size, seed, verified, plan)
 
     def _sheet_name(self, out: Path) -> str | None:
         """Never that of a sheet with answers; and a further sheet is written only if its size is given."""

@@ -8,7 +8,8 @@ import pandas as pd
 
 from noisyml._base.files import check_output
 from noisyml.diagnostics import plug_in_algorithm, rate_cost, sensitivity
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
+from noisyml.losses.counted import is_counted
 from noisyml.report import plot_rate_cost, plot_sensitivity
 from noisyml.review import read_rates
 from noisyml.storage.audit_file import AUDIT_FILE, load_audit
@@ -33,13 +34,19 @@ def bound_rates(
     if plot is not None:
         check_output(plot, [path])
     rates = _read_audit(path) if is_folder else read_rates(path)
-    if algorithm is None:
-        algorithm = plug_in_algorithm(rates, loss)
-    table = sensitivity(
-        algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
-    )
+    if is_counted(loss):  # no theorem covers these, so only the cost on an audit's rows can be given
+        if not isinstance(rates, Estimate) or rates.proba is None:
+            raise ValueError(
+                f"The cost in {loss} needs an audit's folder with its out-of-fold probabilities."
+            )
+        table = None
+    else:
+        algorithm = algorithm or plug_in_algorithm(rates, loss)
+        table = sensitivity(
+            algorithm, rates, loss=loss, rate_errors=rate_errors, surrogate_regrets=surrogate_regrets
+        )
     result: dict[str, Any] = {"algorithm": algorithm, "bounds": table}
-    if isinstance(rates, NoiseEstimate) and rates.proba is not None:
+    if isinstance(rates, Estimate) and rates.proba is not None:
         cost = rate_cost(rates, loss=loss or ("f1" if algorithm == "ncefp" else "hamming"))
         if plot is not None:
             plot_rate_cost(cost, plot)
@@ -50,18 +57,15 @@ def bound_rates(
             "This folder holds no out-of-fold probabilities, so the cost on its rows is unknown. To get "
             "it, run noisyml audit again, with features or probabilities."
         )
-    if plot is not None:
+    if plot is not None and table is not None:
         plot_sensitivity(table, plot)
     return result
 
 
-def _read_audit(folder: Path) -> NoiseEstimate | pd.DataFrame:
+def _read_audit(folder: Path) -> Estimate | pd.DataFrame:
     """The audit's estimate, or only its rates if the folder has no audit file."""
     if (folder / AUDIT_FILE).exists():
-        estimate = load_audit(folder).estimate
-        if not isinstance(estimate, NoiseEstimate):
-            raise ValueError(f"{folder} is an audit of one class per row, and these bounds are for tags.")
-        return estimate
+        return load_audit(folder).estimate
     if not (folder / RATES).is_file():
         raise ValueError(f"{folder} holds no audit. Give the folder that noisyml audit wrote, or a {RATES}.")
     return read_rates(folder / RATES)

@@ -1,7 +1,7 @@
 """An audit at a glance: as HTML for a notebook, and as plain text for a prompt. Users' text stays text."""
 
 import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,11 @@ ANNOTATOR_COLUMNS = ["annotator", "n_rows", "error_rate", "error_rate_lower", "e
 ENCODER_HINT = Message(
     "An encoder often finds more errors: add ", Option("encoder", "all-MiniLM-L6-v2"), " (for English)."
 )
+BLANK_CLASSES_HINT = Message(
+    "No row has two tags, but some have none, so these were taken for tags. If they are classes, pass ",
+    Option("noise", "classes"),
+    ", under which a blank is an unknown class.",
+)
 _SUSPECT_COLUMNS = ["row", "id", "tag", "given", "suggested", "probability", "text"]
 
 
@@ -32,9 +37,17 @@ def telling_rates(rates: pd.DataFrame, most: int) -> pd.DataFrame:
     if len(rates) > most:
         highest = rates.groupby("target", sort=False)[["lower", "estimate", "upper"]].transform("max")
         rates = rates.loc[highest.sort_values(list(highest), ascending=[False, False, True]).index]
-    covers_all = rates["evidence"].isin(["verified", "votes", "fixed"]).all()
-    repeated = ["overall_lower", "overall_upper"] if covers_all else []
+    repeated = ["overall_upper"] + ["overall_lower"] * rates["overall_lower"].equals(rates["lower"])
     return rates.drop(columns=["n_anchors", "overall", *repeated])
+
+
+def rates_title(rates: pd.DataFrame) -> str:
+    """What ``telling_rates`` shows."""
+    if "evidence" not in rates or rates["evidence"].isin(["verified", "fixed"]).all():
+        return "Rates of errors"
+    if rates["evidence"].isin(["verified", "votes"]).all():
+        return "Rates of a vote's errors, without those that all votes share unless verified"
+    return "Rates of slips, or of all errors where verified"
 
 
 def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +58,7 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 class Overview:
     estimate: "Estimate"
     suspects: pd.DataFrame
-    suggests_encoder: bool = False
+    hints: Sequence[str] = ()
 
     def as_text(self) -> str:
         parts = [paragraph(self.estimate.headline(), Terms.KEYWORDS)]
@@ -65,12 +78,18 @@ class Overview:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
     def _notes(self) -> list[str]:
-        return self.estimate.notes() + [ENCODER_HINT] * self.suggests_encoder
+        return [*self.estimate.notes(), *self.hints]
 
     def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        yield _first("Rates", "estimate.rates", telling_rates(self.estimate.rates, MOST_RATES), MOST_RATES)
+        rates = self.estimate.rates
+        yield _first(rates_title(rates), "estimate.rates", telling_rates(rates, MOST_RATES), MOST_RATES)
         if (annotators := self.estimate.annotators) is not None:
-            yield _first("Annotators", "estimate.annotators", worst_annotators(annotators), MOST_LINES)
+            title = (
+                "Annotators"
+                if self.estimate.n_sampled_rows
+                else "Annotators, by disagreement with the consensus"
+            )
+            yield _first(title, "estimate.annotators", worst_annotators(annotators), MOST_LINES)
         shown = self.suspects[[name for name in _SUSPECT_COLUMNS if name in self.suspects]]
         if shown.empty:
             yield "No label is flagged, which does not make them all right.", shown

@@ -6,12 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from noisyml._base import progress
 from noisyml._base.messages import Option, note, refusal
 from noisyml.estimation import noise_from_rates
-from noisyml.evaluation import evaluate_model, match_tags, noise_for_scores
+from noisyml.evaluation import evaluate_model, match_tags
+from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SAMPLE
 from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
@@ -28,18 +27,17 @@ from noisyml.workflows.request import Request
 
 
 def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Score a model on the true labels: the file's if ``clean``, and else by verified rows or the noise."""
+    """Score a model on the file's labels; or on the true ones, given verified rows or rates of slips."""
     request = Request.from_keywords(data, options)
     with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel(model, team)
         source = _open_labelled(saved, request)
         matched, votes = partial(_matched, source.dataset, saved.learner.tags_), source.dataset.votes
         labels = matched(source.dataset.labels)
-        if labels_checksum(labels) == saved.labels_checksum:
-            note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
+        X = source.features(saved.featurizer)
+        _warn_of_training_rows(saved, X, labels)
         verified = None if request.verified is None else _verified(request, source, matched)
-        n_measuring = 0 if verified is None or verified.sampling == "selected" else len(verified.rows)
-        noise, why = (None, "") if clean or n_measuring else _noise(saved, request)
+        noise = None if request.noise is None else _noise(saved, request)
         given = labels if votes is None else matched(votes.Y)
         if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
             given = matched(verified.as_drawn)
@@ -51,18 +49,21 @@ def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, An
             Y = Votes(votes.rows, votes.annotators, given, len(votes), index=votes.index)
         scores = evaluate_model(
             saved.learner,
-            source.features(saved.featurizer),
+            X,
             Y,
             noise,
             Y_verified=None if verified is None else verified.cells,
             verified_sampling="random" if verified is None else verified.sampling,
         )
-    notes = [why] if why else []
-    if votes is not None and noise is None and not n_measuring:
-        notes.append("Each row's given labels are the majority of its votes.")
+    n_measuring = len(verified.rows) if verified is not None and scores.assumes == ASSUMES_SAMPLE else 0
+    is_corrected = scores.assumes != ASSUMES_CLEAN
+    notes = ["Each row's given labels are the majority of its votes."] * (
+        votes is not None and not is_corrected
+    )
     return {
         "rows": labels.shape[0],
-        "corrected": noise is not None or n_measuring > 0,
+        "corrected": is_corrected,
+        "basis": "true labels" if clean or is_corrected else "agreement with the given labels",
         "scores": scores.scores,
         "ranking": scores.ranking if clean else {},
         "per_tag": scores.per_tag,
@@ -94,9 +95,15 @@ def _verified(request: Request, source: Source, matched: Callable[[Labels], Labe
     return replace(verified, cells=replace(cells, known=known))
 
 
-def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFrame | None, str]:
-    if request.noise is None:
-        return noise_for_scores(saved.learner)
+def _warn_of_training_rows(saved: SavedModel, X: Any, labels: Labels) -> None:
+    share = 0.0 if saved.trained_rows is None else saved.trained_rows.share_among(X, saved.learner.device)
+    if labels_checksum(labels) == saved.labels_checksum:
+        note("The model was fitted on these very rows, so the scores flatter it. Use other rows.")
+    elif share:
+        note(f"The model was fitted on about {share:.0%} of these rows, so the scores flatter it.")
+
+
+def _noise(saved: SavedModel, request: Request) -> NoiseModel:
     if saved.learner.is_one_class:
         raise refusal(
             "This model has one class per row, and ",
@@ -105,4 +112,4 @@ def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFra
             Option("verified"),
             " with checked rows.",
         )
-    return noise_from_rates(read_rates(request.rates, saved.learner.tags_), tags=saved.learner.tags_), ""
+    return noise_from_rates(read_rates(request.rates, saved.learner.tags_), tags=saved.learner.tags_)

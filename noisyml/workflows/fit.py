@@ -17,6 +17,7 @@ from noisyml.correction import NoisyClassifier, NoisyMulticlassClassifier
 from noisyml.correction.base import Learner, TagClassifier
 from noisyml.estimation import noise_from_rates
 from noisyml.estimation.options import CLASSES
+from noisyml.evaluation.overlap import TrainedRows
 from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
@@ -75,6 +76,7 @@ def fit_and_describe(
         learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs))
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
+        trained_rows = TrainedRows.of(inputs.X, team.device)
     if learner.estimate_ is not None:
         learner.estimate_ = inputs.with_names(learner.estimate_)
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
@@ -83,6 +85,7 @@ def fit_and_describe(
     model = Pipeline([("features", inputs.featurizer), ("classifier", learner)])
     # As attributes they are saved with the model, for predict and evaluate.
     model.reading_, model.labels_checksum_ = _reading(inputs), labels_checksum(inputs.dataset.labels)
+    model.trained_rows_ = trained_rows
     if out is not None and team.writes:
         with protecting(request.files):
             save(model, out)
@@ -118,6 +121,9 @@ def _describe(inputs: Inputs, learner: Learner, method: str) -> dict[str, Any]:
     rates: pd.DataFrame | None = inputs.rates if estimate is None else estimate.rates
     return {
         **inputs.describe(),
+        "recognised_classes": learner.is_one_class
+        and inputs.request.noise_name != CLASSES
+        and inputs.has_classes,
         "learner": learner.learner_ or method,
         "reason": learner.reason_,
         "model": learner.cpe_description_,
@@ -138,14 +144,15 @@ def _labels(inputs: Inputs, learner: Learner, method: str) -> Labels | Votes:
 
 
 def _class_learner(inputs: Inputs, method: str) -> NoisyMulticlassClassifier | None:
-    """The learner for one class per row, if that is asked for, or a folder of pictures implies it."""
-    options, is_plain = inputs.learning, inputs.noise == NO_NOISE and inputs.dataset.is_picture_folder
-    if not (inputs.noise == CLASSES or is_plain):
+    """The learner for one class per row, if that is asked for, or the data imply it."""
+    options, is_plain = inputs.learning, inputs.noise == NO_NOISE
+    is_named = inputs.request.noise_name == CLASSES or inputs.dataset.is_picture_folder
+    if not (inputs.noise == CLASSES or (is_plain and (is_named or inputs.has_classes))):
         return None
     learner = NoisyMulticlassClassifier(noise=None if is_plain else "auto")
     foreign = [name for name in options if name not in learner.get_params()]
     foreign += ["method"] * (method.strip().lower() != "auto") + ["proba"] * (inputs.proba is not None)
-    if foreign and not is_plain:
+    if foreign and is_named and not is_plain:
         raise refusal(
             first_option(foreign),
             " does not apply to a model of one class per row. Leave it out, or pass ",

@@ -20,6 +20,7 @@ from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.pictures import picture_path
 from noisyml.labels import Labels, Tag, Votes
+from noisyml.labels.classes import has_one_class_per_row
 from noisyml.labels.names import find_names, quote
 from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
@@ -31,6 +32,8 @@ from noisyml.workflows.request import Request, naming_frame
 
 # A model remembers these options of its training file, and evaluate falls back on them.
 LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
+
+SUM_ROUNDING = 0.02  # how far from 1 the probabilities of a row's classes may sum
 
 
 @dataclass(eq=False, repr=False)
@@ -50,11 +53,28 @@ class Inputs:
     verified: Verified | None
     witness: Witness | None = None  # of an earlier audit, whose probabilities these are
 
-    @property
+    @cached_property
     def noise(self) -> str | None:
         """One of ``NOISE_NAMES``; None where it is left open, or the rates are known."""
-        is_implied = self.dataset.is_picture_folder and self.rates is None
+        is_implied = self.rates is None and (self.dataset.is_picture_folder or self.has_classes)
         return self.request.noise_name or (CLASSES if is_implied else None)
+
+    @cached_property
+    def has_classes(self) -> bool:
+        """Whether every row, or every vote, has exactly one of several tags, and nothing speaks for tags."""
+        labels = self.dataset.labels if self.dataset.votes is None else self.dataset.votes.Y
+        if (
+            labels.shape[1] < 2
+            or not labels.complete
+            or (labels.values.sum(axis=1, dtype=np.int64) != 1).any()
+        ):
+            return False
+        if self.request.learning.keys() - {"cpe"} or self.rates is not None:
+            return False
+        if self.proba is not None and not np.allclose(np.sum(self.proba, axis=1), 1, atol=SUM_ROUNDING):
+            return False
+        answers = None if self.verified is None else self.verified.cells.take(self.verified.rows)
+        return answers is None or bool((answers.values.sum(axis=1, dtype=np.int64) == 1).all())
 
     @cached_property
     def X(self) -> Any:
@@ -114,6 +134,15 @@ class Inputs:
             options["tag_groups"] = spell_groups(options["tag_groups"], self.dataset.tags)
         return options | {"device": self.source.team.device, "random_state": self.request.seed}
 
+    @property
+    def may_have_classes(self) -> bool:
+        """Whether the labels were left to be tags, and only a few blank rows keep them from being classes."""
+        labels = self.dataset.labels if self.dataset.votes is None else self.dataset.votes.Y
+        is_left_open = (
+            self.request.noise is None and self.noise is None and "tag_groups" not in self.request.learning
+        )
+        return is_left_open and has_one_class_per_row(labels) and not labels.values.any(axis=1).all()
+
     def describe(self) -> dict[str, Any]:
         """What was read: sizes, tags, and the columns used."""
         return {
@@ -121,6 +150,8 @@ class Inputs:
             "tags": self.dataset.tags,
             "label_columns": self.dataset.label_columns,
             "feature_columns": self.feature_columns,
+            "suggests_classes": self.may_have_classes,
+            "recognised_classes": self.request.noise is None and self.has_classes and self.noise == CLASSES,
             "verified_rows": 0 if self.verified is None else len(self.verified.rows),
         }
 

@@ -236,7 +236,7 @@ _NOISE: Sections = {
             "noise",
             Kind("NAME_OR_RATES", _name_or_rows, "str, path or frame"),
             "the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
-            "rates.csv, or for fit: none. Default: auto, and classes for a folder of pictures",
+            "rates.csv, or for fit: none. Default: classes where every row has exactly one tag, else auto",
         ),
         Setting("verified", _ROWS, "a filled-in to_check.csv, or other checked rows"),
         VERIFIED_SAMPLING,

@@ -11,6 +11,7 @@ import pandas as pd
 from noisyml._base import progress
 from noisyml._base.files import all_or_none, check_output
 from noisyml._base.messages import Message, message_of, note, refusal
+from noisyml.evaluation.overlap import TrainedRows
 from noisyml.features import Featurizer
 from noisyml.readers.columns import named_by
 from noisyml.readers.files import find_format, naming
@@ -37,6 +38,7 @@ class SavedModel:
         self.featurizer: Featurizer | None = steps[0] if steps else None
         self.reading: dict[str, Any] = getattr(model, "reading_", {})
         self.labels_checksum: int | None = getattr(model, "labels_checksum_", None)
+        self.trained_rows: TrainedRows | None = getattr(model, "trained_rows_", None)
 
     def columns(self) -> dict[str, Any]:
         """The options that pick the model's columns, where it knows their names."""

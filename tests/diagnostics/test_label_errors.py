@@ -6,7 +6,7 @@ from noisyml import CCN, IFN, STSN, estimate_noise, find_label_errors
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.rates.rate import Rate
-from noisyml.estimation.tags.error_range import expected_errors
+from noisyml.estimation.tags.error_counts import expected_errors
 from noisyml.labels import as_labels
 from noisyml.losses import base
 from tests.diagnostics.dense import random_model

@@ -6,25 +6,31 @@ assumption, and raise it where they show a larger loss. docs/bounds.md has both.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import getitem
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
 from noisyml._base.types import Array
+from noisyml.diagnostics.bounds import counted_cost
 from noisyml.diagnostics.bounds.boxes import Box, readings
+from noisyml.diagnostics.bounds.class_cost import class_cell_bounds
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows, f1_cell_bounds
-from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1, plug_in
+from noisyml.diagnostics.bounds.decisions import OutOfFold, decided_loss, plug_in
 from noisyml.diagnostics.bounds.given_rates import read_boxes, widened
 from noisyml.diagnostics.bounds.measured_regret import measure
 from noisyml.diagnostics.bounds.published_norms import most_differing_tags
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING, Theorem
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
+from noisyml.losses.counted import MACRO_F1, is_counted
+from noisyml.losses.listed import WrongClass
 from noisyml.noise.blocks import SINGULAR, alone
 
 STANDARD_ERRORS = NormalDist().inv_cdf(0.975)  # the allowance for the sampling of the rows, on one side
+MIXED_CORNERS = 28
 F1_ROWS = 4096  # F1 is bounded on a sample of at most this many rows; the allowance pays for that
 
 
@@ -60,7 +66,7 @@ class DataBound:
 
 
 def data_bound(
-    estimate: NoiseEstimate,
+    estimate: Estimate,
     Y: LabelsLike | None = None,
     *,
     loss: LossLike = "hamming",
@@ -71,12 +77,13 @@ def data_bound(
 
     Parameters
     ----------
-    estimate : NoiseEstimate
+    estimate : Estimate
         It gives the out-of-fold probabilities, the rates in use and their intervals.
     Y : labels, default=None
         The given labels that the estimate was made from; by default its own.
-    loss : {"hamming", "f1"}, default="hamming"
-        The loss on the true labels.
+    loss : {"hamming", "f1", "macro_f1", "micro_f1"}, default="hamming"
+        The loss on the true labels. With one class per row, it is the share of wrong classes. For macro and
+        micro F1 nothing is proved: the figure is the largest cost at the ends of the intervals.
     rates : DataFrame, default=None
         A table like ``estimate.rates``, whose rates and intervals replace the estimate's.
     rate_error : float, default=None
@@ -100,17 +107,22 @@ def data_bound(
     >>> round(data_bound(estimate, given, rate_error=0.03).calibrated, 3)
     0.003
     """
-    rows, loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
+    rows = OutOfFold.of(estimate, Y)
     model, boxes, has_intervals = read_boxes(estimate if rates is None else rates, tags=estimate.tags)
     if rate_error is not None:
         boxes = widened(boxes, rate_error, "rate_error")
     elif not has_intervals:
         raise ValueError("rates has no columns lower and upper. Add them, or pass rate_error.")
-    if loss.is_per_tag:
+    if is_counted(loss) and not estimate.is_one_class:
+        parts = calibrated = _at_worst_corner(rows.sample(counted_cost.MOST_ROWS), str(loss), boxes)
+        at_most, loss_range = float(parts.sum()), 1.0
+    elif (loss := decided_loss(estimate, loss)).is_per_tag:
         at_most, parts, calibrated = _hamming_bound(rows, loss, boxes)
         loss_range = sum(map(most_differing_tags, model.blocks)) / model.n_tags
-    elif model.blocks[0].is_group:
-        at_most, parts, calibrated = _f1_bound(rows.sample(affordable_rows(F1_ROWS, len(boxes))), loss, boxes)
+    elif model.blocks[0].is_group or estimate.is_one_class:
+        at_most, parts, calibrated = _bound_of_rows(
+            rows.sample(affordable_rows(F1_ROWS, len(boxes))), loss, boxes
+        )
         loss_range = 1.0
     else:  # listed label sets have no independent parts, so the bound for the worst data stands in
         worst = Theorem("ncoc", model, loss).bounds({0: boxes[0].mismatch()}, [0.0])[0]
@@ -164,12 +176,15 @@ def _one_side(
     return calibrated, shown, float(error)
 
 
-def _f1_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[float, Array, Array]:
-    """The bound in all, its division among the tags, and that of the calibrated one."""
+def _bound_of_rows(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[float, Array, Array]:
+    """For F1 or classes: the bound in all, its division among the tags, and that of the calibrated one."""
     blocks = [box.block for box in boxes]
     given = rows.given_states(blocks)
     predicted = plug_in(loss, blocks, given)
-    cells = f1_cell_bounds(boxes, given, predicted)
+    if isinstance(loss, WrongClass):
+        cells = class_cell_bounds(boxes[0], given[0], predicted)
+    else:
+        cells = f1_cell_bounds(boxes, given, predicted)
     calibrated = shares = cells.mean(axis=0)
     at_most = calibrated.sum() + STANDARD_ERRORS * cells.sum(axis=1).std() / np.sqrt(len(cells))
     corners = list(zip(*(box.four_corners() for box in boxes), strict=True))
@@ -181,3 +196,19 @@ def _f1_bound(rows: OutOfFold, loss: Loss, boxes: Sequence[Box]) -> tuple[float,
             shares = (parts["regret"].clip(lower=0) + parts["standard_error"].clip(upper=1)).to_numpy()
     at_most = min(float(at_most), 1.0)
     return at_most, at_most * shares / (shares.sum() or 1), calibrated
+
+
+def _at_worst_corner(rows: OutOfFold, loss: str, boxes: Sequence[Box]) -> Array:
+    """Each tag's part of the most macro or micro F1 that is lost with the rates at their ends.
+
+    Under macro F1 each tag takes its own worst corner. Micro F1 compares the tags, so corners are also mixed.
+    """
+    blocks, corners = [box.block for box in boxes], [box.four_corners() for box in boxes]
+    given = rows.given_states(blocks)
+    used = counted_cost.true_marginals(blocks, given, (block.matrix for block in blocks))
+    picks = np.tile(np.arange(4)[:, None], len(boxes))
+    if loss != MACRO_F1:
+        picks = np.vstack([picks, np.random.default_rng(0).integers(4, size=(MIXED_CORNERS, len(boxes)))])
+    truths = (counted_cost.true_marginals(blocks, given, map(getitem, corners, pick)) for pick in picks)
+    costs = np.array([counted_cost.counted_cost(used, true, loss) for true in truths])
+    return costs.max(axis=0) if loss == MACRO_F1 else costs[costs.sum(axis=1).argmax()]

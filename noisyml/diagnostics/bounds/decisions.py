@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 
 from noisyml._base.types import Array
-from noisyml.diagnostics.bounds.given_rates import as_model
+from noisyml.diagnostics.bounds.given_rates import ACCURACY, as_model
 from noisyml.diagnostics.given_labels import read_labels
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.labels import Labels, LabelsLike
 from noisyml.losses import Loss, LossLike, as_loss
+from noisyml.losses.listed import WrongClass
 from noisyml.noise import Block
 from noisyml.noise.blocks import settle_conflicts
 
@@ -25,7 +26,7 @@ class OutOfFold:
     proba: Array
 
     @classmethod
-    def of(cls, estimate: NoiseEstimate, Y: LabelsLike | None) -> Self:
+    def of(cls, estimate: Estimate, Y: LabelsLike | None) -> Self:
         """The rows that ``estimate`` was made from. Without ``Y``, the labels are the estimate's own."""
         labels, model = read_labels(estimate, Y), as_model(estimate)
         if estimate.proba is None:
@@ -47,11 +48,20 @@ class OutOfFold:
         return [state_probabilities(block, self.proba) for block in blocks]
 
 
-def hamming_or_f1(loss: LossLike) -> Loss:
-    """The loss, if it is one of the two whose decisions the tags' probabilities settle."""
+def decided_loss(estimate: Estimate, loss: LossLike) -> Loss:
+    """The loss, if the tags' probabilities settle its decisions. Classes have only their error rate."""
+    if estimate.is_one_class:
+        if loss not in ("hamming", ACCURACY) and not isinstance(loss, WrongClass):
+            raise ValueError(f"With one class per row, the loss is that of 'accuracy', not {loss!r:.60}.")
+        return WrongClass(len(estimate.tags))
+    return hamming_or_f1(loss, "'hamming', 'f1', 'macro_f1' or 'micro_f1'")
+
+
+def hamming_or_f1(loss: LossLike, offered: str = "'hamming' or 'f1'") -> Loss:
+    """The loss, if it is one of those two. ``offered`` names what the caller takes."""
     exact = as_loss(loss).without_cuts()
     if exact.closed_form is None:
-        raise ValueError(f"loss must be 'hamming' or 'f1' here, not {loss!r:.60}.")
+        raise ValueError(f"loss must be {offered} here, not {loss!r:.60}.")
     return exact
 
 

@@ -13,28 +13,61 @@ import pandas as pd
 from noisyml._base.messages import errors_starting_with
 from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Box, Cell
-from noisyml.estimation import Estimate, NoiseEstimate
+from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
 from noisyml.estimation.rates.table import WHOLE_SETS, noise_from_rates, rate_cells, target_name
 from noisyml.labels import Tag
-from noisyml.losses import LossLike, as_loss
+from noisyml.losses import Loss, LossLike, as_loss
+from noisyml.losses.listed import WrongClass
 from noisyml.noise import CCN, Block, NoiseModel
+from noisyml.noise.blocks import SINGULAR
 
-NoiseLike: TypeAlias = NoiseModel | NoiseEstimate | pd.DataFrame  # the frame is a table of rates
+ACCURACY = "accuracy"
+MOST_CLASSES = 64  # whose matrix an audit varies unasked; the work grows with their fourth power
+NoiseLike: TypeAlias = NoiseModel | Estimate | pd.DataFrame  # a table of rates, or a confusion matrix
 
 
 def as_model(noise: NoiseLike, name: str = "noise") -> NoiseModel:
     if isinstance(noise, NoiseEstimate):
         return noise.noise
-    if isinstance(noise, Estimate):
-        raise ValueError("The estimate is for one class per row, but the bounds and the checks are for tags.")
+    if isinstance(noise, ClassEstimate):
+        noise = noise.confusion
     if isinstance(noise, pd.DataFrame):
-        return noise_from_rates(noise)
+        return _as_classes(noise) if _is_confusion(noise) else noise_from_rates(noise)
     if not isinstance(noise, NoiseModel):
         raise ValueError(
             f"{name} must be a noise model such as IFN(0.1, 0.3), an estimate or a table of rates, "
             f"not {noise!r:.60}."
         )
     return noise
+
+
+def _is_confusion(table: pd.DataFrame) -> bool:
+    return len(table) > 1 and table.index.equals(table.columns)
+
+
+def _as_classes(confusion: pd.DataFrame) -> CCN:
+    """Classes are the label sets that have exactly one tag."""
+    return CCN(np.eye(len(confusion)), confusion.to_numpy(), tags=tuple(confusion.index.tolist()))
+
+
+def is_for_classes(model: NoiseModel) -> bool:
+    states = model.blocks[0].states if model.is_over_whole_sets else np.zeros((0, 1))
+    return len(states) == states.shape[1] and bool((states.sum(axis=1) == 1).all())
+
+
+def loss_for(model: NoiseModel, loss: LossLike | None, default: LossLike = "hamming") -> Loss:
+    """``loss`` as an object. That of classes is the share of wrong ones, whose name is "accuracy"."""
+    if is_for_classes(model) and loss in (None, ACCURACY):
+        return WrongClass(model.n_tags)
+    return as_loss(default if loss is None else loss)
+
+
+def has_sensitivity(estimate: Estimate) -> bool:
+    """Whether an audit says what wrong rates cost. Nobody decides with the rates of a single vote."""
+    if not isinstance(estimate, ClassEstimate):
+        return estimate.annotators is None
+    is_small = estimate.annotators is None and len(estimate.tags) <= MOST_CLASSES
+    return is_small and bool(np.linalg.svd(estimate.matrix, compute_uv=False)[-1] >= SINGULAR)
 
 
 def tags_of(model: NoiseModel) -> Sequence[Tag]:
@@ -88,6 +121,12 @@ def read_boxes(
 
     With ``tags``, the model is for those columns.
     """
+    if isinstance(noise, ClassEstimate):
+        classes, ends = as_model(noise), noise.confusion_bounds()
+        box = Box.point(WHOLE_SETS, classes.blocks[0], _free_cells(classes, classes.blocks[0]))
+        return classes, [box.between(*(end.to_numpy()[*np.array(box.cells).T] for end in ends))], True
+    if isinstance(noise, pd.DataFrame) and _is_confusion(noise):
+        noise = as_model(noise)
     model = noise_from_rates(noise, tags=tags) if isinstance(noise, pd.DataFrame) else as_model(noise)
     model = model.for_tags(tags or _common_tags([model], loss))
     if isinstance(noise, NoiseModel):
@@ -95,6 +134,7 @@ def read_boxes(
     if isinstance(noise, NoiseEstimate):
         table, places = noise.rates, [(entry.block, entry.cell) for entry in noise.entries]
     else:
+        assert isinstance(noise, pd.DataFrame)
         table, places = noise, rate_cells(noise)
     targets, rows = table["target"].tolist(), defaultdict(list)
     by_name = {str(_name(model, block)): index for index, block in enumerate(model.blocks)}

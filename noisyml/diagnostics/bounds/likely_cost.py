@@ -12,11 +12,13 @@ from scipy.special import ndtri
 
 from noisyml._base.types import Array
 from noisyml._stats.intervals import at_least, at_most
+from noisyml.diagnostics.bounds import counted_cost
 from noisyml.diagnostics.bounds.boxes import Box
+from noisyml.diagnostics.bounds.class_cost import class_matrices
 from noisyml.diagnostics.bounds.data_bound_f1 import affordable_rows
 from noisyml.diagnostics.bounds.decisions import OutOfFold, as_probabilities, decide, extra_loss
 from noisyml.diagnostics.bounds.given_rates import read_boxes
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import ClassEstimate, Estimate
 from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss
@@ -24,6 +26,7 @@ from noisyml.noise import Block
 from noisyml.noise.blocks import alone
 
 N_DRAWS = 64  # sets of true rates; each rate takes every one of this many quantiles once
+COUNTED_DRAWS = 24
 # The work does not grow with the data: a draw is tried on a sample of rows, and mostly on its own part of it.
 # These many a draw keep the error near a tenth of the cost; F1 needs fewer, as more of its decisions turn.
 HAMMING_ROWS_PER_DRAW = 256
@@ -81,14 +84,6 @@ class Belief:
             return np.ones((N_DRAWS, 1)) if block.is_single else 1 - shares[:, :1]
         return shares[:, np.array(self.box.cells)[:, 0]]
 
-    @cached_property
-    def _known_range(self) -> Array:
-        """2 × rates: what is known without verified rows, at which their intervals are cut."""
-        unverified = (rate.unverified if rate.evidence == "verified" else rate for rate in self.rates)
-        return np.array(
-            [(0, 1) if rate is None else rate.overall_interval(self.level) for rate in unverified]
-        ).T
-
     def matrices(self, n_checked: Sequence[int]) -> Array:
         """The matrix in use and the true one, once more random rows are checked: numbers × 2 × draws of them.
 
@@ -107,8 +102,6 @@ class Belief:
         lower, upper = ends = np.array([centre, centre])
         total, tail = (worth * cells)[is_measured], (1 - self.level) / 2
         ends[:, is_measured] = [end(centre[is_measured] * total, total, tail) for end in (at_least, at_most)]
-        least, most = self._known_range
-        lower, upper = lower.clip(np.minimum(least, centre)), upper.clip(max=np.maximum(most, centre))
         used = np.where(is_measured, centre, box.rates)
         true = self._within(lower, centre, upper, self._quantiles(1)).clip(0, 1)
         both = np.stack([used, np.where(is_measured, true, self._true_rates)], axis=1)
@@ -116,21 +109,30 @@ class Belief:
         return matrices.reshape(*both.shape[:3], *box.block.matrix.shape)
 
 
-def likely_costs(estimate: NoiseEstimate, rows: OutOfFold, loss: Loss, n_checked: Sequence[int]) -> Array:
+def likely_costs(estimate: Estimate, rows: OutOfFold, loss: Loss | str, n_checked: Sequence[int]) -> Array:
     """Each tag's part of the likely cost, after each number of further checks: numbers × tags."""
     boxes, by_cell = read_boxes(estimate)[1], {(rate.block, rate.cell): rate for rate in estimate.entries}
-    per_draw = HAMMING_ROWS_PER_DRAW if loss.is_per_tag else affordable_rows(F1_ROWS_PER_DRAW, len(boxes))
+    if isinstance(loss, str):
+        per_draw = counted_cost.MOST_ROWS // N_DRAWS
+    else:
+        is_cheap = loss.is_per_tag or estimate.is_one_class
+        per_draw = HAMMING_ROWS_PER_DRAW if is_cheap else affordable_rows(F1_ROWS_PER_DRAW, len(boxes))
     sample = np.random.default_rng(0).permutation(len(rows.proba))[: N_DRAWS * per_draw]
     proba, dealt = rows.proba[sample], np.resize(np.arange(len(sample)), (N_DRAWS, per_draw))
 
     def draw(index: int) -> tuple[Array, Array]:
         """A block's given-state probabilities on the sample, and its ``Belief.matrices``."""
         box = boxes[index]
-        given, rates = state_probabilities(box.block, proba), [by_cell[index, cell] for cell in box.cells]
+        given = state_probabilities(box.block, proba)
+        if isinstance(estimate, ClassEstimate):
+            return given, class_matrices(estimate, box, n_checked, N_DRAWS)
+        rates = [by_cell[index, cell] for cell in box.cells]
         return given, Belief(box, rates, estimate.level, given.mean(axis=0), seed=index).matrices(n_checked)
 
-    if not loss.is_per_tag:
+    if isinstance(loss, str) or not loss.is_per_tag:
         given, matrices = zip(*map(draw, range(len(boxes))), strict=True)
+        if isinstance(loss, str):
+            return _counted(loss, [box.block for box in boxes], given, matrices)
         return _simulated(loss, [box.block for box in boxes], [part[dealt] for part in given], matrices)
     costs = np.empty((len(n_checked), proba.shape[1]))
     for index, box in enumerate(boxes):  # one at a time, since all would take a megabyte a tag
@@ -141,6 +143,21 @@ def likely_costs(estimate: NoiseEstimate, rows: OutOfFold, loss: Loss, n_checked
             else _simulated(loss, [alone(box.block)], [states[dealt]], [drawn]) * len(box.block.columns)
         )
     return costs / proba.shape[1]
+
+
+def _counted(loss: str, blocks: Sequence[Block], given: Sequence[Array], matrices: Sequence[Array]) -> Array:
+    """Numbers of checks × tags, for macro or micro F1. A threshold needs all rows, so it has fewer draws."""
+
+    def cost(pairs: Sequence[Array], draw: int) -> Array:
+        used, true = (
+            counted_cost.true_marginals(blocks, given, (p[side, draw] for p in pairs)) for side in (0, 1)
+        )
+        return counted_cost.counted_cost(used, true, loss)
+
+    by_number = zip(*matrices, strict=True)
+    return np.array(
+        [np.mean([cost(pairs, draw) for draw in range(COUNTED_DRAWS)], axis=0) for pairs in by_number]
+    )
 
 
 def _between_thresholds(proba: Array, matrices: Array) -> Array:

@@ -10,21 +10,23 @@ import pandas as pd
 
 from noisyml._base.messages import errors_starting_with
 from noisyml._base.types import Array
+from noisyml.diagnostics.bounds.counted_cost import best_decisions, f1_parts, true_marginals
 from noisyml.diagnostics.bounds.decisions import (
     OutOfFold,
     as_probabilities,
+    decided_loss,
     extra_loss,
-    hamming_or_f1,
     plug_in,
 )
 from noisyml.diagnostics.bounds.given_rates import NoiseLike, as_model
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.evaluation.corrected import CorrectedScore
 from noisyml.labels import LabelsLike
 from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import Blocks, Weights
+from noisyml.losses.counted import is_counted
 from noisyml.noise import Block
-from noisyml.noise.blocks import inverse_weights, settle_conflicts
+from noisyml.noise.blocks import corrected_labels, inverse_weights, settle_conflicts
 
 # The unbiased weights of whole label sets multiply the variance by a factor that grows exponentially with the
 # tags. They are used while that factor is at most MILD_INFLATION, or each unit of it has ROWS_PER_INFLATION
@@ -33,6 +35,7 @@ MILD_INFLATION = 10
 ROWS_PER_INFLATION = 500
 # Spread over all blocks' states, so that a given label can overrule the features. Its square enters the bias.
 PRIOR_FLOOR = 0.1
+JACKKNIFE_GROUPS = 20
 _STEP = 1e-6  # of the finite difference that gives the first-order term
 
 
@@ -50,7 +53,8 @@ class MeasuredRegret(CorrectedScore):
         of its decisions that ``changed``. The parts sum to the whole. For F1, a row's extra loss is divided
         equally among the tags that changed in it.
     unbiased : bool, default=True
-        False where F1 was corrected to first order only, because there are many noisy tags for the rows.
+        False where F1 was corrected to first order only, because there are many noisy tags for the rows;
+        and for macro and micro F1, whose bias fades as the counts grow.
     """
 
     per_tag: pd.DataFrame
@@ -72,7 +76,7 @@ class MeasuredRegret(CorrectedScore):
 
 
 def measured_regret(
-    estimate: NoiseEstimate,
+    estimate: Estimate,
     Y: LabelsLike,
     noise: NoiseLike | None,
     used: NoiseLike | None,
@@ -87,14 +91,15 @@ def measured_regret(
 
     Parameters
     ----------
-    estimate : NoiseEstimate
+    estimate : Estimate
         It gives the out-of-fold probabilities.
     Y : labels
         The given labels that the estimate was made from.
     noise, used : NoiseModel, NoiseEstimate, DataFrame or None
-        The supposed truth, and the rates that the learner corrects with. None is no noise.
-    loss : {"hamming", "f1"}, default="hamming"
-        The loss on the true labels.
+        The supposed truth, and the rates that the learner corrects with. None is no noise. For one class per
+        row, a DataFrame is a confusion matrix like ``estimate.confusion``.
+    loss : {"hamming", "f1", "macro_f1", "micro_f1"}, default="hamming"
+        The loss on the true labels. With one class per row, it is the share of wrong classes.
 
     Returns
     -------
@@ -115,8 +120,11 @@ def measured_regret(
     >>> round(measured_regret(estimate, given, noise, None), 2)
     0.05
     """
-    rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
+    rows = OutOfFold.of(estimate, Y)
     true_blocks, used_blocks = _blocks(estimate, noise, "noise"), _blocks(estimate, used, "used")
+    if is_counted(loss) and not estimate.is_one_class:
+        return _measure_counted(rows, str(loss), true_blocks, used_blocks)
+    exact_loss = decided_loss(estimate, loss)
     predicted = plug_in(exact_loss, used_blocks, rows.given_states(used_blocks))
     regret = measure(rows, exact_loss, true_blocks, predicted)
     if regret is None:
@@ -124,9 +132,9 @@ def measured_regret(
     return regret
 
 
-def _blocks(estimate: NoiseEstimate, noise: NoiseLike | None, name: str) -> Sequence[Block]:
+def _blocks(estimate: Estimate, noise: NoiseLike | None, name: str) -> Sequence[Block]:
     if noise is None:
-        return [Block(b.columns, b.states, np.eye(len(b.states))) for b in estimate.noise.blocks]
+        return [Block(b.columns, b.states, np.eye(len(b.states))) for b in as_model(estimate).blocks]
     model = as_model(noise, name)
     with errors_starting_with(f"{name} must be for the estimate's tags. "):
         return model.for_tags(estimate.tags).blocks
@@ -145,7 +153,9 @@ def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Arr
         extra = extra_loss(loss, blocks, weights, predicted, best)
     else:
         known &= known.all(axis=1, keepdims=True)
-        unbiased = _inflation(blocks) <= max(MILD_INFLATION, known[:, 0].sum() / ROWS_PER_INFLATION)
+        unbiased = len(blocks) == 1 or _inflation(blocks) <= max(
+            MILD_INFLATION, known[:, 0].sum() / ROWS_PER_INFLATION
+        )
         extra, scored = np.zeros(predicted.shape), np.flatnonzero(changed.any(axis=1) & known[:, 0])
         if len(scored):
             given, weights = ([part[scored] for part in parts] for parts in (given, weights))
@@ -162,6 +172,37 @@ def measure(rows: OutOfFold, loss: Loss, blocks: Sequence[Block], predicted: Arr
     )
     error = float(np.linalg.norm(residuals.sum(axis=1))) if counts.max() > 1 else math.inf
     return MeasuredRegret(float(parts.sum()), error, table, bool(unbiased))
+
+
+def _measure_counted(
+    rows: OutOfFold, loss: str, true: Sequence[Block], used: Sequence[Block]
+) -> MeasuredRegret:
+    """The difference of two corrected F1s. It is a ratio, so its standard error is the jackknife's."""
+    best, predicted = (
+        best_decisions(true_marginals(blocks, rows.given_states(blocks), (b.matrix for b in blocks)), loss)
+        for blocks in (true, used)
+    )
+    labels, known = corrected_labels(true, settle_conflicts(true, rows.labels, "unknown"))
+
+    def lost(kept: Array) -> Array:
+        cells = known & kept[:, None]
+        return f1_parts(best & cells, labels * cells, loss) - f1_parts(
+            predicted & cells, labels * cells, loss
+        )
+
+    groups = np.arange(len(labels)) % JACKKNIFE_GROUPS
+    parts, left_out = (
+        lost(groups >= 0),
+        np.array([lost(groups != group) for group in range(JACKKNIFE_GROUPS)]),
+    )
+    errors, error = (
+        each.std(axis=0) * math.sqrt(JACKKNIFE_GROUPS - 1) for each in (left_out, left_out.sum(axis=1))
+    )
+    changed = (predicted != best).mean(axis=0)
+    table = pd.DataFrame(
+        {"tag": rows.labels.tags, "regret": parts, "standard_error": errors, "changed": changed}
+    )
+    return MeasuredRegret(float(parts.sum()), float(error), table, unbiased=False)
 
 
 def _inflation(blocks: Sequence[Block]) -> float:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base.docstrings import shares_parameters
+from noisyml.diagnostics.bounds.counted_cost import TITLES
 from noisyml.diagnostics.bounds.data_bound import DataBound, data_bound
-from noisyml.diagnostics.bounds.decisions import OutOfFold, hamming_or_f1
+from noisyml.diagnostics.bounds.decisions import OutOfFold, decided_loss
 from noisyml.diagnostics.bounds.likely_cost import likely_costs
-from noisyml.estimation import NoiseEstimate
+from noisyml.estimation import Estimate
 from noisyml.labels import LabelsLike, Tag
-from noisyml.losses import LossLike
+from noisyml.losses import Loss, LossLike
+from noisyml.losses.counted import is_counted
 
 N_CHECKED = (100, 300, 1000, 3000)  # the further checks that are forecast unless others are asked for
 LEADING_SHARE = 0.8  # the leading tags are the fewest that hold this share of the likely cost
@@ -68,9 +70,7 @@ class RateCost:
     def advice(self) -> str:
         """A sentence or two, from the forecast, on whether more rows are worth checking."""
         if self.likely < NEGLIGIBLE:
-            return (
-                "The likely cost is already negligible, so checking more rows would not lower it noticeably."
-            )
+            return "The likely cost of doubt about these rates is negligible."
         later = self.forecast[self.forecast["n_checked"] > 0]
         if later.empty:
             return "There is no forecast, as no further rows can be checked or none was asked for."
@@ -78,7 +78,7 @@ class RateCost:
         count, cost = (later.iloc[-1] if paying.empty else paying.iloc[0])[["n_checked", "likely"]]
         level = loss_text(cost) if 0 < cost < NEGLIGIBLE else f"to {loss_text(cost)}"
         outcome = f"{count:,.0f} more random rows should take the likely cost {level}"
-        text = f"Checking {outcome}." if len(paying) else f"Checking rows gains little here: {outcome}."
+        text = f"Checking {outcome}." if len(paying) else f"This cost falls only slowly: {outcome}."
         if later["likely"].max() > NOTABLE_RISE * self.likely:
             text += (
                 " A few checked rows raise the figure, because their intervals also cover the errors on hard "
@@ -117,7 +117,7 @@ def leading_shares(cost: RateCost) -> list[tuple[str, str]]:
 
 @shares_parameters(data_bound.__doc__)
 def rate_cost(
-    estimate: NoiseEstimate,
+    estimate: Estimate,
     Y: LabelsLike | None = None,
     *,
     loss: LossLike = "hamming",
@@ -151,7 +151,8 @@ def rate_cost(
     >>> cost.leading_tags, cost.likely < cost.at_most < 0.05
     (['doubtful'], True)
     """
-    rows, exact_loss = OutOfFold.of(estimate, Y), hamming_or_f1(loss)
+    rows, is_ratio = OutOfFold.of(estimate, Y), is_counted(loss) and not estimate.is_one_class
+    exact_loss = str(loss) if is_ratio else decided_loss(estimate, loss)
     counts = _counts(estimate, n_checked)
     bound = data_bound(estimate, rows.labels, loss=exact_loss)
     costs = likely_costs(estimate, rows, exact_loss, counts)
@@ -160,10 +161,15 @@ def rate_cost(
     per_tag["at_most"] = bound.per_tag["at_most"]
     per_tag = per_tag.sort_values(["likely", "at_most"], ascending=False, ignore_index=True)
     forecast = pd.DataFrame({"n_checked": counts, "likely": costs.sum(axis=1)})
-    return RateCost(exact_loss.title, likely, bound, per_tag, forecast)
+    return RateCost(title_of(exact_loss), likely, bound, per_tag, forecast)
 
 
-def _counts(estimate: NoiseEstimate, n_checked: int | Iterable[int] | None) -> list[int]:
+def title_of(loss: Loss | str) -> str:
+    """What a cost in this loss, or in macro or micro F1, is called."""
+    return TITLES[loss] if isinstance(loss, str) else loss.title
+
+
+def _counts(estimate: Estimate, n_checked: int | Iterable[int] | None) -> list[int]:
     """0, and then the numbers of further checks in rising order."""
     if n_checked is None:
         checked = 0 if estimate.verified is None else int(estimate.verified.known.all(axis=1).sum())

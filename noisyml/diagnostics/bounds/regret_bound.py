@@ -11,11 +11,18 @@ import pandas as pd
 from noisyml._base.messages import Option, Phrase, refusal
 from noisyml._base.types import Array
 from noisyml.diagnostics.bounds.boxes import Mismatch, Mismatches
-from noisyml.diagnostics.bounds.given_rates import NoiseLike, align_models, as_model, check_amount, tags_of
+from noisyml.diagnostics.bounds.given_rates import (
+    NoiseLike,
+    align_models,
+    as_model,
+    check_amount,
+    loss_for,
+    tags_of,
+)
 from noisyml.diagnostics.bounds.published_norms import LossNorms, Term, inverse_gap, is_small, product
 from noisyml.diagnostics.bounds.sharp_terms import f1_term, hamming_term, listed_term, threshold_terms
 from noisyml.labels import as_labels
-from noisyml.losses import F1, Hamming, Loss, LossLike, as_loss
+from noisyml.losses import F1, Hamming, Loss, LossLike
 from noisyml.noise import Block, NoiseModel
 from noisyml.noise.blocks import SINGULAR
 
@@ -86,10 +93,11 @@ def regret_bound(
         "ncplug", "ncefp" or "ncoc"; "forward" and "ccmn" get the matching one as a guide.
     noise : NoiseModel, NoiseEstimate or DataFrame
         The true noise model. Scalar rates mean one tag, unless ``estimated`` or the loss has more.
+        For one class per row, it is a ``ClassEstimate`` or a confusion matrix as a DataFrame.
     estimated : NoiseModel, NoiseEstimate or DataFrame, default=None
         The model, or estimate, that the learner corrects with; by default the true one.
     loss : str or Loss, default=None
-        "hamming", "f1" or a loss object. F1 for "ncefp", else Hamming loss unless given.
+        "hamming", "f1" or a loss object. F1 for "ncefp", the error rate for classes, else Hamming loss.
     surrogate_regret : float, default=0.0
         The excess logistic loss of the fit on noisy labels, summed over its outputs.
 
@@ -131,7 +139,7 @@ def plug_in_algorithm(noise: NoiseLike, loss: LossLike | None = None) -> str:
     >>> plug_in_algorithm(IFN([0.1], [0.2])), plug_in_algorithm(STSN([[0, 1]], 0.2))
     ('ncplug', 'ncoc')
     """
-    closed_form = as_loss("hamming" if loss is None else loss).closed_form
+    closed_form = loss_for(as_model(noise), loss).closed_form
     if closed_form == "f1":
         return "ncefp"
     return "ncplug" if closed_form == "hamming" and as_model(noise).flips_tags_independently else "ncoc"
@@ -145,7 +153,7 @@ class Theorem:
         if name not in ALGORITHMS:
             raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}.")
         own_loss = OWN_LOSSES.get(name, Hamming())
-        self.model, self.loss = model, as_loss(own_loss if loss is None else loss).without_cuts()
+        self.model, self.loss = model, loss_for(model, loss, own_loss).without_cuts()
         self.guide, self.algorithm = name in NOT_PLUG_IN, name
         if self.guide:
             self.algorithm = "ncplug" if plug_in_algorithm(model, self.loss) == "ncplug" else "ncoc"

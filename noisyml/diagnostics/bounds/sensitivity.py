@@ -1,6 +1,6 @@
 """What a wrong estimate can cost: in theory, and in the predictions of a fitted classifier."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,11 @@ from noisyml.diagnostics.bounds.regret_bound import Theorem
 from noisyml.estimation.tags.bayes import state_probabilities
 from noisyml.losses import Loss, LossLike
 from noisyml.losses.base import row_chunks
+from noisyml.losses.counted import is_counted
+from noisyml.losses.listed import WrongClass
 from noisyml.noise import NoiseModel
 from noisyml.noise.base import column_order, names_of
+from noisyml.noise.blocks import tag_marginals
 
 Amounts = float | Iterable[float]
 Key = dict[str, Any]  # what names a row of a table
@@ -108,7 +111,7 @@ def prediction_changes(
     own, proba = _own_matrices(learner, model), np.asarray(classifier.predict_proba(X))[:, order]
     rows = []
     for keys, moved in _settings(boxes, rate_errors, has_intervals):
-        changed = _changed_cells(learner.loss_, own, moved, proba)
+        changed = _changed_cells(_decoder(learner, model, order), own, moved, proba)
         parts = [changed, *(changed[:, list(box.block.columns)] for box in moved)]
         for key, part in zip(keys[:1] if model.is_over_whole_sets else keys, parts, strict=False):
             rows.append(key | {"changed_cells": part.mean(), "changed_rows": part.any(axis=1).mean()})
@@ -118,12 +121,26 @@ def prediction_changes(
 def final_step(classifier: Any) -> Any:
     """The fitted learner, which may end a Pipeline."""
     learner = classifier.steps[-1][1] if hasattr(classifier, "steps") else classifier
-    if not all(hasattr(learner, name) for name in ("noise_", "loss_", "learner_")):
+    if not all(hasattr(learner, name) for name in ("noise_", "learner_")) or learner.learner_ is None:
         raise ValueError(
             f"classifier must be a fitted noisyml classifier, such as NoisyClassifier().fit(X, Y), but is "
             f"{type(learner).__name__} without a noise_."
         )
     return learner
+
+
+def loss_of(learner: Any) -> Loss | str:
+    """What a fitted learner predicts for: a loss, or the name of macro or micro F1."""
+    if learner.is_one_class:
+        return WrongClass(len(learner.tags_))
+    return learner.aim if is_counted(learner.aim) else learner.loss_
+
+
+def _decoder(learner: Any, model: NoiseModel, order: list[int]) -> Callable[[Sequence[Array]], Array]:
+    """From the blocks' true-state probabilities to the learner's decisions."""
+    if isinstance(loss := loss_of(learner), str):
+        return lambda states: tag_marginals(model.blocks, states) > learner.decision_rule_.thresholds[order]
+    return lambda states: loss.decode_independent(model.blocks, states)
 
 
 def _own_matrices(learner: Any, model: NoiseModel) -> list[Array]:
@@ -133,18 +150,20 @@ def _own_matrices(learner: Any, model: NoiseModel) -> list[Array]:
     return [block.matrix for block in align_models(learner.noise_, model, None)[1]]
 
 
-def _changed_cells(loss: Loss, own: Sequence[Array], boxes: Sequence[Box], proba: Array) -> Array:
+def _changed_cells(
+    decode: Callable[[Sequence[Array]], Array], own: Sequence[Array], boxes: Sequence[Box], proba: Array
+) -> Array:
     blocks = [box.block for box in boxes]
     # Corners × states × states: from the learner's true-state probabilities to those under the other rates.
     maps = [matrix @ np.linalg.inv(box.four_corners()) for matrix, box in zip(own, boxes, strict=True)]
     changed = np.zeros(proba.shape, dtype=bool)
     for rows in row_chunks(len(proba), 4 * sum(len(block.states) for block in blocks)):
         states = [state_probabilities(block, proba[rows]) for block in blocks]
-        before = loss.decode_independent(blocks, states)
+        before = decode(states)
         for corner in range(4):
             moved = [np.maximum(state @ each[corner], 0) for state, each in zip(states, maps, strict=True)]
             moved = [state / state.sum(axis=1, keepdims=True) for state in moved]
-            changed[rows] |= loss.decode_independent(blocks, moved) != before
+            changed[rows] |= decode(moved) != before
     return changed
 
 

@@ -11,19 +11,21 @@ from scipy.special import expit
 from noisyml._base.state import Storable
 from noisyml._base.types import TagGroups
 from noisyml._stats.intervals import check_level
+from noisyml._stats.sample import Sample
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
 from noisyml.estimation.annotators.calibration import TEMPER, training_targets
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters
 from noisyml.estimation.annotators.groups import settle_groups
 from noisyml.estimation.annotators.model import Floats, split_by_tag
-from noisyml.estimation.annotators.rates import RATES, Tally, annotator_rates, tag_rates
+from noisyml.estimation.annotators.rates import ENDS, RATES, Tally, annotator_rates, tag_rates
 from noisyml.estimation.annotators.reading import Reading
 from noisyml.estimation.annotators.screening import gives_one_answer, is_no_better_than_chance
 from noisyml.estimation.annotators.witnesses import most_errors
 from noisyml.estimation.answers import Answers
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.sources.combine import combine, with_answers
-from noisyml.estimation.verified.measuring import Measured
+from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators
+from noisyml.estimation.verified.measuring import RATE_STATES, Measured
 from noisyml.labels import Labels, resolve_groups
 from noisyml.labels.names import plain
 from noisyml.labels.plan import as_sampling, sample_of, sampled_cells
@@ -37,7 +39,8 @@ class VoteAnalysis(Storable):
     """What :func:`analyze_votes` finds.
 
     The tables' rates are ``error_rate``, ``false_positive`` and ``false_negative``, each with a ``_lower``
-    and an ``_upper`` bound. They are over all rows, hard ones included.
+    and an ``_upper`` bound. Unless a verified sample measures them, they count disagreement, and miss the
+    errors that all annotators share: an annotator's upper bounds are then 1.
 
     Attributes
     ----------
@@ -222,7 +225,7 @@ class FittedVotes:
         return VoteAnalysis(
             posterior,
             consensus,
-            self._annotators(by_vote, tracking, level),
+            self._annotators(by_vote, tracking, measured, level),
             self._tags(by_tag, measured, level),
             confused_pairs(votes, consensus),
             self.reading.vote_gain,
@@ -232,17 +235,34 @@ class FittedVotes:
             checked,
         )
 
-    def _annotators(self, by_vote: Tally, tracking: Floats, level: float) -> pd.DataFrame:
+    def _annotators(
+        self, by_vote: Tally, tracking: Floats, measured: Measured | None, level: float
+    ) -> pd.DataFrame:
         codes, names = self.by_row.annotator_codes, self.by_row.annotator_ids
         n_votes = np.bincount(codes)
         table = annotator_rates(by_vote, codes, level).assign(
             same_answer=gives_one_answer(self.data, n_votes),
             no_better_than_chance=is_no_better_than_chance(tracking, n_votes),
         )
+        if measured is not None:
+            table = table.assign(**self._measured_annotators(table, measured.sample, level))
         table.insert(0, "annotator", pd.Series(map(_storable, names), dtype=object))
         table.insert(1, "n_rows", n_votes)
         position = {name: at for at, name in enumerate(names)}
         return table.take([position[name] for name in self.votes.annotator_ids]).reset_index(drop=True)
+
+    def _measured_annotators(self, modelled: pd.DataFrame, sample: Sample, level: float) -> dict[str, Floats]:
+        votes, columns = self.by_row, {}
+        sampled = np.flatnonzero(np.isin(votes.rows, sample.rows))
+        at, answers = sample.rows.searchsorted(votes.rows[sampled]), votes.Y.take(sampled)
+        is_covered = (sample.population & (sample.weights > 0).any(axis=0))[votes.rows] | ~votes.Y.known
+        covered = covered_shares(votes.annotator_codes, is_covered.all(axis=1), len(modelled))
+        for name, states in RATE_STATES.items():
+            weights = sample.weights[at] * answers.known * np.isin(sample.true[at], states)
+            counted = votes.annotator_codes[sampled], answers.values != sample.true[at], weights
+            ends = measure_annotators(*counted, modelled[name].to_numpy(), covered, level)
+            columns |= {name + end: values for end, values in zip(ENDS, ends, strict=True)}
+        return columns
 
     def _tags(self, by_tag: Tally, measured: Measured | None, level: float) -> pd.DataFrame:
         ones, answers = self.answers.yes, self.answers.total

@@ -1,18 +1,13 @@
 """How often votes are wrong, by annotator and by tag, with ranges.
 
-A rate counts the votes against the posterior, so it covers slips and close calls alike. The votes cannot
-prove the model right, so a range spans two readings that lean on it less, each with a sampling margin:
+A rate counts the votes against the posterior, so it covers slips and the close calls on which votes differ.
+An error that nearly everyone makes on a row shows in no disagreement, so only a verified sample gives an
+annotator's errors an upper end. Without one, a range spans these readings, each with a sampling margin:
 
 - Low: the consensus is taken as the truth. It sides with the votes where it can, and so finds few errors.
   Disagreement does not show which side erred, so false positives and misses count only where it is firm.
-- High: each disagreement with a judge who has not seen the vote is taken as the vote's error. That bounds
-  the errors, shared ones too, wherever the true value is the likelier answer for a row. An annotator's judge
-  is the consensus of the other votes and the features. A tag's is one other vote, which errs more and so
-  leaves more room. A lone vote has only the features. A tag's range also reaches as far as
-  ``witnesses.py`` allows.
-
-An error that nearly everyone makes on a row shows in no disagreement. Only verified rows reveal it. Where
-they are a sample with known probabilities, a tag's rates are measured on them, and need no model to hold.
+- High, for a tag's errors that are not shared: each disagreement with one other vote, or for a lone vote with
+  the features, is taken as the vote's error. It also reaches as far as ``witnesses.py`` allows.
 """
 
 from dataclasses import dataclass, fields
@@ -26,6 +21,7 @@ from noisyml._stats.intervals import at_least, at_most
 from noisyml.estimation.annotators.model import TINY, Floats
 
 RATES = ("error_rate", "false_positive", "false_negative")
+ENDS = ("", "_lower", "_upper")  # of the names of a rate's three columns
 # An annotator's rate is shrunk as if this many more cells had the crowd's rate. The annotators' spread sets
 # the number, between limits that keep a few annotators from being pooled wholly, or not at all.
 SHRINKAGE_CELLS = (2.0, 50.0)
@@ -79,7 +75,7 @@ class Tally:
 
 
 def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) -> pd.DataFrame:
-    """Each annotator's rates over all tags, shrunk toward the crowd's, and their bounds."""
+    """Each annotator's rates over all tags, shrunk toward the crowd's, and their lower bounds."""
     tally = Tally(*np.array([np.bincount(annotators, part) for part in by_vote.parts()], np.float64))
     errors, cells = tally.fractions(tally.false_positives, tally.misses)
     rates = errors / (cells + TINY)
@@ -90,9 +86,8 @@ def annotator_rates(by_vote: Tally, annotators: NDArray[np.intp], level: float) 
     shrunk = np.array(
         [_shrink(*counts) for counts in zip(errors / dependence, cells / dependence, strict=True)]
     )
-    most = np.maximum(tally.disagreements, errors[0] + tally.consensus_errors)
-    by_kind = np.array([most, most - tally.misses, most - tally.false_positives])
-    return _table(tally, shrunk, by_kind, dependence, level)
+    table = _table(tally, shrunk, 0 * shrunk, dependence, level)
+    return table.assign(**{f"{name}_upper": 1.0 for name in RATES})
 
 
 def tag_rates(tally: Tally, answers: Counts, witnessed: Floats, level: float) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Intervals for the classes' error rates, the cells of the confusion matrix and the number of wrong labels.
 
 They rest on counts, not on the fitted matrix. Lower bounds come from the rows that the classifier is sure of,
-less the share of those that it may have wrong. Upper bounds need no such trust.
+less the share of those that it may have wrong. The slips' upper bounds need no such trust.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from noisyml._base.state import Storable
 from noisyml._stats.intervals import Measurement, at_least, at_most
 from noisyml._stats.sample import count_pairs
 from noisyml.estimation.rates.anchor_curve import AnchorCurve, anchor_sizes
-from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Disagreements, Rate
+from noisyml.estimation.rates.rate import ENOUGH_VERIFIED, Rate
 from noisyml.labels import Tag
 
 PARAMETER = "given_as_other"  # the one rate of a class: the share of its rows that are given another class
@@ -109,20 +109,13 @@ class ClassCounts(Storable):
         """Each class's share of rows that are given another. ``measured`` replaces the counts of ``checked``.
 
         In any set of rows that is picked without their labels, no larger share is given a class than of the
-        class's own rows. So each set bounds the slips from above, as a tag's anchors do. And if the true
-        class is the likeliest one given the whole item, the disagreements that involve a class bound all of
-        its errors.
+        class's own rows. So each set bounds the slips from above, as a tag's anchors do.
         """
-        n_sure, n_checked, n_given = (
-            self.anchors.sum(axis=1),
-            self.checked.sum(axis=1),
-            self.predicted.sum(axis=0),
-        )
+        n_sure, n_checked = self.anchors.sum(axis=1), self.checked.sum(axis=1)
         kinds = [self.is_verified, n_sure >= ENOUGH_VERIFIED, shows_slips]
         evidence = np.select(kinds, ["verified", "anchors", "pooled"], "none").tolist()
-        n_anchors, total = np.where(self.is_verified, n_checked, n_sure), round(n_given.sum())
+        n_anchors = np.where(self.is_verified, n_checked, n_sure)
         sure_errors, checked_errors = _wrong(self.anchors), _wrong(self.checked)
-        disagreements = _wrong(self.predicted) + _wrong(self.predicted.T)
         return tuple(
             Rate(
                 *(tag, PARAMETER, at, (1, 0), float(estimates[at]), evidence[at]),
@@ -130,7 +123,6 @@ class ClassCounts(Storable):
                 among_sure=Measurement.counted(sure_errors[at], n_sure[at], self.doubt[at]),
                 verified=(float(checked_errors[at]), float(n_checked[at])),
                 n_anchors=round(n_anchors[at]),
-                disagreements=Disagreements(float(disagreements[at]), total, total, float(n_given[at])),
                 measured=None if measured is None else measured[at],
             )
             for at, tag in enumerate(tags)
@@ -150,13 +142,16 @@ class ClassCounts(Storable):
         np.fill_diagonal(upper, 1 - class_lower)
         return np.minimum(lower, matrix), np.maximum(upper, matrix)
 
-    def error_bounds(self, class_shares: Floats, tail: float) -> tuple[float, float]:
-        """For the share of wrong labels, without verified rows. ``class_shares`` are of the true classes."""
-        upper = float(at_most(_wrong(self.predicted).sum(), self.predicted.sum(), tail))
+    def least_wrong_share(self, class_shares: Floats, tail: float) -> float:
+        """Of the labels, by the anchors. ``class_shares`` are of the true classes."""
         sizes = self.anchors.sum(axis=1)
         if not (weights := np.minimum(class_shares, HEAVIEST_ANCHOR * sizes / (sizes.sum() or 1))).any():
-            return 0.0, upper
+            return 0.0
         covered, per_anchor = weights.sum(), weights / np.maximum(sizes, 1e-9)
         effective = covered**2 / (per_anchor @ weights)
         rate = at_least(effective * (per_anchor @ _wrong(self.anchors)) / covered, effective, tail)
-        return float(np.clip(covered * rate - weights @ self.doubt, 0, upper)), upper
+        return float(
+            np.clip(
+                covered * rate - weights @ self.doubt, 0, _wrong(self.predicted).sum() / self.predicted.sum()
+            )
+        )

@@ -9,14 +9,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from noisyml._base.state import Storable
-from noisyml._stats.intervals import Measurement, at_least, at_most, check_level
+from noisyml._stats.intervals import Measurement, at_least, check_level
+from noisyml.estimation.annotators.rates import ENDS
 from noisyml.estimation.classes.bounds import ClassCounts, Floats
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
+from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators
 from noisyml.labels import Labels, name_some
 from noisyml.labels.classes import ClassLabels, Codes, as_classes
+from noisyml.labels.plan import sample_of
 
+HOLDS_ONLY_SLIPS = "holds_only_slips"  # among the attrs of a confusion matrix
 FEWEST_MIXED_ROWS = 1.0  # a cell of the matrix is listed in ``mix_ups`` if it holds this many rows
 
 
@@ -44,6 +48,8 @@ class ClassEstimate(Estimate, Storable):
         How many labels the posterior and the verified rows expect to be wrong; see ``errors``.
     rare_classes : ndarray of int
         The positions of the classes with too few rows for the features to judge their labels.
+    has_several_votes : bool, default=False
+        Whether any row has more than one vote.
     """
 
     given: ClassLabels
@@ -53,6 +59,7 @@ class ClassEstimate(Estimate, Storable):
     shows_slips: bool
     n_wrong: float
     rare_classes: Codes
+    has_several_votes: bool = False
 
     is_one_class: ClassVar[bool] = True
 
@@ -72,6 +79,7 @@ class ClassEstimate(Estimate, Storable):
         lower, upper = counts.cell_bounds(matrix, entries, level)
         cells = np.argwhere((lower > LEAST_MIX_UP) & ~np.eye(len(matrix), dtype=bool)).tolist()
         found = [MixUp(*cell, *(float(part[*cell]) for part in (matrix, lower, upper))) for cell in cells]
+        fields["has_several_votes"] = bool((fields["given"].n_votes > 1).any())
         return cls(entries=entries, found_mix_ups=tuple(sorted(found, key=lambda one: -one.rate)), **fields)
 
     @property
@@ -97,9 +105,16 @@ class ClassEstimate(Estimate, Storable):
         return self.measured_errors is not None
 
     @property
+    def holds_only_slips(self) -> bool:
+        """Whether ``confusion`` may be undone as slips. Verified rows and votes also show close calls."""
+        return not (self.is_measured or self.has_several_votes)
+
+    @property
     def confusion(self) -> pd.DataFrame:
         """P(given class | true class): a row for each true class, and a column for each given one."""
-        return self._as_frame(self.matrix.copy())
+        frame = self._as_frame(self.matrix.copy())
+        frame.attrs[HOLDS_ONLY_SLIPS] = self.holds_only_slips
+        return frame
 
     noise = confusion  # what to pass to a learner, as with a multi-label estimate
 
@@ -141,28 +156,37 @@ class ClassEstimate(Estimate, Storable):
 
     @property
     def annotators(self) -> pd.DataFrame | None:
-        """Each annotator's share of wrong votes, as the posterior judges them; None without ``Votes``.
+        """Each annotator's share of wrong votes; None without ``Votes``.
 
         Returns
         -------
         pandas.DataFrame or None
-            The columns annotator, n_rows, error_rate, error_rate_lower and error_rate_upper. The bounds allow
-            for the number of votes, but not for errors that the annotators share.
+            The columns annotator, n_rows, error_rate, error_rate_lower and error_rate_upper. Without a
+            verified sample the rate is of disagreement with the posterior, and the upper bound is 1.
         """
         labels, tail = self.given, (1 - self.level) / 2
-        if labels.annotators is None or labels.annotator_ids is None:
+        if labels.annotators is None or labels.annotator_ids is None or self.labels is None:
             return None
         n_rows = np.bincount(labels.annotators, minlength=len(labels.annotator_ids))
         wrong = np.bincount(labels.annotators, 1 - self.posterior[labels.rows, labels.votes], len(n_rows))
-        return pd.DataFrame(
-            {
-                "annotator": labels.annotator_ids,
-                "n_rows": n_rows,
-                "error_rate": wrong / np.where(n_rows > 0, n_rows, np.nan),
-                "error_rate_lower": at_least(wrong, n_rows, tail),
-                "error_rate_upper": at_most(wrong, n_rows, tail),
-            }
+        ends = np.array(
+            [wrong / np.where(n_rows > 0, n_rows, np.nan), at_least(wrong, n_rows, tail), 1 + 0 * wrong]
         )
+        if self.verified is not None and self.is_measured:
+            sample = sample_of(self.verified, self.verified_sampling, self.labels.known)
+            votes = np.flatnonzero(np.isin(labels.rows, sample.rows))
+            cells = sample.rows.searchsorted(labels.rows[votes]), labels.votes[votes]
+            covered = covered_shares(
+                labels.annotators, sample.population[labels.rows, labels.votes], len(n_rows)
+            )
+            answers = 1 - sample.true[cells][:, None], sample.weights[cells][:, None]
+            ends = measure_annotators(labels.annotators[votes], *answers, ends[0], covered, self.level)
+        rates = {f"error_rate{end}": values for end, values in zip(ENDS, ends, strict=True)}
+        return pd.DataFrame({"annotator": labels.annotator_ids, "n_rows": n_rows} | rates)
+
+    def without_rows(self) -> Self:
+        none = np.zeros(0, dtype=np.int64)
+        return replace(super().without_rows(), given=ClassLabels(self.classes, none, none, 0))
 
     def after_fixes(self, labels: Labels) -> Self:
         given = as_classes(labels).with_classes(self.classes)
@@ -174,15 +198,10 @@ class ClassEstimate(Estimate, Storable):
         return super().caveats() + [rare] * bool(len(self.rare_classes))
 
     def _errors_by_likelihood(self) -> ErrorCount:
-        lower, upper = self.counts.error_bounds(self.class_sizes / self.n_labels, (1 - self.level) / 2)
-        if (
-            measured := self.measured_errors
-        ) is not None:  # the upper bound stands unless the sample exceeds it
-            lower, upper = 0.0, upper if measured.share < upper else 1.0
-        elif (self.given.n_votes > 1).any():
-            lower = 0.0  # most votes together err less than one does, by how much nobody can tell
-        point = self.n_wrong if self.shows_slips or self.is_measured else np.nan
-        return ErrorCount(point, lower * self.n_labels, upper * self.n_labels)
+        # Most votes together err less than one does, by how much nobody can tell.
+        share = self.counts.least_wrong_share(self.class_sizes / self.n_labels, (1 - self.level) / 2)
+        lower = 0.0 if self.has_several_votes else share * self.n_labels
+        return ErrorCount(self.n_wrong if lower >= 1 or self.is_measured else np.nan, lower, self.n_labels)
 
     def _as_frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, pd.Index(self.classes, name="true"), pd.Index(self.classes, name="given"))

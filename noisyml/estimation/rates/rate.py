@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from noisyml._base.state import Storable
-from noisyml._stats.intervals import Measurement, at_most
+from noisyml._stats.intervals import Measurement
 from noisyml.estimation.rates.anchor_curve import AnchorCurve
 from noisyml.labels import Tag
 
@@ -18,45 +17,18 @@ SINGULAR_MARGIN = 0.02
 # From this many verified cells on, they replace the anchors as a rate's evidence. A judgement: with fewer,
 # even a count of no errors leaves a 95% interval that is more than a third wide.
 ENOUGH_VERIFIED = 10
-OVER_ALL_ROWS = ("verified", "votes", "fixed")  # the kinds of evidence that cover hard rows too
+MEASURED = ("verified", "fixed")  # the kinds of evidence that cover errors of every kind
+OVER_ALL_ROWS = (
+    *MEASURED,
+    "votes",
+)  # those that cover hard rows; votes miss the errors that all voters share
+NOT_ONLY_SLIPS = ("verified", "votes")  # rates that hold close calls too, which no correction can undo
 # These values are judgements, settled in simulations.
 MOST_WITHOUT_EVIDENCE = 0.9  # no label is likelier than this to be wrong, if the data cannot pin the rate
 NARROW_SPAN = 0.4  # nor if 1 − a − b is below this, where weak features can pass for anchors
 # Where they pin neither rate of a tag, weak features explain it as well as noise does, and the better the
 # smaller 1 − a − b is. The limit then falls from the one above to the lowest between these two values.
 DOUBTFUL_SPANS, LOWEST_LIMIT = (0.3, 0.6), 0.3
-
-
-@dataclass(frozen=True)
-class Disagreements(Storable):
-    """How often a classifier that never saw a row disagrees with its given label.
-
-    If a label's true value is the likelier one given the whole item, then the wrong labels are the errors
-    of the best possible classifier, and no other classifier has fewer.
-
-    Attributes
-    ----------
-    count, n_rows : float and int
-        The rows on which it disagrees about the tag or group, and all rows on which that is known.
-    n_suspects : int
-        The rows that could hold this kind of error: for a false positive, those that were given the tag.
-    n_others : float
-        The rows that belong to the rate's denominator without being wrong.
-    """
-
-    count: float
-    n_rows: int
-    n_suspects: int
-    n_others: float
-
-    def most_errors(self, level: float) -> float:
-        """``count`` with its sampling margin."""
-        return self.n_rows * float(at_most(self.count, self.n_rows, (1 - level) / 2))
-
-    def rate_bound(self, level: float) -> float:
-        """The rate if all those errors were of its kind."""
-        errors = min(self.most_errors(level), self.n_suspects)
-        return errors / (self.n_others + errors) if self.n_others else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +63,6 @@ class Rate:
     ceiling : float, default=1.0
         A cap on the upper bound from anchors. For σ it is the singular value, beyond which anchors cannot
         tell σ from a smaller one.
-    disagreements : Disagreements or None, default=None
-        They bound the errors on hard rows, which anchors cannot see. Without them that bound is 1.
     swapped : float, default=0.0
         A lower bound on the rate, from the mix-ups that were found.
     measured : Measurement or None, default=None
@@ -114,7 +84,6 @@ class Rate:
     verified: tuple[float, float] = (0, 0)
     n_anchors: int = 0
     ceiling: float = 1.0
-    disagreements: Disagreements | None = None
     swapped: float = 0.0
     measured: Measurement | None = None
     unverified: "Rate | None" = None
@@ -137,8 +106,7 @@ class Rate:
             stretch = float(ndtri(tail) / ndtri((1 - own_level) / 2))
             lower, upper = np.clip(self.estimate + stretch * (np.array(ends) - self.estimate), 0, 1)
         elif self.evidence == "verified":
-            known = (0.0, 1.0) if self.unverified is None else self.unverified.overall_interval(level)
-            lower, upper = self.measurement.within(known, level)
+            lower, upper = self.measurement.interval(level)
         else:
             upper = (
                 self.ceiling if self.curve is None else min(self.curve.upper(1 - tail).min(), self.ceiling)
@@ -156,7 +124,7 @@ class Rate:
         return min(float(lower), self.estimate), max(float(upper), self.estimate)
 
     def overall_interval(self, level: float) -> tuple[float, float]:
-        """The range of the rate over all rows, hard ones included.
+        """The range of the rate over all rows, hard ones included. Unless it is measured, that ends at 1.
 
         Parameters
         ----------
@@ -164,15 +132,12 @@ class Rate:
             The confidence level.
         """
         lower, upper = self.interval(level)
-        if self.evidence in OVER_ALL_ROWS:
-            return lower, upper
-        upper = max(upper, 1.0 if self.disagreements is None else self.disagreements.rate_bound(level))
-        return min(max(lower, self.swapped), upper), upper
+        return (lower, upper) if self.evidence in MEASURED else (max(lower, self.swapped), 1.0)
 
     @property
     def overall(self) -> float:
         """The rate over all rows, or NaN if nothing measures it."""
-        return self.estimate if self.evidence in ("verified", "fixed") else np.nan
+        return self.estimate if self.evidence in MEASURED else np.nan
 
     @property
     def measurement(self) -> Measurement:

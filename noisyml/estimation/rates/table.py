@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from noisyml.estimation.rates.rate import SINGULAR_MARGIN, Rate
+from noisyml.estimation.rates.rate import NOT_ONLY_SLIPS, SINGULAR_MARGIN, Rate
 from noisyml.labels import Tag, name_some
 from noisyml.noise import CCN, IFN, STSN, Block, GroupNoise, NoiseModel
 from noisyml.noise.base import names_of
@@ -106,6 +106,7 @@ def noise_from_rates(
     -------
     NoiseModel
         The simplest of ``IFN``, ``STSN``, ``GroupNoise`` and ``CCN`` that holds the table's parameters.
+        Rates whose evidence is "verified" or "votes" are not among its ``slips``.
 
     Examples
     --------
@@ -117,6 +118,15 @@ def noise_from_rates(
     >>> noise_from_rates(rates).false_negative.tolist()
     [0.3]
     """
+    noise = _noise_from_rates(frame, column, tags)
+    if "evidence" not in frame or not (is_measured := frame["evidence"].isin(NOT_ONLY_SLIPS)).any():
+        return noise
+    return noise.with_slips(
+        _noise_from_rates(frame.assign(slips=frame[column].mask(is_measured, 0)), "slips", tags)
+    )
+
+
+def _noise_from_rates(frame: pd.DataFrame, column: str, tags: Sequence[Tag] | None) -> NoiseModel:
     groups, cells, sets = _layout(frame)
     if column not in frame:
         raise ValueError(f"A table of rates needs the column {column!r}.")

@@ -34,6 +34,9 @@ def state_probabilities(block: Block, marginals: Array) -> Array:
     """
     if block.is_group:
         return group_states([block], marginals)[0].astype(np.float64)
+    if block.states.shape[0] == block.states.shape[1] and (block.sizes == 1).all():  # one class per row
+        classes = marginals[:, list(block.columns)].astype(np.float64) @ block.states.T + _TINY
+        return classes / classes.sum(axis=1, keepdims=True)
     states = np.full((len(marginals), len(block.states)), 1 / len(block.states))
     wanted = np.clip(marginals[:, list(block.columns)].astype(np.float64), _TINY, 1 - _TINY)
     is_product = len(block.states) == 2 ** len(block.columns)

@@ -1,19 +1,22 @@
 """The estimate for rows with any number of tags."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from noisyml._base.types import Array
 from noisyml.estimation.annotators import VoteAnalysis
+from noisyml.estimation.annotators.rates import ENDS
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.options import MEASURING_METHODS
-from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.rate import NOT_ONLY_SLIPS, Rate
+from noisyml.estimation.rates.table import build_noise
 from noisyml.estimation.sources.combine import combine, with_answers
 from noisyml.estimation.tags.belief import facts_of_tags
-from noisyml.estimation.tags.error_range import expected_errors, range_of_errors
+from noisyml.estimation.tags.error_counts import expected_errors, least_errors
 from noisyml.labels import Labels
 from noisyml.labels.plan import sampled_cells
 from noisyml.noise import NoiseModel
@@ -49,6 +52,23 @@ class NoiseEstimate(Estimate):
 
     noise: NoiseModel
     votes: VoteAnalysis | None = None
+
+    def __post_init__(self) -> None:
+        if any(rate.evidence in NOT_ONLY_SLIPS for rate in self.entries):
+            vars(self)["noise"] = self.noise.with_slips(self._slips())
+
+    def _slips(self) -> NoiseModel:
+        """What anchors saw of rates that were then measured over all rows. Votes tell no slips apart."""
+        rates = [
+            min(rate.estimate, rate.unverified.estimate if rate.unverified else 0.0)
+            if rate.evidence in NOT_ONLY_SLIPS
+            else rate.estimate
+            for rate in self.entries
+        ]
+        blocks, cells = self.noise.blocks, [(rate.block, rate.cell) for rate in self.entries]
+        return build_noise(
+            blocks, cells, rates, self.tags, "auto" if all(b.is_group for b in blocks) else "ccn"
+        )
 
     @property
     def noise_name(self) -> str:
@@ -91,9 +111,13 @@ class NoiseEstimate(Estimate):
         -------
         pandas.DataFrame or None
             annotator, n_rows, then error_rate, false_positive and false_negative, each with its ``_lower``
-            and ``_upper`` bound, and the flags same_answer and no_better_than_chance.
+            and ``_upper`` bound, and the flags same_answer and no_better_than_chance. Without a verified
+            sample the rates are of disagreement with the consensus, and the upper bounds are 1.
         """
         return None if self.votes is None else self.votes.annotators.copy()
+
+    def without_rows(self) -> Self:
+        return replace(super().without_rows(), votes=None)
 
     def columns_of(self, rate: Rate) -> list[int]:
         return list(self.noise.blocks[rate.block].columns)
@@ -106,13 +130,15 @@ class NoiseEstimate(Estimate):
         if self.votes is not None:
             tags = self.votes.tags
             point, lower, upper = (
-                float(tags["n_votes"] @ tags[f"error_rate{end}"].fillna(0))
-                for end in ("", "_lower", "_upper")
+                float(tags["n_votes"] @ tags[f"error_rate{end}"].fillna(0)) for end in ENDS
             )
-            return ErrorCount(point if tags["measured"].any() else np.nan, lower, upper)
+            is_measured = tags["measured"][tags["n_votes"] > 0].all() and not self.n_uncovered
+            return (
+                ErrorCount(point, lower, upper) if is_measured else ErrorCount(np.nan, lower, self.n_labels)
+            )
         if all(rate.evidence == "fixed" for rate in self.entries):
             return ErrorCount(*[float(expected_errors(blocks, labels).sum())] * 3)
-        return ErrorCount(np.nan, *range_of_errors(self.entries, blocks, labels, self.level))
+        return ErrorCount(np.nan, least_errors(self.entries, blocks, labels, self.level), self.n_labels)
 
     def _truth(self) -> Array:
         if self.learned is not None:

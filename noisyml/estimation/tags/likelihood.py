@@ -14,13 +14,12 @@ from noisyml.estimation.anchors.pairs import find_mix_ups
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
-from noisyml.estimation.rates.mix_ups import MixUp
+from noisyml.estimation.rates.mix_ups import MixUp, rates_by_swaps
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.rates.table import FLIP_CELLS, build_noise, invertible
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.tags.belief import facts_of_tags
 from noisyml.estimation.tags.blocks import estimate_rates
-from noisyml.estimation.tags.disagreements import with_overall_bounds
 from noisyml.estimation.tags.estimate import NoiseEstimate
 from noisyml.estimation.verified.counts import verified_counts
 from noisyml.estimation.verified.hard_rows import errs_on_hard_rows
@@ -41,9 +40,7 @@ class TagLikelihood(Likelihood):
         self.unverified: Sequence[Rate] | None = None  # the rates from anchors alone
         if options.method != "verified":
             rates = estimate_rates(evidence, layout, options, verified_counts(layout, labels, None))
-            self.unverified = self.rates = with_overall_bounds(
-                rates, layout, labels, evidence.proba, self.mix_ups
-            )
+            self.unverified = self.rates = self._with_swaps(rates)
         if evidence.sample is not None:
             self.rates = estimate_rates(
                 evidence, layout, options, verified_counts(layout, labels, evidence.sample)
@@ -51,7 +48,8 @@ class TagLikelihood(Likelihood):
             if self.unverified is not None:  # where the sample is too small, the anchors' rate stands
                 pairs = zip(self.rates, self.unverified, strict=True)
                 self.rates = [
-                    new if new.evidence == "verified" else _bounded_as(new, old) for new, old in pairs
+                    new if new.evidence == "verified" else replace(new, swapped=old.swapped)
+                    for new, old in pairs
                 ]
 
     @cached_property
@@ -90,6 +88,16 @@ class TagLikelihood(Likelihood):
         columns = [block.columns[0] for block in self.layout if block.is_single and free[block.columns[0]]]
         return find_mix_ups(self.evidence, columns, options.level)
 
+    def _with_swaps(self, rates: Sequence[Rate]) -> list[Rate]:
+        """A tag's rates over all rows are at least what its mix-ups give it."""
+        least = rates_by_swaps(self.mix_ups, self.evidence.labels, "lower")
+        return [
+            replace(rate, swapped=float(least[rate.cell[0]][block.columns[0]]))
+            if (block := self.layout[rate.block]).is_single and rate.cell
+            else rate
+            for rate in rates
+        ]
+
     def _measured_rates(self, measured: Measured, on_hard_rows: bool) -> list[Rate]:
         """The rates of single tags become prediction-powered. Shared rates keep their plain counts."""
         rates, result = list(self.rates), []
@@ -109,10 +117,6 @@ class TagLikelihood(Likelihood):
         return result
 
 
-def _bounded_as(rate: Rate, other: Rate) -> Rate:
-    return replace(rate, disagreements=other.disagreements, swapped=other.swapped)
-
-
 def _powered(rate: Rate, measurement: Measurement, on_hard_rows: bool, level: float) -> Rate:
     """The measurement sets the interval, and also the estimate unless the errors look like slips.
 
@@ -120,6 +124,5 @@ def _powered(rate: Rate, measurement: Measurement, on_hard_rows: bool, level: fl
     """
     rate = replace(rate, measured=measurement)
     trusts_anchors = rate.posterior is not None and not on_hard_rows
-    known = (0.0, 1.0) if rate.unverified is None else rate.unverified.overall_interval(level)
     value = rate.estimate if trusts_anchors else measurement.share
-    return replace(rate, estimate=float(np.clip(value, *measurement.within(known, level))))
+    return replace(rate, estimate=float(np.clip(value, *measurement.interval(level))))

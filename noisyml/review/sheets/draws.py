@@ -8,7 +8,7 @@ import hashlib
 import struct
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
 from operator import xor
 
@@ -23,6 +23,7 @@ from noisyml.review.sheets.rows import Positions, States, states_of
 
 _LETTER = "w"
 _NUMBERS = struct.Struct(">4IBII2dBI")  # a Round, the rest of a Draw, the usual state, the other tags' count
+_SPAN = struct.Struct(">2I")  # after the other tags; an earlier release has nothing there, or zeros
 _CRC_BYTES = 4
 _NAME_BYTES = 5  # two of 10,000 tags share such a digest once in 20,000 times
 
@@ -41,6 +42,10 @@ class Round:
     labels: int  # the ``totals_checksum`` of the labels that it was drawn from
     n_earlier: int  # the lines of kind EARLIER
     earlier_sample: int  # as in ReviewPlan
+    earlier_span: tuple[int, int] = (
+        0,
+        0,
+    )  # if rows were added after that sample: where its own start and stop
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,8 @@ class PlannedLines:
         self.plan, self._as_drawn, self._names = plan, as_drawn, _digests(as_drawn.tags)
         first = (part[:1].tobytes() for part in (plan.rows, plan.weights, plan.thresholds))
         name = zlib.crc32(b"".join([*first, plan.earlier_weights.tobytes()]))
-        self.round = Round(name, totals_checksum(as_drawn), len(plan.earlier_rows), plan.earlier_sample)
+        earlier = len(plan.earlier_rows), plan.earlier_sample, _earlier_span(plan)
+        self.round = Round(name, totals_checksum(as_drawn), *earlier)
 
     def carried(self, answered: Positions) -> list[Draw]:
         """Those that head the sheet: the rows that the plan builds on, then the others ``answered``."""
@@ -91,8 +97,18 @@ class PlannedLines:
         states = states_of(self._as_drawn, draw.row)
         usual = int(np.bincount(states).argmax())
         others = [self._names[tag] + bytes([states[tag]]) for tag in np.flatnonzero(states != usual)]
-        shared, *rest = astuple(draw)
-        return _NUMBERS.pack(*shared, *rest, usual, len(others)) + b"".join(others)
+        (*shared, span), *rest = astuple(draw)
+        return b"".join(
+            [_NUMBERS.pack(*shared, *rest, usual, len(others)), *others, _SPAN.pack(*span) * any(span)]
+        )
+
+
+def _earlier_span(plan: ReviewPlan) -> tuple[int, int]:
+    """Rows that are scattered get an empty one, and so are covered only once the plan has answers."""
+    if not len(plan.added_rows):
+        return 0, 0
+    rows = np.setdiff1d(np.arange(plan.n_rows), plan.added_rows)
+    return (int(rows[0]), int(rows[-1]) + 1) if len(rows) and np.ptp(rows) < len(rows) else (1, 1)
 
 
 def _digests(tags: Sequence[Tag]) -> list[bytes]:
@@ -129,10 +145,12 @@ def _unpacked(word: str, columns: dict[bytes, int], n_tags: int) -> tuple[Draw, 
         raise ValueError(word)
     *shared, kind, row, place, weight, threshold, usual, count = _NUMBERS.unpack_from(body)
     states = np.full(n_tags, usual, dtype=np.uint8)
-    for name, state in list(struct.iter_unpack(f"{_NAME_BYTES}sB", body[_NUMBERS.size :]))[:count]:
+    end = _NUMBERS.size + count * (_NAME_BYTES + 1)
+    for name, state in struct.iter_unpack(f"{_NAME_BYTES}sB", body[_NUMBERS.size : end]):
         if name in columns:  # a fix may have removed a tag from its last row
             states[columns[name]] = state
-    return Draw(Round(*shared), Kind(kind), row, place, weight, threshold), states
+    span = _SPAN.unpack_from(body + bytes(_SPAN.size), end)
+    return Draw(replace(Round(*shared), earlier_span=span), Kind(kind), row, place, weight, threshold), states
 
 
 def inclusion_cells(draws: Sequence[Draw]) -> list[str]:

@@ -21,7 +21,7 @@ from noisyml.readers.table import Table
 from noisyml.review.sheets.columns import texts_under
 from noisyml.review.sheets.rows import tags_on
 
-_LETTERS = "krcdnetws"  # one for each field of Key, in order
+_LETTERS = "krcdnetwsp"  # one for each field of Key, in order
 _START = re.compile(r"k[0-9a-f]{8}(-|$)")
 _WHOLE = re.compile(rf"k[0-9a-f]{{8}}(-[{_LETTERS[1:]}][0-9a-f]{{1,16}})*")
 
@@ -39,6 +39,7 @@ class Key:
     tag: int | None = None  # the checksum of the name under tag, or of the suggested class
     other_tag: int | None = None  # that of the name under swap_with, or of the given class
     sheet: int | None = None  # that of all the sheet's suggestions, which shows whether any was edited
+    population: int | None = None  # on a sheet of rows to check: how many rows they were drawn from
 
     def __str__(self) -> str:
         pairs = zip(_LETTERS, vars(self).values(), strict=True)
@@ -93,6 +94,11 @@ def row_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) ->
             spelling=spellings[row] if len(counts[digest]) > 1 else None,
         )
     return [keys[row] for row in rows]
+
+
+def sample_keys(labels: Labels, content: RowContent | None, rows: Sequence[int]) -> list[str]:
+    """``row_keys`` as a sheet of rows to check has them."""
+    return [str(replace(key, population=labels.shape[0])) for key in row_keys(labels, content, rows)]
 
 
 def rows_by_digest(content: RowContent, digests: Iterable[int]) -> dict[int, list[int]]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from noisyml._base.types import Array
-from noisyml.estimation.rates.anchor_curve import MOST_MISSED
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.rates.table import build_noise
 from noisyml.labels import Labels
@@ -13,39 +12,15 @@ from noisyml.losses.base import row_chunks
 from noisyml.noise import Block
 
 
-def range_of_errors(
-    entries: Sequence[Rate], blocks: Sequence[Block], labels: Labels, level: float
-) -> tuple[float, float]:
-    """From the errors that the lower bounds imply, to the most that anchors or disagreements allow."""
+def least_errors(entries: Sequence[Rate], blocks: Sequence[Block], labels: Labels, level: float) -> float:
+    """The errors that the lower bounds from anchors imply."""
     rates = [rate.unverified or rate for rate in entries]
-    least = [min(rate.overall_interval(level)[0], rate.ceiling / 2 + rate.estimate / 2) for rate in rates]
     if any(rate.evidence == "verified" for rate in rates):  # no anchors were used
-        return 0.0, float(np.count_nonzero(labels.known))
+        return 0.0
+    least = [min(rate.overall_interval(level)[0], rate.ceiling / 2 + rate.estimate / 2) for rate in rates]
     model = "ccn" if not all(block.is_group for block in blocks) else "auto"
     cleanest = build_noise(blocks, [(rate.block, rate.cell) for rate in rates], least, labels.tags, model)
-    by_anchors, by_disagreements = np.zeros((2, len(blocks)))
-    given = [_given_states(block, labels) for block in blocks]
-    for rate in rates:
-        block, counts = blocks[rate.block], given[rate.block]
-        by_anchors[rate.block] += _most_errors(rate, rate.interval(level)[1], block, counts)
-        rows = counts.sum() if rate.disagreements is None else rate.disagreements.most_errors(level)
-        if rate.evidence != "fixed":
-            by_disagreements[rate.block] = rows * (
-                min(2, len(block.columns)) if block.is_group else len(block.columns)
-            )
-    upper = min(float(np.maximum(by_anchors, by_disagreements).sum()), float(np.count_nonzero(labels.known)))
-    return min(float(expected_errors(cleanest.blocks, labels).sum()), upper), upper
-
-
-def _most_errors(rate: Rate, bound: float, block: Block, given: Array) -> float:
-    """The wrong cells if the rate is at its ``bound``. ``given`` counts the rows in each state."""
-    if rate.cell is None:  # a switch within a group makes two cells wrong
-        return bound * (given.sum() if block.is_single else 2 * given[1:].sum())
-    true, taken = rate.cell
-    bound = min(bound, MOST_MISSED)
-    return min(given[true] * bound / (1 - bound), given[taken]) * np.sum(
-        block.states[true] != block.states[taken]
-    )
+    return float(expected_errors(cleanest.blocks, labels).sum())
 
 
 def _given_states(block: Block, labels: Labels) -> Array:
