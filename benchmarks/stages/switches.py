@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.stages.patching import replaced
 from noisyml.estimation.anchors.ranks import RankedCounts
-from noisyml.estimation.classes.model import ClassModel
+from noisyml.estimation.classes.curves import Curves
 from noisyml.estimation.related import fit_sample
 from noisyml.estimation.tags.bayes import single_tags
 from noisyml.estimation.tags.stacking import Stack
@@ -94,10 +94,6 @@ def _not_for_mix_ups(why):
 
 def _unmixed(scores):
     return lambda observed, logits, mix_ups: scores(observed, logits, 0 * mix_ups != 0)
-
-
-def _without_recount(scores, anchors):
-    return ClassModel.start(scores, anchors, anchors.matrix).fitted()
 
 
 def _as_if_on_hard_rows(powered):
@@ -258,13 +254,12 @@ STAGES = {
         VOTES, "estimation.annotators.rates.SHRINKAGE_CELLS", to((NEXT_TO_NONE, NEXT_TO_NONE))
     ),
     "base lower bounds on firm errors": stage(VOTES, "estimation.annotators.rates.FIRM", to(0.5)),
-    "read the noise off a plateau": stage(
-        CLASSES, "estimation.classes.anchors.has_plateau", returning(False)
+    "read the noise off the ranks": stage(
+        CLASSES, "estimation.classes.curves.Curves.of", returning(Curves.none())
     ),
-    "count again after a plateau": stage(
-        CLASSES, "estimation.classes.slips._from_plateau", to(_without_recount)
+    "weigh slips against clean labels": stage(
+        CLASSES, "estimation.classes.slips._chance_of_slips", returning(1.0)
     ),
-    "test whether slips show": stage(CLASSES, "estimation.classes.slips._is_better", returning(True)),
     "charge for mix-ups in that test": stage(
         CLASSES, "estimation.classes.model.ClassModel.matrix_cost", to(0.0)
     ),

@@ -39,6 +39,7 @@ from noisyml.labels import Tag, as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
 from noisyml.labels.plan import Sampling
 
+LIKELY_WRONG = 0.05  # unproven slips are corrected if this share of wrong labels is expected; a judgement
 ROW_SUM_ROUNDING = 0.02  # how far from 1 a row of a known matrix may sum, if its cells were rounded
 # Up to this many rows, copies are merged and the rows sorted before a linear fit. That changes no objective,
 # only its rounding, which on few rows can tip the choice of the ridge.
@@ -144,7 +145,8 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         shared_out = "so each row counts for the classes that it likely has."
         if (estimate := cast(ClassEstimate | None, self.estimate_)) is not None:
             measured = estimate.measured_errors
-            if estimate.shows_slips or (measured is not None and measured.saw_error):
+            is_likely = estimate.n_wrong > LIKELY_WRONG * estimate.n_labels
+            if estimate.shows_slips or is_likely or (measured is not None and measured.saw_error):
                 return estimate.posterior, f"Some labels are wrong, {shared_out}"
             return None, "The data show no noise that could be corrected, so the given classes are fitted."
         classes = labels.classes

@@ -84,7 +84,7 @@ class TrainingSet:
         self.folds, self.n_folds = self.tensor(folds), int(folds.max()) + 1
         self._kept: dict[Hashable, Any] = {}
 
-    def kept(self, key: Hashable, make: Callable[[], _Kept]) -> _Kept:
+    def kept(self, key: object, make: Callable[[], _Kept]) -> _Kept:
         """What ``make`` returns. It is called only the first time that ``key`` is asked for."""
         if key not in self._kept:
             self._kept[key] = make()

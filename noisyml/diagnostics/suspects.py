@@ -47,7 +47,12 @@ class Suspects:
         else:
             true = estimate.posterior
         return cls(
-            labels, true, verified, estimate.exclusive_groups, estimate.found_mix_ups, estimate.is_one_class
+            labels,
+            true,
+            verified,
+            estimate.exclusive_groups,
+            estimate.found_mix_ups + estimate.possible_mix_ups,
+            estimate.is_one_class,
         )
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:

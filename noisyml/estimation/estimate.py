@@ -54,6 +54,8 @@ class Estimate(Figures):
         How those cells were chosen.
     found_mix_ups : tuple of MixUp, default=()
         The mix-ups that are beyond doubt, commonest first.
+    possible_mix_ups : tuple of MixUp, default=()
+        The others that the data allow. They count in the posterior, as far as they are likely.
     learned : ndarray of shape (n_rows, n_tags) or None, default=None
         The posterior, where the rates alone do not give it. Read ``posterior`` instead.
     measured_errors : Measurement or None, default=None

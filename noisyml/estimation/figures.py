@@ -76,6 +76,7 @@ class Figures(ABC):
     verified: Labels | None = None
     verified_sampling: Sampling = "random"
     found_mix_ups: tuple[MixUp, ...] = ()
+    possible_mix_ups: tuple[MixUp, ...] = ()
     learned: NDArray[np.float32] | None = None
     measured_errors: Measurement | None = None
     errs_on_hard_rows: bool = False

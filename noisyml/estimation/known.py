@@ -42,7 +42,15 @@ def estimate_from_rates(
     labels = settle_conflicts(noise.blocks, labels, options.get("on_conflict", "error"))
     estimate = estimate_noise(X, labels, **options)  # for its probabilities
     entries = _known_rates(rates, noise, labels.tags)
-    return replace(estimate, noise=noise, entries=entries, method="known", found_mix_ups=(), learned=None)
+    return replace(
+        estimate,
+        noise=noise,
+        entries=entries,
+        method="known",
+        found_mix_ups=(),
+        possible_mix_ups=(),
+        learned=None,
+    )
 
 
 def _known_rates(rates: pd.DataFrame, noise: NoiseModel, tags: Sequence[Tag]) -> tuple[Rate, ...]:

@@ -4,12 +4,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from noisyml.noisyml.cpe.data.parts import dense
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from noisyml.cpe.data.parts import dense
 from noisyml.features import Featurizer, featurizer
 from noisyml.features.encoders.texts import TextEncoder
 from noisyml.features.text import tokenize

@@ -39,11 +39,11 @@ class Pilot:
         self.survey, self.objective, rows = survey, objective, survey.data.tensor(survey.rows)
         own, logits = objective.rows(rows), logits[rows]
         known = torch.ones_like(logits) if own.mask is None else own.mask.float().expand_as(logits)
-        targets = link(logits) - own.gradient(logits[:, None].clone())[:, 0] / known.clamp(min=1e-30)
-        scores = logits if logits.shape[1] == 1 else logits.log_softmax(dim=1)
+        labels = link(logits) - own.gradient(logits[:, None].clone())[:, 0] / known.clamp(min=1e-30)
+        ranked_by = logits if logits.shape[1] == 1 else logits.log_softmax(dim=1)
         weights = known * survey.data.weights[rows, None, None]
         scores, targets, self._weights = (
-            part.flatten(1).double().cpu().numpy() for part in (scores, targets, weights)
+            part.flatten(1).double().cpu().numpy() for part in (ranked_by, labels, weights)
         )
         self._fitted = np.column_stack(list(map(_rising_fit, scores.T, targets.T, self._weights.T)))
         if 2 < logits.shape[1] <= MOST_MIXED_CLASSES:

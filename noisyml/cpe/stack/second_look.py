@@ -68,7 +68,7 @@ class SecondLook:
 
     def _helpers(self, pilot: Pilot, shares: np.ndarray) -> list[tuple[str, Tensor, Tensor]]:
         """Each one's name, its out-of-fold logits, and the heads that it serves."""
-        survey, is_wanted = pilot.survey, (shares >= MISFIT).any(axis=0)
+        survey, is_wanted = pilot.survey, np.asarray((shares >= MISFIT).any(axis=0))
         if self.is_automatic:
             is_wanted = is_worth_nearest(pilot) | bool(survey.vectors)
         if not (heads := agreed(self.data, is_wanted)).any():

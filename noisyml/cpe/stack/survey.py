@@ -69,7 +69,8 @@ class Survey:
 
 def _values_by_column(X: Matrix) -> NDArray[np.intp]:
     if sp.issparse(X):
-        return np.bincount(X.indices[X.data != 0], minlength=X.shape[1])
+        rows = sp.csr_array(X)
+        return np.bincount(rows.indices[rows.data != 0], minlength=X.shape[1])
     return np.count_nonzero(X, axis=0)
 
 

@@ -17,6 +17,7 @@ from noisyml.estimation.anchors.pooling import Candidates, pooled_posterior, rat
 from noisyml.estimation.anchors.ranks import RankedCounts, count_ranked
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rates.rate import Rate
+from noisyml.estimation.rates.table import FLIP_CELLS
 
 Pair = Sequence[Rate]  # a tag's false-positive and false-negative rate
 
@@ -45,7 +46,8 @@ def anchor_flips(
     )
     counts = by_features.take(columns)
     without_context = partial(pooled_flips, counts, counts, unestimated, shared, evidence.device)
-    weak = _fit_curves(counts, unestimated, ROUGH_GRID_SIZE, evidence.device)[2].max(axis=1) > WEAK_FEATURES
+    rough = fit_curves(counts, unestimated, evidence.device, ROUGH_GRID_SIZE)[1:]
+    weak = np.maximum(*(side.misranking for side in rough)) > WEAK_FEATURES
     if weak.any() and evidence.labels.shape[1] > 1:
         scores = with_context(rank_shares, by_features, evidence.given, evidence.counted, evidence.folds)
         sharpened = counts.where(weak, count_ranked(scores, evidence.given, evidence.counted).take(columns))
@@ -96,10 +98,7 @@ def pooled_flips(
         bound_counts.take(varying),
         [unestimated[tag] for tag in varying],
     )
-    grids, log_likelihood, misranking = _fit_curves(counts, unestimated, GRID_SIZE, device)
-    first, second = (
-        Candidates(grids[side], misranking[:, side], _verified_counts(unestimated, side)) for side in (0, 1)
-    )
+    log_likelihood, first, second = fit_curves(counts, unestimated, device)
     pooled = pooled_posterior(log_likelihood, first, second, shared)
     own = softmax(log_likelihood, axis=(1, 2))
     sides = []
@@ -110,7 +109,7 @@ def pooled_flips(
         sides.append(
             judge(
                 with_curves,
-                grids[side],
+                (first, second)[side].grid,
                 own.sum(axis=2 - side),
                 pooled.sum(axis=2 - side),
                 bound_counts.is_informative,
@@ -124,18 +123,23 @@ def pooled_flips(
     return pairs
 
 
+def unnamed(counts: RankedCounts) -> list[Pair]:
+    """The unestimated rates of questions that are no tags of the data, such as "is it of this class?"."""
+    return [[Rate("", name, 0, cell) for name, cell in FLIP_CELLS.items()]] * len(counts.ones)
+
+
+def unnamed_flips(counts: RankedCounts, device: torch.device) -> list[Pair]:
+    return pooled_flips(counts, counts, unnamed(counts), False, device)
+
+
 def _verified_counts(unestimated: Sequence[Pair], side: int) -> NDArray[np.int64]:
     return np.array([pair[side].verified for pair in unestimated])
 
 
-def _fit_curves(
-    counts: RankedCounts, unestimated: Sequence[Pair], size: int, device: torch.device
-) -> tuple[list[NDArray[np.float64]], NDArray[np.float64], NDArray[np.float64]]:
-    """Score ``size`` candidate values of a against as many of b, for each tag.
-
-    Returns the two grids (each tags × size), the log-likelihood of each pair (tags × size × size), and the
-    misranking probabilities (tags × 2).
-    """
+def fit_curves(
+    counts: RankedCounts, unestimated: Sequence[Pair], device: torch.device, size: int = GRID_SIZE
+) -> tuple[NDArray[np.float64], Candidates, Candidates]:
+    """For each tag, the log-likelihood of ``size`` candidates for a against as many for b; and those."""
     grids = []
     for side, curves in enumerate((counts.low, counts.high)):
         grids.append(rate_grid(grid_caps(curves, _verified_counts(unestimated, side)), size))
@@ -144,7 +148,10 @@ def _fit_curves(
                 grids[-1][tag] = pair[side].estimate
     a, b = np.repeat(grids[0], size, axis=1), np.tile(grids[1], size)
     log_likelihood, misranking = curve_log_likelihood(counts, a, b, device)
-    return grids, log_likelihood.reshape(-1, size, size), misranking
+    first, second = (
+        Candidates(grids[side], misranking[:, side], _verified_counts(unestimated, side)) for side in (0, 1)
+    )
+    return log_likelihood.reshape(-1, size, size), first, second
 
 
 def argmax_flips(logits: Tensor, counted: Tensor) -> NDArray[np.float64]:

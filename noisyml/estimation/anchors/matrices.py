@@ -11,7 +11,7 @@ from scipy.stats import binom
 from torch import Tensor
 
 from noisyml.cpe.objectives import Logistic
-from noisyml.estimation.anchors.flips import pooled_flips
+from noisyml.estimation.anchors.flips import unnamed_flips
 from noisyml.estimation.anchors.ranks import count_ranked, rankings
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rates.anchor_curve import TAIL, AnchorCurve
@@ -113,16 +113,7 @@ def _anchors_by_state(
         miss_rate = replace(unestimated_rate, estimate=1.0, evidence="anchors", n_anchors=1)
         return [(miss_rate, np.array([1]), row[None]) for row in surest]
     counts = count_ranked(scores, given, counted)
-    miss_rates = [
-        pair[1]
-        for pair in pooled_flips(
-            counts,
-            counts,
-            [(unestimated_rate, unestimated_rate)] * given.shape[1],
-            False,
-            evidence.device,
-        )
-    ]
+    miss_rates = [miss_rate for _, miss_rate in unnamed_flips(counts, evidence.device)]
     anchors: list[tuple[Rate, NDArray[np.int64], NDArray[np.float64]]] = []
     for miss_rate, order in zip(
         miss_rates, (row for _, rows in rankings(-scores, counted) for row in rows), strict=True

@@ -6,20 +6,18 @@ the rows that are most clearly the first are given the second at a steady rate, 
 that merely overlap show a curve that keeps falling.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from noisyml._base.threads import one_blas_thread
-from noisyml.estimation.anchors.flips import pooled_flips
+from noisyml.estimation.anchors.flips import fit_curves, unnamed
+from noisyml.estimation.anchors.pair_pooling import pair_posterior
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rates.anchor_curve import FEWEST_ANCHORS
 from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
-from noisyml.estimation.rates.rate import Rate
-from noisyml.estimation.rates.table import FLIP_CELLS
+from noisyml.estimation.rates.rate import quantile
 from noisyml.estimation.related import MOST_CANDIDATES, fit_rows
 
 # Unless a reason is given, these values are judgements, settled in simulations.
@@ -27,10 +25,11 @@ MOST_PARTNERS = 2  # the tags that each tag is tested for being taken for
 STANDS_IN = 4.0  # the z-score from which a tag counts as appearing where another is missing
 LEAST_EXCLUSION = 3.0  # it must also appear there this many times as often as beside the other
 FEWEST_STAND_INS = 8  # rows
+LEAST_CHANCE = 0.2  # a mix-up that is less likely is dropped
 
 
 def find_mix_ups(evidence: Evidence, columns: list[int], level: float) -> tuple[MixUp, ...]:
-    """The mix-ups among the single tags in ``columns``, commonest first."""
+    """The mix-ups that may exist among the single tags in ``columns``, commonest first."""
     proba, labels = evidence.proba, evidence.labels
     if proba is None or len(columns) < 2:
         return ()
@@ -49,18 +48,21 @@ def find_mix_ups(evidence: Evidence, columns: list[int], level: float) -> tuple[
     first, second = first[enough], second[enough]
     parts = proba[:, first] - proba[:, second], given[:, first], counted[:, enough]
     counts = count_ranked(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
-    unestimated = [[Rate("", name, 0, cell) for name, cell in FLIP_CELLS.items()]] * len(first)
-    pairs, found = pooled_flips(counts, counts, unestimated, False, torch.device("cpu")), []
-    for one, other, (towards_one, towards_other) in zip(first, second, pairs, strict=True):
-        for true, taken, rate, back in (
-            (one, other, towards_other, towards_one),
-            (other, one, towards_one, towards_other),
+    tested = np.flatnonzero(counts.varies & counts.is_informative).tolist()
+    if not tested:
+        return ()
+    counts, found = counts.take(tested), []
+    log_likelihood, *sides = fit_curves(counts, unnamed(counts), torch.device("cpu"))
+    posterior, tail = pair_posterior(log_likelihood, *sides), (1 - level) / 2
+    for side, (true, taken) in enumerate(((second[tested], first[tested]), (first[tested], second[tested]))):
+        for at, (rates, masses) in enumerate(
+            zip(sides[side].grid, posterior.sum(axis=2 - side), strict=True)
         ):
-            if rate.evidence == "none" and back.evidence == "anchors" and back.estimate == 0:
-                rate = replace(rate, evidence="pooled")  # tags that overlap would be confused both ways
-            lower, upper = rate.interval(level)
-            if rate.evidence != "none" and lower > LEAST_MIX_UP:
-                found.append(MixUp(columns[true], columns[taken], rate.estimate, lower, upper))
+            if (chance := float(masses @ (rates > LEAST_MIX_UP))) >= LEAST_CHANCE:
+                rate = float(masses @ (rates * (rates > LEAST_MIX_UP))) / chance
+                lower, upper = (quantile(np.stack([rates, masses]), end) for end in (tail, 1 - tail))
+                ends = min(lower, rate), max(upper, rate)
+                found.append(MixUp(columns[true[at]], columns[taken[at]], rate, *ends, chance))
     return tuple(sorted(found, key=lambda mix_up: -mix_up.rate))
 
 

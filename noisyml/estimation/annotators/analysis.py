@@ -252,11 +252,11 @@ class FittedVotes:
         return table.take([position[name] for name in self.votes.annotator_ids]).reset_index(drop=True)
 
     def _measured_annotators(self, modelled: pd.DataFrame, sample: Sample, level: float) -> dict[str, Floats]:
-        votes, columns = self.by_row, {}
+        votes, columns = self.by_row, dict[str, Floats]()
         sampled = np.flatnonzero(np.isin(votes.rows, sample.rows))
         at, answers = sample.rows.searchsorted(votes.rows[sampled]), votes.Y.take(sampled)
         is_covered = (sample.population & (sample.weights > 0).any(axis=0))[votes.rows] | ~votes.Y.known
-        covered = covered_shares(votes.annotator_codes, is_covered.all(axis=1), len(modelled))
+        covered = covered_shares(votes.annotator_codes, np.asarray(is_covered.all(axis=1)), len(modelled))
         for name, states in RATE_STATES.items():
             weights = sample.weights[at] * answers.known * np.isin(sample.true[at], states)
             counted = votes.annotator_codes[sampled], answers.values != sample.true[at], weights

@@ -1,6 +1,6 @@
 """The noise in labels with one class per row.
 
-``anchors`` gives a first confusion matrix, ``model`` fits it, and ``slips`` decides whether the data show it.
+``anchors`` and ``curves`` give a first confusion matrix, ``model`` fits it, and ``slips`` weighs it up.
 ``likelihood`` runs these steps, and ``bounds`` gives the intervals of the ``estimate``. Only ``bounds``
 and ``estimate`` work without torch.
 """

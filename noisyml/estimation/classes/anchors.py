@@ -17,12 +17,6 @@ from noisyml.labels.classes import UNKNOWN
 ANCHOR_SHARE = 0.5  # a class's anchors, as a share of its given rows; a quarter finds fewer of the mix-ups
 CHANCE_CELLS = 0.5  # how many cells of a true class may stand out by chance; the fit then prunes them
 LARGEST_P_VALUE = 0.05  # of a cell that stands out, where there are few classes
-PRIOR_ANCHORS = 20  # the weight of the pooled rates in a class's row of the matrix, or one per class if more
-# A class's probability is read at these shares of its rows, from the surest down. It has a plateau if it
-# falls between them by less than LARGEST_FALL of its height above chance (overlapping classes lose half),
-# and by less than FALL_TO_NOISE of the noise that the plateau would imply.
-PLATEAU_ENDS, LARGEST_FALL, FALL_TO_NOISE = (0.1, 0.5), 0.25, 0.5
-RECOGNISED_SHARE = 0.8  # a plateau needs classes that beat chance to hold this share of the labels
 
 
 @dataclass(frozen=True)
@@ -99,38 +93,3 @@ class Anchors:
         """Classes × classes: how far the rates of ``cells`` exceed the background."""
         excess = self.rates - self.background * self.spread[self.cells]
         return sparse.csr_array((excess, self.cells), self.counts.shape, np.float32)
-
-    @property
-    def matrix(self) -> NDArray[np.float64]:
-        """The anchors' own confusion matrix, with each class's counts shrunk toward the pooled rates."""
-        pooled = self.mix_ups.toarray() + self.background * self.spread
-        np.fill_diagonal(pooled, (1 - pooled.sum(axis=1)).clip(0))
-        counts = self.counts + max(PRIOR_ANCHORS, len(pooled)) * pooled
-        return counts / counts.sum(axis=1, keepdims=True)
-
-
-def has_plateau(observed: ClassRows, anchors: Anchors, proba: NDArray[np.float32]) -> bool:
-    """Whether the calibrated P(given class | x) levels off well short of 1.
-
-    A flexible classifier learns the noise itself, such as 0.7 and 0.3 on all plain rows of a class. It then
-    explains the labels as well as any confusion matrix can, and only that level stretch gives the noise away.
-    """
-    if not (observed.evidence.has_features and observed.evidence.has_distinct_rows):
-        return False
-    shares, counts = observed.class_sizes / observed.class_sizes.sum(), anchors.counts
-    by_chance = counts.sum(axis=1) * shares
-    is_recognised = counts.diagonal() > by_chance + np.sqrt(by_chance * (1 - shares))
-    if shares[is_recognised].sum() < RECOGNISED_SHARE or is_recognised.sum() < 2:
-        return False
-    proba = proba[observed.counted]
-    ends = (
-        pd.Series(proba.max(axis=1))
-        .groupby(proba.argmax(axis=1))
-        .quantile(1 - np.array(PLATEAU_ENDS))
-        .unstack()
-    )
-    weights = shares[ends.index] / shares[ends.index].sum()
-    middle, top = np.sort(weights @ ends.to_numpy())
-    return bool(
-        top - middle < min(LARGEST_FALL * (top - weights @ shares[ends.index]), FALL_TO_NOISE * (1 - top))
-    )

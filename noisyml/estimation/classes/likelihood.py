@@ -1,5 +1,6 @@
 """The likelihood of one class per row: from the model of slips to beliefs, and to an estimate."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from noisyml._stats.sample import effective_counts
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.classes.estimate import ClassEstimate
 from noisyml.estimation.classes.rows import ClassRows
-from noisyml.estimation.classes.slips import find_slips, with_known_slips
+from noisyml.estimation.classes.slips import Explanation, explain, with_known_slips
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
@@ -19,6 +20,7 @@ from noisyml.estimation.sources.base import Facts
 
 # A label of a rare class is as likely wrong as any label, but at most this: below the default for a flag.
 MOST_DOUBT_UNSEEN = 0.45
+SHOWN = 0.95  # slips count as shown, and give lower ends, from this probability on
 
 
 class ClassLikelihood(Likelihood):
@@ -32,18 +34,21 @@ class ClassLikelihood(Likelihood):
                 "X is None, and nothing else tells a wrong class from a right one. Pass the features, "
                 "out-of-sample probabilities as proba, verified rows, or Votes with several votes on a row."
             )
-        self.model, self.shows_slips = (
-            find_slips(rows) if known is None else (with_known_slips(rows, known), True)
+        self.explanations = (
+            explain(rows) if known is None else [Explanation(1.0, with_known_slips(rows, known), True)]
         )
-        self.beliefs = self.model.beliefs()
+        self.shows_slips = any(one.has_slips and one.weight >= SHOWN for one in self.explanations)
+        self.beliefs = [one.model.beliefs() for one in self.explanations]
+
+    def _averaged(self, by_explanation: Iterable[Array]) -> Array:
+        pairs = zip(self.explanations, by_explanation, strict=True)
+        return np.asarray(sum(one.weight * values for one, values in pairs))
 
     @cached_property
     def facts(self) -> Facts:
         evidence, rows, given = self.evidence, self.rows, self.rows.labels.given
-        prior, belief = (
-            np.exp(self.beliefs.log_prior),
-            softmax(self.beliefs.log_prior + self.beliefs.evidence, axis=1),
-        )
+        prior = self._averaged(np.exp(one.log_prior) for one in self.beliefs)
+        belief = self._averaged(softmax(one.log_prior + one.evidence, axis=1) for one in self.beliefs)
         if len(rare := np.flatnonzero(rows.too_rare)):
             judged = np.flatnonzero(rows.counted)
             mean_error = min(
@@ -61,8 +66,10 @@ class ClassLikelihood(Likelihood):
         counts = self._counts()
         # Each annotator's own rates scale the model's matrix, so the posterior has to give their mixture.
         joint = (labels.shares.T @ (self.truth * labelled[:, None])).T
-        matrix = self.model.confusion if labels.annotators is None else _as_rates(joint)
-        matrix = matrix if self.shows_slips else np.eye(labels.shape[1])
+        matrix = self._averaged(
+            one.model.confusion if one.has_slips else np.eye(len(joint)) for one in self.explanations
+        )
+        matrix = _as_rates(joint) if labels.annotators is not None and self.shows_slips else matrix
         n_right = self.truth[labelled, labels.given[labelled]].sum(dtype=np.float64)
         errors = rates = None
         if measured is not None:
@@ -89,7 +96,7 @@ class ClassLikelihood(Likelihood):
         )
 
     def _counts(self) -> ClassCounts:
-        labels, beliefs, sample = self.rows.labels, self.beliefs, self.evidence.sample
+        labels, beliefs, sample = self.rows.labels, self.beliefs[0], self.evidence.sample
         checked = np.zeros((labels.shape[1],) * 2)
         if sample is not None:
             weights = sample.weights * sample.true

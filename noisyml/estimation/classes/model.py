@@ -10,10 +10,10 @@ scores grow is put down to q, and doubt that stays to T. Off its diagonal,
 where only the cells that stand out among the anchors have a mix-up. The others are pooled, so the parameters
 grow with the classes and not with their square. The anchors' ``spread`` multiplies these odds, and so does an
 annotator. A vote is predicted from the features and the row's other votes, and k votes count as
-k / (1 + (k − 1) · dependence).
+k / (1 + (k − 1) · dependence). What the ``curves`` show of a class is a prior of its 1 − T[t, t].
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ from torch import Tensor
 
 from noisyml.estimation.classes.anchors import Anchors
 from noisyml.estimation.classes.batches import Batch, Scores
+from noisyml.estimation.classes.curves import Curves
 from noisyml.estimation.classes.rows import FEWEST_CLASS_ROWS
 
 # The deviation of each kind of parameter under its normal prior. These are judgements, tried on digit images
@@ -41,6 +42,7 @@ SPREADS = {
 }
 # "mistaken" and "attracts" have Student's prior, so that a class with many rows can be unlike the others.
 HEAVY_TAILED, DEGREES_OF_FREEDOM = ("mistaken", "attracts"), 3
+CURVE_FREEDOM = 10  # of the prior from the curves
 MIX_UP_COST = 4.0  # a mix-up of size δ costs this times log(1 + δ²), which drives small ones to 0
 SMALLEST_MIX_UP = 0.5  # a δ below this counts as pruned
 USUAL_DEPENDENCE = -1.5  # the prior mean of its logit: about 0.2
@@ -76,12 +78,13 @@ class ClassModel:
 
     scores: Scores
     anchors: Anchors
+    curves: Curves
     values: Values
     known: NDArray[np.float64] | None = None
 
     @classmethod
     def start(
-        cls, scores: Scores, anchors: Anchors, known: NDArray[np.float64] | None = None
+        cls, scores: Scores, anchors: Anchors, curves: Curves, known: NDArray[np.float64] | None = None
     ) -> "ClassModel":
         """The anchors' matrix, and the last logits of ``scores`` as they are."""
         labels = scores.observed.labels
@@ -97,7 +100,7 @@ class ClassModel:
             "annotators": np.zeros(0 if labels.annotator_ids is None else len(labels.annotator_ids)),
             "dependence": [USUAL_DEPENDENCE],
         }
-        return cls(scores, anchors, {k: torch.tensor(np.array(v)) for k, v in values.items()}, known)
+        return cls(scores, anchors, curves, {k: torch.tensor(np.array(v)) for k, v in values.items()}, known)
 
     def fitted(self) -> "ClassModel":
         """The most probable values, under priors that are centred on the present ones."""
@@ -113,7 +116,7 @@ class ClassModel:
         def loss_and_gradient(at: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             steps = torch.tensor(at, requires_grad=True)
             model = replace(self, values=moved(steps))
-            loss = self._penalty(model.values)
+            loss = self._penalty(model.values) + model._against_curves()
             total, (gradient,) = loss.item(), torch.autograd.grad(loss, steps, retain_graph=True)
             # The batches' gradients gather in leaves, so that only one batch's graph is held at a time.
             shared = model._shared()
@@ -201,6 +204,12 @@ class ClassModel:
             else:
                 total = total + ((values[name] - self.values[name]) / SPREADS[name]).square().sum() / 2
         return total
+
+    def _against_curves(self) -> Tensor:
+        """Minus the log prior of the classes' error rates. Verified rows can overrule Student's."""
+        classes, means, deviations = map(torch.from_numpy, astuple(self.curves)[:3])
+        squares = ((1 - self._confusion().diag()[classes] - means) / deviations).square() / CURVE_FREEDOM
+        return (CURVE_FREEDOM + 1) / 2 * squares.log1p().sum()
 
     def _units(self) -> Values:
         """About the standard error of each value. In these units L-BFGS needs few steps."""

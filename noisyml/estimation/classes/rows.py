@@ -63,11 +63,6 @@ class ClassRows:
         is_free = (checked > checked.diagonal()[:, None]) | (self.labels.n_votes > 1).any()
         return np.where(is_free | np.eye(size, dtype=bool), np.inf, NEARLY_EVEN)
 
-    def with_dominant_diagonal(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The nearest confusion matrix within ``highest_odds``."""
-        matrix = np.minimum(matrix, self.highest_odds * (matrix.diagonal()[:, None] + 1e-12))
-        return matrix / matrix.sum(axis=1, keepdims=True)
-
     @cached_property
     def logits(self) -> NDArray[np.float32]:
         """Rows × classes: log P(given class | x), out of fold. Without features, the log frequencies."""

@@ -1,16 +1,18 @@
-"""Whether the labels show slips, and the model of them."""
+"""Two explanations of the labels, with slips and nearly clean, and how likely each is."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit
 
 from noisyml.cpe.devices import default_torch_modes
 from noisyml.cpe.objectives import Softmax
-from noisyml.estimation.classes.anchors import Anchors, has_plateau
+from noisyml.estimation.classes.anchors import Anchors
 from noisyml.estimation.classes.batches import Scores
+from noisyml.estimation.classes.curves import Curves
 from noisyml.estimation.classes.model import ClassModel
 from noisyml.estimation.classes.rows import ClassRows
 
@@ -19,39 +21,42 @@ from noisyml.estimation.classes.rows import ClassRows
 # and the other rows are ranked.
 UNSEEN_RATE = 0.005
 FEWEST_COUNTS = 20  # with fewer anchors, verified rows and repeated votes, no matrix is fitted
-# Slips count as shown if they gain this much log-likelihood beyond their cost, and this many standard errors.
-LEAST_GAIN, LEAST_STANDARD_ERRORS = 3.0, 2.0
+# The log-likelihood that slips must gain to be as likely as before: what a free rate gains by chance, and by
+# being picked from all rates. Where the errors fall is decided in the same way, by twice as much.
+LEAST_GAIN = 1.5
+LEAST_WEIGHT = 0.01  # an explanation that is less likely is dropped
 # Below this error rate, training through the matrix gains nothing, and its sharper logits would only make
 # the classifier's own surest mistakes look like slips.
 WORTH_SHARPENING = 0.03
 # Through the matrix, a class whose labels all pass for noise has no best logit: it sinks until the solver
 # stops, in each fold to another depth.
 LEAST_LOGIT = -30.0
-AGREES_WITH_PLATEAU = 0.8  # a free fit stands if it finds this share of the errors that a plateau shows
+
+
+class Explanation(NamedTuple):
+    weight: float
+    model: ClassModel
+    has_slips: bool
 
 
 @default_torch_modes()
-def find_slips(observed: ClassRows) -> tuple[ClassModel, bool]:
-    """The model to judge the rows by, and whether it has slips. If not, its labels are nearly clean."""
+def explain(observed: ClassRows) -> list[Explanation]:
+    """The explanations that the data allow, likeliest first. Their weights sum to 1."""
     labels, logits = observed.labels, observed.logits
     anchors = Anchors.find(observed, logits)
     nearly_clean = np.eye(labels.shape[1]) * (1 - UNSEEN_RATE) + UNSEEN_RATE / labels.shape[1]
     if (labels.n_votes > 1).sum() >= FEWEST_COUNTS:  # votes that differ need no test
-        return _sharpened(_with_slips(observed, anchors)), True
+        return [Explanation(1.0, _sharpened(_with_slips(observed, anchors, Curves.none())), True)]
     no_anchors = Anchors(np.zeros_like(nearly_clean))
-    clean = ClassModel.start(
-        Scores(observed, [logits], no_anchors.mix_ups), no_anchors, nearly_clean
-    ).fitted()
+    scores = Scores(observed, [logits], no_anchors.mix_ups)
+    clean = ClassModel.start(scores, no_anchors, Curves.none(), nearly_clean).fitted()
     if anchors.counts.sum() < FEWEST_COUNTS:
-        return clean, False
-    noisy = _with_slips(observed, anchors)
-    is_better = _is_better(noisy, clean)
-    found = _error_rate(noisy) if is_better else UNSEEN_RATE
-    if found < AGREES_WITH_PLATEAU * anchors.error_rate and has_plateau(
-        observed, anchors, np.exp(clean.beliefs().log_prior)
-    ):
-        return _sharpened(_from_plateau(noisy.scores, noisy.anchors)), True
-    return (_sharpened(noisy), True) if is_better else (clean, False)
+        return [Explanation(1.0, clean, False)]
+    noisy = _with_slips(observed, anchors, Curves.of(observed))
+    weight = _chance_of_slips(noisy, clean)
+    both = [Explanation(weight, _sharpened(noisy, weight), True), Explanation(1 - weight, clean, False)]
+    likelier, other = sorted(both, key=lambda explanation: -explanation.weight)
+    return [likelier, other] if other.weight >= LEAST_WEIGHT else [likelier._replace(weight=1.0)]
 
 
 @default_torch_modes()
@@ -62,10 +67,12 @@ def with_known_slips(observed: ClassRows, confusion: NDArray[np.float64]) -> Cla
         0
     )  # well above an even spread
     scores = Scores(observed, [observed.logits], sparse.csr_array(excess, dtype=np.float32))
-    return _sharpened(ClassModel.start(scores, Anchors(np.zeros_like(confusion)), confusion).fitted())
+    return _sharpened(
+        ClassModel.start(scores, Anchors(np.zeros_like(confusion)), Curves.none(), confusion).fitted()
+    )
 
 
-def _with_slips(observed: ClassRows, anchors: Anchors) -> ClassModel:
+def _with_slips(observed: ClassRows, anchors: Anchors, curves: Curves) -> ClassModel:
     """The errors fall on all classes alike, or on each by its size if that is clearly likelier.
 
     A slip of the hand lands anywhere, but a labeller in doubt seldom picks a rare class. Beside rare classes,
@@ -73,42 +80,34 @@ def _with_slips(observed: ClassRows, anchors: Anchors) -> ClassModel:
     """
 
     def fitted(anchors: Anchors) -> ClassModel:
-        return ClassModel.start(Scores(observed, [observed.logits], anchors.mix_ups), anchors).fitted()
+        return ClassModel.start(
+            Scores(observed, [observed.logits], anchors.mix_ups), anchors, curves
+        ).fitted()
 
     even, sized_anchors = fitted(anchors), replace(anchors, pulls=observed.class_sizes + 0.5)
     if sized_anchors.gain_of_pulls <= 0:
         return even
     sized = fitted(sized_anchors)
     gain = (sized.log_likelihoods - even.log_likelihoods).sum() - (sized.matrix_cost - even.matrix_cost)
-    return sized if gain > LEAST_GAIN else even
+    return sized if gain > 2 * LEAST_GAIN else even
 
 
-def _from_plateau(scores: Scores, anchors: Anchors) -> ClassModel:
-    """Take the anchors' matrix for true, then count once more, on all rows by their posterior."""
-    observed = scores.observed
-    beliefs = (
-        ClassModel.start(scores, anchors, observed.with_dominant_diagonal(anchors.matrix)).fitted().beliefs()
-    )
-    posterior = softmax(beliefs.log_prior + beliefs.evidence, axis=1) * observed.counted[:, None]
-    recounted = Anchors((observed.labels.shares.T @ posterior).T, anchors.pulls)
-    return ClassModel.start(scores, anchors, observed.with_dominant_diagonal(recounted.matrix)).fitted()
-
-
-def _is_better(noisy: ClassModel, clean: ClassModel) -> bool:
+def _chance_of_slips(noisy: ClassModel, clean: ClassModel) -> float:
+    """The curves' odds times the ratio of the likelihoods, which is shrunk for its own sampling error."""
     gains = noisy.log_likelihoods - clean.log_likelihoods
-    standard_error = gains.std() * np.sqrt(len(gains))
-    return bool(gains.sum() - noisy.matrix_cost > max(LEAST_GAIN, LEAST_STANDARD_ERRORS * standard_error))
+    gain = (gains.sum() - noisy.matrix_cost - LEAST_GAIN) / np.sqrt(1 + np.pi / 8 * gains.var() * len(gains))
+    return float(expit(noisy.curves.log_odds + gain))
 
 
 def _error_rate(model: ClassModel) -> float:
     return float(np.average(1 - model.confusion.diagonal(), weights=model.scores.observed.class_sizes))
 
 
-def _sharpened(model: ClassModel) -> ClassModel:
+def _sharpened(model: ClassModel, weight: float = 1.0) -> ClassModel:
     """Fit again, with the logits of a classifier that was trained through the model's confusion matrix."""
     observed = model.scores.observed
     is_possible = observed.evidence.data is not None and observed.evidence.cpe.supports(Softmax)
-    if not is_possible or _error_rate(model) < WORTH_SHARPENING:
+    if not is_possible or weight * _error_rate(model) < WORTH_SHARPENING:
         return model
     labels, evidence = observed.labels, model.beliefs().evidence
     likelihoods = np.exp(evidence - evidence.max(axis=1, keepdims=True)) * (labels.n_votes > 0)[:, None]
@@ -118,5 +117,5 @@ def _sharpened(model: ClassModel) -> ClassModel:
         anchors = replace(anchors, counts=Anchors.find(observed, logits).counts)
     mix_ups = model.scores.mix_ups if model.known is not None else anchors.mix_ups
     return ClassModel.start(
-        Scores(observed, [observed.logits, logits], mix_ups), anchors, model.known
+        Scores(observed, [observed.logits, logits], mix_ups), anchors, model.curves, model.known
     ).fitted()

@@ -17,13 +17,25 @@ LEAST_MIX_UP = 0.02  # a mix-up counts if even its lower bound is above this; a 
 
 @dataclass(frozen=True)
 class MixUp(Storable):
-    """Of the rows with the true tag in ``column``, the share ``rate`` are given ``given_as`` instead."""
+    """Of the rows with the true tag in ``column``, the share ``rate`` are given ``given_as`` instead.
+
+    That is so with the probability ``chance``. If ``lower`` is above LEAST_MIX_UP, it counts as found.
+    """
 
     column: int
     given_as: int
     rate: float
     lower: float
     upper: float
+    chance: float = 1.0
+
+    @property
+    def is_found(self) -> bool:
+        return self.lower > LEAST_MIX_UP
+
+    @property
+    def expected_rate(self) -> float:
+        return self.rate * self.chance
 
 
 def swap_matrix(mix_ups: Sequence[MixUp], n_tags: int, value: str = "rate") -> sparse.csc_array:
@@ -51,7 +63,7 @@ def net_of_swaps(
     """The blocks with slips alone: what the anchors saw of the mix-ups is taken out, down to ``least``."""
     if not mix_ups:
         return list(blocks)
-    by_swaps, net = np.column_stack(rates_by_swaps(mix_ups, labels)), []
+    by_swaps, net = np.column_stack(rates_by_swaps(mix_ups, labels, "expected_rate")), []
     for block in blocks:
         if block.is_single:
             rates = block.matrix[[0, 1], [1, 0]]
@@ -69,11 +81,11 @@ def add_swaps(wrong: Array, labels: Labels, prior: Array, mix_ups: Sequence[MixU
     """
     if not mix_ups:
         return wrong
-    swaps = swap_matrix(mix_ups, labels.shape[1])
+    swaps, expected = (swap_matrix(mix_ups, labels.shape[1], value) for value in ("rate", "expected_rate"))
     absent = prior * (labels.known & (labels.values == 0))
     swapped_in = absent @ swaps
     per_odds = labels.values / np.maximum(
         prior * (1 - swaps.sum(axis=1)) + swapped_in, np.finfo(np.float32).tiny
     )
-    swapped = swapped_in * per_odds + absent * (per_odds @ swaps.T)
+    swapped = (absent @ expected) * per_odds + absent * (per_odds @ expected.T)
     return 1 - (1 - wrong) * (1 - np.minimum(swapped, 1))

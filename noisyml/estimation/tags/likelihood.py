@@ -76,7 +76,12 @@ class TagLikelihood(Likelihood):
         cells, values = [(rate.block, rate.cell) for rate in rates], [rate.estimate for rate in rates]
         noise = build_noise(self.layout, cells, values, self.evidence.labels.tags, self.options.model)
         return NoiseEstimate(
-            noise=noise, entries=tuple(rates), found_mix_ups=self.mix_ups, **self.common_fields, **fields
+            noise=noise,
+            entries=tuple(rates),
+            found_mix_ups=tuple(one for one in self.mix_ups if one.is_found),
+            possible_mix_ups=tuple(one for one in self.mix_ups if not one.is_found),
+            **self.common_fields,
+            **fields,
         )
 
     def _find_mix_ups(self) -> tuple[MixUp, ...]:
