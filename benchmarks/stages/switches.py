@@ -100,10 +100,6 @@ def _as_if_on_hard_rows(powered):
     return lambda rate, measurement, on_hard_rows, level: powered(rate, measurement, True, level)
 
 
-def _without_sample(combine):
-    return lambda facts, sample, sampling: combine(facts, None, sampling)
-
-
 def _without_floor(fit_matrix):
     return lambda counts, least_diagonal: fit_matrix(counts, 0 * least_diagonal)
 
@@ -216,7 +212,9 @@ STAGES = {
         VERIFIED, "estimation.verified.hard_rows.errs_on_hard_rows", returning(False)
     ),
     "allow for unseen rows with errors": stage(VERIFIED, "_stats.sample.UNSEEN_ROWS", to(0)),
-    "learn where the errors are": stage(VERIFIED, "estimation.sources.combine.combine", _without_sample),
+    "learn where the errors are": stage(
+        VERIFIED, "estimation.sources.combine.Truth._taught", to(lambda truth, lesson: lesson.before)
+    ),
     "allow for blank and careless votes": stage(VOTES, "estimation.annotators.lapses.MOST_LAPSES", to(0)),
     "allow for rows where all guess": stage(
         VOTES, "estimation.annotators.guessed_rows.guessed_rows", to(lambda votes, *_: np.zeros(len(votes)))

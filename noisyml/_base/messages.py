@@ -65,6 +65,7 @@ Part: TypeAlias = str | Option | Phrase
 # The library's arguments that the whole jobs know by another name.
 VERIFIED = Phrase("Y_verified", Option("verified"))
 TAG_GROUPS = Phrase("tag_groups", Option("groups"))
+OPINIONS = Phrase("opinions", Option("opinions"))
 ROW_GROUPS = Phrase("row_groups", Option("fold_by"))
 
 

@@ -109,7 +109,11 @@ COMMANDS = {
                 "the labels are right, so agreement with them is the true score",
                 default=False,
             ),
-            _path("noise", "RATES", "a rates.csv whose slips the scores are corrected for"),
+            Setting(
+                "noise",
+                options.NAME_OR_RATES._replace(metavar="RATES"),
+                "correct the scores for slips: those of a rates.csv, or with auto the model's own",
+            ),
             _path(
                 "verified",
                 "FILE",

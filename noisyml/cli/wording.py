@@ -11,6 +11,7 @@ from noisyml.cli.commands import Result
 from noisyml.workflows.display import (
     BLANK_CLASSES_HINT,
     ENCODER_HINT,
+    OPINIONS_TITLE,
     rates_title,
     telling_rates,
     worst_annotators,
@@ -49,6 +50,8 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
         yield f"Classes taken for others:\n{_table_text(mix_ups, most=FEW_LINES)}"
     if result["annotators"] is not None:
         yield from _annotators(result["annotators"])
+    if (opinions := result["opinions"]) is not None:
+        yield f"{OPINIONS_TITLE}:\n{_table_text(opinions.dropna(axis='columns', how='all'))}"
     if result["cost"] is not None:
         *figures, _advice = result["cost"]["summary"].split("\n")  # the headline says how many rows to check
         yield "\n".join(map(paragraph, figures))
@@ -179,7 +182,7 @@ def evaluate(result: Result, arguments: Namespace) -> Iterator[str]:
         yield paragraph(
             "The scores on the true labels may be higher or lower. To measure them, check some random rows "
             "of this file ('noisyml audit' draws them) and pass them as --verified. If these labels are "
-            "right, pass --clean."
+            "right, pass --clean. If their errors are slips, --noise auto corrects for those."
         )
 
 

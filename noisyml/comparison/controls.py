@@ -11,6 +11,7 @@ from noisyml.correction import NCPLUG
 from noisyml.cpe import CPELike
 from noisyml.cpe.data.features import FeaturesLike, sparse_as_csr
 from noisyml.labels import LabelsLike, as_labels, check_rows, check_weights
+from noisyml.labels.opinions import OpinionsLike
 from noisyml.noise import NoiseModel
 from noisyml.partial.candidates import read_verified
 
@@ -30,8 +31,9 @@ class CandidatesOnly(NCPLUG):
         sample_weight: ArrayLike | None = None,
         *,
         row_groups: ArrayLike | None = None,
+        opinions: OpinionsLike | None = None,
     ) -> Self:
-        return super().fit(X, Y, None, sample_weight, row_groups=row_groups)
+        return super().fit(X, Y, None, sample_weight, row_groups=row_groups, opinions=opinions)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,10 +51,11 @@ class VerifiedOnly(NCPLUG):
         sample_weight: ArrayLike | None = None,
         *,
         row_groups: ArrayLike | None = None,
+        opinions: OpinionsLike | None = None,
     ) -> Self:
         verified = read_verified(Y_verified, as_labels(Y), "VerifiedOnly")
         check_rows(X, verified)
         rows = np.flatnonzero(verified.known.any(axis=1))
         by_row = sparse_as_csr(X), check_weights(sample_weight, verified.shape[0]), row_groups
         X, weights, groups = (None if part is None else _safe_indexing(part, rows) for part in by_row)
-        return super().fit(X, verified.take(rows), None, weights, row_groups=groups)
+        return super().fit(X, verified.take(rows), None, weights, row_groups=groups, opinions=opinions)

@@ -44,9 +44,9 @@ NO_FORWARD = "This CPE cannot fit the forward learner's likelihood."
 class NoisyClassifier(ForwardClassifier):
     """Estimates the noise, picks the learner that suits it and ``loss``, and trains it.
 
-    It corrects for slips as far as the evidence carries. With verified rows, ``Votes`` or mix-ups, it learns
-    from each cell's posterior. Either way it is calibrated on out-of-fold rows. After ``fit``, ``learner_``
-    names the choice and ``reason_`` says why; ``summary()`` gives both, with the estimate.
+    It corrects for slips as far as the evidence carries. With verified rows, ``Votes``, opinions or mix-ups,
+    it learns from each cell's posterior. Either way it is calibrated on out-of-fold rows. After ``fit``,
+    ``learner_`` names the choice and ``reason_`` says why; ``summary()`` gives both, with the estimate.
 
     Parameters
     ----------
@@ -94,7 +94,7 @@ def _choose(training: Training, loss: Loss) -> _Choice:
     estimate = training.estimate
     if estimate is not None and (why := _why_posterior(training, estimate)):
         if loss.is_per_tag:
-            reason = f"{why}, so it learns each cell's probability of being true."
+            reason = f"{why}, so it learns each cell's probability of being true.{training.trust}"
             return _Choice(PosteriorCoding.fit(training, loss), reason)
         if _affords_ncoc(training, loss):
             denoised = training.denoised(group_states(training.noise.blocks, training.soft_labels()[0]))
@@ -112,6 +112,12 @@ def _why_posterior(supervision: Supervision, estimate: NoiseEstimate) -> str | N
         return None
     if estimate.votes is not None:
         return "The annotators' votes show whose labels to trust"
+    if estimate.opinions is not None and estimate.verified is None:
+        return (
+            "The opinions show where the errors are"
+            if estimate.opinions["weight"].max() > 0 or not supervision.labels.complete
+            else None
+        )
     if estimate.learned is not None and (_has_two_rates_per_tag(estimate) or estimate.errs_on_hard_rows):
         return "The verified rows show where the errors are"
     return "Some tags are given in place of others" if estimate.found_mix_ups else None

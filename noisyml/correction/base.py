@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from noisyml._base.docstrings import shares_parameters, with_inherited_entries
-from noisyml._base.messages import Message, message_of
+from noisyml._base.messages import OPINIONS, Message, message_of, refusal
 from noisyml._base.state import Storable
 from noisyml._base.types import Seed
 from noisyml.correction.splitting import Renumbering, check_split_rows
@@ -31,10 +31,12 @@ from noisyml.cpe.objectives import TINY
 from noisyml.estimation import Estimate
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.gathering import gather_evidence
+from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
-from noisyml.estimation.procedure import estimate_from
+from noisyml.estimation.procedure import fit_likelihood
 from noisyml.labels import Labels, LabelsLike, Tag, Votes, as_labels, check_rows, check_weights
 from noisyml.labels.classes import ClassesLike
+from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Inclusion, ReviewPlan, Sampling
 from noisyml.noise import NoiseModel
 
@@ -46,6 +48,8 @@ X : array-like or sparse matrix of shape (n_rows, n_features)
     The features.
 sample_weight : array-like of shape (n_rows,), default=None
     Each row's weight.
+opinions : list, dict or DataFrame, default=None
+    For each other source, its tags, classes or scores for the same rows. The model predicts without them.
 """
 
 
@@ -293,9 +297,14 @@ class EstimatingLearner(Learner):
         sample_weight: ArrayLike | None,
         row_groups: ArrayLike | None,
         options: Options,
+        opinions: OpinionsLike | None,
         proba: ArrayLike | None = None,
-    ) -> Evidence:
-        """Set ``estimate_`` and its ``noise_``, or None if the noise is known; return the checked inputs."""
+    ) -> tuple[Evidence, Likelihood | None]:
+        """Set ``estimate_`` and its ``noise_``, or None if the noise is known; return what they rest on."""
+        if opinions is not None and not isinstance(self.noise, str):
+            raise refusal(
+                OPINIONS, " can be weighed only where the noise is estimated. Leave out one of the two."
+            )
         evidence = gather_evidence(
             X,
             Y,
@@ -309,13 +318,16 @@ class EstimatingLearner(Learner):
             row_groups=row_groups,
             device=self.device,
             random_state=self.random_state,
+            opinions=opinions,
             for_training=True,
         )
         is_default = isinstance(self.cpe, str) and self.cpe == type(self).cpe == "linear"
         judged = replace(evidence, cpe=AutoCPE()) if is_default else evidence
-        estimate = estimate_from(judged, options) if isinstance(self.noise, str) else None
+        likelihood, estimate = (
+            fit_likelihood(judged, options) if isinstance(self.noise, str) else (None, None)
+        )
         self.estimate_, self.noise_ = estimate, None if estimate is None else estimate.noise
-        return evidence
+        return evidence, likelihood
 
 
 def open_probabilities(centred: NDArray[np.floating]) -> NDArray[np.float64]:

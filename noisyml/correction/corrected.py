@@ -23,8 +23,10 @@ from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.folds import FoldsLike
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import MODELS, Options
 from noisyml.labels import Labels, LabelsLike, Votes, name_some
+from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Sampling
 from noisyml.losses import Loss
 from noisyml.noise import IFN, STSN, NoiseModel
@@ -132,6 +134,7 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         row_groups: ArrayLike | None = None,
+        opinions: OpinionsLike | None = None,
     ) -> Self:
         """Learn the true tags from the given labels, and return the classifier.
 
@@ -147,8 +150,8 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         loss, options = self._loss(), self._options()
         with self._minding_splits(Y, Y_verified), default_torch_modes():
             given, groups = self._given(Y), self.row_groups if row_groups is None else row_groups
-            evidence = self._estimate(X, given, Y_verified, sample_weight, groups, options, self.proba)
-            training = self._training(evidence, options)
+            found = self._estimate(X, given, Y_verified, sample_weight, groups, options, opinions, self.proba)
+            training = self._training(*found, options)
             loss = loss.for_data(training.noise.blocks, training.labels)
             with progress.task("Training the classifier"):
                 coding, supervision = self._plan(training, loss)
@@ -169,7 +172,7 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
             note("A known noise model is taken for that of the Votes' majority. 'auto' uses every vote.")
         return self.noise.read_labels(Y.majority() if isinstance(Y, Votes) else Y)
 
-    def _training(self, evidence: Evidence, options: Options) -> Training:
+    def _training(self, evidence: Evidence, likelihood: Likelihood | None, options: Options) -> Training:
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
         labels, verified = evidence.labels, evidence.verified
         estimate = cast(NoiseEstimate | None, self.estimate_)
@@ -185,7 +188,14 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
         return Training(
-            noise, labels, verified, evidence.device, evidence.weights, evidence=evidence, estimate=estimate
+            noise,
+            labels,
+            verified,
+            evidence.device,
+            evidence.weights,
+            evidence=evidence,
+            estimate=estimate,
+            likelihood=likelihood,
         )
 
     @default_torch_modes()

@@ -24,7 +24,8 @@ from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
 from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner
-from noisyml.cpe import CPE, AutoCPE, CPELike, LinearCPE
+from noisyml.correction.trust import Trust, cell_weights, choose_trust, weighted_objective
+from noisyml.cpe import AutoCPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
@@ -37,6 +38,7 @@ from noisyml.estimation.options import CLASSES, Options
 from noisyml.estimation.sources.combine import with_answers
 from noisyml.labels import Tag, as_labels, name_some
 from noisyml.labels.classes import UNKNOWN, ClassesLike, ClassLabels, as_classes, find_classes
+from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Sampling
 
 LIKELY_WRONG = 0.05  # unproven slips are corrected if this share of wrong labels is expected; a judgement
@@ -101,6 +103,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         sample_weight: ArrayLike | None = None,
         *,
         row_groups: ArrayLike | None = None,
+        opinions: OpinionsLike | None = None,
     ) -> Self:
         """Learn the true classes from the given ones, and return the classifier.
 
@@ -122,17 +125,32 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         labels = as_classes(y)
         if isinstance(self.noise, pd.DataFrame) and len(self.noise) > labels.shape[1]:
             labels = labels.with_classes(self.noise.index.to_numpy())
-        evidence = self._estimate(X, labels, Y_verified, sample_weight, row_groups, options)
+        evidence, likelihood = self._estimate(
+            X, labels, Y_verified, sample_weight, row_groups, options, opinions
+        )
         assert evidence.classes is not None
         assert evidence.data is not None
         labels = evidence.classes
         posterior, self.reason_ = self._posterior(evidence, labels, options)
         self.learner_ = "plain" if posterior is None else "posterior"
+        known, verified = (
+            evidence.labels.known,
+            None if evidence.verified is None else evidence.verified.known,
+        )
         if posterior is None:
-            posterior = labels.shares.astype(np.float32).toarray()
-        targets = with_answers(posterior * (labels.n_votes > 0)[:, None], evidence.verified)
+            posterior, weights = (
+                labels.shares.astype(np.float32).toarray(),
+                known | (False if verified is None else verified),
+            )
+        else:
+            trust = Trust() if likelihood is None else choose_trust(likelihood, evidence.cpe)
+            weights, self.reason_ = (
+                cell_weights(evidence, known, trust.weight, verified),
+                f"{self.reason_}{trust}",
+            )
+        targets = with_answers(np.array(posterior), evidence.verified)
         with progress.task("Training the classifier"):
-            self.model_ = _train(evidence.cpe, evidence.data, targets)
+            self.model_ = _train(evidence, targets, weights.max(axis=1).astype(np.float32))
         self.cpe_description_ = evidence.cpe.describe(evidence.data)
         validate_data(self, X, skip_check_array=True)
         self.classes_ = labels.classes
@@ -146,7 +164,8 @@ class NoisyMulticlassClassifier(EstimatingLearner):
         if (estimate := cast(ClassEstimate | None, self.estimate_)) is not None:
             measured = estimate.measured_errors
             is_likely = estimate.n_wrong > LIKELY_WRONG * estimate.n_labels
-            if estimate.shows_slips or is_likely or (measured is not None and measured.saw_error):
+            is_taught = evidence.opinions or (measured is not None and measured.saw_error)
+            if estimate.shows_slips or is_likely or is_taught:
                 return estimate.posterior, f"Some labels are wrong, {shared_out}"
             return None, "The data show no noise that could be corrected, so the given classes are fitted."
         classes = labels.classes
@@ -220,26 +239,25 @@ def _known_matrix(noise: ArrayLike, labels: ClassLabels) -> NDArray[np.float64]:
     return matrix / matrix.sum(axis=1, keepdims=True)
 
 
-def _train(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
-    def trained(cpe: CPE, data: TrainingSet, targets: NDArray[np.float32]) -> Model:
-        return cpe.train(data, [class_objective(Logistic, data.tensor(targets, torch.float32))])
-
-    if (
-        not isinstance(cpe, LinearCPE | AutoCPE)
-        or data.features.array is None
-        or data.n_rows > MOST_MERGED_ROWS
-    ):
-        return trained(cpe, data, targets)
-    if isinstance(cpe, AutoCPE) and not cpe.is_linear(data):
-        model = trained(cpe, data, targets)
-        if not cpe.is_linear(data):  # its first pilot may have run only now
+def _train(evidence: Evidence, targets: NDArray[np.float32], counts: NDArray[np.float32]) -> Model:
+    """``counts`` says what each row counts for, beside its sample weight."""
+    cpe, data = evidence.cpe, evidence.data
+    assert data is not None
+    is_small = data.features.array is not None and data.n_rows <= MOST_MERGED_ROWS
+    if not (is_small and (isinstance(cpe, LinearCPE) or (isinstance(cpe, AutoCPE) and cpe.is_linear(data)))):
+        model = cpe.train(data, [weighted_objective(evidence, targets, counts[:, None])])
+        if not (is_small and isinstance(cpe, AutoCPE) and cpe.is_linear(data)):  # its pilot ran only now
             return model
-    return trained(cpe if isinstance(cpe, LinearCPE) else LinearCPE(), *_merge_copies(data, targets))
+    data, targets = _merge_copies(data, targets, counts)
+    objective = class_objective(Logistic, data.tensor(targets, torch.float32))
+    return (cpe if isinstance(cpe, LinearCPE) else LinearCPE()).train(data, [objective])
 
 
-def _merge_copies(data: TrainingSet, targets: NDArray[np.float32]) -> tuple[TrainingSet, NDArray[np.float32]]:
+def _merge_copies(
+    data: TrainingSet, targets: NDArray[np.float32], counts: NDArray[np.float32]
+) -> tuple[TrainingSet, NDArray[np.float32]]:
     """The same problem with each fold's distinct rows once, in an order that is not the caller's."""
-    weights = np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight
+    weights = counts * (np.ones(data.n_rows) if data.sample_weight is None else data.sample_weight)
     rows, folds = np.flatnonzero(targets.any(axis=1) & (weights > 0)), data.folds.cpu().numpy()
     keys = np.column_stack([data.features.fingerprints.view(np.int64), folds])[rows]
     _, first, copy_of = np.unique(keys, axis=0, return_index=True, return_inverse=True)

@@ -12,12 +12,13 @@ from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.supervision import Denoised, Supervision
 from noisyml.correction.targets import binary_objective, given_objective
+from noisyml.correction.trust import Trust, cell_weights, choose_trust
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward, Objective
 from noisyml.estimation import NoiseEstimate
 from noisyml.estimation.evidence import Evidence
-from noisyml.estimation.tags.bayes import single_tags
+from noisyml.estimation.likelihood import Likelihood
 from noisyml.losses import Hamming
 
 
@@ -27,6 +28,7 @@ class Training(Supervision):
 
     evidence: Evidence
     estimate: NoiseEstimate | None
+    likelihood: Likelihood | None
 
     @property
     def cpe(self) -> CPE:
@@ -55,16 +57,15 @@ class Training(Supervision):
     def soft_labels(self) -> tuple[Array, Array | None]:
         """The estimate's P(true = 1) of every cell, and what each counts for (None if all count alike)."""
         assert self.estimate is not None
-        if self.estimate.votes is not None:
-            return self.estimate.votes.targets, self.estimate.votes.weights
-        targets, known = np.array(self.estimate.posterior), self.labels.known
-        if self.verified is None:
-            return targets, None if self.labels.complete else known
-        # The noisier a tag, the more its unverified targets only repeat the first model. They count for
-        # (1 − a − b)², the share of a verified cell's information that a noisy label has.
-        worth, (columns, a, b) = np.ones(targets.shape[1], np.float32), single_tags(self.noise.blocks)
-        worth[columns] = (1 - a - b) ** 2
-        return targets, np.where(self.verified.known, np.float32(1), worth * known)
+        votes, verified = self.estimate.votes, None if self.verified is None else self.verified.known
+        targets = np.array(self.estimate.posterior) if votes is None else votes.targets
+        known = self.labels.known if votes is None else votes.weights > 0
+        weights = cell_weights(self.evidence, known, self.trust.weight, verified)
+        return targets, None if (weights == 1).all() else weights
+
+    @cached_property
+    def trust(self) -> Trust:
+        return Trust() if self.likelihood is None else choose_trust(self.likelihood, self.cpe)
 
     @cached_property
     def forward_posterior(self) -> list[Array]:

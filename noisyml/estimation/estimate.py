@@ -4,7 +4,7 @@ import html
 import textwrap
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,10 @@ class Estimate(Figures):
         The mix-ups that are beyond doubt, commonest first.
     possible_mix_ups : tuple of MixUp, default=()
         The others that the data allow. They count in the posterior, as far as they are likely.
+    opinions : pandas.DataFrame or None, default=None
+        A line for each of the ``opinions`` that were passed: the rows that it answers (n_rows), the share of
+        labels that it differs from (disagreement), and how far it moves their log odds (weight, about 0
+        if it adds nothing). With a verified sample, also its own error_rate, ``_lower`` and ``_upper``.
     learned : ndarray of shape (n_rows, n_tags) or None, default=None
         The posterior, where the rates alone do not give it. Read ``posterior`` instead.
     measured_errors : Measurement or None, default=None
@@ -70,6 +74,8 @@ class Estimate(Figures):
         How many labels are in ``uncovered_rows``.
     unlike_random : str or None, default=None
         Why rows that were passed as a random sample count as selected.
+    kept_errors, kept_verdict : tuple, default=()
+        What ``errors`` and ``verdict`` were, in an estimate ``without_rows``.
     is_one_class : bool
         Whether each row has exactly one true tag, so that a wrong row is one wrong label.
     """
@@ -129,8 +135,13 @@ class Estimate(Figures):
     def without_rows(self) -> Self:
         """The rates and their evidence, with nothing that is about a single row or names an annotator."""
         sampling = self.verified_sampling if isinstance(self.verified_sampling, str) else "random"
-        rows = dict.fromkeys(("labels", "index", "proba", "verified", "learned"))
-        return replace(self, verified_sampling=sampling, **rows)  # type: ignore[arg-type]
+        rows: dict[str, Any] = dict.fromkeys(("labels", "index", "proba", "verified", "learned"))
+        if self.labels is not None:
+            rows |= {
+                "kept_errors": tuple(map(float, self.errors)),
+                "kept_verdict": tuple(wording.verdict(self)),
+            }
+        return replace(self, verified_sampling=sampling, **rows)
 
     def verdict(self) -> list[str]:
         """A few sentences: how many labels are wrong, what that rests on, and what would narrow it."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
 
 from noisyml._base.types import Array
@@ -22,6 +23,7 @@ from noisyml.estimation.verified.randomness import why_not_random
 from noisyml.estimation.witness.leaks import Leaks
 from noisyml.labels import Labels
 from noisyml.labels.classes import ClassLabels
+from noisyml.labels.opinions import Opinion
 from noisyml.labels.plan import Sampling, sample_of, sampled_cells, uncovered_rows
 from noisyml.labels.votes import Votes
 
@@ -42,6 +44,7 @@ class Evidence:
     votes: Votes | None  # several annotators' tags
     classes: ClassLabels | None  # the given classes, or the votes for them, if each row has one class
     verified: Labels | None  # the true labels of the cells that were checked
+    opinions: tuple[Opinion, ...]  # other sources' answers
     stated_sampling: Sampling  # how those cells are said to have been chosen
     measures: bool  # whether they may set rates at all
     data: TrainingSet | None  # the features and their folds; None if there are no features to fit on
@@ -66,6 +69,22 @@ class Evidence:
                 self.classes.shares.astype(np.float32).toarray(), self.labels.known, are_votes=True
             )
         return Answers.of(self.labels)
+
+    @cached_property
+    def ballots(self) -> sparse.csr_array | None:
+        """Of votes: a column for each annotator and tag that was given, and one for each who gave none."""
+        n_rows, n_tags = self.labels.shape
+        if self.votes is not None:
+            given = self.votes.Y.values
+            votes, answers = np.nonzero(np.column_stack([given, ~given.any(axis=1)]))
+            rows, annotators = self.votes.rows[votes], self.votes.annotator_codes[votes]
+        elif self.classes is not None and self.classes.annotators is not None:
+            rows, annotators, answers = self.classes.rows, self.classes.annotators, self.classes.votes
+        else:
+            return None
+        columns = annotators * (n_tags + 1) + answers
+        shape = n_rows, columns.max(initial=0) + 1
+        return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
     @cached_property
     def labelled_rows(self) -> NDArray[np.bool_]:
@@ -116,6 +135,13 @@ class Evidence:
             return 0
         rows = uncovered_rows(self.sampling, self.verified) & self.labelled_rows
         return int(rows.sum() if self.classes is not None else self.answers.total[rows].sum())
+
+    @cached_property
+    def taught(self) -> Labels | None:
+        """The verified cells that the model of the truth learns from, however they were chosen."""
+        if self.verified is None or not self.measures:
+            return None
+        return sampled_cells(self.verified, "random", None if self.weights is None else self.weights > 0)
 
     @cached_property
     def sampled(self) -> Labels | None:

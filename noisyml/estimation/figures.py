@@ -77,6 +77,7 @@ class Figures(ABC):
     verified_sampling: Sampling = "random"
     found_mix_ups: tuple[MixUp, ...] = ()
     possible_mix_ups: tuple[MixUp, ...] = ()
+    opinions: pd.DataFrame | None = None
     learned: NDArray[np.float32] | None = None
     measured_errors: Measurement | None = None
     errs_on_hard_rows: bool = False
@@ -84,6 +85,8 @@ class Figures(ABC):
     witness: Witness | None = None
     n_uncovered: int = 0
     unlike_random: str | None = None
+    kept_errors: tuple[float, ...] = ()
+    kept_verdict: tuple[str, ...] = ()
 
     is_one_class: ClassVar[bool] = False
 
@@ -192,6 +195,8 @@ class Figures(ABC):
             Of ``Votes`` for tags, the labels of every vote are counted; of votes for classes, each row's
             class with most votes.
         """
+        if self.kept_errors:
+            return ErrorCount(*self.kept_errors)
         n_checked, n_found = self._checked()
         least, most = n_found, max(n_found, self.n_labels - (n_checked - n_found))
         if least == most:

@@ -15,6 +15,7 @@ from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike, resolve_device
 from noisyml.cpe.folds import FoldsLike
+from noisyml.estimation.annotators.copies import without_copies
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import CLASSES, MEASURING_METHODS, Options
 from noisyml.labels import (
@@ -34,6 +35,7 @@ from noisyml.labels.classes import (
     with_class_proba,
     with_verified_classes,
 )
+from noisyml.labels.opinions import OpinionsLike, as_opinions
 from noisyml.labels.plan import Sampling, as_sampling
 from noisyml.labels.votes import Votes
 
@@ -52,15 +54,19 @@ def gather_evidence(
     row_groups: ArrayLike | None,
     device: DeviceLike,
     random_state: Seed,
+    opinions: OpinionsLike | None = None,
     for_training: bool = False,
 ) -> Evidence:
     """The arguments are those of ``estimate_noise``. ``for_training``, X is kept even beside ``proba``."""
     sampling, votes, classes = as_sampling(verified_sampling), None, None
+    distinct = without_copies(Y) if isinstance(Y, Votes) else None  # the given labels stay those of all votes
     if options.model == CLASSES:
         classes, verified, supplied = _read_classes(Y, Y_verified, proba)
         labels, fits_features = classes.to_labels(), X is not None and options.method != "verified"
+        if distinct is not None and distinct is not Y:
+            classes = as_classes(distinct).with_classes(classes.classes)
     else:
-        votes, Y = (Y, Y.majority()) if isinstance(Y, Votes) else (None, Y)
+        votes, Y = distinct, Y.majority() if isinstance(Y, Votes) else Y
         labels, supplied = (as_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         fits_features = X is not None or (options.method != "verified" and votes is None)
@@ -93,6 +99,7 @@ def gather_evidence(
         votes=votes,
         classes=classes,
         verified=verified,
+        opinions=as_opinions(opinions, labels, classes is not None),
         stated_sampling=sampling,
         measures=options.method in MEASURING_METHODS,
         data=data,

@@ -1,15 +1,21 @@
 """The steps that every kind of label takes from its evidence to an estimate."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+import pandas as pd
 
 from noisyml._base.types import Array
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.options import Options
 from noisyml.estimation.sources.base import Facts
-from noisyml.estimation.sources.combine import combine, with_answers
+from noisyml.estimation.sources.combine import Truth, with_answers
+from noisyml.estimation.sources.opinions import Opinions
+from noisyml.estimation.sources.places import Places
+from noisyml.estimation.verified.by_opinion import opinion_table
 from noisyml.estimation.verified.measuring import Measured
 from noisyml.estimation.witness.examination import examine
 from noisyml.estimation.witness.record import Witness
@@ -35,14 +41,23 @@ class Likelihood(ABC):
         """The result."""
 
     @cached_property
+    def model_of_truth(self) -> Truth:
+        evidence = self.evidence
+        if evidence.taught is None:
+            return Truth(replace(self.facts, opinions=evidence.opinions))
+        places = None if evidence.leaks is None else Places(evidence.leaks.survey)
+        return Truth(replace(self.facts, opinions=evidence.opinions, ballots=evidence.ballots, places=places))
+
+    @cached_property
     def truth(self) -> Array:
         """Rows × tags: P(true = 1), for a verified cell as if it had not been verified."""
-        return combine(self.facts, self.evidence.sampled, self.evidence.sampling)
+        evidence = self.evidence
+        return self.model_of_truth.probabilities(evidence.sampled, evidence.sampling, evidence.taught)
 
     @property
     def posterior(self) -> Array:
         """The same, with each verified cell at its value."""
-        return with_answers(self.truth.copy(), self.evidence.verified)
+        return with_answers(self.truth.copy(), self.evidence.verified, self.facts.exclusive_groups)
 
     @property
     def counts_plainly(self) -> bool:
@@ -57,6 +72,14 @@ class Likelihood(ABC):
     @cached_property
     def witness(self) -> Witness | None:
         return examine(self.evidence)
+
+    @property
+    def opinions(self) -> pd.DataFrame | None:
+        if not self.evidence.opinions:
+            return None
+        model = self.model_of_truth
+        (source,) = (each for each in model.sources if isinstance(each, Opinions))
+        return opinion_table(model.facts, source.witnessings, self.measured, self.options.level)
 
     @property
     def common_fields(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from noisyml.estimation.options import FixedRates, Options
 from noisyml.estimation.tags.from_votes import VoteLikelihood
 from noisyml.estimation.tags.likelihood import TagLikelihood
 from noisyml.labels.classes import ClassesLike
+from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Sampling
 
 
@@ -44,6 +45,7 @@ def estimate_noise(
     false_negative: FixedRates | None = None,
     shared_rates: bool = False,
     sample_weight: ArrayLike | None = None,
+    opinions: OpinionsLike | None = None,
 ) -> Any:
     """Estimate how noisy each tag of ``Y`` is, with intervals.
 
@@ -96,6 +98,9 @@ def estimate_noise(
         Whether all tags, or all groups, have the same rates.
     sample_weight : array-like of shape (n_rows,) or None, default=None
         Weighs the rows in the CPE's fit. In the counts, every row of positive weight counts once.
+    opinions : list, dict or DataFrame, or None, default=None
+        For each other source, such as an LLM, rules or an older model: its tags, classes or scores from 0 to
+        1 for the same rows. None and NaN are gaps. They help to find the wrong labels, and set no rate.
 
     Returns
     -------
@@ -140,20 +145,22 @@ def estimate_noise(
         row_groups=row_groups,
         device=device,
         random_state=random_state,
+        opinions=opinions,
     )
-    return estimate_from(evidence, options)
+    return fit_likelihood(evidence, options)[1]
 
 
 @default_torch_modes()
-def estimate_from(evidence: Evidence, options: Options) -> Any:
-    """``estimate_noise``, for inputs that are already checked. The model decides the result's type."""
+def fit_likelihood(evidence: Evidence, options: Options) -> tuple[Likelihood, Any]:
+    """``estimate_noise`` for inputs that are already checked, with the likelihood behind its result."""
     if options.method == "verified" and evidence.sample is None:
         why = f" These were not, since {evidence.unlike_random}." * bool(evidence.unlike_random)
         raise refusal("method='verified' needs ", VERIFIED, f" with cells that were drawn at random.{why}")
     if evidence.supplied is not None:
         warn_of_other_order(evidence.labels, evidence.supplied)
     with progress.task("Estimating the noise"):
-        return _likelihood_for(evidence)(evidence, options).estimate()
+        likelihood = _likelihood_for(evidence)(evidence, options)
+        return likelihood, likelihood.estimate()
 
 
 def _likelihood_for(evidence: Evidence) -> type[Likelihood]:

@@ -46,7 +46,8 @@ _NO_UPPER_END = (
 def verdict(estimate: Figures) -> list[str]:
     """``estimate.verdict``."""
     if estimate.labels is None:
-        return ["This estimate holds no labels, so the number of wrong ones needs a new estimate."]
+        lacking = "This estimate holds no labels, so the number of wrong ones needs a new estimate."
+        return list(estimate.kept_verdict) or [lacking]
     (point, lower, upper), total = estimate.errors, max(estimate.n_labels, 1)
     counts_votes = estimate.annotators is not None and not estimate.is_one_class
     of_labels = f"of the {total:,} labels{' in the votes' * counts_votes}"

@@ -16,6 +16,7 @@ from noisyml.readers.roles.assign import assign_roles, with_index_as_id
 from noisyml.readers.roles.feature_columns import read_feature
 from noisyml.readers.roles.ids import group_lines, merge_labels, one_line_per_row, read_groups, read_votes
 from noisyml.readers.roles.label_columns import read_labels
+from noisyml.readers.roles.opinion_columns import read_opinions
 from noisyml.readers.steps import apply_steps
 from noisyml.readers.table import Table
 
@@ -47,7 +48,9 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
     elif joins_lines:
         labels = merge_labels(labels, grouping.rows)
     labels = replace(labels, index=grouping.ids)
-    rows = one_line_per_row(table, grouping, [*roles.features, *filter(None, [roles.fold_by])])
+    rows = one_line_per_row(
+        table, grouping, [*roles.features, *roles.opinions, *filter(None, [roles.fold_by])]
+    )
     features = {name: read_feature(rows, name, roles) for name in roles.features}
     columns = {name: column for feature in features.values() for name, column in feature.columns.items()}
     if all(column.dtype.kind == "f" for column in columns.values()):
@@ -70,9 +73,11 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
         row_groups=None if roles.fold_by is None else read_groups(rows, roles.fold_by),
         label_columns=roles.labels,
         votes=votes,
+        opinions=read_opinions(rows, roles.opinions, labels, options) if roles.labels else {},
         image_column=roles.image,
         column_kinds={name: "filter" if name in table.filters else "unused" for name in table.frame}
         | dict.fromkeys(roles.labels, "labels")
+        | dict.fromkeys(roles.opinions, "opinions")
         | {name: kind for name, kind in keys.items() if name is not None}
         | {name: feature.kind for name, feature in features.items()},
         origin=Origin(

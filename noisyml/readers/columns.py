@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from noisyml._base.messages import Message, Option, refusal
@@ -27,6 +27,7 @@ class Roles:
     fold_by: str | None
     annotator: str | None
     image: str | None
+    opinions: list[str] = field(default_factory=list)
 
 
 class MissingColumnError(ValueError):

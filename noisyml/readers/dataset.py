@@ -48,13 +48,15 @@ class Dataset:
     image_column : str or None
         The column of X that holds the paths of pictures.
     column_kinds : mapping
-        What each column of the file was taken for: "labels", "id", "annotator", "folds", "filter", "text",
-        "pictures", "numbers", "vectors", "dates", "categories", "words" (text or categories, as a
-        ``Featurizer`` decides) or "unused". Empty for formats without named columns.
+        What each column of the file was taken for: "labels", "opinions", "id", "annotator", "folds",
+        "filter", "text", "pictures", "numbers", "vectors", "dates", "categories", "words" (text or
+        categories, as a ``Featurizer`` decides) or "unused". Empty for formats without named columns.
     origin : Origin or None
         The lines of the file that each row came from, and how its labels are written there.
     content : RowContent or None
         All of each row but its labels, by which a sheet names it. ``noisyml.review.with_content`` adds it.
+    opinions : mapping
+        Each other source's answers by its name, as ``opinions=`` of an estimate or a learner takes them.
     """
 
     X: RawFeatures
@@ -71,6 +73,7 @@ class Dataset:
     column_kinds: Mapping[str, str] = field(default_factory=dict)
     origin: Origin | None = None
     content: RowContent | None = None
+    opinions: Mapping[str, object] = field(default_factory=dict)
 
     @cached_property
     def Y(self) -> np.ndarray:

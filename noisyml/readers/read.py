@@ -36,7 +36,18 @@ from noisyml.readers.table import SAMPLE_ROWS, Table
 TABLE_FORMATS = ("csv", "xlsx", "jsonl", "parquet", "arrow", "fasttext")
 ARRAY_FORMATS = ("npz", "mat", "matrix")  # their features have no names
 LAYOUT_OPTIONS = ("format", "sheet", "header_line", "header", "delimiter", "decimal", "encoding")
-COLUMN_OPTIONS = ("labels", "text", "id", "features", "ignore", "fold_by", "categories", "annotator", "image")
+COLUMN_OPTIONS = (
+    "labels",
+    "text",
+    "id",
+    "features",
+    "ignore",
+    "fold_by",
+    "categories",
+    "annotator",
+    "image",
+    "opinions",
+)
 _TABLE_OPTIONS = (*COLUMN_OPTIONS, "where", "merge_rows", "tag_separator", "no_tags", "unknown", "blank")
 _ARRAY_OPTIONS = ("labels", "features", "ignore")
 # Each format's reader, which gives a Table or else the Dataset itself, and the options that apply to it.
@@ -84,6 +95,7 @@ def read_dataset(
     merge_rows: bool = False,
     annotator: str | None = None,
     image: str | None = None,
+    opinions: Names | None = None,
 ) -> Dataset:
     """Read features and labels from a table, a benchmark's own format or a folder of pictures.
 
@@ -145,6 +157,8 @@ def read_dataset(
         The column that says who gave a line's labels. Lines with the same ``id`` are then votes on one row.
     image : str, default=None
         A column of paths of pictures. With it, other columns are features only if named.
+    opinions : str or list of str, default=None
+        Columns that each hold another source's tags, class or scores. They are no features.
 
     Returns
     -------

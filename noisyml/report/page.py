@@ -129,6 +129,7 @@ def template(name: str) -> jinja2.Template:
     environment.filters.update(data_uri=data_uri, loss_text=loss_text, leading_shares=leading_shares)
     environment.filters.update(
         percent=lambda share: "–" if np.isnan(share) else f"{share:.1%}",
+        as_odds=lambda log_odds: f"{np.exp(log_odds):,.{int(log_odds < np.log(10))}f}",
         whole="{:,.0f}".format,
         short="{:.3g}".format,
         in_words=lambda rate: RATE_WORDS.get(rate.parameter, rate.parameter),

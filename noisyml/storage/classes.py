@@ -44,7 +44,7 @@ LISTED = {
     "noisyml.labels.plan": ("Inclusion", "ReviewPlan"),
     "noisyml.losses.f1": ("F1",),
     "noisyml.losses.hamming": ("Hamming",),
-    "noisyml.losses.listed": ("LowRankLoss", "MatrixLoss"),
+    "noisyml.losses.listed": ("LowRankLoss", "MatrixLoss", "WrongClass"),
     "noisyml.noise.ccn": ("CCN",),
     "noisyml.noise.groups": ("GroupNoise", "STSN"),
     "noisyml.noise.ifn": ("IFN",),

@@ -1,5 +1,6 @@
 """An audit: how many of a data set's labels are wrong, and which. An earlier one can be given new answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,7 @@ def _check(request: Request) -> None:
     if request.noise_name == NO_NOISE:
         raise refusal("An audit looks for noise, so ", Option("noise"), " cannot be 'none'. Leave it out.")
     clashing = [name for name in _ABOUT_TAGS if name in request.learning]
+    clashing += ["opinions"] * ("opinions" in request.reading)
     if request.rates is not None and clashing:
         name = request.rates.name if isinstance(request.rates, Path) else "The table of rates"
         raise refusal(f"{name} sets every rate and group. Leave out ", first_option(clashing), ".")
@@ -84,7 +86,11 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
         raise refusal(first_option(clashing), " is for rows with several tags. ", remedy)
     if verified is not None:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
-    options |= {"proba": inputs.proba, "row_groups": inputs.row_groups}
+    options |= {
+        "proba": inputs.proba,
+        "row_groups": inputs.row_groups,
+        "opinions": inputs.dataset.opinions or None,
+    }
     if inputs.rates is None:
         estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
         return inputs.as_of_today(inputs.with_names(estimate))
@@ -104,8 +110,6 @@ def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
         )
     request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
     estimate, features = audit.estimate, audit.options.get("feature_columns", [])
-    if request.noise is None and estimate.method != "known":  # the labels stay what they were taken for
-        request = replace(request, noise=CLASSES if estimate.is_one_class else "auto")
     with progress.task("Reading the data"):
         source, dataset = open_data(request, Team(), needs_features=bool(features), names_rows=True)
         show_source(source, None)
@@ -119,13 +123,30 @@ def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
     rates = estimate.rates if estimate.method == "known" else None
     witness = None if proba is None else estimate.witness or EARLIER_WITNESS
     read = request, source, dataset, None, text_columns, features, texts
-    return Inputs(*read, audit.copies, proba, rates, answers, witness)
+    inputs = Inputs(*read, audit.copies, proba, rates, answers, witness)
+    if request.noise is None and rates is None and (inputs.noise == CLASSES) != estimate.is_one_class:
+        kind = CLASSES if estimate.is_one_class else "auto"  # the labels stay what they were taken for
+        return replace(inputs, request=replace(request, noise=kind))
+    return inputs
+
+
+def _with_features(inputs: Inputs) -> Inputs:
+    """Answers teach more beside the features. Pictures or an encoder that are gone since are done without."""
+    request = inputs.request
+    if inputs.verified is not None and inputs.feature_columns:
+        with suppress(ValueError):
+            encoders = request.encoder, request.image_encoder, request.picture_folder
+            richer = replace(inputs, featurizer=inputs.source.fit_featurizer(*encoders, fine_tune=False))
+            return richer if richer.X is not None else inputs
+    return inputs
 
 
 def update_audit(folder: Path, verified: Path | None) -> AuditResult:
-    """Write an audit's files again with these answers, without fitting anything. No new rows are drawn."""
+    """Write an audit's files again with these answers, and with its out-of-fold probabilities.
+
+    No new rows are drawn."""
     audit = load_audit(folder)
-    inputs = reopen(audit, verified)
+    inputs = _with_features(reopen(audit, verified))
     result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum)
     result._write(folder, draws_rows=False)
     return result

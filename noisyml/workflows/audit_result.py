@@ -161,6 +161,7 @@ class AuditResult:
             "rows_needed": self._rows_needed,
             "mix_ups": estimate.mix_ups,
             "annotators": estimate.annotators,
+            "opinions": estimate.opinions,
             "cost": None if self._cost is None else _describe_cost(self._cost),
             "label_errors": len(self.suspects),
             "rows_to_check": self._sample[1] if is_drawn else 0,

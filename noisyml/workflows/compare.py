@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from noisyml._base.files import all_or_none, check_output
-from noisyml._base.messages import refusal
+from noisyml._base.messages import Option, refusal
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.correction.base import TagClassifier
 from noisyml.features import Featurizer
@@ -40,6 +40,10 @@ def compare_files(
     estimators = {name: _method(name, request) for name in methods}
     if unused := [o for o in request.learning if not any(o in e.get_params() for e in estimators.values())]:
         raise refusal("None of the methods has the option ", first_option(unused), ". Leave it out.")
+    if "opinions" in request.reading:
+        raise refusal(
+            "A comparison uses no ", Option("opinions"), ". Name those columns in ", Option("ignore"), "."
+        )
     read = {name: read_dataset(path, **request.reading) for name, path in _by_name(paths).items()}
     for dataset in read.values():
         announce(dataset)

@@ -23,6 +23,7 @@ BLANK_CLASSES_HINT = Message(
     Option("noise", "classes"),
     ", under which a blank is an unknown class.",
 )
+OPINIONS_TITLE = "Opinions, of which one with a weight near 0 adds nothing"
 _SUSPECT_COLUMNS = ["row", "id", "tag", "given", "suggested", "probability", "text"]
 
 
@@ -90,6 +91,8 @@ class Overview:
                 else "Annotators, by disagreement with the consensus"
             )
             yield _first(title, "estimate.annotators", worst_annotators(annotators), MOST_LINES)
+        if (opinions := self.estimate.opinions) is not None:
+            yield _first(OPINIONS_TITLE, "estimate.opinions", opinions.dropna(axis=1, how="all"), MOST_LINES)
         shown = self.suspects[[name for name in _SUSPECT_COLUMNS if name in self.suspects]]
         if shown.empty:
             yield "No label is flagged, which does not make them all right.", shown

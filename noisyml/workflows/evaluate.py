@@ -6,11 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from noisyml._base import progress
 from noisyml._base.messages import Option, note, refusal
 from noisyml.estimation import noise_from_rates
 from noisyml.evaluation import evaluate_model, match_tags
 from noisyml.evaluation.scored import ASSUMES_CLEAN, ASSUMES_SAMPLE
+from noisyml.evaluation.slips import noise_for_scores
 from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
@@ -37,7 +40,7 @@ def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, An
         X = source.features(saved.featurizer)
         _warn_of_training_rows(saved, X, labels)
         verified = None if request.verified is None else _verified(request, source, matched)
-        noise = None if request.noise is None else _noise(saved, request)
+        noise, why = (None, "") if request.noise is None else _noise(saved, request)
         given = labels if votes is None else matched(votes.Y)
         if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these
             given = matched(verified.as_drawn)
@@ -69,7 +72,7 @@ def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, An
         "per_tag": scores.per_tag,
         "verified_rows": n_measuring,
         "assumes": scores.assumes,
-        "notes": notes,
+        "notes": [why] * bool(why) + notes,
     }
 
 
@@ -103,13 +106,13 @@ def _warn_of_training_rows(saved: SavedModel, X: Any, labels: Labels) -> None:
         note(f"The model was fitted on about {share:.0%} of these rows, so the scores flatter it.")
 
 
-def _noise(saved: SavedModel, request: Request) -> NoiseModel:
+def _noise(saved: SavedModel, request: Request) -> tuple[NoiseModel | pd.DataFrame | None, str]:
+    """The slips to correct for, and why they are not all of the model's rates."""
+    if request.noise_name not in (None, "auto"):
+        raise refusal(Option("noise"), " takes a file of rates here, or auto for the model's own.")
+    if request.rates is None:
+        return noise_for_scores(saved.learner)
     if saved.learner.is_one_class:
-        raise refusal(
-            "This model has one class per row, and ",
-            Option("noise"),
-            " takes the rates of tags. Leave it out, or pass ",
-            Option("verified"),
-            " with checked rows.",
-        )
-    return noise_from_rates(read_rates(request.rates, saved.learner.tags_), tags=saved.learner.tags_)
+        why = "This model has one class per row, and a file of rates is for tags. Pass "
+        raise refusal(why, Option("noise", "auto"), ", or ", Option("verified"), " with checked rows.")
+    return noise_from_rates(read_rates(request.rates, saved.learner.tags_), tags=saved.learner.tags_), ""

@@ -193,6 +193,10 @@ def _fit_arguments(inputs: Inputs, learner: Learner, method: str) -> dict[str, A
             learner.set_params(verified_sampling=verified.sampling)
         elif verified.sampling != RANDOM:
             raise ValueError(f"The method {quote(method)} needs verified rows that were drawn at random.")
+    if inputs.dataset.opinions:
+        if not has_fit_parameter(learner, "opinions"):
+            raise _lacking(method, Option("opinions"))
+        extras["opinions"] = inputs.dataset.opinions
     if has_fit_parameter(learner, "row_groups"):
         extras["row_groups"] = inputs.row_groups
     elif inputs.dataset.row_groups is not None:

@@ -101,7 +101,12 @@ class Inputs:
     def with_names(self, estimate: Estimate) -> Estimate:
         """An estimate whose witness names the data's own columns, and not the features made of them."""
         witness = self.witness or estimate.witness
-        if witness is not None and witness.fits_too_well and self.featurizer is not None:
+        if (
+            self.witness is None
+            and witness is not None
+            and witness.fits_too_well
+            and self.featurizer is not None
+        ):
             names = self.featurizer.feature_sources
             if not self.featurizer.named_:  # it knows the columns by their positions
                 known_as = self.featurizer.columns_ or names

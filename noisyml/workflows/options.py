@@ -185,6 +185,7 @@ READING: Sections = {
         Setting("features", _NAMES, "the columns to learn from (default: texts and pictures, or else all)"),
         Setting("ignore", _NAMES, "columns to leave out"),
         Setting("categories", _NAMES, "columns that are categories although they look like numbers"),
+        Setting("opinions", _NAMES, "columns of other sources' tags, classes or scores, such as an LLM's"),
         Setting("id", _COLUMN, "the column that names the rows"),
         Setting("fold_by", _COLUMN, "rows with equal values in this column share a fold"),
     ),
@@ -229,12 +230,13 @@ VERIFIED_SAMPLING = Setting(
 )
 _ROWS = Kind("FILE", path_or_rows, "path or frame")
 _NUMBERS = Kind("FILE", path_or_rows, "path, frame or array")
+NAME_OR_RATES = Kind("NAME_OR_RATES", _name_or_rows, "str, path or frame")
 _IF_KNOWN = "if known: 0.1, or 'a=0.1,b=0' for some tags"
 _NOISE: Sections = {
     "what you know of the noise": (
         Setting(
             "noise",
-            Kind("NAME_OR_RATES", _name_or_rows, "str, path or frame"),
+            NAME_OR_RATES,
             "the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
             "rates.csv, or for fit: none. Default: classes where every row has exactly one tag, else auto",
         ),

@@ -72,7 +72,7 @@ def test_wrong_classes_are_ranked_as_well_as_by_cleanlab_and_their_share_is_boun
     table = quick("classes")
     precision, share = table("Average precision").iloc[0], table("The share of wrong labels").iloc[0]
     assert precision["ap_noisyml"] > max(0.8, precision["ap_cleanlab"] - 0.01)
-    assert share["lower"] < share["wrong"] < share["upper"] < 0.7
+    assert share["wrong"] / 3 < share["lower"] < share["wrong"]
     assert table("Accuracy on the true classes")["gain"].item() > -0.02
 
 
@@ -134,3 +134,17 @@ def test_a_small_job_learns_in_little_memory(quick):
     base = quick("scaling")("Fit and predict").iloc[0]
     assert base["F1"] > 0.45
     assert base["above idle"] < 200
+
+
+def test_verified_rows_mend_the_labels_of_rules(quick):
+    table = quick("machines")
+    assert (
+        table("Test loss over").loc["hausa-rules", "words"] < 1.02 < table("Test loss over")["ignoring"].min()
+    )
+    assert table("Flags on the unchecked").loc["hausa-rules", "removed"] > 0.28
+
+
+def test_the_counts_on_the_labels_of_rules_hold(quick):
+    table = quick("claims")
+    assert table("The range of counts, by the verified rows: holds").loc["mean"].mean() >= 0.75
+    assert table("The range of counts, by the verified rows: width").loc["mean"].is_monotonic_decreasing

@@ -27,8 +27,9 @@ def test_it_leads_with_the_range_and_draws_the_rows_that_it_asks_for(run, pets, 
         monkeypatch.setattr(module, "posterior_by_rates", lambda *given: calls.append(1) or compute(*given))
     text = " ".join(run("audit pets.csv --labels cat,dog,fish --out a").out.split())
     assert len(calls) == 1
-    lower, upper = map(int, re.match(r"Between (\d+) and (\d+) of the 1,500 labels", text).groups())
-    assert lower <= (pets.given != pets.true)[:500].sum() <= upper
+    lower, upper = int(re.match(r"At least (\d+) of the 1,500 labels", text)[1]), 1500
+    assert 0 < lower <= (pets.given != pets.true)[:500].sum()
+    assert "there is no upper end" in text
     n_needed = int(re.search(r"Checking about (\d+) random rows", text)[1])
     assert n_needed <= len(sheet("a/to_check.csv"))
     assert list(sheet("a/rates.csv"))[:7] == RELEASED_RATES
@@ -81,17 +82,20 @@ def test_votes_need_no_features(run, pets, sheet):
     assert "A file of rates" in run("audit v.csv --id item --annotator who --noise a/rates.csv --out b").error
 
 
-def test_classes_are_suggested_and_then_audited(run, sheet):
+def test_classes_are_recognised_and_audited(run, sheet):
     rng = np.random.default_rng(0)
     true = rng.integers(3, size=450)
     given = true + ((true == 0) & (rng.random(450) < 0.3))
     frame = pd.DataFrame(6 * np.eye(3)[true] + rng.normal(size=(450, 3)), columns=list("xyz"))
     frame.assign(tags=CLASSES[given]).to_csv("d.csv", index=False)
-    assert "--noise classes" in " ".join(run("audit d.csv --out a").out.split())
+    assert run("audit d.csv --noise ifn --out a").status == 0
     assert "tag" in sheet("a/label_errors.csv")
+    frame.assign(tags=np.where(np.arange(450) < 9, "", CLASSES[given])).to_csv("blank.csv", index=False)
+    assert "pass --noise classes" in " ".join(run("audit blank.csv --out c").out.split())
+    assert "tag" in sheet("c/label_errors.csv")
 
-    result = run("audit d.csv --noise classes --out b --json").json
-    assert (result["noise"], result["suggests_classes"]) == ("classes", False)
+    result = run("audit d.csv --out b --json").json
+    assert (result["noise"], result["recognised_classes"]) == ("classes", True)
     assert [result["mix_ups"][0][side] for side in ("true", "given")] == ["cat", "dog"]
     assert run("fix d.csv --fixes b/label_errors.csv --out fixed.csv").status == 0
     assert (sheet("fixed.csv")["tags"] != CLASSES[true]).sum() < (given != true).sum() / 4

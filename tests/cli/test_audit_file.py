@@ -12,7 +12,6 @@ import safetensors.numpy
 import noisyml
 from noisyml.cli import main
 from noisyml.cpe import LinearCPE
-from noisyml.features import Featurizer
 from noisyml.storage import data_checksum, load_audit, save_audit
 from noisyml.workflows.audit import update_audit
 from noisyml.workflows.request import Request
@@ -98,13 +97,12 @@ def test_a_file_that_cannot_be_used_says_why(project):
         load_audit(project)
 
 
-def test_an_update_uses_the_answers_and_fits_nothing(project, pets, sheet, monkeypatch):
+def test_an_update_uses_the_answers_and_fits_no_classifier(project, pets, sheet, monkeypatch):
     before, sample = load_audit(project / "audit"), (project / "audit/to_check.csv").read_bytes()
     answers = sheet(project / "audit/to_check.csv")[:200]
     answers[["cat", "dog", "fish"]] = pets.true[answers["row"].astype(int)]
     answers.to_csv("answers.csv", index=False)
     monkeypatch.setattr(LinearCPE, "cross_fit", pytest.fail)
-    monkeypatch.setattr(Featurizer, "fit", pytest.fail)
     result = update_audit(Path("project/audit"), Path("answers.csv")).describe()
     after = load_audit(project / "audit")
     assert (result["verified_rows"], result["feature_columns"]) == (len(answers), ["review"])

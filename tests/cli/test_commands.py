@@ -78,7 +78,8 @@ def test_predict_matches_columns_by_name_and_evaluate_corrects(run, pets, sheet)
     assert "The model needs the column 'x1'" in run("predict model short.csv --out tags.csv").error
 
     true_loss = (predicted[TAGS].astype(int) != pets.true).mean(axis=None)
-    evaluated = run("evaluate model pets.csv --json")
+    assert run("evaluate model pets.csv").out.startswith("Agreement with the given labels")
+    evaluated = run("evaluate model pets.csv --noise auto --json")
     assert "fitted on these very rows" in evaluated.err
     noisy = evaluated.json["scores"][0]
     assert noisy["on_given_labels"] > 0.14
@@ -115,7 +116,7 @@ def test_a_model_saved_from_python(run, pets, numbers):
 
 def test_a_model_without_rates_asks_how_to_evaluate(run, numbers):
     assert run("fit pets.csv --method natal --out model", LABELS).status == 0
-    assert "--clean" in run("evaluate model pets.csv").error
+    assert "--clean" in run("evaluate model pets.csv --noise auto").error
 
 
 def test_known_rates_stay_exact_and_json_repeats(run, numbers):

@@ -51,14 +51,16 @@ def test_close_calls_are_not_corrected_as_slips(run):
     noisyml.save(model, "model")
     np.savez("test.npz", X=task.X[test], Y=task.Y[test])
     predicted = model.predict(task.X[test])
-    true, overshot = (
-        (predicted != task.Y_true[test]).mean(),
-        corrected_score(task.Y[test], predicted, model.noise_),
-    )
-    result = run("evaluate model test.npz --json").json
+    true = (predicted != task.Y_true[test]).mean()
+    as_slips = noisyml.IFN(model.noise_.false_positive, model.noise_.false_negative)
+    overshot = corrected_score(task.Y[test], predicted, as_slips)
+    with pytest.warns(UserWarning, match="no rate can undo"):
+        ours = corrected_score(task.Y[test], predicted, model.noise_)
+    result = run("evaluate model test.npz --noise auto --json").json
     assert overshot.conf_int()[1] < true < by_metric(result).loc["hamming_loss", "upper"]
+    assert ours == pytest.approx(by_metric(result).loc["hamming_loss", "estimate"])
     assert "close calls" in result["notes"][0]
-    assert f"Assumed: {result['assumes'][:20]}" in run("evaluate model test.npz").out
+    assert f"Assumed: {result['assumes'][:20]}" in run("evaluate model test.npz --noise auto").out
 
 
 def test_an_impossible_score_is_left_out(run, pets):
@@ -78,7 +80,7 @@ def test_a_model_of_votes_predicts_without_annotators(run, pets):
     pd.concat(votes).to_csv("votes.csv", index=False)
     fitted = run("fit votes.csv --text review --id name --annotator who --out model")
     estimate = noisyml.load("model")[-1].estimate_
-    assert len(estimate.annotators) == 3
+    assert estimate.annotators is None
     assert " ".join(fitted.out.split()).startswith(estimate.headline()[:40])
     assert "Aimed at: hamming" in fitted.out
     assert "macro_f1" in fitted.out
@@ -99,7 +101,7 @@ def test_fit_and_evaluate_for_macro_f1(run, pets):
     assert "Only NoisyClassifier" in run(command, "--method ncplug").error
     assert run(command, "--json").json["loss"] == "macro_f1"
     true = f1_score(pets.true, noisyml.load("model").predict(pets.numbers()), average="macro")
-    macro = by_metric(run("evaluate model pets.csv --json").json).loc["macro_f1"]
+    macro = by_metric(run("evaluate model pets.csv --noise auto --json").json).loc["macro_f1"]
     assert macro["on_given_labels"] < macro["lower"] <= true <= macro["upper"]
 
 
@@ -114,7 +116,7 @@ def test_one_class_per_row(run, sheet):
     assert run("predict model pets.csv --out tags.csv").status == 0
     accuracy = (sheet("tags.csv")["tags"] == np.array(TAGS)[true]).mean()
     assert accuracy > 0.97
-    corrected = by_metric(run("evaluate model pets.csv --json").json).loc["accuracy"]
+    corrected = by_metric(run("evaluate model pets.csv --noise auto --json").json).loc["accuracy"]
     assert corrected["on_given_labels"] < 0.8
     assert corrected["estimate"] == pytest.approx(accuracy, abs=0.05)
     assert run("audit pets.csv --check-rows 200 --out audit").status == 0

@@ -27,7 +27,7 @@ def loss_of(model, X, true):
 
 
 def reloaded(model, tmp_path):
-    save(model, tmp_path / "model")
+    save(model, tmp_path / "model", rows=True)
     return load(tmp_path / "model")
 
 
@@ -117,9 +117,7 @@ def test_votes_give_an_estimate_and_flags(crowd, with_features):
     assert len(estimate.annotators) == 12
     rates, by_vote = estimate.rates, true[votes.rows]
     assert holds(rates["overall_lower"], true_rates(votes.Y.values, by_vote), rates["overall_upper"]).all()
-    assert (
-        estimate.errors.lower < (votes.Y.values != by_vote).sum() < estimate.errors.upper < by_vote.size / 2
-    )
+    assert estimate.errors.lower < (votes.Y.values != by_vote).sum() < estimate.errors.upper == by_vote.size
     errors = find_label_errors(None, votes, estimate=estimate)
     right = true[errors["row"], errors["tag"]] == errors["suggested"]
     assert right.mean() > max(0.5, errors["probability"].mean() - 0.05)

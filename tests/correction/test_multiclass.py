@@ -82,7 +82,7 @@ def test_votes_beat_their_plurality_when_most_annotators_share_a_bias():
 def test_a_saved_model_predicts_and_summarises_alike(tmp_path):
     y = pd.Series(NAMES[GIVEN], dtype=object).mask(np.arange(len(X)) < 20)
     model = fit(y, sparse.csr_array(X))
-    save(model, tmp_path / "model")
+    save(model, tmp_path / "model", rows=True)
     loaded = load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(X_TEST), model.predict_proba(X_TEST))
     assert loaded.predict(X_TEST[:50]).tolist() == model.predict(X_TEST[:50]).tolist()

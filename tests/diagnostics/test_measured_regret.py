@@ -106,7 +106,7 @@ def test_bad_input_names_its_cause():
         ({"Y": data.given[:9]}, "9 rows"),
         ({"used": IFN([0.1] * 3, 0.3)}, "used must be for the estimate's tags"),
         ({"noise": 0.3}, "noise must be a noise model"),
-        ({"loss": MatrixLoss(noise.label_space(), 1 - np.eye(4))}, "'hamming' or 'f1'"),
+        ({"loss": MatrixLoss(noise.label_space(), 1 - np.eye(4))}, "must be 'hamming', 'f1'"),
         ({"Y": data.given * [1, np.nan], "loss": "f1"}, "enough known cells"),
     ]:
         with pytest.raises(ValueError, match=message):

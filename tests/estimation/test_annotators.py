@@ -148,7 +148,8 @@ def test_the_ranges_hold_with_shared_hard_rows_and_counting_against_the_consensu
     table, who = found.annotators, votes.annotator_codes[:, None]
     real = real_rates(votes, Y, who)
     assert (holds(table, real).mean(axis=1) >= 0.9).all()
-    assert (table["error_rate_upper"] - table["error_rate_lower"]).median() < 1.2 * np.median(real[0])
+    assert (table["error_rate_upper"] == 1).all()
+    assert table["error_rate_lower"].median() > 0.5 * np.median(real[0])
     assert spearmanr(table["error_rate"], real[0]).statistic > 0.8
     assert holds(found.tags, real_rates(votes, Y, np.arange(4))).all()
     differ = (votes.Y.values[::3] != votes.Y.values[1::3]).mean(axis=0)  # between two votes on a row

@@ -48,7 +48,7 @@ def checked(Y, rows):
 def test_a_learner_trains_on_votes_and_is_saved_with_its_annotators(crowd, learner, tmp_path):
     X, Y, votes = crowd
     fitted = learner(cv=2, random_state=0).fit(X, votes)
-    save(fitted, tmp_path / "model.npz")
+    save(fitted, tmp_path / "model.npz", rows=True)
     loaded = load(tmp_path / "model.npz")
     assert np.mean(loaded.predict(X) != Y) < 0.8 * Y.mean()
     assert list(loaded.tags_) == TAGS

@@ -79,7 +79,9 @@ def test_every_kind_offers_the_same(case):
     assert estimate.posterior.shape == estimate.proba.shape == estimate.labels.shape == (N_ROWS, 3)
     assert estimate.n_labels == (N_ROWS if case.model == "classes" else case.given.size)
     assert estimate.errors.lower <= case.n_wrong <= estimate.errors.upper
-    assert f"{estimate.errors.upper:,.0f} of the {estimate.n_labels:,} labels" in estimate.headline()
+    assert estimate.errors.upper == estimate.n_labels
+    assert f"of the {estimate.n_labels:,} labels" in estimate.headline()
+    assert "there is no upper end" in estimate.headline()
     assert f"about {estimate.rows_to_check:,} random rows" in estimate.headline()
     assert all(note.split()[0] in estimate.summary() for note in estimate.notes())
     assert set(estimate.rates["target"]) == set(NAMES)

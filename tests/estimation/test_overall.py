@@ -11,39 +11,37 @@ from noisyml.data import make_close_calls, make_mix_ups
 from noisyml.estimation.anchors import flips
 from noisyml.estimation.anchors.context import refutes_independence
 from noisyml.labels import as_labels
-from tests.simulation import GROUPS, grouped_data, holds, logistic_data, true_rates
+from tests.simulation import GROUPS, answers, grouped_data, holds, logistic_data, true_rates
 
 
 def test_the_range_holds_close_calls_that_the_anchors_miss():
-    overall, anchors, widths = [], [], []
+    overall, anchors = [], []
     for seed in range(3):
         task = make_close_calls(2500, seed)
         estimate = estimate_noise(task.X, task.Y, random_state=seed)
         rates, true = estimate.rates, true_rates(task.Y, task.Y_true)
         overall += [holds(rates["overall_lower"], true, rates["overall_upper"])]
         anchors += [holds(rates["lower"], true, rates["upper"])]
-        widths += [rates["overall_upper"] - rates["overall_lower"]]
-        wrong = (task.Y_true != task.Y).sum()
-        assert estimate.errors.lower <= wrong <= estimate.errors.upper < 2 * wrong
+        assert estimate.errors.lower <= (task.Y_true != task.Y).sum() < estimate.errors.upper == task.Y.size
         assert np.isnan(estimate.errors.estimate)
         assert rates["overall"].isna().all()
-    assert np.mean(overall) >= 0.92 > 0.6 > np.mean(anchors)
-    assert np.mean(widths) < 0.4
-    assert estimate.summary().startswith(f"Between 0 and {estimate.errors.upper:,.0f} of the 15,000 labels")
+    assert np.mean(overall) == 1 > 0.6 > np.mean(anchors)
+    assert estimate.summary().startswith("The data alone prove none of the 15,000 labels wrong")
     assert f"{estimate.rows_to_check} random rows" in estimate.headline()
-    assert "little noise" not in estimate.summary()
 
 
-def test_only_a_small_upper_end_is_called_little_noise():
+def test_only_verified_rows_show_that_there_is_little_noise():
     Y = np.random.default_rng(0).integers(2, size=(2000, 3))
-    assert "little noise" in estimate_noise(None, Y, proba=0.01 + 0.98 * Y).headline()
+    assert "little noise" not in estimate_noise(None, Y, proba=0.01 + 0.98 * Y).headline()
+    checked = estimate_noise(None, Y, proba=0.01 + 0.98 * Y, Y_verified=answers(Y, slice(300)))
+    assert "little noise" in checked.headline()
 
 
 def test_slips_raise_the_lower_end():
     X, true = logistic_data(3000)
     Y = IFN(0.1, 0.3).corrupt(true, 0)
     errors, wrong = estimate_noise(X, Y, random_state=0).errors, (true != Y).sum()
-    assert wrong / 2 < errors.lower < wrong < errors.upper < 1.6 * wrong
+    assert wrong / 2 < errors.lower < wrong
 
 
 @pytest.mark.parametrize("model", ["stsn", "group"])
@@ -51,7 +49,7 @@ def test_groups_have_a_range_and_a_posterior(model):
     X, true = grouped_data(1500)
     Y = STSN(GROUPS, 0.2).corrupt(true, 0)
     estimate, wrong = estimate_noise(X, Y, model, GROUPS, random_state=0), (true != Y).sum()
-    assert wrong / 3 < estimate.errors.lower < wrong < estimate.errors.upper < 3 * wrong
+    assert wrong / 3 < estimate.errors.lower < wrong
     assert (estimate.rates["overall_upper"] >= estimate.rates["upper"]).all()
     assert estimate.posterior[:, GROUPS[2]].sum(axis=1).max() < 1 + 1e-5
     assert ((estimate.posterior > 0.5) != true).sum() < wrong / 2
@@ -60,7 +58,7 @@ def test_groups_have_a_range_and_a_posterior(model):
 def test_weak_features_get_cannot_tell_and_no_confident_flag():
     X, Y = logistic_data(4000, sharpness=0.3)
     estimate = estimate_noise(X, Y, random_state=0)
-    assert "cannot tell" in estimate.headline()
+    assert "cannot tell" in estimate.summary()
     assert len(find_label_errors(None, Y, estimate=estimate)) < 0.005 * Y.size
     assert np.abs(Y - estimate.posterior).max() <= 0.9
     taken_at_face_value = find_label_errors(None, Y, proba=estimate.proba, noise=estimate.noise)
@@ -130,9 +128,7 @@ def test_rows_beyond_the_fitted_sample_get_the_same_model(monkeypatch):
 def test_an_estimate_without_labels_says_so():
     X, Y = logistic_data(300)
     estimate = estimate_noise(X, Y, random_state=0)
-    old = replace(
-        estimate, labels=None, entries=tuple(replace(r, disagreements=None) for r in estimate.entries)
-    )
+    old = replace(estimate, labels=None)
     assert (old.rates["overall_upper"] == 1).all()
     assert "needs a new estimate" in old.summary()
     for name in ("errors", "posterior"):

@@ -52,8 +52,8 @@ def test_rows_picked_for_looking_wrong_set_no_rate():
     picked = {"Y_verified": np.where(given != Y, Y, np.nan), "verified_sampling": "selected"}
     unchecked = estimate_noise(X, given, random_state=0).noise
     assert estimate_noise(X, given, random_state=0, **picked).noise == unchecked
-    taken_for_random = estimate_noise(X, given, random_state=0, Y_verified=picked["Y_verified"]).noise
-    assert np.abs(taken_for_random.false_positive - unchecked.false_positive).min() > 0.1
+    taken_for_random = estimate_noise(X, given, random_state=0, Y_verified=picked["Y_verified"])
+    assert (taken_for_random.noise, taken_for_random.verified_sampling) == (unchecked, "selected")
 
 
 def test_verified_rows_see_a_sigma_beyond_the_singular_point():

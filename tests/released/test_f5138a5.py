@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,12 +34,16 @@ EXPECTED = json.loads((RELEASE / "expected.json").read_text())
 AUDITS = [name for name in EXPECTED if name.endswith("/audit.noisyml")]
 MODELS = [name for name in EXPECTED if name.endswith(".noisyml") and name not in AUDITS]
 SHEETS = [name for name in EXPECTED if name.endswith(".csv")]
+UPPER_END, LOWER_END = re.compile(r"upper|errors\[2\]|^bounds"), re.compile(r"lower|errors\[1\]")
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def assert_holds(found, expected, place="figures"):
-    """Every recorded figure is there, and as it was. A later version may add others."""
+    """Every recorded figure is there, and as it was. A later version may add others.
+
+    The release's ranges claimed too much, so those may only have grown.
+    """
     if isinstance(expected, dict):
         assert isinstance(found, dict), place
         assert expected.keys() <= found.keys(), place
@@ -48,6 +53,10 @@ def assert_holds(found, expected, place="figures"):
         assert len(found) == len(expected), place
         for at, (item, recorded) in enumerate(zip(found, expected, strict=True)):
             assert_holds(item, recorded, f"{place}[{at}]")
+    elif isinstance(expected, float) and UPPER_END.search(place):
+        assert found >= expected * (1 - 1e-5) - 2e-5, place
+    elif isinstance(expected, float) and LOWER_END.search(place):
+        assert found <= expected * (1 + 1e-5) + 2e-5, place
     else:
         wanted = pytest.approx(expected, abs=2e-5, rel=1e-5) if isinstance(expected, float) else expected
         assert found == wanted, place
@@ -83,7 +92,7 @@ def test_every_saved_file_is_checked():
 def test_a_model_predicts_as_it_did_and_keeps_its_estimate_also_when_saved_anew(name, tmp_path):
     rows = rows_for(name)
     assert_holds(model_figures(RELEASE / name, rows), without(name, "evaluate"))
-    save(load(RELEASE / name), tmp_path / "again")
+    save(load(RELEASE / name), tmp_path / "again", rows=True)
     assert_holds(model_figures(tmp_path / "again", rows), without(name, "evaluate"))
 
 
@@ -101,7 +110,7 @@ def test_an_audit_keeps_its_figures_also_when_saved_anew(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in AUDITS if "bounds" in EXPECTED[name]])
 def test_the_bounds_of_an_audit_are_as_they_were(name):
     bounds = run("bounds", (RELEASE / name).parent)["bounds"]
-    assert_holds(as_json([line["total"] for line in bounds]), EXPECTED[name]["bounds"])
+    assert_holds(as_json([line["total"] for line in bounds]), EXPECTED[name]["bounds"], "bounds")
 
 
 @pytest.mark.parametrize("name", SHEETS)
@@ -164,5 +173,7 @@ def test_the_commands_predict_and_score_with_a_model_as_they_did(name, tmp_path)
     assert (predicted.idxmax(axis=1) if is_classes else predicted).to_numpy().tolist() == expected["predict"]
 
     verified = ["--verified", RELEASE / kind / "answered.csv"] * name.endswith("verified.noisyml")
-    scores = run("evaluate", RELEASE / name, data, *reading_flags(kind), *verified)["scores"]
+    scores = run("evaluate", RELEASE / name, data, *reading_flags(kind), *(verified or ["--noise", "auto"]))[
+        "scores"
+    ]
     assert_holds(as_json(scores), expected["evaluate"])

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import noisyml
 from noisyml import estimate_noise
-from noisyml.diagnostics import check_assumptions, rate_cost
+from noisyml.diagnostics import check_assumptions
 from noisyml.labels import Votes
 from noisyml.report import consensus_table, plot_confusion, write_report
 from noisyml.review import apply_fixes
@@ -40,7 +40,7 @@ def test_the_page_names_the_mix_ups_and_suspects_as_text(tmp_path):
     page, text = path.read_text("utf-8"), Page(path).text
     assert "<script" not in page
     assert "<bdi>&lt;script&gt;</bdi> → <bdi>$x$ &amp; co</bdi>" in page
-    assert list(text)[1:] == ["verdict", "rates", "mix-ups", "errors"]
+    assert list(text)[1:] == ["verdict", "rates", "mix-ups", "sensitivity", "errors"]
     assert text["verdict"].startswith(estimate.headline())
     for rate in estimate.rates.itertuples():
         assert f"{rate.estimate:.1%} {100 * rate.lower:.1f}–{rate.upper:.1%} {rate.evidence}" in text["rates"]
@@ -84,11 +84,10 @@ def test_the_page_names_a_class_that_is_too_rare_to_judge(tmp_path):
     assert "Too few rows have the class 'rare'" in Page(path).text["rates"]
 
 
-@pytest.mark.parametrize("for_tags", [rate_cost, check_assumptions])
-def test_the_bounds_and_the_checks_refuse_classes(for_tags):
+def test_the_checks_refuse_classes():
     X, true = make_classes(100, 3, distance=4)
     with pytest.raises(ValueError, match="one class per row"):
-        for_tags(estimate_classes(None, true, proba=softmax(X, axis=1)), true)
+        check_assumptions(estimate_classes(None, true, proba=softmax(X, axis=1)), true)
 
 
 def test_an_answer_may_name_a_new_class():

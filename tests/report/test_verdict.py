@@ -38,14 +38,12 @@ def test_close_calls_get_a_range_that_the_slips_do_not_cover(report, close_calls
     estimate = estimate_noise(None, given, proba=proba)
     text, n_wrong = report(estimate, given).text, (given != true).sum(axis=None).sum()
     assert estimate.rates["estimate"].max() < 0.03 < 0.1 < n_wrong / given.size
-    assert text["verdict"].startswith(
-        f"Between {estimate.errors.lower:,.0f} and {estimate.errors.upper:,.0f} of"
-    )
+    assert text["verdict"].startswith("The data alone prove none of the 3,000 labels wrong")
     assert "little noise" not in text["verdict"]
-    assert "cannot tell which labels are wrong" in text["verdict"]
+    assert "there is no upper end" in text["verdict"]
     assert f"Checking about {estimate.rows_to_check:,} random rows" in text["verdict"]
     for rate in estimate.rates.itertuples():
-        assert f"{100 * rate.overall_lower:.1f}–{rate.overall_upper:.1%} {rate.estimate:.1%}" in text["rates"]
+        assert f"{rate.estimate:.1%} {100 * rate.lower:.1f}–{rate.upper:.1%}" in text["rates"]
 
 
 def test_verified_rows_that_contradict_the_anchors_are_shown_beside_them(report, close_calls):
@@ -72,13 +70,14 @@ def test_a_plan_sets_off_no_check(report, close_calls):
 
 
 @pytest.mark.parametrize("is_sharp", [True, False])
-def test_clean_labels_are_called_clean_only_if_the_features_show_it(report, is_sharp):
+def test_clean_labels_are_not_called_clean_for_what_the_features_show(report, is_sharp):
     rng = np.random.default_rng(1)
     given = rng.integers(2, size=(N_ROWS, 2))
     proba = 0.01 + 0.97 * given * is_sharp + (0.01 if is_sharp else 0.9) * rng.random(given.shape)
     estimate = estimate_noise(None, given, proba=proba)
     text = report(estimate, given).text
-    assert estimate.looks_clean == is_sharp == ("little noise" in text["verdict"])
+    assert not estimate.looks_clean
+    assert "little noise" not in text["verdict"]
     assert ("cannot tell" in text["verdict"]) == ("cannot tell" in text["rates"]) == (not is_sharp)
 
 

@@ -124,7 +124,7 @@ def test_other_changed_labels_are_pointed_out(task, drawn, tmp_path):
     values = dataset.labels.values.copy()
     values[drawn[0].rows[-1], 0] ^= 1
     changed = replace(dataset, labels=replace(dataset.labels, values=values))
-    with pytest.warns(UserWarning, match="added, deleted or relabelled"):
+    with pytest.warns(UserWarning, match="deleted or relabelled"):
         read_back(answer(drawn[1], true, range(60)), changed, tmp_path)
 
 

@@ -65,7 +65,12 @@ def test_a_pipeline_keeps_its_featurizer(path, index):
         pd.DataFrame(part[:, :2], index=table.index, columns=["a", "b"]) for part in (Y, VERIFIED)
     )
     model = make_pipeline(Featurizer(text="text"), NoisyClassifier())
-    save(model.fit(table, labels, noisyclassifier__Y_verified=verified), path, metadata={"id": "name"})
+    save(
+        model.fit(table, labels, noisyclassifier__Y_verified=verified),
+        path,
+        metadata={"id": "name"},
+        rows=True,
+    )
     np.testing.assert_array_equal(load(path).predict_proba(table), model.predict_proba(table))
     assert load(path)[-1].estimate_.verified.index.equals(table.index)
     assert read_metadata(path) == {"id": "name"}

@@ -25,7 +25,7 @@ def gather_rows(features: Features, rows: NDArray[np.intp]) -> Matrix:
     for first, part in features.parts():
         places.append(np.flatnonzero((rows >= first) & (rows < first + part.shape[0])))
         parts.append(sp.coo_array(part[rows[places[-1]] - first]))
-    cells = np.zeros((3, 0))
+    cells: NDArray[np.number] = np.zeros((3, 0))
     if parts:
         cells = np.hstack([[at[p.row], p.col, p.data] for at, p in zip(places, parts, strict=True)])
     if features.distributed:

@@ -154,6 +154,7 @@ class AutoCPE(CPE):
                 parts.append(_trained(member, served))
         return StackedModel(tuple(parts), constants.cpu().numpy())
 
+    @shares_parameters(CPE.describe.__doc__)
     def describe(self, data: TrainingSet) -> str:
         """The members that have a weight in the latest fit, each with its share of all weights."""
         panel, shares = self._panel(data), defaultdict[str, float](float)

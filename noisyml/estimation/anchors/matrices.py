@@ -22,6 +22,7 @@ from noisyml.noise import Block
 DOMINANT = 0.51  # the least diagonal entry: above 1/2, a row-stochastic matrix is invertible
 NOISE_FREE = 0.999  # a state whose diagonal must exceed this is set free of noise, as the solver has no room
 SOLVER_ZERO = 2e-5  # entries up to this are what the solver leaves of an exact 0
+LEAST_POSSIBLE = 0.15  # a row counts in a state's curve from this share of the state's frequency on
 POSTERIOR_POINTS = 201  # an entry's posterior is kept from 0 to 1 in steps of 0.005
 
 
@@ -112,7 +113,9 @@ def _anchors_by_state(
         surest = log_p[scores.masked_fill(~counted, -torch.inf).argmax(dim=0)].exp().cpu().numpy()
         miss_rate = replace(unestimated_rate, estimate=1.0, evidence="anchors", n_anchors=1)
         return [(miss_rate, np.array([1]), row[None]) for row in surest]
-    counts = count_ranked(scores, given, counted)
+    # Rows that are plainly of a third state would give the curve a third level, which looks like weak features.
+    is_possible = log_p.exp() >= LEAST_POSSIBLE * log_p.exp().mean(dim=0)
+    counts = count_ranked(scores, given, counted & is_possible)
     miss_rates = [miss_rate for _, miss_rate in unnamed_flips(counts, evidence.device)]
     anchors: list[tuple[Rate, NDArray[np.int64], NDArray[np.float64]]] = []
     for miss_rate, order in zip(

@@ -14,16 +14,18 @@ from noisyml._stats.intervals import check_level
 from noisyml._stats.sample import Sample
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
 from noisyml.estimation.annotators.calibration import TEMPER, training_targets
+from noisyml.estimation.annotators.copies import answer_codes
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters
 from noisyml.estimation.annotators.groups import settle_groups
 from noisyml.estimation.annotators.model import Floats, split_by_tag
+from noisyml.estimation.annotators.panels import design_of, held
 from noisyml.estimation.annotators.rates import ENDS, RATES, Tally, annotator_rates, tag_rates
 from noisyml.estimation.annotators.reading import Reading
 from noisyml.estimation.annotators.screening import gives_one_answer, is_no_better_than_chance
 from noisyml.estimation.annotators.witnesses import most_errors
 from noisyml.estimation.answers import Answers
 from noisyml.estimation.sources.base import Facts
-from noisyml.estimation.sources.combine import combine, with_answers
+from noisyml.estimation.sources.combine import Truth, with_answers
 from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators
 from noisyml.estimation.verified.measuring import RATE_STATES, Measured
 from noisyml.labels import Labels, resolve_groups
@@ -173,9 +175,9 @@ def analyze_votes(
     fitted = FittedVotes(votes, logits, verified, tag_groups, max_steps)
     facts = fitted.facts()
     if verified is None or inclusion is None:
-        return fitted.analysis(combine(facts, None, "selected"), None, level)
+        return fitted.analysis(Truth(facts).probabilities(verified=verified), None, level)
     sampling = as_sampling(np.full(len(votes), inclusion) if np.ndim(inclusion) == 0 else inclusion)
-    truth = combine(facts, sampled_cells(verified, sampling), sampling)
+    truth = Truth(facts).probabilities(sampled_cells(verified, sampling), sampling)
     sample = sample_of(verified, sampling, facts.labels.known)
     return fitted.analysis(truth, Measured(facts.answers, truth, sample), level)
 
@@ -204,8 +206,10 @@ class FittedVotes:
         """What the model believes of each cell, as if none were verified."""
         expected = expit(self.reading.priors)
         proba = expected if self.logits is None else expit(self.logits)
-        return Facts(
-            self.votes.majority(), self.answers, proba, expected, expit(TEMPER * self.reading.logits)
+        votes, belief = self.votes, expit(TEMPER * self.reading.logits)
+        design = design_of(votes.rows, votes.annotator_codes, answer_codes(votes))
+        return held(
+            Facts(votes.majority(), self.answers, proba, expected, belief), design, self.logits is not None
         )
 
     def analysis(self, truth: NDArray[np.float32], measured: Measured | None, level: float) -> VoteAnalysis:

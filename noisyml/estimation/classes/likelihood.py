@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from noisyml._base.types import Array
 from noisyml._stats.sample import effective_counts
+from noisyml.estimation.annotators.panels import design_of, held
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.classes.estimate import ClassEstimate
 from noisyml.estimation.classes.rows import ClassRows
@@ -17,6 +18,7 @@ from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
 from noisyml.estimation.sources.base import Facts
+from noisyml.labels.classes import codes_of
 
 # A label of a rare class is as likely wrong as any label, but at most this: below the default for a flag.
 MOST_DOUBT_UNSEEN = 0.45
@@ -59,7 +61,10 @@ class ClassLikelihood(Likelihood):
             belief[rare, given[rare]] = 1 - mean_error
         proba = np.exp(rows.logits) if evidence.proba is None else evidence.proba
         all_classes = [list(range(belief.shape[1]))]
-        return Facts(evidence.labels, evidence.answers, proba, prior, belief, all_classes, is_one_class=True)
+        facts = Facts(evidence.labels, evidence.answers, proba, prior, belief, all_classes, is_one_class=True)
+        if (votes := rows.labels).annotators is None:
+            return facts
+        return held(facts, design_of(votes.rows, votes.annotators, votes.votes), evidence.has_features)
 
     def estimate(self) -> ClassEstimate:
         labels, labelled, measured = self.rows.labels, self.evidence.labelled_rows, self.measured
@@ -70,7 +75,7 @@ class ClassLikelihood(Likelihood):
             one.model.confusion if one.has_slips else np.eye(len(joint)) for one in self.explanations
         )
         matrix = _as_rates(joint) if labels.annotators is not None and self.shows_slips else matrix
-        n_right = self.truth[labelled, labels.given[labelled]].sum(dtype=np.float64)
+        n_right = self.truth[labelled, codes_of(self.evidence.labels)[labelled]].sum(dtype=np.float64)
         errors = rates = None
         if measured is not None:
             rows = measured.sample.rows
@@ -92,6 +97,7 @@ class ClassLikelihood(Likelihood):
             measured_rates=rates,
             measured_errors=errors,
             learned=self.posterior,
+            opinions=self.opinions,
             **self.common_fields,
         )
 

@@ -56,11 +56,11 @@ class ClassRows:
         """True × given classes: how much likelier than the true class the given one may be.
 
         Labels name the classes. So a class that is mostly given as another has only been misnamed by the
-        model, unless other votes or verified rows say so.
+        model, unless verified rows say so.
         """
         size, rows = self.labels.shape[1], self.sampled != UNKNOWN
         checked = count_pairs(self.sampled[rows], self.labels.given[rows], size)
-        is_free = (checked > checked.diagonal()[:, None]) | (self.labels.n_votes > 1).any()
+        is_free = checked > checked.diagonal()[:, None]
         return np.where(is_free | np.eye(size, dtype=bool), np.inf, NEARLY_EVEN)
 
     @cached_property

@@ -18,6 +18,8 @@ class Belief(Source):
         yield Clue(bounded_logits(facts.belief[rows]) / 2, "belief")
         beyond_features = bounded_logits(facts.expected[rows]) - bounded_logits(facts.proba[rows])
         yield Clue(beyond_features, "expected", per_tag=True)
+        if not facts.labels.complete:
+            yield Clue(~facts.labels.known[rows], "constant", per_tag=True)
         for side in facts.sides(rows):
             yield Clue(side)
             yield Clue(side, "constant", per_tag=True)

@@ -17,7 +17,7 @@ class OtherLabels(Source):
         sides, surprises = self.facts.sides(rows), self._surprises(rows)
         of_row = (
             _of_other_tags(surprises),
-            _of_other_tags(sides[0]) == 0,
+            _of_other_tags(1.0 * self.facts.labels.values[rows]) == 0,
             _of_other_tags(self.facts.proba[rows]) - self._usual_size,
         )
         for side in sides:

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from noisyml.estimation.sources.base import Clue, Rows, Source
 
 
 class VoteSplit(Source):
     def clues(self, rows: Rows) -> Iterator[Clue]:
         if self.facts.answers.are_votes:
-            yes, no = self.facts.answers.take(rows)
-            lean = ((yes - no) / np.maximum(yes + no, 1)).astype(np.float32)
+            lean = self.facts.leans(rows)
             yield from (Clue(lean, "votes"), Clue(lean, "votes", per_tag=True))

@@ -14,7 +14,7 @@ from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.options import MEASURING_METHODS
 from noisyml.estimation.rates.rate import NOT_ONLY_SLIPS, Rate
 from noisyml.estimation.rates.table import build_noise
-from noisyml.estimation.sources.combine import combine, with_answers
+from noisyml.estimation.sources.combine import Truth, with_answers
 from noisyml.estimation.tags.belief import facts_of_tags
 from noisyml.estimation.tags.error_counts import expected_errors, least_errors
 from noisyml.labels import Labels
@@ -161,4 +161,4 @@ def posterior_by_rates(
     if sample is not None and estimate.labels is not None:  # a cell that was fixed since teaches nothing
         sample = replace(sample, known=sample.known & (labels.values == estimate.labels.values))
     facts = facts_of_tags(estimate, estimate.noise.blocks, labels, proba, verified, sample is not None)
-    return with_answers(combine(facts, sample, estimate.verified_sampling), verified)
+    return with_answers(Truth(facts).probabilities(sample, estimate.verified_sampling), verified)

@@ -29,7 +29,7 @@ class VoteLikelihood(Likelihood):
 
     @cached_property
     def facts(self) -> Facts:
-        return self.fitted.facts()
+        return replace(self.fitted.facts(), labels=self.evidence.labels)
 
     def estimate(self) -> NoiseEstimate:
         tags, level, measured = self.evidence.labels.tags, self.options.level, self.measured
@@ -55,6 +55,7 @@ class VoteLikelihood(Likelihood):
             learned=found.posterior,
             measured_errors=measured.errors if measured and measured.covers_all_tags else None,
             votes=found,
+            opinions=self.opinions,
             **self.common_fields,
         )
 

@@ -55,13 +55,18 @@ class TagLikelihood(Likelihood):
     @cached_property
     def facts(self) -> Facts:
         evidence, counted = self.evidence, self._estimate_with(self.rates)
-        return facts_of_tags(counted, counted.noise.blocks, evidence.labels, evidence.proba, None, True)
+        return facts_of_tags(
+            counted, counted.noise.blocks, evidence.labels, evidence.proba, None, evidence.sample is not None
+        )
 
     def estimate(self) -> NoiseEstimate:
-        """Without a sample the rates say all, and the estimate makes its posterior when first asked."""
-        if (measured := self.measured) is None:
-            return self._estimate_with(self.rates)
-        evidence = self.evidence
+        """Where the rates say all, the estimate makes its posterior when first asked."""
+        evidence, measured = self.evidence, self.measured
+        if measured is None:
+            knows_more = evidence.taught is not None or evidence.opinions
+            return self._estimate_with(
+                self.rates, learned=self.posterior if knows_more else None, opinions=self.opinions
+            )
         on_hard_rows = evidence.proba is not None and errs_on_hard_rows(
             evidence.labels, evidence.proba, measured.sample, self.layout
         )
@@ -70,6 +75,7 @@ class TagLikelihood(Likelihood):
             measured_errors=measured.errors if measured.covers_all_tags else None,
             errs_on_hard_rows=on_hard_rows,
             learned=self.posterior,
+            opinions=self.opinions,
         )
 
     def _estimate_with(self, rates: Sequence[Rate], **fields: Any) -> NoiseEstimate:

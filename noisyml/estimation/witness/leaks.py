@@ -35,9 +35,9 @@ class Leaks:
     def giveaways(self, tags: NDArray[np.bool_]) -> list[int]:
         """The columns of which one threshold, or the categories, tell the labels of any of these ``tags``."""
         tags, found = tags & (self._minority >= FEWEST_ROWS), []
-        for tag in np.flatnonzero(tags):
-            columns, mistakes = self._mistakes_of_thresholds(tag)
-            found += columns[mistakes <= GIVES_AWAY * self._minority[tag]].tolist()
+        for tag in np.flatnonzero(tags).tolist():
+            tried, mistakes = self._mistakes_of_thresholds(tag)
+            found += tried[mistakes <= GIVES_AWAY * self._minority[tag]].tolist()
         for columns, mates, strangers in self._categories if tags.any() else ():
             if columns[0] not in self.source_columns and (mates <= GIVES_AWAY * strangers)[tags].any():
                 found += columns
@@ -130,7 +130,7 @@ class Leaks:
         survey = self.survey
         n_ones = np.ravel((survey.X == 1).sum(axis=0))
         is_binary = (n_ones == survey.n_values) & (n_ones > 0)
-        run, values = [], np.full(len(survey.rows), -1)
+        run, values = list[int](), np.full(len(survey.rows), -1)
         for at in np.flatnonzero(is_binary[survey.other_columns]):
             rows = self._cells.indices[self._cells.indptr[at] : self._cells.indptr[at + 1]]
             if (values[rows] >= 0).any():

@@ -29,6 +29,8 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
     features = texts + ([] if image is None else [image])
     named = _default_labels(columns) if options.labels is None else options.labels
     labels = select_columns(named, columns, "labels", {*ignored, *features, *keys})
+    opinions = select_columns(options.opinions, columns, "opinions", {*ignored, *features, *keys, *labels})
+    ignored |= set(opinions)
     if options.features is not None:
         features += select_columns(options.features, columns, "features", {*ignored, *labels})
     elif not features:
@@ -39,7 +41,9 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
                 "No column is left to learn from. Check ", Option("labels"), " and ", Option("ignore"), "."
             )
     categories = select_columns(options.categories, columns, "categories")
-    return Roles(labels, texts, list(dict.fromkeys(features)), categories, id_column, fold_by, voter, image)
+    return Roles(
+        labels, texts, list(dict.fromkeys(features)), categories, id_column, fold_by, voter, image, opinions
+    )
 
 
 def with_index_as_id(roles: Roles, table: Table, may_repeat: bool) -> Roles:

@@ -33,7 +33,7 @@ class Population:
     @property
     def later_rows(self) -> Positions | None:
         """Those that were added since; None if there are some, and nothing tells which."""
-        if len(self._then) and self._is_in_order:
+        if len(self._then) > 1 and self._is_in_order:
             return self.outside(0, self._n_then)
         return None if self._n_rows > self._n_then else np.zeros(0, dtype=np.intp)
 

@@ -1,0 +1,127 @@
+"""Sources that are no crowd: rules, or a fixed panel such as several LLMs.
+
+The models of votes take annotators to be dealt rows at random, and to err apart. A rule votes for one class
+only, and LLMs share their biases. The models then still rank the rows well, but are free to find a tag on
+almost any number of them. Votes cannot tell that number. So it is held to the majority's, but for the slips
+that the features show; and the further a model had strayed from it, the more the plain count of votes is
+heard beside the model.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from noisyml._base.types import Array
+from noisyml._stats.regression import to_logits
+from noisyml.estimation.rates.rate import credence_of
+from noisyml.estimation.related import fit_rows
+from noisyml.estimation.sources.base import Facts
+
+# These values are judgements, settled on subsets of the LLMs and on the rules of benchmarks/machines.py.
+PANEL_COVERAGE = (0.6, 0.85)  # from none to all of a source's votes are a panel's, by its share of the rows
+HELD_SHARES = (0.4, 0.6)  # from none to all of the hold applies, by the share of such votes and of rules'
+FEWEST_RULE_VOTES = 10
+# The weight of the count of votes, without features and with them, once a tag has strayed by this share of
+# the rarer side.
+MOST_BY_COUNT, STRAYED = (0.85, 0.25), 0.25
+LEAST_SCALE = 2.0  # the count is as sure as the model is, and at least this sure
+SWEEPS = 12  # the classes' numbers depend on each other
+
+
+class Design(NamedTuple):
+    """How far the votes are those of a panel or of rules, and of rules alone. Both are 0 for a crowd."""
+
+    hold: float
+    rules: float
+
+
+def design_of(rows: Array, annotators: Array, answers: Array) -> Design:
+    """Each argument has an integer for each vote."""
+    by_source = pd.Series(answers).groupby(annotators).agg(["size", "nunique"])
+    n_rows, sizes = len(np.unique(rows)), by_source["size"].to_numpy()
+    in_panel = np.interp(sizes / n_rows, PANEL_COVERAGE, (0, 1)) * (len(rows) > 1.5 * n_rows)
+    is_rule = (by_source["nunique"] == 1).to_numpy() & (sizes >= FEWEST_RULE_VOTES)
+    shares = (np.average(part, weights=sizes) for part in (np.maximum(in_panel, is_rule), is_rule))
+    return Design(*(float(np.interp(share, HELD_SHARES, (0, 1))) for share in shares))
+
+
+def held(facts: Facts, design: Design, has_features: bool) -> Facts:
+    """The facts, with a belief that gives each tag about as often as the majority does."""
+    if (hold := design.hold) == 0:
+        return facts
+    rows = np.flatnonzero(facts.labels.known.any(axis=1))
+    rows = rows[fit_rows(len(rows))]
+    known, ends = facts.labels.known[rows], _allowed_numbers(facts, rows, has_features)
+    logits = np.log(facts.belief.clip(1e-5)) if facts.is_one_class else to_logits(facts.belief).clip(-11, 11)
+    found = ((_margins(logits[rows], facts.is_one_class) > 0) & known).sum(axis=0)
+    strayed = np.abs(found - found.clip(*ends)) / np.maximum(
+        np.minimum(ends[1], known.sum(axis=0) - ends[0]), 1
+    )
+    strayed = np.maximum((strayed.max() if facts.is_one_class else strayed) / STRAYED, design.rules)
+    by_count = hold * MOST_BY_COUNT[has_features] * np.minimum(strayed, 1)
+    leans = facts.leans(slice(None)) + (facts.sides(slice(None))[0] - 0.5) / 2  # a tie goes as it was given
+    scales = np.maximum(logits[rows].std(axis=0) / np.maximum(leans[rows].std(axis=0), 0.1), LEAST_SCALE)
+    mixed = (1 - by_count) * logits + by_count * leans * (scales.mean() if facts.is_one_class else scales)
+    mixed += hold * _shifts(mixed[rows], known, ends, facts.is_one_class)
+    belief = softmax(mixed, axis=1) if facts.is_one_class else expit(mixed)
+    return replace(facts, belief=belief.astype(np.float32))
+
+
+def _allowed_numbers(facts: Facts, rows: Array, has_features: bool) -> tuple[Array, Array]:
+    """The fewest and the most of these rows that may have each tag. Ties may go by the tag's frequency."""
+    leans, known = facts.leans(rows), facts.labels.known[rows]
+    if facts.is_one_class:
+        is_first = leans == leans.max(axis=1, keepdims=True)
+        numbers = [
+            (is_first / is_first.sum(axis=1, keepdims=True)).sum(axis=0),
+            facts.labels.values[rows].sum(axis=0),
+        ]
+    else:
+        on, tied = ((side & known).sum(axis=0) for side in (leans > 0, leans == 0))
+        numbers = [on, on + tied * on / np.maximum(known.sum(axis=0) - tied, 1)]
+    if has_features:
+        a, b = _proven_slips(facts.proba[rows], facts.labels.values[rows], known)
+        numbers.append(
+            (facts.labels.values[rows].sum(axis=0) - a * known.sum(axis=0)) / (1 - a - b).clip(0.2)
+        )
+    return np.min(numbers, axis=0), np.max(numbers, axis=0)
+
+
+def _proven_slips(proba: Array, majority: Array, known: Array) -> Array:
+    """2 × tags: the majority's own two rates, as far as its anchors show them."""
+    import torch
+
+    from noisyml.estimation.anchors.flips import unnamed_flips
+    from noisyml.estimation.anchors.ranks import count_ranked
+
+    pairs = unnamed_flips(count_ranked(*map(torch.tensor, (proba, majority, known))), torch.device("cpu"))
+    rates = [
+        [rate.estimate * credence_of(rate, pair) * (rate.evidence != "none") for rate in pair]
+        for pair in pairs
+    ]
+    return np.transpose(rates)
+
+
+def _margins(logits: Array, is_one_class: bool) -> Array:
+    """By how much each cell is on."""
+    if not is_one_class:
+        return logits
+    second, first = np.partition(logits, -2, axis=1)[:, -2:].T[..., None]
+    return logits - np.where(logits == first, second, first)
+
+
+def _shifts(logits: Array, known: Array, ends: tuple[Array, Array], is_one_class: bool) -> Array:
+    """What to add to each tag's logits to bring its number of rows as near to the ``ends`` as may be."""
+    shifts = np.zeros(logits.shape[1])
+    for _ in range(SWEEPS if is_one_class else 1):
+        for tag, margins in enumerate(_margins(logits + shifts, is_one_class).T):
+            values, counts = np.unique(margins[known[:, tag]], return_counts=True)
+            cuts, above = (values[1:] + values[:-1]) / 2, counts.sum() - counts.cumsum()[:-1]
+            found = counts[values > 0].sum()
+            wanted = np.clip(found, ends[0][tag], ends[1][tag])
+            if len(cuts) and np.abs(above - wanted).min() < abs(found - wanted):
+                shifts[tag] -= cuts[np.abs(above - wanted).argmin()] / (1 + is_one_class)
+    return shifts
