@@ -18,6 +18,7 @@ LEARNING_STEPS = range(3, 13)  # those that also learn the priors' variances, on
 PRIOR_STRENGTH = 1.0  # a first guess at a variance counts as this many well-measured coefficients
 SETTLED = 1e-2  # the gain in log posterior below which another step is not worth it
 MOST_HALVINGS = 6  # of a step that overshoots
+LONGEST_STEP = 2.0  # the root mean square of a step in the logits
 GRAM_ROWS = 2048  # BLAS multiplies this many rows of a few inputs in place; more are first copied
 _TINY = 1e-7  # keeps fitted probabilities away from 0 and 1
 _EDGE = 1e-6  # the same for probabilities that become inputs
@@ -183,6 +184,8 @@ def fit_regression(
             )
         before = log_posterior(likelihood, own, shared)
         size = np.ones((len(before), 1), dtype=logits.dtype)
+        if len(shared):  # where a sure offset is often wrong, the information is too small to scale a step by
+            size /= max(1, np.sqrt(np.square(change).mean()) / LONGEST_STEP)
         for _ in range(MOST_HALVINGS):
             moved = logits + size * change, own + size * own_step, shared + size[0] * shared_step
             chances = outcomes.chances(moved[0])

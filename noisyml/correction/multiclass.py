@@ -24,7 +24,7 @@ from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Seed
 from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner
-from noisyml.correction.trust import Trust, cell_weights, choose_trust, weighted_objective
+from noisyml.correction.trust import Trust, cell_weights, choose_trust, settled_targets, weighted_objective
 from noisyml.cpe import AutoCPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
@@ -148,7 +148,7 @@ class NoisyMulticlassClassifier(EstimatingLearner):
                 cell_weights(evidence, known, trust.weight, verified),
                 f"{self.reason_}{trust}",
             )
-        targets = with_answers(np.array(posterior), evidence.verified)
+        targets = with_answers(settled_targets(np.array(posterior), likelihood), evidence.verified)
         with progress.task("Training the classifier"):
             self.model_ = _train(evidence, targets, weights.max(axis=1).astype(np.float32))
         self.cpe_description_ = evidence.cpe.describe(evidence.data)

@@ -12,7 +12,7 @@ from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
 from noisyml.correction.supervision import Denoised, Supervision
 from noisyml.correction.targets import binary_objective, given_objective
-from noisyml.correction.trust import Trust, cell_weights, choose_trust
+from noisyml.correction.trust import Trust, cell_weights, choose_trust, settled_targets
 from noisyml.cpe import CPE
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Forward, Objective
@@ -58,7 +58,11 @@ class Training(Supervision):
         """The estimate's P(true = 1) of every cell, and what each counts for (None if all count alike)."""
         assert self.estimate is not None
         votes, verified = self.estimate.votes, None if self.verified is None else self.verified.known
-        targets = np.array(self.estimate.posterior) if votes is None else votes.targets
+        targets = (
+            np.array(self.estimate.posterior)
+            if votes is None
+            else settled_targets(votes.targets, self.likelihood)
+        )
         known = self.labels.known if votes is None else votes.weights > 0
         weights = cell_weights(self.evidence, known, self.trust.weight, verified)
         return targets, None if (weights == 1).all() else weights

@@ -1,4 +1,4 @@
-"""How much the unverified rows count in training, beside a verified one."""
+"""How far training relies on the unverified rows."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -40,6 +40,20 @@ def cell_weights(evidence: Evidence, known: Array, trust: float, verified: Array
         known = known | (evidence.sampled.known.sum(axis=0) >= HELD_OUT * FEWEST_HELD_OUT)
     weights = known * np.float32(trust)
     return weights if verified is None else np.where(verified, np.float32(1), weights)
+
+
+def settled_targets(targets: Array, likelihood: Likelihood | None) -> Array:
+    """Without a sample, the probabilities from rules or a panel are guesses, so their consensus is used."""
+    if (
+        likelihood is None
+        or likelihood.evidence.sampled is not None
+        or not likelihood.evidence.answers.are_votes
+    ):
+        return targets
+    facts, truth = likelihood.facts, likelihood.posterior
+    decided = truth == truth.max(axis=1, keepdims=True) if facts.is_one_class else truth > 0.5
+    decided = decided / decided.sum(axis=1, keepdims=True) if facts.is_one_class else decided
+    return (targets + facts.hold * facts.labels.known * (decided - targets)).astype(np.float32)
 
 
 def weighted_objective(evidence: Evidence, targets: Array, weights: Array) -> Logistic:

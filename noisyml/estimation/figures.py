@@ -90,6 +90,10 @@ class Figures(ABC):
 
     is_one_class: ClassVar[bool] = False
 
+    def __post_init__(self) -> None:
+        if self.opinions is not None:  # a file holds a table as one array
+            vars(self)["opinions"] = self.opinions.infer_objects()
+
     @property
     @abstractmethod
     def noise_name(self) -> str:

@@ -100,7 +100,7 @@ def test_classes_are_recognised_and_audited(run, sheet):
     assert run("fix d.csv --fixes b/label_errors.csv --out fixed.csv").status == 0
     assert (sheet("fixed.csv")["tags"] != CLASSES[true]).sum() < (given != true).sum() / 4
 
-    answers = sheet("b/to_check.csv")
+    answers = sheet("b/to_check.csv")[:200]
     answers.assign(true_tags=CLASSES[true[answers["row"].astype(int)]]).to_csv("answers.csv", index=False)
     headline = update_audit(Path("b"), Path("answers.csv")).estimate.headline()
     assert f"measured on {len(answers)} verified rows" in headline

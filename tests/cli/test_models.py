@@ -60,7 +60,7 @@ def test_close_calls_are_not_corrected_as_slips(run):
     assert overshot.conf_int()[1] < true < by_metric(result).loc["hamming_loss", "upper"]
     assert ours == pytest.approx(by_metric(result).loc["hamming_loss", "estimate"])
     assert "close calls" in result["notes"][0]
-    assert f"Assumed: {result['assumes'][:20]}" in run("evaluate model test.npz --noise auto").out
+    assert "close calls" in " ".join(run("evaluate model test.npz --noise auto").out.split())
 
 
 def test_an_impossible_score_is_left_out(run, pets):

@@ -18,7 +18,7 @@ def test_the_cost_for_classes_bounds_the_accuracy_that_the_estimated_matrix_lose
     estimate = estimate_noise(None, corrupt(true, matrix), "classes", proba=law @ matrix)
     decided = (law @ matrix @ np.linalg.inv(estimate.matrix)).argmax(axis=1)
     lost, cost = (law.max(axis=1) - law[range(n_rows), decided]).mean(), rate_cost(estimate)
-    assert cost.loss == "accuracy"
+    assert cost.loss == "error rate"
     assert lost <= cost.at_most
     assert 0 <= cost.likely < min(cost.at_most, 30 / n_rows)
 

@@ -33,7 +33,7 @@ def test_the_range_holds_close_calls_that_the_anchors_miss():
 def test_only_verified_rows_show_that_there_is_little_noise():
     Y = np.random.default_rng(0).integers(2, size=(2000, 3))
     assert "little noise" not in estimate_noise(None, Y, proba=0.01 + 0.98 * Y).headline()
-    checked = estimate_noise(None, Y, proba=0.01 + 0.98 * Y, Y_verified=answers(Y, slice(300)))
+    checked = estimate_noise(None, Y, proba=0.01 + 0.98 * Y, Y_verified=answers(Y, slice(600)))
     assert "little noise" in checked.headline()
 
 

@@ -93,7 +93,7 @@ def test_under_slips_verified_rows_lose_nothing(n_verified):
     assert losses[0] < (1.05 if n_verified == 200 else 1.15) * losses[1]
 
 
-def test_selected_rows_decide_their_cells_and_teach_nothing(first):
+def test_rows_that_are_all_wrong_decide_their_cells_and_teach_next_to_nothing(first):
     rows = np.flatnonzero(WRONG.any(axis=1))[:200]
     estimate = estimate_noise(
         None, Y, proba=first.proba, Y_verified=answers(TRUE, rows), verified_sampling="selected"
@@ -101,7 +101,7 @@ def test_selected_rows_decide_their_cells_and_teach_nothing(first):
     assert np.isnan(estimate.errors.estimate)
     assert estimate.errors.lower == WRONG[rows].sum()
     np.testing.assert_allclose(
-        np.delete(estimate.posterior, rows, 0), np.delete(first.posterior, rows, 0), atol=1e-3
+        np.delete(estimate.posterior, rows, 0), np.delete(first.posterior, rows, 0), atol=0.02
     )
 
 

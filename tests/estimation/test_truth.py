@@ -8,6 +8,7 @@ from noisyml import IFN, Featurizer, NoisyClassifier, NoisyMulticlassClassifier,
 from noisyml.correction import trust
 from noisyml.data import make_consistent_errors, make_tickets
 from noisyml.estimation.sources import combine, like_rows
+from noisyml.estimation.sources.columns import Columns
 from noisyml.estimation.sources.like_rows import LikeRows
 from tests.simulation import answers, logistic_data
 
@@ -23,7 +24,7 @@ def blind():
 
 @pytest.fixture
 def without_like_rows(monkeypatch):
-    others = tuple(source for source in combine.SOURCES if source is not LikeRows)
+    others = tuple(source for source in combine.SOURCES if source not in (LikeRows, Columns))
     return lambda: monkeypatch.setattr(combine, "SOURCES", others)
 
 

@@ -63,7 +63,18 @@ def assert_holds(found, expected, place="figures"):
 
 
 def without(name, *keys):
-    return {key: figure for key, figure in EXPECTED[name].items() if key not in keys}
+    return less_withdrawn({key: figure for key, figure in EXPECTED[name].items() if key not in keys}, name)
+
+
+def less_withdrawn(figures, name):
+    """Of votes on classes, the count now needs verified rows, and those now measure each annotator."""
+    if not name.startswith("class-votes"):
+        return figures
+    if "estimate" in figures:
+        return figures | {"estimate": less_withdrawn(figures["estimate"], name)}
+    if "verified" in name:
+        return figures | {"annotators": {key: figures["annotators"][key] for key in ("annotator", "n_rows")}}
+    return figures | {"errors": [None, *figures["errors"][1:]]}
 
 
 def kind_and_data(name):

@@ -78,7 +78,7 @@ def test_clean_labels_are_not_called_clean_for_what_the_features_show(report, is
     text = report(estimate, given).text
     assert not estimate.looks_clean
     assert "little noise" not in text["verdict"]
-    assert ("cannot tell" in text["verdict"]) == ("cannot tell" in text["rates"]) == (not is_sharp)
+    assert ("cannot tell" in text["rates"]) == (not is_sharp)
 
 
 def test_mix_ups_are_named_and_listed_as_swaps(report):

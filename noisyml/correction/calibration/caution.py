@@ -39,6 +39,9 @@ def cautious_rates(estimate: NoiseEstimate) -> tuple[Array, Array, Array]:
             values, masses = higher.posterior
             least = np.quantile(values, ALONE_QUANTILE, weights=masses, method="inverted_cdf")
             gap = min(gap, least - lower.estimate)
+        if not is_backed[1 - high] and higher.evidence != "fixed":  # the lower one may in truth be as high
+            alone = float(np.mean(uppers[:, high] - uppers[:, 1 - high]))
+            gap = min(gap, bounds[high] - uppers[:, 1 - high].min() if is_backed[high] else alone)
         column = estimate.noise.blocks[higher.block].columns[0]
         rates[[high, 1 - high], column] = lower.estimate + max(gap, 0), lower.estimate
         rates[2, column] = credence_of(higher, pair)

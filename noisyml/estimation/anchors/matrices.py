@@ -113,7 +113,7 @@ def _anchors_by_state(
         surest = log_p[scores.masked_fill(~counted, -torch.inf).argmax(dim=0)].exp().cpu().numpy()
         miss_rate = replace(unestimated_rate, estimate=1.0, evidence="anchors", n_anchors=1)
         return [(miss_rate, np.array([1]), row[None]) for row in surest]
-    # Rows that are plainly of a third state would give the curve a third level, which looks like weak features.
+    # Rows that are plainly of a third state would add a level to the curve, as weak features do.
     is_possible = log_p.exp() >= LEAST_POSSIBLE * log_p.exp().mean(dim=0)
     counts = count_ranked(scores, given, counted & is_possible)
     miss_rates = [miss_rate for _, miss_rate in unnamed_flips(counts, evidence.device)]

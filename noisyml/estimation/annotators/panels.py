@@ -4,7 +4,7 @@ The models of votes take annotators to be dealt rows at random, and to err apart
 only, and LLMs share their biases. The models then still rank the rows well, but are free to find a tag on
 almost any number of them. Votes cannot tell that number. So it is held to the majority's, but for the slips
 that the features show; and the further a model had strayed from it, the more the plain count of votes is
-heard beside the model.
+heard beside the model. Without features, a crowd's model can drift too, and is then held in the same way.
 """
 
 from dataclasses import replace
@@ -27,6 +27,8 @@ FEWEST_RULE_VOTES = 10
 # The weight of the count of votes, without features and with them, once a tag has strayed by this share of
 # the rarer side.
 MOST_BY_COUNT, STRAYED = (0.85, 0.25), 0.25
+RULES_BY_COUNT = (0.85, 0.5)  # and its least weight for rules
+ADRIFT, SMOOTHING = (1.5, 2.5), 10  # from none to all of the hold applies to a crowd, by the odds ratio; rows
 LEAST_SCALE = 2.0  # the count is as sure as the model is, and at least this sure
 SWEEPS = 12  # the classes' numbers depend on each other
 
@@ -50,43 +52,57 @@ def design_of(rows: Array, annotators: Array, answers: Array) -> Design:
 
 def held(facts: Facts, design: Design, has_features: bool) -> Facts:
     """The facts, with a belief that gives each tag about as often as the majority does."""
-    if (hold := design.hold) == 0:
+    if design.hold == 0 and has_features:
         return facts
     rows = np.flatnonzero(facts.labels.known.any(axis=1))
-    rows = rows[fit_rows(len(rows))]
+    rows, is_one_class = rows[fit_rows(len(rows))], facts.is_one_class
     known, ends = facts.labels.known[rows], _allowed_numbers(facts, rows, has_features)
-    logits = np.log(facts.belief.clip(1e-5)) if facts.is_one_class else to_logits(facts.belief).clip(-11, 11)
-    found = ((_margins(logits[rows], facts.is_one_class) > 0) & known).sum(axis=0)
-    strayed = np.abs(found - found.clip(*ends)) / np.maximum(
-        np.minimum(ends[1], known.sum(axis=0) - ends[0]), 1
-    )
-    strayed = np.maximum((strayed.max() if facts.is_one_class else strayed) / STRAYED, design.rules)
-    by_count = hold * MOST_BY_COUNT[has_features] * np.minimum(strayed, 1)
+    logits = np.log(facts.belief.clip(1e-5)) if is_one_class else to_logits(facts.belief).clip(-11, 11)
+    found = ((_margins(logits[rows], is_one_class) > 0) & known).sum(axis=0)
+    hold = np.maximum(design.hold, 0 if has_features else _adrift(facts, rows, found, ends[0]))
+    if not hold.any():
+        return facts
+    rarer = np.maximum(np.minimum(ends[1], known.sum(axis=0) - ends[0]), 1)
+    strayed = (np.abs(found - found.clip(*ends)) - np.sqrt(rarer)).clip(0) / (STRAYED * rarer)
+    by_count = MOST_BY_COUNT[has_features] * np.minimum(strayed.max() if is_one_class else strayed, 1)
+    by_count = np.maximum(hold * by_count, design.rules * RULES_BY_COUNT[has_features])
     leans = facts.leans(slice(None)) + (facts.sides(slice(None))[0] - 0.5) / 2  # a tie goes as it was given
     scales = np.maximum(logits[rows].std(axis=0) / np.maximum(leans[rows].std(axis=0), 0.1), LEAST_SCALE)
-    mixed = (1 - by_count) * logits + by_count * leans * (scales.mean() if facts.is_one_class else scales)
-    mixed += hold * _shifts(mixed[rows], known, ends, facts.is_one_class)
-    belief = softmax(mixed, axis=1) if facts.is_one_class else expit(mixed)
-    return replace(facts, belief=belief.astype(np.float32))
+    mixed = (1 - by_count) * logits + by_count * leans * (scales.mean() if is_one_class else scales)
+    mixed += hold * _shifts(mixed[rows], known, ends, is_one_class)
+    belief = softmax(mixed, axis=1) if is_one_class else np.where(hold > 0, expit(mixed), facts.belief)
+    return replace(facts, belief=belief.astype(np.float32), hold=design.hold)
+
+
+def _adrift(facts: Facts, rows: Array, found: Array, fewest: Array) -> Array:
+    """From 0 to 1: whether the model has ``found`` a tag far more or less often than it is given."""
+    known = facts.labels.known[rows]
+    most = fewest if facts.is_one_class else ((np.sign(facts.leans(rows)) + 1) / 2 * known).sum(axis=0)
+    odds = [
+        np.log((n + SMOOTHING) / (known.sum(axis=0) - n + SMOOTHING))
+        for n in (found, found.clip(fewest, most))
+    ]
+    adrift = np.interp(np.abs(odds[0] - odds[1]), np.log(ADRIFT), (0, 1))
+    return np.full(len(found), adrift.max()) if facts.is_one_class else adrift
 
 
 def _allowed_numbers(facts: Facts, rows: Array, has_features: bool) -> tuple[Array, Array]:
     """The fewest and the most of these rows that may have each tag. Ties may go by the tag's frequency."""
-    leans, known = facts.leans(rows), facts.labels.known[rows]
+    leans, known, majority = facts.leans(rows), facts.labels.known[rows], facts.labels.values[rows]
+    numbers = [given := majority.sum(axis=0, dtype=np.float64)]
     if facts.is_one_class:
         is_first = leans == leans.max(axis=1, keepdims=True)
-        numbers = [
-            (is_first / is_first.sum(axis=1, keepdims=True)).sum(axis=0),
-            facts.labels.values[rows].sum(axis=0),
-        ]
+        numbers.append((is_first / is_first.sum(axis=1, keepdims=True)).sum(axis=0))
     else:
-        on, tied = ((side & known).sum(axis=0) for side in (leans > 0, leans == 0))
-        numbers = [on, on + tied * on / np.maximum(known.sum(axis=0) - tied, 1)]
+        tied = ((leans == 0) & known).sum(axis=0)
+        numbers.append(given + tied * given / np.maximum(known.sum(axis=0) - tied, 1))
     if has_features:
-        a, b = _proven_slips(facts.proba[rows], facts.labels.values[rows], known)
-        numbers.append(
-            (facts.labels.values[rows].sum(axis=0) - a * known.sum(axis=0)) / (1 - a - b).clip(0.2)
-        )
+        a, b = _proven_slips(facts.proba[rows], majority, known)
+        if facts.is_one_class:  # the rows that one class has lost may all have gone to any other
+            lost = given / (1 - b).clip(0.2) - given
+            numbers += [given + lost, given - (lost.sum() - lost)]
+        else:
+            numbers.append((given - a * known.sum(axis=0)) / (1 - a - b).clip(0.2))
     return np.min(numbers, axis=0), np.max(numbers, axis=0)
 
 

@@ -34,6 +34,9 @@ class Anchors:
         """Count on each class's surest rows, on the verified rows, and on rows with several votes."""
         labels, size = observed.labels, logits.shape[1]
         rows = np.flatnonzero(observed.counted & observed.evidence.has_features)
+        rows = np.random.default_rng(0).permutation(
+            rows
+        )  # ties must not go by a file that is sorted by class
         top = logits.argmax(axis=1)[rows]
         ranks = pd.Series(logits[rows, top]).groupby(top).rank(method="first", ascending=False).to_numpy()
         is_anchor = ranks <= np.ceil(ANCHOR_SHARE * observed.class_sizes[top])

@@ -36,6 +36,7 @@ class Facts:
     exclusive_groups: Sequence[list[int]] = ()  # the columns of which a row has at most one
     is_one_class: bool = False  # whether every row has exactly one
     ballots: sparse.csr_array | None = None  # of votes: a column for each annotator and answer
+    hold: float = 0.0  # how far the votes are those of rules or a panel, and not of a crowd
     opinions: Sequence[Opinion] = ()
     places: "Places | None" = None  # the features
 

@@ -17,6 +17,7 @@ from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, s
 from noisyml.estimation.sources.base import LARGEST_LOGIT, Clue, Facts, Lesson, Rows, Source
 from noisyml.estimation.sources.belief import Belief
 from noisyml.estimation.sources.classifier import Classifier
+from noisyml.estimation.sources.columns import Columns
 from noisyml.estimation.sources.like_rows import LikeRows
 from noisyml.estimation.sources.opinions import Opinions
 from noisyml.estimation.sources.other_labels import OtherLabels
@@ -25,7 +26,7 @@ from noisyml.labels import Labels
 from noisyml.labels.plan import Inclusion, Sampling
 from noisyml.losses.base import row_chunks
 
-SOURCES: tuple[type[Source], ...] = (Belief, Classifier, OtherLabels, VoteSplit, Opinions, LikeRows)
+SOURCES: tuple[type[Source], ...] = (Belief, Classifier, OtherLabels, VoteSplit, Opinions, Columns, LikeRows)
 
 # Unless a reason is given, these values are judgements, settled in simulations and on three sets of real
 # votes.

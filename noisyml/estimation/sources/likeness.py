@@ -44,7 +44,9 @@ class Likeness:
             own, pivots = (np.square(each[name]).sum(axis=1) for each in (points, self.pivots))
             return np.exp((2 * linear[name] - own[:, None] - pivots) / np.float32(reach))
 
-        by_features = [linear[name] for name in ("words", "vectors") if name in linear]
+        by_features = [
+            linear[name] for name in ("words" if "words" in linear else "ranks", "vectors") if name in linear
+        ]
         if "ranks" in linear:
             by_features.append(nearness("ranks", max(2 * self.pivots["ranks"].var(axis=0).sum(), 1e-3)))
         same_label = nearness("given", 1.0)

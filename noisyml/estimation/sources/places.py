@@ -1,6 +1,7 @@
 """The rows' features as points, for telling which rows are alike. The rows may be streamed."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,7 @@ from noisyml.cpe.data.parts import dense, gather_rows, on_cpu
 from noisyml.cpe.stack.survey import Survey
 from noisyml.estimation.sources.likeness import Points, unit_rows
 
+MOST_COLUMNS, LARGEST_VALUE = 80, 4.0  # of a narrow table; in standard deviations
 REFERENCE_ROWS = 1000  # they give the mean vector, and the ranks of a column's values
 
 
@@ -24,6 +26,21 @@ class Places:
         self.survey, self.data = survey, survey.data
         self._sorted = np.sort(survey.filled[:REFERENCE_ROWS], axis=0)
         self._mean_vector = dense(survey.X[:REFERENCE_ROWS][:, survey.vector_columns]).mean(axis=0)
+
+    @property
+    def is_narrow(self) -> bool:
+        return not self.survey.vectors and self.survey.X.shape[1] <= MOST_COLUMNS
+
+    @cached_property
+    def columns(self) -> Array:
+        """All rows' filled columns, standardised, and cut where a tail would steer a fit."""
+        known = self.survey.filled[:REFERENCE_ROWS].astype(np.float64)
+        center, scale = known.mean(axis=0), np.where(np.ptp(known, axis=0) > 0, known.std(axis=0), np.inf)
+        values = np.zeros((self.data.n_rows, len(center)), np.float32)
+        for rows, chunk in self.data.features.chunks():
+            own = dense(on_cpu(chunk)[:, self.survey.filled_columns])
+            values[rows] = ((own - center) / scale).clip(-LARGEST_VALUE, LARGEST_VALUE)
+        return self.summed(values)
 
     def of(self, rows: Array) -> Points:
         return self._points(gather_rows(self.data.features, rows))
@@ -49,5 +66,5 @@ class Places:
         if len(survey.filled_columns):
             columns = zip(self._sorted.T, dense(X[:, survey.filled_columns]).T, strict=True)
             ranks = [known.searchsorted(own) + known.searchsorted(own, "right") for known, own in columns]
-            points["ranks"] = np.column_stack(ranks).astype(np.float32) / (2 * len(self._sorted))
+            points["ranks"] = np.column_stack(ranks).astype(np.float32) / (2 * len(self._sorted)) - 0.5
         return points

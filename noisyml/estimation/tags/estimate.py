@@ -54,6 +54,7 @@ class NoiseEstimate(Estimate):
     votes: VoteAnalysis | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if any(rate.evidence in NOT_ONLY_SLIPS for rate in self.entries):
             vars(self)["noise"] = self.noise.with_slips(self._slips())
 

@@ -29,7 +29,11 @@ class VoteLikelihood(Likelihood):
 
     @cached_property
     def facts(self) -> Facts:
-        return replace(self.fitted.facts(), labels=self.evidence.labels)
+        facts, given = self.fitted.facts(), self.evidence.labels
+        is_counted = self.evidence.labelled_rows[:, None]  # their votes may include those of copies
+        return replace(
+            facts, labels=replace(given, values=given.values * is_counted, known=given.known & is_counted)
+        )
 
     def estimate(self) -> NoiseEstimate:
         tags, level, measured = self.evidence.labels.tags, self.options.level, self.measured

@@ -13,7 +13,6 @@ from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import Tag, name_key, quote
 from noisyml.readers.cells.kinds import read_typed
-from noisyml.readers.cells.numbers import has_percent_signs
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.roles.tag_lists import read_lists
@@ -75,7 +74,7 @@ def _scores(
     kind, parts = read_typed(column, lambda row: table.place(row, name), table.decimal)
     if kind not in ("numbers", "vectors"):
         return None
-    numbers = np.column_stack(list(parts.values())) / (100 if has_percent_signs(column) else 1)
+    numbers = np.column_stack(list(parts.values()))
     if not is_of_a_tag and not (numbers % 1 > 0).any():  # classes or tags that go by numbers
         return None
     if kind == "vectors":
