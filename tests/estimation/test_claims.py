@@ -84,7 +84,7 @@ def test_a_mix_up_among_clean_pairs_is_found_with_every_seed():
 
 def test_the_doubt_about_classes_grows_smoothly_with_the_evidence():
     rng = np.random.default_rng(0)
-    score = 3 * rng.normal(size=1500)
+    score = 8 * rng.normal(size=1500)
     true = 1 * (score > rng.logistic(size=1500))
     given, chance = corrupt(true, uniform(2, 0.12)), 0.12 + 0.76 / (1 + np.exp(-score))
     proba = np.column_stack([1 - chance, chance])  # the classifier has learned the noise

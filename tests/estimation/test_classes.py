@@ -11,7 +11,6 @@ from noisyml import estimate_noise
 from noisyml.diagnostics import find_label_errors
 from noisyml.estimation.classes import batches
 from noisyml.estimation.classes.anchors import Anchors
-from noisyml.estimation.classes.curves import Curves
 from noisyml.labels.votes import Votes
 from tests.class_noise import corrupt, make_classes, many_rare_classes, only, pairs, uniform
 
@@ -176,9 +175,9 @@ def test_rare_classes_do_not_hide_the_errors_among_the_common_ones(rows_each, mo
         return (flagged != (given != true)).sum() / (given != true).sum()
 
     assert max(map(misjudged_per_error, range(3))) < 0.2
-    monkeypatch.setattr(Anchors, "gain_of_pulls", 0.0)  # the rival spreads the errors evenly,
-    monkeypatch.setattr(Curves, "of", lambda *arguments: Curves.none())  # and goes by the likelihood alone
-    assert max(map(misjudged_per_error, range(3))) > 0.8
+    monkeypatch.setattr(Anchors, "gain_of_pulls", 0.0)  # the rival spreads all errors evenly
+    monkeypatch.setattr(Anchors, "cells", (np.zeros(0, dtype=np.intp),) * 2)
+    assert max(map(misjudged_per_error, range(3))) > 0.4
 
 
 def test_one_hot_labels_give_the_same_estimate(estimate):

@@ -5,8 +5,8 @@ import pytest
 
 from noisyml import Votes, estimate_noise
 from noisyml.data import make_rule_votes, make_votes
-from noisyml.estimation.annotators import panels
 from noisyml.estimation.annotators.copies import answer_codes, without_copies
+from noisyml.estimation.annotators.design import design_of
 from noisyml.labels.classes import as_classes
 
 
@@ -43,15 +43,16 @@ def test_the_consensus_does_not_lose_to_the_majority(make, has_features):
 
 
 def test_the_model_of_a_crowd_alone_does(monkeypatch):
-    monkeypatch.setattr(panels, "HELD_SHARES", (2, 3))
+    monkeypatch.setattr("noisyml.estimation.classes.likelihood.held", lambda facts, *others: facts)
     tasks = [biased_panel(0), make_rule_votes(1200, 0)]
     assert max(over_majority(None, true, votes) for _, true, votes in tasks) > 1.2
 
 
 def test_only_rules_and_panels_are_held():
-    kinds = make_votes(300, random_state=0)[2], biased_panel(0)[2], make_rule_votes(300, 0)[2]
-    found = [panels.design_of(votes.rows, votes.annotator_codes, answer_codes(votes)) for votes in kinds]
-    assert found == [(0, 0), (1, 0), (1, 1)]
+    people = (make_votes(300, n_annotators=size, votes_per_row=5, random_state=0)[2] for size in (20, 5))
+    kinds = *people, biased_panel(0)[2], make_rule_votes(300, 0)[2]
+    found = [design_of(votes.rows, votes.annotator_codes, answer_codes(votes)) for votes in kinds]
+    assert found == [(0, 0, 0), (1, 0, 0), (1, 0, 1), (1, 1, 0)]
 
 
 @pytest.mark.parametrize("model", ["ifn", "classes"])

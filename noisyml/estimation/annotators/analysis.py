@@ -15,10 +15,11 @@ from noisyml._stats.sample import Sample
 from noisyml.estimation.annotators.agreement import confused_pairs, krippendorff_alpha
 from noisyml.estimation.annotators.calibration import TEMPER, training_targets
 from noisyml.estimation.annotators.copies import answer_codes
+from noisyml.estimation.annotators.design import design_of
 from noisyml.estimation.annotators.fit import MAX_STEPS, fit_parameters
 from noisyml.estimation.annotators.groups import settle_groups
 from noisyml.estimation.annotators.model import Floats, split_by_tag
-from noisyml.estimation.annotators.panels import design_of, held
+from noisyml.estimation.annotators.panels import held
 from noisyml.estimation.annotators.rates import ENDS, RATES, Tally, annotator_rates, tag_rates
 from noisyml.estimation.annotators.reading import Reading
 from noisyml.estimation.annotators.screening import gives_one_answer, is_no_better_than_chance

@@ -1,53 +1,30 @@
-"""Sources that are no crowd: rules, or a fixed panel such as several LLMs.
+"""Holding the models of votes to the majority, where the votes cannot tell more.
 
-The models of votes take annotators to be dealt rows at random, and to err apart. A rule votes for one class
-only, and LLMs share their biases. The models then still rank the rows well, but are free to find a tag on
-almost any number of them. Votes cannot tell that number. So it is held to the majority's, but for the slips
-that the features show; and the further a model had strayed from it, the more the plain count of votes is
-heard beside the model. Without features, a crowd's model can drift too, and is then held in the same way.
+The models take annotators to be dealt rows at random, and to err apart. A rule votes for one class only, and
+LLMs share their biases. A model is then free to find a tag on almost any number of rows. So that number is
+held to the majority's, but for the slips that the features show. The worse the model fits, the more the plain
+count of votes is heard beside it. Without features a crowd's model can drift too, and is then held alike.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, softmax
 
 from noisyml._base.types import Array
 from noisyml._stats.regression import to_logits
+from noisyml.estimation.annotators.design import Design
 from noisyml.estimation.rates.rate import credence_of
 from noisyml.estimation.related import fit_rows
 from noisyml.estimation.sources.base import Facts
 
 # These values are judgements, settled on subsets of the LLMs and on the rules of benchmarks/machines.py.
-PANEL_COVERAGE = (0.6, 0.85)  # from none to all of a source's votes are a panel's, by its share of the rows
-HELD_SHARES = (0.4, 0.6)  # from none to all of the hold applies, by the share of such votes and of rules'
-FEWEST_RULE_VOTES = 10
 # The weight of the count of votes, without features and with them, once a tag has strayed by this share of
-# the rarer side.
+# the rarer side. Rules and cliques always get the first.
 MOST_BY_COUNT, STRAYED = (0.85, 0.25), 0.25
-RULES_BY_COUNT = (0.85, 0.5)  # and its least weight for rules
 ADRIFT, SMOOTHING = (1.5, 2.5), 10  # from none to all of the hold applies to a crowd, by the odds ratio; rows
 LEAST_SCALE = 2.0  # the count is as sure as the model is, and at least this sure
 SWEEPS = 12  # the classes' numbers depend on each other
-
-
-class Design(NamedTuple):
-    """How far the votes are those of a panel or of rules, and of rules alone. Both are 0 for a crowd."""
-
-    hold: float
-    rules: float
-
-
-def design_of(rows: Array, annotators: Array, answers: Array) -> Design:
-    """Each argument has an integer for each vote."""
-    by_source = pd.Series(answers).groupby(annotators).agg(["size", "nunique"])
-    n_rows, sizes = len(np.unique(rows)), by_source["size"].to_numpy()
-    in_panel = np.interp(sizes / n_rows, PANEL_COVERAGE, (0, 1)) * (len(rows) > 1.5 * n_rows)
-    is_rule = (by_source["nunique"] == 1).to_numpy() & (sizes >= FEWEST_RULE_VOTES)
-    shares = (np.average(part, weights=sizes) for part in (np.maximum(in_panel, is_rule), is_rule))
-    return Design(*(float(np.interp(share, HELD_SHARES, (0, 1))) for share in shares))
 
 
 def held(facts: Facts, design: Design, has_features: bool) -> Facts:
@@ -57,15 +34,18 @@ def held(facts: Facts, design: Design, has_features: bool) -> Facts:
     rows = np.flatnonzero(facts.labels.known.any(axis=1))
     rows, is_one_class = rows[fit_rows(len(rows))], facts.is_one_class
     known, ends = facts.labels.known[rows], _allowed_numbers(facts, rows, has_features)
-    logits = np.log(facts.belief.clip(1e-5)) if is_one_class else to_logits(facts.belief).clip(-11, 11)
+    logits = _logits(facts.belief, is_one_class)
+    if design.rules:  # the model takes a rule's one answer for a choice, so the classifier ranks in its place
+        logits += design.rules * (_logits(facts.proba, is_one_class) - logits)
     found = ((_margins(logits[rows], is_one_class) > 0) & known).sum(axis=0)
     hold = np.maximum(design.hold, 0 if has_features else _adrift(facts, rows, found, ends[0]))
     if not hold.any():
         return facts
     rarer = np.maximum(np.minimum(ends[1], known.sum(axis=0) - ends[0]), 1)
-    strayed = (np.abs(found - found.clip(*ends)) - np.sqrt(rarer)).clip(0) / (STRAYED * rarer)
+    ends = ends[0] - np.sqrt(rarer), ends[1] + np.sqrt(rarer)  # by chance
+    strayed = np.abs(found - found.clip(*ends)) / (STRAYED * rarer)
     by_count = MOST_BY_COUNT[has_features] * np.minimum(strayed.max() if is_one_class else strayed, 1)
-    by_count = np.maximum(hold * by_count, design.rules * RULES_BY_COUNT[has_features])
+    by_count = np.maximum(hold * by_count, max(design.rules, design.cliques) * MOST_BY_COUNT[0])
     leans = facts.leans(slice(None)) + (facts.sides(slice(None))[0] - 0.5) / 2  # a tie goes as it was given
     scales = np.maximum(logits[rows].std(axis=0) / np.maximum(leans[rows].std(axis=0), 0.1), LEAST_SCALE)
     mixed = (1 - by_count) * logits + by_count * leans * (scales.mean() if is_one_class else scales)
@@ -119,6 +99,10 @@ def _proven_slips(proba: Array, majority: Array, known: Array) -> Array:
         for pair in pairs
     ]
     return np.transpose(rates)
+
+
+def _logits(proba: Array, is_one_class: bool) -> Array:
+    return np.log(proba.clip(1e-5)) if is_one_class else to_logits(proba).clip(-11, 11)
 
 
 def _margins(logits: Array, is_one_class: bool) -> Array:

@@ -16,6 +16,7 @@ from noisyml.labels.classes import UNKNOWN
 # Unless a reason is given, these values are judgements.
 ANCHOR_SHARE = 0.5  # a class's anchors, as a share of its given rows; a quarter finds fewer of the mix-ups
 CHANCE_CELLS = 0.5  # how many cells of a true class may stand out by chance; the fit then prunes them
+PLATEAU_CELLS = 1.0  # the same on a plateau, however few the classes
 LARGEST_P_VALUE = 0.05  # of a cell that stands out, where there are few classes
 
 
@@ -28,6 +29,7 @@ class Anchors:
 
     counts: NDArray[np.float64]
     pulls: NDArray[np.float64] | None = None
+    plateau: float = 0.0  # see ``Curves``; the likelihood then cannot make up for a cell that is missed
 
     @classmethod
     def find(cls, observed: ClassRows, logits: NDArray[np.float32]) -> "Anchors":
@@ -75,10 +77,13 @@ class Anchors:
         """The true and given classes of the cells with more rows than the ``spread`` of errors would give."""
         size = len(self.counts)
         true, given = np.nonzero(self._wrong >= 2)
-        by_chance = self.counts.sum(axis=1)[true] * self.error_rate / (size - 1) * self.spread[true, given]
-        stands_out = pdtrc(self._wrong[true, given] - 1, by_chance) < min(
-            LARGEST_P_VALUE, CHANCE_CELLS / size
-        )
+        level = max(min(LARGEST_P_VALUE, CHANCE_CELLS / size), self.plateau * PLATEAU_CELLS / size)
+        wrong, stands_out = self._wrong[true, given], np.zeros(len(true), dtype=bool)
+        for _ in range(2):  # a large mix-up would otherwise hide a small one
+            rate = self._share(self._wrong.sum() - wrong[stands_out].sum()) / (size - 1)
+            stands_out = (
+                pdtrc(wrong - 1, self.counts.sum(axis=1)[true] * rate * self.spread[true, given]) < level
+            )
         return true[stands_out], given[stands_out]
 
     @cached_property

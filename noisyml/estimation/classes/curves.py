@@ -39,6 +39,7 @@ class Curves:
     means: NDArray[np.float64]
     deviations: NDArray[np.float64]
     log_odds: float  # that the labels have slips at all
+    plateau: float = 0.0  # the probability of one; the classifier has then learned the mix-ups too
 
     @classmethod
     def of(cls, observed: ClassRows, anchors: Anchors, proba: NDArray[np.float32]) -> "Curves":
@@ -73,7 +74,11 @@ class Curves:
         means += share * (counted - means)
         variances += share * (counted * (1 - counted) / (n_anchors + 1) - variances)
         return cls(
-            classes, means, np.sqrt(variances + LEAST_DEVIATION**2), float(log_odds + np.log1p(plateau))
+            classes,
+            means,
+            np.sqrt(variances + LEAST_DEVIATION**2),
+            float(log_odds + np.log1p(plateau)),
+            share,
         )
 
     @classmethod

@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from noisyml._base.types import Array
 from noisyml._stats.sample import effective_counts
-from noisyml.estimation.annotators.panels import design_of, held
+from noisyml.estimation.annotators.design import design_of
+from noisyml.estimation.annotators.panels import held
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.classes.estimate import ClassEstimate
 from noisyml.estimation.classes.rows import ClassRows

@@ -152,7 +152,7 @@ class ClassModel:
     def matrix_cost(self) -> float:
         """The log-likelihood that the confusion matrix could gain by chance, in picking its mix-ups."""
         n_mix_ups = int((self.values["mix_ups"] > SMALLEST_MIX_UP).sum())
-        return n_mix_ups * float(np.log(len(self.anchors.counts)) + 1)
+        return n_mix_ups * (1 - self.curves.plateau) * float(np.log(len(self.anchors.counts)) + 1)
 
     def beliefs(self) -> Beliefs:
         labels, shared = self.scores.observed.labels, self._shared()
@@ -196,7 +196,7 @@ class ClassModel:
 
     def _penalty(self, values: Values) -> Tensor:
         """Minus the log prior."""
-        total = MIX_UP_COST * values["mix_ups"].square().log1p().sum()
+        total = MIX_UP_COST * (1 - self.curves.plateau) * values["mix_ups"].square().log1p().sum()
         for name in sorted(values.keys() & SPREADS.keys()):
             if name in HEAVY_TAILED:
                 squares = (values[name] / SPREADS[name]).square() / DEGREES_OF_FREEDOM

@@ -52,7 +52,8 @@ def explain(observed: ClassRows) -> list[Explanation]:
     clean = ClassModel.start(scores, no_anchors, Curves.none(), nearly_clean).fitted()
     if anchors.counts.sum() < FEWEST_COUNTS:
         return [Explanation(1.0, clean, False)]
-    noisy = _with_slips(observed, anchors, Curves.of(observed, anchors, np.exp(clean.beliefs().log_prior)))
+    curves = Curves.of(observed, anchors, np.exp(clean.beliefs().log_prior))
+    noisy = _with_slips(observed, replace(anchors, plateau=curves.plateau), curves)
     weight = _chance_of_slips(noisy, clean)
     both = [Explanation(weight, _sharpened(noisy, weight), True), Explanation(1 - weight, clean, False)]
     likelier, other = sorted(both, key=lambda explanation: -explanation.weight)
