@@ -9,7 +9,7 @@ extra_css: [assets/site.css]
 # A pattern stands for the pages that it matches and that no other line names.
 nav:
   - Home: index.md
-  - Walk-throughs: [people.md, report.md, review.md, fixing.md, annotators.md, unknown-noise.md, sensitivity.md]
+  - Walk-throughs: [people.md, machines.md, report.md, review.md, fixing.md, annotators.md, unknown-noise.md, sensitivity.md]
   - Guides: [choosing.md, "*.md"]
   - Reference: [commands.md, python.md, input-formats.md, features.md, model-file.md]
   - API: [reference/index.md, "reference/*.md"]

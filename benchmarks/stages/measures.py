@@ -35,7 +35,7 @@ class Case:
     @cached_property
     def loss_if_ignored(self):
         """The Hamming loss of a classifier that takes the given labels to be true."""
-        model = NoisyClassifier(noise=None, random_state=0).fit(self.X, self.given)
+        model = NoisyClassifier(cpe="linear", noise=None, random_state=0).fit(self.X, self.given)
         return np.mean(model.predict(self.X_test) != self.test)
 
 
@@ -83,7 +83,9 @@ def of_rates(rates, true):
 
 
 def tags(case, seed):
-    model = NoisyClassifier(random_state=seed, **case.options).fit(case.X, case.given, case.verified)
+    model = NoisyClassifier(cpe="linear", random_state=seed, **case.options).fit(
+        case.X, case.given, case.verified
+    )
     estimate, wrong = model.estimate_, case.given != case.true
     rows = slice(None) if case.verified is None else np.isnan(case.verified[:, 0])
     found = of_flags(wrong[rows], np.abs(case.given - estimate.posterior)[rows])
@@ -97,7 +99,9 @@ def tags(case, seed):
 
 
 def groups(case, seed):
-    model = NoisyClassifier(noise="stsn", random_state=seed, **case.options).fit(case.X, case.given)
+    model = NoisyClassifier(cpe="linear", noise="stsn", random_state=seed, **case.options).fit(
+        case.X, case.given
+    )
     estimate = model.estimate_
     used = [case.true[:, group].any() for group in case.options["tag_groups"]]
     found = of_flags(case.given != case.true, np.abs(case.given - estimate.posterior))
@@ -105,7 +109,7 @@ def groups(case, seed):
 
 
 def matrices(case, seed):
-    estimate = estimate_noise(case.X, case.given, "group", random_state=seed, **case.options)
+    estimate = estimate_noise(case.X, case.given, "group", cpe="linear", random_state=seed, **case.options)
     pairs = zip(estimate.noise.blocks, case.noise.blocks, strict=True)
     error = np.mean([np.abs(found.matrix - true.matrix).sum(axis=1).mean() / 2 for found, true in pairs])
     found = of_flags(case.given != case.true, np.abs(case.given - estimate.posterior))
@@ -115,7 +119,9 @@ def matrices(case, seed):
 def f1(case, seed):
     options = {"loss": "f1"} | case.options
     learner = options.pop("learner", None)
-    model = learner(random_state=seed) if learner else NoisyClassifier(random_state=seed, **options)
+    model = (
+        learner(random_state=seed) if learner else NoisyClassifier(cpe="linear", random_state=seed, **options)
+    )
     predicted = model.fit(case.X, case.given).predict(case.X_test)
     return {
         "1 - F1, %": 100 * (1 - f1_score(case.test, predicted)),
@@ -137,7 +143,7 @@ def votes(case, seed):
     if case.X is None:
         analysis = estimate_noise(None, given, random_state=seed).votes
     else:
-        model = NoisyClassifier(random_state=seed).fit(case.X, given)
+        model = NoisyClassifier(cpe="linear", random_state=seed).fit(case.X, given)
         analysis, found = model.estimate_.votes, of_predictions(model, case)
     who, columns = given.annotator_codes[:, None], np.arange(given.shape[1])
     for name, table, by in (("annotators", analysis.annotators, who), ("tags", analysis.tags, columns)):
@@ -159,7 +165,9 @@ def classes(case, seed):
     if "proba" in case.options:
         estimate, found = estimate_noise(None, case.given, "classes", **case.options), {}
     else:
-        model = NoisyMulticlassClassifier(random_state=seed, **case.options).fit(case.X, case.given)
+        model = NoisyMulticlassClassifier(cpe="linear", random_state=seed, **case.options).fit(
+            case.X, case.given
+        )
         estimate, found = model.estimate_, {"test error, %": 100 * (1 - model.score(case.X_test, case.test))}
     wrong = case.given != case.true
     doubt = 1 - estimate.posterior[np.arange(len(wrong)), np.searchsorted(estimate.classes, case.given)]

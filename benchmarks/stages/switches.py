@@ -175,9 +175,6 @@ STAGES = {
         ("matrices",), "estimation.anchors.matrices.fit_matrix", _without_floor
     ),
     "search for mix-ups": stage(TAGS, "estimation.anchors.pairs.find_mix_ups", returning(())),
-    "accept a mix-up that goes one way": stage(
-        SWAPS, "estimation.anchors.pairs.replace", to(lambda rate, evidence: rate)
-    ),
     "ask that mixed-up tags avoid each other": stage(TAGS, "estimation.anchors.pairs.LEAST_EXCLUSION", to(0)),
     "take mix-ups out of the slips": stage(SWAPS, "estimation.rates.mix_ups.net_of_swaps", passing(0)),
     "refit mixed-up tags in turn": stage(SWAPS, "estimation.tags.sharpening.SWAP_SWEEPS", to(1)),
@@ -298,9 +295,6 @@ STAGES = {
     ),
     "train on the posterior under mix-ups": stage(
         SWAPS, "correction.automatic._why_posterior", _not_for_mix_ups
-    ),
-    "weigh unverified cells less": stage(
-        VERIFIED, "correction.training.single_tags", returning((np.zeros(0, int), 0, 0))
     ),
     "denoise NCOC's targets": stage(("f1",), "correction.training.Training.denoised", passing(0)),
     "leave NCOC if its targets are wide": stage(("f1",), "correction.automatic.WIDEST_TARGETS", to(NEVER)),
