@@ -38,6 +38,7 @@ class Task:
     is_one_class: bool
     seed: int
     sources: dict | None = None  # every source's labels of the training rows, with NaN where it is silent
+    slices: np.ndarray | None = None  # of defects: each training row's release
 
     @property
     def given(self):
@@ -124,7 +125,8 @@ def load(folder, name, seed, with_encoder=False):
         X = [np.load(Path(folder) / "machines" / f"{stem}.features.npy")[part] for part in (train, test)]
     sources = {each: _of_source(votes, each)[train] for each in votes.annotator_ids}
     Y = votes[train] if source is None else sources[source].astype(np.uint8)
-    return Task(*X, Y, reference[train], reference[test], stem != "morals-llm", seed, sources)
+    releases = items["release"].to_numpy()[train] if "release" in items else None
+    return Task(*X, Y, reference[train], reference[test], stem != "morals-llm", seed, sources, releases)
 
 
 def _of_people(folder, name, seed, with_encoder):

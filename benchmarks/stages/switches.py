@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.stages.patching import replaced
+from noisyml.estimation.anchors.groups import Similarities
 from noisyml.estimation.anchors.ranks import RankedCounts
 from noisyml.estimation.classes.curves import Curves
 from noisyml.estimation.related import fit_sample
@@ -174,7 +175,9 @@ STAGES = {
     "bound a free matrix's diagonal": stage(
         ("matrices",), "estimation.anchors.matrices.fit_matrix", _without_floor
     ),
-    "search for mix-ups": stage(TAGS, "estimation.anchors.pairs.find_mix_ups", returning(())),
+    "search for mix-ups": stage(
+        TAGS, "estimation.anchors.groups.find_similar_tags", returning(Similarities())
+    ),
     "ask that mixed-up tags avoid each other": stage(TAGS, "estimation.anchors.pairs.LEAST_EXCLUSION", to(0)),
     "take mix-ups out of the slips": stage(SWAPS, "estimation.rates.mix_ups.net_of_swaps", passing(0)),
     "refit mixed-up tags in turn": stage(SWAPS, "estimation.tags.sharpening.SWAP_SWEEPS", to(1)),

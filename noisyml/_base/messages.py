@@ -8,6 +8,7 @@ text, which may quote the user's own words and is never rewritten::
 """
 
 import re
+import shlex
 import textwrap
 import warnings
 from collections.abc import Collection, Iterator
@@ -41,7 +42,8 @@ class Option:
         if terms is not Terms.FLAGS:
             return f"{self.name}=" + ("" if self.value is None else repr(self.value))
         flag = ("--no-" if self.value is False else "--") + self.name.replace("_", "-")
-        return flag if self.value is None or isinstance(self.value, bool) else f"{flag} {self.value}"
+        is_bare = self.value is None or isinstance(self.value, bool)
+        return flag if is_bare else f"{flag} {shlex.quote(str(self.value))}"
 
     def __format__(self, specification: str) -> str:
         raise TypeError("In an f-string an Option would lose its spellings. Make it a part of a Message.")

@@ -14,4 +14,4 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 PathLike: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
-TagGroups: TypeAlias = Sequence[Sequence[str | int]]  # each group's tags, by name or by column
+TagGroups: TypeAlias = Sequence[Sequence[str | int]]  # each group's tags, by name or by column; or "auto"

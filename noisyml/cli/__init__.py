@@ -23,7 +23,7 @@ from noisyml.workflows.options import files_among
 
 __all__ = ["main"]
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT, ABOVE_LIMIT, INTERRUPTED = 1, 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     Returns
     -------
     int
-        The exit status: 0 on success, 2 for bad input, 130 if interrupted, and 1 for other failures.
+        The exit status: 0 on success, 2 for bad input, 3 if an audit fails its gate, 130 if interrupted, and
+        1 for other failures.
     """
     parser = build_parser()
     try:
@@ -46,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 0
         with one_line_warnings(), showing_what_is_read(), _cleaning_up_when_terminated():
-            _run(arguments)
+            return _run(arguments)
     except BrokenPipeError:  # as after "| head"; Python would fail again when it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
@@ -65,11 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         tell("error", "Interrupted.")
         return INTERRUPTED
-    return 0
 
 
-def _run(arguments: Namespace) -> None:
-    """Do a command's work with its inputs protected, and print its result."""
+def _run(arguments: Namespace) -> int:
+    """Do a command's work with its inputs protected, print its result, and return the exit status."""
     from noisyml.cli.printing import show
 
     given = [value for name, value in vars(arguments).items() if name not in OUTPUTS]
@@ -81,6 +81,8 @@ def _run(arguments: Namespace) -> None:
         result = getattr(jobs, arguments.command)(arguments)
     if result is not None and is_first_process():
         show(result, arguments)
+    gate = None if result is None else result.get("gate")
+    return ABOVE_LIMIT if gate and not gate["passed"] else 0
 
 
 @contextmanager

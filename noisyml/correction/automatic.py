@@ -120,7 +120,7 @@ def _why_posterior(supervision: Supervision, estimate: NoiseEstimate) -> str | N
         )
     if estimate.learned is not None and (_has_two_rates_per_tag(estimate) or estimate.errs_on_hard_rows):
         return "The verified rows show where the errors are"
-    return "Some tags are given in place of others" if estimate.found_mix_ups else None
+    return "Some tags are given in place of others" if any(one.is_found for one in estimate.swaps) else None
 
 
 def _has_two_rates_per_tag(estimate: NoiseEstimate) -> bool:

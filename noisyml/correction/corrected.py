@@ -53,8 +53,9 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
     noise : NoiseModel, {"auto", "ifn", "stsn", "group", "ccn"} or None, default="auto"
         A known noise model, the name of one to estimate, or None to take the labels as they are. "auto"
         estimates a switching rate within each of ``tag_groups``, and two rates for every other tag.
-    tag_groups : list of lists of str or int, default=None
+    tag_groups : list of lists of str or int, or "auto", default=None
         Groups of tags, by name or column, of which a row has at most one. Any other tag stands alone.
+        "auto" finds them, where the noise is estimated.
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
         What the rates are estimated from: anchors (rows whose true label the features make plain), the single
         surest row, or verified cells. "auto" uses anchors, and verified cells where there are some.
@@ -176,15 +177,16 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
         """What to train on. Of votes it is their consensus, which has no noise left to correct."""
         labels, verified = evidence.labels, evidence.verified
         estimate = cast(NoiseEstimate | None, self.estimate_)
+        options = options if likelihood is None else likelihood.options  # with any groups that were found
         if estimate is None:
             noise = self.noise_ = self._known_noise(labels, options)
         elif estimate.votes is not None:
             labels, noise = estimate.votes.consensus, _no_noise(estimate.votes.consensus, options)
         else:
             noise = estimate.noise
-        labels = settle_conflicts(noise.blocks, labels, self.on_conflict)
+        labels = settle_conflicts(noise.blocks, labels, options.on_conflict)
         if verified is not None:
-            verified = settle_conflicts(noise.blocks, verified, self.on_conflict, VERIFIED)
+            verified = settle_conflicts(noise.blocks, verified, options.on_conflict, VERIFIED)
         if not labels.known.any() and (verified is None or not verified.known.any()):
             raise ValueError("Every cell of Y is unknown, so there is nothing to learn from.")
         return Training(

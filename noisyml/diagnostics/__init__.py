@@ -1,4 +1,4 @@
-"""What if the estimate is wrong, does the noise model fit, and which labels should be fixed?"""
+"""Which labels should be fixed, where are they, does the noise model fit, and what if it is wrong?"""
 
 from noisyml.diagnostics.bounds.data_bound import DataBound, data_bound
 from noisyml.diagnostics.bounds.forward_bound import ForwardBound, forward_bound
@@ -8,6 +8,8 @@ from noisyml.diagnostics.bounds.regret_bound import RegretBound, plug_in_algorit
 from noisyml.diagnostics.bounds.sensitivity import prediction_changes, sensitivity
 from noisyml.diagnostics.checks import check_assumptions
 from noisyml.diagnostics.label_errors import find_label_errors
+from noisyml.diagnostics.slices.named import slice_errors
+from noisyml.diagnostics.slices.search import find_slices
 
 __all__ = [
     "DataBound",
@@ -18,6 +20,7 @@ __all__ = [
     "check_assumptions",
     "data_bound",
     "find_label_errors",
+    "find_slices",
     "forward_bound",
     "measured_regret",
     "plug_in_algorithm",
@@ -25,4 +28,5 @@ __all__ = [
     "rate_cost",
     "regret_bound",
     "sensitivity",
+    "slice_errors",
 ]

@@ -51,7 +51,7 @@ class Suspects:
             true,
             verified,
             estimate.exclusive_groups,
-            estimate.found_mix_ups + estimate.possible_mix_ups,
+            estimate.swaps,
             estimate.is_one_class,
         )
 

@@ -56,12 +56,16 @@ class Estimate(Figures):
         The mix-ups that are beyond doubt, commonest first.
     possible_mix_ups : tuple of MixUp, default=()
         The others that the data allow. They count in the posterior, as far as they are likely.
+    has_found_groups : bool, default=False
+        Whether the ``tag_groups`` were found in the data, and not given.
     opinions : pandas.DataFrame or None, default=None
         A line for each of the ``opinions`` that were passed: the rows that it answers (n_rows), the share of
         labels that it differs from (disagreement), and how far it moves their log odds (weight, about 0
         if it adds nothing). With a verified sample, also its own error_rate, ``_lower`` and ``_upper``.
     learned : ndarray of shape (n_rows, n_tags) or None, default=None
         The posterior, where the rates alone do not give it. Read ``posterior`` instead.
+    held_out : ndarray of shape (n_verified_rows, n_tags) or None, default=None
+        What the posterior of each verified row would be without its own answer.
     measured_errors : Measurement or None, default=None
         The share of wrong labels, as the verified rows measure it.
     errs_on_hard_rows : bool, default=False
@@ -89,6 +93,16 @@ class Estimate(Figures):
         """Rows × tags, read-only: P(true = 1 | all that is known of the row). A verified cell is 0 or 1."""
         true = self._truth()
         true.setflags(write=False)
+        return true
+
+    @property
+    def unverified_posterior(self) -> NDArray[np.float32]:
+        """The ``posterior``, with each verified row predicted as if it had not been checked."""
+        if self.verified is None:
+            return self.posterior
+        rows, true = np.flatnonzero(self.verified.known.any(axis=1)), self.posterior.copy()
+        is_kept = self.held_out is not None and len(self.held_out) == len(rows)
+        true[rows] = self.held_out if is_kept else self._blind_guess(self._given("posterior"))[rows]
         return true
 
     def _truth(self) -> Array:
@@ -135,7 +149,7 @@ class Estimate(Figures):
     def without_rows(self) -> Self:
         """The rates and their evidence, with nothing that is about a single row or names an annotator."""
         sampling = self.verified_sampling if isinstance(self.verified_sampling, str) else "random"
-        rows: dict[str, Any] = dict.fromkeys(("labels", "index", "proba", "verified", "learned"))
+        rows: dict[str, Any] = dict.fromkeys(("labels", "index", "proba", "verified", "learned", "held_out"))
         if self.labels is not None:
             rows |= {
                 "kept_errors": tuple(map(float, self.errors)),

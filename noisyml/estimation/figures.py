@@ -77,8 +77,10 @@ class Figures(ABC):
     verified_sampling: Sampling = "random"
     found_mix_ups: tuple[MixUp, ...] = ()
     possible_mix_ups: tuple[MixUp, ...] = ()
+    has_found_groups: bool = False
     opinions: pd.DataFrame | None = None
     learned: NDArray[np.float32] | None = None
+    held_out: NDArray[np.float32] | None = None
     measured_errors: Measurement | None = None
     errs_on_hard_rows: bool = False
     n_fixed: int = 0
@@ -251,6 +253,33 @@ class Figures(ABC):
         """The groups of tags that exclude each other, by name; empty if none are in use, as with classes."""
         groups = [] if self.is_one_class else self.exclusive_groups
         return [[self.tags[column] for column in group] for group in groups]
+
+    @property
+    def swaps(self) -> tuple[MixUp, ...]:
+        """The found and the possible mix-ups, but for those that a group's own rate stands for."""
+        grouped = (
+            {column for group in self.exclusive_groups for column in group} if not self.is_one_class else ()
+        )
+        mix_ups = self.found_mix_ups + self.possible_mix_ups
+        return tuple(one for one in mix_ups if one.column not in grouped and one.given_as not in grouped)
+
+    @property
+    def group_links(self) -> pd.DataFrame:
+        """How sure each link within the groups is, if they were found.
+
+        Returns
+        -------
+        pandas.DataFrame
+            tag and other_tag; rate, the share of one's rows that are given the other if they are mixed up;
+            and the chance that they are.
+        """
+        group_of = {column: at for at, group in enumerate(self.exclusive_groups) for column in group}
+        links: dict[tuple[int, ...], MixUp] = {}
+        for one in sorted(self.found_mix_ups + self.possible_mix_ups, key=lambda one: -one.chance):
+            if self.has_found_groups and group_of.get(one.column, -1) == group_of.get(one.given_as, -2):
+                links.setdefault(tuple(sorted((one.column, one.given_as))), one)
+        lines = [(self.tags[a], self.tags[b], one.rate, one.chance) for (a, b), one in sorted(links.items())]
+        return pd.DataFrame(lines, columns=["tag", "other_tag", "rate", "chance"])
 
     @property
     def looks_clean(self) -> bool:

@@ -60,6 +60,13 @@ class Likelihood(ABC):
         return with_answers(self.truth.copy(), self.evidence.verified, self.facts.exclusive_groups)
 
     @property
+    def learned_fields(self) -> dict[str, Any]:
+        """The fields of an estimate that come from the model of the truth."""
+        verified = self.evidence.verified
+        held_out = None if verified is None else self.truth[verified.known.any(axis=1)]
+        return {"learned": self.posterior, "held_out": held_out, "opinions": self.opinions}
+
+    @property
     def counts_plainly(self) -> bool:
         """Whether the rates are to be plain counts among the verified cells, with exact intervals."""
         return self.options.method == "verified" and self.evidence.sampling == "random"

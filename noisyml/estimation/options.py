@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ MODELS = ("ifn", "stsn", "group", "ccn", "auto")
 CLASSES = "classes"  # the model for one class per row; the others are for tags
 METHODS = ("auto", "anchors", "argmax", "verified")
 MEASURING_METHODS = ("auto", "verified")  # those under which a verified sample sets the rates
+FIND_GROUPS = "auto"  # as tag_groups
 _SINGLE_LABEL_SETTINGS = ("argmax", "false_positive", "false_negative", "shared_rates")
 # Unless a reason is given, these values are judgements.
 MAX_ESTIMATED_SETS = 64  # the most label sets of a "ccn", whose matrix then has about 4,000 free entries
@@ -58,6 +59,14 @@ class Options:
             self._refuse(("shared_rates",), f"the free matrices of the model {self.model!r}.")
         if self.model == CLASSES:
             self._refuse((*_SINGLE_LABEL_SETTINGS, "tag_groups"), "one class per row. Leave it out.")
+
+    @property
+    def finds_groups(self) -> bool:
+        return isinstance(self.tag_groups, str) and self.tag_groups == FIND_GROUPS
+
+    def with_groups(self, found: Sequence[Sequence[int]]) -> "Options":
+        """Nobody promised that a found group's tags never meet, so a row with two is not refused."""
+        return replace(self, tag_groups=[list(group) for group in found], on_conflict="unknown")
 
     def check_for_votes(self) -> None:
         """Refuse the settings that only a single label per row has a use for."""
@@ -113,10 +122,8 @@ class Options:
                     Phrase("[[0, 1], [2, 3, 4]].", "'a,b;c,d'."),
                 )
             )
-        groups = resolve_groups(
-            [] if self.tag_groups is None else self.tag_groups, labels.tags, complete=False
-        )
-        if self.model == "ifn" and len(groups) < labels.shape[1]:
+        groups = resolve_groups(None if self.finds_groups else self.tag_groups, labels.tags, complete=False)
+        if self.model == "ifn" and (len(groups) < labels.shape[1] or self.finds_groups):
             note(TAG_GROUPS, " has no effect on the model 'ifn'. Use 'stsn', 'group' or 'auto' for groups.")
         if self.model == "ifn":
             groups = tuple((column,) for column in range(labels.shape[1]))

@@ -65,8 +65,10 @@ def estimate_noise(
         group ("stsn"), a free matrix per group ("group"), one free matrix over the label sets in ``Y``
         ("ccn"), or σ in groups and two rates for the other tags ("auto"). "classes" is for one class per
         row: ``Y`` may then be a vector of any type, and the result is a ``ClassEstimate``.
-    tag_groups : list of lists of str or int, or None, default=None
+    tag_groups : list of lists of str or int, "auto" or None, default=None
         Groups of tags that exclude each other, by name or column. A tag that is left out stands alone.
+        "auto" finds the tags that are given for each other; see ``tag_groups`` and ``group_links`` of the
+        result.
     method : {"auto", "anchors", "argmax", "verified"}, default="auto"
         The evidence to use: anchors and any verified cells ("auto"), anchors alone, the one surest row as
         in the classical rule ("argmax"), or verified cells alone.

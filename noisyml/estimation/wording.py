@@ -1,6 +1,9 @@
 """An estimate in words: how many labels are wrong, and what each figure assumes."""
 
-from noisyml._base.messages import Message, Phrase
+import json
+import re
+
+from noisyml._base.messages import Message, Option, Phrase
 from noisyml._stats.intervals import rows_to_verify
 from noisyml.estimation.figures import Figures
 from noisyml.labels import name_some
@@ -117,7 +120,7 @@ def notes(estimate: Figures) -> list[str]:
     """``estimate.notes``."""
     rates = estimate.entries
     kinds = {rate.evidence for rate in rates}
-    found = [*_mix_ups(estimate), *_contradictions(estimate)]
+    found = [*_groups(estimate), *_mix_ups(estimate), *_contradictions(estimate)]
     if kinds & {"anchors", "pooled", "none"}:
         found.append(_OVERALL)
     if estimate.annotators is not None and not estimate.n_sampled_rows:
@@ -138,8 +141,32 @@ def notes(estimate: Figures) -> list[str]:
     return found
 
 
+def groups_value(estimate: Figures) -> str:
+    """The groups as the option takes them. A name that holds one of its marks is in double quotes."""
+    quoted = [[str(tag) for tag in group] for group in estimate.tag_groups]
+    needs_quotes = re.compile(r'[,;"]').search
+    return ";".join(
+        ",".join(json.dumps(n, ensure_ascii=False) if needs_quotes(n) else n for n in g) for g in quoted
+    )
+
+
+def _groups(estimate: Figures) -> list[str]:
+    if not estimate.has_found_groups:
+        return []
+    chances = estimate.group_links["chance"]
+    sure = f" Each link is at least {min(chances.min(), 0.99):.0%} likely." if len(chances) else ""
+    return [
+        Message(
+            f"Groups of tags that are given for each other were found, and each has one rate, sigma.{sure} "
+            "To change them, edit ",
+            Phrase(f"tag_groups={estimate.tag_groups!r}", Option("groups", groups_value(estimate))),
+            ".",
+        )
+    ]
+
+
 def _mix_ups(estimate: Figures) -> list[str]:
-    tags, found = estimate.tags, estimate.found_mix_ups
+    tags, found = estimate.tags, [one for one in estimate.swaps if one.is_found]
     named = [
         f"{tags[one.column]!r} is given as {tags[one.given_as]!r} on {one.rate:.0%} of its rows"
         for one in found[:MOST_MIX_UPS]

@@ -17,6 +17,8 @@ from noisyml.labels.convert import LabelsLike, as_labels, unwrap
 from noisyml.labels.core import Labels, check_size, describe_row
 from noisyml.labels.names import Tag, name_some, plain, quote
 
+VOTE = "vote"  # the name of the index of a Series that has a value for each vote, and not for each row
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Votes:

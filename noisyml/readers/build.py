@@ -17,6 +17,7 @@ from noisyml.readers.roles.feature_columns import read_feature
 from noisyml.readers.roles.ids import group_lines, merge_labels, one_line_per_row, read_groups, read_votes
 from noisyml.readers.roles.label_columns import read_labels
 from noisyml.readers.roles.opinion_columns import read_opinions
+from noisyml.readers.roles.slice_columns import read_slicing
 from noisyml.readers.steps import apply_steps
 from noisyml.readers.table import Table
 
@@ -41,9 +42,9 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
     grouping = group_lines(table, roles.id, joins_lines)
     labels, style = read_labels(table, roles.labels, options)
     labels = record_labels = replace(labels, index=None)
-    votes = None
+    votes = vote_lines = None
     if roles.annotator is not None and roles.labels:
-        votes = read_votes(table, grouping, labels, roles.annotator, options.merge_rows)
+        votes, vote_lines = read_votes(table, grouping, labels, roles.annotator, options.merge_rows)
         labels = votes.majority()
     elif joins_lines:
         labels = merge_labels(labels, grouping.rows)
@@ -74,8 +75,10 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
         label_columns=roles.labels,
         votes=votes,
         opinions=read_opinions(rows, roles.opinions, labels, options) if roles.labels else {},
+        by={name: read_slicing(table, name, grouping, vote_lines, roles) for name in roles.by},
         image_column=roles.image,
         column_kinds={name: "filter" if name in table.filters else "unused" for name in table.frame}
+        | dict.fromkeys(roles.by, "slices")
         | dict.fromkeys(roles.labels, "labels")
         | dict.fromkeys(roles.opinions, "opinions")
         | {name: kind for name, kind in keys.items() if name is not None}

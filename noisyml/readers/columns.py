@@ -28,6 +28,7 @@ class Roles:
     annotator: str | None
     image: str | None
     opinions: list[str] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
 
 
 class MissingColumnError(ValueError):

@@ -1,6 +1,6 @@
 """What is read from a file: features, labels and ids."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -48,8 +48,8 @@ class Dataset:
     image_column : str or None
         The column of X that holds the paths of pictures.
     column_kinds : mapping
-        What each column of the file was taken for: "labels", "opinions", "id", "annotator", "folds",
-        "filter", "text", "pictures", "numbers", "vectors", "dates", "categories", "words" (text or
+        What each column of the file was taken for: "labels", "opinions", "slices", "id", "annotator",
+        "folds", "filter", "text", "pictures", "numbers", "vectors", "dates", "categories", "words" (text or
         categories, as a ``Featurizer`` decides) or "unused". Empty for formats without named columns.
     origin : Origin or None
         The lines of the file that each row came from, and how its labels are written there.
@@ -57,6 +57,8 @@ class Dataset:
         All of each row but its labels, by which a sheet names it. ``noisyml.review.with_content`` adds it.
     opinions : mapping
         Each other source's answers by its name, as ``opinions=`` of an estimate or a learner takes them.
+    by : mapping
+        Each column to slice by, as ``slice_errors`` takes them.
     """
 
     X: RawFeatures
@@ -74,6 +76,7 @@ class Dataset:
     origin: Origin | None = None
     content: RowContent | None = None
     opinions: Mapping[str, object] = field(default_factory=dict)
+    by: Mapping[Hashable, pd.Series] = field(default_factory=dict)
 
     @cached_property
     def Y(self) -> np.ndarray:

@@ -45,6 +45,7 @@ class ReadOptions:
     annotator: str | None = None
     image: str | None = None
     opinions: Names | None = None
+    by: Names | None = None
 
     def __post_init__(self) -> None:
         for name in ("header", "merge_rows"):  # to pandas, header=0 and header=None mean other things

@@ -47,6 +47,7 @@ COLUMN_OPTIONS = (
     "annotator",
     "image",
     "opinions",
+    "by",
 )
 _TABLE_OPTIONS = (*COLUMN_OPTIONS, "where", "merge_rows", "tag_separator", "no_tags", "unknown", "blank")
 _ARRAY_OPTIONS = ("labels", "features", "ignore")
@@ -96,6 +97,7 @@ def read_dataset(
     annotator: str | None = None,
     image: str | None = None,
     opinions: Names | None = None,
+    by: Names | None = None,
 ) -> Dataset:
     """Read features and labels from a table, a benchmark's own format or a folder of pictures.
 
@@ -159,6 +161,8 @@ def read_dataset(
         A column of paths of pictures. With it, other columns are features only if named.
     opinions : str or list of str, default=None
         Columns that each hold another source's tags, class or scores. They are no features.
+    by : str or list of str, default=None
+        Columns to slice the errors by. They are features only if named as such.
 
     Returns
     -------

@@ -27,7 +27,7 @@ from noisyml.readers.table import Table
 Options = Mapping[str, Any]
 """Keyword arguments of ``read_dataset``."""
 
-_ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image", "opinions")
+_ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image", "opinions", "by")
 
 
 @dataclass(frozen=True)

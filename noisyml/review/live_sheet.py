@@ -188,7 +188,13 @@ class LiveSheet:
         estimate = replace(
             estimate, learned=estimate.posterior, verified=verified.cells, verified_sampling=verified.sampling
         )
-        plan = plan_review(estimate, estimate.labels or self.labels, random_state=self._seed)
+        plan = plan_review(
+            estimate,
+            self._dataset.votes or estimate.labels or self.labels,
+            None,
+            self._seed,
+            by=self._dataset.by,
+        )
         self._planned = PlannedLines(plan, self._as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)

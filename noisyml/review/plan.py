@@ -12,6 +12,7 @@ import numpy as np
 from noisyml._base.seeds import as_generator
 from noisyml._base.types import Seed
 from noisyml.diagnostics.given_labels import read_labels
+from noisyml.diagnostics.slices.cutting import Columns, Slicing, slicings
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import Estimate, rows_to_verify
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
@@ -24,6 +25,8 @@ FOCUS = 1.25  # the power of a row's worth; a higher one finds more errors, and 
 # Without a verified sample or votes, anchors see no close calls. A label's chance of being wrong is then
 # taken to be at least this share of the chance that a second labeller would disagree.
 DISAGREEMENT_SHARE = 0.7
+SLICE_SHARE = 0.8
+ROWS_PER_SLICE = 30  # in a planned sheet whose size the user leaves open
 _SALT = 16  # keeps the draw apart from any other that was made with the same integer seed
 FEWEST_ROWS, MOST_ROWS = 100, 2000  # the limits of a sample whose size the user leaves open
 NARROWING = 0.5  # the share of its present width at which a typical interval should end
@@ -35,6 +38,8 @@ def plan_review(
     Y: LabelsLike | Votes,
     n_to_check: int | None = None,
     random_state: Seed = None,
+    *,
+    by: Columns | None = None,
 ) -> ReviewPlan:
     """Order the rows for checking: likely errors come early, and every first part is still a fair sample.
 
@@ -53,6 +58,8 @@ def plan_review(
         The most rows to list. None lists all that are not verified yet.
     random_state : int, Generator or RandomState, default=None
         Seeds the draw.
+    by : DataFrame, Series or dict of columns, default=None
+        As for ``slice_errors``. Small slices are then favoured, so that each gets enough rows.
 
     Returns
     -------
@@ -81,6 +88,8 @@ def plan_review(
     rows, earlier = np.flatnonzero((stands_for == 0) & (added | ~added.any())), np.flatnonzero(stands_for)
     weights = worth[rows] ** FOCUS
     weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
+    if by is not None:
+        weights = _for_slices(weights, rows, slicings(by, estimate.n_rows), Y)
     seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
     priorities = weights / (1 - np.random.default_rng(seeds).random(len(rows)))
     order = np.argsort(-priorities, kind="stable")
@@ -96,6 +105,20 @@ def plan_review(
         int(sampled.sum()),
         np.flatnonzero(added),
     )
+
+
+def _for_slices(weights: Array, rows: Array, cuts: list[Slicing], Y: LabelsLike | Votes) -> Array:
+    """The ``rows``' weights, raised until each slice has SLICE_SHARE of an equal part of them."""
+    raised = weights
+    for cut in cuts:
+        of_rows = Y.rows if cut.of_votes and isinstance(Y, Votes) else np.arange(len(cut.codes))
+        is_open = np.isin(of_rows, rows)
+        at, codes = rows.searchsorted(of_rows[is_open]), cut.codes[is_open]
+        lacking = SLICE_SHARE * weights.sum() / len(cut.values) - np.bincount(codes, weights[at])
+        added = np.zeros(len(rows))
+        np.maximum.at(added, at, (lacking / np.bincount(codes).clip(1))[codes])
+        raised = np.maximum(raised, weights + added)
+    return raised
 
 
 def _worth(estimate: Estimate, labels: Labels) -> Array:

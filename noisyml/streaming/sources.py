@@ -146,7 +146,7 @@ class _Streamed(Source):
         with naming(path):
             check_options(format, **options)
             roles = assign_roles(self._shares.columns, ReadOptions(**options), self._shares.index_columns)
-        self._roles = replace(roles, labels=[], id=None, fold_by=None, opinions=[])
+        self._roles = replace(roles, labels=[], id=None, fold_by=None, opinions=[], by=[])
         dataset = self._read_labels(replace(roles, features=[], text=[], image=None), options)
         kinds = dict.fromkeys(self._shares.columns, "unused") | dict(dataset.column_kinds)
         self.dataset = with_options(
@@ -155,7 +155,7 @@ class _Streamed(Source):
 
     def _read_labels(self, roles: Roles, options: Mapping[str, Any]) -> Dataset:
         shares = self._shares
-        wanted = [*roles.labels, *roles.opinions, roles.id, roles.fold_by, *shares.index_columns]
+        wanted = [*roles.labels, *roles.opinions, *roles.by, roles.id, roles.fold_by, *shares.index_columns]
         if not (names := [name for name in dict.fromkeys(wanted) if name]):
             labels = no_labels(shares.n_rows)
             origin = Origin.of_all_rows(shares.path, self.format, labels, LabelStyle())

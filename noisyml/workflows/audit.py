@@ -92,7 +92,9 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
         "opinions": inputs.dataset.opinions or None,
     }
     if inputs.rates is None:
-        estimate = estimate_noise(inputs.X, inputs.Y, inputs.noise or "auto", **options)
+        estimate = estimate_noise(
+            inputs.X, inputs.Y, inputs.noise or "auto", **inputs.default_groups | options
+        )
         return inputs.as_of_today(inputs.with_names(estimate))
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")

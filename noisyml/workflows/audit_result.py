@@ -3,7 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from noisyml._base import progress
 from noisyml._base.files import all_or_none, check_output, numbered_names, protecting, real_path
 from noisyml._base.messages import Message, Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
-from noisyml.diagnostics import RateCost, rate_cost
+from noisyml.diagnostics import RateCost, find_slices, rate_cost, slice_errors
 from noisyml.diagnostics.bounds.given_rates import has_sensitivity
 from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import Estimate
@@ -25,14 +25,17 @@ from noisyml.labels import ReviewPlan
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report import consensus_table, copies_table, write_report
 from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
+from noisyml.review.plan import MOST_ROWS, ROWS_PER_SLICE
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
 from noisyml.workflows.display import BLANK_CLASSES_HINT, ENCODER_HINT, Overview
+from noisyml.workflows.gate import Gate, check_gate
 from noisyml.workflows.inputs import Inputs, describe_witness
 from noisyml.workflows.options import PLANNED, RANDOM, path
 from noisyml.workflows.request import Request
 
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
 ANNOTATORS, CONSENSUS, COPIES, MIX_UPS = "annotators.csv", "consensus.csv", "copies.csv", "mix_ups.csv"
+SLICES, FOUND_SLICES = "slices.csv", "found_slices.csv"
 REVIEWED = "label_errors_reviewed.csv"
 THUMBNAIL_SIZE = 128  # pixels on the longer side
 
@@ -65,6 +68,24 @@ class AuditResult:
         """The lines of label_errors.csv, likeliest first. ``row`` is a position, counted from 0."""
         errors = list_suspects(self.estimate, self._request.min_probability)
         return fixes_table(errors, self._inputs.dataset, self._inputs.texts)
+
+    @cached_property
+    def slices(self) -> pd.DataFrame:
+        """The lines of slices.csv: the share of wrong labels in each slice of the columns ``by``."""
+        return slice_errors(self.estimate, self._inputs.dataset.by, self._inputs.Y_if_needed(self.estimate))
+
+    @cached_property
+    def found_slices(self) -> pd.DataFrame:
+        """The lines of found_slices.csv: where verified rows confirm that errors gather."""
+        inputs = self._inputs
+        columns = inputs.plain_columns if self.estimate.n_sampled_rows else None
+        return find_slices(self.estimate, columns, inputs.texts, inputs.Y_if_needed(self.estimate))
+
+    @cached_property
+    def gate(self) -> Gate | None:
+        """Whether it ``passed`` the limit ``fail_above``, and the ``reason``. None without a limit."""
+        limit = self._request.fail_above
+        return None if limit is None else check_gate(self.estimate, self.slices, limit)
 
     @property
     def to_check(self) -> pd.DataFrame:
@@ -117,6 +138,8 @@ class AuditResult:
                 MIX_UPS: estimate.mix_ups if estimate.is_one_class else None,
                 ANNOTATORS: estimate.annotators,
                 CONSENSUS: self.consensus,
+                SLICES: self.slices if len(self.slices) else None,
+                FOUND_SLICES: self.found_slices if len(self.found_slices) else None,
                 COPIES: self.copies if self._n_copies or is_listed else None,
             }
             if draws_rows and (name := self._sheet_name(out)):
@@ -134,6 +157,8 @@ class AuditResult:
                 thumbnail=self._thumbnail,
                 copies=inputs.copies,
                 cost=self._cost,
+                slices=self.slices,
+                found_slices=self.found_slices,
             )
             save_audit(self._record(out, drafts), drafts, home=out)
             _keep_review(inputs.request, out, drafts)
@@ -160,6 +185,11 @@ class AuditResult:
             "unlike_random": estimate.unlike_random,
             "rows_needed": self._rows_needed,
             "mix_ups": estimate.mix_ups,
+            "tag_groups": estimate.tag_groups,
+            "group_links": estimate.group_links,
+            "slices": self.slices,
+            "found_slices": self.found_slices,
+            "gate": self.gate and asdict(self.gate),
             "annotators": estimate.annotators,
             "opinions": estimate.opinions,
             "cost": None if self._cost is None else _describe_cost(self._cost),
@@ -218,8 +248,15 @@ class AuditResult:
         inputs, estimate, size = self._inputs, self.estimate, self._request.check_rows
         if size is None:
             size = max(self._rows_needed, sample_size(estimate, inputs.dataset.labels))
-        seed = inputs.request.seed
-        plan = plan_review(estimate, estimate.labels, size, seed) if self._is_planned and size else None
+            if self._is_planned and len(self.slices):
+                size = max(
+                    size, min(ROWS_PER_SLICE * int(self.slices["column"].value_counts().max()), MOST_ROWS)
+                )
+        seed, plan = inputs.request.seed, None
+        if self._is_planned and size:
+            plan = plan_review(
+                estimate, inputs.dataset.votes or estimate.labels, size, seed, by=inputs.dataset.by
+            )
         verified = inputs.verified
         if verified is not None and estimate.unlike_random:  # they must not head a random sheet
             verified = replace(verified, sampling="selected")

@@ -73,7 +73,7 @@ def fit_and_describe(
     _check_method(method, request.learning)
     with join_team(request.device) as team:
         inputs = read_inputs(request, team)
-        learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs))
+        learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs, method))
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
         trained_rows = TrainedRows.of(inputs.X, team.device)
@@ -172,8 +172,10 @@ def _are_numbers(classes: list[Tag], inputs: Inputs) -> bool:
     return is_numeric and all(str(tag).removeprefix("-").isdecimal() for tag in classes)
 
 
-def _learner_options(inputs: Inputs) -> dict[str, Any]:
+def _learner_options(inputs: Inputs, method: str) -> dict[str, Any]:
     options, noise = inputs.learning, inputs.request.noise_name
+    if method.strip().lower() == "auto":
+        options = inputs.default_groups | options
     if inputs.rates is not None:
         options["noise"] = noise_from_rates(inputs.rates, tags=inputs.dataset.tags)
     elif noise is not None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from noisyml._base import progress
 from noisyml._base.messages import Option, refusal
 from noisyml.estimation import Estimate
-from noisyml.estimation.options import CLASSES
+from noisyml.estimation.options import CLASSES, FIND_GROUPS
 from noisyml.estimation.witness.record import Witness
 from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
@@ -22,12 +22,13 @@ from noisyml.features.pictures import picture_path
 from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.classes import has_one_class_per_row
 from noisyml.labels.names import find_names, quote
+from noisyml.labels.votes import VOTE
 from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review import Verified, read_proba, read_rates, read_verified, with_content
 from noisyml.review.sheets.rows import Texts
 from noisyml.streaming.processes import Team
-from noisyml.streaming.sources import Source, open_source, raw_features
+from noisyml.streaming.sources import Source, named_columns, open_source, raw_features
 from noisyml.workflows.request import Request, naming_frame
 
 # A model remembers these options of its training file, and evaluate falls back on them.
@@ -93,6 +94,22 @@ class Inputs:
             return self.dataset.votes
         return (self.verified and self.verified.as_drawn) or self.dataset.labels
 
+    def Y_if_needed(self, estimate: Estimate) -> Labels | Votes | None:
+        """``Y``, where the estimate does not hold it: votes, or labels that were fixed since."""
+        return self.Y if self.dataset.votes is not None or estimate.n_fixed else None
+
+    @property
+    def plain_columns(self) -> pd.DataFrame | None:
+        """The features but for texts and pictures, and the columns to slice by."""
+        dataset = self.dataset
+        columns = {name: own.to_numpy() for name, own in dataset.by.items() if own.index.name != VOTE}
+        if isinstance(X := named_columns(dataset), pd.DataFrame):
+            kept = set(self.feature_columns) - {*self.text_columns, dataset.image_column}
+            return X[[name for name in X if name in kept and name not in columns]].join(
+                pd.DataFrame(columns, X.index)
+            )
+        return pd.DataFrame(columns) if columns else None
+
     def as_of_today(self, estimate: Estimate) -> Estimate:
         """An estimate that was made from ``Y``, without the errors that were fixed since they were drawn."""
         is_fixed = self.verified is not None and self.Y is self.verified.as_drawn
@@ -135,9 +152,15 @@ class Inputs:
     def learning(self) -> dict[str, Any]:
         """The estimator's options, with the names in ``tag_groups`` spelled as the data spells them."""
         options = dict(self.request.learning)
-        if "tag_groups" in options:
+        if isinstance(options.get("tag_groups"), list):
             options["tag_groups"] = spell_groups(options["tag_groups"], self.dataset.tags)
         return options | {"device": self.source.team.device, "random_state": self.request.seed}
+
+    @property
+    def default_groups(self) -> dict[str, Any]:
+        """The option that finds groups, where nothing that the user said stands against it."""
+        is_open = self.noise in (None, "auto") and self.rates is None and self.dataset.votes is None
+        return {"tag_groups": FIND_GROUPS} if is_open and "shared_rates" not in self.request.learning else {}
 
     @property
     def may_have_classes(self) -> bool:

@@ -5,8 +5,10 @@ A value is the flag's text, or what is natural in Python. ``--help`` loads this,
 
 import difflib
 import inspect
+import json
 import math
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -30,6 +32,7 @@ AIMS = {
 }
 DEFAULT_AIMS = ("hamming", "f1", "macro_f1", "micro_f1")  # those that the default method takes
 RANDOM, PLANNED = "random", "planned"
+_QUOTED = r'\s*"(?:[^"\\]|\\.)*"'
 
 
 def listed_aims(aims: Iterable[str]) -> str:
@@ -88,15 +91,24 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def groups(value: Any) -> list[list[str]]:
-    """``a,b;c,d``, or a list of lists."""
+def groups(value: Any) -> list[list[str]] | str:
+    """``a,b;c,d``, in which a name may be in double quotes; or a list of lists; or ``auto``."""
+    if isinstance(value, str) and value.strip().lower() == "auto":
+        return "auto"
     if isinstance(value, str):
-        value = [names(group) for group in value.split(";")]
+        listed = (
+            re.findall(f"{_QUOTED}|[^,]+", group) for group in re.findall(f"(?:{_QUOTED}|[^;])+", value)
+        )
+        value = [[_unquoted(name.strip()) for name in group if name.strip()] for group in listed]
     elif not (_is_list(value) and all(map(_is_list, value := list(value)))):
         raise ValueError("write the groups as [['a', 'b'], ['c', 'd']] or as 'a,b;c,d'")
     if not (parsed := [list(map(str, group)) for group in map(_plain, value) if group]):
         raise ValueError("no group is named; write them as 'a,b;c,d'")
     return parsed
+
+
+def _unquoted(name: str) -> str:
+    return json.loads(name) if re.fullmatch(_QUOTED, name) else name
 
 
 def known_rates(value: Any) -> float | list[float] | dict[Any, float]:
@@ -186,6 +198,9 @@ READING: Sections = {
         Setting("ignore", _NAMES, "columns to leave out"),
         Setting("categories", _NAMES, "columns that are categories although they look like numbers"),
         Setting("opinions", _NAMES, "columns of other sources' tags, classes or scores, such as an LLM's"),
+        Setting(
+            "by", _NAMES, "columns to slice the errors by, such as a vendor or a date; they are no features"
+        ),
         Setting("id", _COLUMN, "the column that names the rows"),
         Setting("fold_by", _COLUMN, "rows with equal values in this column share a fold"),
     ),
@@ -218,7 +233,11 @@ LEARNING: Sections = {
         Setting("encoder", _NAME, "a sentence-transformers model that embeds texts, beside their words"),
         Setting("image_encoder", _NAME, "the model that embeds pictures (default: facebook/dinov2-small)"),
         Setting("cpe", _CPES, "the probability model (default: auto, a stack of those that help)"),
-        Setting("groups", _GROUPS, "groups of similar tags, which get mistaken for one another"),
+        Setting(
+            "groups",
+            _GROUPS,
+            "groups of similar tags, which get mistaken for one another (default: auto, to find them)",
+        ),
         ON_CONFLICT,
     )
 }
@@ -261,6 +280,11 @@ _LISTS = (
     ),
     Setting(
         "check", _one_of(RANDOM, PLANNED), "a plan favours likely errors, and still measures rates", RANDOM
+    ),
+    Setting(
+        "fail_above",
+        Kind("SHARE", share, "float"),
+        "fail, with exit status 3, if surely more of the labels are wrong: in all rows, or in a slice",
     ),
 )
 _AIM = f"what to predict for: {listed_aims(DEFAULT_AIMS)}; ccmn also takes ranking. Default: hamming"

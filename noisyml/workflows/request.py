@@ -42,6 +42,7 @@ class Request:
     min_probability: float = 0.5  # this and the next two say what an audit lists
     check_rows: int | None = None
     check: str = RANDOM
+    fail_above: float | None = None
     pictures: Path | None = None  # where a frame's relative paths of pictures start
 
     @classmethod

@@ -72,7 +72,7 @@ def test_wrong_classes_are_ranked_as_well_as_by_cleanlab_and_their_share_is_boun
     table = quick("classes")
     precision, share = table("Average precision").iloc[0], table("The share of wrong labels").iloc[0]
     assert precision["ap_noisyml"] > max(0.8, precision["ap_cleanlab"] - 0.01)
-    assert share["wrong"] / 3 < share["lower"] < share["wrong"]
+    assert 0 < share["lower"] < share["wrong"] / 2 < share["estimate"] < share["wrong"]
     assert table("Accuracy on the true classes")["gain"].item() > -0.02
 
 

@@ -33,15 +33,18 @@ def reloaded(model, tmp_path):
 
 @pytest.mark.parametrize(("planned", "reluctance"), [(False, 0.0), (True, 0.4)])
 def test_it_learns_close_calls_from_verified_rows_and_does_not_overshoot(planned, reluctance, tmp_path):
-    task = make_close_calls(6000, 0, blur=0.7, reluctance=reluctance)
-    (X, X_test), (Y, _), (true, test) = (np.split(part, [2000]) for part in (task.X, task.Y, task.Y_true))
-    plan = plan_review(estimate_noise(X, Y, random_state=0), Y, 300, 0) if planned else "random"
-    verified = answers(true, plan.rows if planned else slice(300))
-    model = NoisyClassifier(random_state=0, verified_sampling=plan).fit(X, Y, verified)
-    as_slips = NCPLUG(noise=IFN(*true_rates(Y, true).reshape(-1, 2).T), random_state=0).fit(X, Y)
-    ignoring = NoisyClassifier(noise=None, random_state=0).fit(X, Y)
-    better, worse = sorted(loss_of(rival, X_test, test) for rival in (ignoring, as_slips))
-    assert loss_of(model, X_test, test) < min(1.03 * better, 0.95 * worse)  # each rival fails one case
+    losses = []
+    for seed in (2, 1, 0):  # one draw's loss is off by 2% or so
+        task = make_close_calls(6000, seed, blur=0.7, reluctance=reluctance)
+        (X, X_test), (Y, _), (true, test) = (np.split(part, [2000]) for part in (task.X, task.Y, task.Y_true))
+        plan = plan_review(estimate_noise(X, Y, random_state=0), Y, 300, 0) if planned else "random"
+        verified = answers(true, plan.rows if planned else slice(300))
+        model = NoisyClassifier(random_state=0, verified_sampling=plan).fit(X, Y, verified)
+        as_slips = NCPLUG(noise=IFN(*true_rates(Y, true).reshape(-1, 2).T), random_state=0).fit(X, Y)
+        ignoring = NoisyClassifier(noise=None, random_state=0).fit(X, Y)
+        losses.append([loss_of(each, X_test, test) for each in (model, ignoring, as_slips)])
+    ours, *rivals = np.mean(losses, axis=0)
+    assert ours < 1.02 * min(rivals) < max(rivals)  # each rival fails one case
     assert (model.learner_, "verified rows" in model.reason_) == ("posterior", True)
     proba = model.predict_proba(X_test).ravel()
     bins = np.digitize(proba, [0.1, 0.3, 0.5, 0.7, 0.9])

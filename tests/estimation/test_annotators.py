@@ -103,13 +103,21 @@ def test_rows_where_everyone_guesses_are_left_to_the_prior(monkeypatch):
     assert n_wrong(found.consensus, Y) < 0.97 * n_wrong(analyze_votes(votes).consensus, Y)
 
 
-def test_lone_votes_from_batches_with_more_tags_do_not_raise_the_frequency(monkeypatch):
-    who = np.arange(3000) % 60
-    Y = np.random.default_rng(0).random((3000, 2)) < np.where(who < 15, 0.5, 0.05)[:, None]
-    votes = Votes(np.arange(3000), who, Y)
-    rise = analyze_votes(votes).targets.mean() - Y.mean()
+def let_drift(monkeypatch):
     monkeypatch.setattr(fit, "RISE_PULL", 0)
-    assert rise < 0.5 * (analyze_votes(votes).targets.mean() - Y.mean())
+    monkeypatch.setattr("noisyml.estimation.annotators.analysis.held", lambda facts, *_: facts)
+
+
+@pytest.mark.parametrize("has_features", [False, True])
+def test_lone_votes_from_batches_with_more_tags_are_not_overruled(has_features, monkeypatch):
+    who, rng = np.arange(3000) % 60, np.random.default_rng(0)
+    Y = rng.random((3000, 2)) < np.where(who < 15, 0.5, 0.05)[:, None]
+    votes, useless = Votes(np.arange(3000), who, Y), rng.normal(-1.6, 0.1, Y.shape) if has_features else None
+    found = analyze_votes(votes, useless)
+    assert abs(found.targets.mean() - Y.mean()) < 0.02
+    assert n_wrong(found.consensus, Y) < 0.1 * Y.sum()
+    let_drift(monkeypatch)
+    assert n_wrong(analyze_votes(votes, useless).consensus, Y) > 0.5 * Y.sum()
 
 
 @pytest.mark.parametrize("votes_per_row", [1, 2])
@@ -139,7 +147,7 @@ def test_pairs_of_votes_without_features_do_not_drift_to_anyone_said_so(data_dir
     votes = Votes(real.rows, real.annotators, real.votes)
     majority = n_wrong(votes.majority(), real.reference)
     assert n_wrong(analyze_votes(votes).consensus, real.reference) < 1.02 * majority
-    monkeypatch.setattr(fit, "RISE_PULL", 0)
+    let_drift(monkeypatch)
     assert n_wrong(analyze_votes(votes).consensus, real.reference) > 1.5 * majority
 
 

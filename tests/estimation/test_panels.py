@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import machine_sets
 from noisyml import Votes, estimate_noise
 from noisyml.data import make_rule_votes, make_votes
 from noisyml.estimation.annotators.copies import answer_codes, without_copies
@@ -71,3 +72,10 @@ def test_two_annotators_who_are_both_right_are_no_copies():
     true = np.random.default_rng(0).integers(2, size=(500, 1))
     votes = panel([true, true, true ^ (np.arange(500)[:, None] % 5 == 0)])
     assert without_copies(votes) is votes
+
+
+def test_annotators_cannot_all_be_worse_than_the_typical_vote(data_dir):
+    """If they could, this draw would swap the two classes."""
+    task = machine_sets.load(data_dir, "babe-13", 1)
+    posterior = estimate_noise(task.X, task.Y, "classes", random_state=1).posterior
+    assert task.wrong(task.fixed(posterior)).sum() < task.wrong(task.given).sum()

@@ -3,7 +3,8 @@
 The models take annotators to be dealt rows at random, and to err apart. A rule votes for one class only, and
 LLMs share their biases. A model is then free to find a tag on almost any number of rows. So that number is
 held to the majority's, but for the slips that the features show. The worse the model fits, the more the plain
-count of votes is heard beside it. Without features a crowd's model can drift too, and is then held alike.
+count of votes is heard beside it. With weak features or none, a crowd's model can drift too, and is then held
+alike.
 """
 
 from dataclasses import replace
@@ -20,32 +21,36 @@ from noisyml.estimation.sources.base import Facts
 
 # These values are judgements, settled on subsets of the LLMs and on the rules of benchmarks/machines.py.
 # The weight of the count of votes, without features and with them, once a tag has strayed by this share of
-# the rarer side. Rules and cliques always get the first.
+# the rarer side. Rules, cliques and a crowd that has drifted always get the first.
 MOST_BY_COUNT, STRAYED = (0.85, 0.25), 0.25
-ADRIFT, SMOOTHING = (1.5, 2.5), 10  # from none to all of the hold applies to a crowd, by the odds ratio; rows
+# From none to all of the hold applies to a crowd, by the odds ratio: without features, and with them.
+ADRIFT = ((1.5, 2.5), (3.0, 6.0))
+SMOOTHING = 10  # rows
 LEAST_SCALE = 2.0  # the count is as sure as the model is, and at least this sure
 SWEEPS = 12  # the classes' numbers depend on each other
 
 
 def held(facts: Facts, design: Design, has_features: bool) -> Facts:
     """The facts, with a belief that gives each tag about as often as the majority does."""
-    if design.hold == 0 and has_features:
-        return facts
     rows = np.flatnonzero(facts.labels.known.any(axis=1))
     rows, is_one_class = rows[fit_rows(len(rows))], facts.is_one_class
-    known, ends = facts.labels.known[rows], _allowed_numbers(facts, rows, has_features)
-    logits = _logits(facts.belief, is_one_class)
+    known, logits = facts.labels.known[rows], _logits(facts.belief, is_one_class)
     if design.rules:  # the model takes a rule's one answer for a choice, so the classifier ranks in its place
         logits += design.rules * (_logits(facts.proba, is_one_class) - logits)
     found = ((_margins(logits[rows], is_one_class) > 0) & known).sum(axis=0)
-    hold = np.maximum(design.hold, 0 if has_features else _adrift(facts, rows, found, ends[0]))
-    if not hold.any():
-        return facts
+    for counts_slips in sorted({False, has_features}):  # the second takes longer, and is seldom needed
+        ends = _allowed_numbers(facts, rows, counts_slips)
+        hold = np.maximum(design.hold, adrift := _adrift(facts, rows, found, ends, has_features))
+        if not hold.any():
+            return facts
     rarer = np.maximum(np.minimum(ends[1], known.sum(axis=0) - ends[0]), 1)
     ends = ends[0] - np.sqrt(rarer), ends[1] + np.sqrt(rarer)  # by chance
     strayed = np.abs(found - found.clip(*ends)) / (STRAYED * rarer)
-    by_count = MOST_BY_COUNT[has_features] * np.minimum(strayed.max() if is_one_class else strayed, 1)
-    by_count = np.maximum(hold * by_count, max(design.rules, design.cliques) * MOST_BY_COUNT[0])
+    by_count = np.maximum(
+        design.hold * MOST_BY_COUNT[has_features], adrift * (1 - design.hold) * MOST_BY_COUNT[0]
+    )
+    by_count = by_count * np.minimum(strayed.max() if is_one_class else strayed, 1)
+    by_count = np.maximum(by_count, max(design.rules, design.cliques) * MOST_BY_COUNT[0])
     leans = facts.leans(slice(None)) + (facts.sides(slice(None))[0] - 0.5) / 2  # a tie goes as it was given
     scales = np.maximum(logits[rows].std(axis=0) / np.maximum(leans[rows].std(axis=0), 0.1), LEAST_SCALE)
     mixed = (1 - by_count) * logits + by_count * leans * (scales.mean() if is_one_class else scales)
@@ -54,15 +59,17 @@ def held(facts: Facts, design: Design, has_features: bool) -> Facts:
     return replace(facts, belief=belief.astype(np.float32), hold=design.hold)
 
 
-def _adrift(facts: Facts, rows: Array, found: Array, fewest: Array) -> Array:
+def _adrift(facts: Facts, rows: Array, found: Array, ends: tuple[Array, Array], has_features: bool) -> Array:
     """From 0 to 1: whether the model has ``found`` a tag far more or less often than it is given."""
     known = facts.labels.known[rows]
-    most = fewest if facts.is_one_class else ((np.sign(facts.leans(rows)) + 1) / 2 * known).sum(axis=0)
+    fewest, most = ends[0], ends[has_features]
+    if not facts.is_one_class:
+        most = np.maximum(most * has_features, ((np.sign(facts.leans(rows)) + 1) / 2 * known).sum(axis=0))
     odds = [
         np.log((n + SMOOTHING) / (known.sum(axis=0) - n + SMOOTHING))
         for n in (found, found.clip(fewest, most))
     ]
-    adrift = np.interp(np.abs(odds[0] - odds[1]), np.log(ADRIFT), (0, 1))
+    adrift = np.interp(np.abs(odds[0] - odds[1]), np.log(ADRIFT[has_features]), (0, 1))
     return np.full(len(found), adrift.max()) if facts.is_one_class else adrift
 
 

@@ -78,7 +78,11 @@ class ClassCounts(Storable):
         sure = weights * (votes["sureness"].to_numpy() >= SURE) * shows_slips
         anchors = count_pairs(predicted, given, size, sure)
         doubt = np.bincount(predicted, sure * (1 - votes["sureness"].to_numpy()), size)
-        doubt = DOUBT_MARGIN * doubt / np.maximum(anchors.sum(axis=1), 1e-9)
+        n_anchors = anchors.sum(axis=1)
+        # However sure it is, a classifier misplaces about one held-out row where a class ends.
+        doubt = np.maximum(
+            DOUBT_MARGIN * doubt / np.maximum(n_anchors, 1e-9), (n_anchors > 0) / (n_anchors + 2)
+        )
         ranks = votes.groupby("predicted")["weight"].cumsum().to_numpy()
         sizes = anchor_sizes(int(ranks.max(initial=0)) + 1)
         steps = predicted * len(sizes) + np.searchsorted(sizes, ranks)

@@ -97,8 +97,7 @@ class ClassLikelihood(Likelihood):
             rare_classes=np.unique(labels.given[self.rows.too_rare]),
             measured_rates=rates,
             measured_errors=errors,
-            learned=self.posterior,
-            opinions=self.opinions,
+            **self.learned_fields,
             **self.common_fields,
         )
 

@@ -189,10 +189,18 @@ class ClassModel:
             "intercepts": values["frequency"] * torch.tensor(self.scores.means[0]) + values["intercepts"],
             "floor": unlearned * (sizes + 0.5) / (sizes + 0.5).sum(),
             "confusion": self._confusion().clamp(min=LEAST_RATE),
-            "odds": values["annotators"].exp(),
+            "odds": self._annotator_odds(),
             "dependence": values["dependence"].sigmoid(),
         }
         return {name: part.float() for name, part in shared.items()}
+
+    def _annotator_odds(self) -> Tensor:
+        """Relative to the typical vote's. Else all could rise together, and so swap the classes' names."""
+        logits = self.values["annotators"]
+        if len(logits):
+            votes = torch.from_numpy(self._votes_by_annotator).double()
+            logits = logits - logits @ votes / votes.sum()
+        return logits.exp()
 
     def _penalty(self, values: Values) -> Tensor:
         """Minus the log prior."""
@@ -217,7 +225,7 @@ class ClassModel:
         rows = dict.fromkeys(SPREADS, sizes.sum()) | dict.fromkeys(
             ("slopes", "intercepts", *HEAVY_TAILED), sizes
         )
-        rows["annotators"] = np.zeros(0) if labels.annotators is None else self._votes_by_annotator()
+        rows["annotators"] = np.zeros(0) if labels.annotators is None else self._votes_by_annotator
         information = {
             name: rows[name] / 8 + SPREADS[name] ** -2 for name in SPREADS
         }  # a row holds about 1/8
@@ -226,6 +234,7 @@ class ClassModel:
             name: torch.tensor(information[name] ** -0.5).expand_as(self.values[name]) for name in information
         }
 
+    @property
     def _votes_by_annotator(self) -> NDArray[np.intp]:
         annotators = self.scores.observed.labels.annotators
         assert annotators is not None

@@ -1,4 +1,4 @@
-"""Mix-ups: one tag is given in place of another. ``anchors/pairs.py`` finds them; here is what they imply."""
+"""Mix-ups: one tag is given for another. ``anchors/groups.py`` finds them; here is what they imply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

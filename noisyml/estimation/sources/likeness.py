@@ -12,8 +12,8 @@ from scipy import sparse
 
 from noisyml._base.types import Array
 from noisyml.estimation.sources.base import Facts
+from noisyml.estimation.sources.points import Points, unit_rows
 
-Points = dict[str, Any]  # some rows in each space, as a dense or a sparse matrix
 CELLS_AT_ONCE = 2**19  # rows × pivots
 
 
@@ -65,11 +65,6 @@ class Likeness:
             if not facts.is_one_class:  # a source that gives no tag differs from one that is silent
                 ballots.append(sparse.csr_array(opinion.known[rows].any(axis=1, keepdims=True), dtype="f4"))
         return points | ({"ballots": unit_rows(sparse.hstack(ballots, "csr"))} if ballots else {})
-
-
-def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    lengths = np.sqrt(matrix.multiply(matrix).sum(axis=1)).clip(1e-12)
-    return sparse.csr_array(matrix.multiply(1 / lengths[:, None]), dtype=np.float32)
 
 
 def _dense(matrix: Any) -> Array:

@@ -10,7 +10,7 @@ from noisyml._base.types import Array
 from noisyml.cpe.data.features import Matrix
 from noisyml.cpe.data.parts import dense, gather_rows, on_cpu
 from noisyml.cpe.stack.survey import Survey
-from noisyml.estimation.sources.likeness import Points, unit_rows
+from noisyml.estimation.sources.points import Points, unit_rows
 
 MOST_COLUMNS, LARGEST_VALUE = 80, 4.0  # of a narrow table; in standard deviations
 REFERENCE_ROWS = 1000  # they give the mean vector, and the ranks of a column's values

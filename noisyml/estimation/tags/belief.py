@@ -61,7 +61,7 @@ def facts_of_tags(
         _floored(block, rates, level, state_probabilities(block, frequencies)[0])
         for block, rates in zip(blocks, by_block, strict=True)
     ]
-    swaps = estimate.found_mix_ups + estimate.possible_mix_ups
+    swaps = estimate.swaps
     slips = net_of_swaps(blocks, swaps, labels, LEAST_RATE)
     columns, a, b = single_tags(slips)
     groups = [block for block in blocks if not block.is_single]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from noisyml.estimation.anchors.groups import find_similar_tags
 from noisyml.estimation.annotators.analysis import FittedVotes
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
@@ -18,12 +19,17 @@ from noisyml.noise import Block
 
 
 class VoteLikelihood(Likelihood):
+    has_found_groups = False
+
     def __init__(self, evidence: Evidence, options: Options) -> None:
         options.check_for_votes()
         evidence = _without_weightless_rows(evidence)
         super().__init__(evidence, options)
         assert evidence.votes is not None
         logits = evidence.logits.cpu().numpy() if evidence.has_features else None
+        if options.finds_groups:
+            found = find_similar_tags(evidence, list(range(evidence.labels.shape[1])), options.level).groups
+            self.options, self.has_found_groups = (options := options.with_groups(found)), bool(found)
         groups = None if options.model == "ifn" else options.tag_groups
         self.fitted = FittedVotes(evidence.votes, logits, evidence.verified, groups)
 
@@ -56,10 +62,10 @@ class VoteLikelihood(Likelihood):
         return NoiseEstimate(
             noise=build_noise(layout, cells, values, tags, "ifn"),
             entries=tuple(rates),
-            learned=found.posterior,
             measured_errors=measured.errors if measured and measured.covers_all_tags else None,
             votes=found,
-            opinions=self.opinions,
+            has_found_groups=self.has_found_groups,
+            **self.learned_fields | {"learned": found.posterior},
             **self.common_fields,
         )
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from noisyml._base.messages import VERIFIED
 from noisyml._stats.intervals import Measurement
-from noisyml.estimation.anchors.pairs import find_mix_ups
+from noisyml.estimation.anchors.groups import Similarities, find_similar_tags
 from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import Options
-from noisyml.estimation.rates.mix_ups import MixUp, rates_by_swaps
+from noisyml.estimation.rates.mix_ups import rates_by_swaps
 from noisyml.estimation.rates.rate import Rate
 from noisyml.estimation.rates.table import FLIP_CELLS, build_noise, invertible
 from noisyml.estimation.sources.base import Facts
@@ -24,19 +24,28 @@ from noisyml.estimation.tags.estimate import NoiseEstimate
 from noisyml.estimation.verified.counts import verified_counts
 from noisyml.estimation.verified.hard_rows import errs_on_hard_rows
 from noisyml.estimation.verified.measuring import Measured
+from noisyml.noise import Block
 from noisyml.noise.blocks import settle_conflicts
 
 
 class TagLikelihood(Likelihood):
     def __init__(self, evidence: Evidence, options: Options) -> None:
-        self.layout = layout = options.layout(evidence.labels)
+        layout, similar = options.layout(evidence.labels), Similarities()
+        finds_groups = options.finds_groups and options.model not in ("ifn", "ccn")
+        if finds_groups:
+            similar = _similar_tags(evidence, layout, options)
+            options = options.with_groups(similar.groups)
+            layout = options.layout(evidence.labels)
+        self.layout, self.has_found_groups = layout, bool(similar.groups)
         labels, verified = settle_conflicts(layout, evidence.labels, options.on_conflict), evidence.verified
         if verified is not None and options.model != "ccn":
             verified = settle_conflicts(layout, verified, options.on_conflict, VERIFIED)
         if labels is not evidence.labels or verified is not evidence.verified:
             evidence = replace(evidence, labels=labels, verified=verified)
         super().__init__(evidence, options)
-        self.mix_ups = self._find_mix_ups()
+        if not finds_groups and options.model in ("ifn", "auto") and options.method in ("auto", "anchors"):
+            similar = _similar_tags(evidence, layout, options)
+        self.mix_ups = similar.mix_ups
         self.unverified: Sequence[Rate] | None = None  # the rates from anchors alone
         if options.method != "verified":
             rates = estimate_rates(evidence, layout, options, verified_counts(layout, labels, None))
@@ -64,9 +73,7 @@ class TagLikelihood(Likelihood):
         evidence, measured = self.evidence, self.measured
         if measured is None:
             knows_more = evidence.taught is not None or evidence.opinions
-            return self._estimate_with(
-                self.rates, learned=self.posterior if knows_more else None, opinions=self.opinions
-            )
+            return self._estimate_with(self.rates, **(self.learned_fields if knows_more else {}))
         on_hard_rows = evidence.proba is not None and errs_on_hard_rows(
             evidence.labels, evidence.proba, measured.sample, self.layout
         )
@@ -74,8 +81,7 @@ class TagLikelihood(Likelihood):
             self._measured_rates(measured, on_hard_rows),
             measured_errors=measured.errors if measured.covers_all_tags else None,
             errs_on_hard_rows=on_hard_rows,
-            learned=self.posterior,
-            opinions=self.opinions,
+            **self.learned_fields,
         )
 
     def _estimate_with(self, rates: Sequence[Rate], **fields: Any) -> NoiseEstimate:
@@ -86,18 +92,10 @@ class TagLikelihood(Likelihood):
             entries=tuple(rates),
             found_mix_ups=tuple(one for one in self.mix_ups if one.is_found),
             possible_mix_ups=tuple(one for one in self.mix_ups if not one.is_found),
+            has_found_groups=self.has_found_groups,
             **self.common_fields,
             **fields,
         )
-
-    def _find_mix_ups(self) -> tuple[MixUp, ...]:
-        """They are looked for among the tags whose two rates are both estimated from anchors."""
-        options = self.options
-        if options.model not in ("ifn", "auto") or options.method not in ("auto", "anchors"):
-            return ()
-        free = np.asarray(np.isnan(options.fixed_rates(self.evidence.labels)).all(axis=0))
-        columns = [block.columns[0] for block in self.layout if block.is_single and free[block.columns[0]]]
-        return find_mix_ups(self.evidence, columns, options.level)
 
     def _with_swaps(self, rates: Sequence[Rate]) -> list[Rate]:
         """A tag's rates over all rows are at least what its mix-ups give it."""
@@ -126,6 +124,13 @@ class TagLikelihood(Likelihood):
             own = list(of_block)
             result += invertible(own) if own[0].parameter in FLIP_CELLS else own
         return result
+
+
+def _similar_tags(evidence: Evidence, layout: list[Block], options: Options) -> Similarities:
+    """They are looked for among the tags whose two rates are both estimated."""
+    free = np.asarray(np.isnan(options.fixed_rates(evidence.labels)).all(axis=0))
+    columns = [block.columns[0] for block in layout if block.is_single and free[block.columns[0]]]
+    return find_similar_tags(evidence, columns, options.level)
 
 
 def _powered(rate: Rate, measurement: Measurement, on_hard_rows: bool, level: float) -> Rate:

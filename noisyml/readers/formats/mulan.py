@@ -45,7 +45,9 @@ def read_arff(path: Path, options: ReadOptions) -> Dataset:
     )
     dense = replace(roles, features=[]) if stays_sparse else roles
     keys = filter(None, (roles.id, roles.fold_by, roles.annotator, *(each.column for each in conditions)))
-    used = {name: positions[name] for name in (*dense.labels, *dense.features, *dense.opinions, *keys)}
+    used = {
+        name: positions[name] for name in (*dense.labels, *dense.features, *dense.opinions, *dense.by, *keys)
+    }
     limits.CELLS.check(len(arff.lines) * len(used))
     cells = {
         name: arff.attributes[at].decode(arff.stored[:, at].toarray().ravel()) for name, at in used.items()

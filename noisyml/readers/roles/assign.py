@@ -31,10 +31,11 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
     labels = select_columns(named, columns, "labels", {*ignored, *features, *keys})
     opinions = select_columns(options.opinions, columns, "opinions", {*ignored, *features, *keys, *labels})
     ignored |= set(opinions)
+    by = select_columns(options.by, columns, "by", labels)
     if options.features is not None:
         features += select_columns(options.features, columns, "features", {*ignored, *labels})
     elif not features:
-        taken = {*ignored, *labels, *keys, *not_features}
+        taken = {*ignored, *labels, *keys, *by, *not_features}
         features = _without_saved_index([name for name in columns if name not in taken])
         if not features and voter is None:
             raise refusal(
@@ -42,7 +43,16 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
             )
     categories = select_columns(options.categories, columns, "categories")
     return Roles(
-        labels, texts, list(dict.fromkeys(features)), categories, id_column, fold_by, voter, image, opinions
+        labels,
+        texts,
+        list(dict.fromkeys(features)),
+        categories,
+        id_column,
+        fold_by,
+        voter,
+        image,
+        opinions,
+        by,
     )
 
 

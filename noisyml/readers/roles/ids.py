@@ -108,8 +108,10 @@ def merge_labels(labels: Labels, rows: NDArray[np.intp]) -> Labels:
     )
 
 
-def read_votes(table: Table, grouping: Grouping, labels: Labels, column: str, merge_rows: bool) -> Votes:
-    """One vote per line; with ``merge_rows``, one per row and annotator."""
+def read_votes(
+    table: Table, grouping: Grouping, labels: Labels, column: str, merge_rows: bool
+) -> tuple[Votes, NDArray[np.intp]]:
+    """One vote per line; with ``merge_rows``, one per row and annotator. Then each vote's first line."""
     annotators = read_names(table, column, "annotator", "Name who gave each vote")
     codes, distinct = pd.factorize(annotators)
     pairs = pd.factorize(grouping.rows * len(distinct) + codes)[0]
@@ -126,7 +128,7 @@ def read_votes(table: Table, grouping: Grouping, labels: Labels, column: str, me
                 ".",
             )
         labels = merge_labels(labels, pairs)
-    return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids)
+    return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids), firsts
 
 
 def read_groups(table: Table, name: str) -> NDArray[np.intp]:
