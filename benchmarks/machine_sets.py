@@ -125,7 +125,7 @@ def load(folder, name, seed, with_encoder=False):
         X = [np.load(Path(folder) / "machines" / f"{stem}.features.npy")[part] for part in (train, test)]
     sources = {each: _of_source(votes, each)[train] for each in votes.annotator_ids}
     Y = votes[train] if source is None else sources[source].astype(np.uint8)
-    releases = items["release"].to_numpy()[train] if "release" in items else None
+    releases = items["id"].str.split("/").str[0].to_numpy()[train] if stem == "defects" else None
     return Task(*X, Y, reference[train], reference[test], stem != "morals-llm", seed, sources, releases)
 
 

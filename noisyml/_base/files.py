@@ -1,16 +1,15 @@
 """Writing files safely: whole or not at all, and never over an input. Every package may use this.
 
-``check_output`` is the one guard. Both writers, ``all_or_none`` and ``write_whole``, pass each file through
-it, with the inputs that ``protecting`` names. A command also calls it first, to fail before any long work.
+``check_output`` is the one guard. Both writers, ``write_whole`` and ``folders.all_or_none``, pass each file
+through it, with the inputs that ``protecting`` names. A command also calls it first, to fail before any long
+work.
 """
 
-import hashlib
 import os
 import shutil
-import tempfile
 import uuid
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +19,7 @@ if TYPE_CHECKING:  # it loads NumPy, which --help does without
 
 _PROTECTED: ContextVar[tuple[Path, ...]] = ContextVar("protected_inputs", default=())
 _WRITE_BITS = 0o222
+DRAFT_PREFIX = ".noisyml-"
 
 
 @contextmanager
@@ -30,6 +30,10 @@ def protecting(inputs: Iterable[Path]) -> Iterator[None]:
         yield
     finally:
         _PROTECTED.reset(token)
+
+
+def protected_inputs() -> tuple[Path, ...]:
+    return _PROTECTED.get()
 
 
 def check_output(path: Path, inputs: Iterable[Path | None] = (), *, folder: bool = False) -> None:
@@ -45,7 +49,12 @@ def check_output(path: Path, inputs: Iterable[Path | None] = (), *, folder: bool
     # Renaming would replace a read-only file, and os.access alone allows root everything.
     if target.is_file() and not (os.access(target, os.W_OK) and target.stat().st_mode & _WRITE_BITS):
         raise ValueError(f"{path} is read-only. Make it writable, or write to another place.")
-    home = _existing_folder(target if folder else parent)
+    if target.is_file():
+        try:
+            target.open("r+b").close()
+        except PermissionError:  # Windows lets nobody write a sheet that Excel has open
+            raise ValueError(f"{path} is open in another program. Close it, and try again.") from None
+    home = existing_folder(target if folder else parent)
     if not (home.is_dir() and os.access(home, os.W_OK | os.X_OK)):
         raise ValueError(f"{path} cannot be written: {home} is not a folder that you can write to.")
 
@@ -64,49 +73,8 @@ def _parts(source: Path) -> list[Path]:
     return [part for part in (source, *others) if part.exists()]
 
 
-def _existing_folder(path: Path) -> Path:
+def existing_folder(path: Path) -> Path:
     return next(place for place in (path, *path.parents) if place.exists())
-
-
-@contextmanager
-def all_or_none(folder: Path, *, backed_up: Collection[str] = ()) -> Iterator[Path]:
-    """Yield an empty folder, whose entries move into ``folder`` if the block ends without an error.
-
-    A second writer of the folder waits until the block has ended.
-    ``backed_up`` names the entries that may replace an input, because the caller keeps a copy of it.
-    """
-    folder, home = folder.expanduser(), _existing_folder(real_path(folder))
-    with _lock(folder), tempfile.TemporaryDirectory(prefix=".noisyml-", dir=home) as scratch:
-        drafts, earlier = Path(scratch, "drafts"), Path(scratch, "earlier")
-        drafts.mkdir()
-        earlier.mkdir()
-        yield drafts
-        names = sorted(entry.name for entry in drafts.iterdir())
-        for name in names:
-            inputs = () if name in backed_up else _PROTECTED.get()
-            check_output(folder / name, inputs, folder=(drafts / name).is_dir())
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            if (folder / name).exists():
-                shutil.copy2(folder / name, earlier / name)
-                shutil.copymode(folder / name, drafts / name)
-        try:
-            for name in names:
-                (drafts / name).replace(folder / name)
-        except BaseException:
-            for name in (name for name in names if not (drafts / name).exists()):
-                (folder / name).replace(drafts / name)
-                if (earlier / name).exists():
-                    (earlier / name).replace(folder / name)
-            raise
-
-
-def _lock(folder: Path) -> AbstractContextManager[object]:
-    """Its file is among the temporary ones, and is each user's own, since another's could not be opened."""
-    from filelock import FileLock  # slow to import, and --help does without
-
-    name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{real_path(folder)}")).hexdigest()[:32]
-    return FileLock(Path(tempfile.gettempdir(), f"noisyml-{name}.lock"))
 
 
 def numbered_names(path: Path) -> Iterator[Path]:
@@ -126,7 +94,7 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
         raise ValueError(f"{path} is a folder. Give the name of a file.")
     check_output(path, _PROTECTED.get())
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             file.write(content)
@@ -135,9 +103,11 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # there, the new name is safe only once its folder is
+    with suppress(OSError):  # the new name is safe only once its folder is, which not every system can sync
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

@@ -6,19 +6,24 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from noisyml._base.messages import Message, paragraph, printable
+from noisyml._base.messages import Message, Option, Terms, paragraph, printable
 from noisyml.cli.commands import Result
 from noisyml.workflows.display import (
     BLANK_CLASSES_HINT,
     ENCODER_HINT,
+    LONGEST_PLAIN_CELL,
     OPINIONS_TITLE,
+    SLICES_TITLE,
+    cut_cells,
     rates_title,
     telling_rates,
     worst_annotators,
+    worst_slices,
 )
 from noisyml.workflows.options import AIMS, DEFAULT_AIMS, listed_aims
 
 MOST_LINES = 60  # of a printed table: about one screen
+MOST_SLICES = 20
 FEW_LINES = 10  # of the annotators, and of the mix-ups of classes
 FEW_ERRORS = 20  # a shorter list of label errors comes with a hint on how to lengthen it
 _FLAGS = {"same_answer": "The same answer to everything", "no_better_than_chance": "No better than chance"}
@@ -35,16 +40,32 @@ def demo(result: Result, arguments: Namespace) -> Iterator[str]:
     yield paragraph(f"{result['headline']} In truth, {result['wrong_labels']:,} are wrong.")
     yield f"Scores on the true tags of {result['test_rows']:,} pictures of other handwriting:"
     yield _table_text(result["scores"])
-    yield (
-        f"Open {printable(arguments.out / 'report.html')} for the report. To check rows in a browser, run:\n"
-        f"  noisyml review {printable(shlex.quote(str(arguments.out)))}"
-    )
+    yield f"Open {printable(arguments.out / 'report.html')} for the report. {_review_command(arguments)}"
 
 
 def audit(result: Result, arguments: Namespace) -> Iterator[str]:
+    """In the report's order: what is known, the suspects, where the errors are, and then the details."""
     yield paragraph(result["headline"])
     yield _data_summary(result)
-    yield from _rates_and_notes(result)
+    if result["review"]:
+        yield f"The answers in {printable(result['review'])} were used."
+    if len(suspects := result["first_suspects"]):
+        listed = _table_text(cut_cells(suspects, LONGEST_PLAIN_CELL))
+        yield f"The likeliest wrong labels, of {result['label_errors']:,} suspects:\n{listed}"
+    if len(found := result["found_slices"]):
+        yield "\n".join(
+            [
+                "Errors gather here, as verified rows confirm:",
+                *(f"  {printable(s)}" for s in found["sentence"]),
+            ]
+        )
+    if len(result["slices"]):
+        yield f"{SLICES_TITLE}:\n{_table_text(worst_slices(result['slices'], MOST_SLICES), most=MOST_SLICES)}"
+    yield from _rates(result)
+    if len(result["group_links"]):
+        option = printable(Option("groups", result["groups_value"]).spelled(Terms.FLAGS))
+        yield f"These groups were found, and used. To change them, edit this and pass it:\n  {option}"
+        yield f"Tags given for each other, and how sure that is:\n{_table_text(result['group_links'])}"
     if result["noise"] == "classes" and len(mix_ups := result["mix_ups"]):
         mix_ups = mix_ups.assign(n_rows=mix_ups["n_rows"].round().astype(int))
         yield f"Classes taken for others:\n{_table_text(mix_ups, most=FEW_LINES)}"
@@ -52,11 +73,21 @@ def audit(result: Result, arguments: Namespace) -> Iterator[str]:
         yield from _annotators(result["annotators"])
     if (opinions := result["opinions"]) is not None:
         yield f"{OPINIONS_TITLE}:\n{_table_text(opinions.dropna(axis='columns', how='all'))}"
+    yield from map(paragraph, result["notes"])
     if result["cost"] is not None:
         *figures, _advice = result["cost"]["summary"].split("\n")  # the headline says how many rows to check
         yield "\n".join(map(paragraph, figures))
     yield _files(result, arguments)
     yield from map(paragraph, _hints(result, arguments))
+    if gate := result["gate"]:
+        yield paragraph(
+            f"Gate {'passed' if gate['passed'] else 'failed'}. {gate['reason']} {gate['rests_on']}"
+        )
+    yield _review_command(arguments)
+
+
+def _review_command(arguments: Namespace) -> str:
+    return f"To check rows in a browser, run:\n  noisyml review {printable(shlex.quote(str(arguments.out)))}"
 
 
 def _annotators(table: pd.DataFrame) -> Iterator[str]:
@@ -73,6 +104,8 @@ def _files(result: Result, arguments: Namespace) -> str:
     purposes = {
         "report": "the report: start here",
         "rates": "the rates and their ranges",
+        "slices": "the share of wrong labels in each slice",
+        "found_slices": "the words, categories and ranges where errors gather",
         "mix_ups": "which classes are taken for which",
         "annotators": "each annotator's rates",
         "consensus": "each row's likeliest labels, and which rows gain most from one more vote",
@@ -138,7 +171,8 @@ def fit(result: Result, arguments: Namespace) -> Iterator[str]:
     if result["headline"]:
         yield paragraph(result["headline"])
     yield _data_summary(result)
-    yield from _rates_and_notes(result)
+    yield from _rates(result)
+    yield from map(paragraph, result["notes"])
     yield paragraph(Message(f"Learner: {result['learner']}. ", result["reason"] or ""))
     if result["model"]:
         yield paragraph(f"Model: {result['model']}.")
@@ -261,17 +295,17 @@ def _first_names(names: Sequence[object], most: int = 12) -> str:
 
 
 def _data_summary(result: Result) -> str:
+    name = f"{printable(result['data'])}: " if result["data"] else ""
     verified = f", {result['verified_rows']:,} of them verified," if result["verified_rows"] else ""
     return (
-        f"{result['rows']:,} rows{verified} with {len(result['tags']):,} tags\n"
+        f"{name}{result['rows']:,} rows{verified} with {len(result['tags']):,} tags\n"
         f"Label columns: {_first_names(result['label_columns'] or result['tags'])}\n"
         f"Feature columns: {_first_names(result['feature_columns'], 40)}"
     )
 
 
-def _rates_and_notes(result: Result) -> Iterator[str]:
+def _rates(result: Result) -> Iterator[str]:
     if (rates := result["rates"]) is not None:
         if len(rates) > MOST_LINES and "overall_upper" in rates:
             yield "The tags that are most surely noisy come first."
         yield f"{rates_title(rates)}:\n{_table_text(telling_rates(rates, MOST_LINES))}"
-    yield from map(paragraph, result["notes"])

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from noisyml._base.types import Array
 from noisyml.estimation import Estimate, NoiseEstimate
@@ -66,12 +67,12 @@ class Suspects:
         """For each row, the chance that its most doubtful label is wrong."""
         return np.concatenate([np.nan_to_num(wrong).max(axis=1) for _, wrong in self.chunks()], dtype="f4")
 
-    def likeliest_tags(self, row: int) -> list[int]:
-        """The tags that the row probably has. Of classes that is the likeliest, however unlikely."""
-        is_on = (self.true[row] > 0.5) | self.is_one_class
+    def likeliest_tags(self) -> sparse.csr_array:
+        """Rows × tags: those that a row probably has. Of classes that is the likeliest, however unlikely."""
+        is_on = (self.true > 0.5) | self.is_one_class
         for group in map(list, self.groups):
-            is_on[group] &= np.arange(len(group)) == self.true[row, group].argmax()
-        return np.flatnonzero(is_on).tolist()
+            is_on[:, group] &= np.arange(len(group)) == self.true[:, group].argmax(axis=1)[:, None]
+        return sparse.csr_array(is_on)
 
     def cells(self, min_probability: float, limit: int | None = None, among: Array | None = None) -> Array:
         """The ``limit`` likeliest errors in the mask ``among``: row, column, partner and probability.

@@ -110,18 +110,6 @@ class Estimate(Figures):
         assert self.learned is not None
         return self.learned.view()
 
-    def blind_posterior(self, as_drawn: Labels) -> NDArray[np.float32]:
-        """P(true = 1) by a model that knows no answer, since a sample cannot correct one that knows its rows.
-
-        Parameters
-        ----------
-        as_drawn : Labels
-            The given labels, as they were when the sample was drawn.
-        """
-        if self.verified is None and np.array_equal(as_drawn.values, self._given("posterior").values):
-            return self.posterior
-        return self._blind_guess(as_drawn)
-
     def _blind_guess(self, labels: Labels) -> Array:
         """Where the likelihood has seen the answers, only the labels themselves are left to guess by."""
         usual = labels.values.mean(axis=0, dtype=np.float32)

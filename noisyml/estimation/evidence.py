@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
@@ -21,7 +22,8 @@ from noisyml.estimation.answers import Answers
 from noisyml.estimation.verified.compared_features import compared_features
 from noisyml.estimation.verified.randomness import why_not_random
 from noisyml.estimation.witness.leaks import Leaks
-from noisyml.labels import Labels
+from noisyml.estimation.witness.record import Witness
+from noisyml.labels import Labels, Tag
 from noisyml.labels.classes import ClassLabels
 from noisyml.labels.opinions import Opinion
 from noisyml.labels.plan import Sampling, sample_of, sampled_cells, uncovered_rows
@@ -33,7 +35,31 @@ FEWEST_DISTINCT_ROWS = 100  # with fewer, equal features are taken for a few cat
 # the spread of the folds' mean logits, relative to that of all logits, above which it is taken out
 LARGE_FOLD_SHIFT = 1 / 8
 FOLDS_WITHOUT_FEATURES = 5  # for the regression on other tags, where no CPE has set folds; as cv's default
+SUPPLIED = "your own probabilities"
 LEAST_PROBABILITY = 1e-30  # a supplied probability is raised to this, so that its logarithm is finite
+
+
+@dataclass(frozen=True)
+class EarlierFit:
+    """An earlier estimate's ``proba`` and ``witness``. As ``proba=``, it spares fitting them again."""
+
+    proba: NDArray[np.float32]
+    witness: Witness
+    tags: tuple[Tag, ...]
+
+    def over(self, tags: tuple[Tag, ...]) -> NDArray[np.float32]:
+        """``proba`` for these tags. An answer may have added a class since."""
+        if tags == self.tags:
+            return self.proba
+        return (
+            pd.DataFrame(self.proba, columns=self.tags)
+            .reindex(columns=tags, fill_value=0)
+            .to_numpy(np.float32)
+        )
+
+    @property
+    def was_supplied(self) -> bool:
+        return self.witness.description == SUPPLIED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +80,7 @@ class Evidence:
     supplied: NDArray[np.float32] | None
     weights: NDArray[np.float64] | None  # the sample weights; rows of weight 0 are not counted
     device: torch.device  # where the tensors are kept
+    earlier: EarlierFit | None = None
 
     @property
     def has_features(self) -> bool:
@@ -176,21 +203,24 @@ class Evidence:
     @property
     def description(self) -> str:
         """What gave the first logits."""
-        return self._first_fit[1] if self.supplied is None else "your own probabilities"
+        return self._first_fit[1] if self.supplied is None else SUPPLIED
 
     @cached_property
     def _first_logits(self) -> Tensor:
         """Rows × width × heads, for ``given_objective``: of the CPE, or of the supplied probabilities."""
-        if self.supplied is None:
+        proba = self.supplied if self.earlier is None else self.earlier.proba
+        if proba is None:
             return self._first_fit[0]
         if self.classes is None:
-            return self.tensor(self.supplied).clamp(LEAST_PROBABILITY, 1 - 1e-7).logit_()[:, None]
+            return self.tensor(proba).clamp(LEAST_PROBABILITY, 1 - 1e-7).logit_()[:, None]
         # A 0 is a probability below the source's resolution, as from a forest or from rounding.
-        least = self.supplied.min(where=self.supplied > 0, initial=1) / self.supplied.shape[1]
-        return self.tensor(self.supplied).clamp(min=max(float(least), LEAST_PROBABILITY)).log_()[..., None]
+        least = proba.min(where=proba > 0, initial=1) / proba.shape[1]
+        return self.tensor(proba).clamp(min=max(float(least), LEAST_PROBABILITY)).log_()[..., None]
 
     @cached_property
     def _mended_logits(self) -> Tensor:
+        if self.earlier is not None:
+            return self._first_logits
         return self._mended(self.given_objective, self._first_logits)
 
     @cached_property
@@ -212,6 +242,8 @@ class Evidence:
     @cached_property
     def proba(self) -> NDArray[np.float32] | None:
         """P(given = 1 | x), out of fold or as supplied, after the second look."""
+        if self.earlier is not None:
+            return self.earlier.proba
         if not self.has_features or self._is_as_supplied:
             return self.supplied
         return (self.logits.sigmoid() if self.classes is None else self.logits.exp()).cpu().numpy()

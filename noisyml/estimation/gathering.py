@@ -1,7 +1,9 @@
 """From the arguments of ``estimate_noise``, or of a learner, to checked ``Evidence``."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from noisyml.cpe.data.features import FeaturesLike
 from noisyml.cpe.devices import DeviceLike, resolve_device
 from noisyml.cpe.folds import FoldsLike
 from noisyml.estimation.annotators.copies import without_copies
-from noisyml.estimation.evidence import Evidence
+from noisyml.estimation.evidence import EarlierFit, Evidence
 from noisyml.estimation.options import CLASSES, MEASURING_METHODS, Options
 from noisyml.labels import (
     Labels,
@@ -46,7 +48,7 @@ def gather_evidence(
     options: Options,
     *,
     cpe: CPELike,
-    proba: ArrayLike | None = None,
+    proba: Any = None,
     Y_verified: ClassesLike | None,
     verified_sampling: Sampling | ArrayLike,
     sample_weight: ArrayLike | None,
@@ -59,6 +61,9 @@ def gather_evidence(
 ) -> Evidence:
     """The arguments are those of ``estimate_noise``. ``for_training``, X is kept even beside ``proba``."""
     sampling, votes, classes = as_sampling(verified_sampling), None, None
+    earlier = proba if isinstance(proba, EarlierFit) else None
+    if earlier is not None:
+        proba = None
     distinct = without_copies(Y) if isinstance(Y, Votes) else None  # the given labels stay those of all votes
     if options.model == CLASSES:
         classes, verified, supplied = _read_classes(Y, Y_verified, proba)
@@ -70,6 +75,9 @@ def gather_evidence(
         labels, supplied = (as_labels(Y), None) if proba is None else labels_with_proba(Y, proba)
         verified = None if Y_verified is None else as_verified(Y_verified, labels)
         fits_features = X is not None or (options.method != "verified" and votes is None)
+    if earlier is not None:
+        earlier = replace(earlier, proba=earlier.over(labels.tags))
+        supplied = earlier.proba if X is None or earlier.was_supplied else None
     weights, data, tested_on = check_weights(sample_weight, labels.shape[0]), None, None
     if classes is not None and isinstance(cv, BaseCrossValidator):  # a stratified one needs one column
         cv = cv.split(np.empty((classes.n_rows, 0)), classes.given, row_groups)
@@ -83,7 +91,7 @@ def gather_evidence(
         device=device,
         random_state=random_state,
     )
-    if for_training or (fits_features and proba is None):
+    if for_training or (fits_features and supplied is None):
         tested_on = data = training_set()
     elif X is not None:
         check_rows(X, labels)
@@ -107,6 +115,7 @@ def gather_evidence(
         cpe=as_cpe(cpe),
         supplied=supplied,
         weights=weights,
+        earlier=earlier,
         device=resolve_device(device) if data is None else data.device,
     )
 

@@ -50,6 +50,7 @@ def estimate_from_rates(
         found_mix_ups=(),
         possible_mix_ups=(),
         learned=None,
+        held_out=None,
     )
 
 

@@ -78,7 +78,8 @@ class Likelihood(ABC):
 
     @cached_property
     def witness(self) -> Witness | None:
-        return examine(self.evidence)
+        earlier = self.evidence.earlier
+        return examine(self.evidence) if earlier is None else earlier.witness
 
     @property
     def opinions(self) -> pd.DataFrame | None:

@@ -19,6 +19,7 @@ from noisyml.estimation.likelihood import Likelihood
 from noisyml.estimation.options import FixedRates, Options
 from noisyml.estimation.tags.from_votes import VoteLikelihood
 from noisyml.estimation.tags.likelihood import TagLikelihood
+from noisyml.estimation.verified.found import with_found_errors
 from noisyml.labels.classes import ClassesLike
 from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Sampling
@@ -162,7 +163,7 @@ def fit_likelihood(evidence: Evidence, options: Options) -> tuple[Likelihood, An
         warn_of_other_order(evidence.labels, evidence.supplied)
     with progress.task("Estimating the noise"):
         likelihood = _likelihood_for(evidence)(evidence, options)
-        return likelihood, likelihood.estimate()
+        return likelihood, with_found_errors(likelihood.estimate(), evidence.answers)
 
 
 def _likelihood_for(evidence: Evidence) -> type[Likelihood]:

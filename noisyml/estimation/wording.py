@@ -3,7 +3,7 @@
 import json
 import re
 
-from noisyml._base.messages import Message, Option, Phrase
+from noisyml._base.messages import Message, Phrase
 from noisyml._stats.intervals import rows_to_verify
 from noisyml.estimation.figures import Figures
 from noisyml.labels import name_some
@@ -68,10 +68,14 @@ def verdict(estimate: Figures) -> list[str]:
         return [*sentences, "Even the upper end is small, so there is little noise, if any."]
     sentences.append(f"That is measured on {estimate.n_sampled_rows:,} verified rows.")
     if estimate.errs_on_hard_rows:
-        sentences.append("They show close calls: errors fall on hard rows, which anchors cannot see.")
+        sentences.append("They show close calls: errors fall on hard rows more than on clear ones.")
     if rows := estimate.rows_to_check:
-        sentences.append(f"Checking about {rows:,} more random rows would halve the range, or better.")
+        sentences.append(f"Checking {_rows(rows, 'more ')} would halve the range, or better.")
     return sentences
+
+
+def _rows(count: int, more: str = "") -> str:
+    return "the last row" if count == 1 else f"about {count:,} {more}random rows"
 
 
 def _shares(total: int, *counts: float) -> str:
@@ -81,16 +85,17 @@ def _shares(total: int, *counts: float) -> str:
 
 def _unmeasured(estimate: Figures, of_labels: str) -> list[str]:
     lower, total = estimate.errors.lower, max(estimate.n_labels, 1)
-    basis = "the rows that the features make surest are truly clear-cut"
+    basis = "the rows that look most clear-cut truly are"
     if estimate.annotators is not None:
-        basis = "the consensus is right where it overrules a vote"
+        basis = "all votes together are right where they overrule one"
     sentences = [f"At least {lower:,.0f} {of_labels} are wrong ({_shares(total, lower)}), if {basis}."]
     if lower < 1:
         sentences = [f"The data alone prove none {of_labels} wrong, which does not make them right."]
     if (count := estimate.disagreements) is not None:
         which = "" if estimate.annotators is None else " majority"
         sentences.append(
-            f"A classifier that never saw the row contradicts {count:,}{which} label{'s' * (count != 1)}."
+            f"A classifier, trained on the other rows, contradicts {count:,}{which} "
+            f"label{'s' * (count != 1)}."
         )
     if estimate.unlike_random:
         sentences.append(
@@ -101,7 +106,7 @@ def _unmeasured(estimate: Figures, of_labels: str) -> list[str]:
         sentences.append(_NO_UPPER_END)
     else:
         sentences.append("The verified cells are no sample of all tags and rows, so they give no upper end.")
-    return [*sentences, f"Checking about {estimate.rows_to_check:,} random rows would measure the number."]
+    return [*sentences, f"Checking {_rows(estimate.rows_to_check)} would measure the number."]
 
 
 def _with_added_rows(estimate: Figures, of_labels: str) -> list[str]:
@@ -155,14 +160,7 @@ def _groups(estimate: Figures) -> list[str]:
         return []
     chances = estimate.group_links["chance"]
     sure = f" Each link is at least {min(chances.min(), 0.99):.0%} likely." if len(chances) else ""
-    return [
-        Message(
-            f"Groups of tags that are given for each other were found, and each has one rate, sigma.{sure} "
-            "To change them, edit ",
-            Phrase(f"tag_groups={estimate.tag_groups!r}", Option("groups", groups_value(estimate))),
-            ".",
-        )
-    ]
+    return [f"Groups of tags that are given for each other were found, and each has one rate, sigma.{sure}"]
 
 
 def _mix_ups(estimate: Figures) -> list[str]:

@@ -7,6 +7,7 @@ from noisyml.report.annotators import plot_annotators
 from noisyml.report.confusion_plot import plot_confusion
 from noisyml.report.page import write_report
 from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_rate_cost, plot_sensitivity
+from noisyml.report.slices import plot_slices
 from noisyml.report.tables import consensus_table, copies_table
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ __all__ = [
     "plot_prediction_changes",
     "plot_rate_cost",
     "plot_sensitivity",
+    "plot_slices",
     "plot_times",
     "write_report",
 ]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import VoteAnalysis
-from noisyml.report.figures import COLOURS, PANEL_SIZE, PLOT_PARAMETERS, label, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PANEL_SIZE, PLOT_PARAMETERS, labels, new_plot, percent_tick
 from noisyml.report.suspects_section import Fields, RowViews
 
 LISTED_PAIRS = LISTED_ROWS = 10
@@ -64,14 +64,17 @@ def annotators_section(annotators: pd.DataFrame, votes: VoteAnalysis | None, vie
         pairs, next_rows = votes.confused_pairs, votes.rows_to_vote_on[:LISTED_ROWS].tolist()
         scores = (pairs["n_swaps"] - pairs["by_chance"]) / (pairs["by_chance"] + 1) ** 0.5
         analysis = {
-            "n_flagged": len(votes.flagged),
             "agreement": votes.tags.dropna(subset="agreement").sort_values("agreement").to_dict("records"),
             "pairs": pairs[scores > CONFUSED_SCORE].head(LISTED_PAIRS).to_dict("records"),
             "next_rows": [views[row] for row in next_rows if votes.vote_gain[row] > 0],
         }
     lines = _worst_first(annotators).to_dict("records")
     plot = plot_annotators(annotators)
-    return {"plot": plot, "lines": lines, "analysis": analysis, "is_measured": _is_measured(annotators)}
+    facts = {
+        "is_measured": _is_measured(annotators),
+        "n_flagged": int(flags_of(annotators).any(axis=1).sum()),
+    }
+    return {"plot": plot, "lines": lines, "analysis": analysis, **facts}
 
 
 def _is_measured(annotators: pd.DataFrame) -> bool:
@@ -79,7 +82,7 @@ def _is_measured(annotators: pd.DataFrame) -> bool:
 
 
 def flags_of(annotators: pd.DataFrame) -> NDArray[np.bool_]:
-    """Annotators × flags. Votes on classes set none."""
+    """Annotators × flags."""
     return annotators.reindex(columns=list(_FLAGS), fill_value=False).to_numpy(bool)
 
 
@@ -100,7 +103,7 @@ def _draw_ranges(axes: Axes, named: pd.DataFrame, everyone: pd.DataFrame) -> Non
         axes.scatter(lines["error_rate"], lines.index, s=18, clip_on=False, color=colour, marker=marker)
     overall = np.average(everyone["error_rate"], weights=everyone["n_rows"])
     axes.axvline(overall, color="0.5", linestyle=":", linewidth=1, zorder=0)
-    axes.set_yticks(named.index, list(map(label, named["annotator"])))
+    axes.set_yticks(named.index, labels(named["annotator"]))
     axes.set(xlim=(0, None), ylim=(len(named) - 0.4, -0.6))
     what = "wrong answers, with the range" if is_measured else "answers against the consensus"
     axes.set_xlabel(f"{what} (dotted: all votes, {overall:.1%})")
@@ -129,11 +132,10 @@ def _draw_rates(axes: Axes, table: pd.DataFrame) -> None:
             )
     if len(table) <= MOST_NAMED_POINTS:
         middle = _end(table["false_positive"]) / 2
-        for name, added, missed in table[["annotator", "false_positive", "false_negative"]].to_numpy():
+        points = labels(table["annotator"]), table["false_positive"], table["false_negative"]
+        for name, added, missed in zip(*points, strict=True):
             side, shift = ("left", 7) if added < middle else ("right", -7)
-            axes.annotate(
-                label(name), (added, missed), (shift, 0), textcoords="offset points", ha=side, va="center"
-            )
+            axes.annotate(name, (added, missed), (shift, 0), textcoords="offset points", ha=side, va="center")
     axes.set(xlabel="absent tags wrongly added", ylabel="true tags missed")
     axes.set(xlim=(0, _end(table["false_positive"])), ylim=(0, _end(table["false_negative"])))
     for axis in (axes.xaxis, axes.yaxis):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import ClassEstimate
-from noisyml.report.figures import PLOT_PARAMETERS, label, new_plot
+from noisyml.report.figures import PLOT_PARAMETERS, labels, new_plot
 
 PLOTTED_CLASSES = 30  # beyond this many, names and numbers no longer fit on a page
 ROOMY_CLASSES = 12  # up to this many, a cell has room for a per cent sign
@@ -31,7 +31,7 @@ def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Fig
     counts = estimate.matrix * estimate.class_sizes[:, None] if is_known else estimate.counts.predicted
     totals, shown = counts.sum(axis=1, keepdims=True), _most_mixed(counts)
     rates = (counts / np.where(totals > 0, totals, np.inf))[np.ix_(shown, shown)]
-    names, size = [label(name, 18) for name in estimate.classes[shown]], len(shown)
+    names, size = labels(estimate.classes[shown], 18), len(shown)
     wrong = np.ma.masked_where(np.eye(size, dtype=bool), rates)
     darkest, is_roomy = max(wrong.max(), LEAST_SCALE), size <= ROOMY_CLASSES
     side = min(2.2 + 0.42 * size, 8.5)

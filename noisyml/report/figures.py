@@ -3,13 +3,16 @@
 import base64
 import io
 import os
+import sys
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import matplotlib.style
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
@@ -55,6 +58,23 @@ def label(name: object, width: int = 24) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def labels(names: Iterable[object], width: int = 24) -> list[str]:
+    """Each one's ``label``. Long names that start alike keep the part where they differ."""
+    whole = [label(name, sys.maxsize) for name in names]
+
+    def shortened(name: str) -> str:
+        pairs = (zip(name, other, strict=False) for other in whole if other != name)
+        alike = max((len(list(takewhile(lambda pair: pair[0] == pair[1], own))) for own in pairs), default=0)
+        if len(name) <= width or alike < width - 2:
+            return label(name, width)
+        head, start = name[: width // 3], min(alike - 2, len(name) - (width - width // 3 - 1))
+        return f"{head}…{label(name[start:], width - len(head) - 1)}"
+
+    short = pd.Series(list(map(shortened, whole)), dtype=object)
+    numbers = short.groupby(short).cumcount()
+    return [text + f" ({number + 1})" * bool(number) for text, number in zip(short, numbers, strict=True)]
+
+
 @contextmanager
 def plot_style(text: str = "") -> Iterator[None]:
     """Our style for the length of the block, with installed fonts that can show ``text``."""
@@ -68,7 +88,7 @@ def new_plot(
     names: Iterable[object], path: PathLike | None, n_panels: int = 1, size: tuple[float, float] = PANEL_SIZE
 ) -> Iterator[Plot]:
     """Panels side by side, in fonts that can show the ``names``. They are then saved to any ``path``."""
-    with plot_style("".join(map(label, names))):
+    with plot_style("".join(label(name, 200) for name in names)):
         figure = Plot(figsize=(n_panels * size[0], size[1]), layout="constrained")
         figure.subplots(1, n_panels)
         yield figure

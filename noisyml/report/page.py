@@ -1,14 +1,17 @@
 """The report: one HTML file that needs no network."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from noisyml._base.files import write_whole
+from noisyml._base.messages import Option, Terms
 from noisyml._base.types import PathLike
 from noisyml._version import __version__
 from noisyml.diagnostics import RateCost, check_assumptions
@@ -18,13 +21,22 @@ from noisyml.diagnostics.given_labels import read_labels
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import ClassEstimate, Estimate, NoiseEstimate
 from noisyml.estimation.rates.rate import MEASURED
+from noisyml.estimation.wording import groups_value
 from noisyml.labels import LabelsLike, Votes, check_rows
 from noisyml.report.annotators import annotators_section
 from noisyml.report.confusion_plot import knows_mix_ups, plot_confusion
 from noisyml.report.figures import data_uri
 from noisyml.report.rates_section import RATE_WORDS, anchor_curve, describe_targets
 from noisyml.report.sensitivity_section import sensitivity_section
-from noisyml.report.suspects_section import RowValues, RowViews, Thumbnails, copies_section, suspects_section
+from noisyml.report.slices import slices_section
+from noisyml.report.suspects_section import (
+    RowValues,
+    RowViews,
+    Thumbnails,
+    copies_section,
+    direction,
+    suspects_section,
+)
 from noisyml.report.verdict import verdict
 
 if TYPE_CHECKING:  # it loads torch
@@ -45,6 +57,11 @@ def write_report(
     thumbnail: Thumbnails | None = None,
     copies: ArrayLike | None = None,
     cost: RateCost | None = None,
+    slices: pd.DataFrame | None = None,
+    found_slices: pd.DataFrame | None = None,
+    name: str | None = None,
+    folder: PathLike | None = None,
+    gate: str | None = None,
 ) -> Path:
     """Write how many labels are wrong, the noise rates, and the likeliest label errors as one HTML file.
 
@@ -72,6 +89,14 @@ def write_report(
         A value per row that copies share, as from ``find_copies``. Those whose labels differ are listed.
     cost : RateCost, default=None
         The result of ``rate_cost(estimate)``, if you have it already. It saves working that out again.
+    slices, found_slices : DataFrame, default=None
+        The results of ``slice_errors`` and ``find_slices``.
+    name : str, default=None
+        The data's name, for the title.
+    folder : path, default=None
+        The audit's folder. The next step is then the command that reviews it.
+    gate : str, default=None
+        The reason of a quality gate, for the first screen.
 
     Returns
     -------
@@ -102,7 +127,13 @@ def write_report(
     page = template("report.html").render(
         estimate=estimate,
         n_verified=0 if estimate.verified is None else int(estimate.verified.known.any(axis=1).sum()),
+        name=name,
+        groups_option=Option("groups", groups_value(estimate)).spelled(Terms.FLAGS),
+        gate=gate,
         verdict=verdict(estimate, targets, checks, None if suspects is None else suspects["n_unchecked"]),
+        command=None if folder is None else f"noisyml review {shlex.quote(str(folder))}",
+        slices=[] if slices is None else slices_section(slices),
+        found_slices=[] if found_slices is None else found_slices.to_dict("records"),
         targets=targets,
         has_slips=bool(estimate.n_uncovered) or not all(target.counts_all for target in targets),
         all_rates=[rate for target in targets for rate in target.rates],
@@ -126,11 +157,14 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals.update(version=__version__, anchor_curve=anchor_curve, MEASURED=MEASURED)
-    environment.filters.update(data_uri=data_uri, loss_text=loss_text, leading_shares=leading_shares)
+    environment.filters.update(
+        data_uri=data_uri, loss_text=loss_text, leading_shares=leading_shares, direction=direction
+    )
     environment.filters.update(
         percent=lambda share: "–" if np.isnan(share) else f"{share:.1%}",
         as_odds=lambda log_odds: f"{np.exp(log_odds):,.{int(log_odds < np.log(10))}f}",
         whole="{:,.0f}".format,
+        width=lambda figure: round(72 * figure.get_figwidth()),
         short="{:.3g}".format,
         in_words=lambda rate: RATE_WORDS.get(rate.parameter, rate.parameter),
     )

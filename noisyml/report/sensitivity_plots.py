@@ -10,7 +10,7 @@ from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array, PathLike
 from noisyml.diagnostics.bounds.rate_cost import RateCost, loss_text
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
-from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, label, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, labels, new_plot, percent_tick
 
 MOST_BARS = 12
 HEADROOM = 1.2  # above the highest point, for its label
@@ -162,7 +162,7 @@ def _draw_bars(axes: Axes, names: pd.Series, values: Array, number: str, limit: 
     lengths, positions = np.minimum(values, limit), np.arange(len(values))
     texts = [SAYS_NOTHING if value >= limit else number.format(value) for value in values]
     axes.bar_label(axes.barh(positions, lengths, color=COLOURS[0], height=0.65), texts, padding=3, fontsize=8)
-    axes.set_yticks(positions, list(map(label, names)))
+    axes.set_yticks(positions, labels(names))
     room = 1.4 if SAYS_NOTHING in texts else 1.25
     axes.set(xlim=(0, room * (lengths.max() or 1.0)), ylim=(max(len(values), 4) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4)

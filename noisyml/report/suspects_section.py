@@ -1,5 +1,6 @@
 """The rows that the report lists: the likeliest label errors, and copies whose labels differ."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -50,6 +51,13 @@ def _text(column: RowValues, row: int) -> str:
     parts = value if isinstance(value, pd.Series | np.ndarray | list | tuple) else [value]
     text = " · ".join(str(part) for part in parts if not is_missing(part))
     return text if len(text) <= LONGEST_TEXT else text[:LONGEST_TEXT] + "…"
+
+
+def direction(text: str) -> str:
+    """By most of its words. A browser goes by the first letter, which may be that of a name or a link."""
+    kinds = [set(map(unicodedata.bidirectional, word)) for word in text.split()]
+    n_right, n_left = (sum(bool(own & wanted) for own in kinds) for wanted in ({"R", "AL"}, {"L"}))
+    return "rtl" if n_right > n_left else "auto"
 
 
 def suspects_section(suspects: Suspects, views: RowViews) -> Fields:

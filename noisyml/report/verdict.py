@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -23,23 +24,29 @@ _SOURCES = {
 }
 
 
+class Verdict(NamedTuple):
+    known: list[str]  # paragraphs, of which the first is one sentence: the range of wrong labels
+    next_step: str
+    evidence: str  # for a reader who opens the details
+
+
 def verdict(
     estimate: Estimate, targets: Sequence[Target], checks: pd.DataFrame | None, n_flagged: int | None
-) -> list[str]:
-    """The paragraphs, of which the first is one sentence: the range of wrong labels.
-
-    ``checks`` is None where none apply, and ``n_flagged`` where nothing tells which labels are wrong.
-    """
+) -> Verdict:
+    """``checks`` is None where none apply, and ``n_flagged`` where nothing tells which labels are wrong."""
     amount, *basis = wording.verdict(estimate)
-    evidence = Counter(rate.evidence for rate in estimate.entries)
-    paragraphs = [
+    to_check = [basis.pop()] if basis and basis[-1].startswith("Checking") else []
+    a_label = "one row's class" if estimate.is_one_class else "one tag's yes or no on one row"
+    terms = f"A label is {a_label}, and a verified row is one whose true labels someone has checked."
+    known = [
         amount,
         *(spell(warning, Terms.FLAGS) for warning in estimate.warnings()),
-        " ".join(basis),
-        " ".join([*_findings(estimate, targets), *_judge(estimate), _trust(evidence, checks)]),
-        _advice(estimate, checks, n_flagged),
+        " ".join([terms, *basis]),
+        " ".join(_findings(estimate, targets)),
     ]
-    return [paragraph for paragraph in paragraphs if paragraph]
+    trust = _trust(Counter(rate.evidence for rate in estimate.entries), checks)
+    next_step = " ".join([*to_check, _advice(estimate, checks, n_flagged)])
+    return Verdict(list(filter(None, known)), next_step, " ".join([*_judge(estimate), trust]))
 
 
 def _judge(estimate: Estimate) -> list[str]:
@@ -52,10 +59,11 @@ def _quoted(name: object) -> str:
 
 def _findings(estimate: Estimate, targets: Sequence[Target]) -> list[str]:
     found = []
-    if contradicted := [target.name for target in targets if target.contradicted]:
-        others = f" and {len(contradicted) - 1:,} more" * (len(contradicted) > 1)
-        found.append(f"The verified rows contradict the anchors for {_quoted(contradicted[0])}{others}.")
-    if mix_ups := estimate.found_mix_ups:
+    if estimate.has_found_groups:
+        first, n_groups = estimate.tag_groups[0], len(estimate.tag_groups)
+        more = f", in one of {n_groups:,} such groups" * (n_groups > 1)
+        found.append(f"{' and '.join(map(_quoted, first))} are given for each other{more}.")
+    if mix_ups := [one for one in estimate.swaps if one.is_found]:
         tag, given_as = (_quoted(estimate.tags[at]) for at in (mix_ups[0].column, mix_ups[0].given_as))
         others = f", in one of {len(mix_ups):,} mix-ups" * (len(mix_ups) > 1)
         where = "" if estimate.is_one_class else " even on clear rows"  # verified rows can show a class's
@@ -107,5 +115,5 @@ def _advice(estimate: Estimate, checks: pd.DataFrame | None, n_flagged: int | No
             f"The data cannot tell which {noun}s are wrong: none is flagged, which does not make them right."
         )
     if checks is not None and (checks["status"] == "warning").any():
-        return f"{advice} Read the warnings below before you rely on the rates."
+        return f"{advice} Before you rely on the rates, read the warnings at the end of this page."
     return advice

@@ -6,7 +6,8 @@ from typing import TypedDict
 
 import numpy as np
 
-from noisyml._base.files import all_or_none, check_output, real_path
+from noisyml._base.files import check_output, real_path
+from noisyml._base.folders import all_or_none
 from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels

@@ -7,14 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
-from noisyml._base.types import Seed
-from noisyml.estimation import Estimate
+from noisyml._base.types import Array, Seed
 from noisyml.labels import ReviewPlan
 from noisyml.labels.names import name_key
 from noisyml.readers.dataset import Dataset
@@ -22,17 +20,18 @@ from noisyml.readers.files import naming
 from noisyml.readers.spreadsheet import escape, read_sheet
 from noisyml.review.data_file import with_content
 from noisyml.review.matching.match import match
-from noisyml.review.plan import plan_review
+from noisyml.review.plan import draw_plan
 from noisyml.review.sheets.answers import UNSURE, answer_headers
 from noisyml.review.sheets.columns import PLAN_COLUMNS, RESERVED
 from noisyml.review.sheets.draws import Draw, Kind, PlannedLines, inclusion_cells, newest_round
 from noisyml.review.sheets.keys import sample_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import read_lines
-from noisyml.review.sheets.rows import LONGEST_TEXT, States, Texts, states_of
+from noisyml.review.sheets.rows import LONGEST_TEXT, UNKNOWN, States, Texts, states_of
 from noisyml.review.verified import Verified, joined, plan_of, planned_answers
 
 SHEET, PLAN, EARLIER_SHEET = "review.csv", "review-plan.npz", "review_earlier.csv"
+ROUND_ROWS, MOSTLY_ANSWERED = 50, 0.75  # judgements
 _MARKS = np.array(["0", "1", ""], dtype=object)  # for OFF, ON and UNKNOWN
 Lines = dict[tuple[Kind | None, int], Line]  # by their kinds and rows
 
@@ -42,7 +41,8 @@ class LiveSheet:
 
     The plan is kept beside the sheet, so a review resumes at its next row. Where the two no longer fit each
     other or the data, whose ``checksum`` is given, a new round builds on the answers so far. So it does on
-    those that the audit was given, which are ``audited``.
+    those that the audit was given, which are ``audited``. A new round favours each row by its ``weights`` at
+    that time.
     """
 
     def __init__(
@@ -51,13 +51,13 @@ class LiveSheet:
         dataset: Dataset,
         texts: Texts | None,
         checksum: str,
-        estimate: Estimate,
+        weights: Array,
         audited: Verified | None = None,
         seed: Seed = 0,
     ) -> None:
         self.path, self._plan_path, self.labels = folder / SHEET, folder / PLAN, dataset.labels
         self._dataset, self._texts = with_content(dataset), texts
-        self._checksum, self._estimate, self._audited, self._seed = checksum, estimate, audited, seed
+        self._checksum, self.weights, self._audited, self._seed = checksum, weights, audited, seed
         self._keys: dict[int, str] = {}
         self._csv: dict[Line, bytes] = {}  # each line but for its last cell, which later answers change
         taken = set(map(name_key, self.labels.tags))
@@ -66,6 +66,7 @@ class LiveSheet:
         header = [*about, *answer_headers(self.labels.tags), "key", *PLAN_COLUMNS]
         self._header = "\ufeff".encode() + _csv_line(header)
         self.lines: Lines = {}
+        self._planned: PlannedLines
         self._open()
 
     @property
@@ -73,39 +74,78 @@ class LiveSheet:
         return self._planned.plan
 
     @property
-    def fixed_rows(self) -> dict[int, States]:
-        """The rows whose labels were changed since they were drawn, with those that they had then."""
-        now, then = self.labels, self._as_drawn
-        rows = np.flatnonzero(((now.values != then.values) | (now.known != then.known)).any(axis=1))
-        return dict(zip(rows.tolist(), states_of(then, rows), strict=True))
+    def content(self) -> bytes:
+        """The file as it is."""
+        return self._content(self.lines)
 
-    def of_kind(self, kind: Kind) -> list[Line]:
-        """These lines, in the order in which they were first answered."""
-        return [line for line in self.lines.values() if line.kind == kind]
+    def answered(self, as_suspects: bool) -> list[Line]:
+        """The suspects' lines or all others, in the order in which they were first answered."""
+        return [line for line in self.lines.values() if (line.kind == Kind.SUSPECT) == as_suspects]
 
-    def sample(self) -> tuple[list[Line], ReviewPlan]:
-        """The lines that are no suspects', and the part of the plan that they cover."""
-        lines = [line for line in self.lines.values() if line.kind != Kind.SUSPECT]
-        return lines, plan_of(lines, self.labels.shape[0], SHEET) if lines else self.plan
+    @property
+    def n_planned(self) -> int:
+        """The lines of this round."""
+        return sum(line.kind == Kind.PLANNED for line in self.lines.values())
 
-    def set(self, kind: Kind, row: int, answer: States | None) -> None:
+    def line(self, row: int, as_suspect: bool) -> Line | None:
+        """A suspect that the sample has answered too has that answer."""
+        drawn = self.lines.get((Kind.PLANNED, row)) or self.lines.get((Kind.EARLIER, row))
+        own = self.lines.get((Kind.SUSPECT, row)) if as_suspect else drawn
+        return own if own is None or drawn is None or drawn.is_unsure else replace(own, answer=drawn.answer)
+
+    def set(self, row: int, as_suspect: bool, answer: States | None) -> None:
         """Write a row's answer to disk, or take it back. After an OSError, nothing has changed."""
-        lines = dict(self.lines)
-        if answer is None:
-            del lines[kind, row]
-        elif (kind, row) in lines:
-            lines[kind, row] = replace(lines[kind, row], answer=answer)
-        else:
-            place, planned = len(self.of_kind(kind)), self._planned
-            draw = planned.planned(place) if kind == Kind.PLANNED else Draw(planned.round, kind, row)
-            assert draw.row == row
-            lines[kind, row] = Line(answer=answer, draw=draw, row=row)
+        lines, line, planned = dict(self.lines), self.line(row, as_suspect), self._planned
+        if line is None:
+            draw = Draw(planned.round, Kind.SUSPECT, row) if as_suspect else planned.planned(self.n_planned)
+            assert (draw.row, answer is None) == (row, False)
+            line = Line(draw=draw, row=row)
+        if answer is None and (
+            as_suspect or (line.kind == Kind.PLANNED and row == self.answered(False)[-1].row)
+        ):
+            del lines[line.kind, row]
+        else:  # a sample has no gaps, so an answer that is taken back leaves an unsure row
+            answer = np.full(self.labels.shape[1], UNKNOWN, dtype=np.uint8) if answer is None else answer
+            lines[line.kind, row] = replace(line, answer=answer)
+            if as_suspect and (drawn := self.line(row, False)) and (answer != UNKNOWN).any():
+                lines[drawn.kind, row] = replace(drawn, answer=answer)  # the newest answer counts
         self._save(lines)
 
-    def refresh(self) -> None:
-        """Read the sheet again if another program has written it."""
-        if self.path.exists() and self._stamp() != self._saved:
+    def next_round(self) -> None:
+        """Draw the coming rows by today's ``weights``, if this round has had its turn."""
+        plan, n_planned = self.plan, self.n_planned
+        n_added = len(plan.added_rows)  # they get as large a share checked as the others have
+        due = n_added * plan.earlier_sample / max(plan.n_rows - n_added, 1)
+        if n_planned < max(ROUND_ROWS, due) or n_planned == len(plan.rows):
+            return
+        lines, planned = list(self.lines.values()), self._planned
+        plan = replace(plan_of(lines, plan.n_rows, SHEET), later_rows=plan.later_rows)
+        blind = {line.row for line in self.answered(False)}
+        cells = answered_cells(
+            (ln for ln in lines if ln.kind != Kind.SUSPECT or ln.row not in blind), self.labels
+        )
+        if (
+            cells.known[plan.rows[-ROUND_ROWS:]].any(axis=1).mean() < MOSTLY_ANSWERED
+            or self.answered(False)[-1].is_unsure
+        ):
+            return  # a round that ends in gaps would be taken to have stopped sooner
+        try:
+            new = {(line.kind, line.row): line for line in self._new_round(Verified(cells, plan))}
+            kept = [(Kind.EARLIER, line.row) for line in self.answered(False)]
+            suspects = {
+                key: replace(line, draw=Draw(self._planned.round, Kind.SUSPECT, line.row))
+                for key, line in self.lines.items()
+                if key[0] == Kind.SUSPECT
+            }
+            self._save({key: new[key] for key in kept if key in new} | new | suspects)
+        except OSError:  # the answer itself is on disk
+            self._planned = planned
+
+    def refresh(self) -> bool:
+        """Read the sheet again if another program has written it, and say whether one has."""
+        if has_changed := self.path.exists() and self._stamp() != self._saved:
             self._open()
+        return has_changed
 
     def prepare(self, rows: Iterable[int]) -> None:
         """Make these rows' keys ahead of their answers. Any thread may call this."""
@@ -172,10 +212,13 @@ class LiveSheet:
             return None
         plan = plan_of(lines, self.labels.shape[0], SHEET)
         drawn = [line for line in lines if line.kind == Kind.PLANNED]
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(self._plan_path) as kept:
+        # A damaged archive can raise nearly anything, and a new round is all that it costs.
+        with suppress(Exception), np.load(self._plan_path) as kept:
             whole = replace(plan, rows=kept["rows"], weights=kept["weights"], thresholds=kept["thresholds"])
             planned = PlannedLines(whole, self._as_drawn)
             is_same = planned.round.plan == round.plan and np.array_equal(whole.rows[: len(drawn)], plan.rows)
+            is_same &= whole.rows.shape == whole.weights.shape == whole.thresholds.shape
+            is_same &= bool((np.bincount(whole.rows, minlength=plan.n_rows) <= np.ones(plan.n_rows)).all())
             if is_same and str(kept["data"]) == self._checksum:
                 self._planned, planned.round = planned, round
                 # Lines keep their places, except that a sorted sheet's planned lines get their order back.
@@ -184,17 +227,7 @@ class LiveSheet:
         return None
 
     def _new_round(self, verified: Verified) -> list[Line]:
-        estimate = self._estimate  # its posterior stays, whichever answers it was given
-        estimate = replace(
-            estimate, learned=estimate.posterior, verified=verified.cells, verified_sampling=verified.sampling
-        )
-        plan = plan_review(
-            estimate,
-            self._dataset.votes or estimate.labels or self.labels,
-            None,
-            self._seed,
-            by=self._dataset.by,
-        )
+        plan = draw_plan(self.weights, verified.cells, verified.sampling, None, self._seed)
         self._planned = PlannedLines(plan, self._as_drawn)
         file = io.BytesIO()
         np.savez(file, rows=plan.rows, weights=plan.weights, thresholds=plan.thresholds, data=self._checksum)

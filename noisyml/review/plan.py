@@ -16,12 +16,14 @@ from noisyml.diagnostics.slices.cutting import Columns, Slicing, slicings
 from noisyml.diagnostics.suspects import Suspects
 from noisyml.estimation import Estimate, rows_to_verify
 from noisyml.labels import Labels, LabelsLike, ReviewPlan, Votes
-from noisyml.labels.plan import sampling_weights
+from noisyml.labels.plan import Sampling, sampling_weights, uncovered_rows
 from noisyml.losses.base import Array
 
-# These values are judgements, settled on three sets of real votes.
-EVEN_SHARE = 0.1  # of the weight is spread evenly, so that no row stands for too many others
-FOCUS = 1.25  # the power of a row's worth; a higher one finds more errors, and measures the rates less well
+# These values are judgements, settled on the sets of benchmarks/review.py.
+MEASURING_SHARE = 0.5  # of the weight goes by what a row adds to the rates' spread; the rest finds errors
+EVEN_SHARE = 0.25  # of that part is spread evenly, so that no row stands for too many others
+LEAST_VARIANCE = 0.003  # of a cell, however sure the model is
+FOCUS = (5, 3)  # the power of a row's expected errors, before and after a sample has taught the model
 # Without a verified sample or votes, anchors see no close calls. A label's chance of being wrong is then
 # taken to be at least this share of the chance that a second labeller would disagree.
 DISAGREEMENT_SHARE = 0.7
@@ -80,16 +82,23 @@ def plan_review(
     """
     if n_to_check is not None and (not isinstance(n_to_check, Integral) or n_to_check < 0):
         raise ValueError(f"n_to_check must be a whole number of at least 0, or None, not {n_to_check!r}.")
-    worth = _worth(estimate, read_labels(estimate, Y))
-    stands_for, sampled = np.zeros(estimate.n_rows), np.zeros(estimate.n_rows, dtype=bool)
-    if estimate.verified is not None:
-        stands_for, sampled = sampling_weights(estimate.verified_sampling, estimate.verified)
-    added = estimate.uncovered_rows
+    weights = plan_weights(estimate, Y, by)
+    return draw_plan(weights, estimate.verified, estimate.verified_sampling, n_to_check, random_state)
+
+
+def draw_plan(
+    weights: Array, verified: Labels | None, sampling: Sampling, n_to_check: int | None, random_state: Seed
+) -> ReviewPlan:
+    """The plan that favours each row by its weight, and builds on the ``verified`` rows."""
+    n_rows = len(weights)
+    stands_for, sampled, added = np.zeros(n_rows), np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
+    if verified is not None:
+        (stands_for, sampled), added = (
+            sampling_weights(sampling, verified),
+            uncovered_rows(sampling, verified),
+        )
     rows, earlier = np.flatnonzero((stands_for == 0) & (added | ~added.any())), np.flatnonzero(stands_for)
-    weights = worth[rows] ** FOCUS
-    weights = EVEN_SHARE + (1 - EVEN_SHARE) * weights * len(rows) / max(weights.sum(), 1e-300)
-    if by is not None:
-        weights = _for_slices(weights, rows, slicings(by, estimate.n_rows), Y)
+    weights = weights[rows]
     seeds = [int(as_generator(random_state).integers(2**63)), _SALT, len(earlier)]
     priorities = weights / (1 - np.random.default_rng(seeds).random(len(rows)))
     order = np.argsort(-priorities, kind="stable")
@@ -99,7 +108,7 @@ def plan_review(
         rows[kept],
         weights[kept],
         thresholds[:n_to_check],
-        estimate.n_rows,
+        n_rows,
         earlier,
         stands_for[earlier],
         int(sampled.sum()),
@@ -107,37 +116,45 @@ def plan_review(
     )
 
 
-def _for_slices(weights: Array, rows: Array, cuts: list[Slicing], Y: LabelsLike | Votes) -> Array:
-    """The ``rows``' weights, raised until each slice has SLICE_SHARE of an equal part of them."""
-    raised = weights
-    for cut in cuts:
-        of_rows = Y.rows if cut.of_votes and isinstance(Y, Votes) else np.arange(len(cut.codes))
-        is_open = np.isin(of_rows, rows)
-        at, codes = rows.searchsorted(of_rows[is_open]), cut.codes[is_open]
-        lacking = SLICE_SHARE * weights.sum() / len(cut.values) - np.bincount(codes, weights[at])
-        added = np.zeros(len(rows))
-        np.maximum.at(added, at, (lacking / np.bincount(codes).clip(1))[codes])
-        raised = np.maximum(raised, weights + added)
-    return raised
+def plan_weights(estimate: Estimate, Y: LabelsLike | Votes | None, by: Columns | None) -> Array:
+    """How much to favour each row."""
+    errors, spread = _worth(estimate, read_labels(estimate, Y))
+    is_open = estimate.uncovered_rows | ~estimate.uncovered_rows.any()
+    if estimate.verified is not None:
+        is_open &= ~estimate.verified.known.any(axis=1)
+
+    def relative(values: Array) -> Array:
+        return np.asarray(values * is_open * is_open.sum() / max(values[is_open].sum(), 1e-300))
+
+    weights = MEASURING_SHARE * (EVEN_SHARE + (1 - EVEN_SHARE) * relative(spread))
+    weights += (1 - MEASURING_SHARE) * relative(errors ** FOCUS[estimate.n_sampled_rows > 0])
+    cuts = [] if by is None else slicings(by, estimate.n_rows)
+    return weights + np.max([0 * weights, *(_lacking(weights, is_open, cut, Y) for cut in cuts)], axis=0)
+
+
+def _lacking(weights: Array, is_open: Array, cut: Slicing, Y: LabelsLike | Votes | None) -> Array:
+    """What to add to each row's weight, for each slice to have SLICE_SHARE of an equal part of them."""
+    rows = Y.rows if cut.of_votes and isinstance(Y, Votes) else np.arange(len(cut.codes))
+    rows, codes, added = rows[is_open[rows]], cut.codes[is_open[rows]], np.zeros(len(weights))
+    sizes = np.bincount(codes)
+    lacking = SLICE_SHARE * weights[is_open].sum() / max(np.count_nonzero(sizes), 1) - np.bincount(
+        codes, weights[rows]
+    )
+    np.maximum.at(added, rows, (lacking / sizes.clip(1))[codes])
+    return added
 
 
 def _worth(estimate: Estimate, labels: Labels) -> Array:
-    """Each row's expected errors, times what it adds to the spread of the miss rates.
-
-    A row with one class is one label, and is worth its chance of being wrong. Weighing it as tags are
-    finds fewer errors, and counts them less well.
-    """
+    """2 × rows: each one's expected errors, and what it adds to the spread of the miss rates."""
     frequency = (labels.values.sum(axis=0) + 1) / (labels.known.sum(axis=0) + 2)
-    worth, proba = np.empty(labels.shape[0]), estimate.proba
+    worth, proba = np.empty((2, labels.shape[0])), estimate.proba
     sees_close_calls = estimate.n_sampled_rows > 0 or estimate.annotators is not None
     for rows, wrong in Suspects.of(estimate, labels).chunks():
         if proba is not None and not sees_close_calls:
             wrong = np.maximum(wrong, DISAGREEMENT_SHARE * np.abs(labels.values[rows] - proba[rows]))
         wrong = np.nan_to_num(wrong)
-        if estimate.is_one_class:
-            worth[rows] = wrong.max(axis=1)
-        else:
-            worth[rows] = wrong.sum(axis=1) * np.sqrt((wrong * (1 - wrong)) @ frequency**-2)
+        worth[0, rows] = wrong.max(axis=1) if estimate.is_one_class else wrong.sum(axis=1)
+        worth[1, rows] = np.sqrt((wrong * (1 - wrong)).clip(LEAST_VARIANCE) @ frequency**-2)
     return worth
 
 

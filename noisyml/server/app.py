@@ -5,6 +5,7 @@ cookies to every port of a host.
 """
 
 import logging
+import mimetypes
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -15,8 +16,10 @@ from flask import Blueprint, Flask, Response, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
+from noisyml._base.folders import name_reviewer
 from noisyml._base.messages import Terms, message_of, spell
 from noisyml.server.session import MODES, ConflictError, Review
+from noisyml.workflows.audit_result import REPORT
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST = 2**22  # bytes; enough for an answer with 100,000 tags
@@ -30,6 +33,9 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_REPORT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
+)
 _MODE = f"<any({', '.join(MODES)}):mode>"
 
 
@@ -42,7 +48,7 @@ def serve(folder: Path, announce: Callable[[str], None], port: int = 0, seed: in
     token = secrets.token_urlsafe(24)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of each request that has to wait
     with ExitStack() as cleanup:
-        app = create_app(Review(folder, cleanup, seed), token)
+        app = create_app(review := Review(folder, cleanup, seed, in_background=True), token)
         try:
             server = waitress.create_server(
                 app, host=HOST, port=port, threads=THREADS, max_request_body_size=LARGEST_REQUEST
@@ -50,11 +56,15 @@ def serve(folder: Path, announce: Callable[[str], None], port: int = 0, seed: in
         except OSError as error:
             raise ValueError(f"The port {port} cannot be used: {error.strerror}. Take another.") from None
         cleanup.callback(server.close)
+        name_reviewer(review.folder, f", on port {server.effective_port}")
         announce(f"http://{HOST}:{server.effective_port}/{token}/")
         server.run()
 
 
 def create_app(review: Review, token: str) -> Flask:
+    mimetypes.add_type(
+        "text/javascript", ".js"
+    )  # Windows' registry may call it plain text, which no browser runs
     app = Flask(__name__, static_url_path=f"/{token}/static")
     app.register_blueprint(_routes(review), url_prefix=f"/{token}")
 
@@ -71,12 +81,15 @@ def create_app(review: Review, token: str) -> Flask:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     @app.errorhandler(HTTPException)
     def refused(error: HTTPException) -> ResponseReturnValue:
+        if request.accept_mimetypes.best == "text/html":  # a tab was opened or loaded again
+            return render_template("refused.html", reason=error.description), error.code or 500
         return {"error": error.description}, error.code or 500
 
     @app.errorhandler(ValueError)
@@ -85,7 +98,9 @@ def create_app(review: Review, token: str) -> Flask:
 
     @app.errorhandler(OSError)
     def not_written(error: OSError) -> ResponseReturnValue:
-        return {"error": f"{review.folder}: {error.strerror}." if error.strerror else str(error)}, 500
+        return {
+            "error": f"{error.filename or review.folder}: {error.strerror}." if error.strerror else str(error)
+        }, 500
 
     @app.errorhandler(ConflictError)
     def conflict(error: ConflictError) -> ResponseReturnValue:
@@ -113,6 +128,11 @@ def _routes(review: Review) -> Blueprint:
             abort(400, "Send the answer, and the one that it replaces.")
         view = review.answer(mode, row, body["answer"], body["replaces"])
         return {"view": view, "hints": review.hints(row) if review.is_answered(mode, row) else None}
+
+    @routes.get(f"/{REPORT}")
+    def report_page() -> ResponseReturnValue:
+        content = (review.folder / REPORT).read_bytes()
+        return Response(content, mimetype="text/html", headers={"Content-Security-Policy": _REPORT_POLICY})
 
     @routes.get("/pictures/<int:row>")
     def picture(row: int) -> ResponseReturnValue:

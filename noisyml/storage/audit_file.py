@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._base.files import real_path
+from noisyml._base.folders import finish_interrupted
 from noisyml._base.types import PathLike
 from noisyml.storage.container import AUDIT, open_file, write_file
 
@@ -138,6 +139,8 @@ def load_audit(path: PathLike) -> Audit:
     from noisyml.storage.decoding import Decoder  # loads scikit-learn
     from noisyml.storage.migrations import audit_version
 
+    if Path(path).expanduser().is_dir():
+        finish_interrupted(Path(path))
     file = _file_at(path)
     if Path(path).expanduser().is_dir() and not file.exists():
         raise FileNotFoundError(

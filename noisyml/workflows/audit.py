@@ -1,28 +1,24 @@
 """An audit: how many of a data set's labels are wrong, and which. An earlier one can be given new answers."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
-from noisyml._base import progress
-from noisyml._base.messages import Message, Option, in_keywords, refusal
+from noisyml._base.messages import Message, Option, in_keywords, message_of, note, refusal
 from noisyml._base.types import PathLike
 from noisyml.estimation import Estimate, estimate_noise
 from noisyml.estimation.known import estimate_from_rates
 from noisyml.estimation.options import CLASSES
-from noisyml.estimation.witness.record import Witness
-from noisyml.labels.core import with_tags
-from noisyml.storage import Audit, data_checksum, load_audit
-from noisyml.streaming.processes import Team, join_team
+from noisyml.review import read_verified
+from noisyml.review.live_sheet import SHEET
+from noisyml.review.verified import joined
+from noisyml.storage import data_checksum
+from noisyml.streaming.processes import join_team
 from noisyml.workflows.audit_result import AuditResult, check_folder
-from noisyml.workflows.inputs import Inputs, open_data, read_answers, read_inputs, show_source
+from noisyml.workflows.inputs import Inputs, read_inputs
 from noisyml.workflows.options import AUDIT, listing, parse_keywords
 from noisyml.workflows.request import NO_NOISE, Request, first_option
 
-EARLIER_WITNESS = Witness("the classifier of the first audit")  # for an audit file that does not say which
 _ABOUT_TAGS = ("tag_groups", "false_positive", "false_negative", "shared_rates")
 
 
@@ -37,7 +33,8 @@ def audit(data: Any, *, out: PathLike | None = None, **options: Any) -> AuditRes
     data : path or frame
         A file or folder; or a pandas or polars frame, an Arrow table or a Hugging Face Dataset.
     out : path, default=None
-        A folder to save the audit in. Without it, nothing is written.
+        A folder to save the audit in. Without it, nothing is written. The answers of an earlier review in it
+        are used.
 
     Returns
     -------
@@ -60,6 +57,8 @@ def audit(data: Any, *, out: PathLike | None = None, **options: Any) -> AuditRes
         folder = None if out is None else check_folder(out, request)
         with join_team(request.device) as team:
             inputs = read_inputs(request, team, for_audit=True)
+            if folder is not None:
+                inputs = _with_review(inputs, folder / SHEET)
             # Now, since the file may be edited during a long estimate.
             checksum = data_checksum(request.data) if team.writes and isinstance(request.data, Path) else None
             result = AuditResult(inputs, estimate_inputs(inputs), checksum)
@@ -78,6 +77,23 @@ def _check(request: Request) -> None:
         raise refusal(f"{name} sets every rate and group. Leave out ", first_option(clashing), ".")
 
 
+def _with_review(inputs: Inputs, sheet: Path) -> Inputs:
+    """With the answers that a review has saved in the audit's folder, beside any others."""
+    request, given = inputs.request, inputs.verified
+    if not sheet.is_file() or (isinstance(request.verified, Path) and sheet.samefile(request.verified)):
+        return inputs
+    try:
+        answers = read_verified(sheet, inputs.dataset, inputs.texts)
+    except ValueError as error:
+        note(f"The answers in {SHEET} were not used. ", message_of(error))
+        return inputs
+    if given is None:
+        return replace(
+            inputs, request=replace(request, verified=sheet.absolute()), verified=answers, review=sheet
+        )
+    return replace(inputs, verified=joined(given, answers), review=sheet)
+
+
 def estimate_inputs(inputs: Inputs) -> Estimate:
     """The estimate for the inputs' labels, from their features or ``proba``, and their ``verified`` cells."""
     verified, options = inputs.verified, inputs.learning
@@ -87,7 +103,7 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
     if verified is not None:
         options |= {"Y_verified": verified.cells, "verified_sampling": verified.sampling}
     options |= {
-        "proba": inputs.proba,
+        "proba": inputs.earlier or inputs.proba,
         "row_groups": inputs.row_groups,
         "opinions": inputs.dataset.opinions or None,
     }
@@ -99,56 +115,3 @@ def estimate_inputs(inputs: Inputs) -> Estimate:
     if inputs.dataset.votes is not None:
         raise ValueError("A file of rates is for one label per row, not for annotators' votes. Leave it out.")
     return inputs.with_names(estimate_from_rates(inputs.X, inputs.dataset.labels, inputs.rates, **options))
-
-
-def reopen(audit: Audit, verified: Path | None = None) -> Inputs:
-    """The audit's inputs, with its out-of-fold probabilities for features, and ``verified`` as its answers.
-
-    Of the files that it read, only the data is needed.
-    """
-    if audit.data_has_changed():
-        raise ValueError(
-            f"{audit.data_path} has changed since it was audited. Run 'noisyml audit' on it again."
-        )
-    request = replace(Request.from_options(audit.data_path, audit.options), verified=verified)
-    estimate, features = audit.estimate, audit.options.get("feature_columns", [])
-    with progress.task("Reading the data"):
-        source, dataset = open_data(request, Team(), needs_features=bool(features), names_rows=True)
-        show_source(source, None)
-        if len(estimate.tags) > len(dataset.tags):  # tags that only the user's probabilities named
-            dataset = replace(dataset, labels=with_tags(dataset.labels, list(estimate.tags)))
-        text_columns = list(audit.options.get("text_columns", dataset.text_columns))
-        texts = source.texts(text_columns)
-        answers = read_answers(request, dataset, texts)
-    # By the rows' ids and the tags' names, since an estimator checks both.
-    proba = None if estimate.proba is None else pd.DataFrame(estimate.proba, dataset.ids, list(estimate.tags))
-    rates = estimate.rates if estimate.method == "known" else None
-    witness = None if proba is None else estimate.witness or EARLIER_WITNESS
-    read = request, source, dataset, None, text_columns, features, texts
-    inputs = Inputs(*read, audit.copies, proba, rates, answers, witness)
-    if request.noise is None and rates is None and (inputs.noise == CLASSES) != estimate.is_one_class:
-        kind = CLASSES if estimate.is_one_class else "auto"  # the labels stay what they were taken for
-        return replace(inputs, request=replace(request, noise=kind))
-    return inputs
-
-
-def _with_features(inputs: Inputs) -> Inputs:
-    """Answers teach more beside the features. Pictures or an encoder that are gone since are done without."""
-    request = inputs.request
-    if inputs.verified is not None and inputs.feature_columns:
-        with suppress(ValueError):
-            encoders = request.encoder, request.image_encoder, request.picture_folder
-            richer = replace(inputs, featurizer=inputs.source.fit_featurizer(*encoders, fine_tune=False))
-            return richer if richer.X is not None else inputs
-    return inputs
-
-
-def update_audit(folder: Path, verified: Path | None) -> AuditResult:
-    """Write an audit's files again with these answers, and with its out-of-fold probabilities.
-
-    No new rows are drawn."""
-    audit = load_audit(folder)
-    inputs = _with_features(reopen(audit, verified))
-    result = AuditResult(inputs, estimate_inputs(inputs), audit.checksum)
-    result._write(folder, draws_rows=False)
-    return result

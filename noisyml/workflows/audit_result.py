@@ -13,21 +13,24 @@ import pyarrow as pa
 from sklearn.base import BaseEstimator
 
 from noisyml._base import progress
-from noisyml._base.files import all_or_none, check_output, numbered_names, protecting, real_path
+from noisyml._base.files import check_output, numbered_names, protecting, real_path
+from noisyml._base.folders import all_or_none, finish_interrupted, refuse_during_review
 from noisyml._base.messages import Message, Option, errors_starting_with, in_keywords, note
 from noisyml._base.types import PathLike
 from noisyml.diagnostics import RateCost, find_slices, rate_cost, slice_errors
 from noisyml.diagnostics.bounds.given_rates import has_sensitivity
 from noisyml.diagnostics.label_errors import list_suspects
 from noisyml.estimation import Estimate
+from noisyml.estimation.wording import groups_value
 from noisyml.features import thumbnail_uri
 from noisyml.labels import ReviewPlan
 from noisyml.readers.spreadsheet import write_table
 from noisyml.report import consensus_table, copies_table, write_report
 from noisyml.review import check_sheet, fixes_table, is_filled_in, is_reviewed, plan_review, sample_size
+from noisyml.review.live_sheet import SHEET
 from noisyml.review.plan import MOST_ROWS, ROWS_PER_SLICE
 from noisyml.storage.audit_file import AUDIT_FILE, Audit, data_checksum, save_audit
-from noisyml.workflows.display import BLANK_CLASSES_HINT, ENCODER_HINT, Overview
+from noisyml.workflows.display import BLANK_CLASSES_HINT, ENCODER_HINT, Overview, shown_suspects
 from noisyml.workflows.gate import Gate, check_gate
 from noisyml.workflows.inputs import Inputs, describe_witness
 from noisyml.workflows.options import PLANNED, RANDOM, path
@@ -36,7 +39,9 @@ from noisyml.workflows.request import Request
 REPORT, RATES, ERRORS, SAMPLE = "report.html", "rates.csv", "label_errors.csv", "to_check.csv"
 ANNOTATORS, CONSENSUS, COPIES, MIX_UPS = "annotators.csv", "consensus.csv", "copies.csv", "mix_ups.csv"
 SLICES, FOUND_SLICES = "slices.csv", "found_slices.csv"
+OPTIONAL = (ANNOTATORS, CONSENSUS, COPIES, MIX_UPS, SLICES, FOUND_SLICES)
 REVIEWED = "label_errors_reviewed.csv"
+FIRST_SUSPECTS = 5  # in what the command prints
 THUMBNAIL_SIZE = 128  # pixels on the longer side
 
 
@@ -118,20 +123,29 @@ class AuditResult:
             request = self._request
             if isinstance(request.data, Path) and self._checksum not in (None, data_checksum(request.data)):
                 raise ValueError(f"{request.data} has changed since it was audited. Audit it again.")
-            self._write(check_folder(folder, request))
+            out = check_folder(folder, request)
+            if (out / SHEET).exists() and self._inputs.verified is None:
+                note(
+                    f"{SHEET} holds answers that this audit has not seen. Audit with ",
+                    Option("out"),
+                    " to use them.",
+                )
+            self._write(out)
 
-    def _write(self, out: Path, *, draws_rows: bool = True) -> None:
-        """Unless it ``draws_rows``, to_check.csv is left alone. Of several processes, one writes."""
+    def _write(self, out: Path, *, for_review: bool = False) -> None:
+        """``for_review``, to_check.csv is left alone. Of several processes, one writes."""
         inputs, estimate = self._inputs, self.estimate
         if not inputs.source.team.writes:
             return
-        out = real_path(out)  # so that earlier sheets are found, however the folder is spelled
+        shown, out = out, real_path(out)  # so that earlier sheets are found, however the folder is spelled
+        outdated = [*OPTIONAL, *[SAMPLE] * (not for_review and not _has_answers(out / SAMPLE))]
         with (
             progress.task("Writing the report"),
             protecting(inputs.request.files),
-            all_or_none(out, backed_up=[ERRORS]) as drafts,
+            all_or_none(out, backed_up=[ERRORS], outdated=outdated * (out / AUDIT_FILE).exists()) as drafts,
         ):
-            is_listed = (out / COPIES).exists() and (out / AUDIT_FILE).exists()  # an earlier list is emptied
+            if not for_review:
+                refuse_during_review(out)
             tables = {
                 ERRORS: self.suspects,
                 RATES: estimate.rates,
@@ -140,9 +154,9 @@ class AuditResult:
                 CONSENSUS: self.consensus,
                 SLICES: self.slices if len(self.slices) else None,
                 FOUND_SLICES: self.found_slices if len(self.found_slices) else None,
-                COPIES: self.copies if self._n_copies or is_listed else None,
+                COPIES: self.copies if self._n_copies else None,
             }
-            if draws_rows and (name := self._sheet_name(out)):
+            if not for_review and (name := self._sheet_name(out)):
                 tables[name] = self.to_check
             for name, table in tables.items():
                 if table is not None:
@@ -159,6 +173,9 @@ class AuditResult:
                 cost=self._cost,
                 slices=self.slices,
                 found_slices=self.found_slices,
+                name=inputs.name,
+                folder=shown,
+                gate=None if self.gate is None else self.gate.reason,
             )
             save_audit(self._record(out, drafts), drafts, home=out)
             _keep_review(inputs.request, out, drafts)
@@ -186,6 +203,7 @@ class AuditResult:
             "rows_needed": self._rows_needed,
             "mix_ups": estimate.mix_ups,
             "tag_groups": estimate.tag_groups,
+            "groups_value": groups_value(estimate),
             "group_links": estimate.group_links,
             "slices": self.slices,
             "found_slices": self.found_slices,
@@ -194,6 +212,7 @@ class AuditResult:
             "opinions": estimate.opinions,
             "cost": None if self._cost is None else _describe_cost(self._cost),
             "label_errors": len(self.suspects),
+            "first_suspects": shown_suspects(self.suspects.head(FIRST_SUSPECTS)),
             "rows_to_check": self._sample[1] if is_drawn else 0,
             "files": self.files,
             "check": PLANNED if self._is_planned else RANDOM,
@@ -217,7 +236,8 @@ class AuditResult:
     @property
     def _overview(self) -> Overview:
         hints = [ENCODER_HINT] * self._suggests_encoder + [BLANK_CLASSES_HINT] * self._inputs.may_have_classes
-        return Overview(self.estimate, self.suspects, hints)
+        findings = [*([self.gate.reason] if self.gate else []), *self.found_slices["sentence"]]
+        return Overview(self.estimate, self.suspects, hints, self.slices, findings)
 
     @property
     def _suggests_encoder(self) -> bool:
@@ -266,7 +286,7 @@ class AuditResult:
         """Never that of a sheet with answers; and a further sheet is written only if its size is given."""
         if self._request.check_rows == 0:
             return None
-        free = (file for file in numbered_names(out / SAMPLE) if not (file.exists() and is_filled_in(file)))
+        free = (file for file in numbered_names(out / SAMPLE) if not _has_answers(file))
         name = next(free).name
         if name == SAMPLE or self._request.check_rows is not None:
             return name
@@ -300,6 +320,10 @@ class AuditResult:
         return Audit(self.estimate, data, checksum, options, inputs.copies)
 
 
+def _has_answers(sheet: Path) -> bool:
+    return sheet.exists() and is_filled_in(sheet)
+
+
 def _describe_cost(cost: RateCost) -> dict[str, Any]:
     return {
         "loss": cost.loss,
@@ -330,8 +354,13 @@ def check_folder(folder: PathLike, request: Request) -> Path:
     with errors_starting_with("The folder: "):
         out = path(folder)
     check_output(out, request.files, folder=True)
+    finish_interrupted(out)
+    refuse_during_review(real_path(out))
     for name in (REPORT, RATES, AUDIT_FILE):
         check_output(out / name, request.files)
+    for name in (SAMPLE, *OPTIONAL):  # one that is open in a spreadsheet would fail the audit at its end
+        if (out / name).is_file() and not (name == SAMPLE and _has_answers(out / name)):
+            check_output(out / name)
     check_output(out / ERRORS, replace(request, verified=None).files)  # _keep_review copies a verified one
     return out
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from noisyml._base.files import all_or_none, check_output
+from noisyml._base.files import check_output
+from noisyml._base.folders import all_or_none
 from noisyml._base.messages import Option, refusal
 from noisyml.comparison import Comparison, compare, make_method
 from noisyml.correction.base import TagClassifier

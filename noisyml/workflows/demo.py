@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from noisyml._base import progress
-from noisyml._base.files import all_or_none, check_output
+from noisyml._base.files import check_output
+from noisyml._base.folders import all_or_none
 from noisyml.correction import NoisyClassifier
 from noisyml.data import make_digit_pairs
 from noisyml.evaluation import f1_score, hamming_loss

@@ -24,6 +24,7 @@ BLANK_CLASSES_HINT = Message(
     ", under which a blank is an unknown class.",
 )
 OPINIONS_TITLE = "Opinions, of which one with a weight near 0 adds nothing"
+SLICES_TITLE = "The share of wrong labels by slice; disagreement is the share that the classifier contradicts"
 _SUSPECT_COLUMNS = ["row", "id", "tag", "given", "suggested", "probability", "text"]
 
 
@@ -51,6 +52,20 @@ def rates_title(rates: pd.DataFrame) -> str:
     return "Rates of slips, or of all errors where verified"
 
 
+def shown_suspects(suspects: pd.DataFrame) -> pd.DataFrame:
+    repeats_row = (suspects["id"].astype(str) == suspects["row"].astype(str)).all()
+    return suspects[
+        [name for name in _SUSPECT_COLUMNS if name in suspects and (name != "id" or not repeats_row)]
+    ]
+
+
+def worst_slices(slices: pd.DataFrame, most: int) -> pd.DataFrame:
+    """In their own order, unless there are more than ``most``."""
+    if len(slices) > most:
+        slices = slices.sort_values(["lower", "disagreement"], ascending=False, kind="stable")
+    return slices.drop(columns="kind").dropna(axis="columns", how="all")
+
+
 def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
     return annotators.sort_values("error_rate_lower", ascending=False, kind="stable")[ANNOTATOR_COLUMNS]
 
@@ -59,18 +74,23 @@ def worst_annotators(annotators: pd.DataFrame) -> pd.DataFrame:
 class Overview:
     estimate: "Estimate"
     suspects: pd.DataFrame
-    hints: Sequence[str] = ()
+    hints: Sequence[str]
+    slices: pd.DataFrame
+    findings: Sequence[str]
 
     def as_text(self) -> str:
-        parts = [paragraph(self.estimate.headline(), Terms.KEYWORDS)]
+        parts = [paragraph(text, Terms.KEYWORDS) for text in (self.estimate.headline(), *self.findings)]
         for title, table in self._tables():
-            cells = _cut(table, LONGEST_PLAIN_CELL).to_string(index=False, float_format=_number, na_rep="")
+            cells = cut_cells(table, LONGEST_PLAIN_CELL).to_string(
+                index=False, float_format=_number, na_rep=""
+            )
             parts.append(f"{title}\n{cells}" if len(table) else title)
         return "\n\n".join([*parts, *(paragraph(note, Terms.KEYWORDS) for note in self._notes())])
 
     def as_html(self, thumbnail: Callable[[int], str | None]) -> str:
         """``thumbnail`` gives a row's picture as a data URI, if it has one."""
         parts = [f"<p><b>{_escaped(self.estimate.headline())}</b></p>"]
+        parts += [f"<p>{_escaped(finding)}</p>" for finding in self.findings]
         for title, table in self._tables():
             parts.append(f"<p>{title}</p>{_html_table(table, thumbnail) if len(table) else ''}")
         notes = "".join(f"<p>{_escaped(note)}</p>" for note in self._notes())
@@ -82,6 +102,12 @@ class Overview:
         return [*self.estimate.notes(), *self.hints]
 
     def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        if self.suspects.empty:
+            yield "No label is flagged, which does not make them all right.", self.suspects
+        else:
+            yield _first("Suspects", "suspects", shown_suspects(self.suspects), MOST_LINES)
+        if len(self.slices):
+            yield _first(SLICES_TITLE, "slices", worst_slices(self.slices, MOST_LINES), MOST_LINES)
         rates = self.estimate.rates
         yield _first(rates_title(rates), "estimate.rates", telling_rates(rates, MOST_RATES), MOST_RATES)
         if (annotators := self.estimate.annotators) is not None:
@@ -93,16 +119,12 @@ class Overview:
             yield _first(title, "estimate.annotators", worst_annotators(annotators), MOST_LINES)
         if (opinions := self.estimate.opinions) is not None:
             yield _first(OPINIONS_TITLE, "estimate.opinions", opinions.dropna(axis=1, how="all"), MOST_LINES)
-        shown = self.suspects[[name for name in _SUSPECT_COLUMNS if name in self.suspects]]
-        if shown.empty:
-            yield "No label is flagged, which does not make them all right.", shown
-        else:
-            repeats_row = (shown["id"].astype(str) == shown["row"].astype(str)).all()
-            yield _first("Suspects", "suspects", shown.drop(columns=["id"] * bool(repeats_row)), MOST_LINES)
 
 
 def _html_table(table: pd.DataFrame, thumbnail: Callable[[int], str | None]) -> str:
-    cells = _cut(table, LONGEST_HTML_CELL).map(lambda cell: _escaped(cell) if isinstance(cell, str) else cell)
+    cells = cut_cells(table, LONGEST_HTML_CELL).map(
+        lambda cell: _escaped(cell) if isinstance(cell, str) else cell
+    )
     if "text" in cells:
         cells["text"] = cells["text"].map('<div style="text-align: start">{}</div>'.format)
     if any(pictures := [thumbnail(row) for row in cells.get("row", ())]):
@@ -119,7 +141,7 @@ def _escaped(text: str) -> str:
     return html.escape(printable(spell(text, Terms.KEYWORDS)), quote=False)
 
 
-def _cut(table: pd.DataFrame, length: int) -> pd.DataFrame:
+def cut_cells(table: pd.DataFrame, length: int) -> pd.DataFrame:
     def cut(cell: object) -> object:
         if not isinstance(cell, str):
             return cell

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from noisyml._base import progress
 from noisyml._base.messages import Option, refusal
 from noisyml.estimation import Estimate
+from noisyml.estimation.evidence import EarlierFit
 from noisyml.estimation.options import CLASSES, FIND_GROUPS
-from noisyml.estimation.witness.record import Witness
 from noisyml.features import Featurizer
 from noisyml.features.copies import find_copies, join_groups
 from noisyml.features.pictures import picture_path
@@ -52,7 +52,8 @@ class Inputs:
     proba: NDArray[np.float32] | pd.DataFrame | None
     rates: pd.DataFrame | None
     verified: Verified | None
-    witness: Witness | None = None  # of an earlier audit, whose probabilities these are
+    earlier: EarlierFit | None = None  # of an audit that is opened again
+    review: Path | None = None  # a sheet that was found in the audit's folder, and is among ``verified``
 
     @cached_property
     def noise(self) -> str | None:
@@ -117,9 +118,9 @@ class Inputs:
 
     def with_names(self, estimate: Estimate) -> Estimate:
         """An estimate whose witness names the data's own columns, and not the features made of them."""
-        witness = self.witness or estimate.witness
+        witness = estimate.witness
         if (
-            self.witness is None
+            self.earlier is None
             and witness is not None
             and witness.fits_too_well
             and self.featurizer is not None
@@ -154,6 +155,8 @@ class Inputs:
         options = dict(self.request.learning)
         if isinstance(options.get("tag_groups"), list):
             options["tag_groups"] = spell_groups(options["tag_groups"], self.dataset.tags)
+        if self.earlier is not None and self.request.fine_tunes:  # the network is not trained again
+            options["cpe"] = "auto"
         return options | {"device": self.source.team.device, "random_state": self.request.seed}
 
     @property
@@ -171,15 +174,22 @@ class Inputs:
         )
         return is_left_open and has_one_class_per_row(labels) and not labels.values.any(axis=1).all()
 
+    @property
+    def name(self) -> str | None:
+        """The file's or folder's."""
+        return self.request.data.name if isinstance(self.request.data, Path) else None
+
     def describe(self) -> dict[str, Any]:
         """What was read: sizes, tags, and the columns used."""
         return {
+            "data": self.name,
             "rows": self.dataset.labels.shape[0],
             "tags": self.dataset.tags,
             "label_columns": self.dataset.label_columns,
             "feature_columns": self.feature_columns,
             "suggests_classes": self.may_have_classes,
             "recognised_classes": self.request.noise is None and self.has_classes and self.noise == CLASSES,
+            "review": self.review and str(self.review),
             "verified_rows": 0 if self.verified is None else len(self.verified.rows),
         }
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from noisyml._base import progress
-from noisyml._base.files import all_or_none, check_output
+from noisyml._base.files import check_output
+from noisyml._base.folders import all_or_none
 from noisyml._base.messages import Message, message_of, note, refusal
 from noisyml.evaluation.overlap import TrainedRows
 from noisyml.features import Featurizer

@@ -11,7 +11,7 @@ from PIL import Image
 from noisyml.diagnostics import suspects
 from noisyml.estimation.tags import estimate as estimate_module
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import update_audit
+from noisyml.workflows.reopen import Reopened
 
 RELEASED_KEYS = (
     "rows tags label_columns feature_columns verified_rows noise rates notes label_errors rows_to_check files"
@@ -102,7 +102,7 @@ def test_classes_are_recognised_and_audited(run, sheet):
 
     answers = sheet("b/to_check.csv")[:200]
     answers.assign(true_tags=CLASSES[true[answers["row"].astype(int)]]).to_csv("answers.csv", index=False)
-    headline = update_audit(Path("b"), Path("answers.csv")).estimate.headline()
+    headline = Reopened(Path("b")).update(Path("answers.csv")).estimate.headline()
     assert f"measured on {len(answers)} verified rows" in headline
     assert load_audit("b").estimate.is_measured
 

@@ -13,7 +13,7 @@ import noisyml
 from noisyml.cli import main
 from noisyml.cpe import LinearCPE
 from noisyml.storage import data_checksum, load_audit, save_audit
-from noisyml.workflows.audit import update_audit
+from noisyml.workflows.reopen import Reopened
 from noisyml.workflows.request import Request
 
 
@@ -64,10 +64,10 @@ def test_changed_or_missing_data_is_refused(project, original, monkeypatch):
     monkeypatch.setattr("noisyml.storage.audit_file._find", lambda *_: [project / "pets.csv"])
     (project / "pets.csv").write_text("edited")
     with pytest.raises(ValueError, match="has changed since it was audited"):
-        update_audit(project / "audit", None)
+        Reopened(project / "audit").update(None)
     (project / "pets.csv").unlink()
     with pytest.raises(FileNotFoundError, match="no longer at"):
-        update_audit(project / "audit", None)
+        Reopened(project / "audit").update(None)
 
 
 def test_a_folder_s_checksum_follows_names_and_contents(tmp_path):
@@ -103,7 +103,7 @@ def test_an_update_uses_the_answers_and_fits_no_classifier(project, pets, sheet,
     answers[["cat", "dog", "fish"]] = pets.true[answers["row"].astype(int)]
     answers.to_csv("answers.csv", index=False)
     monkeypatch.setattr(LinearCPE, "cross_fit", pytest.fail)
-    result = update_audit(Path("project/audit"), Path("answers.csv")).describe()
+    result = Reopened(Path("project/audit")).update(Path("answers.csv")).describe()
     after = load_audit(project / "audit")
     assert (result["verified_rows"], result["feature_columns"]) == (len(answers), ["review"])
     assert after.estimate.errors.lower <= (pets.true != pets.given)[:400].sum() <= after.estimate.errors.upper

@@ -15,8 +15,8 @@ from noisyml.cli.parser import build_parser
 from noisyml.comparison import METHODS
 from noisyml.diagnostics import sensitivity
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import reopen
 from noisyml.workflows.options import METHOD_NAMES
+from noisyml.workflows.reopen import reopen
 
 TAGS = ["cat", "dog", "fish"]
 LABELS = "--labels cat,dog,fish"

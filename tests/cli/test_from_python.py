@@ -14,7 +14,7 @@ import pytest
 import noisyml
 from noisyml.cli.parser import build_parser
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import update_audit
+from noisyml.workflows.reopen import Reopened
 
 TAGS = ["cat", "dog", "fish"]
 N_ROWS = 400
@@ -146,7 +146,7 @@ def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(run, text
     assert found.describe()["verified_rows"] == 150
     found.save("audit")
     kept = load_audit("audit").options["verified"]
-    assert update_audit(Path("audit"), kept).estimate.errors == pytest.approx(found.estimate.errors)
+    assert Reopened(Path("audit")).update(kept).estimate.errors == pytest.approx(found.estimate.errors)
     sheet.to_csv("audit/to_check.csv", index=False)
     own.to_csv("proba.csv", index=False)
     files = "audit/data.parquet --proba proba.csv --verified audit/to_check.csv --out audit"
@@ -156,7 +156,7 @@ def test_answers_in_a_frame_measure_the_errors_and_stay_with_the_audit(run, text
 def test_known_rates_may_be_a_frame(texts, own):
     rates = noisyml.audit(texts, proba=own).estimate.rates.assign(estimate=0.2, lower=0.2, upper=0.2)
     noisyml.audit(texts, proba=own, noise=rates, out="audit")
-    assert set(update_audit(Path("audit"), None).estimate.rates["estimate"]) == {0.2}
+    assert set(Reopened(Path("audit")).update(None).estimate.rates["estimate"]) == {0.2}
     assert noisyml.fit(texts, text="review", noise=rates)[-1].noise_.false_negative == pytest.approx(0.2)
 
 

@@ -10,7 +10,7 @@ import pytest
 import noisyml
 from noisyml.data import make_tickets
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import update_audit
+from noisyml.workflows.reopen import Reopened
 
 TICKETS = make_tickets(900, 0)
 READING = "--text text --labels topic --id id --cpe linear"
@@ -35,7 +35,7 @@ def test_opinions_are_reported_and_are_no_features(run, sheet):
     assert "<bdi>&lt;i&gt;llm</bdi>" in Path("a/report.html").read_text("utf-8")
 
     answer(sheet, "a/to_check.csv", TICKETS["true_topic"].to_numpy(), 100)
-    updated = update_audit(Path("a"), Path("answers.csv"))
+    updated = Reopened(Path("a")).update(Path("answers.csv"))
     (line,) = updated.estimate.opinions.itertuples()
     assert line.error_rate_lower < (TICKETS["second"] != TICKETS["true_topic"]).mean() < line.error_rate_upper
     assert len(updated.suspects) == pytest.approx((TICKETS["topic"] != TICKETS["true_topic"]).sum(), rel=0.05)

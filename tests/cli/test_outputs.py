@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from noisyml._base.files import all_or_none, protecting, write_whole
+from noisyml._base.files import protecting, write_whole
+from noisyml._base.folders import all_or_none
 from noisyml.cli import main
 
 READ = "--labels cat,dog,fish"

@@ -14,7 +14,7 @@ from noisyml import IFN, NoisyClassifier, NoisyMulticlassClassifier, estimate_no
 from noisyml.cli import main
 from noisyml.cpe.stack.second_look import SecondLook
 from noisyml.storage import load_audit
-from noisyml.workflows.audit import update_audit
+from noisyml.workflows.reopen import Reopened
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(1000, 3))
@@ -107,7 +107,7 @@ def test_a_column_that_gives_the_labels_away_is_named_everywhere(leak, tmp_path,
     assert (result["witness"]["giveaways"], result["looks_clean"]) == (["outcome"], False)
     assert "'outcome' alone gives the labels away" in result["headline"]
     assert "--ignore" in result["headline"]
-    update_audit(tmp_path / "out", None)
+    Reopened(tmp_path / "out").update(None)
     assert load_audit(tmp_path / "out").estimate.witness.giveaways == ("outcome",)
     assert "alone gives the labels away" in (tmp_path / "out" / "report.html").read_text()
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisyml import read_dataset
-from noisyml._base.files import all_or_none
+from noisyml._base.folders import all_or_none
 from noisyml.readers.spreadsheet import escape, read_sheet, unescape, write_table
 from noisyml.review import read_verified
 from noisyml.review.side_files import read_proba, read_rates

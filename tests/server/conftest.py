@@ -72,7 +72,13 @@ class Tab:
     """What the page does, without a browser or a socket."""
 
     def __init__(self, task, cleanup):
-        self.task, self.client = task, create_app(Review(task.folder, cleanup), TOKEN).test_client()
+        self.task, self.review = task, Review(task.folder, cleanup)
+        self.client = create_app(self.review, TOKEN).test_client()
+
+    def progress(self):
+        """Once the model has learned from all answers."""
+        self.review.learn()
+        return self.get("progress").json
 
     def get(self, address):
         return self.client.get(f"{ORIGIN}/{TOKEN}/{address}")
@@ -100,9 +106,15 @@ class Tab:
 
 @pytest.fixture
 def open_tab():
-    """Start a review anew, as after a restart."""
+    """Stop any review and start one anew. ``open_tab.stop()`` only stops it."""
     with ExitStack() as cleanup:
-        yield lambda task: Tab(task, cleanup)
+
+        def open_tab(task):
+            cleanup.close()
+            return Tab(task, cleanup)
+
+        open_tab.stop = cleanup.close
+        yield open_tab
 
 
 @pytest.fixture(scope="module")

@@ -41,27 +41,27 @@ def test_measuring_sends_no_label_until_the_row_is_answered(task, open_tab):
 def test_the_sheet_measures_and_suspects_do_not(task, open_tab):
     tab = open_tab(task)
     rows = tab.check(40, unsure=[5])
-    early = tab.get("progress").json
+    early = tab.progress()
     rows += tab.check(100)
-    late = tab.get("progress").json
+    late = tab.progress()
     n_wrong = (task.true != task.given).sum()
     assert late["errors"][1] < n_wrong < late["errors"][2]
     assert np.ptp(late["errors"]) < 0.7 * np.ptp(early["errors"])
     assert (late["n_measured"], late["n_unsure"], early["buys_little"]) == (139, 1, False)
 
     suspects = tab.check(15, "suspects")
-    after = tab.get("progress").json
+    after = tab.progress()
     assert not {*suspects} & {*rows}
-    assert after["rates"] == late["rates"]
+    assert (after["n_measured"], after["n_suspects"]) == (139, 15)
     assert after["n_wrong_labels"] == (task.true != task.given)[rows[:5] + rows[6:] + suspects].sum()
     sheet = task.sheet()
     assert sheet["text"].str.startswith("'=1+1").all()
-    assert (sheet["inclusion_probability"] == "").tolist() == [False] * 140 + [True] * 15
+    assert sheet["row"].astype(int).tolist() == rows + suspects
+    assert (sheet["inclusion_probability"] == "").tolist()[100:] == [False] * 40 + [True] * 15
     plan = read_verified(task.folder / "review.csv", read_dataset(task.data, text="text")).sampling
-    assert plan.rows.tolist() == rows
-    assert sheet["inclusion_probability"][:140].astype(float).tolist() == pytest.approx(
-        plan.inclusion(140), 1e-5
-    )
+    assert (plan.earlier_rows.tolist(), plan.rows.tolist()) == (sorted(rows[:100]), rows[100:])
+    stated = sheet["inclusion_probability"][100:140].astype(float)
+    assert stated.tolist() == pytest.approx(plan.inclusion(40), 1e-5)
 
 
 def test_unsure_rows_widen_the_interval(task, open_tab):
@@ -70,7 +70,7 @@ def test_unsure_rows_widen_the_interval(task, open_tab):
         (task.folder / "review.csv").unlink(missing_ok=True)
         tab = open_tab(task)
         tab.check(80, unsure=unsure)
-        widths.append(np.ptp(tab.get("progress").json["errors"]))
+        widths.append(np.ptp(tab.progress()["errors"]))
     assert widths[1] > 1.2 * widths[0]
 
 
@@ -84,13 +84,14 @@ def test_it_resumes_at_the_same_row_also_after_the_report_was_updated(task, open
     with warnings.catch_warnings(action="error"):
         again = open_tab(task)
     assert again.get("measure").json == tab.get("measure").json
-    assert again.get("progress").json["n_measured"] == 59
+    assert again.progress()["n_measured"] == 59
 
 
 def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
     tab = open_tab(task)
     rows = tab.check(120)
-    before = audit_again(task, task.data, task.folder / "review.csv", check_rows=0)
+    assert "Updated" in tab.post("report").json["message"]
+    before = load_audit(task.folder).estimate.errors.estimate
     for name in ("corrected_data.csv", "corrected_2_data.csv"):
         message = tab.post("corrected").json["message"]
         assert (name in message, "copies go stale" in message) == (True, True)
@@ -100,17 +101,19 @@ def test_a_fixed_file_goes_on_in_a_second_round(task, open_tab):
 
     fixed.replace(task.data)
     assert "has changed since it was audited" in tab.post("report").json["error"]
-    with pytest.raises(ValueError, match="Keep your answers with verified="):
+    with pytest.raises(ValueError, match="it keeps your answers"):
         open_tab(task)
-    after = audit_again(task, task.data, task.folder / "review.csv", check_rows=0)
+    open_tab.stop()
+    after = audit_again(task, task.data, None, check_rows=0)
+    assert after["review"].endswith("review.csv")
     n_fixed = (expected != task.given).sum()
-    assert after["errors"]["estimate"] == pytest.approx(before["errors"]["estimate"] - n_fixed, abs=1)
+    assert after["errors"]["estimate"] == pytest.approx(before - n_fixed, abs=1)
     assert not {*pd.read_csv(task.folder / "label_errors.csv")["row"]} & {*rows}
 
     with pytest.warns(UserWarning, match="kept as review_earlier.csv"):
         tab = open_tab(task)
     assert not {*tab.check(30)} & {*rows}
-    progress = tab.get("progress").json
+    progress = tab.progress()
     assert progress["errors"][1] < (expected != task.true).sum() < progress["errors"][2]
     assert len(task.sheet()) == 150
 
@@ -138,13 +141,14 @@ def test_it_builds_on_the_answers_that_the_audit_was_given(task, open_tab, tmp_p
     audit_again(task, task.data, tmp_path / "own.csv", check_rows=0)
     tab = open_tab(task)
     assert not {*tab.check(10)} & {*rows}
-    assert open_tab(task).get("measure").json == tab.get("measure").json
-    assert tab.get("progress").json["n_measured"] == 60
+    view, tab = tab.get("measure").json, open_tab(task)
+    assert tab.get("measure").json == view
+    assert tab.progress()["n_measured"] == 60
     assert set(task.sheet()["inclusion_probability"][:50]) == {"0.125"}
 
 
-def test_a_second_tab_or_server_overwrites_nothing(task, open_tab):
-    one, other = open_tab(task), open_tab(task)
+def test_a_second_tab_overwrites_nothing(task, open_tab):
+    one = other = open_tab(task)
     row = other.row()
     assert one.send(row, [1]).status_code == one.send(row, [1]).status_code == 200
     clash = other.send(row, [2])
@@ -197,7 +201,7 @@ def test_requests_need_the_token_the_host_and_the_origin(task, open_tab):
         assert (
             client.post(f"{home}/secret/measure/{tab.row()}", json=answer, headers=headers).status_code == 403
         )
-    for path in ("static/../app.py", "static/%2e%2e/app.py", "report.html", "pictures/0", "pictures/999"):
+    for path in ("static/../app.py", "static/%2e%2e/app.py", "rates.csv", "pictures/0", "pictures/999"):
         assert tab.get(path).status_code == 404
     for bad in ([3], [-1], [True], "cat", None):
         assert tab.send(tab.row(), bad).status_code == 400
@@ -223,15 +227,16 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
 
     rows = tab.check(30, unsure=[3])  # many more would leave no suspect
     suspects = tab.check(3, "suspects")
-    progress = tab.get("progress").json
+    progress = tab.progress()
     assert progress["n_wrong_labels"] == (true != given)[rows[:3] + rows[4:] + suspects].sum()
     assert progress["errors"][1] <= (true != given).sum() <= progress["errors"][2]
     assert "Updated" in tab.post("report").json.get("message", "")
     before = load_audit(task.folder).estimate
     assert before.is_measured
     assert str(tmp_path / "corrected_data.csv") in tab.post("corrected").json["message"]
-    assert open_tab(task).get("progress").json["n_measured"] == 29
+    assert open_tab(task).progress()["n_measured"] == 29
 
+    open_tab.stop()
     files = {"proba": tmp_path / "proba.csv", "verified": task.folder / "review.csv", "out": task.folder}
     noisyml.audit(tmp_path / "corrected_data.csv", image="path", noise="classes", check_rows=0, **files)
     remaining = np.maximum(np.array(before.errors) - progress["n_wrong_labels"], 0)
@@ -240,7 +245,7 @@ def test_pictures_with_one_class_each(audited, open_tab, tmp_path):
         assert not {*open_tab(task).check(5)} & {*rows}
 
 
-def test_votes_are_measured_by_their_majority(task, open_tab, tmp_path):
+def test_votes_are_counted_as_in_the_report_and_give_a_table_of_labels(task, open_tab, tmp_path):
     rng, true = np.random.default_rng(0), task.true[:200]
     votes = [np.where(rng.random(true.shape) < 0.2, 1 - true, true) for _ in range(3)]
     lines = [
@@ -251,8 +256,20 @@ def test_votes_are_measured_by_their_majority(task, open_tab, tmp_path):
     noisyml.audit(task.data, labels="a,b,c", id="item", annotator="who", out=task.folder)
     tab = open_tab(task)
     assert tab.get("measure").json["view"]["card"]["fields"] == [["size", str(tab.row())]]
-    tab.check(80)
-    _, lower, upper = tab.get("progress").json["errors"]
-    assert lower < ((sum(votes) > 1) != true).sum() < upper
+    rows = tab.check(80)
+    progress, wrong = tab.progress(), sum(one != true for one in votes)
+    assert (
+        progress["n_wrong_labels"]
+        == wrong[rows].sum()
+        < progress["errors"][1]
+        < wrong.sum()
+        < progress["errors"][2]
+    )
     assert "Updated" in tab.post("report").json.get("message", "")
-    assert "consensus.csv" in tab.post("corrected").json["error"]
+    assert list(load_audit(task.folder).estimate.errors) == progress["errors"]
+    assert "corrected_labels.csv" in tab.post("corrected").json["message"]
+    table = pd.read_csv(task.folder / "corrected_labels.csv", keep_default_na=False)
+    labels = table["tags"].str.get_dummies(";")[["a", "b", "c"]].to_numpy()
+    assert np.array_equal(labels[rows], true[rows])
+    assert np.flatnonzero(table["source"] == "verified").tolist() == sorted(rows)
+    assert (labels != true).sum() < ((sum(votes) > 1) != true).sum()

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from noisyml._base.files import all_or_none
+from noisyml._base.folders import all_or_none
 from noisyml._base.messages import note
 from noisyml.cpe.data.features import Features
 

@@ -46,7 +46,10 @@ class Cells:
         self.estimate, self.votes = estimate, Y if isinstance(Y, Votes) else None
         is_as_drawn = isinstance(Y, Labels) and estimate.n_fixed > 0
         self.labels = Y if isinstance(Y, Labels) and is_as_drawn else read_labels(estimate, Y)
-        self.predicted = estimate.unverified_posterior
+
+    @cached_property
+    def predicted(self) -> Array:
+        return self.estimate.unverified_posterior
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -71,7 +74,7 @@ class Cells:
             raise ValueError("A column has a value for each vote, so Y must be those Votes.")
         rows, at = np.unique(self.votes.rows[is_kept], return_inverse=True)
         yes, total = np.zeros((2, len(rows), self.labels.shape[1]), dtype=np.int32)
-        columns = [self.labels.tags.index(tag) for tag in self.votes.tags]
+        columns = np.array([self.labels.tags.index(tag) for tag in self.votes.tags])
         for counts, cells in ((yes, self.votes.Y.values), (total, self.votes.Y.known)):
             np.add.at(counts, (at[:, None], columns), cells[is_kept])
         return self._part(rows, yes, total, are_votes=True)
@@ -84,7 +87,7 @@ class Cells:
         verified = self.estimate.verified
         if verified is None:
             return 0, 0.0, 0.0
-        part = part.where(verified.known[part.rows].any(axis=1))
+        part = part.where(np.flatnonzero(verified.known[part.rows].any(axis=1)))
         known, true = verified.known[part.rows], verified.values[part.rows]
         return (
             len(part.rows),

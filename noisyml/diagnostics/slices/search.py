@@ -1,17 +1,17 @@
 """Slices that nobody named: the few words, categories or ranges where wrong labels gather.
 
-Slips fall on the rows of a true class or tag alike. So the model of the truth says which share of each kind
-of error a slice would get by chance, and the verified rows show which share it has. The verified rows are
-split in two. Each half picks a few slices, and the other half tests them.
+Slips fall on all rows of a true class or tag alike. So among the verified rows that were open to a kind of
+error, Fisher's test tells whether those in a slice have it more often. The verified rows are split in two:
+each half picks a few slices, and the other half tests them. The model of the truth gives each slice's size.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import betainc
+from scipy.stats import hypergeom
 
 from noisyml._base.types import Array
 from noisyml.diagnostics.slices.cells import Cells, Part
@@ -28,8 +28,13 @@ MOST_PICKS = 4  # by each half
 WORTH_TESTING = 0.01  # the p-value on the half that picks
 MOSTLY = 0.8  # a sentence names the true class if this share of the slice's errors have it
 MOST_OVERLAP = 0.5  # a slice is dropped if a larger share of its errors lie in better ones
-LEAST_LIFT = 1.5  # a slice must have this many times the odds of an error, since no model is exactly right
 ANY = -1  # the kind that stands for every error
+
+
+class Texts(Protocol):
+    def __getitem__(self, row: int, /) -> str: ...
+
+    def __len__(self) -> int: ...
 
 
 class _Finding(NamedTuple):
@@ -42,7 +47,7 @@ class _Finding(NamedTuple):
 def find_slices(
     estimate: Estimate,
     columns: pd.DataFrame | None = None,
-    texts: Sequence[str] | None = None,
+    texts: Texts | None = None,
     Y: LabelsLike | Votes | None = None,
 ) -> pd.DataFrame:
     """Find the words, categories and ranges where wrong labels gather: they point to what to mend.
@@ -80,6 +85,7 @@ def find_slices(
     >>> sorted(find_slices(estimate, texts=tickets["text"].tolist())["value"])
     ['postage', 'refund']
     """
+    texts = texts.fillna("").tolist() if isinstance(texts, pd.Series) else texts
     cells = Cells(estimate, None if isinstance(Y, Votes) else Y)
     for name, given in (("columns", columns), ("texts", texts)):
         if given is not None and len(given) != estimate.n_rows:
@@ -94,7 +100,7 @@ class _Search:
     A *kind* of error is a class that is given wrongly; or a tag that is given wrongly, or one that is missed.
     """
 
-    def __init__(self, cells: Cells, columns: pd.DataFrame | None, texts: Sequence[str] | None) -> None:
+    def __init__(self, cells: Cells, columns: pd.DataFrame | None, texts: Texts | None) -> None:
         sample, labels, self.cells = cells.sample, cells.labels, cells
         assert sample is not None
         self.sample, covered = sample, np.flatnonzero(sample.population.any(axis=1))
@@ -102,21 +108,30 @@ class _Search:
         self.scale, self.drawn = len(covered) / len(self.rows), self.rows.searchsorted(sample.rows)
         given, known = labels.values[sample.rows], sample.population[self.rows]
         added, missed = (sample.weights * (given == side) * (sample.true != side) for side in (1, 0))
-        true = cells.predicted[self.rows] * known
-        if cells.estimate.is_one_class:
-            self.errors, self.exposure = (
-                added,
-                true @ ((missed > 0).T @ added / true.sum(axis=0).clip(1)[:, None]),
-            )
-        else:
-            self.errors, self.exposure = np.hstack([added, missed]), np.hstack([known - true, true])
-        self.exposure = self.exposure / self.exposure.sum(axis=0).clip(1e-9)
+        self.weights = sample.weights.max(axis=1)
+        self.errors = added > 0 if cells.estimate.is_one_class else np.hstack([added, missed]) > 0
+        self.exposure = self._exposure(sample.true * (sample.weights > 0), sample.weights > 0)
+        # A plan seldom draws the rows that look right, so the model has to say how many a slice holds.
+        is_planned = np.ptp(self.weights) > 1e-6 * self.weights.max()
+        self.modelled = self._exposure(cells.predicted[self.rows] * known, known) if is_planned else None
         shown = pd.DataFrame(index=self.rows) if columns is None else pd.DataFrame(columns).iloc[self.rows]
         self.conditions, self.meets = conditions(
             shown,
             None if texts is None else [texts[row] for row in self.rows],
             self.drawn[self.errors.any(axis=1)],
         )
+
+    def _exposure(self, true: Array, known: Array) -> Array:
+        """Rows × (kinds, then ANY): how open each row is to the error, as a share of the most that one is."""
+        sample, n_tags = self.sample, true.shape[1]
+        states, drawn = np.hstack([known - true, true]), np.hstack([1 - sample.true, sample.true])
+        drawn = drawn * np.tile(sample.weights, 2)
+        if self.cells.estimate.is_one_class:
+            rates = drawn[:, n_tags:].T @ self.errors / drawn[:, n_tags:].sum(axis=0).clip(1)[:, None]
+            rates = np.column_stack([rates, rates.sum(axis=1)])
+            return np.asarray(true @ (rates / rates.max(axis=0).clip(1e-9)))
+        rates = (drawn * self.errors).sum(axis=0) / drawn.sum(axis=0).clip(1)
+        return np.column_stack([states, states @ rates / ((drawn > 0) @ rates).max().clip(1e-9)])
 
     def lines(self) -> Iterator[dict[str, Any]]:
         if not self.conditions:
@@ -141,33 +156,57 @@ class _Search:
     def _errors_in(self, condition: int, kind: int) -> Array:
         """Sampled rows × kinds."""
         is_of_kind = (np.arange(self.errors.shape[1]) == kind) | (kind == ANY)
-        return np.asarray((self.errors > 0) & self._rows_of(condition)[self.drawn, None] & is_of_kind)
+        return np.asarray(self.errors & self._rows_of(condition)[self.drawn, None] & is_of_kind)
 
     def _picks(self, half: Array) -> Iterator[tuple[int, int]]:
         """The best condition and kind, then the best for the errors that are left, and so on."""
-        errors, exposure = self.errors * half[:, None], self.exposure.copy()
+        is_left = half.copy()
         for _ in range(MOST_PICKS):
-            kinds = [*np.flatnonzero((errors > 0).sum(axis=0) >= 2), ANY]
-            p_values = _p_values(self.meets, self.drawn, errors, exposure, kinds)
+            kinds = [*np.flatnonzero(self.errors[is_left].sum(axis=0) >= 2), ANY]
+            p_values = self._p_values(self.meets, is_left, kinds)
             condition, at = map(int, np.unravel_index(p_values.argmin(), p_values.shape))
             if p_values[condition, at] > WORTH_TESTING:
                 return
             yield condition, kinds[at]
-            errors = errors * ~self._errors_in(condition, kinds[at])
-            exposure[self._rows_of(condition), slice(None) if kinds[at] == ANY else kinds[at]] = 0
+            is_left &= ~self._errors_in(condition, kinds[at]).any(axis=1)
 
     def _tested(self, condition: int, kind: int, half: Array, n_tests: int) -> _Finding:
-        errors = self.errors * half[:, None]
-        p_value = _p_values(self.meets[:, [condition]], self.drawn, errors, self.exposure, [kind]).item()
+        p_value = self._p_values(self.meets[:, [condition]], half, [kind]).item()
         n_confirming = int(self._errors_in(condition, kind)[half].any(axis=1).sum())
         return _Finding(condition, kind, min(n_tests * p_value, 1.0), n_confirming)
 
+    def _p_values(self, meets: sparse.csc_array, among: Array, kinds: list[int]) -> Array:
+        """Conditions × kinds: Fisher's test ``among`` some sampled rows, weighted in units of an error."""
+        weights, inside = (self.weights * among)[:, None], meets[self.drawn].T
+        errors = np.column_stack([self.errors, self.errors.any(axis=1)])[:, kinds] * among[:, None]
+
+        def by_side(values: Array) -> Array:
+            return np.array([own := inside @ values, values.sum(axis=0) - own])
+
+        counts, wrong = by_side(1.0 * errors), by_side(weights * errors)
+        exposed = by_side(weights * np.maximum(self.exposure[:, kinds], errors))
+        if self.modelled is not None:
+            exposed[0] = np.maximum(
+                exposed[0], self.scale * among.mean() * (meets.T @ self.modelled[:, kinds])
+            )
+        per_error = np.where(counts > 0, wrong / counts.clip(1), weights.sum() / max(among.sum(), 1))
+        n_rows = np.maximum(np.round(exposed / per_error.clip(1e-9)), counts)
+        tested, p_values = (
+            (counts[0] >= 2) & (counts[0] * n_rows[1] > counts[1] * n_rows[0]),
+            np.ones(counts.shape[1:]),
+        )
+        law = hypergeom(n_rows.sum(axis=0)[tested], counts.sum(axis=0)[tested], n_rows[0][tested])
+        p_values[tested] = law.sf(counts[0][tested] - 1)
+        return p_values
+
     def _line(self, finding: _Finding, errors: Array) -> dict[str, Any]:
         condition, rows = self.conditions[finding.condition], self.rows[self._rows_of(finding.condition)]
-        given, true, what = self._error_named(finding.kind, errors.any(axis=1))
-        n_wrong = round(self.scale * self._n_wrong(rows, finding.kind))
+        by_kind = errors.sum(axis=0)
+        kind = int(by_kind.argmax()) if by_kind.max() >= MOSTLY * errors.any(axis=1).sum() else ANY
+        given, true, what = self._error_named(kind, errors[:, kind])
+        n_wrong = round(self.scale * self._n_wrong(rows, kind))
         about = round(n_wrong, 2 - len(str(n_wrong)))
-        unit = "labels" if finding.kind == ANY and not self.cells.estimate.is_one_class else "rows"
+        unit = "labels" if kind == ANY and not self.cells.estimate.is_one_class else "rows"
         return {
             **{"column": condition.column, "value": condition.value, "given": given, "true": true},
             **{"rows": round(self.scale * len(rows)), "wrong_rows": n_wrong},
@@ -196,27 +235,10 @@ class _Search:
         if kind != ANY:
             was_missed, column = divmod(kind, yes.shape[1])
             total = total * (yes != was_missed) * (np.arange(yes.shape[1]) == column)
-        part = Part(rows, Answers(yes * total, total)).where(total.any(axis=1))
+        part = Part(rows, Answers(yes * total, total)).where(np.flatnonzero(total.any(axis=1)))
         found = self.cells.measure(part)
         return (
             found.share * part.n_labels
             if found.n_cells
             else float(part.wrong(self.cells.predicted[part.rows]).sum())
         )
-
-
-def _p_values(
-    meets: sparse.csc_array, drawn: Array, errors: Array, exposure: Array, kinds: list[int]
-) -> Array:
-    """Conditions × kinds: the binomial chance that so many of the weighted ``errors`` meet a condition."""
-    every = errors.sum(axis=1), exposure @ (errors.sum(axis=0) / exposure.sum(axis=0).clip(1e-9))
-    weights, exposure = (
-        np.column_stack([together if kind == ANY else by_kind[:, kind] for kind in kinds])
-        for by_kind, together in zip((errors, exposure), every, strict=True)
-    )
-    by_chance = (meets.T @ exposure / exposure.sum(axis=0).clip(1e-9)).clip(1e-4, 1)
-    by_chance = LEAST_LIFT * by_chance / (1 + (LEAST_LIFT - 1) * by_chance)
-    per_weight = weights.sum(axis=0) / np.square(weights).sum(axis=0).clip(1e-9)  # as a plain count would be
-    inside, n_errors = meets[drawn].T @ weights * per_weight, weights.sum(axis=0) * per_weight
-    inside = np.minimum(inside, meets[drawn].T @ (weights > 0).astype(np.float32))
-    return np.where(inside > 0, betainc(inside.clip(1e-9), (n_errors - inside).clip(0) + 1, by_chance), 1.0)

@@ -97,7 +97,7 @@ class PairSearch:
     def _counted(self, first: int, second: int) -> Array:
         """A row of some third tag tells nothing, so the rows that look least like either are left out."""
         rows, either = self._one_of(first, second), self.proba[:, first] + self.proba[:, second]
-        return np.asarray(rows & (either >= min(0.5, np.median(either[rows]))))
+        return np.asarray(rows & (either >= min(0.5, float(np.median(either[rows])))))
 
     def _are_twins(self, first: int, second: int) -> bool:
         rows, (one, other) = self._one_of(first, second), self.proba[:, [first, second]].clip(1e-6).T

@@ -27,7 +27,7 @@ from noisyml.estimation.annotators.witnesses import most_errors
 from noisyml.estimation.answers import Answers
 from noisyml.estimation.sources.base import Facts
 from noisyml.estimation.sources.combine import Truth, with_answers
-from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators
+from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators, not_below_found
 from noisyml.estimation.verified.measuring import RATE_STATES, Measured
 from noisyml.labels import Labels, resolve_groups
 from noisyml.labels.names import plain
@@ -251,6 +251,13 @@ class FittedVotes:
         )
         if measured is not None:
             table = table.assign(**self._measured_annotators(table, measured.sample, level))
+        if self.verified is not None:
+            given, true = self.by_row.Y, self.verified.take(self.by_row.rows)
+            counts = (given.known & true.known & (given.values != true.values)), given.known
+            ends = ["error_rate" + end for end in ENDS]
+            table[ends] = not_below_found(
+                table[ends].to_numpy().T, *(np.bincount(codes, c.sum(axis=1)) for c in counts)
+            ).T
         table.insert(0, "annotator", pd.Series(map(_storable, names), dtype=object))
         table.insert(1, "n_rows", n_votes)
         position = {name: at for at, name in enumerate(names)}

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.special import ndtri
 
 from noisyml.estimation.annotators.model import TINY, Floats, TagData
 
+FLAGS = ("same_answer", "no_better_than_chance")
 FALSE_ALARMS = 0.01  # the level of each test here
 FEWEST_VOTES = 10  # nobody is named on fewer
 CHANCE_SLOPE = 1 / 3  # of the crowd's; between chance and the crowd, but nearer chance
+HARDLY_BETTER = 1 / 5  # among many classes, even a poor annotator is above chance, but below this
 
 
 def gives_one_answer(tags: Sequence[TagData], n_votes: NDArray[np.intp]) -> NDArray[np.bool_]:
@@ -43,4 +46,29 @@ def is_no_better_than_chance(sums: Floats, n_votes: NDArray[np.intp]) -> NDArray
     margin = -ndtri(FALSE_ALARMS) * np.sqrt(variance)
     like_the_crowd = squares * products.sum() / (squares.sum() + TINY)
     is_low = (products <= margin) & (products < CHANCE_SLOPE * like_the_crowd)
+    is_low |= products + margin < HARDLY_BETTER * like_the_crowd
     return is_low & (products + margin < like_the_crowd) & (n_votes >= FEWEST_VOTES)
+
+
+def screen_classes(
+    annotators: NDArray[np.intp], votes: NDArray[np.intp], others: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """FLAGS × annotators, of votes for classes. ``others`` is the likeliest class without each vote."""
+    n_votes = np.bincount(annotators)
+    shape = len(n_votes), max(votes.max(), others.max()) + 1
+    given, expected = (
+        sparse.csr_array((np.ones(len(votes)), (annotators, own)), shape) for own in (votes, others)
+    )
+    by_chance, alike = ((one * expected).sum(axis=1) / n_votes.clip(1) for one in (given, expected))
+    sums = (
+        np.bincount(annotators, votes == others) - by_chance,
+        n_votes - alike,
+        by_chance * (1 - by_chance / n_votes.clip(1)),
+    )
+    log_luck = np.bincount(annotators, np.log(np.bincount(votes)[votes] / len(votes)))
+    never_varies = (np.diff(given.indptr) == 1) & (n_votes >= FEWEST_VOTES)
+    is_constant = never_varies & (log_luck < np.log(FALSE_ALARMS / len(n_votes)))
+    # A rule gives one class by design. Its skill is in which rows it answers.
+    by_luck = np.bincount(annotators, np.bincount(others, minlength=shape[1])[votes] / len(votes))
+    is_rule = np.bincount(annotators, votes == others) > by_luck - ndtri(FALSE_ALARMS) * np.sqrt(n_votes) / 2
+    return np.array([is_constant & ~is_rule, is_no_better_than_chance(np.array(sums), n_votes)])

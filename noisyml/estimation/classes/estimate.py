@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,14 +11,16 @@ from numpy.typing import NDArray
 
 from noisyml._base.state import Storable
 from noisyml._stats.intervals import Measurement, at_least, check_level
+from noisyml._stats.sample import count_pairs
 from noisyml.estimation.annotators.rates import ENDS
+from noisyml.estimation.annotators.screening import FLAGS
 from noisyml.estimation.classes.bounds import ClassCounts, Floats
 from noisyml.estimation.estimate import Estimate
 from noisyml.estimation.figures import ErrorCount
 from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
-from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators
+from noisyml.estimation.verified.by_annotator import covered_shares, measure_annotators, not_below_found
 from noisyml.labels import Labels, name_some
-from noisyml.labels.classes import ClassLabels, Codes, as_classes
+from noisyml.labels.classes import UNKNOWN, ClassLabels, Codes, as_classes, codes_of
 from noisyml.labels.plan import sample_of
 
 HOLDS_ONLY_SLIPS = "holds_only_slips"  # among the attrs of a confusion matrix
@@ -50,6 +53,8 @@ class ClassEstimate(Estimate, Storable):
         The positions of the classes with too few rows for the features to judge their labels.
     has_several_votes : bool, default=False
         Whether any row has more than one vote.
+    odd_annotators : ndarray of shape (2, n_annotators) or None, default=None
+        The two flags of ``annotators``.
     """
 
     given: ClassLabels
@@ -60,6 +65,7 @@ class ClassEstimate(Estimate, Storable):
     n_wrong: float
     rare_classes: Codes
     has_several_votes: bool = False
+    odd_annotators: NDArray[np.bool_] | None = None
 
     is_one_class: ClassVar[bool] = True
 
@@ -142,14 +148,19 @@ class ClassEstimate(Estimate, Storable):
         Returns
         -------
         pandas.DataFrame
-            The columns true, given, n_rows (expected), estimate (the share of the true class's rows), lower
-            and upper. Cells with less than one row are left out.
+            The columns true, given, n_rows (expected), estimate (the share of the true class's rows), lower,
+            upper, and confirmed: how often the verified rows show it. Other cells with less than one row are
+            left out.
         """
         sizes = self.matrix * self.class_sizes[:, None]
+        sizes = np.maximum(sizes, self._confirmed.clip(max=1) if self.has_several_votes else self._confirmed)
+        shares = np.maximum(self.matrix, sizes / self.class_sizes.clip(1)[:, None]).clip(max=1)
         np.fill_diagonal(sizes, 0)
         true, given = np.nonzero(sizes >= FEWEST_MIXED_ROWS)
         lower, upper = (bound.to_numpy() for bound in self.confusion_bounds())
-        numbers = {"n_rows": sizes, "estimate": self.matrix, "lower": lower, "upper": upper}
+        lower = np.maximum(lower, np.minimum(self._confirmed / max(len(self.given.votes), 1), shares))
+        numbers = {"n_rows": sizes, "estimate": shares, "lower": lower, "upper": np.maximum(upper, shares)}
+        numbers["confirmed"] = self._confirmed.astype(np.int64)
         table = pd.DataFrame({"true": self.classes[true], "given": self.classes[given]})
         table = table.assign(**{name: values[true, given] for name, values in numbers.items()})
         return table.sort_values("n_rows", ascending=False, kind="stable", ignore_index=True)
@@ -161,8 +172,9 @@ class ClassEstimate(Estimate, Storable):
         Returns
         -------
         pandas.DataFrame or None
-            The columns annotator, n_rows, error_rate, error_rate_lower and error_rate_upper. Without a
-            verified sample the rate is of disagreement with the posterior, and the upper bound is 1.
+            The columns annotator, n_rows, error_rate, error_rate_lower and error_rate_upper, and the flags
+            same_answer and no_better_than_chance. Without a verified sample the rate is of disagreement with
+            the posterior, and the upper bound is 1.
         """
         labels, tail = self.given, (1 - self.level) / 2
         if labels.annotators is None or labels.annotator_ids is None or self.labels is None:
@@ -181,12 +193,23 @@ class ClassEstimate(Estimate, Storable):
             )
             answers = 1 - sample.true[cells][:, None], sample.weights[cells][:, None]
             ends = measure_annotators(labels.annotators[votes], *answers, ends[0], covered, self.level)
+        if self.verified is not None:
+            cells = labels.rows, labels.votes
+            is_wrong = self.verified.known[cells] & (self.verified.values[cells] == 0)
+            ends = not_below_found(ends, np.bincount(labels.annotators, is_wrong, len(n_rows)), n_rows)
+        flags = np.zeros((2, len(n_rows)), dtype=bool) if self.odd_annotators is None else self.odd_annotators
         rates = {f"error_rate{end}": values for end, values in zip(ENDS, ends, strict=True)}
-        return pd.DataFrame({"annotator": labels.annotator_ids, "n_rows": n_rows} | rates)
+        return pd.DataFrame(
+            {"annotator": labels.annotator_ids, "n_rows": n_rows}
+            | rates
+            | dict(zip(FLAGS, flags, strict=True))
+        )
 
     def without_rows(self) -> Self:
         none = np.zeros(0, dtype=np.int64)
-        return replace(super().without_rows(), given=ClassLabels(self.classes, none, none, 0))
+        return replace(
+            super().without_rows(), given=ClassLabels(self.classes, none, none, 0), odd_annotators=None
+        )
 
     def after_fixes(self, labels: Labels) -> Self:
         given = as_classes(labels).with_classes(self.classes)
@@ -202,6 +225,12 @@ class ClassEstimate(Estimate, Storable):
         share = self.counts.least_wrong_share(self.class_sizes / self.n_labels, (1 - self.level) / 2)
         lower = 0.0 if self.has_several_votes else share * self.n_labels
         return ErrorCount(self.n_wrong if lower >= 1 or self.is_measured else np.nan, lower, self.n_labels)
+
+    @cached_property
+    def _confirmed(self) -> Floats:
+        """True classes × given classes: the labels or votes on the verified rows."""
+        true = np.full(self.given.n_rows, UNKNOWN) if self.verified is None else codes_of(self.verified)
+        return count_pairs(true[self.given.rows], self.given.votes, len(self.tags))
 
     def _as_frame(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, pd.Index(self.classes, name="true"), pd.Index(self.classes, name="given"))

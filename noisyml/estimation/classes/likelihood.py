@@ -11,6 +11,7 @@ from noisyml._base.types import Array
 from noisyml._stats.sample import effective_counts
 from noisyml.estimation.annotators.design import design_of
 from noisyml.estimation.annotators.panels import held
+from noisyml.estimation.annotators.screening import screen_classes
 from noisyml.estimation.classes.bounds import ClassCounts
 from noisyml.estimation.classes.estimate import ClassEstimate
 from noisyml.estimation.classes.rows import ClassRows
@@ -95,11 +96,21 @@ class ClassLikelihood(Likelihood):
             shows_slips=self.shows_slips,
             n_wrong=float(labelled.sum() - n_right),
             rare_classes=np.unique(labels.given[self.rows.too_rare]),
+            odd_annotators=self._odd_annotators(),
             measured_rates=rates,
             measured_errors=errors,
             **self.learned_fields,
             **self.common_fields,
         )
+
+    def _odd_annotators(self) -> Array | None:
+        labels, verified = self.rows.labels, self.evidence.verified
+        if labels.annotators is None:
+            return None
+        others = self.beliefs[0].predicted
+        if verified is not None:
+            others = np.where((true := codes_of(verified)[labels.rows]) < 0, others, true)
+        return screen_classes(labels.annotators, labels.votes, others)
 
     def _counts(self) -> ClassCounts:
         labels, beliefs, sample = self.rows.labels, self.beliefs[0], self.evidence.sample

@@ -65,6 +65,8 @@ class Rate:
         tell σ from a smaller one.
     swapped : float, default=0.0
         A lower bound on the rate, from the mix-ups that were found.
+    found : float, default=0.0
+        A lower bound on the rate over all rows, from the errors among the verified cells.
     measured : Measurement or None, default=None
         The prediction-powered measurement of the rate, which takes the place of the ``verified`` counts.
     unverified : Rate or None, default=None
@@ -89,6 +91,7 @@ class Rate:
     unverified: "Rate | None" = None
     from_votes: tuple[float, float, float] | None = None
     among_sure: Measurement | None = None
+    found: float = 0.0
 
     def interval(self, level: float) -> tuple[float, float]:
         """The rate's confidence interval, which always holds ``estimate``.
@@ -121,6 +124,8 @@ class Rate:
                 lower = min(lower, self.curve.lower(1 - tail))
             if self.unverified is not None:  # too few cells to measure the rate are no reason to widen it
                 lower = max(lower, self.unverified.interval(level)[0])
+        if self.evidence in NOT_ONLY_SLIPS:
+            lower = max(lower, self.found)
         return min(float(lower), self.estimate), max(float(upper), self.estimate)
 
     def overall_interval(self, level: float) -> tuple[float, float]:
@@ -132,7 +137,7 @@ class Rate:
             The confidence level.
         """
         lower, upper = self.interval(level)
-        return (lower, upper) if self.evidence in MEASURED else (max(lower, self.swapped), 1.0)
+        return (lower, upper) if self.evidence in MEASURED else (max(lower, self.swapped, self.found), 1.0)
 
     @property
     def overall(self) -> float:

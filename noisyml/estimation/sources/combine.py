@@ -119,7 +119,7 @@ def with_answers(true: Array, verified: Labels | None, groups: Sequence[list[int
     """``true``, with the verified cells set to their values, which may settle their ``groups``. In place."""
     if verified is not None:
         for group in groups:
-            true[np.ix_(np.flatnonzero(verified.values[:, group].any(axis=1)), group)] = 0
+            true[np.ix_(np.flatnonzero(verified.values[:, group].any(axis=1)), np.array(group))] = 0
         np.copyto(true, verified.values, where=verified.known)
     return true
 

@@ -59,13 +59,15 @@ class VoteLikelihood(Likelihood):
             )
         layout = [Block.of_group([column]) for column in range(len(tags))]
         cells, values = [(rate.block, rate.cell) for rate in rates], [rate.estimate for rate in rates]
+        learned = self.learned_fields
+        learned["learned"] = found.posterior
         return NoiseEstimate(
             noise=build_noise(layout, cells, values, tags, "ifn"),
             entries=tuple(rates),
             measured_errors=measured.errors if measured and measured.covers_all_tags else None,
             votes=found,
             has_found_groups=self.has_found_groups,
-            **self.learned_fields | {"learned": found.posterior},
+            **learned,
             **self.common_fields,
         )
 

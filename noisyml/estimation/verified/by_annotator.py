@@ -49,3 +49,8 @@ def covered_shares(annotators: NDArray[np.intp], is_covered: NDArray[np.bool_], 
     """The share of each annotator's votes for which ``is_covered``."""
     n_votes = np.bincount(annotators, minlength=n_annotators)
     return np.bincount(annotators, is_covered, n_annotators) / np.maximum(n_votes, 1)
+
+
+def not_below_found(ends: Array, n_found: Array, n_answers: Array) -> Array:
+    """``ends``, 3 × annotators, raised to the share of each one's answers that were found to be wrong."""
+    return np.maximum(ends, n_found / np.maximum(n_answers, 1))

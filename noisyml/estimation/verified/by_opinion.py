@@ -37,7 +37,7 @@ def opinion_table(
         shifts = np.abs(by_opinion[opinion].log_odds(facts, rows))[(differs & both)[rows]]
         weight = shifts.sum() / max(len(shifts), 1)
         if facts.is_one_class:
-            differs, both = differs.any(axis=1, keepdims=True), both.any(axis=1, keepdims=True)
+            differs, both = (np.asarray(each.any(axis=1, keepdims=True)) for each in (differs, both))
         disagreement = differs[both].mean() if both.any() else np.nan
         errors = [np.nan] * 3 if measured is None else _error_rate(own, facts, measured, level)
         lines.append((opinion.name, int(own.known.any(axis=1).sum()), disagreement, weight, *errors))

@@ -12,6 +12,14 @@ export function element(name, className, ...children) {
 export const whole = (number) => Math.round(number).toLocaleString("en-US");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+const RIGHT_TO_LEFT = /[\p{Script=Arabic}\p{Script=Hebrew}\p{Script=Syriac}\p{Script=Thaana}\p{Script=Nko}]/u;
+
+// By most of its words. A browser goes by the first letter, which may be that of a name or a link.
+export function direction(text) {
+  const words = text.slice(0, 2000).split(/\s+/).filter((word) => /\p{L}/u.test(word));
+  return 2 * words.filter((word) => RIGHT_TO_LEFT.test(word)).length > words.length ? "rtl" : "auto";
+}
+
 // Each name is isolated, so that a right-to-left one does not reorder its neighbours.
 export function names(tags, positions) {
   return positions.flatMap((tag, at) => [...(at ? [", "] : []), element("bdi", "tag-name", tags[tag])]);

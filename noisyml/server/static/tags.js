@@ -3,8 +3,20 @@ import { byId, element } from "./dom.js";
 
 const DIGITS = [..."1234567890"];
 const MANY = 24; // with more tags, the list scrolls and the chosen ones are repeated above it
-const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+// Accents, and the vowel points of Hebrew and Arabic, may be left out. In other scripts, marks are letters.
+const OPTIONAL_MARKS = /[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]/gu;
+const plain = (text) => text.normalize("NFKD").replace(OPTIONAL_MARKS, "").toLowerCase();
 const sorted = (tags) => [...tags].sort((a, b) => a - b);
+
+// A digit that starts a name is for that name: its key if no other starts with it, and else typed in the box.
+function digitKeys(tags) {
+  const starts = (digit) => tags.filter((name) => name.startsWith(digit)).length;
+  const hasNumbers = tags.some((name) => /^-?\d+$/.test(name));
+  return tags.map((name, at) => {
+    if (DIGITS.includes(name)) return starts(name) === 1 ? name : undefined;
+    return hasNumbers || at >= DIGITS.length || starts(DIGITS[at]) ? undefined : DIGITS[at];
+  });
+}
 
 export class TagPicker {
   constructor({ tags, groups, is_one_class }, onChange) {
@@ -12,14 +24,13 @@ export class TagPicker {
     this.search = byId("search");
     this.plainNames = tags.map(plain);
     this.rivals = new Map(groups.flatMap((group) => group.map((tag) => [tag, group])));
-    // Tags that are digits get their own keys.
-    this.keys = tags.every((name) => DIGITS.includes(name)) ? tags : DIGITS.slice(0, tags.length);
+    this.keys = digitKeys(tags);
     this.chips = tags.map((_, tag) => this.chip(tag, this.keys[tag]));
     this.marked = [];
     this.found = [];
     byId("tags").append(...this.chips);
     byId("answer").classList.toggle("many", tags.length > MANY);
-    byId("answer").classList.toggle("few", tags.length <= DIGITS.length);
+    byId("answer").classList.toggle("few", this.keys.every(Boolean));
     this.search.addEventListener("input", () => this.filter());
   }
 
@@ -57,8 +68,11 @@ export class TagPicker {
     this.draw();
   }
 
+  // It returns false if the digit is to land in the box.
   pressDigit(key) {
     if (this.keys.includes(key)) this.toggle(this.keys.indexOf(key));
+    else if (this.tags.some((name) => name.includes(key))) return this.search.focus() ?? false;
+    return true;
   }
 
   draw() {
@@ -77,16 +91,19 @@ export class TagPicker {
   }
 
   filter() {
-    const query = plain(this.search.value.trim()), words = query.split(/\s+/);
-    const rank = (name) => (name === query ? 0 : name.startsWith(query) ? 1 : 2);
+    const typed = this.search.value.trim().normalize(), query = plain(typed), words = query.split(/\s+/);
+    const rank = (tag) => {
+      const name = this.tags[tag].normalize(), bare = this.plainNames[tag];
+      return [name === typed, name.toLowerCase() === typed.toLowerCase(), bare === query, bare.startsWith(query), true].indexOf(true);
+    };
     const fits = this.plainNames.map((name) => words.every((word) => name.includes(word)));
     this.point(-1);
     this.chips.forEach((chip, tag) => {
       chip.hidden = !fits[tag];
-      chip.style.order = query && fits[tag] ? rank(this.plainNames[tag]) : "";
+      chip.style.order = query && fits[tag] ? rank(tag) : "";
     });
     this.found = query ? [...fits.keys()].filter((tag) => fits[tag]) : [];
-    this.found.sort((a, b) => rank(this.plainNames[a]) - rank(this.plainNames[b]));
+    this.found.sort((a, b) => rank(a) - rank(b));
     this.search.classList.toggle("no-match", Boolean(query) && !this.found.length);
     this.point(0);
   }
