@@ -7,7 +7,6 @@ and ``gpu.traffic`` counts what would cross the bus. It says nothing of CUDA's k
 
 from collections import Counter
 from contextlib import ExitStack, nullcontext
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import torch
@@ -36,7 +35,8 @@ class SimulatedGPU(TorchFunctionMode):
         self._patches = ExitStack()
         replacements = {
             "device_count": lambda: 1,
-            "get_device_properties": lambda device: SimpleNamespace(total_memory=self.memory),
+            "mem_get_info": lambda device: (self.memory, 100 * self.memory),
+            **dict.fromkeys(("memory_reserved", "memory_allocated"), lambda device: 0),
             "is_bf16_supported": lambda including_emulation=True: False,
             "device": lambda device: nullcontext(),
             "manual_seed": lambda seed: None,

@@ -87,7 +87,7 @@ def numbered_names(path: Path) -> Iterator[Path]:
         yield candidate
 
 
-def write_whole(path: "PathLike", content: bytes) -> Path:
+def write_whole(path: "PathLike", content: bytes, *, syncs: bool = True) -> Path:
     """Write beside ``path`` and rename, so that no failure, kill or power cut leaves half a file."""
     path = Path(path).expanduser()
     if path.is_dir():
@@ -99,7 +99,8 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            if syncs:  # a cache need not outlast a power cut
+                os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
@@ -107,6 +108,8 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+    if not syncs:
+        return path
     with suppress(OSError):  # the new name is safe only once its folder is, which not every system can sync
         folder = os.open(path.parent, os.O_RDONLY)
         try:
@@ -114,3 +117,15 @@ def write_whole(path: "PathLike", content: bytes) -> Path:
         finally:
             os.close(folder)
     return path
+
+
+def cache_folder() -> Path:
+    """The folder of encoded texts and pictures. It can be deleted at any time.
+
+    Returns
+    -------
+    Path
+        ``$NOISYML_CACHE``, or else ``noisyml`` in ``$XDG_CACHE_HOME`` or in ``~/.cache``.
+    """
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "noisyml")
+    return Path(os.environ.get("NOISYML_CACHE") or default).expanduser()

@@ -60,8 +60,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, ImportError) as error:
         tell("error", error)
         return BAD_INPUT
-    except MemoryError:
-        tell("error", "There is not enough memory. A folder of Parquet files is read a part at a time.")
+    except MemoryError as error:
+        where = " on the GPU; --device cpu does without it" * ("CUDA" in str(error))
+        remedy = "Use fewer tags or features, or a folder of Parquet files, which is read a part at a time."
+        tell("error", f"There is not enough memory{where}. {remedy}")
         return FAILED
     except KeyboardInterrupt:
         tell("error", "Interrupted.")

@@ -68,7 +68,7 @@ class Coding(Storable, ABC):
 
     @default_torch_modes()
     def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Tensor) -> Array:
-        chunks = (outputs[rows].detach().double() for rows in row_chunks(*outputs.shape))
+        chunks = (outputs[rows].detach().cpu().double() for rows in row_chunks(*outputs.shape))
         by_objective = (split_outputs(chunk, self.shapes) for chunk in chunks)
         return np.vstack([function([link(part).cpu().numpy() for part in parts]) for parts in by_objective])
 

@@ -1,5 +1,6 @@
 """Choosing a device, moving arrays to it, and keeping the caller's global PyTorch modes out of the work."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -36,6 +37,12 @@ def resolve_device(device: DeviceLike) -> torch.device:
     return resolved
 
 
+def free_memory(device: torch.device) -> int:
+    """The bytes of a GPU that no other program holds, with those that PyTorch only keeps at hand."""
+    at_hand = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + at_hand
+
+
 def to_tensor(
     array: ArrayLike | torch.Tensor, device: torch.device, dtype: torch.dtype | None = None
 ) -> torch.Tensor:
@@ -52,7 +59,7 @@ def default_torch_modes() -> Iterator[None]:
     """Run a block, or a decorated function, as in a fresh process, and restore the caller's modes after it.
 
     Inside, gradients are on, ``autocast`` and ``inference_mode`` are off, and new tensors are float32 and on
-    the CPU.
+    the CPU. Running out of memory is a MemoryError, also on a GPU.
     """
     with ExitStack() as modes:
         modes.enter_context(torch.inference_mode(False))
@@ -65,4 +72,9 @@ def default_torch_modes() -> Iterator[None]:
         if torch.get_default_dtype() != torch.float32:  # only where needed: all threads share this setting
             modes.callback(torch.set_default_dtype, torch.get_default_dtype())
             torch.set_default_dtype(torch.float32)
-        yield
+        try:
+            yield
+        except RuntimeError as error:
+            if not re.search("can't allocate memory|out of memory|bad_alloc", str(error)):
+                raise
+            raise MemoryError(str(error)) from None

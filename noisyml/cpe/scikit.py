@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -138,7 +139,10 @@ class SklearnCPE(CPE):
         unseeded = (k for k, v in classifier.get_params().items() if k.endswith("random_state") and v is None)
         classifier.set_params(**dict.fromkeys(unseeded, seed))
         options = {} if np.allclose(weights, 1) else {_weight_argument(classifier): weights}
-        return classifier.fit(_safe_indexing(X, rows), classes, **options)
+        with config_context(
+            enable_metadata_routing=False
+        ):  # or a Pipeline would not take its last step's weights
+            return classifier.fit(_safe_indexing(X, rows), classes, **options)
 
 
 def _weight_argument(classifier: BaseEstimator) -> str:

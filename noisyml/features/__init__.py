@@ -1,7 +1,7 @@
 """Columns of text, pictures, categories and numbers become features."""
 
+from noisyml._base.files import cache_folder
 from noisyml.features.copies import differing_copies, find_copies
-from noisyml.features.encoders.cache import cache_folder
 from noisyml.features.featurizer import Featurizer
 from noisyml.features.pictures import thumbnail, thumbnail_uri
 

@@ -69,6 +69,8 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
     fine_tune : bool, default=False
         Whether the features also carry the texts and pictures themselves, for ``cpe="fine-tune"``. They are
         then no plain matrix, and serve only noisyml's own functions.
+    device : str, default="auto"
+        Where the encoders run: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
 
     Attributes
     ----------
@@ -104,6 +106,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         image_folder: PathLike | None = None,
         decimal: str | None = None,
         fine_tune: bool = False,
+        device: str = "auto",
     ) -> None:
         self.text = text
         self.encoder = encoder
@@ -112,6 +115,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         self.image_folder = image_folder
         self.decimal = decimal
         self.fine_tune = fine_tune
+        self.device = device
 
     @_takes_table
     def fit(self, X: TableLike, y: object = None) -> Self:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import struct
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,22 @@ if TYPE_CHECKING:
 MAX_PIXELS = 150_000_000  # more than a camera's; decoding this many takes about a gigabyte
 # Pillow reads more, but hands some formats, such as EPS, to other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000", "ICO", "TGA")
+_ORIENTATION = 0x0112  # the EXIF tag, whose values from 2 on mean these
+_TURNS = dict(
+    enumerate(
+        [
+            "FLIP_LEFT_RIGHT",
+            "ROTATE_180",
+            "FLIP_TOP_BOTTOM",
+            "TRANSPOSE",
+            "ROTATE_270",
+            "TRANSVERSE",
+            "ROTATE_90",
+        ],
+        2,
+    )
+)
+_NO_DATA_GAP = 20  # a value this many times the others' range away from them marks a pixel without data
 _BACKDROP = (128, 128, 128, 255)  # what shows through transparency: black and white shapes both stand out
 _THUMBNAIL_QUALITY = 80
 _LONGEST_PATH = 300  # characters of a path in a message
@@ -63,7 +80,7 @@ def picture_checksums(cells: Iterable[str], folder: PathLike | None, column: str
 
 def open_picture(path: Path, size: int) -> "Image":
     """The picture upright and in 8-bit RGB. A JPEG may be decoded smaller, down to twice ``size``."""
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     Image.init()
     with _naming(path), warnings.catch_warnings():
@@ -76,7 +93,10 @@ def open_picture(path: Path, size: int) -> "Image":
             if file.width * file.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels; scale it down")
             file.draft(None, (2 * size, 2 * size))
-            picture = ImageOps.exif_transpose(file)
+            picture = file.copy()
+            # Pillow's own exif_transpose writes all metadata anew, and fails on what cameras get wrong.
+            if turn := _TURNS.get(file.getexif().get(_ORIENTATION, 1)):
+                picture = picture.transpose(Image.Transpose[turn])
         if picture.mode.startswith(("I", "F")):
             picture = Image.fromarray(_to_8_bits(np.asarray(picture, dtype=np.float32)))
         if picture.has_transparency_data:
@@ -122,15 +142,29 @@ def thumbnail_uri(path: PathLike, size: int = 160) -> str:
 def _to_8_bits(values: np.ndarray) -> np.ndarray:
     """Stretch a deep picture over its own range, since scanners fill 10, 12 or 16 of the bits."""
     values = np.nan_to_num(values, posinf=0, neginf=0)
-    low = min(values.min(), 0)
-    return ((values - low) * (255 / (values.max() - low or 1))).round().astype(np.uint8)
+    levels = np.unique(values).astype(np.float64)
+    if len(levels) > _NO_DATA_GAP:
+        gaps = np.diff(levels)[[0, -1]] > _NO_DATA_GAP * (levels[-2] - levels[1])
+        levels = levels[int(gaps[0]) : len(levels) - int(gaps[1])]
+    low, high = min(levels[0], 0), levels[-1]
+    values = np.where((values < low) | (values > high), low, values)
+    return ((values - low) * (255 / (high - low or 1))).round().astype(np.uint8)
 
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SyntaxError, EOFError, IndexError, TypeError) as error:  # Pillow raises all
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        IndexError,
+        TypeError,
+        RuntimeError,
+        struct.error,
+    ) as error:
         cause = "it is damaged, or no picture" if "cannot identify" in str(error) else error
         raise ValueError(
             f"The picture {quote(str(path), _LONGEST_PATH)} cannot be read: {cause}. Replace it, or "

@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 from noisyml._base.messages import note
 from noisyml.labels.core import Labels, all_known, check_size, describe_row
 from noisyml.labels.matrix import cell_values, from_array, is_missing
-from noisyml.labels.names import Tag, find_names, name_key, name_some, plain, quote, visible, whole_number
+from noisyml.labels.names import (
+    Tag,
+    find_names,
+    name_key,
+    name_some,
+    plain,
+    quote,
+    undecorated,
+    visible,
+    whole_number,
+)
 from noisyml.labels.text import find_separator, split_cell
 
 _MAX_INDEX = 10_000_000  # a larger number in a list of tags is an id, not a column
@@ -181,10 +191,13 @@ def _vocabulary(names: list[str], codes: NDArray[np.intp], name: str) -> tuple[T
     spellings: dict[str, Counter[str]] = {}
     for text, count in zip(names, np.bincount(codes[codes >= 0]), strict=True):
         spelling = " ".join(unicodedata.normalize("NFC", text).split())
-        spellings.setdefault(name_key(visible(text)), Counter())[spelling] += int(count)
+        spellings.setdefault(name_key(undecorated(visible(text))), Counter())[spelling] += int(count)
     if merged := [" = ".join(counts) for counts in spellings.values() if len(counts) > 1]:
-        note(f"In {name}, these spellings count as one tag: {name_some(merged)}.")
-    tags = [max(counts, key=lambda text: (counts[text], text == key)) for key, counts in spellings.items()]
+        note(f"In {name}, these spellings count as one tag: {name_some(merged, width=200)}.")
+    tags = [
+        max(counts, key=lambda text: (undecorated(text) == text, counts[text], text == key))
+        for key, counts in spellings.items()
+    ]
     return tuple(sorted(tags, key=int) if all(map(_is_digits, tags)) else sorted(tags))
 
 

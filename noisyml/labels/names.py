@@ -12,6 +12,15 @@ import numpy as np
 
 Tag = str | int
 
+_DECORATED = re.compile(
+    r"(?P<mark>\*\*|\*|__|`+|[\"'])(?P<wrapped>[^*`]+?)(?P=mark)\.?|[“‘](?P<quoted>.+)[”’]\.?|"
+    r"\**(?:the |final |predicted )?(?:label|answer|category|class|classification|topic|tag|output)s?"
+    r"(?:\**:\**| is:?) +(?P<introduced>.+)|"
+    r"(?P<hedged>.+?) +\((?:(?:most |very )?likely|probably|possibly|maybe|"
+    r"(?:high |low )?confiden[^()]*)\)\.?",
+    re.IGNORECASE,
+)
+_MOST_DECORATIONS = 4
 # Marks without width, which come along with pasted text. The joiners are left out: they change a word.
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
@@ -27,10 +36,10 @@ def quote(value: object, width: int = 60) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def name_some(items: Iterable[object], limit: int = 5) -> str:
+def name_some(items: Iterable[object], limit: int = 5, width: int = 60) -> str:
     """List the first few items for a message: ``'a', 'b' and 3 more``."""
     items = list(items)
-    shown = ", ".join(quote(item) for item in items[:limit])
+    shown = ", ".join(quote(item, width) for item in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
@@ -43,6 +52,15 @@ def name_key(name: Hashable) -> str:
 def visible(text: str) -> str:
     """The text without zero-width spaces, soft hyphens and marks of direction."""
     return _INVISIBLE.sub("", text)
+
+
+def undecorated(text: str) -> str:
+    """An answer without what an LLM puts around it: ``**Label: "billing"** (likely)`` is billing."""
+    for _ in range(_MOST_DECORATIONS):
+        if (match := _DECORATED.fullmatch(text.strip())) is None:
+            break
+        text = match["wrapped"] or match["introduced"] or match["hedged"] or match["quoted"]
+    return text
 
 
 def whole_number(text: str) -> str | None:
@@ -73,7 +91,7 @@ def name_finder(among: Sequence[Hashable]) -> Callable[[Hashable], int | None]:
 
 
 def _loose_key(name: Hashable) -> str:
-    key = name_key(visible(str(name)))
+    key = name_key(undecorated(visible(str(name))))
     return whole_number(key) or key
 
 

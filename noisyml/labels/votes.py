@@ -17,6 +17,7 @@ from noisyml.labels.convert import LabelsLike, as_labels, unwrap
 from noisyml.labels.core import Labels, check_size, describe_row
 from noisyml.labels.names import Tag, name_some, plain, quote
 
+_SPARSEST = 100  # rows per vote; larger numbers are ids, and no positions
 VOTE = "vote"  # the name of the index of a Series that has a value for each vote, and not for each row
 
 
@@ -109,11 +110,13 @@ class Votes:
             The table.
         row : column name
             Which row a vote is on. With ``index``, these are names to look up there. Without it, whole
-            numbers are positions in X, and other ids name the rows in the order in which they first appear.
+            numbers are positions in X unless they are far too large, and other ids name the rows in the order
+            in which they first appear.
         annotator : column name
             Who gave the vote.
         labels : column name, or list of column names
-            One column that lists each vote's tags, or one column of 0, 1 and NaN per tag.
+            One column that lists each vote's tags or numbers its class, or one column of 0, 1 and NaN per
+            tag.
         n_rows : int, default=None
             The number of rows, if the last ones have no vote.
         index : array-like, default=None
@@ -134,10 +137,18 @@ class Votes:
                 f"The table has no column {name_some(absent)}. It has {name_some(frame.columns, 10)}."
             )
         rows, names = _ids(frame[row], f"The column {quote(row)}"), None
-        if index is not None or pd.api.types.infer_dtype(rows) not in ("integer", "floating"):
+        are_numbers = pd.api.types.infer_dtype(rows) in ("integer", "floating")
+        if (
+            index is not None
+            or not are_numbers
+            or (n_rows is None and max(rows) > max(_SPARSEST * len(rows), 10**6))
+        ):
             names = pd.Index(pd.unique(rows) if index is None else index)
             rows = _look_up(rows, names)
-        return cls(rows, frame[annotator], frame[columns], n_rows, index=names)
+        given = frame[columns]
+        if len(columns) == 1 and given.dtypes.iloc[0].kind in "iu" and given.iloc[:, 0].max() > 1:
+            given = given.iloc[:, 0]  # numbered classes
+        return cls(rows, frame[annotator], given, n_rows, index=names)
 
     @property
     def tags(self) -> tuple[Tag, ...]:

@@ -29,6 +29,8 @@ class Roles:
     image: str | None
     opinions: list[str] = field(default_factory=list)
     by: list[str] = field(default_factory=list)
+    answer: str | None = None
+    verified: str | None = None
 
 
 class MissingColumnError(ValueError):

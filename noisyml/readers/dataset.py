@@ -59,6 +59,10 @@ class Dataset:
         Each other source's answers by its name, as ``opinions=`` of an estimate or a learner takes them.
     by : mapping
         Each column to slice by, as ``slice_errors`` takes them.
+    verified : Labels or None
+        The true labels that the file holds for some rows, as ``Y_verified=`` takes them.
+    has_selected_answers : bool
+        Whether those rows are known to be no random sample, as Label Studio's ground truth is.
     """
 
     X: RawFeatures
@@ -77,6 +81,8 @@ class Dataset:
     content: RowContent | None = None
     opinions: Mapping[str, object] = field(default_factory=dict)
     by: Mapping[Hashable, pd.Series] = field(default_factory=dict)
+    verified: Labels | None = None
+    has_selected_answers: bool = False
 
     @cached_property
     def Y(self) -> np.ndarray:

@@ -56,10 +56,11 @@ class TextFile:
     mark: bytes
     data: bytes
     encoding: str
+    newline: str = ""  # the one mark that ends a line, if not any
 
     def lines(self) -> Iterator[str]:
         """The lines with their line ends, whichever those are."""
-        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
+        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline=self.newline)
 
     def encode(self, content: str) -> bytes:
         """Other text as this file would hold it: with its own mark, and not one that the codec adds."""
@@ -252,16 +253,16 @@ def _is_one_sparse_matrix(path: Path) -> bool:
 
 
 def _folder_format(folder: Path) -> str:
-    """Parquet, pictures or Arrow, whichever there are most files of."""
+    """Parquet, pictures or Arrow, whichever there are most files of; or else the commonest kind of table."""
     counts: Counter[str] = Counter()
     for file in files_below(folder):
-        suffix = file.suffix.lower()
+        suffix = format_suffix(file)
         counts["pictures" if suffix in signatures.PICTURE_SUFFIXES else SUFFIXES.get(suffix, "other")] += 1
         if max(counts["parquet"], counts["pictures"]) > _SNIFFED_LINES:
             break
-    format = max(("parquet", "pictures", "arrow"), key=counts.__getitem__)
-    if counts and not counts[format] and not counts["other"]:
-        raise ValueError(
-            "A folder must hold Parquet files, or a subfolder of pictures per class. Name one file."
-        )
-    return format
+    for formats in (("parquet", "pictures", "arrow"), ("csv", "jsonl", "xlsx", "fasttext")):
+        if counts[format := max(formats, key=counts.__getitem__)]:
+            return format
+    if counts and not counts["other"]:
+        raise ValueError("A folder must hold tables, or a subfolder of pictures per class. Name one file.")
+    return "parquet"  # whose files may have no extension

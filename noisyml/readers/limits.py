@@ -49,5 +49,10 @@ def check_matrix(n_rows: int, n_columns: int) -> None:
 def check_unpacked(unpacked: int, packed: int) -> None:
     """Refuse content that unpacks to too much."""
     UNPACKED_BYTES.check(unpacked)
+    check_compression(unpacked, packed)
+
+
+def check_compression(unpacked: int, packed: int) -> None:
+    """The same for content that is streamed, and so may be of any size."""
     if unpacked > COMPRESSION_APPLIES_FROM:
         COMPRESSION.check(unpacked // max(packed, 1))

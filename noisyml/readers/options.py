@@ -1,5 +1,6 @@
 """What the user says about a file, in the one form that every part of the readers takes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -46,6 +47,10 @@ class ReadOptions:
     image: str | None = None
     opinions: Names | None = None
     by: Names | None = None
+    votes: Names | None = None
+    answer: str | None = None
+    tag_path: str | None = None
+    verified: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("header", "merge_rows"):  # to pandas, header=0 and header=None mean other things
@@ -56,6 +61,8 @@ class ReadOptions:
                 raise refusal(Option(name), f" must be {one!r} or {other!r}, not {quote(value)}.")
         if not self.header and self.header_line is not None:
             raise refusal(NO_HEADER, " and ", Option("header_line"), " contradict each other. Keep one.")
+        if self.tag_path is not None and not self.tag_path.strip():
+            raise refusal(Option("tag_path"), " must be the mark between a path's parts, such as '>'.")
         if both := name_some(sorted(self.no_tags_keys & self.unknown_keys)):
             raise refusal(Option("no_tags"), " and ", Option("unknown"), f" both name {both}. Keep one.")
 
@@ -68,7 +75,8 @@ class ReadOptions:
     @property
     def expected(self) -> list[str]:
         """The columns that a table should have, which help to find its sheet and its header."""
-        named = (LABEL_COLUMNS if self.labels is None else self.labels, self.text, self.id)
+        votes = [re.sub(r"\{\w+\}", "*", name) for name in split_names(self.votes)]
+        named = (votes or (LABEL_COLUMNS if self.labels is None else self.labels), self.text, self.id)
         return [name for names in named for name in split_names(names)] or split_names(self.features)
 
     @property

@@ -24,6 +24,7 @@ class LabelStyle:
     is_signed: bool = False  # whether -1 stands for off
     class_names: tuple[str, ...] | None = None  # the tags, where cells hold their positions
     has_choices: bool = False  # whether cells are Label Studio's: one whole name, or {"choices": [...]}
+    tag_path: str | None = None  # the mark in a tag that also means those that it starts with
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,7 @@ from noisyml.readers.columns import Names, matching
 from noisyml.readers.dataset import Dataset, with_options
 from noisyml.readers.doubts.copies import warn_of_copies
 from noisyml.readers.files import find_format, is_unrecognised, naming
+from noisyml.readers.folders import read_folder
 from noisyml.readers.formats.arrays import read_matrices, read_npz
 from noisyml.readers.formats.arrow import read_arrow
 from noisyml.readers.formats.delimited import read_delimited
@@ -48,8 +49,20 @@ COLUMN_OPTIONS = (
     "image",
     "opinions",
     "by",
+    "votes",
+    "answer",
+    "verified",
 )
-_TABLE_OPTIONS = (*COLUMN_OPTIONS, "where", "merge_rows", "tag_separator", "no_tags", "unknown", "blank")
+_TABLE_OPTIONS = (
+    *COLUMN_OPTIONS,
+    "where",
+    "merge_rows",
+    "tag_path",
+    "tag_separator",
+    "no_tags",
+    "unknown",
+    "blank",
+)
 _ARRAY_OPTIONS = ("labels", "features", "ignore")
 # Each format's reader, which gives a Table or else the Dataset itself, and the options that apply to it.
 _READERS: dict[str, tuple[Callable[[Path, ReadOptions], Any], tuple[str, ...]]] = {
@@ -60,7 +73,7 @@ _READERS: dict[str, tuple[Callable[[Path, ReadOptions], Any], tuple[str, ...]]] 
     "arrow": (read_arrow, (*_TABLE_OPTIONS, "decimal")),
     "frame": (read_frame, (*_TABLE_OPTIONS, "decimal")),
     "fasttext": (read_fasttext, (*_TABLE_OPTIONS, "encoding")),
-    "arff": (read_arff, (*_TABLE_OPTIONS[:-1], "encoding")),
+    "arff": (read_arff, (*(name for name in _TABLE_OPTIONS if name not in ("blank", "votes")), "encoding")),
     "libsvm": (read_libsvm, ("features", "encoding")),
     "npz": (read_npz, _ARRAY_OPTIONS),
     "mat": (read_mat, _ARRAY_OPTIONS),
@@ -98,6 +111,10 @@ def read_dataset(
     image: str | None = None,
     opinions: Names | None = None,
     by: Names | None = None,
+    votes: Names | None = None,
+    answer: str | None = None,
+    tag_path: str | None = None,
+    verified: str | None = None,
 ) -> Dataset:
     """Read features and labels from a table, a benchmark's own format or a folder of pictures.
 
@@ -106,9 +123,10 @@ def read_dataset(
     Parameters
     ----------
     path : str, path or frame
-        The file; or a folder of Parquet files, or with one subfolder of pictures per class. Text formats may
-        be packed with gzip, bzip2 or xz. Or the data itself, which is read as a Parquet file of it would be:
-        a pandas or polars frame, an Arrow table or a Hugging Face Dataset.
+        The file; or a folder of tables of one shape, which gain the columns "file" and perhaps "split"; or a
+        folder with one subfolder of pictures per class. Text formats may be packed with gzip, bzip2 or xz. Or
+        the data itself, which is read as a Parquet file of it would be: a pandas or polars frame, an Arrow
+        table or a Hugging Face Dataset.
     labels : str, list of str, int or path, default=None
         One column of tag lists, or one 0/1 column per tag; ``()`` for none. By default the column named
         "labels" or "tags". For ARFF also an XML file, or a count (negative for the last ones). For npz and
@@ -163,6 +181,16 @@ def read_dataset(
         Columns that each hold another source's tags, class or scores. They are no features.
     by : str or list of str, default=None
         Columns to slice the errors by. They are features only if named as such.
+    votes : str or list of str, default=None
+        In place of ``labels``: a column for each annotator, rule or model, in which an empty or ``unknown``
+        cell is no vote. Or a pattern such as ``"{tag}_{annotator}"``, for a column per tag and annotator.
+    answer : str, default=None
+        The column in which each line says yes or no of the tag that it names. Lines with the same ``id`` are
+        one row, and a tag without a line is unknown.
+    tag_path : str, default=None
+        The mark between the parts of a path: with ``">"``, the tag ``a > b`` also means ``a``.
+    verified : str, default=None
+        A column with the true labels of some rows, and empty in the others.
 
     Returns
     -------
@@ -248,14 +276,16 @@ def _doubting_format(path: Path, format: str, arguments: Mapping[str, Any]) -> I
         yield
     except ValueError:
         is_stated = arguments.get("format") or arguments.get("delimiter")
-        if format != "csv" or is_stated or not is_unrecognised(path):
+        if format != "csv" or is_stated or path.is_dir() or not is_unrecognised(path):
             raise
         unknown = "This is in no format that noisyml recognises. If it is in one of these, name it in "
         raise refusal(unknown, Option("format"), f": {', '.join(FORMATS)}.") from None
 
 
 def _read_cells(source: Path | Frame, options: ReadOptions) -> Table:
-    table = _READERS[str(options.format)][0](source, options)
+    read = _READERS[str(options.format)][0]
+    is_folder = isinstance(source, Path) and source.is_dir() and options.format != "parquet"
+    table = read_folder(source, options, read) if is_folder else read(source, options)
     return replace(table, decimal=options.decimal or _decimal(table, options.expected))
 
 

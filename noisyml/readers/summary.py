@@ -12,7 +12,20 @@ LOGGER = logging.getLogger("noisyml")
 _MOST_TAGS = 30  # beyond this, the most and the least frequent tags are shown
 _MOST_COLUMNS = 8  # of each kind
 _NAME_WIDTH = 40
-_KINDS = ("labels", "opinions", "slices", "id", "annotator", "folds", "filter", "text", "pictures", "numbers")
+_KINDS = (
+    "labels",
+    "answers",
+    "verified",
+    "opinions",
+    "slices",
+    "id",
+    "annotator",
+    "folds",
+    "filter",
+    "text",
+    "pictures",
+    "numbers",
+)
 _TITLES = {kind: kind for kind in _KINDS} | {
     "vectors": "lists of numbers",
     "dates": "dates and times",

@@ -54,6 +54,13 @@ class Table:
     filters: tuple[str, ...] = ()  # after the steps, the columns that picked the rows,
     not_features: tuple[str, ...] = ()  # and those that are features only if named
     records: NDArray[np.intp] | None = None  # after ``take``, each row's position in the whole table
+    files: NDArray[np.object_] | None = None  # in a folder of tables, each row's file
+    added_columns: tuple[str, ...] = ()  # those that the reader made, which are features only if named
+    # After a step has given each vote a line: the columns that they came from, and the lines that stand for
+    # a row without any. Lines of one record are then one row.
+    vote_columns: tuple[str, ...] = ()
+    is_no_vote: NDArray[np.bool_] | None = None
+    has_selected_answers: bool = False  # whether the column of verified labels is known to be no sample
 
     @cached_property
     def places(self) -> pd.Index:
@@ -63,7 +70,9 @@ class Table:
 
     def where(self, row: int) -> str:
         """Where the row at a position stands in the file, such as ``line 7``."""
-        return f"{self.places.name} {self.lines[row]}"
+        return f"{self.places.name} {self.lines[row]}" + (
+            "" if self.files is None else f" of {self.files[row]}"
+        )
 
     def cell(self, row: int, column: str) -> str:
         """Where a cell stands in the file, such as ``cell B7 (row 7)`` or ``line 7, column 'tags'``."""
@@ -78,11 +87,24 @@ class Table:
         """Where a cell stands, for a message that names its column already."""
         return self.cell(row, column) if self.format == "xlsx" else self.where(row)
 
-    def take(self, keep: NDArray[np.bool_]) -> "Table":
-        """The rows where ``keep`` is true, each still with its place in the file."""
-        records = np.flatnonzero(keep) if self.records is None else self.records[keep]
-        frame = self.frame[keep].reset_index(drop=True)
-        return replace(self, frame=frame, lines=self.lines[keep], records=records)
+    def take(self, keep: NDArray[np.bool_] | NDArray[np.intp]) -> "Table":
+        """The rows where ``keep`` is true, or at these positions, each still with its place in the file."""
+        records = np.arange(len(self.frame)) if self.records is None else self.records
+        files, is_no_vote = (None if each is None else each[keep] for each in (self.files, self.is_no_vote))
+        frame = self.frame.iloc[keep].reset_index(drop=True)
+        return replace(
+            self,
+            frame=frame,
+            lines=self.lines[keep],
+            records=records[keep],
+            files=files,
+            is_no_vote=is_no_vote,
+        )
+
+    def free_name(self, wanted: str) -> str:
+        """For a new column."""
+        taken = set(map(name_key, self.frame.columns))
+        return next(name for n in range(len(taken) + 1) if name_key(name := wanted + "_" * n) not in taken)
 
 
 def is_blank(cell: object) -> bool:

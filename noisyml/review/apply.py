@@ -12,6 +12,7 @@ from noisyml._base.messages import note
 from noisyml._base.types import PathLike
 from noisyml.labels import Labels
 from noisyml.labels.names import name_key
+from noisyml.labels.paths import ancestors
 from noisyml.readers.files import find_format, format_suffix, naming
 from noisyml.readers.summary import announce
 from noisyml.readers.table import Table
@@ -22,7 +23,7 @@ from noisyml.review.sheets.keys import checksum, read_keys
 from noisyml.review.sheets.line import Holds, Line, answers_by_row
 from noisyml.review.sheets.reader import open_fixes, read_lines, what_it_holds
 from noisyml.review.sheets.remembered import open_as_audited
-from noisyml.review.sheets.rows import UNKNOWN, contradictions, states_of
+from noisyml.review.sheets.rows import OFF, ON, UNKNOWN, contradictions, states_of
 from noisyml.review.writing.copy import refuse_unwritable, write_copy, write_unchanged
 from noisyml.review.writing.edits import Fixes, with_more_tags
 from noisyml.review.writing.proof import ExpectedCopy
@@ -112,7 +113,7 @@ def _write_draft(data: Path, format: str, options: Options, fixes: Path, draft: 
         with naming(fixes):
             file = replace(file, dataset=replace(dataset, labels=_with_audited_tags(table, file)))
             lines = match(read_lines(table, holds, file.dataset), file.dataset, dataset.texts)
-            changes = _fixes(lines, file.dataset.labels)
+            changes = _fixes(lines, file.dataset.labels, file.origin.style.tag_path)
         if holds is Holds.ANSWERS:
             _note_overruled(lines, file.dataset.labels, fixes.name)
         if changes:
@@ -134,10 +135,13 @@ def _with_audited_tags(table: Table, file: DataFile) -> Labels:
     return with_more_tags(labels, [name for name in audited if name_key(name) not in have])
 
 
-def _fixes(lines: list[Line], labels: Labels) -> Fixes:
-    """The answered cells that the data does not have yet."""
-    fixes = {}
+def _fixes(lines: list[Line], labels: Labels, tag_path: str | None) -> Fixes:
+    """The answered cells that the data does not have yet. A path brings its start, and goes with it."""
+    fixes, above = {}, [] if tag_path is None else ancestors(labels.tags, tag_path)
     for row, answer in sorted(answers_by_row(lines).items()):
+        for tag in (tag for tag, starts in enumerate(above) if starts and answer[tag] == ON):
+            answer[above[tag]] = ON
+        answer[[tag for tag, starts in enumerate(above) if OFF in answer[starts]]] = OFF
         if tags := np.flatnonzero((answer != UNKNOWN) & (answer != states_of(labels, row))).tolist():
             fixes[row] = {tag: int(answer[tag]) for tag in tags}
     return fixes

@@ -27,7 +27,7 @@ from noisyml.readers.table import Table
 Options = Mapping[str, Any]
 """Keyword arguments of ``read_dataset``."""
 
-_ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image", "opinions", "by")
+_ABOUT_FEATURES = ("features", "ignore", "categories", "fold_by", "image", "opinions", "by", "verified")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class DataFile:
 
     @property
     def is_merged(self) -> bool:
-        return bool(self.options.get("merge_rows"))
+        return bool(self.options.get("merge_rows") or self.options.get("answer"))
 
 
 def with_content(dataset: Dataset, table: Table | None = None) -> Dataset:
@@ -98,13 +98,14 @@ def quietly() -> Iterator[None]:
 def open_table(path: Path, options: Options, expect: Sequence[str] = LABEL_COLUMNS) -> Table:
     """All of a table's cells. ``expect`` helps to find its header where no labels are named."""
     named = [split_names(options.get(name)) for name in ("labels", "text", "id")]
+    named[0] = named[0] or (ReadOptions(votes=options["votes"]).expected if options.get("votes") else [])
     layout = {name: options[name] for name in LAYOUT_OPTIONS if name in options}
     return read_table(path, expect=[*(named[0] or expect), *named[1], *named[2]], **layout)
 
 
 def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowContent:
     path, options, labels = origin.path, origin.options, set(dataset.label_columns)
-    is_merged = bool(options.get("merge_rows")) or dataset.votes is not None
+    is_merged = bool(options.get("merge_rows") or options.get("answer")) or dataset.votes is not None
     if origin.format == "pictures":  # the folder is the label
         return RowContent.of(pd.DataFrame({"name": [PurePosixPath(name).name for name in dataset.ids]}))
     if origin.format == "arff":
@@ -116,7 +117,8 @@ def _content(dataset: Dataset, origin: Origin, table: Table | None) -> RowConten
             names = table_from_arrow(open_parquet(path).schema.empty_table(), path).frame.columns
         columns = [name for name in names if name not in labels]
         return RowContent(lambda: _parquet_batches(path), columns, origin.records)
-    frame = (open_table(path, options) if table is None else table).frame
+    table = open_table(path, options) if table is None else table
+    frame = table.frame.drop(columns=list(table.added_columns))
     if len(frame) != origin.n_records:
         raise ValueError(f"{path.name} has changed since it was read. Run the command again.")
     frame = frame[[name for name in frame.columns if name not in labels]]

@@ -32,7 +32,8 @@ def can_be_fixed(inputs: Inputs) -> bool:
 
 def write_fixed_copy(inputs: Inputs, sheet: Path) -> str:
     """Write the data with all answers into a file that does not exist yet, and say which."""
-    data, reading = inputs.request.data, inputs.request.reading
+    data, origin = inputs.request.data, inputs.dataset.origin
+    reading = {**inputs.request.reading, **({} if origin is None else origin.options)}
     # Paths of pictures start from their table, so its copy must lie beside it.
     out = _free_name(data.parent if inputs.dataset.image_column else sheet.parent, data.name)
     options = {name: str(value) if isinstance(value, Path) else value for name, value in reading.items()}

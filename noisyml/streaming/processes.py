@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from noisyml._base.messages import Option, refusal
 from noisyml.cpe.devices import resolve_device, to_tensor
 from noisyml.readers.formats.parquet import ParquetRows, RowGroup
+
+LONGEST_WAIT = timedelta(hours=24)  # for another process, which may be encoding texts meanwhile
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def join_team(device: str = "auto") -> Iterator[Team]:
     own = resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if kind == "cuda" else "cpu")
     if kind == "cuda":
         torch.cuda.set_device(own)
-    dist.init_process_group("nccl" if kind == "cuda" else "gloo")
+    dist.init_process_group("nccl" if kind == "cuda" else "gloo", timeout=LONGEST_WAIT)
     try:
         team = Team(str(own), dist.get_rank(), dist.get_world_size())
         yield team
@@ -85,8 +88,8 @@ def join_team(device: str = "auto") -> Iterator[Team]:
 class ParquetShares(ParquetRows):
     """Read a batch at a time, each process its own run of the row groups."""
 
-    def __init__(self, path: Path, team: Team) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, team: Team, split: str | None = None) -> None:
+        super().__init__(path, split)
         self.team = team
         team.require_same([self.columns, self.n_bytes, [group.n_rows for group in self.groups]])
 

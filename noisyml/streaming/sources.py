@@ -16,10 +16,12 @@ from noisyml.cpe.data.inputs import WithInputs
 from noisyml.features.featurizer import Featurizer
 from noisyml.labels.core import no_labels
 from noisyml.readers.build import build_dataset
-from noisyml.readers.columns import Roles
+from noisyml.readers.columns import Roles, split_names
 from noisyml.readers.dataset import Dataset, RawFeatures, joined_texts, with_options
 from noisyml.readers.files import find_format, naming
+from noisyml.readers.folders import FILE, SPLIT, TEST, TRAIN, folder_splits
 from noisyml.readers.formats.arrow import table_from_arrow
+from noisyml.readers.formats.parquet import open_parquet, reading_parquet
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.read import ARRAY_FORMATS, check_options, read_with_table
@@ -30,7 +32,13 @@ from noisyml.streaming.spill import SpilledRows, SpilledTexts
 
 STREAMED_FROM = 256 * 2**20  # the size from which a single Parquet file is streamed like a folder
 SAMPLE_ROWS, SAMPLE_BYTES = 50_000, 32 * 2**20  # the most that a Featurizer is fitted on, when streaming
-_JOINING = ("where", "merge_rows", "annotator")  # with these, a row is no longer a row of the files
+_JOINING = (
+    "where",
+    "merge_rows",
+    "annotator",
+    "votes",
+    "answer",
+)  # with these, a row is no longer a row of the files
 
 
 class Source(ABC):
@@ -63,7 +71,14 @@ class Source(ABC):
         texts, image = self.sample.text_columns or None, self.sample.image_column
         decimal = None if self.dataset.origin is None else self.dataset.origin.options.get("decimal")
         featurizer = Featurizer(
-            texts, encoder, image, image_encoder, image_folder if image else None, decimal, fine_tune
+            texts,
+            encoder,
+            image,
+            image_encoder,
+            image_folder if image else None,
+            decimal,
+            fine_tune,
+            self.team.device,
         )
         self._fit(featurizer)
         return featurizer
@@ -81,11 +96,28 @@ def open_source(
     with naming(data):
         format = find_format(data, options.get("format"))
     streams = format == "parquet" and (data.is_dir() or team.size > 1 or data.stat().st_size > STREAMED_FROM)
-    streams &= not any(options.get(name) for name in _JOINING)
-    source = (_Streamed if streams else _InMemory)(data, options, format, team)
+    split = next((name for name in (TRAIN, TEST) if options.get("where") == {SPLIT: name}), None)
+    split = split if streams and split in folder_splits(data, format) else None
+    streams &= not any(options.get(name) for name in _JOINING if not (split and name == "where"))
+    if streams and _needs_whole_table(data, options):
+        streams = False
+    source = (
+        _Streamed(data, options, format, team, split) if streams else _InMemory(data, options, format, team)
+    )
     if not keeps_table or format == "parquet":  # Parquet is quick to read again, a batch at a time
         source.table = None
     return source
+
+
+def _needs_whole_table(data: Path, options: Mapping[str, Any]) -> bool:
+    """Whether it holds pictures, or a column is named that only the reader of a whole folder makes."""
+    with naming(data), reading_parquet():
+        schema = open_parquet(data).schema
+    named = {name for option in ("by", "fold_by", "features") for name in split_names(options.get(option))}
+    has_pictures = any(pa.types.is_struct(f.type) and f.type.get_field_index("bytes") >= 0 for f in schema)
+    return bool(named & {FILE, SPLIT} - {*schema.names}) or (
+        has_pictures and bool(options.get("image") or not options.get("text"))
+    )
 
 
 def raw_features(dataset: Dataset) -> RawFeatures:
@@ -140,13 +172,13 @@ class _InMemory(Source):
 class _Streamed(Source):
     is_streamed = True
 
-    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team):
+    def __init__(self, path: Path, options: Mapping[str, Any], format: str, team: Team, split: str | None):
         super().__init__(format, team)
-        self._shares, self._decimal = ParquetShares(path, team), options.get("decimal") or "."
+        self._shares, self._decimal = ParquetShares(path, team, split), options.get("decimal") or "."
         with naming(path):
             check_options(format, **options)
             roles = assign_roles(self._shares.columns, ReadOptions(**options), self._shares.index_columns)
-        self._roles = replace(roles, labels=[], id=None, fold_by=None, opinions=[], by=[])
+        self._roles = replace(roles, labels=[], id=None, fold_by=None, opinions=[], by=[], verified=None)
         dataset = self._read_labels(replace(roles, features=[], text=[], image=None), options)
         kinds = dict.fromkeys(self._shares.columns, "unused") | dict(dataset.column_kinds)
         self.dataset = with_options(
@@ -155,7 +187,15 @@ class _Streamed(Source):
 
     def _read_labels(self, roles: Roles, options: Mapping[str, Any]) -> Dataset:
         shares = self._shares
-        wanted = [*roles.labels, *roles.opinions, *roles.by, roles.id, roles.fold_by, *shares.index_columns]
+        wanted = [
+            *roles.labels,
+            *roles.opinions,
+            *roles.by,
+            roles.verified,
+            roles.id,
+            roles.fold_by,
+            *shares.index_columns,
+        ]
         if not (names := [name for name in dict.fromkeys(wanted) if name]):
             labels = no_labels(shares.n_rows)
             origin = Origin.of_all_rows(shares.path, self.format, labels, LabelStyle())

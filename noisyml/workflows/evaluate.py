@@ -19,6 +19,7 @@ from noisyml.labels.names import are_names
 from noisyml.noise import NoiseModel
 from noisyml.noise.blocks import settle_conflicts
 from noisyml.readers import Dataset
+from noisyml.readers.folders import TEST
 from noisyml.review import Verified, read_rates
 from noisyml.review.side_files import holds_lists
 from noisyml.review.tables import labels_checksum
@@ -31,7 +32,7 @@ from noisyml.workflows.request import Request
 
 def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, Any]) -> dict[str, Any]:
     """Score a model on the file's labels; or on the true ones, given verified rows or rates of slips."""
-    request = Request.from_keywords(data, options)
+    request = Request.from_keywords(data, options).of_split(TEST)
     with join_team(request.device) as team, progress.task("Predicting"):
         saved = SavedModel(model, team)
         source = _open_labelled(saved, request)
@@ -39,7 +40,11 @@ def evaluate_file(model: Path, data: Path, clean: bool, options: Mapping[str, An
         labels = matched(source.dataset.labels)
         X = source.features(saved.featurizer)
         _warn_of_training_rows(saved, X, labels)
-        verified = None if request.verified is None else _verified(request, source, matched)
+        verified = (
+            None
+            if request.verified is None and source.dataset.verified is None
+            else _verified(request, source, matched)
+        )
         noise, why = (None, "") if request.noise is None else _noise(saved, request)
         given = labels if votes is None else matched(votes.Y)
         if votes is None and verified is not None and verified.as_drawn is not None:  # the sample is of these

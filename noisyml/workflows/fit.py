@@ -21,6 +21,7 @@ from noisyml.evaluation.overlap import TrainedRows
 from noisyml.labels import Labels, Tag, Votes
 from noisyml.labels.names import quote
 from noisyml.losses.counted import is_counted
+from noisyml.readers.folders import TRAIN
 from noisyml.readers.read import ARRAY_FORMATS
 from noisyml.review.tables import labels_checksum
 from noisyml.storage import save
@@ -72,13 +73,15 @@ def fit_and_describe(
         check_output(out, request.files)
     _check_method(method, request.learning)
     with join_team(request.device) as team:
-        inputs = read_inputs(request, team)
+        inputs = read_inputs(request.of_split(TRAIN), team)
         learner = _class_learner(inputs, method) or _method(method, _learner_options(inputs, method))
         extras = _fit_arguments(inputs, learner, method)
         learner.fit(inputs.X, _labels(inputs, learner, method), **extras)
         trained_rows = TrainedRows.of(inputs.X, team.device)
     if learner.estimate_ is not None:
         learner.estimate_ = inputs.with_names(learner.estimate_)
+    if inputs.featurizer is not None:
+        inputs.featurizer.set_params(device="auto")
     learner.set_params(device="auto", **({} if inputs.proba is None else {"proba": None}))
     if isinstance(learner, NoisyMulticlassClassifier) and _are_numbers(learner.tags_, inputs):
         learner.classes_ = learner.classes_.astype(np.int64)
@@ -210,9 +213,12 @@ def _reading(inputs: Inputs) -> dict[str, object]:
     """The options that ``predict`` and ``evaluate`` fall back on."""
     reading, dataset, format = inputs.request.reading, inputs.dataset, inputs.source.format
     kept = {name: reading[name] for name in ("id", *LABEL_SPELLING) if name in reading}
-    if dataset.label_columns and format != "matrix":  # there, they name the training labels' file
+    if "votes" in reading:
+        kept["votes"] = reading["votes"]
+    elif dataset.label_columns and format != "matrix":  # there, they name the training labels' file
         kept["labels"] = dataset.label_columns
     is_unnamed = inputs.featurizer is not None and not inputs.featurizer.named_
-    if is_unnamed and (format not in ARRAY_FORMATS or {"features", "ignore"} & reading.keys()):
+    has_gaps = dataset.feature_names[-1:] != [f"x{len(dataset.feature_names) - 1}"]
+    if is_unnamed and (format not in ARRAY_FORMATS or {"features", "ignore"} & reading.keys() or has_gaps):
         kept["features"] = dataset.feature_names
     return kept

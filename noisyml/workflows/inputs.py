@@ -1,9 +1,11 @@
 """What the jobs share: from a request's files or frames to features, labels and verified cells."""
 
 import logging
+import warnings
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,13 @@ from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review import Verified, read_proba, read_rates, read_verified, with_content
 from noisyml.review.sheets.rows import Texts
+from noisyml.review.verified import joined
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, named_columns, open_source, raw_features
 from noisyml.workflows.request import Request, naming_frame
 
 # A model remembers these options of its training file, and evaluate falls back on them.
-LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown")
+LABEL_SPELLING = ("tag_separator", "blank", "no_tags", "unknown", "tag_path")
 
 SUM_ROUNDING = 0.02  # how far from 1 the probabilities of a row's classes may sum
 
@@ -256,15 +259,42 @@ def _read_beside_proba(request: Request, team: Team) -> tuple[Source, Dataset, F
 def open_data(request: Request, team: Team, needs_features: bool, names_rows: bool) -> tuple[Source, Dataset]:
     """A job that ``names_rows`` in sheets does so by their cells, which are kept so as to read them once."""
     reading = request.reading if needs_features else {"features": (), **request.reading}
-    source = open_source(request.data, reading, team, keeps_table=names_rows)
+    opened = partial(open_source, request.data, team=team, keeps_table=names_rows)
+    source = _open_classes(opened, reading) if request.noise_name == CLASSES else opened(reading)
     return source, with_content(source.dataset, source.table) if names_rows else source.dataset
 
 
+def _open_classes(opened: Callable[[Mapping[str, Any]], Source], reading: Mapping[str, Any]) -> Source:
+    """In a column of classes, a comma is part of a name, unless what it joins are classes too."""
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        source = opened(reading)
+    dataset = source.dataset
+    if (
+        dataset.origin is not None
+        and dataset.origin.style.separator == ","
+        and "tag_separator" not in reading
+    ):
+        lines = dataset.origin.record_labels.values
+        is_single = lines.sum(axis=1) == 1
+        if not (lines[is_single].any(axis=0) & lines[~is_single].any(axis=0)).any():
+            return opened({**reading, "tag_separator": ";"})
+    for one in notes:
+        warnings.warn(one.message, stacklevel=2)
+    return source
+
+
 def read_answers(request: Request, dataset: Dataset, texts: Texts | None) -> Verified | None:
+    """Those of a file or a frame, and those that the data itself holds."""
+    own = None
+    if dataset.verified is not None:
+        own = Verified(
+            dataset.verified, "selected" if dataset.has_selected_answers else request.verified_sampling
+        )
     if request.verified is None:
-        return None
+        return own
     with naming_frame(request.verified, "verified"):
-        return read_verified(request.verified, dataset, texts, request.verified_sampling)
+        given = read_verified(request.verified, dataset, texts, request.verified_sampling)
+    return given if own is None else joined(given, own)
 
 
 def _find_copies(source: Source, featurizer: Featurizer | None) -> NDArray[np.int64] | None:

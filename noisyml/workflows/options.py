@@ -192,6 +192,11 @@ _FORMATS = "csv, xlsx, jsonl, parquet, arrow, fasttext, arff, libsvm, npz, mat, 
 READING: Sections = {
     "columns": (
         Setting("labels", _NAMES, "a column that lists the tags, or a 0/1 column for each: a,b,c or 'tag_*'"),
+        Setting(
+            "votes",
+            _NAMES,
+            "or a column per annotator, rule or model; or a pattern such as '{tag}_{annotator}'",
+        ),
         Setting("text", _NAMES, Message("columns of free text", _OTHERS)),
         Setting("image", _COLUMN, Message("a column of paths of pictures, from the data's folder", _OTHERS)),
         Setting("features", _NAMES, "the columns to learn from (default: texts and pictures, or else all)"),
@@ -207,12 +212,14 @@ READING: Sections = {
     "rows": (
         Setting("where", _VALUES._replace(metavar="COLUMN=VALUE"), "use only these rows; also COLUMN!=VALUE"),
         Setting("merge_rows", SWITCH, Message(_SAME_ID, " are one row, with the tags of all of them")),
+        Setting("answer", _COLUMN, "each line says yes or no of one tag; a tag without a line is unknown"),
         Setting("annotator", _COLUMN, Message("who gave each line's labels: ", _SAME_ID, " vote on one row")),
     ),
     "file layout, needed only where a message asks for it": (
         Setting("no_tags", _VALUES, "a word that means 'no tags', such as none"),
         Setting("unknown", _VALUES, "a label cell's value that means 'unknown', such as -1"),
         Setting("tag_separator", _MARK, "what separates a cell's tags (default: ';', ',' or '|', as found)"),
+        Setting("tag_path", _MARK, "the mark in a tag such as 'a > b', which then also means 'a'"),
         Setting("blank", _NAME, "what an empty cell in a 0/1 column means: absent or unknown"),
         Setting("format", _NAME, f"one of {_FORMATS}"),
         Setting("sheet", _NAME, "the sheet of a workbook"),
@@ -259,7 +266,11 @@ _NOISE: Sections = {
             "the model to estimate (auto, ifn, stsn, group, ccn, or classes for one class per row), a "
             "rates.csv, or for fit: none. Default: classes where every row has exactly one tag, else auto",
         ),
-        Setting("verified", _ROWS, "a filled-in to_check.csv, or other checked rows"),
+        Setting(
+            "verified",
+            _ROWS,
+            "a filled-in to_check.csv, other checked rows, or a column of the data that holds some",
+        ),
         VERIFIED_SAMPLING,
         Setting("proba", _NUMBERS, "your own out-of-sample probabilities: a table or a .npy file"),
         Setting("false_positive", _RATES, f"how often a tag is given wrongly, {_IF_KNOWN}"),

@@ -37,6 +37,8 @@ class SavedModel:
             raise ValueError(f"{path.name} holds no fitted classifier. Write one with 'noisyml fit'.")
         self.learner, self._team = learner.set_params(device=team.device), team
         self.featurizer: Featurizer | None = steps[0] if steps else None
+        if isinstance(self.featurizer, Featurizer):
+            self.featurizer.set_params(device=team.device)
         self.reading: dict[str, Any] = getattr(model, "reading_", {})
         self.labels_checksum: int | None = getattr(model, "labels_checksum_", None)
         self.trained_rows: TrainedRows | None = getattr(model, "trained_rows_", None)
@@ -60,6 +62,10 @@ class SavedModel:
         options = {
             name: value for name, value in options.items() if name in FORMAT_OPTIONS[format] or value == ()
         }
+        if "labels" in request.reading or "votes" in request.reading:
+            options = {
+                name: own for name, own in options.items() if name not in ("labels", "votes") or own == ()
+            }
         pictures = None if self.featurizer is None else self.featurizer.image_column_
         columns = self.columns() if pictures is None else self._with_pictures(pictures, request, format)
         try:

@@ -3,17 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from noisyml._base.messages import Option, errors_starting_with, refusal
+from noisyml._base.messages import Option, errors_starting_with, note, refusal
 from noisyml.estimation.options import CLASSES, MODELS
 from noisyml.features.pictures import picture_folder
 from noisyml.labels.names import quote
+from noisyml.readers.files import find_format, format_suffix, naming
+from noisyml.readers.folders import SPLIT, folder_splits
 from noisyml.readers.formats.frames import as_arrow, is_path
+from noisyml.readers.signatures import SUFFIXES
 from noisyml.workflows.options import RANDOM, READING, files_among, path, settings_of
 
 NO_NOISE = "none"
@@ -57,13 +60,34 @@ class Request:
             given["pictures"] = Path.cwd()
         if isinstance(given.get("noise"), str):
             given["noise"] = _name_or_file(given["noise"])
+        reading, verified = reading_options(keywords), given.get("verified")
+        if isinstance(verified, Path) and not verified.exists() and _may_be_a_column(verified):
+            reading["verified"] = os.fspath(given.pop("verified"))
         given["learning"] = {name: given[keyword] for name, keyword in _LEARNING.items() if keyword in given}
-        return cls.from_options(given["data"], given | {"reading": reading_options(keywords)})
+        return cls.from_options(given["data"], given | {"reading": reading})
 
     @classmethod
     def from_options(cls, data: Path | pa.Table, options: Mapping[str, Any]) -> "Request":
         """The request among the options of an audit file."""
         return cls(data, **{one.name: options[one.name] for one in fields(cls)[1:] if one.name in options})
+
+    def of_split(self, split: str) -> "Request":
+        """For only this part of a folder that has several, unless ``where`` picks one."""
+        where = self.reading.get("where")
+        if not isinstance(self.data, Path) or not self.data.is_dir() or SPLIT in str(where).lower():
+            return self
+        with naming(self.data):
+            if split not in folder_splits(self.data, find_format(self.data, self.reading.get("format"))):
+                return self
+        note(
+            f"{self.data.name} has several parts, of which {split!r} is used. For another, set ",
+            Option("where"),
+            " to split=NAME.",
+        )
+        if where is None or isinstance(where, Mapping):
+            return replace(self, reading={**self.reading, "where": {**(where or {}), SPLIT: split}})
+        conditions = [*([where] if isinstance(where, str) else where), f"{SPLIT}={split}"]
+        return replace(self, reading={**self.reading, "where": conditions})
 
     @property
     def noise_name(self) -> str | None:
@@ -93,6 +117,10 @@ def reading_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of ``read_dataset`` that these keywords set."""
     options = {name: keywords[name] for name in settings_of(READING) if keywords.get(name) is not None}
     return options | {"header": False} if options.pop("no_header", False) else options
+
+
+def _may_be_a_column(missing: Path) -> bool:
+    return len(missing.parts) == 1 and format_suffix(missing) not in SUFFIXES
 
 
 def first_option(arguments: Iterable[str]) -> Option:

@@ -159,7 +159,9 @@ class _CorrectedLoss(nn.Module):
         ignored = labels == IGNORED_LABEL
         total = self(outputs, **{kind: labels.float().masked_fill(ignored, torch.nan)}) * len(outputs)
         n_cells = (~ignored).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-        return total / n_cells.clamp(min=1)
+        # With several GPUs in one process, the Trainer repeats its count for each, and multiplies by their
+        # number.
+        return total / n_cells.sum().clamp(min=1)
 
 
 def _batch(values: TensorLike | None, shape: tuple[int, int], name: str) -> Tensor:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from noisyml.cpe.data.inputs import RawInputs, WithInputs
-from noisyml.cpe.devices import DeviceLike, default_torch_modes, resolve_device, to_tensor
+from noisyml.cpe.devices import DeviceLike, default_torch_modes, free_memory, resolve_device, to_tensor
 
 Chunk = Any  # a dense torch tensor on the device, or a SciPy CSR matrix
 Matrix: TypeAlias = NDArray[np.floating] | sp.csr_matrix | sp.csr_array  # rows on the CPU
@@ -139,7 +139,7 @@ class Features:
     def _fits_on_device(self, array: Matrix) -> bool:
         if self.device.type == "cpu" or sp.issparse(array):
             return True
-        return 3 * array.nbytes < torch.cuda.get_device_properties(self.device).total_memory
+        return 3 * array.nbytes < free_memory(self.device)
 
     def _read(self) -> Iterator[tuple[slice, Chunk]]:
         for first, part in self.parts():

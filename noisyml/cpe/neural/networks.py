@@ -96,7 +96,9 @@ class _NeuralCPE(Schedule, CPE):
             head = nn.Identity() if width == len(base) else nn.Linear(width, len(base))
             network = nn.Sequential(body, nn.Flatten(), head).to(data.device)
             stopping = stopping_fold & (stopping_fold.cumsum(dim=0) % 2 == 0)
-            train_network(network, base, scaling, data, objectives, weights, stopping, self)
+            train_network(
+                network, base, scaling, data, objectives, weights, stopping, self, isinstance(self, MLP)
+            )
         network.cpu()
         return NetworkModel(body, head, base.cpu(), scaling)
 

@@ -99,17 +99,22 @@ def train_network(
     weights: Tensor,
     stopping: Tensor,
     schedule: Schedule,
+    may_be_rounded: bool,
 ) -> None:
     """Fit ``network(x) + base`` on the weighted rows outside ``stopping``, and stop on those inside.
 
-    On CUDA the network runs in bfloat16 and the loss in float32.
+    On CUDA a network that ``may_be_rounded`` runs in bfloat16 and the loss in float32.
     """
     features = data.features
     _copy_from_first_process(features, [*network.parameters(), *network.buffers()])
     train = (weights > 0) & ~stopping
     stopping = stopping & (weights > 0) if (stopping & (weights > 0)).any() else train
     held_out = torch.nonzero(stopping)[:, 0]
-    mixed = data.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    mixed = (
+        may_be_rounded
+        and data.device.type == "cuda"
+        and torch.cuda.is_bf16_supported(including_emulation=False)
+    )
 
     def epoch(optimizer: Optimizer) -> float:
         network.train()

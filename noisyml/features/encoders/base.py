@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from noisyml._base import progress
+from noisyml.labels.names import name_some
 
 _DATA_SUFFIXES = (".json", ".txt", ".model", ".jinja", ".safetensors")  # settings, vocabularies and weights
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
@@ -35,7 +36,8 @@ class Encoder(ABC):
     wanted: ClassVar[str]  # what kind of model it must be, for messages
     default_owner: ClassVar[str | None] = None
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "auto") -> None:
+        self.device = device
         self.name, folder = name, Path(name).expanduser()
         with self._loading():
             if not folder.is_dir() and (folder.is_absolute() or name.startswith(".")):
@@ -67,6 +69,16 @@ class Encoder(ABC):
 
     @abstractmethod
     def _load(self) -> Any: ...
+
+    @staticmethod
+    def _load_whole(kind: Any, path: object) -> Any:
+        """A network of transformers, which would fill missing weights with random numbers."""
+        network, report = kind.from_pretrained(
+            path, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+        )
+        if lacking := sorted(name for name in report["missing_keys"] if "pooler" not in name):
+            raise ValueError(f"It lacks the weights {name_some(lacking, 3)}.")
+        return network
 
     @contextmanager
     def _loading(self) -> Iterator[None]:

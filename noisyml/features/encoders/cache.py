@@ -5,7 +5,6 @@ keep the file whole when two processes write, or one is killed. SQLite does not 
 vector is stored with a CRC, and is encoded again if that fails.
 """
 
-import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._base import progress
+from noisyml._base.files import cache_folder
 from noisyml._base.messages import note
 
 Vectors = NDArray[np.float32]
@@ -23,18 +23,6 @@ RECIPE = 2  # part of an encoder's key: raise it with any change to how an input
 _LOCK_SECONDS = 60  # how long to wait while another process writes
 _CREATE = "CREATE TABLE IF NOT EXISTS checked_vectors (checksum BLOB PRIMARY KEY, vector BLOB, crc INTEGER)"
 _SELECT = "SELECT checksum, CAST(vector AS BLOB), crc FROM checked_vectors WHERE checksum = ?"
-
-
-def cache_folder() -> Path:
-    """The folder of encoded texts and pictures. It can be deleted at any time.
-
-    Returns
-    -------
-    Path
-        ``$NOISYML_CACHE``, or else ``noisyml`` in ``$XDG_CACHE_HOME`` or in ``~/.cache``.
-    """
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "noisyml")
-    return Path(os.environ.get("NOISYML_CACHE") or default).expanduser()
 
 
 def cached_vectors(

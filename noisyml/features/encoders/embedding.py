@@ -19,6 +19,7 @@ from noisyml.labels.names import quote
 if TYPE_CHECKING:
     from noisyml.features.encoders.tuning import Cells
 
+SETTINGS = " (all files)"
 SomeEncoder = TypeVar("SomeEncoder", bound=Encoder)
 
 
@@ -29,9 +30,10 @@ class EmbeddingMixin:
     image_encoder: str | None
     image_folder: PathLike | None
     fine_tune: bool
+    device: str
     text_columns_: list[str]
     image_column_: str | None
-    encoder_weights_: dict[str, str]  # a checksum for each encoder's name
+    encoder_weights_: dict[str, str]  # a checksum for each encoder's name, and one of its SETTINGS
     full_paths_: dict[str, str]  # where the folders among the parameters were
 
     def _fit_encoders(self, X: pd.DataFrame, image_column: str | None) -> None:
@@ -41,16 +43,19 @@ class EmbeddingMixin:
         self.encoder_weights_ = {}
         self.image_column_, self.image_width_, self.n_embedded_ = image_column, 0, 0
         if self.encoder is not None:
-            self.encoder_weights_[str(self.encoder)] = self._open(TextEncoder, self.encoder).weights
+            self._remember(self._open(TextEncoder, self.encoder), self.encoder)
             self.n_embedded_ = len(self.text_columns_) * self._embed_texts([""]).shape[1]
         if image_column is not None:
             if not (cells := [cell for cell in as_texts(X[image_column]) if cell.strip()]):
                 raise refusal(f"The column {quote(image_column)} is empty. Check ", Option("image"), ".")
             encoder = self._open(ImageEncoder, name := self.image_encoder or DEFAULT_IMAGE_ENCODER)
-            self.encoder_weights_[str(name)] = encoder.weights
+            self._remember(encoder, name)
             self.image_size_ = encoder.input_size(cells, self._found(self.image_folder))
             self.image_width_ = self._embed_pictures(cells, first=1).shape[1]
             self.n_embedded_ += self.image_width_
+
+    def _remember(self, encoder: Encoder, name: str) -> None:
+        self.encoder_weights_ |= {str(name): encoder.weights, f"{name}{SETTINGS}": encoder.contents}
 
     def __sklearn_clone__(self) -> Self:
         """The clones of one job, such as those for its folds, use the same open encoders."""
@@ -76,10 +81,19 @@ class EmbeddingMixin:
     def _open(self, kind: type[SomeEncoder], name: str) -> SomeEncoder:
         found = self._found(name)
         encoder = self._encoders.get((kind, found))
-        if encoder is None or encoder.has_changed():
-            encoder = self._encoders[kind, found] = kind(found)
+        if encoder is None or encoder.has_changed() or encoder.device != str(self.device):
+            encoder = self._encoders[kind, found] = kind(found, str(self.device))
+        if isinstance(encoder, ImageEncoder):
+            encoder.has_plain_colours = (
+                str(name) in self.encoder_weights_ and f"{name}{SETTINGS}" not in self.encoder_weights_
+            )
         if self.encoder_weights_.get(str(name), encoder.weights) != encoder.weights:
             note(f"The encoder {quote(name, 200)} has other weights than in training. Fit the model again.")
+        elif self.encoder_weights_.get(f"{name}{SETTINGS}", encoder.contents) != encoder.contents:
+            note(
+                f"The encoder {quote(name, 200)} has other settings than in training, such as its pooling. "
+                "Fit the model again."
+            )
         return encoder
 
     def _embed_texts(self, texts: list[str]) -> NDArray[np.float32]:

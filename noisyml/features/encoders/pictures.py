@@ -29,6 +29,8 @@ _BATCH = {"cpu": 8, "cuda": 128}
 _SHAPE_DEPTH = 2 / 3  # on digits, DINOv2's layers 6 to 10 of 12 do about equally well
 _SIZE_SAMPLE = 50  # about how many pictures show whether all are tiny
 _READERS = 4  # threads that decode pictures; each may hold a large one
+_OWN_FILES, _PROCESSOR_FILE = ("config.json", "preprocessor_config.json"), "processor_config.json"
+_TAKE_BGR = ("mobilevit", "mobilevitv2")
 _USUAL_SIZE, _USUAL_MEAN, _USUAL_STD = 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
@@ -37,11 +39,12 @@ class ImageEncoder(Encoder):
 
     wanted = "a vision model of transformers"
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "auto") -> None:
         if find_spec("transformers") is None:
             remedy = "Install noisyml with its extra [image]."
             raise ImportError(Message(Option("image"), " needs the package transformers. ", remedy))
-        super().__init__(name)
+        super().__init__(name, device)
+        self.has_plain_colours = False  # as the models of formats 1 and 2 were trained
 
     def input_size(self, cells: Sequence[str], folder: PathLike | None) -> list[int]:
         """The width and height at which to encode these pictures.
@@ -49,7 +52,7 @@ class ImageEncoder(Encoder):
         That is the size on which the model was trained. Pictures so tiny that half of it still enlarges
         them twofold get that half, at a quarter of the work, if the model takes any size.
         """
-        settings = self._settings
+        settings = self._read_settings((*_OWN_FILES, _PROCESSOR_FILE))
         size = settings.get("do_center_crop", True) and settings.get("crop_size")
         size = size or settings.get("size") or settings.get("image_size") or _USUAL_SIZE
         if not isinstance(size, dict):
@@ -77,10 +80,11 @@ class ImageEncoder(Encoder):
         def encode(positions: list[int]) -> Vectors:
             return self._encode_pixels(self.pixels(cells, folder, column, size, positions))
 
-        key = f"image-{RECIPE}-{size[0]}x{size[1]}-{self.contents}"
+        colours = "plain" if self.has_plain_colours else "own"
+        key = f"{colours}-colours-{RECIPE}-{size[0]}x{size[1]}-{self.contents}"
         checksums = picture_checksums(cells[:first], folder, column)
         return cached_vectors(
-            key, checksums, encode, _BATCH[resolve_device("auto").type], "Encoding pictures"
+            key, checksums, encode, _BATCH[resolve_device(self.device).type], "Encoding pictures"
         )
 
     def pixels(
@@ -103,12 +107,52 @@ class ImageEncoder(Encoder):
         """The outputs of ``network``, which is this encoder's own or a copy of it."""
         import torch
 
-        settings = self._settings
         values = torch.from_numpy(pixels).to(next(network.parameters()).device) / 255
-        if settings.get("do_normalize", True):
-            values -= values.new_tensor(settings.get("image_mean", _USUAL_MEAN))
-            values /= values.new_tensor(settings.get("image_std", _USUAL_STD))
-        return network(pixel_values=values.permute(0, 3, 1, 2), output_hidden_states=True)
+        colours = values.new_tensor(
+            self._stated_colours(_OWN_FILES) if self.has_plain_colours else self._colours
+        )
+        extras = {}
+        if hasattr(config := network.config, "mask_ratio"):  # it would hide patches and shuffle the others
+            config.mask_ratio, n_patches = 0.0, pixels[0, ..., 0].size // config.patch_size**2
+            extras["noise"] = torch.arange(n_patches, device=values.device).expand(len(pixels), -1).float()
+        values = (values @ colours[1:] + colours[0]).permute(0, 3, 1, 2)
+        return network(pixel_values=values, output_hidden_states=True, **extras)
+
+    @cached_property
+    def _colours(self) -> NDArray[np.float32]:
+        """4 × 3: the network's input for black, and what full red, green and blue each add to that.
+
+        The model's own processor shows it on plain pictures. Its crop is not wanted.
+        """
+        from PIL import Image
+        from transformers import AutoImageProcessor
+
+        try:
+            processor = AutoImageProcessor.from_pretrained(self.path, trust_remote_code=False)
+        except (OSError, ValueError, ImportError):  # it has none, or that needs another package
+            return self._stated_colours((*_OWN_FILES, _PROCESSOR_FILE))
+        probes = np.vstack([np.zeros(3), 255 * np.eye(3), np.full(3, 51)]).astype(int).tolist()
+        pictures = [Image.new("RGB", (_USUAL_SIZE, _USUAL_SIZE), tuple(colour)) for colour in probes]
+        values = np.asarray(processor(images=pictures, return_tensors="np")["pixel_values"], dtype=np.float32)
+        if values.ndim == 4 and values.shape[1] == 3:
+            black, *full, grey = values[:, :, values.shape[2] // 2, values.shape[3] // 2]
+            if np.allclose(
+                grey, black + (full - black).sum(axis=0) / 5, atol=1e-3 * np.abs(full - black).max()
+            ):
+                return np.vstack([black, full - black])
+        raise ValueError("Its processor does more than to scale a picture and its colours.")
+
+    def _stated_colours(self, files: Sequence[str]) -> NDArray[np.float32]:
+        """The same, by the settings in these files."""
+        settings, is_plain = self._read_settings(files), _PROCESSOR_FILE not in files
+        flips = not is_plain and settings.get(
+            "do_flip_channel_order", settings.get("model_type") in _TAKE_BGR
+        )
+        mean, std = (settings.get("image_mean", _USUAL_MEAN), settings.get("image_std", _USUAL_STD))
+        if not settings.get("do_normalize", not flips):
+            mean, std = 0, 1
+        colours = np.vstack([np.zeros(3) - mean, np.eye(3)]) / std
+        return (colours[:, ::-1] if flips else colours).astype(np.float32)
 
     def _encode_pixels(self, pixels: NDArray[np.uint8]) -> Vectors:
         """The last layer's class token and mean, and an earlier layer's mean over each quarter of a picture.
@@ -136,11 +180,12 @@ class ImageEncoder(Encoder):
             ]
             return torch.cat([normalize(part) for part in parts], dim=1).cpu().numpy()
 
-    @cached_property
-    def _settings(self) -> dict[str, Any]:
+    def _read_settings(self, names: Sequence[str]) -> dict[str, Any]:
         """The model's configuration, and how its pictures were prepared in training."""
-        files = [self.path / name for name in ("config.json", "preprocessor_config.json")]
-        documents = [json.loads(file.read_bytes()) for file in files if file.is_file()]
+        documents = [json.loads(file.read_bytes()) for name in names if (file := self.path / name).is_file()]
+        documents += [
+            own["image_processor"] for own in documents if isinstance(own.get("image_processor"), dict)
+        ]
         return {key: value for document in documents for key, value in document.items()}
 
     def _load(self) -> Any:
@@ -148,15 +193,11 @@ class ImageEncoder(Encoder):
 
         from noisyml.cpe.devices import resolve_device
 
-        network, report = AutoModel.from_pretrained(
-            self.path, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-        )
-        if lacking := sorted(name for name in report["missing_keys"] if "pooler" not in name):
-            raise ValueError(f"It lacks the weights {name_some(lacking, 3)}.")
+        network = self._load_whole(AutoModel, self.path)
         network = getattr(network, "vision_model", network)  # as in CLIP, which also encodes texts
         if getattr(network, "main_input_name", "pixel_values") != "pixel_values":
             raise ValueError("It does not take pictures.")
-        return network.float().eval().to(resolve_device("auto"))
+        return network.float().eval().to(resolve_device(self.device))
 
 
 def _read_pixels(paths: Sequence[Path], size: Sequence[int]) -> list[NDArray[np.uint8] | ValueError]:

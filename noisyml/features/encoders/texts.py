@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _TEXTS_AT_ONCE = 512  # are sorted by length, and written to the cache together
+_STRAY_TOKENS = 2  # a tokenizer without its files has no more than these beside its special ones
 _BATCH = 32  # pieces in one pass of the network
 
 
@@ -23,13 +24,13 @@ class TextEncoder(Encoder):
 
     wanted, default_owner = "a sentence-transformers model", "sentence-transformers"
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device: str = "auto") -> None:
         if find_spec("sentence_transformers") is None:
             remedy = "Install noisyml with its extra [text], or leave the option out to use the words alone."
             raise ImportError(
                 Message(Option("encoder"), " needs the package sentence-transformers. ", remedy)
             )
-        super().__init__(name)
+        super().__init__(name, device)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Texts × dimensions: the model's own vector, and then its pooled layers, each part of length 1.
@@ -98,11 +99,15 @@ class TextEncoder(Encoder):
     def _load(self) -> Any:
         from sentence_transformers import SentenceTransformer
 
-        network = SentenceTransformer(
-            str(self.path), trust_remote_code=False, model_kwargs={"use_safetensors": True}
-        )
-        if network.transformers_model is not None:
-            network.transformers_model.config.output_hidden_states = True
+        from noisyml.cpe.devices import resolve_device
+
+        options: dict[str, Any] = {"trust_remote_code": False, "model_kwargs": {"use_safetensors": True}}
+        network = SentenceTransformer(str(self.path), device=str(resolve_device(self.device)), **options)
+        if (model := network.transformers_model) is not None:
+            self._load_whole(type(model), model.name_or_path)
+            if len(network.tokenizer) <= len(network.tokenizer.all_special_ids) + _STRAY_TOKENS:
+                raise ValueError("It has no tokenizer files, so all texts would look the same.")
+            model.config.output_hidden_states = True
         return network.eval()
 
 

@@ -13,10 +13,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from noisyml._base.files import cache_folder
 from noisyml._base.types import PathLike
 from noisyml.cpe.data.inputs import RawInputs
 from noisyml.cpe.devices import to_tensor
-from noisyml.features.encoders.cache import cache_folder
 from noisyml.features.encoders.pictures import ImageEncoder, as_grid
 from noisyml.features.encoders.texts import TextEncoder, text_checksums
 from noisyml.features.pictures import picture_checksums

@@ -11,6 +11,7 @@ from noisyml.labels.names import quote
 from noisyml.labels.text import bracketed_list
 from noisyml.readers.cells.dates import read_dates
 from noisyml.readers.cells.numbers import MOSTLY_NUMBERS, is_gap, read_numbers
+from noisyml.readers.cells.pictures import is_stored_picture
 from noisyml.readers.cells.values import SAMPLE_CELLS, cell_text, distinct_cells
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|nan"
@@ -78,6 +79,14 @@ def _read_vectors(column: pd.Series, cells: list[object], where: Callable[[int],
         if vector.dtype.kind not in "biuf" or vector.shape != (first.size,) or np.isinf(vector).any():
             written = column.iloc[row]
             is_cut = isinstance(written, str) and "..." in written
+            if is_stored_picture(written):
+                raise refusal(
+                    f"Column {quote(column.name)} holds pictures. Name it in ",
+                    Option("image"),
+                    " or ",
+                    Option("ignore"),
+                    ".",
+                )
             raise refusal(
                 f"Column {quote(column.name)} holds {quote(written)} at {where(row)}. ",
                 "The list was cut short when it was printed; export it in full. " * is_cut,

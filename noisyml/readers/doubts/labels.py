@@ -12,6 +12,7 @@ from noisyml.labels.joined import find_joining_mark
 from noisyml.labels.lists import are_answers
 from noisyml.labels.matrix import UNKNOWN_WORDS, cell_value
 from noisyml.labels.names import name_key, name_some, quote
+from noisyml.labels.paths import ancestors
 from noisyml.readers.cells.dates import looks_like_date
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Table
@@ -34,6 +35,9 @@ _MEANS_NOTHING_ALONE = re.compile(
 _MAY_MEAN_NOTHING = re.compile(r"(no|not|without|ohne|sans|sin) .+|normal|healthy|clean|negative|ok|o")
 _NO_FINDING = re.compile(r"no (finding|abnormalit|defect|issue|problem)")  # even beside a tag, by a slip
 _MEANS_UNKNOWN = (*UNKNOWN_WORDS, "unknown", "unsure", "uncertain", "tbd", "todo", "skip", "skipped", "??")
+_MEANS_NO_ANSWER = re.compile(
+    r"abstain(ed|s)?|(not|un)[ _-]?pars(e?able|ed)|pars(e|ing)[ _-]?(error|fail\w*)|no[ _-]answer"
+)
 # The shape of a spreadsheet's errors in any language, and what programs print in place of a list.
 _LEFT_BY_A_PROGRAM = re.compile(
     r"#[¡¿]?[^\W\da-z][^\sa-z#]+|Loading\.\.\.|\[?object Object\]?|System\.[\w.`]+\[.*|.* at 0x[0-9a-fA-F]+>"
@@ -41,6 +45,7 @@ _LEFT_BY_A_PROGRAM = re.compile(
 _WITH_VALUE = re.compile(r"(.+?)\s*[:=(]\s*(?:[01]|[01]?\.\d+|\d+%|true|false|yes|no)\)?")
 _AFTER_CONJUNCTION = re.compile(r"(?:and|und|et|y|e|en|och|og|и|&) (.+)")
 _IF_NO_TAGS = Message(". If it means that the row has no tags, name it in ", Option("no_tags"))
+_PATH_MARKS = ("->", ">>", ">", "::", "/", "→", "»")
 _MIXED_ROWS = 5  # a tag that stands beside others on this many rows does not do so by a slip
 _RARE_THIRD_SHARE = 0.2  # beside 0 and 1, a 2 on more of the rows than this is a third class
 _ROWS_TO_TELL_A_NAME = 5  # parts that are together on this many rows, and never apart, may be one name
@@ -66,7 +71,7 @@ def warn_of_odd_tags(
     def doubt(odd: list[Tag], *why: Part, read_as: str = "is read as a tag") -> None:
         note(f"{table.path.name}: {name_some(odd)} in {quote(column)} {read_as}", *why)
 
-    fillers = (at for at, tag in enumerate(labels.tags) if counts[at] and name_key(tag) in _MEANS_UNKNOWN)
+    fillers = (at for at, tag in enumerate(labels.tags) if counts[at] and _is_filler(name_key(tag)))
     if third := _third_values(labels, counts):
         read = f"{table.path.name}: {quote(column)} is read as the tags {name_some(tags)}."
         note(
@@ -100,6 +105,26 @@ def warn_of_odd_tags(
     elif guessed_separator == "," and (parts := _inseparable(labels, counts)):
         why = ". If the comma is part of one name, set "
         doubt(parts, why, separator, " to ';'.", read_as="never occur apart")
+
+
+def _is_filler(key: str) -> bool:
+    return key in _MEANS_UNKNOWN or _MEANS_NO_ANSWER.fullmatch(key) is not None
+
+
+def warn_of_paths(table: Table, labels: Labels) -> None:
+    """Warn where a tag is the start of others, whose rows all lack it."""
+    for mark in (mark for mark in _PATH_MARKS if any(mark in str(tag) for tag in labels.tags)):
+        pairs = [(child, above[-1]) for child, above in enumerate(ancestors(labels.tags, mark)) if above]
+        children, parents = (labels.values[:, [pair[side] for pair in pairs]] for side in (0, 1))
+        if children.sum() >= _MIXED_ROWS and parents.any() and not (children & parents).any():
+            child, parent = (quote(labels.tags[at]) for at in pairs[0])
+            note(
+                f"{table.path.name}: {child} is read as a tag that has nothing to do with {parent}. If it "
+                "also means that, pass ",
+                Option("tag_path", mark),
+                ".",
+            )
+            return
 
 
 def warn_of_no_tags_column(table: Table, labels: Labels) -> None:

@@ -11,9 +11,10 @@ from noisyml._base.messages import Message, Option, note
 from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
-from noisyml.readers.cells.values import cell_text, distinct_cells
+from noisyml.readers.cells.values import cell_text, distinct_cells, value_key
 from noisyml.readers.columns import Roles
 from noisyml.readers.doubts.labels import is_no_chance
+from noisyml.readers.roles.meanings import VERDICTS, verdict_of
 from noisyml.readers.table import Table
 
 _SKIPPED = re.compile(
@@ -141,6 +142,8 @@ def warn_of_split_rows(table: Table, roles: Roles, labels: Labels) -> None:
             remedy = Message("one line per vote, set ", Option("annotator"), f" to {quote(voter)}")
         elif is_one_per_line and _never_repeats(keys, tags, is_key):
             remedy = Message("one line per tag, set ", Option("merge_rows", True))
+            if (answer := _answer_column(table, roles, keys)) is not None:
+                remedy = Message("a yes or no for each tag, set ", Option("answer"), f" to {quote(answer)}")
         else:
             continue
         note(
@@ -176,17 +179,45 @@ def _never_repeats(keys: NDArray[np.intp], values: NDArray[np.intp], is_key: boo
     return expected >= _EXPECTED_REPEATS and 10 * n_repeats <= expected
 
 
-def warn_of_answer_column(table: Table, roles: Roles, rows: NDArray[np.intp]) -> None:
-    """Warn where merged lines name a tag, and another column says whether the row has it."""
+def _answer_column(table: Table, roles: Roles, rows: NDArray[np.intp] | None) -> str | None:
+    """One that accepts or rejects; or that says yes and no, and differs between the lines of ``rows``."""
     for name, column in _candidates(table, roles):
         codes, cells = distinct_cells(column)
-        is_answer = len(cells) == 2 and {cell_value(cell) for cell in cells} == {0, 1}
-        if is_answer and len(np.unique(rows * 2 + codes)) > rows.max() + 1:
-            yes = cell_text(max(cells, key=cell_value))
-            note(
-                f"{table.path.name}: every line gives its row a tag, whatever {quote(name)} says. If that "
-                "column tells whether the tag applies, set ",
-                Option("where"),
-                f" to {quote(f'{name}={yes}')}.",
-            )
-            return
+        verdicts = np.array(list(map(verdict_of, cells[:_MOST_STATES])))
+        if len(cells) < _MOST_STATES and set(verdicts[~np.isnan(verdicts)]) == {0, 1}:
+            says_so = any(value_key(cell) in VERDICTS for cell in cells) and name_key(name) == "answer"
+            if says_so or (rows is not None and len(np.unique(rows * len(cells) + codes)) > rows.max() + 1):
+                return name
+    return None
+
+
+def warn_of_answer_column(table: Table, roles: Roles, labels: Labels, rows: NDArray[np.intp] | None) -> None:
+    """Warn where each line names a tag, and another column says whether the row has it."""
+    names_one_tag = labels.shape[1] > 1 and (labels.values.sum(axis=1) == 1).all()
+    if (names_one_tag or rows is not None) and (name := _answer_column(table, roles, rows)) is not None:
+        note(
+            f"{table.path.name}: every line gives its row a tag, whatever {quote(name)} says. If that "
+            "column tells whether the tag applies, pass ",
+            Option("answer", name),
+            ".",
+        )
+
+
+def warn_of_line_of_units(table: Table) -> None:
+    """Warn where the first row only describes the columns, in brackets that no later row has."""
+    if table.header_line is None or len(table.frame) < 3 or table.frame.shape[1] > _MOST_COLUMNS:
+        return
+    first, *others = table.frame.head(_GLANCE).map(lambda cell: cell_text(cell).strip()).to_numpy()
+    filled = np.flatnonzero(first != "")
+    is_bracketed = np.vectorize(lambda text: re.fullmatch(r"\(.+\)|\[.+\]", text) is not None)
+    if (
+        len(filled)
+        and is_bracketed(first[filled]).all()
+        and not is_bracketed(np.array(others)[:, filled]).any()
+    ):
+        note(
+            f"{table.path.name}: {table.where(0)} is read as a row, but looks like a line of units or "
+            "remarks. If it is, delete it, or pass ",
+            Option("where", f"{table.frame.columns[filled[0]]}!={first[filled[0]]}"),
+            ".",
+        )

@@ -27,7 +27,7 @@ from noisyml.readers import limits
 from noisyml.readers.columns import split_names
 from noisyml.readers.dataset import Dataset, plain_matrix
 from noisyml.readers.files import naming, open_zip, read_text, reading
-from noisyml.readers.formats.libsvm import parse_features
+from noisyml.readers.formats.libsvm import columns_in_use, parse_features
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
 from noisyml.readers.roles.assign import assign_roles
@@ -184,9 +184,17 @@ def dataset_from_arrays(
     limits.check_matrix(*X.shape)
     X = sparse.csr_matrix(X) if sparse.issparse(X) else X
     X = X.astype(np.result_type(X.dtype, np.float32), copy=False)
-    names = [f"x{column}" for column in range(X.shape[1])]
+    in_use = columns_in_use(X)
+    if in_use is not None:  # a model names its own, which need not be in use here
+        in_use = sorted(
+            {*in_use, *(int(n[1:]) for n in split_names(options.features) if re.fullmatch(r"x\d+", n))}
+        )
+    names = [
+        f"x{column}" for column in (range(X.shape[1]) if in_use is None else in_use) if column < X.shape[1]
+    ]
     if options.features is not None or options.ignore is not None:
         names = assign_roles(names, replace(options, labels=())).features
+    if len(names) < X.shape[1] or options.features is not None:
         X = X[:, [int(each[1:]) for each in names]]
     if is_test is not None and is_test.shape != (X.shape[0],):
         raise ValueError(
@@ -194,6 +202,9 @@ def dataset_from_arrays(
         )
 
     def checked(matrix: Matrix, name: str) -> tuple[Labels, LabelStyle]:
+        if (classes := _as_classes(matrix, own_tags)) is not None:
+            check_rows(X, labels := as_labels(classes, tags=options.tags, form="lists", name=name))
+            return labels, LabelStyle("lists")
         unsigned = _unsigned(matrix)
         labels = as_labels(as_labels(unsigned, tags=own_tags, name=name), tags=options.tags, name=name)
         check_rows(X, labels)
@@ -209,6 +220,20 @@ def dataset_from_arrays(
         Y_noisy=None if Y is None or Y_noisy is None else plain_matrix(checked(Y_noisy, "Y_noisy")[0]),
         origin=Origin.of_all_rows(path, str(options.format), labels, style),
     )
+
+
+def _as_classes(Y: Matrix, names: Sequence[str] | None) -> list[list[str]] | None:
+    """Each row's class, if Y is one column of whole numbers that are no tag's on and off."""
+    if not isinstance(Y, np.ndarray) or Y.shape[1:] != (1,) or Y.dtype.kind not in "iuf":
+        return None
+    numbers = np.unique(Y)
+    if not (np.isfinite(numbers).all() and (numbers % 1 == 0).all() and numbers.max() > 1):
+        return None
+    has_names = names is not None and len(names) == len(numbers)
+    named = dict(
+        zip(numbers.tolist(), names if names and has_names else map("{:.0f}".format, numbers), strict=True)
+    )
+    return [[named[number]] for number in Y[:, 0].tolist()]
 
 
 def _unsigned(Y: Matrix) -> Matrix:

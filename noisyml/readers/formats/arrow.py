@@ -1,7 +1,7 @@
 """Read Feather and Arrow files, and turn any Arrow table into cells with the metadata that it carries."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from noisyml.readers import limits
 from noisyml.readers.files import files_below, reading
@@ -19,7 +20,7 @@ _STREAM_START = b"\xff\xff\xff\xff"  # the streaming form of Arrow, in which Hug
 
 
 def read_arrow(path: Path, options: ReadOptions) -> Table:
-    """Read a file, or the folder of one data set that Hugging Face's ``save_to_disk`` wrote."""
+    """Read a Feather or Arrow file."""
     table = read_arrow_table(path)
     return table_from_arrow(with_range_index(table, [(table.schema, table.num_rows)]), path, format="arrow")
 
@@ -48,13 +49,34 @@ def _read_file(path: Path) -> pa.Table:
     else:
         reader = pa.ipc.open_file(content)
         batches = map(reader.get_batch, range(reader.num_record_batches))
-    kept, n_rows, n_bytes = [], 0, 0
+    kept, n_rows, n_bytes, n_repeated = [], 0, 0, 0
     for batch in batches:
         n_rows, n_bytes = n_rows + batch.num_rows, n_bytes + batch.nbytes
         limits.check_table(n_rows, batch.num_columns)
+        n_repeated += sum(map(expanded_bytes, batch.columns))
         limits.UNPACKED_BYTES.check(n_bytes)
+        limits.check_unpacked(n_repeated, len(content))
         kept.append(batch)
     return pa.Table.from_batches(kept, reader.schema)
+
+
+def dictionaries(column: pa.Array) -> Iterator[pa.DictionaryArray]:
+    """The parts of a column that hold each distinct text once."""
+    if pa.types.is_dictionary(column.type):
+        if _as_text(column.type.value_type) in (pa.string(), pa.large_string()):
+            yield column
+    elif pa.types.is_struct(column.type):
+        yield from (found for field in column.flatten() for found in dictionaries(field))
+    elif hasattr(column, "values"):
+        yield from dictionaries(column.values)
+
+
+def expanded_bytes(column: pa.Array) -> int:
+    """What those take once each cell has its own copy."""
+    return sum(
+        pc.sum(pc.binary_length(own.dictionary).take(own.indices)).as_py() or 0
+        for own in dictionaries(column)
+    )
 
 
 def table_from_arrow(

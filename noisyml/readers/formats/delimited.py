@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyml._base.messages import Option, refusal
+from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
 from noisyml.readers.files import TextFile, format_suffix, read_text
@@ -22,6 +22,7 @@ from noisyml.readers.options import ReadOptions
 from noisyml.readers.table import Header, Record, Table, first_rows, is_blank
 
 _DELIMITERS = (",", ";", "\t", "|")
+_FEWEST_SHORT_LINES = 5
 _BLOCK_CELLS = 500_000  # how many cells are held as Python's strings at a time
 
 
@@ -69,7 +70,9 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
     dialect, header = _find_dialect(text, options, prefers_tabs=format_suffix(path) == ".tsv")
     if not options.header:
         header = Header.numbered(dialect.sample(text, None)[:1])
-    columns, lines = _read_columns(header.rows_below(dialect.records(text), path), header, dialect)
+    rows = header.rows_below(dialect.records(text), path)
+    n_written = _written_cells(dialect.sample(text, header.line), header, options.expected, path)
+    columns, lines = _read_columns(rows, header, dialect, n_written)
     names = header.columns(list(map(_has_content, columns)))
     return Table(
         pd.DataFrame({name: pd.arrays.ArrowStringArray(columns[at]) for at, name in names.items()}),
@@ -81,6 +84,21 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         header_line=header.line or None,
         positions=tuple(names),
     )
+
+
+def _written_cells(sample: Sequence[Record], header: Header, expected: Sequence[str], path: Path) -> int:
+    """How many cells a line needs. Some tools leave out the last ones, for a person to fill in."""
+    widths = Counter(len(cells) for line, cells in sample if line > header.line)
+    width, count = widths.most_common(1)[0] if widths else (0, 0)
+    lacking = Header(0, header.names[width:])
+    if count < max(_FEWEST_SHORT_LINES, widths.total() / 2) or width < 2 or lacking.count_of(expected):
+        return len(header.names)
+    if not all(map(is_blank, lacking.names)):
+        note(
+            f"{path.name}: the lines end before the last columns, {name_some(lacking.names)}, which count as "
+            "empty."
+        )
+    return width
 
 
 def _stated_delimiter(first_line: str) -> str | None:
@@ -139,7 +157,7 @@ def _refine(dialect: _Dialect, header: Header, text: TextFile) -> _Dialect:
 
 
 def _read_columns(
-    rows: Iterator[Record], header: Header, dialect: _Dialect
+    rows: Iterator[Record], header: Header, dialect: _Dialect, n_written: int
 ) -> tuple[list[pa.ChunkedArray], list[int]]:
     """Turn rows into columns a block at a time, since Python's strings take ten times the memory."""
     width = len(header.names)
@@ -148,6 +166,10 @@ def _read_columns(
     while block := list(islice(rows, max(_BLOCK_CELLS // width, 100))):
         lines += [line for line, _ in block]
         limits.check_table(len(lines), width)
+        block = [
+            (line, [*row, *[""] * (width - n_written)] if len(row) == n_written < width else row)
+            for line, row in block
+        ]
         cells = [row if len(row) == width else _fit(line, row, header, dialect) for line, row in block]
         blocks.append([pa.array(column, pa.large_string()) for column in zip(*cells, strict=True)])
     return [pa.chunked_array(chunks) for chunks in zip(*blocks, strict=True)], lines

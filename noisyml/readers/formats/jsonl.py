@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,8 @@ def read_jsonl(path: Path, options: ReadOptions) -> Table:
     columns: dict[str, str] = {}
     rows, lines = [], []
     annotations: list[tuple[int, int]] = []
-    for line, record in _flattened(_records(text), annotations):
+    added: list[str] = []
+    for line, record in _flattened(_records(text), annotations, added):
         if not isinstance(record, dict):
             raise ValueError(
                 f'Line {line} holds {quote(record)}. Write each row as {{"column": value, ...}}.'
@@ -53,20 +54,25 @@ def read_jsonl(path: Path, options: ReadOptions) -> Table:
         path,
         "label-studio" if annotations else "jsonl",
         annotations=tuple(annotations),
+        added_columns=tuple(name for name in added if name in frame),
     )
 
 
 def _flattened(
-    records: Iterator[tuple[int, object]], annotations: list[tuple[int, int]]
+    records: Iterator[tuple[int, object]], annotations: list[tuple[int, int]], added: list[str]
 ) -> Iterator[tuple[int, object]]:
     """The records; but for Label Studio's tasks one per annotation, whose places join ``annotations``."""
-    for position, (line, record) in enumerate(records):
-        if annotations or (position == 0 and label_studio.is_task(record)):
-            for at, row in label_studio.annotation_rows(record, position, line):
-                annotations.append((position, at))
-                yield line, row
-        else:
-            yield line, record
+    first = list(islice(records, 1))
+    if not (first and label_studio.is_task(first[0][1])):
+        yield from chain(first, records)
+        return
+    tasks = [*first, *records]
+    controls = label_studio.control_names(task for _, task in tasks)
+    added += [label_studio.IS_TRUE, *(f"data.{name}" for name in controls)]
+    for position, (line, task) in enumerate(tasks):
+        for at, row in label_studio.annotation_rows(task, position, line, controls):
+            annotations.append((position, at))
+            yield line, row
 
 
 def _refuse_document(row: dict[str, object]) -> None:

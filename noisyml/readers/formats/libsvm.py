@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from noisyml.readers.files import TextFile, filled_lines, read_text
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle, Origin
 
+_VERY_WIDE = 100_000  # features; a model has weights for each, whether any row has it or not
 _HEADER = re.compile(r"(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})")
 LEADING_LABELS = re.compile(r"(?:[^\s:,]++(?:\s*,\s*[^\s:,]++)*+,?(?=\s|$))?")
 
@@ -89,6 +91,14 @@ def parse_features(rows: dict[int, str]) -> sparse.csr_matrix:
     )
 
 
+def columns_in_use(X: Any, width: int = 0) -> list[int] | None:
+    """Of a sparse matrix that is very wide and uses few of its columns; None for any other."""
+    if not sparse.issparse(X) or (width := max(width, X.shape[1])) < _VERY_WIDE:
+        return None
+    used = np.unique(X.indices)
+    return used.tolist() if 0 < 2 * len(used) < width else None
+
+
 def _columns(X: sparse.csr_matrix, declared: int | None, features: Names | None) -> Sequence[int]:
     """The written indices that become columns. They count from 1 unless a 0 or a header says otherwise."""
     end, has_zero = X.shape[1], bool((X.indices == 0).any())
@@ -100,6 +110,8 @@ def _columns(X: sparse.csr_matrix, declared: int | None, features: Names | None)
                 Option("features"), f" names {name_some(odd)}, but LIBSVM features have only numbers."
             )
         return [int(name) for name in names]
+    if end <= (declared or end) + 1 and (used := columns_in_use(X, declared or 0)) is not None:
+        return used
     if declared is None:
         return range(0 if has_zero else 1, end)
     if end <= declared:

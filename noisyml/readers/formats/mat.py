@@ -1,11 +1,13 @@
 """Read MATLAB files, in which the multi-label and partial multi-label benchmark sets are published."""
 
+import struct
 import warnings
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import partial
 from math import prod
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from scipy import io, sparse
@@ -27,6 +29,7 @@ _CANDIDATES = (
 )
 _TAG_NAMES = ("tags", "label_names", "labelnames", "class_names", "class_name", "classnames")
 _SPLITS = (("train_{}", "test_{}"), ("{}_train", "{}_test"), ("train{}", "test{}"), ("{}train", "{}test"))
+_COMPRESSED = 15  # the type of an element that zlib has packed
 _ERRORS = (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error)
 _reading = partial(reading, "a MATLAB file", *_ERRORS, remedy="Save it in MATLAB with the option -v7")
 
@@ -49,8 +52,8 @@ def read_mat(path: Path, options: ReadOptions) -> Dataset:
     if key != "" and len(Y_parts) != len(X_parts):
         named = f" under the name {quote(key)}" if key else ""
         raise refusal(f"No variable holds the labels{named}. Name theirs in ", Option("labels"), f"; {found}")
-    if Y_parts and all(X.shape[0] not in Y.shape for X, Y in zip(X_parts, Y_parts, strict=True)):
-        X_parts = [X.T for X in X_parts]  # some sets keep one row per feature
+    if Y_parts and all(_has_a_row_per_feature(X, Y) for X, Y in zip(X_parts, Y_parts, strict=True)):
+        X_parts = [X.T for X in X_parts]
     has_noisy = bool(Y_parts) and len(noisy) == len(X_parts) and noisy_name != name
     if has_noisy and key is None:
         note(
@@ -66,18 +69,39 @@ def read_mat(path: Path, options: ReadOptions) -> Dataset:
     return dataset_from_arrays(path, options, X, Y, name, _tag_names(variables), is_test, Y_noisy)
 
 
+def _has_a_row_per_feature(X: Matrix, Y: Matrix) -> bool:
+    """If both ways fit, the longer side is that of the examples."""
+    return X.shape[0] not in Y.shape or (X.shape == Y.shape and X.shape[0] < X.shape[1])
+
+
+def _unpacked_bytes(file: BinaryIO) -> int:
+    """What the variables of a file of version 5 declare. One of version 4 is not packed."""
+    file.seek(126)
+    order, total = {b"IM": "<", b"MI": ">"}.get(file.read(2)), 0
+    while order and len(tag := file.read(8)) == 8:
+        kind, size = struct.unpack(f"{order}II", tag)
+        start = file.read(min(size, 1024))
+        inner = zlib.decompressobj().decompress(start, 8) if kind == _COMPRESSED else tag
+        total += struct.unpack(f"{order}II", inner.ljust(8, b"\0"))[1]
+        file.seek(size - len(start), 1)
+    return total if order else file.seek(0, 2)
+
+
 def _load(path: Path) -> dict[str, Matrix]:
     """The matrices, and the names of the tags. Objects and function handles are not loaded."""
     limits.UNPACKED_BYTES.check(path.stat().st_size)
     with path.open("rb") as file, warnings.catch_warnings(action="ignore", category=io.matlab.MatReadWarning):
         refuse_by_start(file.read(32))
         with _reading():
-            declared = io.whosmat(file)
+            declared, n_bytes = io.whosmat(file), _unpacked_bytes(file)
+        limits.UNPACKED_BYTES.check(n_bytes)
         others = ("cell", "char", "struct", "object", "function", "opaque", "unknown")
         wanted = [entry for entry in declared if entry[2] not in others or entry[0].lower() in _TAG_NAMES]
         for name, shape, kind in wanted:
             limits.ROWS.check(max(shape, default=0), name)
-            limits.CELLS.check(0 if kind == "sparse" else prod(shape), name)
+            # A sparse matrix of true and false is declared as any logical one is.
+            is_sparse = kind == "sparse" or (kind == "logical" and prod(shape) > n_bytes)
+            limits.CELLS.check(0 if is_sparse else prod(shape), name)
         with _reading():
             loaded = io.loadmat(file, variable_names=[name for name, *_ in wanted]) if wanted else {}
     return {name: loaded[name] for name, *_ in wanted if name in loaded}

@@ -39,12 +39,22 @@ def read_arff(path: Path, options: ReadOptions) -> Dataset:
     )
     _warn_about_omitted_ones(arff, path)
     features = [positions[name] for name in roles.features]
-    needs_table = roles.text or roles.categories or options.merge_rows or roles.annotator
+    needs_table = roles.text or roles.categories or options.merge_rows or roles.annotator or roles.answer
     stays_sparse = (
         arff.has_sparse_rows and not needs_table and all(arff.attributes[at].is_number for at in features)
     )
     dense = replace(roles, features=[]) if stays_sparse else roles
-    keys = filter(None, (roles.id, roles.fold_by, roles.annotator, *(each.column for each in conditions)))
+    keys = filter(
+        None,
+        (
+            roles.id,
+            roles.fold_by,
+            roles.annotator,
+            roles.answer,
+            roles.verified,
+            *(each.column for each in conditions),
+        ),
+    )
     used = {
         name: positions[name] for name in (*dense.labels, *dense.features, *dense.opinions, *dense.by, *keys)
     }

@@ -3,21 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from noisyml._base.messages import note
 from noisyml.labels.names import name_some, quote
 from noisyml.readers import limits
-from noisyml.readers.files import naming, reading
+from noisyml.readers.files import files_below, naming, reading
+from noisyml.readers.folders import data_files, split_of, with_file_columns
 from noisyml.readers.formats.arrow import (
     class_names,
     column_names,
+    dictionaries,
+    expanded_bytes,
     index_columns,
     range_index,
     table_from_arrow,
@@ -50,17 +55,40 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
         limits.check_table(sum(group.n_rows for group in groups), len(dataset.schema))
         limits.UNPACKED_BYTES.check(sum(group.n_bytes for group in groups))
         limits.CELLS.check(sum(group.n_values for group in groups))
-        return table_from_arrow(with_range_index(dataset.to_table(), _schemas_and_sizes(dataset)), path)
+        parts = _schemas_and_sizes(dataset)
+        table = table_from_arrow(with_range_index(dataset.to_table(), parts), path)
+    if not path.is_dir():
+        return table
+    return with_file_columns(table, _names_within(path, dataset), [n_rows for _, n_rows in parts])
 
 
-def open_parquet(path: Path) -> ds.Dataset:
-    """A file or folder. Reading, streaming and fixing all number its rows in the order of these fragments."""
+def _names_within(folder: Path, dataset: ds.Dataset) -> list[str]:
+    return [Path(fragment.path).relative_to(folder).as_posix() for fragment in dataset.get_fragments()]
+
+
+def open_parquet(path: Path, split: str | None = None) -> ds.Dataset:
+    """A file, or a folder's files: all, or one ``split``. Every job numbers the rows in their order."""
     format = ds.ParquetFileFormat(coerce_int96_timestamp_unit=INT96_UNIT)
     if not path.is_dir():
         with path.open("rb") as file:
             refuse_by_start(file.read(32))
         return ds.dataset(path, format=format)  # the folders above a file say nothing about its rows
-    files = ds.dataset(path, format=format)
+    source: Path | list[str] = path
+    if named := [str(file) for file in data_files(path, "parquet")]:
+        # A data set of the Hub has a README beside them. Names that start with "_" are a writer's own.
+        kept = [
+            name
+            for name in sorted(named)
+            if not re.search(r"(^|/)_", Path(name).relative_to(path).as_posix())
+        ]
+        has_others = any(
+            file.suffix in (".md", ".json") and file.name[0] != "_" for file in files_below(path)
+        )
+        if has_others or split is not None:
+            source = [
+                name for name in kept if split in (None, split_of(Path(name).relative_to(path).as_posix()))
+            ]
+    files = ds.dataset(source, format=format)
     schemas = {fragment.path: fragment.physical_schema for fragment in files.get_fragments()}
     if not schemas:
         return files
@@ -75,7 +103,7 @@ def open_parquet(path: Path) -> ds.Dataset:
         note(f"{read}, and not from the names of their folders.")
     partitions = pa.schema([(key, _key_type(values[key])) for key in values if key not in stored])
     return ds.dataset(
-        path,
+        source,
         pa.schema([*schema, *partitions], schema.metadata),
         format,
         partitioning=ds.partitioning(partitions, flavor="hive"),
@@ -89,11 +117,35 @@ def _row_groups(dataset: ds.Dataset) -> list[RowGroup]:
         metadata = fragment.metadata
         for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
             n_values = sum(group.column(at).num_values for at in range(group.num_columns))
-            groups.append(RowGroup(fragment, number, n_rows, group.num_rows, n_values, group.total_byte_size))
+            n_bytes = max(group.total_byte_size, _expanded_size(fragment, number))
+            groups.append(RowGroup(fragment, number, n_rows, group.num_rows, n_values, n_bytes))
             n_rows += group.num_rows
     if n_rows == 0:
         raise ValueError("There are no rows of Parquet data here. Export the data again.")
     return groups
+
+
+def _expanded_size(fragment: ds.ParquetFileFragment, number: int) -> int:
+    """A group's declared size counts each distinct text once. This counts every cell's, if need be."""
+    metadata, most = fragment.metadata, limits.COMPRESSION_APPLIES_FROM // fragment.metadata.num_row_groups
+    chunks = map(metadata.row_group(number).column, range(metadata.num_columns))
+    texts = {
+        chunk.path_in_schema: chunk.num_values
+        for chunk in chunks
+        if chunk.physical_type == "BYTE_ARRAY" and chunk.num_values * chunk.total_uncompressed_size > most
+    }
+    if not texts:
+        return 0
+    with pq.ParquetFile(fragment.path, metadata=metadata, read_dictionary=list(texts)) as file:
+        (first,) = islice(file.iter_batches(1, [number], list(texts)), 1)
+        found = (own.dictionary for column in first.columns for own in dictionaries(column))
+        longest = max((pc.max(pc.binary_length(own)).as_py() or 0 for own in found), default=0)
+        if longest and longest * sum(texts.values()) <= most:
+            return 0
+        batches = file.iter_batches(8 * BATCH_ROWS, [number], list(texts))
+        size = sum(expanded_bytes(column) for batch in batches for column in batch.columns)
+    limits.check_compression(size * metadata.num_row_groups, Path(fragment.path).stat().st_size)
+    return size
 
 
 def _schemas_and_sizes(dataset: ds.Dataset) -> list[tuple[pa.Schema, int]]:
@@ -144,11 +196,11 @@ class ParquetRows:
     Arrow's own scanner would hold whole row groups.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, split: str | None = None) -> None:
         self.path = path
         path.stat()
         with naming(path), reading_parquet():
-            dataset = open_parquet(path)
+            dataset = open_parquet(path, split)
             self.groups, self._schema = _row_groups(dataset), dataset.schema
             self._index = dict(filter(None, [range_index(_schemas_and_sizes(dataset))]))
             for name, ids in self._index.items():

@@ -24,7 +24,8 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
         select_one(getattr(options, name), columns, name) for name in ("annotator", "image", "id", "fold_by")
     )
     keys = {column for column in (id_column, fold_by, voter) if column is not None}
-    ignored = set(select_columns(options.ignore, columns, "ignore"))
+    answer, verified = (select_one(getattr(options, name), columns, name) for name in ("answer", "verified"))
+    ignored = {*select_columns(options.ignore, columns, "ignore"), *filter(None, (answer, verified))}
     texts = [name for name in select_columns(options.text, columns, "text", ignored) if name != image]
     features = texts + ([] if image is None else [image])
     named = _default_labels(columns) if options.labels is None else options.labels
@@ -53,6 +54,8 @@ def assign_roles(columns: Sequence[str], options: ReadOptions, not_features: Col
         image,
         opinions,
         by,
+        answer,
+        verified,
     )
 
 

@@ -1,5 +1,6 @@
 """Read one column of a table as features: numbers, vectors, dates, categories or words."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -8,6 +9,7 @@ from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells.kinds import Columns, read_typed
 from noisyml.readers.cells.numbers import find_quantity, has_percent_signs
+from noisyml.readers.cells.pictures import as_path
 from noisyml.readers.cells.values import SAMPLE_CELLS, cell_text, distinct_cells, error_rows
 from noisyml.readers.columns import Roles
 from noisyml.readers.table import Table
@@ -25,7 +27,8 @@ def read_feature(table: Table, name: str, roles: Roles) -> Feature:
     """Read a column as the options say, or else as its cells show."""
     column = table.frame[name]
     if name == roles.image:
-        return Feature("pictures", {name: _words(table, name)})
+        paths = pd.Series(list(map(as_path, column.tolist())), dtype=object)
+        return Feature("pictures", {name: _words(replace(table, frame=pd.DataFrame({name: paths})), name)})
     if name in roles.text:
         return Feature("text", {name: _words(table, name, is_text=True)})
     if isinstance(column.dtype, pd.CategoricalDtype):

@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from noisyml._base.messages import Message, Option, refusal
+from noisyml._base.messages import Message, Option, note, refusal
 from noisyml.labels import Labels, Votes
 from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
-from noisyml.labels.names import name_key, quote
+from noisyml.labels.names import name_key, name_some, quote
 from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
 from noisyml.readers.table import Table
 
@@ -45,6 +45,8 @@ def read_names(table: Table, column: str, role: str, remedy: str) -> pd.Index:
 
 def group_lines(table: Table, id_column: str | None, may_repeat: bool) -> Grouping:
     """Lines with one id are one row if ids ``may_repeat``. Rows keep the order of their first lines."""
+    if id_column is None and table.is_no_vote is not None:
+        return Grouping(pd.factorize(table.records)[0], None)
     if id_column is None:
         starts_later = table.format == "parquet" and table.records is None and table.lines[:1].any()
         ids = pd.RangeIndex(table.lines[0], table.lines[-1] + 1) if starts_later else None
@@ -77,8 +79,12 @@ def _first_repeat(codes: NDArray[np.intp]) -> tuple[int, int]:
 def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -> Table:
     """These columns with one cell per row. A row's lines must agree, but all save one may be empty."""
     firsts = np.unique(grouping.rows, return_index=True)[1]
-    if grouping.ids is None or len(firsts) == len(table.frame):
+    if len(firsts) == len(table.frame):
         return table
+    if grouping.ids is None or (
+        table.is_no_vote is not None and len(np.unique(table.records)) == len(firsts)
+    ):
+        return table.take(firsts)  # the lines of a row are copies of one record
     cells = {}
     for name in columns:
         codes, keys = keyed_cells(column := table.frame[name])
@@ -96,7 +102,8 @@ def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -
                 ".",
             )
         cells[name] = column.iloc[chosen].reset_index(drop=True)
-    return replace(table, frame=pd.DataFrame(cells, index=range(len(firsts))), lines=table.lines[firsts])
+    bare = replace(table, frame=table.frame[[]]).take(firsts)
+    return replace(bare, frame=pd.DataFrame(cells, index=range(len(firsts))))
 
 
 def merge_labels(labels: Labels, rows: NDArray[np.intp]) -> Labels:
@@ -108,11 +115,31 @@ def merge_labels(labels: Labels, rows: NDArray[np.intp]) -> Labels:
     )
 
 
+def _one_spelling(annotators: pd.Index, rows: NDArray[np.intp], table: Table) -> pd.Index:
+    """Names that differ only in letter case or spaces are one person, unless both vote on one row."""
+    counts = annotators.value_counts()
+    keys = pd.Series([name_key(name) for name in counts.index], counts.index)
+    if keys.is_unique:
+        return annotators
+    pairs = pd.DataFrame({"row": rows, "name": annotators}).drop_duplicates()
+    pairs["key"] = keys[pairs["name"]].to_numpy()
+    keys = keys[~keys.isin(pairs["key"][pairs.duplicated(["row", "key"])])]
+    spellings = [list(own.index) for _, own in keys.groupby(keys) if len(own) > 1]
+    if spellings:
+        note(
+            f"{table.path.name}: these spellings count as one annotator: "
+            f"{name_some(map(' = '.join, spellings))}."
+        )
+    commonest = {name: own[0] for own in spellings for name in own}
+    return annotators.map(lambda name: commonest.get(name, name))
+
+
 def read_votes(
-    table: Table, grouping: Grouping, labels: Labels, column: str, merge_rows: bool
+    table: Table, grouping: Grouping, n_rows: int, labels: Labels, column: str, merge_rows: bool
 ) -> tuple[Votes, NDArray[np.intp]]:
     """One vote per line; with ``merge_rows``, one per row and annotator. Then each vote's first line."""
     annotators = read_names(table, column, "annotator", "Name who gave each vote")
+    annotators = _one_spelling(annotators, grouping.rows, table)
     codes, distinct = pd.factorize(annotators)
     pairs = pd.factorize(grouping.rows * len(distinct) + codes)[0]
     firsts = np.unique(pairs, return_index=True)[1]
@@ -128,7 +155,7 @@ def read_votes(
                 ".",
             )
         labels = merge_labels(labels, pairs)
-    return Votes(grouping.rows[firsts], annotators[firsts], labels, index=grouping.ids), firsts
+    return Votes(grouping.rows[firsts], annotators[firsts], labels, n_rows, index=grouping.ids), firsts
 
 
 def read_groups(table: Table, name: str) -> NDArray[np.intp]:

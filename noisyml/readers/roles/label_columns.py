@@ -1,5 +1,8 @@
 """Read a table's labels: one column per tag here, and a single column of lists in ``tag_lists``."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -10,8 +13,10 @@ from noisyml.labels.core import no_labels
 from noisyml.labels.lists import are_answers
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import find_names, name_key, quote
+from noisyml.labels.paths import with_ancestors
 from noisyml.readers.cells.values import distinct_cells, is_error, value_key
-from noisyml.readers.doubts.labels import warn_of_no_tags_column
+from noisyml.readers.doubts.labels import warn_of_no_tags_column, warn_of_paths
+from noisyml.readers.doubts.votes import refuse_other_votes, warn_of_vote_columns
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.origin import LabelStyle
 from noisyml.readers.roles.tag_lists import read_lists
@@ -30,8 +35,14 @@ def read_labels(table: Table, columns: list[str], options: ReadOptions) -> tuple
     if not columns:
         return no_labels(len(table.frame)), LabelStyle()
     if len(columns) == 1 and _holds_lists(table, columns[0], options):
-        return read_lists(table, columns[0], options)
-    return _from_matrix(table, columns, options)
+        labels, style = read_lists(table, columns[0], options)
+    else:
+        labels, style = _from_matrix(table, columns, options)
+    if options.tag_path is None:
+        warn_of_paths(table, labels)
+        return labels, style
+    adds_tags = options.tags is None and style.form == "lists"
+    return with_ancestors(labels, options.tag_path, adds_tags), replace(style, tag_path=options.tag_path)
 
 
 def _number(cell: object, options: ReadOptions) -> float:
@@ -75,12 +86,17 @@ def _from_matrix(table: Table, columns: list[str], options: ReadOptions) -> tupl
     numbers = np.empty((len(table.frame), len(columns)), dtype=np.float32, order="F")
     empty, ticked = np.zeros(numbers.shape, dtype=bool, order="F"), False
     for at, name in enumerate(columns):
-        numbers[:, at], empty[:, at], has_ticks = _read_column(table, name, options)
+        try:
+            numbers[:, at], empty[:, at], has_ticks = _read_column(table, name, options)
+        except ValueError:
+            refuse_other_votes(table, columns, options)
+            raise
         ticked |= has_ticks
     blank = "unknown" if "" in options.unknown_keys else options.blank
     negative = numbers == -1
     if is_signed := bool(negative.any()):
         if (numbers == 0).any() or (blank != "unknown" and empty.any()):
+            refuse_other_votes(table, columns, options)
             row, column = np.argwhere(negative)[0]
             raise refusal(
                 f"The label column {quote(columns[column])} holds -1 at {table.where(row)}, a third value "
@@ -92,6 +108,7 @@ def _from_matrix(table: Table, columns: list[str], options: ReadOptions) -> tupl
                 " to 'unknown'.",
             )
         numbers[negative] = 0
+    warn_of_vote_columns(table, columns, numbers, options)
     if blank is None and empty.any():
         blank = _meaning_of_blank(table, columns, numbers, empty, ticked)
     if blank == "absent":
@@ -114,6 +131,9 @@ def _read_column(
     codes, cells = distinct_cells(table.frame[name])
     if table.format == "arff":
         cells = ["?" if cell is None else cell for cell in cells]
+    if len(classes := table.class_names.get(name, ())) == 2:  # Hugging Face writes -1 for a withheld class
+        meanings = dict(enumerate((1, 0) if _starts_with_yes(classes, name) else (0, 1)))
+        cells = [meanings.get(cell, None if cell == -1 else cell) for cell in cells]  # type: ignore[call-overload]
     keys = [name_key(cell) if isinstance(cell, str) else None for cell in cells]
     # Surveys tick a box by repeating the column's name, which may well be "no".
     repeats_name = not name.isdecimal() and set(keys) - {"", None} == {name_key(name)}
@@ -136,6 +156,13 @@ def _read_column(
             ".",
         )
     return numbers.astype(np.float32)[codes], np.array([is_blank(cell) for cell in cells])[codes], any(ticks)
+
+
+def _starts_with_yes(classes: tuple[str, ...], name: str) -> bool:
+    """Whether the first of a column's two named classes is the one that has the tag."""
+    first, second = map(name_key, classes)
+    denies = re.match(r"(no|not|non|un|neg|negative|absent)([\W_]|$)", second) or second.endswith(first)
+    return cell_value(first) == 1 or cell_value(second) == 0 or first == name_key(name) or bool(denies)
 
 
 def _meaning_of_blank(

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from noisyml.labels.votes import VOTE
 from noisyml.readers.cells.kinds import read_typed
-from noisyml.readers.cells.values import cell_text
+from noisyml.readers.cells.values import cell_text, distinct_cells
 from noisyml.readers.columns import Roles
 from noisyml.readers.roles.ids import Grouping, one_line_per_row
 from noisyml.readers.table import Table
@@ -16,11 +16,19 @@ def read_slicing(
     table: Table, name: str, grouping: Grouping, vote_lines: NDArray[np.intp] | None, roles: Roles
 ) -> pd.Series:
     """Dates, numbers or text for each row; or for each vote, if a row's votes differ in it."""
+    if table.is_no_vote is not None and vote_lines is not None:  # some columns were one list for each row
+        codes = distinct_cells(table.frame[name])[0]
+        if len(np.unique([grouping.rows, codes], axis=1).T) > grouping.rows.max() + 1:
+            return _of_votes(table, name, vote_lines, roles)
     try:
         return _typed(one_line_per_row(table, grouping, [name]), name, roles)
     except ValueError:
         if vote_lines is None:
             raise
+    return _of_votes(table, name, vote_lines, roles)
+
+
+def _of_votes(table: Table, name: str, vote_lines: NDArray[np.intp], roles: Roles) -> pd.Series:
     return _typed(table, name, roles).iloc[vote_lines].reset_index(drop=True).rename_axis(VOTE)
 
 

@@ -31,6 +31,10 @@ def read_lists(table: Table, name: str, options: ReadOptions) -> tuple[Labels, L
     """The labels in one column, and how they are written."""
     subject = f"column {quote(name)}"
     cells = [_parsed(cell) for cell in table.frame[name].tolist()]
+    if whole := {tag for tag in options.tags or () if isinstance(tag, str) and re.search("[,;|]", tag)}:
+        cells = [
+            [cell.strip()] if isinstance(cell, str) and cell.strip() in whole else cell for cell in cells
+        ]
     is_unknown = _rows_holding(cells, options.unknown_keys)
     is_none = _rows_holding(cells, options.no_tags_keys)
     words = Counter(str(cells[row]).strip() for row in np.flatnonzero(is_none))

@@ -9,6 +9,7 @@ from noisyml._base.messages import Option, note, refusal
 from noisyml.labels.names import name_some, quote
 from noisyml.readers.cells.values import cell_text, distinct_cells, keyed_cells, value_key, value_keys
 from noisyml.readers.columns import select_one
+from noisyml.readers.folders import FILE
 from noisyml.readers.options import ReadOptions, Where
 from noisyml.readers.table import Table
 
@@ -66,7 +67,10 @@ def select_rows(table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]
             if value_key(name) in condition.keys
         }
         wanted = numbers or condition.keys.union(*(words for words in _BOOLEANS if words & condition.keys))
-        fits = np.array([key in wanted for key in keys])[codes]
+        is_file = condition.column == FILE and FILE in table.added_columns  # its extension may be left out
+        fits = np.array([key in wanted or (is_file and key.rpartition(".")[0] in wanted) for key in keys])[
+            codes
+        ]
         keep &= fits != condition.is_negated
         if not (fits.any() and keep.any()):
             held = name_some(map(cell_text, distinct_cells(column)[1]), 10)

@@ -24,9 +24,9 @@ from noisyml.review.sheets.rows import BETWEEN_TAGS
 
 # These decide which rows and labels there are. The layout is left out: it changes when a file is saved again.
 _OPTIONS: dict[str, tuple[type, ...]] = {
-    "labels": (str, list),
+    **dict.fromkeys(("labels", "votes"), (str, list)),
     "where": (str, list, dict),
-    **dict.fromkeys(("id", "tag_separator", "blank", "annotator", "sheet"), (str,)),
+    **dict.fromkeys(("id", "tag_separator", "blank", "annotator", "sheet", "answer", "tag_path"), (str,)),
     **dict.fromkeys(("no_tags", "unknown"), (str, list, int, float)),
     **dict.fromkeys(("header", "merge_rows"), (bool,)),
 }
@@ -79,7 +79,7 @@ def open_as_audited(path: Path, format: str, options: Options, sheet: Table) -> 
     """Read the data with ``options``; where those are silent, as the sheet says or suggests."""
     with naming(sheet.path):
         options = {**_stated_options(sheet, format), **options}
-    if "labels" in options or format not in TABLE_FORMATS:
+    if options.keys() & {"labels", "votes"} or format not in TABLE_FORMATS:
         return DataFile.open(path, format, options)
     if has_column(sheet, "tag"):
         needed = _distinct(sheet, "tag") + _distinct(sheet, "swap_with")

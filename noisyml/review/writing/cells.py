@@ -12,6 +12,7 @@ import pandas as pd
 from noisyml.labels import Labels, Tag
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import find_names, name_finder, name_key
+from noisyml.labels.paths import ancestors
 from noisyml.labels.text import parse_literal
 from noisyml.readers.cells.values import cell_text, distinct_cells, value_key
 from noisyml.readers.origin import LabelStyle
@@ -147,8 +148,16 @@ class LabelCells:
         new = [self._item(tag) for tag, value in changes.items() if value and not self.labels.values[at, tag]]
 
         def changed(items: Iterable[object]) -> list[object]:
-            kept = (item for item in items if value_key(item) not in words)
-            return [item for item in kept if changes.get(self._tag(cell_text(item))) != 0] + new
+            tags = (item for item in items if value_key(item) not in words)
+            kept = [item for item in tags if changes.get(self._tag(cell_text(item))) != 0]
+            if style.tag_path is None:
+                return kept + new
+            # Only the ends of the paths need to be written.
+            above, on = ancestors(self.labels.tags, style.tag_path), np.flatnonzero(after).tolist()
+            ends = set(on) - {column for tag in on for column in above[tag]}
+            return kept + [
+                self._item(tag) for tag in sorted(ends - {self._tag(cell_text(item)) for item in kept})
+            ]
 
         if style.has_choices:
             return self._choices(list(map(str, changed(choice_names(_parsed(cell))))))

@@ -8,7 +8,9 @@ from noisyml.labels import name_some
 from noisyml.readers.dataset import Dataset
 from noisyml.readers.doubts.copies import label_copies
 from noisyml.readers.files import read_text
+from noisyml.readers.folders import folder_splits
 from noisyml.readers.formats.arff import parse_arff
+from noisyml.readers.formats.fasttext import as_fasttext
 from noisyml.review.data_file import DataFile, Options, attribute_frame
 from noisyml.review.writing.edits import Edits, Fixes, plan_edits
 from noisyml.review.writing.formats.arff import arff_spans
@@ -41,6 +43,12 @@ def refuse_unwritable(format: str, dataset: Dataset | None = None) -> None:
         raise ValueError(
             f"The format {format!r} is read, but not written. Save the data as npz, and fix that."
         )
+    origin = None if dataset is None else dataset.origin
+    is_folder = origin is not None and origin.path.is_dir() and format != "parquet"
+    if origin is not None and is_folder and (format != "arrow" or folder_splits(origin.path, format)):
+        raise ValueError(
+            "A folder of such files is read, but not written. Join them into one file, and fix that."
+        )
     if dataset is not None and dataset.votes is not None:
         raise ValueError(
             "The labels are several annotators' votes, and a fix does not say whose to change. Use the "
@@ -72,7 +80,8 @@ def write_copy(file: DataFile, fixes: Fixes, path: Path) -> Edits:
     if table is not None and table.format in _BINARY_TABLES:
         _BINARY_TABLES[table.format](table, edits, path)
         return edits
-    text = Text(read_text(file.path, file.options.get("encoding")))
+    content = read_text(file.path, file.options.get("encoding"))
+    text = Text(as_fasttext(content) if file.format == "fasttext" else content)
     if table is not None:
         spans = _TABLE_SPANS[table.format](text, table, edits)
     elif file.format == "libsvm":

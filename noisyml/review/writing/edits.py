@@ -8,8 +8,10 @@ import pandas as pd
 
 from noisyml._base.messages import note
 from noisyml.labels import Labels, Tag
-from noisyml.readers.cells.values import cell_text, value_keys
+from noisyml.readers.cells.values import cell_text, distinct_cells, value_keys
+from noisyml.readers.columns import select_one
 from noisyml.readers.content import whole_text
+from noisyml.readers.roles.meanings import verdict_of
 from noisyml.review.data_file import DataFile
 from noisyml.review.writing.cells import Changes, LabelCells
 
@@ -55,6 +57,8 @@ class Edits:
 def plan_edits(file: DataFile, frame: pd.DataFrame, fixes: Fixes) -> Edits:
     """``frame`` has the file's label columns, and its others where rows are merged or may end up empty."""
     origin, names, edits = file.origin, file.dataset.label_columns, Edits()
+    if file.options.get("answer"):
+        return _answer_edits(file, frame, fixes)
     labels = with_more_tags(origin.record_labels, file.dataset.tags[origin.record_labels.shape[1] :])
     unknown, is_text = value_keys(file.options.get("unknown")), file.format in ("csv", "arff")
     cells = LabelCells(frame[names].iloc[origin.records], labels, origin.style, unknown, is_text)
@@ -85,6 +89,28 @@ def plan_edits(file: DataFile, frame: pd.DataFrame, fixes: Fixes) -> Edits:
                 edits.cells[record] = cells.edit(at, own[at])
     if file.format in ("csv", "xlsx") and origin.style.form == "lists":
         _keep_empty_rows(edits, frame, names[0], (origin.style.separator or ";").strip() or "[]")
+    return edits
+
+
+def _answer_edits(file: DataFile, frame: pd.DataFrame, fixes: Fixes) -> Edits:
+    """The line that speaks of a tag gets the other answer. A tag without one gets a copy of a line."""
+    origin, edits, lines = file.origin, Edits(), file.origin.record_labels
+    name, answer = (
+        file.dataset.label_columns[0],
+        str(select_one(file.options["answer"], list(frame), "answer")),
+    )
+    marks = {verdict_of(cell): cell for cell in distinct_cells(frame[answer])[1]}
+    for row, changes in fixes.items():
+        records = origin.records_of(row)
+        known = lines.known[np.searchsorted(origin.records, records)]
+        for tag, value in changes.items():
+            mark: Cells = {answer: marks.get(value, "yes" if value else "no")}
+            own = records[known[:, tag]].tolist() if tag < lines.shape[1] else []
+            edits.cells |= dict.fromkeys(own, mark)
+            if not own:
+                edits.copies.setdefault(int(records[-1]), []).append(
+                    mark | {name: str(file.dataset.tags[tag])}
+                )
     return edits
 
 

@@ -7,7 +7,7 @@ times the memory that reading does. So one pass finds where the cells stand, and
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
@@ -118,7 +118,9 @@ def write_workbook(table: Table, edits: Edits, path: Path) -> None:
         sheet = _Sheet(archive.read(sheet_part), wanted)
         spans = [*_cell_spans(sheet, values), *_unmerging(sheet, split)]
         spans += _new_rows(sheet, table, edits, columns)
+        _refuse_array_formulas(sheet.xml, values)
         parts = {sheet_part: spliced(sheet.xml, spans)}
+        parts |= _longer_tables(archive, sheet_part, sheet.last_row, len(edits.new_records))
         others = (name for name in archive.namelist() if name.endswith(".xml") and "sheets/" in name)
         if spans and any(_FORMULA.search(parts.get(name) or archive.read(name)) for name in others):
             parts[book_part] = _recalculating(archive.read(book_part))
@@ -127,6 +129,38 @@ def write_workbook(table: Table, edits: Edits, path: Path) -> None:
                 "opens the copy, which then recalculates them."
             )
         copy_archive(archive, parts, path)
+
+
+def _refuse_array_formulas(xml: bytes, cells: Iterable[tuple[int, int]]) -> None:
+    """Such a formula stands only in the first cell of its range."""
+    from openpyxl.utils import range_boundaries
+
+    for formula in re.findall(rb"""<(?:\w+:)?f\s[^>]*\bt=["'](?:array|dataTable)["'][^>]*>""", xml):
+        if span := re.search(rb"""\bref=["']([\w:$]+)""", formula):
+            left, top, right, bottom = range_boundaries(span[1].decode())
+            for line, column in cells:
+                if top <= line <= bottom and left <= column <= right:
+                    raise ValueError(
+                        f"Cell {_cell_name(line, column)} is a formula. Paste the labels as values first."
+                    )
+
+
+def _longer_tables(archive: zipfile.ZipFile, sheet_part: str, last_row: int, n_new: int) -> dict[str, bytes]:
+    """The sheet's Excel Tables that end at its last row, with the new rows inside."""
+    folder, name = posixpath.split(sheet_part)
+    if not n_new or posixpath.join(folder, "_rels", f"{name}.rels") not in archive.namelist():
+        return {}
+    end = re.compile(rb"""(\bref=["'][A-Z]+\d+:[A-Z]+)%d(?=["'])""" % last_row)
+    tables = (path for link, path in _targets(archive, sheet_part) if link["Type"].endswith("/table"))
+    return {path: end.sub(rb"\g<1>%d" % (last_row + n_new), archive.read(path)) for path in tables}
+
+
+def _targets(archive: zipfile.ZipFile, owner: str) -> list[tuple[dict[str, str], str]]:
+    """The links of a part, each with the name of the part that it leads to."""
+    folder, name = posixpath.split(owner)
+    links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
+    paths = [posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip("/") for link in links]
+    return [(link.attrib, path) for link, path in zip(links, paths, strict=True)]
 
 
 def _setting(xml: bytes, position: int, name: str, value: str | None) -> _Span:
@@ -138,18 +172,11 @@ def _setting(xml: bytes, position: int, name: str, value: str | None) -> _Span:
 
 def _parts(archive: zipfile.ZipFile, title: str | None) -> tuple[str, str]:
     """The names of the workbook's XML, and of the sheet's."""
-
-    def targets(owner: str) -> list[tuple[dict[str, str], str]]:
-        folder, name = posixpath.split(owner)
-        links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
-        paths = [posixpath.normpath(posixpath.join(folder, link.get("Target"))).lstrip("/") for link in links]
-        return [(link.attrib, path) for link, path in zip(links, paths, strict=True)]
-
-    book = next(path for link, path in targets("") if link["Type"].endswith("/officeDocument"))
+    book = next(path for link, path in _targets(archive, "") if link["Type"].endswith("/officeDocument"))
     sheets = ElementTree.fromstring(archive.read(book)).iterfind("{*}sheets/{*}sheet")
     own = next(sheet.attrib for sheet in sheets if sheet.get("name") == title)
     key = next(value for name, value in own.items() if name.endswith("}id"))
-    return book, next(path for link, path in targets(book) if link["Id"] == key)
+    return book, next(path for link, path in _targets(archive, book) if link["Id"] == key)
 
 
 def _fill_merged(table: Table, values: dict[tuple[int, int], object]) -> list[tuple[int, ...]]:
