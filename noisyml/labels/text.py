@@ -12,7 +12,7 @@ import pandas as pd
 from noisyml._base.messages import Option, Phrase, note, refusal
 from noisyml.labels.core import describe_row
 from noisyml.labels.joined import find_joining_mark
-from noisyml.labels.names import quote, visible
+from noisyml.labels.names import quote, undecorated, visible
 
 SEPARATORS = (";", ",", "|")
 BRACKET_SEPARATORS = ("><", "][", ")(")  # each name stands in its own brackets
@@ -131,7 +131,7 @@ def parse_literal(text: str) -> object:
 
 
 def _warn_if_joined(names: Collection[str], name: str, separator: str | None) -> None:
-    if found := find_joining_mark(names, is_split=separator is not None):
+    if found := find_joining_mark(set(map(undecorated, names)), is_split=separator is not None):
         mark, example = found
         remedy = (
             f"If {mark!r} separates tags, say so with" if mark else "If it is several, part them, and use"

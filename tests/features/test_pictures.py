@@ -248,3 +248,31 @@ def test_compare_encodes_pictures_as_fit_does(encoder, photos, tmp_path, capsys)
     assert main(["compare", str(tmp_path / "photos"), *words]) == 0
     scores = {line["metric"]: line["mean"] for line in json.loads(capsys.readouterr().out)["summary"]}
     assert next(mean for metric, mean in scores.items() if "hamming" in metric) < 0.1
+
+
+def test_an_encoder_that_masks_patches_gives_one_vector_for_one_picture(photos, tmp_path, monkeypatch):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.ViTMAEConfig(**sizes, image_size=32, patch_size=8)
+    transformers.ViTMAEModel(config).save_pretrained(tmp_path / "masked")
+    runs = []
+    for cache in ("one", "other"):
+        monkeypatch.setenv("NOISYML_CACHE", str(tmp_path / cache))
+        own = Featurizer(
+            image="file", image_encoder=str(tmp_path / "masked"), image_folder=tmp_path / "photos"
+        )
+        runs.append(own.fit_transform(photos))
+    np.testing.assert_array_equal(*runs)
+
+
+@pytest.mark.parametrize("file", ["preprocessor_config.json", "processor_config.json"])
+def test_colours_are_scaled_and_ordered_as_the_models_settings_say(encoder, tmp_path, file):
+    settings = {
+        "image_processor_type": "MobileViTImageProcessor",
+        "do_flip_channel_order": True,
+        "do_normalize": False,
+    }
+    folder = shutil.copytree(encoder, tmp_path / "own")
+    (folder / file).write_text(
+        json.dumps(settings if file.startswith("pre") else {"image_processor": settings})
+    )
+    np.testing.assert_allclose(ImageEncoder(str(folder))._colours, [[0, 0, 0], *np.eye(3)[::-1]], atol=1e-6)

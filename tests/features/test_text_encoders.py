@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from sklearn.base import clone
 
 from noisyml import Featurizer, load, save
@@ -132,3 +132,26 @@ def test_settings_that_lead_to_other_code_or_files_are_refused(folder, file, cha
     edit(folder / file, change)
     with pytest.raises(ValueError, match="never loaded"):
         embed(folder)
+
+
+def test_missing_weights_are_refused(folder):
+    weights = load_file(folder / "model.safetensors")
+    del weights[next(name for name in weights if "query.weight" in name)]
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(ValueError, match="lacks the weights"):
+        embed(folder)
+
+
+def test_an_encoder_without_its_tokenizer_is_refused(folder):
+    for path in [*folder.glob("tokenizer*"), *folder.glob("vocab*")]:
+        path.unlink()
+    with pytest.raises(ValueError, match="tokenizer"):
+        embed(folder)
+
+
+def test_a_changed_pooling_is_noticed(folder):
+    table = {"text": TEXTS}
+    featurizer = Featurizer(text="text", encoder=str(folder)).fit(table)
+    edit(folder / "1_Pooling" / "config.json", lambda settings: settings.update(pooling_mode="max"))
+    with pytest.warns(UserWarning, match="other settings than in training"):
+        featurizer.transform(table)

@@ -190,3 +190,41 @@ def test_the_content_outranks_a_misleading_name(write, tmp_path, read_quietly):
     ):
         data = read_quietly(write(content, name))
         assert (data.X.tolist(), data.tags) == ([[1.5]], ["a"])
+
+
+def test_a_lone_carriage_return_ends_no_line_of_fasttext(write, read_quietly):
+    data = read_quietly(write(b"__label__a one\rtwo\n__label__b three\n", "data.txt"))
+    assert data.texts == ["one two", "three"]
+
+
+def test_an_empty_annotation_does_not_take_the_imported_value(write):
+    tasks = [task(1, annotation(1, "a")), task(2, annotation(1))]
+    for each in tasks:
+        each["data"]["topic"] = "a"
+    assert read_dataset(write(json.dumps(tasks), "export.json"), text="text").Y.tolist() == [[1], [0]]
+
+
+def test_label_studios_own_columns_are_no_features(write):
+    own = {"annotator": 1, "annotation_id": range(4), "lead_time": 2.5, "history": ["[a]", "[b]"] * 2}
+    frame = pd.DataFrame({"id": range(4), "size": [1.5, 2, 3, 4], "topic": list("abab"), **own})
+    assert read_dataset(write(frame.to_csv(index=False)), labels="topic").feature_names == ["size"]
+
+
+def test_a_ground_truth_annotation_is_a_verified_row(write):
+    others = annotation(1, "a"), annotation(2, "a")
+    tasks = [task(1, *others, annotation(3, "b", ground_truth=True)), task(2, *others)]
+    verified = read_dataset(write(json.dumps(tasks), "export.json")).verified
+    assert (verified.known.any(axis=1).tolist(), verified.values[0].tolist()) == ([True, False], [0, 1])
+
+
+def test_of_two_annotations_by_one_person_the_later_counts(write):
+    tasks = [task(1, annotation(1, "a"), annotation(1, "b")), task(2, annotation(1, "a"))]
+    with pytest.warns(UserWarning, match="the later annotation counts"):
+        assert read_dataset(write(json.dumps(tasks), "export.json")).Y.tolist() == [[0, 1], [1, 0]]
+
+
+def test_the_choices_of_a_region_are_not_the_rows(write):
+    of_region = annotation(1, "a")
+    of_region["result"][0]["value"] |= {"start": 0, "end": 3}
+    with pytest.raises(ValueError, match="region"):
+        read_dataset(write(json.dumps([task(1, of_region)]), "export.json"))

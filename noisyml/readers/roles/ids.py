@@ -15,6 +15,7 @@ from noisyml.labels.core import all_known
 from noisyml.labels.matrix import UNKNOWN_WORDS
 from noisyml.labels.names import name_key, name_some, quote
 from noisyml.readers.cells.values import cell_text, is_error, keyed_cells
+from noisyml.readers.folders import FILE
 from noisyml.readers.table import Table
 
 
@@ -57,8 +58,15 @@ def group_lines(table: Table, id_column: str | None, may_repeat: bool) -> Groupi
     rows, distinct = pd.factorize(ids)
     if len(distinct) < len(ids) and not may_repeat:
         first, again = _first_repeat(rows)
+        found = f"The id {quote(ids[again])} stands at both {table.where(first)} and {table.where(again)}. "
+        if (
+            FILE in table.added_columns
+            and not pd.MultiIndex.from_arrays([ids, table.frame[FILE]]).has_duplicates
+        ):
+            remedy = Message("If each file holds one annotator's votes, pass ", Option("annotator", FILE))
+            raise refusal(found, remedy, ". If not: ", own_id, ".")
         raise refusal(
-            f"The id {quote(ids[again])} stands at both {table.where(first)} and {table.where(again)}. ",
+            found,
             remedy,
             ". ",
             Option("merge_rows", True),

@@ -183,7 +183,7 @@ def _without_earlier_annotations(table: Table) -> Table:
     is_earlier = keys.duplicated(keep="last").sort_index().to_numpy()
     if is_earlier.any():
         note(
-            f"{table.path.name}: where someone annotated a task twice ({is_earlier.sum():,} times, first at "
+            f"{table.path.name}: where someone annotated a task twice ({is_earlier.sum():,} in all, first at "
             f"{table.where(int(is_earlier.argmax()))}), the later annotation counts."
         )
     return table.take(~is_earlier) if is_earlier.any() else table
