@@ -12,6 +12,7 @@ from benchmarks import common
 from noisyml.storage import load_audit
 
 REPEATS = 3
+SCRIPT = Path(__file__).with_name("scripted_audit.py")
 SOLVERS = ("lbfgs", "liblinear")  # scikit-learn's default, and its fastest on these features
 
 
@@ -27,7 +28,7 @@ def ours(data, out, repeats):
 
 
 def script(data, out, solver):
-    seconds = seconds_to_run(Path(__file__).with_name("scripted_audit.py"), data, out, solver)
+    seconds = seconds_to_run(SCRIPT, data, out, solver)
     with np.load(out / "out_of_fold.npz") as file:
         return {"seconds": seconds, "log-loss": log_loss(file["Y"].ravel(), file["proba"].ravel())}
 

@@ -3,9 +3,9 @@
 Names are imported on first use, so that ``import noisyml`` stays quick.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from noisyml._base.exports import on_demand
 from noisyml._version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -91,13 +91,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name in _EXPORTS:
-        return import_module(f"{__name__}.{name}")
-    for package, names in _EXPORTS.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{package}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_demand(__name__, _EXPORTS)
 
 
 def __dir__() -> list[str]:

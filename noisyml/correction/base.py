@@ -15,16 +15,16 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
-from torch import Tensor
 
 from noisyml._base.docstrings import shares_parameters, with_inherited_entries
 from noisyml._base.messages import OPINIONS, Message, message_of, refusal
 from noisyml._base.state import Storable
+from noisyml._base.threads import map_in_threads
 from noisyml._base.types import Seed
 from noisyml.correction.splitting import Renumbering, check_split_rows
 from noisyml.cpe import AutoCPE, CPELike
 from noisyml.cpe.base import Model
-from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.features import Features, FeaturesLike, plain_chunks
 from noisyml.cpe.devices import DeviceLike, default_torch_modes
 from noisyml.cpe.folds import FoldsLike
 from noisyml.cpe.objectives import TINY
@@ -40,6 +40,7 @@ from noisyml.labels.opinions import OpinionsLike
 from noisyml.labels.plan import Inclusion, ReviewPlan, Sampling
 from noisyml.noise import NoiseModel
 
+Outputs = NDArray[np.float32]  # rows × logits
 MARGIN = 1e-6  # probabilities leave this much room at each end, for the estimates that lie beyond 0 or 1
 # The settings that may hold a value for each training row, and what a model without its rows has instead.
 ABOUT_ROWS = {"proba": None, "row_groups": None, "verified_sampling": "random", "cv": 5}
@@ -74,6 +75,7 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
     device: DeviceLike
     random_state: Seed
     model_: Model
+    n_features_in_: int
     tags_: list[Tag]
     # What only some learners know: the noise, its estimate, which algorithm and model were chosen, and why.
     noise_: NoiseModel | pd.DataFrame | None = None
@@ -88,11 +90,11 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
             cls.__doc__ = with_inherited_entries(cls.__doc__ or "", parent.__doc__ or "")
 
     @abstractmethod
-    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+    def _decide(self, outputs: Outputs) -> NDArray[np.uint8]:
         """Rows × tags, 0/1."""
 
     @abstractmethod
-    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
+    def _probabilities(self, outputs: Outputs) -> NDArray[np.float64]:
         """Rows × tags. Only a learner that ``_has_probabilities`` is asked."""
 
     def _has_probabilities(self) -> bool:
@@ -151,16 +153,22 @@ class Learner(ClassifierMixin, BaseEstimator, Storable, ABC):
             plain.estimate_ = self.estimate_.without_rows()
         return plain
 
-    @default_torch_modes()
-    def _outputs(self, X: FeaturesLike) -> Tensor:
+    def _outputs(self, X: FeaturesLike) -> Outputs:
         """The model's outputs for ``X``, which is checked against the features that were fitted on."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         fitted = getattr(self, "feature_names_in_", None)
         if fitted is not None and sorted(map(str, getattr(X, "columns", ()))) == sorted(fitted):
             X = cast(pd.DataFrame, X)[fitted]
-        features = Features(X, self.device)
-        validate_data(self, X, skip_check_array=True, reset=False)
-        return self.model_.outputs(features)
+        is_on_cpu = self.model_.is_plain and str(self.device) in ("auto", "cpu")
+        if is_on_cpu and (chunks := plain_chunks(X)) is not None:
+            if fitted is not None or hasattr(X, "columns") or chunks[0].shape[1] != self.n_features_in_:
+                validate_data(self, X, skip_check_array=True, reset=False)
+            return np.concatenate(map_in_threads(self.model_.logits, chunks))
+        with default_torch_modes():
+            features = Features(X, self.device)
+            validate_data(self, X, skip_check_array=True, reset=False)
+            return self.model_.outputs(features).cpu().numpy()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tags_")
@@ -178,7 +186,7 @@ class TagClassifier(Learner):
     _renumbering = Renumbering()
 
     @abstractmethod
-    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
+    def _scores(self, outputs: Outputs) -> NDArray[np.float64]:
         """Rows × tags. Only a learner that ``_has_scores`` is asked."""
 
     def _probabilities_of(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -200,7 +208,7 @@ class TagClassifier(Learner):
         self._renumbering.check_scores()
         return self._scores(self._outputs(X))
 
-    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
+    def _probabilities(self, outputs: Outputs) -> NDArray[np.float64]:
         self._renumbering.check_scores()
         return self._probabilities_of(self._scores(outputs))
 

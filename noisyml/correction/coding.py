@@ -6,18 +6,19 @@ A decision rule has the last word on which tags those are.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
+from scipy.special import expit, softmax
 
+from noisyml._base.pytorch import Tensor
 from noisyml._base.state import Storable
 from noisyml._base.types import Array
 from noisyml.correction.supervision import Supervision
 from noisyml.cpe.base import Model, TrainingSet
-from noisyml.cpe.devices import default_torch_modes
-from noisyml.cpe.objectives import Objective, link, split_outputs
+from noisyml.cpe.objectives import Objective
 from noisyml.losses import Loss
 from noisyml.losses.base import row_chunks
 from noisyml.noise import NoiseModel
@@ -52,11 +53,11 @@ class Coding(Storable, ABC):
         """This coding, with whatever it learns from the fitted ``model``."""
         return self
 
-    def decode(self, outputs: Tensor) -> NDArray[np.uint8]:
+    def decode(self, outputs: Array | Tensor) -> NDArray[np.uint8]:
         """Rows × tags, 0/1."""
         return self._by_chunks(self._decode, outputs)
 
-    def marginals(self, outputs: Tensor) -> Array:
+    def marginals(self, outputs: Array | Tensor) -> Array:
         """Rows × tags estimates of P(true = 1 | x), which a correction can push outside [0, 1]."""
         return self._by_chunks(self._marginals, outputs)
 
@@ -66,11 +67,20 @@ class Coding(Storable, ABC):
     def _marginals(self, probabilities: list[Array]) -> Array:
         return self.loss.marginals(self.noise.blocks, self._statistics(probabilities))  # type: ignore[attr-defined]
 
-    @default_torch_modes()
-    def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Tensor) -> Array:
-        chunks = (outputs[rows].detach().cpu().double() for rows in row_chunks(*outputs.shape))
-        by_objective = (split_outputs(chunk, self.shapes) for chunk in chunks)
-        return np.vstack([function([link(part).cpu().numpy() for part in parts]) for parts in by_objective])
+    def _by_chunks(self, function: Callable[[list[Array]], Array], outputs: Array | Tensor) -> Array:
+        chunks = (outputs[rows] for rows in row_chunks(*outputs.shape))
+        return np.vstack([function(self._probabilities(chunk)) for chunk in chunks])
+
+    def _probabilities(self, outputs: Array | Tensor) -> list[Array]:
+        logits = (
+            outputs.detach().cpu().double().numpy() if isinstance(outputs, Tensor) else outputs.astype(float)
+        )
+        ends = list(accumulate(width * heads for width, heads in self.shapes))
+        parts = [
+            part.reshape(len(logits), *shape)
+            for part, shape in zip(np.split(logits, ends[:-1], axis=1), self.shapes, strict=True)
+        ]
+        return [expit(part) if part.shape[1] == 1 else softmax(part, axis=1) for part in parts]
 
 
 class DecisionRule(Storable, ABC):
@@ -81,14 +91,14 @@ class DecisionRule(Storable, ABC):
     """
 
     @abstractmethod
-    def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
+    def decide(self, coding: Coding, outputs: Array) -> NDArray[np.uint8]:
         """Rows × tags: 1 for a predicted tag, else 0.
 
         Parameters
         ----------
         coding : Coding
             Says what the outputs stand for.
-        outputs : Tensor of shape (n_rows, n_outputs)
+        outputs : ndarray of shape (n_rows, n_outputs)
             The fitted model's logits.
         """
 
@@ -97,5 +107,5 @@ class DecisionRule(Storable, ABC):
 class LeastExpectedLoss(DecisionRule):
     """For each row on its own, the label set of least expected loss: the best rule for a loss per row."""
 
-    def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
+    def decide(self, coding: Coding, outputs: Array) -> NDArray[np.uint8]:
         return coding.decode(outputs)

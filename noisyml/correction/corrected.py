@@ -6,13 +6,12 @@ from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
 from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.messages import TAG_GROUPS, VERIFIED, Message, Option, Phrase, note
 from noisyml._base.types import Seed, TagGroups
-from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner, TagClassifier
+from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner, Outputs, TagClassifier
 from noisyml.correction.coding import Coding, DecisionRule, LeastExpectedLoss
 from noisyml.correction.supervision import Supervision
 from noisyml.correction.training import Training
@@ -200,11 +199,10 @@ class CorrectedClassifier(EstimatingLearner, TagClassifier):
             likelihood=likelihood,
         )
 
-    @default_torch_modes()
-    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+    def _decide(self, outputs: Outputs) -> NDArray[np.uint8]:
         return self.decision_rule_.decide(self.coding_, outputs)
 
-    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
+    def _scores(self, outputs: Outputs) -> NDArray[np.float64]:
         return self.coding_.marginals(outputs) - 0.5
 
     def _options(self) -> Options:

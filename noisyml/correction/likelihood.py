@@ -13,11 +13,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import logsigmoid
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.supervision import Supervision
@@ -111,7 +109,10 @@ class ForwardCoding(Coding):
 
 
 def _chance_of_empty(parts: Iterable[Tensor]) -> Tensor:
-    logs = (logsigmoid(-part) if part.shape[1] == 1 else part.log_softmax(dim=1)[:, :1] for part in parts)
+    logs = (
+        torch.nn.functional.logsigmoid(-part) if part.shape[1] == 1 else part.log_softmax(dim=1)[:, :1]
+        for part in parts
+    )
     return torch.stack([log.sum(dim=(1, 2)) for log in logs]).sum(dim=0).double().exp()
 
 

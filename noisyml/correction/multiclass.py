@@ -13,17 +13,17 @@ from typing import Self, cast
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 from sklearn.exceptions import DataConversionWarning
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.validation import validate_data
-from torch import Tensor
 
 from noisyml._base import progress
 from noisyml._base.docstrings import shares_parameters
+from noisyml._base.pytorch import torch
 from noisyml._base.types import Seed
-from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner
+from noisyml.correction.base import LEARNER_PARAMETERS, EstimatingLearner, Outputs
 from noisyml.correction.trust import Trust, cell_weights, choose_trust, settled_targets, weighted_objective
 from noisyml.cpe import AutoCPE, CPELike, LinearCPE
 from noisyml.cpe.base import Model, TrainingSet
@@ -184,10 +184,10 @@ class NoisyMulticlassClassifier(EstimatingLearner):
     def aim(self) -> object:
         return "accuracy"
 
-    def _probabilities(self, outputs: Tensor) -> NDArray[np.float64]:
-        return outputs.double().softmax(dim=1).cpu().numpy()
+    def _probabilities(self, outputs: Outputs) -> NDArray[np.float64]:
+        return softmax(outputs.astype(np.float64), axis=1)
 
-    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+    def _decide(self, outputs: Outputs) -> NDArray[np.uint8]:
         likeliest = self._probabilities(outputs).argmax(axis=1)
         return (likeliest[:, None] == np.arange(len(self.classes_))).view(np.uint8)
 

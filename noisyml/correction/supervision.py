@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor
 from noisyml._base.types import Array
 from noisyml.cpe.devices import to_tensor
 from noisyml.labels import Labels
@@ -21,7 +20,7 @@ class Supervision:
     noise: NoiseModel
     labels: Labels
     verified: Labels | None
-    device: torch.device
+    device: Device
     weights: Array | None = None
     _targets: dict[Loss, tuple[Array, Array | None]] = field(default_factory=dict, init=False)
 

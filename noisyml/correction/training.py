@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding

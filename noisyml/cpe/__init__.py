@@ -1,18 +1,26 @@
 """Class probability estimators (CPEs): objectives, solvers, networks, cross-fitting and devices."""
 
-from typing import TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias
 
-import torch
 from sklearn.base import BaseEstimator
 
+from noisyml._base.exports import on_demand
 from noisyml._base.progress import show_progress
+from noisyml._base.pytorch import Module
 from noisyml.cpe.base import CPE
 from noisyml.cpe.linear.model import LinearCPE
-from noisyml.cpe.neural.networks import MLP, NetworkCPE
 from noisyml.cpe.scikit import SklearnCPE
 from noisyml.cpe.stack.model import AutoCPE
 from noisyml.cpe.trees.model import TreesCPE
-from noisyml.cpe.tuning.model import FineTuneCPE
+
+if TYPE_CHECKING:
+    from noisyml.cpe.neural.networks import MLP, NetworkCPE
+    from noisyml.cpe.tuning.model import FineTuneCPE
+
+_named = __getattr__ = on_demand(
+    __name__, {"neural.networks": ("MLP", "NetworkCPE"), "tuning.model": ("FineTuneCPE",)}
+)
 
 __all__ = [
     "CPE",
@@ -26,14 +34,14 @@ __all__ = [
     "show_progress",
 ]
 
-CPELike: TypeAlias = str | CPE | torch.nn.Module | BaseEstimator
+CPELike: TypeAlias = str | CPE | Module | BaseEstimator
 
-NAMED: dict[str, type[CPE]] = {
+NAMED: dict[str, Callable[[], CPE]] = {
     "auto": AutoCPE,
     "linear": LinearCPE,
     "trees": TreesCPE,
-    "mlp": MLP,
-    "fine-tune": FineTuneCPE,
+    "mlp": lambda: _named("MLP")(),
+    "fine-tune": lambda: _named("FineTuneCPE")(),
 }
 
 
@@ -52,8 +60,8 @@ def as_cpe(cpe: CPELike) -> CPE:
     """
     if isinstance(cpe, CPE):
         return cpe
-    if isinstance(cpe, torch.nn.Module):
-        return NetworkCPE(cpe)
+    if isinstance(cpe, Module):
+        return _named("NetworkCPE")(cpe)
     if isinstance(cpe, str) and cpe in NAMED:
         return NAMED[cpe]()
     if hasattr(cpe, "fit") and not isinstance(cpe, type):

@@ -8,16 +8,15 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from torch import Tensor
 
 from noisyml._base.docstrings import shares_parameters
+from noisyml._base.pytorch import DType, Tensor, torch
 from noisyml._base.seeds import draw_seed
 from noisyml._base.types import Seed
 from noisyml.cpe.data.design import Design
-from noisyml.cpe.data.features import Features, FeaturesLike
+from noisyml.cpe.data.features import Features, FeaturesLike, Matrix
 from noisyml.cpe.data.scaling import Scaler, Scaling
 from noisyml.cpe.devices import DeviceLike, default_torch_modes, to_tensor
 from noisyml.cpe.folds import FoldsLike, assign_folds
@@ -109,7 +108,7 @@ class TrainingSet:
 
         return self.kept("shuffled", shuffled)[:size]
 
-    def tensor(self, array: ArrayLike | Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    def tensor(self, array: ArrayLike | Tensor, dtype: DType | None = None) -> Tensor:
         """``array`` on the features' device. It may share the array's memory, so do not write to it."""
         return to_tensor(array, self.device, dtype)
 
@@ -137,6 +136,15 @@ class Model(ABC):
     @abstractmethod
     def outputs(self, features: Features) -> Tensor:
         """Rows × logits for these rows, objective after objective, on the features' device."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has ``logits``, and so predicts without PyTorch."""
+        return type(self).logits is not Model.logits
+
+    def logits(self, X: Matrix) -> NDArray[np.float32]:
+        """The same for a matrix in memory, with NumPy and SciPy alone."""
+        raise NotImplementedError
 
 
 _PARAMETERS = """

@@ -16,9 +16,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
 
+from noisyml._base.pytorch import torch
 from noisyml._base.threads import map_in_threads, one_blas_thread
 from noisyml._stats.links import linked_groups
 from noisyml.cpe.data.design import scaled_rows

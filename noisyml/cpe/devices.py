@@ -7,15 +7,15 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from noisyml._base.messages import Option, Phrase, refusal
+from noisyml._base.pytorch import Device, DType, Tensor, torch
 
-DeviceLike: TypeAlias = str | torch.device
+DeviceLike: TypeAlias = str | Device
 
 
-def resolve_device(device: DeviceLike) -> torch.device:
+def resolve_device(device: DeviceLike) -> Device:
     """The device for ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``."""
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -37,17 +37,15 @@ def resolve_device(device: DeviceLike) -> torch.device:
     return resolved
 
 
-def free_memory(device: torch.device) -> int:
+def free_memory(device: Device) -> int:
     """The bytes of a GPU that no other program holds, with those that PyTorch only keeps at hand."""
     at_hand = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + at_hand
 
 
-def to_tensor(
-    array: ArrayLike | torch.Tensor, device: torch.device, dtype: torch.dtype | None = None
-) -> torch.Tensor:
+def to_tensor(array: ArrayLike | Tensor, device: Device, dtype: DType | None = None) -> Tensor:
     """``array`` on ``device``. It may share the array's memory, so it must not be written to."""
-    if not isinstance(array, torch.Tensor):
+    if not isinstance(array, Tensor):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
             array = torch.from_numpy(np.ascontiguousarray(array))
@@ -78,3 +76,14 @@ def default_torch_modes() -> Iterator[None]:
             if not re.search("can't allocate memory|out of memory|bad_alloc", str(error)):
                 raise
             raise MemoryError(str(error)) from None
+
+
+@contextmanager
+def seeded(seed: int, device: Device) -> Iterator[None]:
+    """Seed PyTorch inside the block, and give the caller's random state back after it."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(seed)
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield

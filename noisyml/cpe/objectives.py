@@ -10,9 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self
 
-import torch
-from torch import Tensor
-from torch.nn.functional import softplus
+from noisyml._base.pytorch import Tensor, torch
 
 TINY = 1e-7  # the probability that stands for "never"
 # The weight of the whole log-loss in ``Logistic.ridge_loss``: enough to break ties where no row comes near
@@ -123,7 +121,11 @@ def inverse_link(probabilities: Tensor) -> Tensor:
 
 
 def _log_partition(logits: Tensor) -> Tensor:
-    return softplus(logits) if logits.shape[-2] == 1 else logits.logsumexp(dim=-2, keepdim=True)
+    return (
+        torch.nn.functional.softplus(logits)
+        if logits.shape[-2] == 1
+        else logits.logsumexp(dim=-2, keepdim=True)
+    )
 
 
 def split_outputs(outputs: Tensor, shapes: Sequence[Sequence[int]]) -> list[Tensor]:
@@ -242,8 +244,12 @@ class Ranking(Unbiased):
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         on, off = targets.split(1, dim=-1)
-        pairs = on.mT @ softplus(logits.mT - logits) @ off
-        alone = on * softplus(-logits) + off * softplus(logits) - on * off * softplus(logits.new_zeros(()))
+        pairs = on.mT @ torch.nn.functional.softplus(logits.mT - logits) @ off
+        alone = (
+            on * torch.nn.functional.softplus(-logits)
+            + off * torch.nn.functional.softplus(logits)
+            - on * off * torch.nn.functional.softplus(logits.new_zeros(()))
+        )
         return pairs + alone.sum(dim=-2, keepdim=True)
 
     def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor:

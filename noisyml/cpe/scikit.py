@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
-from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.devices import default_torch_modes, to_tensor

@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml._base.types import Array
 from noisyml._stats.sample import Sample
 from noisyml.cpe import CPE
@@ -79,7 +78,7 @@ class Evidence:
     # rows × tags: the user's own P(given = 1 | x), used in place of ``cpe``
     supplied: NDArray[np.float32] | None
     weights: NDArray[np.float64] | None  # the sample weights; rows of weight 0 are not counted
-    device: torch.device  # where the tensors are kept
+    device: Device  # where the tensors are kept
     earlier: EarlierFit | None = None
 
     @property

@@ -21,7 +21,7 @@ from noisyml.labels.plan import Sampling
 from noisyml.losses import F1, Hamming
 from noisyml.noise import NoiseModel
 
-if TYPE_CHECKING:  # it loads torch
+if TYPE_CHECKING:
     from noisyml.cpe.data.features import FeaturesLike
 
 # Slightly wrong rates can put a score near 0 or 1 a little beyond. An interval further out refutes them.

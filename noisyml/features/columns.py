@@ -21,7 +21,7 @@ def fit_numbers(
     X: pd.DataFrame, names: Sequence[str]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], list[str], dict[str, list[float]]]:
     """The means, the deviations, the columns with gaps, and the limits of the columns with wild values."""
-    from noisyml.cpe.data.wild import tame_range  # loads torch, which reading data does not need
+    from noisyml.cpe.data.wild import tame_range
 
     mean, scale, gap_columns, limits = np.zeros(len(names)), np.ones(len(names)), [], {}
     for at, name in enumerate(names):

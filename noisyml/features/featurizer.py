@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -22,8 +23,16 @@ from noisyml.features.encoders.embedding import EmbeddingMixin
 from noisyml.features.kinds import as_texts, declared_kinds, find_kinds
 from noisyml.features.pictures import picture_checksums
 from noisyml.features.profiles import describe_changes, profile_table, warn_of_changes
-from noisyml.features.tables import PlainTable, TableLike, as_table, select_named, with_types, without_errors
-from noisyml.features.tfidf import Corpus, tfidf, thinned
+from noisyml.features.tables import (
+    PlainTable,
+    TableLike,
+    as_table,
+    select_named,
+    with_text_names,
+    with_types,
+    without_errors,
+)
+from noisyml.features.tfidf import Corpus, Vocabulary, thinned
 from noisyml.labels.names import name_finder, name_some
 from noisyml.readers.columns import Names
 from noisyml.readers.dataset import joined_texts
@@ -284,19 +293,25 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             if len(corpus) == len(X):
                 corpora[name] = corpus
         self.idf_ = np.concatenate(weights)
+        vars(self).pop("_vocabularies", None)
         if names and self.encoder is None and len(self.idf_) == 0:
             raise refusal(
                 f"The text column {name_some(names)} has no words to learn from. Check ", Option("text"), "."
             )
         return corpora
 
-    def _transform_texts(self, X: pd.DataFrame, corpora: Mapping[str, Corpus]) -> list[sparse.csr_matrix]:
+    @cached_property
+    def _vocabularies(self) -> dict[str, Vocabulary]:
         ends = np.cumsum([len(terms) + len(self.pieces_[name]) for name, terms in self.terms_.items()])
+        parts = zip(self.terms_, np.split(self.idf_, ends[:-1]), strict=True)
+        return {name: Vocabulary(self.terms_[name], self.pieces_[name], idf) for name, idf in parts}
+
+    def _transform_texts(self, X: pd.DataFrame, corpora: Mapping[str, Corpus]) -> list[sparse.csr_matrix]:
         return [
-            corpora[name].weights(self.terms_[name], self.pieces_[name], idf)
+            corpora[name].weights(own.terms, own.pieces, own.idf)
             if name in corpora
-            else tfidf(as_texts(X[name]), self.terms_[name], self.pieces_[name], idf)
-            for name, idf in zip(self.terms_, np.split(self.idf_, ends[:-1]), strict=True)
+            else own.weights(as_texts(X[name]))
+            for name, own in self._vocabularies.items()
         ]
 
     def _whole(self, X: PlainTable, corpora: Mapping[str, Corpus]) -> Matrix:
@@ -324,7 +339,11 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
         if self.image_column_ is not None:
             blocks.append(self._transform_pictures(X[self.image_column_]))
         if has_tfidf or self.is_sparse_:
-            filled = [sparse.csr_matrix(block) for block in blocks if block.shape[1]]
+            filled = [
+                block if sparse.issparse(block) else sparse.csr_matrix(block)
+                for block in blocks
+                if block.shape[1]
+            ]
             return filled[0] if len(filled) == 1 else sparse.hstack(filled, format="csr", dtype=np.float32)
         return np.hstack([block if isinstance(block, np.ndarray) else block.toarray() for block in blocks])
 
@@ -333,9 +352,10 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
 
     def _with_fitted_columns(self, given: TableLike) -> PlainTable:
         """The table with its columns named and typed as in ``fit``."""
-        check_is_fitted(self, "idf_")
+        if not hasattr(self, "idf_"):
+            check_is_fitted(self, "idf_")
         if self.named_ and isinstance(given, pd.DataFrame) and {*map(str, given)} >= {*self.columns_}:
-            given = given.rename(columns=str)  # a reader names the columns 0, 1, ... as text
+            given = with_text_names(given)  # a reader names the columns 0, 1, ... as text
         X, named = as_table(given)
         lists = self.vector_columns_
         if named and self.named_:

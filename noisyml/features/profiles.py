@@ -105,7 +105,9 @@ def warn_of_changes(found: dict[str, str]) -> dict[str, str]:
 
 
 def _some_texts(column: pd.Series) -> list[str]:
-    return as_texts(column.sample(min(len(column), _SAMPLE_TEXTS), random_state=0))
+    return as_texts(
+        column.sample(min(len(column), _SAMPLE_TEXTS), random_state=0) if len(column) > 1 else column
+    )
 
 
 def _stored_values(X: sparse.csr_matrix, columns: list[int]) -> Iterator[tuple[str, NDArray[np.float64]]]:
@@ -254,7 +256,7 @@ def _shares_around(ordered: NDArray[np.float64], cuts: NDArray[np.float64]) -> N
 
 def _has_shifted(spread: Spread, values: NDArray[np.float64], large: float, level: float) -> bool:
     """Kuiper's test at the stored quantiles: the most by which the share of rows in any range has changed."""
-    if not (len(values) and spread["n"]):
+    if len(values) < 2 or not spread["n"]:
         return False
     gaps = _shares_around(np.sort(values), np.array(spread["quantiles"])) - [spread["below"], spread["up_to"]]
     shift = max(gaps.max(), 0) - min(gaps.min(), 0)

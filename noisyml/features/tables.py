@@ -35,7 +35,7 @@ def as_table(given: TableLike) -> tuple[PlainTable, bool]:
             return X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1), False
         if twice := repeated(map(str, X.columns)):
             raise ValueError(f"More than one column of X is named {name_some(twice)}. Rename them.")
-        return X.rename(columns=str), True
+        return with_text_names(X), True
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
     if not sparse.issparse(X):
@@ -48,8 +48,14 @@ def as_table(given: TableLike) -> tuple[PlainTable, bool]:
     return (sparse.csr_matrix(X), False) if sparse.issparse(X) else as_table(pd.DataFrame(X))
 
 
+def with_text_names(X: pd.DataFrame) -> pd.DataFrame:
+    return X if all(type(name) is str for name in X.columns.tolist()) else X.rename(columns=str)
+
+
 def select_named(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """The columns that were used in ``fit``, under the names that they had then."""
+    if X.columns.tolist() == names:
+        return X
     found = find_names(names, list(X.columns))
     if lacking := [name for name, at in zip(names, found, strict=True) if at is None]:
         raise ValueError(

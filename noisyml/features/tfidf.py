@@ -3,7 +3,9 @@
 Strings are handled once for each distinct word. All that is counted for each text is done on numbers.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,12 +13,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from noisyml._base.threads import map_in_threads
-from noisyml.features.text import numbered, numbered_words
+from noisyml.features.text import numbered, numbered_words, tokenize
 
 _PIECE_LENGTHS = (3, 4)
 _MAX_WORD_LENGTH = 40  # pieces come from this many characters of a word, so that a URL gives few
 _FEW_TEXTS = 100  # from this many texts on, a term must occur in two of them
 CORPUS_CHARACTERS = 20_000_000  # the most that are split into words at a time, and that a vocabulary rests on
+_FEW_CHARACTERS = 10_000  # up to this many are quicker without a corpus
 _BLOCK_WORDS = 100_000  # about this many words are counted at a time
 
 
@@ -115,13 +118,42 @@ def thinned(texts: Sequence[str]) -> Sequence[str]:
     return texts[:: 1 + sum(map(len, texts)) // CORPUS_CHARACTERS]
 
 
-def tfidf(
-    texts: Sequence[str], terms: list[str], pieces: list[str], idf: NDArray[np.float32]
-) -> sparse.csr_matrix:
-    """``Corpus.weights`` for any number of texts."""
-    step = len(thinned(texts))
-    parts = (Corpus(texts[start : start + step]) for start in range(0, len(texts), step))
-    return sparse.vstack([part.weights(terms, pieces, idf) for part in parts], format="csr")
+class Vocabulary:
+    """The terms and pieces of a fitted column, and their IDF."""
+
+    def __init__(self, terms: list[str], pieces: list[str], idf: NDArray[np.float32]) -> None:
+        self.terms, self.pieces, self.idf = terms, pieces, idf
+        self._term_columns = {term: at for at, term in enumerate(terms)}
+        self._piece_columns = {piece: at for at, piece in enumerate(pieces, len(terms))}
+
+    def weights(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        """``Corpus.weights`` for any number of texts."""
+        if sum(map(len, texts)) + len(texts) <= _FEW_CHARACTERS:
+            return self._weights_of_few(texts)
+        step = len(thinned(texts))
+        parts = (Corpus(texts[start : start + step]) for start in range(0, len(texts), step))
+        return sparse.vstack(
+            [part.weights(self.terms, self.pieces, self.idf) for part in parts], format="csr"
+        )
+
+    def _weights_of_few(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        """A corpus looks up the whole vocabulary. This looks up the texts' own terms and pieces."""
+        columns: list[int] = []
+        counts: list[int] = []
+        starts = [0]  # of each text's terms, and of its pieces
+        for words in map(tokenize, texts):
+            terms, pieces = (
+                [*words, *map(" ".join, pairwise(words))],
+                chain.from_iterable(map(_pieces, words)),
+            )
+            for found in (map(self._term_columns.get, terms), map(self._piece_columns.get, pieces)):
+                own = Counter(column for column in found if column is not None)
+                columns += (ordered := sorted(own))
+                counts += map(own.__getitem__, ordered)
+                starts.append(len(columns))
+        indices, ends = np.array(columns, np.int32), np.array(starts, np.int32)
+        values = _weighed(np.array(counts, np.float32), indices, ends, self.idf)
+        return sparse.csr_matrix((values, indices, ends[::2].copy()), shape=(len(texts), len(self.idf)))
 
 
 def _pieces(word: str) -> list[str]:
@@ -149,8 +181,17 @@ def _commonest(
 
 
 def _weigh(counts: sparse.csr_matrix, idf: NDArray[np.float32]) -> sparse.csr_matrix:
-    counts.data = (1 + np.log(counts.data)) * idf.take(counts.indices)
-    sizes = np.diff(counts.indptr)
-    squares = np.add.reduceat(np.square(counts.data), counts.indptr[:-1][sizes > 0], dtype=np.float64)
-    counts.data /= np.repeat(np.sqrt(squares), sizes[sizes > 0])
+    counts.data = _weighed(counts.data, counts.indices, counts.indptr, idf)
     return counts
+
+
+def _weighed(
+    counts: NDArray[np.float32],
+    columns: NDArray[np.integer],
+    starts: NDArray[np.integer],
+    idf: NDArray[np.float32],
+) -> NDArray[np.float32]:
+    values, sizes = (1 + np.log(counts)) * idf.take(columns), np.diff(starts)
+    squares = np.add.reduceat(np.square(values), starts[:-1][sizes > 0], dtype=np.float64)
+    values /= np.repeat(np.sqrt(squares), sizes[sizes > 0])
+    return values

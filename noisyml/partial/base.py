@@ -7,18 +7,16 @@ from numbers import Integral, Real
 from typing import ClassVar, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import expit
-from torch import Tensor
 
 from noisyml._base.docstrings import shares_parameters
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.types import Seed
-from noisyml.correction.base import LEARNER_PARAMETERS, TagClassifier, open_probabilities
+from noisyml.correction.base import LEARNER_PARAMETERS, Outputs, TagClassifier, open_probabilities
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.features import FeaturesLike
-from noisyml.cpe.devices import DeviceLike, default_torch_modes
-from noisyml.cpe.neural.training import seeded
+from noisyml.cpe.devices import DeviceLike, default_torch_modes, seeded
 from noisyml.labels import LabelsLike, Votes, as_labels, warn_rare_tags
 from noisyml.partial.candidates import Candidates, read_verified, warn_if_two_sided
 
@@ -85,10 +83,10 @@ class PartialClassifier(TagClassifier):
         warn_rare_tags(given)
         return candidates
 
-    def _scores(self, outputs: Tensor) -> NDArray[np.float64]:
-        return np.where(self.constant_scores_ == 0, outputs.cpu().numpy(), self.constant_scores_)
+    def _scores(self, outputs: Outputs) -> NDArray[np.float64]:
+        return np.where(self.constant_scores_ == 0, outputs, self.constant_scores_)
 
-    def _decide(self, outputs: Tensor) -> NDArray[np.uint8]:
+    def _decide(self, outputs: Outputs) -> NDArray[np.uint8]:
         return (self._scores(outputs) > 0).view(np.uint8)
 
     def _has_probabilities(self) -> bool:

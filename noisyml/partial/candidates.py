@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
 from noisyml._base.messages import VERIFIED, Message, Option, Phrase
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.devices import default_torch_modes
 from noisyml.labels import Labels, LabelsLike, as_verified

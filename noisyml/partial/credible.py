@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale, normalize
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor
 from noisyml.cpe.data.features import Matrix
 from noisyml.partial.candidates import Candidates
 

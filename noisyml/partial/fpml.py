@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
-import torch
-from torch import Tensor
-
 from noisyml._base.docstrings import shares_example
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.partial.base import EXAMPLE
 from noisyml.partial.candidates import Candidates
 from noisyml.partial.least_squares import AlternatingClassifier, Regression

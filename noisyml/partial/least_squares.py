@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-import torch
-from torch import Tensor
-
 from noisyml._base import progress
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.design import Design
 from noisyml.cpe.linear.model import LinearModel
 from noisyml.partial.base import PartialClassifier, best_threshold

@@ -4,12 +4,10 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import pad
 
 from noisyml._base.docstrings import shares_example
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import Model, TrainingSet
 from noisyml.cpe.data.design import scaled_rows
 from noisyml.cpe.data.features import Features, Matrix
@@ -113,7 +111,7 @@ class PARVLS(PartialClassifier):
         present |= candidates.verified & (candidates.values == 1)
         absent = candidates.known & (candidates.values == 0)
         # The virtual tag loses to every present tag and beats every absent one.
-        present, absent = (pad(side, (0, 1), value=True) for side in (present, absent))
+        present, absent = (torch.nn.functional.pad(side, (0, 1), value=True) for side in (present, absent))
         solver = LinearCPE(mean_square_norm(design) / (self.C * data.n_rows), tol=SVM_TOLERANCE)
         pairs, models, votes = _pairs(candidates.values.shape[1]), [], []
         for first, second in (block.T for block in pairs.to(data.device).split(PAIRS_PER_FIT)):

@@ -39,7 +39,7 @@ from noisyml.report.suspects_section import (
 )
 from noisyml.report.verdict import verdict
 
-if TYPE_CHECKING:  # it loads torch
+if TYPE_CHECKING:
     from noisyml.cpe.data.features import FeaturesLike
 
 _MIX_UP_COLUMNS = {"true": "tag", "given": "given_as", "estimate": "rate"}  # those of classes, and of tags

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from noisyml._base.messages import note
 from noisyml._base.state import Storable
+from noisyml.cpe.devices import resolve_device
 from noisyml.storage.classes import class_named
 from noisyml.storage.container import FORMAT_VERSION
 from noisyml.storage.migrations import Stored, migrate
@@ -72,8 +73,8 @@ def _build(stored: Stored) -> Any:
 
 
 def _device_here(device: Any) -> Any:
-    from noisyml.cpe.devices import resolve_device
-
+    if device in ("auto", "cpu"):
+        return device
     try:
         resolve_device(device)
     except ValueError:

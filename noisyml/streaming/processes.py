@@ -10,11 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import torch
-import torch.distributed as dist
 from numpy.typing import NDArray
 
 from noisyml._base.messages import Option, refusal
+from noisyml._base.pytorch import torch
 from noisyml.cpe.devices import resolve_device, to_tensor
 from noisyml.readers.formats.parquet import ParquetRows, RowGroup
 
@@ -41,13 +40,13 @@ class Team:
         device = torch.device(self.device)
         lengths = torch.zeros(self.size, dtype=torch.int64, device=device)
         lengths[self.rank] = len(content)
-        dist.all_reduce(lengths)
+        torch.distributed.all_reduce(lengths)
         parts = []
         for rank, length in enumerate(lengths.tolist()):
             own = np.frombuffer(content, np.uint8).copy() if rank == self.rank else np.empty(length, np.uint8)
             part = to_tensor(own, device)
             if length:
-                dist.broadcast(part, src=rank)
+                torch.distributed.broadcast(part, src=rank)
             parts.append(part.cpu().numpy().tobytes())
         return parts
 
@@ -60,8 +59,9 @@ class Team:
 @contextmanager
 def join_team(device: str = "auto") -> Iterator[Team]:
     """Join the other processes, if ``torchrun`` started any. The block ends once all have finished it."""
-    kind = resolve_device(device).type
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
+    is_alone = int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ
+    kind = None if is_alone and device in ("auto", "cpu") else resolve_device(device).type
+    if is_alone:
         yield Team(device)
         return
     if ":" in device:
@@ -73,16 +73,18 @@ def join_team(device: str = "auto") -> Iterator[Team]:
     own = resolve_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if kind == "cuda" else "cpu")
     if kind == "cuda":
         torch.cuda.set_device(own)
-    dist.init_process_group("nccl" if kind == "cuda" else "gloo", timeout=LONGEST_WAIT)
+    torch.distributed.init_process_group("nccl" if kind == "cuda" else "gloo", timeout=LONGEST_WAIT)
     try:
-        team = Team(str(own), dist.get_rank(), dist.get_world_size())
+        team = Team(str(own), torch.distributed.get_rank(), torch.distributed.get_world_size())
         yield team
         team.gather(b"")
     except RuntimeError as error:
-        if isinstance(error, dist.DistError) or re.search("gloo|Connection (closed|reset)", str(error)):
+        if isinstance(error, torch.distributed.DistError) or re.search(
+            "gloo|Connection (closed|reset)", str(error)
+        ):
             raise ConnectionError("Another process of this job has stopped. Nothing was written.") from error
         raise
-    dist.destroy_process_group()
+    torch.distributed.destroy_process_group()
 
 
 class ParquetShares(ParquetRows):

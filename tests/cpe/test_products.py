@@ -18,7 +18,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("right_layout", LAYOUTS)
 def test_the_fast_product_is_the_plain_one(shape, left_layout, right_layout, monkeypatch):
     monkeypatch.setattr(products, "ONEDNN_FROM", 0)
-    monkeypatch.setattr(products, "PREFERS_ONEDNN", torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(products, "prefers_onednn", torch.backends.mkldnn.is_available)
     rng = np.random.default_rng(0)
     left, right = (rng.standard_normal(size, dtype=np.float32) for size in (shape[:2], shape[1:]))
     product = products.product(

@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from noisyml.features import tfidf as module
 from noisyml.features.text import numbered_words, tokenize
-from noisyml.features.tfidf import Corpus, tfidf
+from noisyml.features.tfidf import Corpus, Vocabulary
 
 TEXTS = st.lists(st.text("ab É’'!\t\u00a0\u0301\u732bß-1", max_size=14), min_size=1, max_size=8)
 
@@ -49,7 +49,7 @@ def test_weights_of_new_texts_match_scikit_learn(threads, monkeypatch):
     assert [terms, pieces] == [rival.get_feature_names_out().tolist() for rival in rivals]
     monkeypatch.setattr(module, "CORPUS_CHARACTERS", 1500)
     expected = np.hstack([rival.transform(new).toarray() for rival in rivals])
-    np.testing.assert_allclose(tfidf(new, terms, pieces, idf).toarray(), expected, atol=1e-6)
+    np.testing.assert_allclose(Vocabulary(terms, pieces, idf).weights(new).toarray(), expected, atol=1e-6)
 
 
 def test_a_small_vocabulary_keeps_the_commonest_and_breaks_ties_by_name():
@@ -58,6 +58,6 @@ def test_a_small_vocabulary_keeps_the_commonest_and_breaks_ties_by_name():
 
 def test_texts_without_words_have_no_weights():
     assert Corpus(["", " "]).vocabulary(10)[:2] == ([], [])
-    weights = tfidf(["", " "], *Corpus(["red fox", "red hen"]).vocabulary(100))
+    weights = Vocabulary(*Corpus(["red fox", "red hen"]).vocabulary(100)).weights(["", " "])
     assert weights.shape[0] == 2
     assert weights.nnz == 0

@@ -17,8 +17,8 @@ from typing import Self
 
 import numpy as np
 from scipy.special import expit
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor
 from noisyml._base.types import Array
 from noisyml.correction.calibration.caution import cautious_rates
 from noisyml.correction.calibration.recalibration import recalibrate

@@ -20,7 +20,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
-from torch import Tensor
 
 from noisyml._base.types import Array
 from noisyml.correction.calibration.recalibrated import PosteriorCoding, RecalibratedPlugInCoding
@@ -72,7 +71,7 @@ class Thresholds(DecisionRule):
         thresholds, worth = choose_thresholds(scores, targets, weights, per_tag=goal == MACRO_F1)
         return cls(thresholds / scale, worth)
 
-    def decide(self, coding: Coding, outputs: Tensor) -> NDArray[np.uint8]:
+    def decide(self, coding: Coding, outputs: Array) -> NDArray[np.uint8]:
         gains = (coding.marginals(outputs) - self.thresholds) * self.worth
         predicted = (gains > 0).astype(np.uint8)
         for block in coding.noise.blocks:

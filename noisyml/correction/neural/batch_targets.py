@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml._base.types import Array
 from noisyml.correction.coding import Coding
 from noisyml.correction.likelihood import ForwardCoding
@@ -27,7 +26,7 @@ class BatchTargets:
     def __init__(self, coding: Coding) -> None:
         self.coding = coding
 
-    def from_labels(self, given: Tensor, verified: Tensor | None, device: torch.device) -> list[Objective]:
+    def from_labels(self, given: Tensor, verified: Tensor | None, device: Device) -> list[Objective]:
         """The objectives for labels of 0, 1 and NaN."""
         noise = self.coding.noise
         if bool(((given > 0) & (given < 1)).any()):
@@ -41,7 +40,7 @@ class BatchTargets:
         checked = None if verified is None else settle_conflicts(noise.blocks, as_verified(verified, labels))
         return self.coding.objectives(Supervision(noise, labels, checked, device))
 
-    def from_posterior(self, posterior: Tensor, device: torch.device) -> list[Objective]:
+    def from_posterior(self, posterior: Tensor, device: Device) -> list[Objective]:
         """The objectives for probabilities of the true tags. Different blocks are taken to be independent."""
         _check_probabilities(posterior)
         noise, marginals = self.coding.noise, posterior.detach().cpu().float().numpy()
@@ -66,16 +65,16 @@ class CellTargets(BatchTargets):
 
     def __init__(self, coding: Coding) -> None:
         super().__init__(coding)
-        self._tables: dict[torch.device, Objective] = {}
+        self._tables: dict[Device, Objective] = {}
 
-    def from_labels(self, given: Tensor, verified: Tensor | None, device: torch.device) -> list[Objective]:
+    def from_labels(self, given: Tensor, verified: Tensor | None, device: Device) -> list[Objective]:
         cells = torch.stack([part.to(device) for part in (given, verified) if part is not None])
         if not bool(((cells == 0) | (cells == 1) | cells.isnan()).all()):
             return super().from_labels(given, verified, device)  # which names what is wrong
         states = torch.where(cells.isnan(), _UNKNOWN, (cells == 1).long())
         return [self._look_up(len(_STATES) * states[0] + (_UNKNOWN if verified is None else states[1]))]
 
-    def from_posterior(self, posterior: Tensor, device: torch.device) -> list[Objective]:
+    def from_posterior(self, posterior: Tensor, device: Device) -> list[Objective]:
         _check_probabilities(posterior)
         posterior = posterior.detach().to(device, torch.float32)
         unknown, chance = posterior.isnan(), posterior.nan_to_num()
@@ -99,7 +98,7 @@ class CellTargets(BatchTargets):
         return replace(table, targets=taken(table.targets), mask=mask)
 
     @default_torch_modes()
-    def _table(self, device: torch.device) -> Objective:
+    def _table(self, device: Device) -> Objective:
         given, verified = (
             torch.tensor(spread(_STATES, len(_STATES)))[:, None].expand(-1, self.coding.noise.n_tags)
             for spread in (np.repeat, np.tile)

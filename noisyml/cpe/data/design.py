@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-import torch
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml.cpe.data.features import Chunk, Features
 from noisyml.cpe.data.products import Bags, product
 from noisyml.cpe.data.scaling import Scaling
@@ -63,7 +62,7 @@ class SparseRows:
         return raw - torch.outer(sums, offset) - torch.outer(offset, sums - shares.double().sum() * offset)
 
 
-def scaled_rows(chunk: Chunk, scaling: Scaling, device: torch.device) -> DenseRows | SparseRows:
+def scaled_rows(chunk: Chunk, scaling: Scaling, device: Device) -> DenseRows | SparseRows:
     if sp.issparse(chunk):
         return SparseRows(scaling.apply(chunk), to_tensor(scaling.offset, device))
     return DenseRows(scaling.apply(chunk))

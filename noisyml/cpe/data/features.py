@@ -8,11 +8,10 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
-import torch.distributed as dist
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.inputs import RawInputs, WithInputs
 from noisyml.cpe.devices import DeviceLike, default_torch_modes, free_memory, resolve_device, to_tensor
 
@@ -43,7 +42,7 @@ class RowSource(ABC):
         """This process's rows, as (number of the first row, array or sparse matrix). Called once per pass."""
 
 
-FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | torch.Tensor | RowSource | WithInputs
+FeaturesLike: TypeAlias = ArrayLike | sp.sparray | sp.spmatrix | Tensor | RowSource | WithInputs
 
 
 class Features:
@@ -98,17 +97,17 @@ class Features:
         """This process's rows, with their positions among all rows."""
         return self._read() if self._cached is None else iter(self._cached)
 
-    def sum_over_processes(self, tensor: torch.Tensor) -> torch.Tensor:
+    def sum_over_processes(self, tensor: Tensor) -> Tensor:
         """The sum of ``tensor`` over all processes, in place."""
         if self.distributed:
-            dist.all_reduce(tensor)
+            torch.distributed.all_reduce(tensor)
         return tensor
 
-    def from_first_process(self, tensor: torch.Tensor) -> torch.Tensor:
+    def from_first_process(self, tensor: Tensor) -> Tensor:
         """The first process's ``tensor``, so that rounding cannot send processes down different branches."""
         if self.distributed:
             tensor = tensor.contiguous()
-            dist.broadcast(tensor, src=0)
+            torch.distributed.broadcast(tensor, src=0)
         return tensor
 
     @cached_property
@@ -157,12 +156,26 @@ class Features:
         return max(cells // max(width, 256), min(1024, 16 * cells // width), 1)
 
 
+def plain_chunks(X: FeaturesLike) -> list[Matrix] | None:
+    """The checked rows of a matrix that is in memory, without PyTorch; None for any other ``X``."""
+    if isinstance(X, RowSource | WithInputs) or (matrix := _checked(X)).ndim != 2:
+        return None
+    n_rows, width = matrix.shape
+    step = SPARSE_CHUNK_ROWS if sp.issparse(matrix) else max(CHUNK_CELLS["cpu"] // max(width, 256), 256)
+    chunks = (
+        [matrix] if n_rows <= step else [matrix[start : start + step] for start in range(0, n_rows, step)]
+    )
+    for at, chunk in enumerate(chunks):
+        _refuse_non_finite(chunk, at * step)
+    return chunks
+
+
 def sparse_as_csr(X: FeaturesLike) -> FeaturesLike:
     """A sparse matrix of SciPy or PyTorch as SciPy's CSR, whose rows can be selected; other ``X`` as it is.
 
     A sparse tensor that is no plain matrix, such as a stack of images, becomes a dense tensor.
     """
-    if isinstance(X, torch.Tensor) and X.layout != torch.strided:
+    if isinstance(X, Tensor) and X.layout != torch.strided:
         if X.ndim != 2 or X.sparse_dim() != 2:
             return X.to_dense()
         cells = X.detach().cpu().to_sparse_coo().coalesce()
@@ -170,12 +183,15 @@ def sparse_as_csr(X: FeaturesLike) -> FeaturesLike:
     return X.tocsr() if isinstance(X, sp.sparray | sp.spmatrix) else X
 
 
-def _as_floats(tensor: torch.Tensor) -> NDArray[np.floating]:
+def _as_floats(tensor: Tensor) -> NDArray[np.floating]:
     return tensor.detach().cpu().to(torch.float64 if tensor.dtype == torch.float64 else torch.float32).numpy()
 
 
 def _checked(X: FeaturesLike, first_row: int = 0) -> Matrix:
     """A float32 or float64 array, or a canonical CSR matrix; copied only where it has to be."""
+    is_plain = type(X) is np.ndarray or (type(X) is sp.csr_matrix and X.has_canonical_format)
+    if is_plain and X.dtype in (np.float32, np.float64) and X.ndim == 2 and min(X.shape):  # type: ignore[union-attr]
+        return X
     if X is None:
         raise ValueError("X is None: pass the features, or out-of-sample probabilities as proba.")
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
@@ -185,7 +201,7 @@ def _checked(X: FeaturesLike, first_row: int = 0) -> Matrix:
             "gaps, for example with X.filled(np.nan) and noisyml.Featurizer."
         )
     X = sparse_as_csr(X)
-    if isinstance(X, torch.Tensor):
+    if isinstance(X, Tensor):
         X = _as_floats(X)
     if hasattr(X, "select_dtypes"):
         _refuse_text_columns(X)
@@ -220,10 +236,13 @@ def _refuse_non_finite(chunk: Chunk, first_row: int) -> None:
         at = np.flatnonzero(~np.isfinite(cells.data))[0]
         row, column, value = cells.row[at], cells.col[at], cells.data[at]
     else:
-        if torch.isfinite(chunk.sum()) or torch.isfinite(chunk).all():
+        if isinstance(chunk, Tensor) and torch.isfinite(chunk.sum()):
             return
-        row, column = torch.nonzero(~torch.isfinite(chunk.flatten(1)))[0].tolist()
-        value = chunk.flatten(1)[row, column].item()
+        values = (chunk.cpu().numpy() if isinstance(chunk, Tensor) else chunk).reshape(len(chunk), -1)
+        if np.isfinite(values).all():
+            return
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        value = values[row, column]
     raise ValueError(
         f"X contains {'NaN' if np.isnan(value) else 'an infinite value'} in row {first_row + row}, column "
         f"{column}. Features must be finite: fill the gaps, for example with noisyml.Featurizer."

@@ -2,15 +2,15 @@
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.features import Chunk, Features, Matrix
 from noisyml.cpe.devices import to_tensor
 
 
 def on_cpu(chunk: Chunk) -> Matrix:
-    return chunk.cpu().numpy() if isinstance(chunk, torch.Tensor) else chunk
+    return chunk.cpu().numpy() if isinstance(chunk, Tensor) else chunk
 
 
 def dense(matrix: Matrix) -> NDArray[np.floating]:

@@ -4,25 +4,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-import torch
-from torch import Tensor
-from torch.nn.functional import embedding_bag, pad
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml.cpe.devices import to_tensor
 
 ONEDNN_FROM = 2**22  # multiplications; a smaller product is done before oneDNN has prepared it
-# MKL, which ``@`` calls, leaves AVX-512 unused on AMD's processors. With AVX2 alone it is the faster one.
-PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 # A sparse product reads the dense matrix's rows at random. In strips of this many columns they stay in the
 # cache, and a narrower strip is filled up to whole cache lines.
 STRIP_COLUMNS, LINE_COLUMNS = 32, 16
+
+
+def prefers_onednn() -> bool:
+    """MKL, which ``@`` calls, leaves AVX-512 unused on AMD's processors. With AVX2 alone it is faster."""
+    onednn = torch.backends.mkldnn
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and onednn.is_available() and onednn.enabled
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     """``left @ right``, without gradients. It is fastest where ``left`` is contiguous."""
     is_large = left.numel() * right.shape[1] >= ONEDNN_FROM
     suits_onednn = is_large and left.is_cpu and left.dtype == torch.float32
-    if suits_onednn and PREFERS_ONEDNN and torch.backends.mkldnn.enabled:
+    if suits_onednn and prefers_onednn():
         return onednn_product(left, right)
     return left @ right
 
@@ -42,11 +44,11 @@ class Bags:
     place_of_row: Tensor | None = None  # if the rows are stored in another order
 
     @classmethod
-    def of(cls, matrix: sp.spmatrix, device: torch.device) -> "Bags":
+    def of(cls, matrix: sp.spmatrix, device: Device) -> "Bags":
         return cls(*(to_tensor(part, device) for part in (matrix.indices, matrix.indptr, matrix.data)))
 
     @classmethod
-    def of_transposed(cls, matrix: sp.csr_matrix, device: torch.device) -> "Bags":
+    def of_transposed(cls, matrix: sp.csr_matrix, device: Device) -> "Bags":
         """The columns are shuffled, since each thread takes a run of them and full ones lie together."""
         place = np.random.default_rng(0).permutation(matrix.shape[1]).astype(matrix.indices.dtype)
         shuffled = sp.csr_matrix((matrix.data, place.take(matrix.indices), matrix.indptr), shape=matrix.shape)
@@ -60,13 +62,15 @@ class Bags:
         if not dense.is_cpu:
             return self._times_strip(dense)
         strips = [
-            self._times_strip(pad(strip, (0, -strip.shape[1] % LINE_COLUMNS)))[:, : strip.shape[1]]
+            self._times_strip(torch.nn.functional.pad(strip, (0, -strip.shape[1] % LINE_COLUMNS)))[
+                :, : strip.shape[1]
+            ]
             for strip in dense.split(STRIP_COLUMNS, dim=1)
         ]
         return torch.cat(strips, dim=1)
 
     def _times_strip(self, dense: Tensor) -> Tensor:
-        sums = embedding_bag(
+        sums = torch.nn.functional.embedding_bag(
             self.indices,
             dense.contiguous(),
             self.starts,

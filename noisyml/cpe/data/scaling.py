@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
 
 from noisyml._base.messages import note
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.features import Chunk, Features
 from noisyml.cpe.data.wild import WildValues, find_wild_values
 from noisyml.cpe.devices import to_tensor
@@ -32,6 +32,11 @@ class Scaling:
         if sp.issparse(chunk):
             values = (chunk.data * self.factor.take(chunk.indices)).astype(np.float32)
             return sp.csr_matrix((values, chunk.indices, chunk.indptr), shape=chunk.shape)
+        if isinstance(chunk, np.ndarray):
+            centred = chunk - self.center.astype(chunk.dtype)
+            return np.multiply(centred, self.factor.astype(chunk.dtype), out=centred).astype(
+                np.float32, copy=False
+            )
         center, factor = (to_tensor(part, chunk.device, chunk.dtype) for part in (self.center, self.factor))
         return (chunk - center).mul_(factor).float()
 
@@ -46,7 +51,7 @@ class Scaler:
     def __init__(self, features: Features) -> None:
         self.features = features
 
-    def fit(self, weights: torch.Tensor | None = None, standardize: bool = True) -> Scaling:
+    def fit(self, weights: Tensor | None = None, standardize: bool = True) -> Scaling:
         """Divide each column by √(variance / share of non-zeros).
 
         That is the standard deviation of a dense column, and about the size of the entries of a sparse one,
@@ -93,6 +98,8 @@ class Scaler:
 def _clip(chunk: Chunk, limits: NDArray[np.float64] | None) -> Chunk:
     if limits is None:
         return chunk
+    if isinstance(chunk, np.ndarray):
+        return chunk.clip(*limits.astype(chunk.dtype))
     if not sp.issparse(chunk):
         return chunk.clamp(*to_tensor(limits, chunk.device, chunk.dtype))
     zero = np.clip(0, *limits)  # what a 0, which is not stored, becomes
@@ -124,7 +131,7 @@ def _warn_of_wild_values(features: Features, wild: WildValues) -> None:
 
 
 def _moments(
-    features: Features, weights: torch.Tensor | None, limits: NDArray[np.float64] | None
+    features: Features, weights: Tensor | None, limits: NDArray[np.float64] | None
 ) -> tuple[NDArray[np.float64], ...]:
     """Each column's weighted mean, variance and share of non-zeros."""
     weights = torch.ones(features.shape[0], device=features.device) if weights is None else weights

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.features import Chunk, Features
 from noisyml.cpe.devices import to_tensor
 
@@ -120,7 +120,7 @@ def _distances(rows: NDArray[np.floating] | sp.csr_matrix, median: NDArray[np.fl
     return abs(rows - sp.csr_matrix(np.ones((rows.shape[0], 1))) @ sp.csr_matrix(median))
 
 
-def _distance_sums(chunk: Chunk, median: NDArray[np.float64]) -> torch.Tensor:
+def _distance_sums(chunk: Chunk, median: NDArray[np.float64]) -> Tensor:
     """For each column, the number of distances above 0, their sum, and the sum of their squares."""
     if sp.issparse(chunk):
         cells = _distances(chunk, median)

@@ -13,8 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Protocol, Self
 
-import torch
-from torch import Tensor
+from noisyml._base.pytorch import Tensor, torch
 
 # A problem that is still moving after this many steps is creeping along a flat valley, usually toward a
 # probability of 0. Its tolerance then grows, up to MAX_SLACK times.

@@ -4,17 +4,18 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
-from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.design import Design, scaled_rows
-from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.data.scaling import Scaling
 from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.linear.ridge import choose_ridges, search_folds
@@ -41,6 +42,13 @@ class LinearModel(Model):
         for rows, chunk in features.chunks():
             outputs[rows] = scaled_rows(chunk, self.scaling, features.device).times(weight, bias)
         return features.sum_over_processes(outputs)
+
+    def logits(self, X: Matrix) -> NDArray[np.float32]:
+        return self.scaling.apply(X) @ self.weight + (self._bias_of_sparse if sp.issparse(X) else self.bias)
+
+    @cached_property
+    def _bias_of_sparse(self) -> NDArray[np.float32]:
+        return self.bias - self.scaling.offset @ self.weight
 
 
 @dataclass(eq=False, repr=False)

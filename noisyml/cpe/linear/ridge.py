@@ -4,9 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-from torch import Tensor
-
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.design import Design
 from noisyml.cpe.linear.solver import LinearProblem

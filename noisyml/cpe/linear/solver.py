@@ -11,9 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import torch
-from torch import Tensor
-
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.design import DenseRows, Design, SparseRows
 from noisyml.cpe.linear.lbfgs import minimize
 from noisyml.cpe.objectives import Objective

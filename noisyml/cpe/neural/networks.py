@@ -14,9 +14,9 @@ from noisyml._base.docstrings import shares_entries
 from noisyml.cpe.base import CPE, Model, TrainingSet
 from noisyml.cpe.data.features import Features
 from noisyml.cpe.data.scaling import Scaling
-from noisyml.cpe.devices import default_torch_modes
+from noisyml.cpe.devices import default_torch_modes, seeded
 from noisyml.cpe.neural.batches import batches, evaluate
-from noisyml.cpe.neural.training import Schedule, seeded, train_network
+from noisyml.cpe.neural.training import Schedule, train_network
 from noisyml.cpe.objectives import Objective
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, TrainingSet
 from noisyml.cpe.linear.model import LinearCPE
 from noisyml.cpe.objectives import Objective

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from noisyml._base.docstrings import shares_parameters
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, Model, TrainingSet
-from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.objectives import Objective, split_outputs
 from noisyml.cpe.stack.members import FURTHER_MEMBERS, Member, linear_members
@@ -52,6 +51,17 @@ class StackedModel(Model):
             own = features if part.view is None else part.view.of(features)
             places, weights = (to_tensor(each, features.device) for each in (part.places, part.weights))
             total.index_add_(1, places, part.model.outputs(own) * weights)
+        return total
+
+    @property
+    def is_plain(self) -> bool:
+        return all(part.model.is_plain for part in self.parts)
+
+    def logits(self, X: Matrix) -> NDArray[np.float32]:
+        total = np.tile(self.constants, (X.shape[0], 1))
+        for part in self.parts:
+            own = X if part.view is None else part.view.checked(X.shape[1])(X)
+            total[:, part.places] += part.model.logits(own) * part.weights
         return total
 
 

@@ -3,10 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.data.features import Matrix
 from noisyml.cpe.data.parts import dense, on_cpu
 from noisyml.cpe.data.products import product

@@ -9,12 +9,11 @@ explains. It is 0 unless the pattern is beyond chance.
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 from scipy.special import chdtri, softmax
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.threads import one_blas_thread
 from noisyml.cpe.objectives import Objective, link
 from noisyml.cpe.stack.nearest import Space, spaces_of

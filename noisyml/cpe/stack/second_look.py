@@ -6,10 +6,9 @@ take up what the pattern explains. Only what they cannot explain either is left 
 """
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, TrainingSet
 from noisyml.cpe.objectives import Objective
 from noisyml.cpe.stack.members import MISFIT, agreed, is_worth_nearest, trees_for

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,13 +30,15 @@ class View(ABC):
     @abstractmethod
     def __call__(self, X: Matrix) -> Matrix: ...
 
+    def checked(self, n_features: int) -> Self:
+        """Itself, if its columns exist. It may come from a file."""
+        if self.columns.dtype.kind != "i" or not ((self.columns >= 0) & (self.columns < n_features)).all():
+            raise ValueError("The stack is damaged: a member reads features that the model does not have.")
+        return self
+
     def of(self, features: Features) -> Features:
         """Rows that are streamed stay so."""
-        if (
-            self.columns.dtype.kind != "i"
-            or not ((self.columns >= 0) & (self.columns < features.shape[1])).all()
-        ):
-            raise ValueError("The stack is damaged: a member reads features that the model does not have.")
+        self.checked(features.shape[1])
         fits = not self.is_dense or features.shape[0] * self.width <= MOST_HELD_CELLS
         is_held = features.array is not None and features.resident and fits
         return Features(self(features.array) if is_held else _Viewed(features, self), features.device)

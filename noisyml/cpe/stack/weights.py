@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.objectives import Objective
 

@@ -7,10 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import TrainingSet
 from noisyml.cpe.data.features import Matrix
 from noisyml.cpe.data.parts import dense, gather_rows
@@ -21,6 +20,7 @@ from noisyml.cpe.trees.growing import Tree, descend, grow, split_gains
 
 PATIENCE = 10  # trees in a row that gain nothing on the held-out rows
 LEAST_GAIN = 0.5  # of the held-out log-likelihood: less counts as nothing
+FEW_ROWS = 16  # up to this many descend all trees at once
 MOST_DENSE_CELLS = 2**24  # a sparse matrix up to this size is made dense, in which rows descend faster
 
 
@@ -54,6 +54,16 @@ class Forest:
     def logits(self, X: Matrix) -> NDArray[np.float32]:
         """Rows × width."""
         logits, n_inner = np.tile(self.base, (X.shape[0], 1)), self.columns.shape[1]
+        if X.shape[0] <= FEW_ROWS:
+            values, trees = dense(X), np.arange(len(self.leaves))
+            places, rows = np.zeros((len(values), len(trees)), dtype=np.intp), np.arange(len(values))[:, None]
+            for _ in range(n_inner.bit_length()):
+                places = (
+                    2 * places
+                    + 1
+                    + (values[rows, self.columns[trees, places]] > self.thresholds[trees, places])
+                )
+            return logits + self.leaves[trees, places - n_inner].sum(axis=1)
         for tree in map(Tree, self.columns, self.thresholds, self.leaves):
             nodes = np.zeros(X.shape[0], dtype=np.intp)
             for _ in range(n_inner.bit_length()):

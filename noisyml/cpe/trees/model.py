@@ -7,13 +7,12 @@ from numbers import Integral
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from noisyml._base import progress
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.base import CPE, Model, TrainingSet
-from noisyml.cpe.data.features import Features
+from noisyml.cpe.data.features import Features, Matrix
 from noisyml.cpe.data.parts import gather_rows, on_cpu
 from noisyml.cpe.devices import default_torch_modes, to_tensor
 from noisyml.cpe.objectives import Objective
@@ -44,12 +43,12 @@ class TreesModel(Model):
         width = sum(len(forest.base) for heads in self.forests for forest in heads)
         outputs = torch.zeros(features.shape[0], width, dtype=torch.float32, device=features.device)
         for rows, chunk in features.chunks():
-            X = on_cpu(chunk)
-            parts = [np.dstack([forest.logits(X) for forest in heads]) for heads in self.forests]
-            outputs[rows] = to_tensor(
-                np.hstack([part.reshape(X.shape[0], -1) for part in parts]), features.device
-            )
+            outputs[rows] = to_tensor(self.logits(on_cpu(chunk)), features.device)
         return features.sum_over_processes(outputs)
+
+    def logits(self, X: Matrix) -> NDArray[np.float32]:
+        parts = [np.dstack([forest.logits(X) for forest in heads]) for heads in self.forests]
+        return np.hstack([part.reshape(X.shape[0], -1) for part in parts])
 
 
 @dataclass(eq=False, repr=False)

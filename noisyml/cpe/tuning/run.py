@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from noisyml.cpe.base import TrainingSet
-from noisyml.cpe.neural.training import row_losses, seeded, sum_gradients
+from noisyml.cpe.devices import seeded
+from noisyml.cpe.neural.training import row_losses, sum_gradients
 from noisyml.cpe.objectives import Objective
 from noisyml.cpe.tuning.checkpoint import Checkpoint
 from noisyml.cpe.tuning.network import Tuned, half_type, own_share

@@ -5,10 +5,9 @@ and nothing about its own noise. Where features are weak they often supply the o
 """
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.threads import map_in_threads
 from noisyml._base.types import Array
 from noisyml._stats.regression import Inputs, Outcomes, Prior, fit_regression, to_logits

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml.estimation.anchors.context import refutes_independence, with_context
 from noisyml.estimation.anchors.judging import grid_caps, judge, unless_one_sided
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood
@@ -83,7 +82,7 @@ def pooled_flips(
     bound_counts: RankedCounts,
     unestimated: Sequence[Pair],
     shared: bool,
-    device: torch.device,
+    device: Device,
 ) -> list[Pair]:
     """Estimate each tag's two rates from ``counts``, and take their upper bounds from ``bound_counts``.
 
@@ -128,7 +127,7 @@ def unnamed(counts: RankedCounts) -> list[Pair]:
     return [[Rate("", name, 0, cell) for name, cell in FLIP_CELLS.items()]] * len(counts.ones)
 
 
-def unnamed_flips(counts: RankedCounts, device: torch.device) -> list[Pair]:
+def unnamed_flips(counts: RankedCounts, device: Device) -> list[Pair]:
     return pooled_flips(counts, counts, unnamed(counts), False, device)
 
 
@@ -137,7 +136,7 @@ def _verified_counts(unestimated: Sequence[Pair], side: int) -> NDArray[np.int64
 
 
 def fit_curves(
-    counts: RankedCounts, unestimated: Sequence[Pair], device: torch.device, size: int = GRID_SIZE
+    counts: RankedCounts, unestimated: Sequence[Pair], device: Device, size: int = GRID_SIZE
 ) -> tuple[NDArray[np.float64], Candidates, Candidates]:
     """For each tag, the log-likelihood of ``size`` candidates for a against as many for b; and those."""
     grids = []

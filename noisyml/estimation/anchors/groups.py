@@ -4,10 +4,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from noisyml._base.pytorch import torch
 from noisyml.estimation.anchors.flips import unnamed_flips
 from noisyml.estimation.anchors.pairs import LEAST_CHANCE, Link, PairSearch
 from noisyml.estimation.anchors.ranks import count_ranked

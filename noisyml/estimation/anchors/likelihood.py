@@ -12,11 +12,10 @@ pins its rate; one that still climbs at the end of the ranking only bounds it.
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
-from torch import Tensor
 
+from noisyml._base.pytorch import Device, Tensor, torch
 from noisyml.cpe.devices import to_tensor
 from noisyml.estimation.anchors.ranks import RankedCounts
 from noisyml.estimation.rates.rate import SINGULAR_MARGIN
@@ -35,7 +34,7 @@ CPU_CHUNK_CELLS, GPU_CHUNK_CELLS = 2**17, 2**24  # tags × candidates × bins fi
 
 
 def curve_log_likelihood(
-    counts: RankedCounts, a: NDArray[np.float64], b: NDArray[np.float64], device: torch.device
+    counts: RankedCounts, a: NDArray[np.float64], b: NDArray[np.float64], device: Device
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Score the candidate rates ``a`` and ``b``, both tags × candidates, against each tag's counts.
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
 from scipy.stats import binom
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.objectives import Logistic
 from noisyml.estimation.anchors.flips import unnamed_flips
 from noisyml.estimation.anchors.ranks import count_ranked, rankings

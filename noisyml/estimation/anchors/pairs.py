@@ -12,9 +12,9 @@ its own, or mostly the other one, switched. Only a rate that several pairs share
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import sparse
 
+from noisyml._base.pytorch import torch
 from noisyml._base.types import Array
 from noisyml.estimation.anchors.flips import fit_curves, unnamed
 from noisyml.estimation.anchors.pair_pooling import pair_posterior, through_impure_anchors, twin_likelihood

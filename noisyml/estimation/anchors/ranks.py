@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.stats import norm
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml._base.threads import map_in_threads, thread_count
 from noisyml.estimation.rates.anchor_curve import AnchorCurve, anchor_sizes
 

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 from scipy.special import softmax
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.cpe.objectives import Logistic
 from noisyml.estimation.anchors.judging import best_curve, grid_caps, judge
 from noisyml.estimation.anchors.likelihood import curve_log_likelihood

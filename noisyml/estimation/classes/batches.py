@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.estimation.classes.rows import ClassRows
 from noisyml.labels.classes import UNKNOWN
 

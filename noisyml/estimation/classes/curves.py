@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 
+from noisyml._base.pytorch import torch
 from noisyml.estimation.anchors.flips import unnamed_flips
 from noisyml.estimation.anchors.ranks import count_ranked
 from noisyml.estimation.classes.anchors import Anchors

@@ -17,11 +17,10 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
-from torch import Tensor
 
+from noisyml._base.pytorch import Tensor, torch
 from noisyml.estimation.classes.anchors import Anchors
 from noisyml.estimation.classes.batches import Batch, Scores
 from noisyml.estimation.classes.curves import Curves

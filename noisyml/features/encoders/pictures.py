@@ -75,7 +75,7 @@ class ImageEncoder(Encoder):
         first: int | None,
     ) -> Vectors:
         """Pictures × dimensions, for cells that each name a picture; or for only the ``first`` of them."""
-        from noisyml.cpe.devices import resolve_device  # loads torch, which reading data does not need
+        from noisyml.cpe.devices import resolve_device
 
         def encode(positions: list[int]) -> Vectors:
             return self._encode_pixels(self.pixels(cells, folder, column, size, positions))
