@@ -18,8 +18,8 @@ from noisyml.storage import Audit, data_checksum, save_audit
 
 FALSE_POSITIVE, FALSE_NEGATIVE = 0.01, 0.25
 WORDS_PER_ROW = 60
-# Milliseconds before each answer. The intervals are computed meanwhile, so some presses fall among that.
-PAUSES = (100, 600)
+# Milliseconds before each answer. A quicker one counts as a double press. The model is fitted meanwhile.
+PAUSES = (400, 900)
 # The clock starts at the key's own time stamp, and stops after the frame that shows the next row.
 STOPWATCH = """() => {
     let pressed;

@@ -56,3 +56,6 @@ class SpilledTexts:
         with self._lock:
             self._file.seek(self._ends[row])
             return self._file.read(self._ends[row + 1] - self._ends[row]).decode()
+
+    def __len__(self) -> int:
+        return self.shape[0]

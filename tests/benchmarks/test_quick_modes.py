@@ -32,7 +32,7 @@ def test_hard_cases_flag_no_clean_label_and_find_the_wrong_ones(quick):
 
 
 def test_a_planned_review_finds_more_errors_and_still_measures(quick):
-    whole = quick("review")("A planned review of 100%").loc["mean"]
+    whole = quick("review")("A planned review: one plan").loc["the five"]
     assert whole["errors found"] > 1.1
     assert whole["our error"] < 0.07
     assert whole["intervals hold"] >= 0.9
@@ -148,3 +148,9 @@ def test_the_counts_on_the_labels_of_rules_hold(quick):
     table = quick("claims")
     assert table("The range of counts, by the verified rows: holds").loc["mean"].mean() >= 0.75
     assert table("The range of counts, by the verified rows: width").loc["mean"].is_monotonic_decreasing
+
+
+def test_groups_are_found(quick):
+    found = quick("found_groups")("Switching noise").loc["digit pairs"]
+    assert found["pairwise F1"] > 0.8
+    assert found["Hamming, found"] < 1.1 * found["Hamming, true"]

@@ -62,7 +62,7 @@ def test_copies_share_a_fold_and_those_that_differ_are_listed(run, pets, sheet):
 
     frame.to_csv("twice.csv", index=False)
     assert run("audit twice.csv --text review --out a --json").json["differing_copies"] == 0
-    assert sheet("a/copies.csv").empty
+    assert not Path("a/copies.csv").exists()
 
 
 def test_votes_need_no_features(run, pets, sheet):

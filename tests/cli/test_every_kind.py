@@ -51,7 +51,7 @@ def review(folder, true, n_rows):
         tab = Tab(Task(Path(folder), None, true, None), cleanup)
         rows = tab.check(n_rows)
         assert "Updated" in (reply := tab.post("report").json).get("message", ""), reply
-        return rows, tab.get("progress").json["errors"]
+        return rows, tab.progress()["errors"]
 
 
 @pytest.mark.parametrize("has_ids", [False, True], ids=["numbered", "ids"])
@@ -87,7 +87,7 @@ def test_the_whole_way(run, is_one_class, has_votes, has_ids):
     audit.save("audit")
     report = Path("audit/report.html").read_bytes()
     checked, (_, lower, upper) = review("audit", true, N_CHECKED)
-    assert lower <= n_wrong <= upper
+    assert lower <= n_counted <= upper
     updated = load_audit("audit").estimate
     assert np.array_equal(updated.verified.values[checked], true[checked])
     assert updated.posterior[checked] == pytest.approx(true[checked], abs=1e-3)

@@ -1,6 +1,7 @@
 """noisyml.audit and noisyml.fit do what the commands do, on a frame as on a file."""
 
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,9 @@ N_ROWS = 400
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    """But for the report's names of the data and of the folder."""
+    names = re.compile(rb"<title>.*</title>|<h1>.*</h1>|noisyml review \w+")
+    return {path.name: names.sub(b"", path.read_bytes()) for path in Path(folder).iterdir()}
 
 
 def hugging_face(frame):

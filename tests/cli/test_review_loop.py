@@ -51,7 +51,9 @@ def test_suspected_errors_never_set_a_rate_and_verdicts_are_kept(run, pets, shee
     sheet("audit/label_errors.csv").assign(accept="yes").to_csv("audit/label_errors.csv", index=False)
     verdicts = Path("audit/label_errors.csv").read_bytes()
     second = run("audit pets.csv --labels cat,dog,fish --out audit --verified audit/label_errors.csv --json")
-    assert second.json["rates"] == first["rates"]
+    before, after = (pd.DataFrame(found["rates"]) for found in (first, second.json))
+    assert (after.pop("overall_lower") >= before.pop("overall_lower")).all()  # the confirmed errors count
+    pd.testing.assert_frame_equal(after, before)
     assert Path("audit/label_errors_reviewed.csv").read_bytes() == verdicts
 
 

@@ -93,9 +93,9 @@ def test_merged_lines_need_their_features_only_once(write, read_quietly):
 
 def test_merged_lines_that_answer_yes_or_no(write, read_quietly):
     path = write("text,label,applies\nhi,a,1\nhi,b,0\nho,a,0\nho,b,1\n")
-    with pytest.warns(UserWarning, match=r"where=.*'applies=1'"):
+    with pytest.warns(UserWarning, match="answer='applies'"):
         read_dataset(path, text="text", id="text", merge_rows=True)
-    assert read_quietly(path, text="text", id="text", merge_rows=True, where="applies=1").Y.tolist() == [
+    assert read_quietly(path, text="text", id="text", merge_rows=True, answer="applies").Y.tolist() == [
         [1, 0],
         [0, 1],
     ]

@@ -128,10 +128,12 @@ def sheet_figures(path, data, kind):
     return as_json(figures)
 
 
-def review_figures(folder):
+def review_figures(folder, learns=True):
     """Where the review page resumes, and what it shows beside the row."""
     with ExitStack() as cleanup:
         review = Review(folder, cleanup)
+        if learns:
+            review.learn()
         views = {mode: review.view(mode) for mode in ("measure", "suspects")}
         return as_json(
             {

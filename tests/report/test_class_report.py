@@ -40,8 +40,8 @@ def test_the_page_names_the_mix_ups_and_suspects_as_text(tmp_path):
     page, text = path.read_text("utf-8"), Page(path).text
     assert "<script" not in page
     assert "<bdi>&lt;script&gt;</bdi> → <bdi>$x$ &amp; co</bdi>" in page
-    assert list(text)[1:] == ["verdict", "rates", "mix-ups", "sensitivity", "errors"]
-    assert text["verdict"].startswith(estimate.headline())
+    assert list(text)[1:] == ["verdict", "errors", "rates", "mix-ups", "method", "sensitivity"]
+    assert text["verdict"].startswith(estimate.headline().split(". ")[0])
     for rate in estimate.rates.itertuples():
         assert f"{rate.estimate:.1%} {100 * rate.lower:.1f}–{rate.upper:.1%} {rate.evidence}" in text["rates"]
     errors = noisyml.find_label_errors(None, NAMES[given], estimate=estimate)
@@ -69,7 +69,7 @@ def test_votes_on_classes_get_the_annotators_and_the_copies(tmp_path):
     estimate, copies = estimate_classes(None, votes), np.arange(200)
     copies[[np.argmax(true == 0), np.argmax(true == 2)]] = 999
     page = Page(write_report(estimate, votes, tmp_path / "r.html", copies=copies))
-    assert list(page.text)[1:] == ["verdict", "rates", "annotators", "mix-ups", "errors", "copies"]
+    assert list(page.text)[1:] == ["verdict", "errors", "rates", "annotators", "mix-ups", "copies", "method"]
     assert re.findall("good|fair|poor", page.text["annotators"]) == ["poor", "fair", "good"]
     assert {"good", "fair", "poor"} <= set(page.plots[0])
     assert "2 rows, in 1 group," in page.text["copies"]

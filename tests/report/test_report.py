@@ -36,7 +36,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
-        if tag == "section":
+        if tag == "section" or dict(attributes).get("id") == "method":
             self.section = dict(attributes).get("id", "verdict")
 
     def handle_data(self, data):
@@ -57,7 +57,7 @@ def page(audit, tmp_path_factory):
 
 
 def test_sections_show_the_results_in_order(page, audit):
-    assert list(page.text)[1:] == ["verdict", "rates", "anchors", "sensitivity", "checks", "errors"]
+    assert list(page.text)[1:] == ["verdict", "errors", "rates", "method", "anchors", "sensitivity", "checks"]
     for rate in audit.estimate.rates.itertuples():
         assert (
             f"{rate.estimate:.1%} {100 * rate.lower:.1f}–{rate.upper:.1%} {rate.evidence}"
@@ -76,7 +76,9 @@ def test_sections_show_the_results_in_order(page, audit):
 def test_verdict_counts_the_wrong_labels(page, audit):
     stated = int(re.match(r"About ([\d,]+) of the 8,000 labels", page.text["verdict"])[1].replace(",", ""))
     assert stated == pytest.approx((audit.Y.to_numpy() != audit.true).sum(), rel=0.1)
-    assert page.text["verdict"].startswith(audit.estimate.headline())
+    assert all(
+        sentence in page.text["verdict"] for sentence in re.split(r"(?<=\.) ", audit.estimate.headline())
+    )
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(page):
@@ -99,7 +101,7 @@ def test_groups_show_their_confusions(audit, model, tmp_path):
     page = Page(write_report(estimate, Y, tmp_path / "report.html"))
     assert f"{estimate.noise.blocks[0].matrix[1, 2]:.1%}" in page.text["confusions"]
     assert ("swap cat → dog" in page.text["errors"]) == (model != "ccn")
-    assert "could not run" in page.text["verdict"]
+    assert "could not run" in page.text["method"]
 
 
 def test_a_classifier_adds_its_bound_and_its_changing_predictions(audit, tmp_path):

@@ -50,9 +50,8 @@ def test_verified_rows_that_contradict_the_anchors_are_shown_beside_them(report,
     given, proba, true = close_calls
     estimate = estimate_noise(None, given, proba=proba, Y_verified=true[:600])
     text = report(estimate, given).text
-    assert "The verified rows contradict the anchors for “" in text["verdict"]
     lower, upper = estimate.entries[0].unverified.interval(0.95)
-    assert f"{100 * lower:.1f}–{upper:.1%}" in text["rates"].split("contradict the anchors")[1]
+    assert f"{100 * lower:.1f}–{upper:.1%}" in text["method"].split("contradict the anchors")[1]
     assert "All errors" not in text["rates"]
 
 
@@ -115,7 +114,7 @@ def test_votes_get_a_section_and_no_check_that_assumes_one_label(report):
     votes = Votes(votes.rows, [f"<i>{code}</i>" for code in votes.annotator_codes], cells, n_rows=401)
     estimate = estimate_noise(None, votes)
     page = report(estimate, votes)
-    assert list(page.text)[1:] == ["verdict", "rates", "annotators", "errors"]
+    assert list(page.text)[1:] == ["verdict", "errors", "rates", "annotators", "method"]
     assert "Missed <i>0</i> same answer" in page.text["annotators"]
     assert "i" not in {tag for tag, _ in page.elements}
     assert f"b {estimate.votes.tags['agreement'][1]:.2f}" in page.text["annotators"]

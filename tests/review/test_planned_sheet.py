@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 from noisyml import estimate_noise, find_label_errors, read_dataset
 from noisyml.labels.plan import sampling_weights
@@ -17,6 +18,7 @@ from noisyml.review import (
     sample_size,
     write_table,
 )
+from noisyml.review.plan import FOCUS
 
 TAGS, N_ROWS = ["cat", "dog", "owl"], 600
 
@@ -180,4 +182,9 @@ def test_a_row_with_one_class_weighs_by_its_chance_of_being_wrong():
     own = np.arange(N_ROWS), given
     wrong = np.maximum(1 - estimate.posterior[own], 0.7 * (1 - proba[own]))
     plan = plan_review(estimate, given, random_state=0)
-    assert np.corrcoef(plan.weights, wrong[plan.rows] ** 1.25)[0, 1] > 0.999
+    spread = np.sqrt(wrong * (1 - wrong)) / (np.bincount(given) / N_ROWS)[given]
+    fit = LinearRegression().fit(
+        parts := np.column_stack([wrong ** FOCUS[False], spread])[plan.rows], plan.weights
+    )
+    assert fit.score(parts, plan.weights) > 0.998
+    assert np.corrcoef(plan.weights, parts[:, 0])[0, 1] > 0.99

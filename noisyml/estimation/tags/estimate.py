@@ -46,8 +46,8 @@ class NoiseEstimate(Estimate):
     1  false_negative       0.2  verified
     >>> estimate.conf_int(0.9).round(2)
       target       parameter  lower  upper
-    0   spam  false_positive   0.00   0.03
-    1   spam  false_negative   0.14   0.28
+    0   spam  false_positive    0.0   0.03
+    1   spam  false_negative    0.2   0.28
     """
 
     noise: NoiseModel
