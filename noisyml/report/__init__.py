@@ -1,8 +1,8 @@
 """Every plot, and the HTML report."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noisyml._base.exports import on_demand
 from noisyml.report.annotators import plot_annotators
 from noisyml.report.confusion_plot import plot_confusion
 from noisyml.report.page import write_report
@@ -28,7 +28,4 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    if name in ("plot_comparison", "plot_times"):  # the only names here that need torch
-        return getattr(import_module("noisyml.report.comparison_plots"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = on_demand(__name__, {"comparison_plots": ("plot_comparison", "plot_times")})

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import VoteAnalysis
-from noisyml.report.figures import COLOURS, PANEL_SIZE, PLOT_PARAMETERS, labels, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PANEL_SIZE, PLOT_PARAMETERS, Axes, Figure, new_plot, percent_tick
+from noisyml.report.names import labels
 from noisyml.report.suspects_section import Fields, RowViews
 
 LISTED_PAIRS = LISTED_ROWS = 10

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml.comparison.tables import CASE, HIGHER_IS_BETTER, METRICS, Comparison
-from noisyml.report.figures import PLOT_PARAMETERS, Plot, label, plot_style
+from noisyml.report.figures import PLOT_PARAMETERS, Plot, plot_style
+from noisyml.report.names import label
 
 MARKERS = "osD^vP*"
 MAX_WIDTH = 40  # inches

@@ -1,18 +1,45 @@
 """The plot of the classes that are taken for each other."""
 
+from typing import NamedTuple
+
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.estimation import ClassEstimate
-from noisyml.report.figures import PLOT_PARAMETERS, labels, new_plot
+from noisyml.report.figures import PLOT_PARAMETERS, Figure, new_plot
+from noisyml.report.names import labels
 
 PLOTTED_CLASSES = 30  # beyond this many, names and numbers no longer fit on a page
 ROOMY_CLASSES = 12  # up to this many, a cell has room for a per cent sign
 LEAST_WRITTEN, LEAST_WRITTEN_IF_CROWDED = 0.005, 0.025  # a smaller rate is only coloured
 LEAST_SCALE = 0.2  # the darkest colour stands for at least this rate, so that slight noise looks slight
+
+
+class Grid(NamedTuple):
+    """What the plot and the report's table both show."""
+
+    names: list[str]
+    rates: NDArray[np.float64]
+    texts: NDArray[np.str_]
+    darkest: float
+    is_known: bool
+    caption: str
+
+
+def confusion_grid(estimate: ClassEstimate) -> Grid:
+    is_known = knows_mix_ups(estimate)
+    counts = estimate.matrix * estimate.class_sizes[:, None] if is_known else estimate.counts.predicted
+    totals, shown = counts.sum(axis=1, keepdims=True), _most_mixed(counts)
+    rates, size = (counts / np.where(totals > 0, totals, np.inf))[np.ix_(shown, shown)], len(shown)
+    least, form = (LEAST_WRITTEN, "%.0f%%") if size <= ROOMY_CLASSES else (LEAST_WRITTEN_IF_CROWDED, "%.0f")
+    texts = np.where(rates >= least, np.char.mod(form, 100 * rates), "")
+    darkest = float(rates[~np.eye(size, dtype=bool)].max(initial=LEAST_SCALE))
+    part = f", for the {size} most mixed of {len(counts):,} classes" if size < len(counts) else ""
+    return Grid(
+        labels(estimate.classes[shown], 18), rates, texts, darkest, is_known, f"Per cent of each row{part}"
+    )
 
 
 @shares_parameters(PLOT_PARAMETERS)
@@ -27,22 +54,16 @@ def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Fig
     estimate : ClassEstimate
         The result of ``estimate_noise(X, y, model="classes")``.
     """
-    is_known = knows_mix_ups(estimate)
-    counts = estimate.matrix * estimate.class_sizes[:, None] if is_known else estimate.counts.predicted
-    totals, shown = counts.sum(axis=1, keepdims=True), _most_mixed(counts)
-    rates = (counts / np.where(totals > 0, totals, np.inf))[np.ix_(shown, shown)]
-    names, size = labels(estimate.classes[shown], 18), len(shown)
-    wrong = np.ma.masked_where(np.eye(size, dtype=bool), rates)
-    darkest, is_roomy = max(wrong.max(), LEAST_SCALE), size <= ROOMY_CLASSES
-    side = min(2.2 + 0.42 * size, 8.5)
+    names, rates, texts, darkest, is_known, caption = confusion_grid(estimate)
+    size, is_roomy = len(names), len(names) <= ROOMY_CLASSES
+    wrong, side = np.ma.masked_where(np.eye(size, dtype=bool), rates), min(2.2 + 0.42 * size, 8.5)
     with new_plot(names, path, size=(side + 0.6, side)) as figure:
         (axes,) = figure.axes
         axes.set_facecolor("#e9ecf0")
         axes.pcolormesh(wrong, cmap="Oranges", vmin=0, vmax=darkest, edgecolors="white", linewidth=0.5)
-        for true, given in np.argwhere(rates >= (LEAST_WRITTEN if is_roomy else LEAST_WRITTEN_IF_CROWDED)):
-            rate = rates[true, given]
+        for true, given in np.argwhere(texts != ""):
+            rate, text = rates[true, given], texts[true, given]
             colour = "#5a6673" if true == given else "white" if rate > 0.6 * darkest else "black"
-            text = f"{rate:.0%}" if is_roomy else f"{100 * rate:.0f}"
             axes.text(
                 given + 0.5, true + 0.5, text, ha="center", va="center", c=colour, size=9 if is_roomy else 7
             )
@@ -52,8 +73,7 @@ def plot_confusion(estimate: ClassEstimate, path: PathLike | None = None) -> Fig
         axes.xaxis.set_label_position("top")
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines[:].set_visible(False)
-        part = f", for the {size} most mixed of {len(counts):,} classes" if size < len(counts) else ""
-        figure.supxlabel(f"Per cent of each row{part}", size=8, color="#5a6673")
+        figure.supxlabel(caption, size=8, color="#5a6673")
     return figure
 
 

@@ -1,23 +1,29 @@
-"""Draw and save figures without pyplot, so that the user's backend and open figures stay as they are."""
+"""Draw and save figures without pyplot, so that the user's backend and open figures stay as they are.
+
+Matplotlib is imported by the first plot. Most reports have none, and it takes a second to load and draw.
+"""
 
 import base64
 import io
 import os
-import sys
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from functools import partial
 from pathlib import Path
-
-import matplotlib.style
-import pandas as pd
-from matplotlib import font_manager
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from noisyml._base.files import write_whole
 from noisyml._base.types import PathLike
+from noisyml.report.names import label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+else:
+    Axes = Figure = object  # in annotations
+
+__all__ = ["Axes", "Figure"]
 
 COLOURS = ("#1f5fa8", "#c2571a", "#2a7d4f", "#7b4ea3", "#a3365a", "#5f6b76")
 PANEL_SIZE = (4.6, 3.3)  # inches
@@ -45,39 +51,11 @@ _STYLE = {
 }
 
 
-class Plot(Figure):
-    """A figure that shows in a notebook even where pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        return render(self, "png")
-
-
-def label(name: object, width: int = 24) -> str:
-    """A name on one short line, without the control characters that SVG forbids."""
-    text = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(name))
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def labels(names: Iterable[object], width: int = 24) -> list[str]:
-    """Each one's ``label``. Long names that start alike keep the part where they differ."""
-    whole = [label(name, sys.maxsize) for name in names]
-
-    def shortened(name: str) -> str:
-        pairs = (zip(name, other, strict=False) for other in whole if other != name)
-        alike = max((len(list(takewhile(lambda pair: pair[0] == pair[1], own))) for own in pairs), default=0)
-        if len(name) <= width or alike < width - 2:
-            return label(name, width)
-        head, start = name[: width // 3], min(alike - 2, len(name) - (width - width // 3 - 1))
-        return f"{head}…{label(name[start:], width - len(head) - 1)}"
-
-    short = pd.Series(list(map(shortened, whole)), dtype=object)
-    numbers = short.groupby(short).cumcount()
-    return [text + f" ({number + 1})" * bool(number) for text, number in zip(short, numbers, strict=True)]
-
-
 @contextmanager
 def plot_style(text: str = "") -> Iterator[None]:
     """Our style for the length of the block, with installed fonts that can show ``text``."""
+    import matplotlib.style
+
     style = _STYLE | {"font.family": [*_fonts_for(text), "sans-serif"]}
     with matplotlib.style.context(["default", style]):
         yield
@@ -86,10 +64,14 @@ def plot_style(text: str = "") -> Iterator[None]:
 @contextmanager
 def new_plot(
     names: Iterable[object], path: PathLike | None, n_panels: int = 1, size: tuple[float, float] = PANEL_SIZE
-) -> Iterator[Plot]:
+) -> Iterator[Figure]:
     """Panels side by side, in fonts that can show the ``names``. They are then saved to any ``path``."""
+    import matplotlib.figure
+
     with plot_style("".join(label(name, 200) for name in names)):
-        figure = Plot(figsize=(n_panels * size[0], size[1]), layout="constrained")
+        figure = matplotlib.figure.Figure(figsize=(n_panels * size[0], size[1]), layout="constrained")
+        # A notebook then shows it even where pyplot was never imported.
+        vars(figure)["_repr_png_"] = partial(render, figure, "png")
         figure.subplots(1, n_panels)
         yield figure
     if path is not None:
@@ -101,6 +83,8 @@ def percent_tick(share: float, _: float) -> str:
 
 
 def _fonts_for(text: str) -> list[str]:
+    from matplotlib import font_manager
+
     regular = (
         font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400
     )

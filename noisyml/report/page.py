@@ -24,7 +24,7 @@ from noisyml.estimation.rates.rate import MEASURED
 from noisyml.estimation.wording import groups_value
 from noisyml.labels import LabelsLike, Votes, check_rows
 from noisyml.report.annotators import annotators_section
-from noisyml.report.confusion_plot import knows_mix_ups, plot_confusion
+from noisyml.report.confusion_plot import confusion_grid
 from noisyml.report.figures import data_uri
 from noisyml.report.rates_section import RATE_WORDS, anchor_curve, describe_targets
 from noisyml.report.sensitivity_section import sensitivity_section
@@ -108,9 +108,9 @@ def write_report(
         raise ValueError(
             "Y holds votes, but the estimate was made from one label per row. Pass those labels."
         )
-    for name, column in (("texts", texts), ("ids", ids)):
+    for argument, column in (("texts", texts), ("ids", ids)):
         if column is not None:
-            check_rows(column, labels, name)
+            check_rows(column, labels, argument)
     views = RowViews(labels.row_ids if ids is None else ids, texts, thumbnail)
 
     suspects = votes = checks = sensitivity = confusion = None
@@ -121,7 +121,7 @@ def write_report(
     if has_sensitivity(estimate):
         sensitivity = sensitivity_section(estimate, labels, classifier, X, cost)
     if isinstance(estimate, ClassEstimate):
-        confusion = {"plot": plot_confusion(estimate), "is_known": knows_mix_ups(estimate)}
+        confusion = confusion_grid(estimate)
     n_flagged = np.zeros(labels.shape[1]) if suspects is None else suspects["n_flagged"]
     targets = describe_targets(estimate, labels, n_flagged)
     page = template("report.html").render(

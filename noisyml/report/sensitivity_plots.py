@@ -2,15 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import Array, PathLike
 from noisyml.diagnostics.bounds.rate_cost import RateCost, loss_text
 from noisyml.diagnostics.bounds.regret_bound import SAYS_NOTHING
-from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, labels, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, Axes, Figure, new_plot, percent_tick
+from noisyml.report.names import labels
 
 MOST_BARS = 12
 HEADROOM = 1.2  # above the highest point, for its label
@@ -126,9 +124,9 @@ def _draw_bounds(axes: Axes, table: pd.DataFrame) -> None:
         handles += axes.plot(rows[along], shown["sharp_total"], ".-", color=colour, label=name)
         axes.plot(rows[along], shown["total"], "--", color=colour, linewidth=1)
     handles, ink = (handles, "0.2") if len(handles) > 1 or overall[across].any() else ([], COLOURS[0])
-    handles.append(Line2D([], [], color=ink, marker=".", label="sharp bound"))
+    handles += axes.plot([], [], color=ink, marker=".", label="sharp bound")
     published = "published bound" + " (off the chart)" * bool(overall["total"].min() > top)
-    handles.append(Line2D([], [], color=ink, linestyle="--", linewidth=1, label=published))
+    handles += axes.plot([], [], color=ink, linestyle="--", linewidth=1, label=published)
     if top > limit:
         axes.axhspan(limit, top, color="0.92", zorder=0)
         where = axes.get_yaxis_transform()

@@ -15,9 +15,9 @@ from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.labels import Labels
 from noisyml.losses import Hamming, Loss
 from noisyml.noise import NoiseModel
-from noisyml.report.sensitivity_plots import plot_prediction_changes, plot_rate_cost, plot_sensitivity
+from noisyml.report.sensitivity_plots import MOST_BARS, plot_prediction_changes
 
-PLOTTED_ERRORS = np.linspace(0, 0.1, 6)  # the errors in every rate along which the bounds are drawn
+SHOWN_ERRORS = np.linspace(0.02, 0.1, 5)  # the errors in every rate for which the bounds are listed
 
 
 def sensitivity_section(
@@ -46,7 +46,6 @@ def sensitivity_section(
         changes = table.iloc[0].to_dict() | {"plot": plot_prediction_changes(table)}
     return {
         "cost": cost,
-        "cost_plot": cost and plot_rate_cost(cost, with_tags=False),
         "bounds": None if isinstance(loss, str) else _bounds(estimate, name, loss),
         "reason": getattr(learner, "reason_", None),
         "changes": changes,
@@ -58,7 +57,7 @@ def _bounds(estimate: Estimate, learner: str, loss: Loss) -> dict[str, object]:
     algorithm = learner if is_own else diagnostics.plug_in_algorithm(estimate, loss)
     bounds = partial(diagnostics.sensitivity, algorithm, estimate, loss=loss)
     within_intervals, has_forward = bounds(), learner == "forward" and loss.closed_form
-    worst = within_intervals.iloc[0].to_dict()
+    worst, own = within_intervals.iloc[0].to_dict(), within_intervals.query("scope != 'all'")
     return {
         "learner": learner,
         "algorithm": algorithm,
@@ -66,8 +65,10 @@ def _bounds(estimate: Estimate, learner: str, loss: Loss) -> dict[str, object]:
         "forward": diagnostics.forward_bound(estimate, loss=loss) if has_forward else None,
         "loss": loss.title,
         "worst": worst,
-        "curve": plot_sensitivity(bounds(per_target=False, rate_errors=PLOTTED_ERRORS)),
-        "costs": None if estimate.is_one_class else plot_sensitivity(within_intervals),
+        "curve": bounds(per_target=False, rate_errors=SHOWN_ERRORS).to_dict("records"),
+        "costs": []
+        if estimate.is_one_class
+        else own.nlargest(MOST_BARS, "sharp_noise_term").to_dict("records"),
     }
 
 

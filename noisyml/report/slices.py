@@ -2,14 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.types import PathLike
 from noisyml.diagnostics.slices.cutting import EMPTY
 from noisyml.diagnostics.slices.named import COLUMNS
-from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, label, labels, new_plot, percent_tick
+from noisyml.report.figures import COLOURS, PLOT_PARAMETERS, Axes, Figure, new_plot, percent_tick
+from noisyml.report.names import label, labels
 from noisyml.report.suspects_section import Fields
 
 MOST_NAMED, MOST_DATE_TICKS = 20, 10

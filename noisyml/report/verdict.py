@@ -9,7 +9,7 @@ import pandas as pd
 from noisyml._base.messages import Terms, spell
 from noisyml.estimation import Estimate, wording
 from noisyml.report.annotators import flags_of
-from noisyml.report.figures import label
+from noisyml.report.names import label
 from noisyml.report.rates_section import Target
 
 LONGEST_NAME = 40  # characters of a tag's name in a sentence

@@ -87,7 +87,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(page):
     assert "url(" not in page.text[None]
     assert "<img src=x onerror=y> {{ " in page.text["errors"]
     assert all(tag in page.text["rates"] for tag in TAGS)
-    assert {*TAGS[:3], "狐狸"} <= set(page.plots[-1])
+    assert all(tag in page.text["sensitivity"] for tag in TAGS)
 
 
 @pytest.mark.parametrize("model", ["stsn", "auto", "group", "ccn"])

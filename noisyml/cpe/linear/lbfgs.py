@@ -31,7 +31,13 @@ class Problem(Protocol):
 
 
 def _dot(left: Tensor, right: Tensor) -> Tensor:
-    return (left * right).sum(dim=(0, 2), keepdim=True)
+    sums = (left * right).sum(dim=0, keepdim=True)
+    return sums if sums.shape[2] == 1 else sums.sum(dim=2, keepdim=True)
+
+
+def _spread(factors: Tensor, like: Tensor) -> Tensor:
+    """Each problem's factor, repeated along the width. Broadcasting there would not be vectorised."""
+    return factors.expand_as(like[:1]).contiguous()
 
 
 def _of_heads(values: Tensor, heads: Tensor) -> Tensor:
@@ -61,10 +67,10 @@ class _State:
         vector, alphas = self.gradient.clone(), []
         for step, change, rho in reversed(self.history):
             alphas.append(rho * _dot(step, vector))
-            vector.addcmul_(change, alphas[-1], value=-1)
-        vector.mul_(self.preconditioner).mul_(self.scale)
+            vector.addcmul_(change, _spread(alphas[-1], vector), value=-1)
+        vector.mul_(self.preconditioner).mul_(_spread(self.scale, vector))
         for step, change, rho in self.history:
-            vector.addcmul_(step, alphas.pop() - rho * _dot(change, vector))
+            vector.addcmul_(step, _spread(alphas.pop() - rho * _dot(change, vector), vector))
         return vector
 
     def remember(self, step: Tensor, change: Tensor, moved: Tensor, memory: int) -> Tensor:
@@ -97,6 +103,8 @@ def minimize(
     step into the mean square change of the logits. Heads whose copies have all converged are dropped.
     With the ``loss`` at ``theta``, no step stands that raises it.
     """
+    if theta.shape[2] > 1:
+        preconditioner, variance = (part.expand_as(theta).contiguous() for part in (preconditioner, variance))
     solution, ones = theta.clone(), torch.ones_like(tolerance)
     heads = torch.arange(theta.shape[-1], device=theta.device)
     state = _State(
@@ -122,9 +130,10 @@ def minimize(
             solution[..., state.heads] = state.theta
             state, problem = state.keep(unfinished), problem.heads(unfinished)
             step, decrement, moving = (_of_heads(part, unfinished) for part in (step, decrement, moving))
+            variance = variance[..., : len(unfinished)]
         length = _dot(step, step * variance).sqrt_()
         fraction = (state.radius / length).clamp_(max=1).nan_to_num_(0) * moving
-        step.mul_(-fraction)
+        step.mul_(_spread(-fraction, step))
         new_loss = torch.zeros_like(state.loss)
         new_gradient = problem.gradient(state.theta + step, loss=None if loss is None else new_loss)
         curvature = state.remember(step, new_gradient - state.gradient, moving, memory)
@@ -132,8 +141,9 @@ def minimize(
         if loss is not None:
             accepted &= new_loss <= state.loss + LOSS_ROUNDING
             state.loss = torch.where(accepted, new_loss, state.loss)
-        state.theta = torch.addcmul(state.theta, step, accepted.float())
-        state.gradient = torch.lerp(state.gradient, new_gradient, accepted.float())
+        stands = _spread(accepted.float(), step)
+        state.theta = torch.addcmul(state.theta, step, stands)
+        state.gradient = torch.lerp(state.gradient, new_gradient, stands)
         taken = fraction * length
         state.radius = torch.where(accepted | ~moving, torch.maximum(state.radius, 2 * taken), taken / 2)
     solution[..., state.heads] = state.theta
