@@ -32,9 +32,9 @@ class SklearnModel(Model):
 
     @default_torch_modes()
     def outputs(self, features: Features) -> Tensor:
-        return self.logits(_in_memory(features, self.needs_frame)).to(features.device)
+        return self.logits_of(_in_memory(features, self.needs_frame)).to(features.device)
 
-    def logits(self, X: Matrix | pd.DataFrame) -> Tensor:
+    def logits_of(self, X: Matrix | pd.DataFrame) -> Tensor:
         parts = []
         for width, classifiers in self.parts:
             probabilities = np.zeros((X.shape[0], max(width, 2), len(classifiers)), dtype=np.float32)
@@ -85,7 +85,7 @@ class SklearnCPE(CPE):
             for held_out in data.held_out.T:
                 model = self._train(data, [objective], data.weights * ~held_out)
                 rows = _safe_indexing(_in_memory(data.features, model.needs_frame), held_out.cpu().numpy())
-                logits[held_out] = model.logits(rows).unflatten(1, objective.shape).to(data.device)
+                logits[held_out] = model.logits_of(rows).unflatten(1, objective.shape).to(data.device)
                 advance()
         return logits
 

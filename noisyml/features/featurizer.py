@@ -293,7 +293,7 @@ class Featurizer(EmbeddingMixin, TransformerMixin, BaseEstimator):
             if len(corpus) == len(X):
                 corpora[name] = corpus
         self.idf_ = np.concatenate(weights)
-        vars(self).pop("_vocabularies", None)
+        self.__dict__.pop("_vocabularies", None)
         if names and self.encoder is None and len(self.idf_) == 0:
             raise refusal(
                 f"The text column {name_some(names)} has no words to learn from. Check ", Option("text"), "."

@@ -90,15 +90,14 @@ class Table:
     def take(self, keep: NDArray[np.bool_] | NDArray[np.intp]) -> "Table":
         """The rows where ``keep`` is true, or at these positions, each still with its place in the file."""
         records = np.arange(len(self.frame)) if self.records is None else self.records
-        files, is_no_vote = (None if each is None else each[keep] for each in (self.files, self.is_no_vote))
         frame = self.frame.iloc[keep].reset_index(drop=True)
         return replace(
             self,
             frame=frame,
             lines=self.lines[keep],
             records=records[keep],
-            files=files,
-            is_no_vote=is_no_vote,
+            files=None if self.files is None else self.files[keep],
+            is_no_vote=None if self.is_no_vote is None else self.is_no_vote[keep],
         )
 
     def free_name(self, wanted: str) -> str:

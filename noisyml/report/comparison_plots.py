@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml.comparison.tables import CASE, HIGHER_IS_BETTER, METRICS, Comparison
-from noisyml.report.figures import PLOT_PARAMETERS, Plot, plot_style
+from noisyml.report.figures import PLOT_PARAMETERS, empty_figure, plot_style
 from noisyml.report.names import label
 
 MARKERS = "osD^vP*"
@@ -70,12 +70,12 @@ def plot_times(comparison: Comparison) -> Figure:
 
 
 @contextmanager
-def _stacked(tables: Sequence[pd.DataFrame], groups: Sequence[str]) -> Iterator[Plot]:
+def _stacked(tables: Sequence[pd.DataFrame], groups: Sequence[str]) -> Iterator[Figure]:
     """Panels above one another, for tables of ``groups`` × methods. Once drawn, they get their legend."""
     methods = tables[0].columns
     width = min(4 + len(groups) * max(0.9, 0.08 * len(methods)), MAX_WIDTH)
     with plot_style("".join(label(name, LONGEST_NAME) for name in [*methods, *groups])):
-        figure = Plot((width, max(1 + 2.4 * len(tables), 0.25 * len(methods))), layout="constrained")
+        figure = empty_figure(width, max(1 + 2.4 * len(tables), 0.25 * len(methods)))
         figure.subplots(len(tables), sharex=True)
         yield figure
         last = figure.axes[-1]

@@ -61,17 +61,22 @@ def plot_style(text: str = "") -> Iterator[None]:
         yield
 
 
+def empty_figure(width: float, height: float) -> Figure:
+    """Of this many inches. A notebook shows it even where pyplot was never imported."""
+    import matplotlib.figure
+
+    figure = matplotlib.figure.Figure(figsize=(width, height), layout="constrained")
+    vars(figure)["_repr_png_"] = partial(render, figure, "png")
+    return figure
+
+
 @contextmanager
 def new_plot(
     names: Iterable[object], path: PathLike | None, n_panels: int = 1, size: tuple[float, float] = PANEL_SIZE
 ) -> Iterator[Figure]:
     """Panels side by side, in fonts that can show the ``names``. They are then saved to any ``path``."""
-    import matplotlib.figure
-
     with plot_style("".join(label(name, 200) for name in names)):
-        figure = matplotlib.figure.Figure(figsize=(n_panels * size[0], size[1]), layout="constrained")
-        # A notebook then shows it even where pyplot was never imported.
-        vars(figure)["_repr_png_"] = partial(render, figure, "png")
+        figure = empty_figure(n_panels * size[0], size[1])
         figure.subplots(1, n_panels)
         yield figure
     if path is not None:

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from noisyml._base.types import Texts
 from noisyml.diagnostics.given_labels import read_labels
 from noisyml.estimation import Estimate, NoiseEstimate
 from noisyml.features.copies import differing_copies
 from noisyml.labels import Labels, Votes
 from noisyml.readers.spreadsheet import tag_headers
-from noisyml.review.sheets.rows import BETWEEN_TAGS, Texts, describe_rows
+from noisyml.review.sheets.rows import BETWEEN_TAGS, describe_rows
 
 DIGITS = 6  # of a probability
 

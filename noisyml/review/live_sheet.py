@@ -12,7 +12,7 @@ import numpy as np
 
 from noisyml._base.files import numbered_names, write_whole
 from noisyml._base.messages import note
-from noisyml._base.types import Array, Seed
+from noisyml._base.types import Array, Seed, Texts
 from noisyml.labels import ReviewPlan
 from noisyml.labels.names import name_key
 from noisyml.readers.dataset import Dataset
@@ -27,7 +27,7 @@ from noisyml.review.sheets.draws import Draw, Kind, PlannedLines, inclusion_cell
 from noisyml.review.sheets.keys import sample_keys
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.reader import read_lines
-from noisyml.review.sheets.rows import LONGEST_TEXT, UNKNOWN, States, Texts, states_of
+from noisyml.review.sheets.rows import LONGEST_TEXT, UNKNOWN, States, states_of
 from noisyml.review.verified import Verified, joined, plan_of, planned_answers
 
 SHEET, PLAN, EARLIER_SHEET = "review.csv", "review-plan.npz", "review_earlier.csv"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from noisyml._base.docstrings import shares_parameters
 from noisyml._base.seeds import as_generator
-from noisyml._base.types import PathLike, Seed
+from noisyml._base.types import PathLike, Seed, Texts
 from noisyml.labels import Labels, ReviewPlan, Tag
 from noisyml.readers.content import RowContent
 from noisyml.readers.dataset import Dataset
@@ -30,7 +30,7 @@ from noisyml.review.sheets.draws import PlannedLines, inclusion_cells
 from noisyml.review.sheets.keys import checksum, frame_checksum, is_as_written, row_keys, sample_keys
 from noisyml.review.sheets.reader import open_fixes
 from noisyml.review.sheets.remembered import reading_cell
-from noisyml.review.sheets.rows import BETWEEN_TAGS, Positions, Texts, describe_rows, tags_on
+from noisyml.review.sheets.rows import BETWEEN_TAGS, Positions, describe_rows, tags_on
 from noisyml.review.verified import Verified
 
 

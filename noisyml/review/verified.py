@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyml._base.messages import note
-from noisyml._base.types import PathLike
+from noisyml._base.types import PathLike, Texts
 from noisyml.estimation import Estimate
 from noisyml.labels import Labels, ReviewPlan
 from noisyml.labels.plan import Sampling, sampling_weights, uncovered_rows
@@ -21,7 +21,7 @@ from noisyml.review.sheets.draws import Kind, newest_round, totals_checksum
 from noisyml.review.sheets.line import Holds, Line, answered_cells
 from noisyml.review.sheets.population import Population
 from noisyml.review.sheets.reader import NOTHING_CHECKED, read_lines, what_it_holds
-from noisyml.review.sheets.rows import OFF, UNKNOWN, Positions, Texts, contradictions, states_of, with_states
+from noisyml.review.sheets.rows import OFF, UNKNOWN, Positions, contradictions, states_of, with_states
 
 # A sheet with at least this many corrections, making up this share of its answers, is no random sample.
 _FEWEST_CORRECTIONS, _CORRECTIONS_SHARE = 10, 0.9

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from noisyml._base import progress
 from noisyml._base.messages import Option, refusal
+from noisyml._base.types import Texts
 from noisyml.estimation import Estimate
 from noisyml.estimation.evidence import EarlierFit
 from noisyml.estimation.options import CLASSES, FIND_GROUPS
@@ -28,7 +29,6 @@ from noisyml.labels.votes import VOTE
 from noisyml.readers import Dataset
 from noisyml.readers.summary import announce
 from noisyml.review import Verified, read_proba, read_rates, read_verified, with_content
-from noisyml.review.sheets.rows import Texts
 from noisyml.review.verified import joined
 from noisyml.streaming.processes import Team
 from noisyml.streaming.sources import Source, named_columns, open_source, raw_features

@@ -18,7 +18,7 @@ def test_the_section_leads_with_the_three_figures_and_names_stay_text():
         f"<b>{loss_text(cost.likely)}</b>",
         f"<b>{loss_text(cost.at_most)}</b>",
         "&lt;i&gt;",
-        "<img",
+        "Further random rows checked",
         "<details>",
     ]
     places = list(map(page.index, marks))

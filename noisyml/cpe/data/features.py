@@ -187,10 +187,14 @@ def _as_floats(tensor: Tensor) -> NDArray[np.floating]:
     return tensor.detach().cpu().to(torch.float64 if tensor.dtype == torch.float64 else torch.float32).numpy()
 
 
+def _needs_no_conversion(X: Any) -> bool:
+    is_plain = type(X) is np.ndarray or (isinstance(X, sp.csr_matrix) and X.has_canonical_format)
+    return bool(is_plain and X.dtype in (np.float32, np.float64) and X.ndim == 2 and min(X.shape))
+
+
 def _checked(X: FeaturesLike, first_row: int = 0) -> Matrix:
     """A float32 or float64 array, or a canonical CSR matrix; copied only where it has to be."""
-    is_plain = type(X) is np.ndarray or (type(X) is sp.csr_matrix and X.has_canonical_format)
-    if is_plain and X.dtype in (np.float32, np.float64) and X.ndim == 2 and min(X.shape):  # type: ignore[union-attr]
+    if _needs_no_conversion(X):
         return X
     if X is None:
         raise ValueError("X is None: pass the features, or out-of-sample probabilities as proba.")

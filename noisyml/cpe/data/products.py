@@ -17,7 +17,8 @@ STRIP_COLUMNS, LINE_COLUMNS = 32, 16
 def prefers_onednn() -> bool:
     """MKL, which ``@`` calls, leaves AVX-512 unused on AMD's processors. With AVX2 alone it is faster."""
     onednn = torch.backends.mkldnn
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and onednn.is_available() and onednn.enabled
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return has_avx512 and onednn.is_available() and bool(onednn.enabled)
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:

@@ -6,14 +6,14 @@ each half picks a few slices, and the other half tests them. The model of the tr
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.stats import hypergeom
 
-from noisyml._base.types import Array
+from noisyml._base.types import Array, Texts
 from noisyml.diagnostics.slices.cells import Cells, Part
 from noisyml.diagnostics.slices.conditions import conditions
 from noisyml.estimation import Estimate
@@ -29,12 +29,6 @@ WORTH_TESTING = 0.01  # the p-value on the half that picks
 MOSTLY = 0.8  # a sentence names the true class if this share of the slice's errors have it
 MOST_OVERLAP = 0.5  # a slice is dropped if a larger share of its errors lie in better ones
 ANY = -1  # the kind that stands for every error
-
-
-class Texts(Protocol):
-    def __getitem__(self, row: int, /) -> str: ...
-
-    def __len__(self) -> int: ...
 
 
 class _Finding(NamedTuple):

@@ -12,9 +12,9 @@ from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value
 from noisyml.labels.names import name_key, quote
 from noisyml.readers.cells.values import cell_text, distinct_cells, value_key
+from noisyml.readers.cells.verdicts import VERDICTS, verdict_of
 from noisyml.readers.columns import Roles
 from noisyml.readers.doubts.labels import is_no_chance
-from noisyml.readers.roles.meanings import VERDICTS, verdict_of
 from noisyml.readers.table import Table
 
 _SKIPPED = re.compile(

@@ -108,11 +108,9 @@ def warn_of_parallel_lists(table: Table, labels: list[str]) -> None:
     head = table.frame.head(SAMPLE_ROWS)
     for name in (name for name in head.columns if name not in labels and _VOTER.search(name_key(name))):
         lengths = list_lengths(head[name])
-        if (
-            lengths is not None
-            and lengths.max() > 1
-            and np.array_equal(list_lengths(head[labels[0]]), lengths)
-        ):  # type: ignore[arg-type]
+        if lengths is None or lengths.max() < 2:
+            continue
+        if (of_labels := list_lengths(head[labels[0]])) is not None and np.array_equal(of_labels, lengths):
             note(
                 f"{table.path.name}: each list in {quote(labels[0])} is read as a row's tags, but "
                 f"{quote(name)} names someone for each item. If they are votes, pass ",

@@ -89,9 +89,8 @@ def one_line_per_row(table: Table, grouping: Grouping, columns: Sequence[str]) -
     firsts = np.unique(grouping.rows, return_index=True)[1]
     if len(firsts) == len(table.frame):
         return table
-    if grouping.ids is None or (
-        table.is_no_vote is not None and len(np.unique(table.records)) == len(firsts)
-    ):
+    records = table.records if table.is_no_vote is not None else None
+    if grouping.ids is None or (records is not None and len(np.unique(records)) == len(firsts)):
         return table.take(firsts)  # the lines of a row are copies of one record
     cells = {}
     for name in columns:

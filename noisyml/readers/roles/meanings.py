@@ -11,32 +11,10 @@ from noisyml.labels import Labels
 from noisyml.labels.matrix import cell_value, is_missing
 from noisyml.labels.names import quote
 from noisyml.readers.cells.values import distinct_cells, value_key
+from noisyml.readers.cells.verdicts import verdict_of
 from noisyml.readers.options import ReadOptions
 from noisyml.readers.roles.label_columns import read_labels
 from noisyml.readers.table import Table, is_blank
-
-VERDICTS = {
-    "accept": "reject",
-    "accepted": "rejected",
-    "correct": "incorrect",
-    "right": "wrong",
-    "approved": "denied",
-}
-_NO_VERDICT = ("ignore", "ignored", "skip", "skipped", "unsure")
-
-
-def verdict_of(cell: object) -> float:
-    """1 for a yes, 0 for a no, NaN for neither, and infinity for a cell that is no answer."""
-    key = value_key(cell)
-    if key in VERDICTS or key in VERDICTS.values():
-        return float(key in VERDICTS)
-    return (
-        np.nan
-        if key in _NO_VERDICT
-        else np.inf
-        if isinstance(cell, list | dict | np.ndarray)
-        else cell_value(cell)
-    )
 
 
 def as_answered(table: Table, column: str, named: Labels, options: ReadOptions) -> Labels:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from noisyml._base.messages import Message, Option, refusal
+from noisyml._base.types import Texts
 from noisyml.labels import Labels
 from noisyml.labels.names import quote
 from noisyml.readers.dataset import Dataset
@@ -11,7 +12,7 @@ from noisyml.review.matching.by_key import rows_by_key
 from noisyml.review.matching.data_rows import DataRows, Rows
 from noisyml.review.sheets.line import STALE, Change, Holds, Line, Sheet
 from noisyml.review.sheets.rewriting import unclear_name
-from noisyml.review.sheets.rows import ON, UNKNOWN, States, Texts, states_of
+from noisyml.review.sheets.rows import ON, UNKNOWN, States, states_of
 
 
 def match(

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from noisyml._base.types import Texts
 from noisyml.labels import Labels
 
 Positions = NDArray[np.intp]
@@ -17,12 +17,6 @@ States = NDArray[np.uint8]
 OFF, ON, UNKNOWN = range(3)
 BETWEEN_TAGS = "; "
 LONGEST_TEXT = 30_000  # a spreadsheet's cell holds 32,767 characters
-
-
-class Texts(Protocol):
-    """Each row's text by its position: a list, or texts that are kept on disk."""
-
-    def __getitem__(self, row: int, /) -> str: ...
 
 
 def describe_rows(labels: Labels, texts: Texts | None, rows: Positions) -> pd.DataFrame:
