@@ -46,9 +46,10 @@ def _figures(estimate: Estimate) -> dict[str, object]:
     (_, lower, upper), gain = estimate.errors, _gain(estimate.n_sampled_rows, estimate.n_rows)
     sizes, lines = estimate.labels.values.sum(axis=0, dtype=np.int64), dict[object, dict[str, object]]()
     for rate in sorted(estimate.entries, key=lambda rate: -sizes[estimate.columns_of(rate)].sum()):
-        if rate.evidence == "verified" and (rate.target in lines or len(lines) < TAGS_SHOWN):
+        if rate.evidence != "fixed" and (rate.target in lines or len(lines) < TAGS_SHOWN):
             line = lines.setdefault(rate.target, {"name": str(rate.target)})
-            line[rate.parameter] = [rate.estimate, *rate.interval(estimate.level)]
+            least, most = rate.overall_interval(estimate.level)  # up to 1, while too few cells are verified
+            line[rate.parameter] = [max(rate.estimate, least), least, most]
     buys_little = gain < LITTLE_GAIN or upper - lower < NARROW_ENOUGH * estimate.n_labels
     return {
         "errors": list(estimate.errors),

@@ -18,7 +18,7 @@ from noisyml.review import (
     sample_size,
     write_table,
 )
-from noisyml.review.plan import FOCUS
+from noisyml.review.plan import FOCUS, LEAST_VARIANCE
 
 TAGS, N_ROWS = ["cat", "dog", "owl"], 600
 
@@ -179,12 +179,14 @@ def test_a_row_with_one_class_weighs_by_its_chance_of_being_wrong():
     given = np.where(rng.random(N_ROWS) < 0.2, rng.integers(3, size=N_ROWS), true)
     proba = np.array([rng.dirichlet(1 + 12 * row) for row in np.eye(3)[true]])
     estimate = estimate_noise(None, given, "classes", proba=proba, random_state=0)
-    own = np.arange(N_ROWS), given
-    wrong = np.maximum(1 - estimate.posterior[own], 0.7 * (1 - proba[own]))
+    one_hot = np.eye(3)[given]
+    cells = np.maximum(np.abs(one_hot - estimate.posterior), 0.7 * np.abs(one_hot - proba))
+    wrong = cells[np.arange(N_ROWS), given]
     plan = plan_review(estimate, given, random_state=0)
-    spread = np.sqrt(wrong * (1 - wrong)) / (np.bincount(given) / N_ROWS)[given]
-    fit = LinearRegression().fit(
-        parts := np.column_stack([wrong ** FOCUS[False], spread])[plan.rows], plan.weights
+    spread = np.sqrt(
+        (np.maximum(cells * (1 - cells), LEAST_VARIANCE) / one_hot.mean(axis=0) ** 2).sum(axis=1)
     )
+    parts = np.column_stack([wrong ** FOCUS[False], spread])[plan.rows]
+    fit = LinearRegression().fit(parts, plan.weights)
     assert fit.score(parts, plan.weights) > 0.998
     assert np.corrcoef(plan.weights, parts[:, 0])[0, 1] > 0.99
