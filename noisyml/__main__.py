@@ -5,7 +5,7 @@ import gc
 from noisyml.cli import main
 
 # At Python's default, the collector would walk through all of PyTorch's objects again and again.
-OBJECTS_PER_COLLECTION = 50_000
+OBJECTS_PER_COLLECTION = 1_000_000
 
 
 def program() -> int:

@@ -16,19 +16,22 @@ The constants were chosen by the wrong cells of the consensus, on real votes and
 included. ``docs/results/annotators.md`` says which.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit, logit, rel_entr
 
 from noisyml.estimation.annotators.guessed_rows import guessed_rows
 from noisyml.estimation.annotators.model import TINY, Floats, Parameters, TagData, TagModel
 from noisyml.labels.votes import Votes
 
-MAX_STEPS = 300  # fits usually end after 30 to 100
-TOLERANCE = 1e-6  # the fit ends when a step gains less than this share of the objective
+MAX_STEPS = 300  # fits usually end after 20 to 50
+# Sampling noise costs about 1/2 in log-likelihood for each parameter that the votes settle. A fit ends when a
+# step gains less than this for each. The first fit only has to show the guessed rows.
+TOLERANCE, ROUGH_TOLERANCE = 1e-3, 2e-2
+STEPS_PER_START = 12
 NOTABLY_GUESSED = 0.02  # a smaller share of guessed rows is not worth a second fit
 
 # The centres of the priors.
@@ -55,44 +58,60 @@ FEWEST_PULLING_ROWS = 5.0  # and this many rows' worth always does
 RISE_PULL = 0.5  # a row with one or two votes bears this much on a frequency above the votes'
 WITNESS_CORRELATION = 0.4  # features that follow the votes this closely are a full witness
 
-CURVATURE = 0.01  # about what one answer adds to a second derivative; it only scales the steps
-
 
 def fit_parameters(votes: Votes, tags: Sequence[TagData], max_steps: int = MAX_STEPS) -> Parameters:
     """The parameters, annotators × tags or 1 × tags, with the highest posterior density."""
     objective = Objective(tags)
-
-    def solve(start: Floats) -> Floats:
-        options = {"maxiter": max_steps, "ftol": TOLERANCE}
-        return np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
-
-    point = solve(np.zeros(objective.size))
+    point = _solve(objective, np.zeros(objective.size), max_steps, ROUGH_TOLERANCE)
     guessed = guessed_rows(votes, tags, objective.parameters(point))
     if guessed.mean() > NOTABLY_GUESSED:
         objective.weights -= guessed
-        point = solve(point)
-    return objective.parameters(point)
+    return objective.parameters(_solve(objective, point, max_steps, TOLERANCE))
+
+
+def _solve(objective: "Objective", point: Floats, max_steps: int, tolerance: float) -> Floats:
+    """L-BFGS, in units of the standard errors. Those change by orders of magnitude, so it starts again."""
+
+    def in_units(steps: Floats) -> tuple[float, Floats]:
+        value, gradient = objective(point + units * steps)
+        return value, units * gradient
+
+    def stop_at_a_small_gain(intermediate_result: OptimizeResult) -> None:
+        values.append(intermediate_result.fun)
+        if values[-2] - values[-1] < tolerance * np.sum(1 - units**2):
+            raise StopIteration
+
+    for done in range(0, max_steps, STEPS_PER_START):
+        units, values = objective.standard_errors(point), [np.inf]
+        origin, options = np.zeros(objective.size), {"maxiter": min(STEPS_PER_START, max_steps - done)}
+        result = minimize(
+            in_units, origin, jac=True, method="L-BFGS-B", callback=stop_at_a_small_gain, options=options
+        )
+        point = point + units * result.x
+        if result.nit < options["maxiter"]:
+            break
+    return point
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """One term of a parameter: ``spread`` times standard normal values, the solver's times ``scale``.
+    """One term of a parameter: ``spread`` times standard normal values of this ``shape``.
 
     With ``centre_by``, weights over the annotators, the term's weighted mean is taken off.
     """
 
     parameter: str
     spread: float
-    scale: Floats
+    shape: tuple[int, int]
     centre_by: Floats | None
 
     def term(self, standard: Floats) -> Floats:
-        values = self.spread * standard.reshape(self.scale.shape)
+        values = self.spread * standard.reshape(self.shape)
         return values if self.centre_by is None else values - (self.centre_by * values).sum(axis=0)
 
     def pull_back(self, gradient: Floats) -> Floats:
         """A gradient in the parameter, as one in the standard values."""
-        summed = self.spread * _sum_to(gradient, self.scale.shape)
+        summed = self.spread * _sum_to(gradient, self.shape)
         return (summed if self.centre_by is None else summed - self.centre_by * summed.sum(axis=0)).ravel()
 
 
@@ -119,29 +138,42 @@ class Objective:
             closeness=np.full_like(shares, logit(CLOSENESS / self.ceiling)),
         )
         self.effects = _effects(answers)
-        self.scale = np.concatenate([effect.scale.ravel() for effect in self.effects])
-        self.size = len(self.scale)
+        self._ends = np.cumsum([np.prod(effect.shape) for effect in self.effects])
+        self.size = int(self._ends[-1])
 
-    def parameters(self, x: Floats) -> Parameters:
-        """The parameters at a point of the solver."""
+    def parameters(self, standard: Floats) -> Parameters:
+        """The parameters, from all effects' standard values."""
         sums = self.centres._asdict()
-        ends = np.cumsum([effect.scale.size for effect in self.effects])
-        for effect, standard in zip(self.effects, np.split(x * self.scale, ends[:-1]), strict=True):
-            sums[effect.parameter] = sums[effect.parameter] + effect.term(standard)
+        for effect, own in zip(self.effects, np.split(standard, self._ends[:-1]), strict=True):
+            sums[effect.parameter] = sums[effect.parameter] + effect.term(own)
         sums["closeness"] = self.ceiling * expit(sums["closeness"])
         return Parameters(**sums)
 
-    def __call__(self, x: Floats) -> tuple[float, Floats]:
-        parameters, standard = self.parameters(x), x * self.scale
+    def __call__(self, standard: Floats) -> tuple[float, Floats]:
+        parameters = self.parameters(standard)
         values, gradients = zip(
             *(self._of_tag(tag, parameters.of_tag(tag)) for tag in range(len(self.tags))), strict=True
         )
-        gradient = dict(
-            zip(Parameters._fields, map(np.column_stack, zip(*gradients, strict=True)), strict=True)
-        )
-        gradient["closeness"] *= parameters.closeness * (1 - parameters.closeness / self.ceiling)
+        gradient = _side_by_side(gradients)
+        gradient["closeness"] *= self._slope_of_closeness(parameters)
         pulled = np.concatenate([effect.pull_back(gradient[effect.parameter]) for effect in self.effects])
-        return standard @ standard / 2 - sum(values), (standard - pulled) * self.scale
+        return standard @ standard / 2 - sum(values), standard - pulled
+
+    def standard_errors(self, standard: Floats) -> Floats:
+        """About those of the standard values, each with the others held fixed."""
+        parameters = self.parameters(standard)
+        information = _side_by_side(
+            TagModel(data, parameters.of_tag(tag)).information(self.weights)
+            for tag, data in enumerate(self.tags)
+        )
+        information["closeness"] *= self._slope_of_closeness(parameters) ** 2
+        parts = [
+            each.spread**2 * _sum_to(information[each.parameter], each.shape).ravel() for each in self.effects
+        ]
+        return 1 / np.sqrt(1 + np.concatenate(parts))
+
+    def _slope_of_closeness(self, parameters: Parameters) -> Floats:
+        return parameters.closeness * (1 - parameters.closeness / self.ceiling)
 
     def _of_tag(self, tag: int, parameters: Parameters) -> tuple[float, Parameters]:
         """A tag's log-likelihood less the guards' costs, and the gradient of that."""
@@ -169,6 +201,10 @@ class Objective:
         return value, gradient
 
 
+def _side_by_side(by_tag: Iterable[Parameters]) -> dict[str, Floats]:
+    return dict(zip(Parameters._fields, map(np.column_stack, zip(*by_tag, strict=True)), strict=True))
+
+
 def _unwitnessed_rows(tag: TagData) -> float:
     """The number of unverified rows with one or two answers, less as far as the features are a witness."""
     answered = tag.n_answers > 0
@@ -188,9 +224,8 @@ def _effects(answers: Floats) -> list[Effect]:
         for shape, spread in zip(shapes, spreads, strict=True):
             if spread:
                 counts = _sum_to(answers, shape) + TINY
-                scale = 1 / np.sqrt(1 + CURVATURE * counts * spread**2)
                 centre_by = counts / counts.sum(axis=0) if parameter == "bias" else None
-                effects.append(Effect(parameter, spread, scale, centre_by))
+                effects.append(Effect(parameter, spread, shape, centre_by))
     return effects
 
 

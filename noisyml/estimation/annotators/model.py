@@ -180,21 +180,39 @@ class TagModel:
 
     def gradient(self, weights: Floats) -> Parameters:
         """The derivative in each parameter of ``row_log_likelihoods``, summed with these weights."""
+        (noes, yeses), by_edge = self._expected_answers(weights), self._slopes_by_edge()
+        by_yes, by_row = yeses / self.says_yes - noes / (1 - self.says_yes), by_edge.sum(axis=0) * weights
+        of_rows = by_row.sum(), by_row @ self.data.logits, -EDGES @ (by_edge @ weights)
+        return Parameters(
+            *((by_yes * slope).sum(axis=1) for slope in self._slopes_of_yes()),
+            *np.array(of_rows, float)[:, None],
+        )
+
+    def information(self, weights: Floats) -> Parameters:
+        """About minus the second derivative in each parameter, from the squares of the first ones."""
+        by_yes = self._expected_answers(weights).sum(axis=0) / (self.says_yes * (1 - self.says_yes))
+        by_edge = self._slopes_by_edge()
+        by_row = by_edge.sum(axis=0)
+        of_rows = np.square([by_row, by_row * self.data.logits, EDGES @ by_edge]) @ weights
+        return Parameters(
+            *((by_yes * slope**2).sum(axis=1) for slope in self._slopes_of_yes()), *of_rows[:, None]
+        )
+
+    def _expected_answers(self, weights: Floats) -> Floats:
+        """2 × annotators × levels: how often each annotator answered 0 and 1 at each level."""
+        return self.data.per_annotator(np.multiply(self.posterior.T, weights[:, None], order="C"))
+
+    def _slopes_of_yes(self) -> tuple[Floats, Floats, Floats]:
+        """The derivatives of ``says_yes`` in an annotator's three parameters."""
         a, b, sees = self._false_slips, self._missed_slips, self._sees
-        noes, yeses = self.data.per_annotator(np.multiply(self.posterior.T, weights[:, None], order="C"))
-        by_yes = yeses / self.says_yes - noes / (1 - self.says_yes)
+        return (1 - sees) * a * (1 - a), -sees * b * (1 - b), (1 - a - b) * sees * (1 - sees)
+
+    def _slopes_by_edge(self) -> Floats:
+        """Edges × rows: the derivative of the row's log-likelihood in the logit of being above the edge."""
         by_edge = np.diff(self._likelihood_ratio, axis=0)
         by_edge *= self._above
         by_edge *= self._below
-        by_row = by_edge.sum(axis=0) * weights
-        return Parameters(
-            false_slips=(by_yes * (1 - sees) * a * (1 - a)).sum(axis=1),
-            missed_slips=-(by_yes * sees * b * (1 - b)).sum(axis=1),
-            bias=(by_yes * (1 - a - b) * sees * (1 - sees)).sum(axis=1),
-            intercept=np.array([by_row.sum()], np.float64),
-            slope=np.array([by_row @ self.data.logits], np.float64),
-            closeness=np.array([-EDGES @ (by_edge @ weights)]),
-        )
+        return by_edge
 
     @cached_property
     def by_vote(self) -> Floats:
