@@ -1,9 +1,5 @@
 """Several annotators: the consensus, the annotators' rates and training, beside three rivals."""
 
-import resource
-import subprocess
-import sys
-import time
 import warnings
 from functools import cache
 
@@ -180,26 +176,6 @@ def simulated(hard_share, k, features, seed):
     return coverage(found.annotators, real) | {"wrong cells": ratio, "changed if clean": changed.mean()}
 
 
-def measure_scale(n_votes):
-    X, Y, votes = make_votes(n_votes // 4, 30, n_annotators=n_votes // 200, votes_per_row=4, random_state=0)
-    start = time.process_time()
-    found = analysis(X, votes, seed=0)
-    seconds, peak = (
-        time.process_time() - start,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
-    )
-    print(seconds, peak, (found.consensus.values != Y).sum() / majority_errors(votes, Y))
-
-
-def scale(n_votes):
-    """Time and peak memory, in a process of its own."""
-    code = f"from benchmarks.annotators import measure_scale; measure_scale({n_votes})"
-    output = subprocess.run(
-        [sys.executable, "-c", code], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-    return dict(zip(("CPU seconds", "peak GB", "wrong cells"), map(float, output.split()), strict=True))
-
-
 def show_real_votes(table):
     by_set = table.groupby(["k", "dataset"], sort=False).mean().sort_index(level="k", sort_remaining=False)
     by_set["training"] = by_set["loss"] / by_set["majority_loss"]
@@ -217,7 +193,7 @@ def show_real_votes(table):
 
 def main(argv=None):
     parser = common.parser(__doc__)
-    parts = ["rivals", "ours", "training", "simulated", "scale"]
+    parts = ["rivals", "ours", "training", "simulated"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="what to run")
     parser.add_argument("--seeds", type=int, default=3, help="how many draws of the votes")
     arguments = parser.parse_args(argv)
@@ -232,10 +208,6 @@ def main(argv=None):
                     results.run(simulated, hard_share=hard_share, k=k, features=features, seed=seed)
             table = results.frame().drop(columns="seed").groupby(["hard_share", "k", "features"]).mean()
             common.show("Annotators' ranges on generated votes", table)
-        elif part == "scale":
-            for n_votes in (1000,) if arguments.quick else (100_000, 1_000_000):
-                results.run(scale, n_votes=n_votes)
-            common.show("30 tags, 4 votes per row, 200 per annotator", results.frame().set_index("n_votes"))
         else:
             for seed in seeds:
                 for dataset, counts in sets.items():

@@ -68,7 +68,7 @@ def whole_job(folder, name, noisy, standardized, quick):
         return proba, rival.fit(X, Y).predict_proba(X_test)
 
     def ours():
-        classifier = NoisyClassifier(random_state=0).fit(X, Y)
+        classifier = NoisyClassifier(cpe="linear", random_state=0).fit(X, Y)
         a, b = classifier.noise_.false_positive, classifier.noise_.false_negative
         return classifier.estimate_.proba, a + (1 - a - b) * classifier.predict_proba(X_test)
 

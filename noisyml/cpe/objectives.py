@@ -113,7 +113,11 @@ def _are_equal(one: object, other: object) -> bool:
 
 def link(logits: Tensor) -> Tensor:
     """Probabilities: a sigmoid for heads of width 1, else a softmax over the width."""
-    return logits.sigmoid() if logits.shape[-2] == 1 else logits.softmax(dim=-2)
+    if logits.shape[-2] == 1:
+        return logits.sigmoid()
+    if logits.shape[-1] == 1:  # several times faster along the last axis
+        return logits[..., 0].softmax(dim=-1)[..., None]
+    return logits.softmax(dim=-2)
 
 
 def inverse_link(probabilities: Tensor) -> Tensor:
@@ -258,10 +262,6 @@ class Ranking(Unbiased):
         return off * (inverted.mT @ on + logits.sigmoid()) - on * (inverted @ off + (-logits).sigmoid())
 
 
-def _probabilities(logits: Tensor) -> Tensor:
-    return logits[..., 0].softmax(dim=-1)[..., None]  # several times faster along the last axis
-
-
 @dataclass(frozen=True, eq=False)
 class Softmax(Objective):
     """One head whose width is the classes: −log Σ_t q_t L_t, with q the softmax of the logits.
@@ -274,11 +274,10 @@ class Softmax(Objective):
     is_convex = False
 
     def _loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        evidence = targets.clamp(min=LEAST_LIKELIHOOD).log()
-        return logits.logsumexp(dim=-2, keepdim=True) - (logits + evidence).logsumexp(dim=-2, keepdim=True)
+        return -(link(logits) * targets.clamp(min=LEAST_LIKELIHOOD)).sum(dim=-2, keepdim=True).log()
 
     def _gradient(self, logits: Tensor, targets: Tensor) -> Tensor:
-        prior = _probabilities(logits)
+        prior = link(logits)
         posterior = prior * targets.clamp(min=LEAST_LIKELIHOOD)
         return prior.sub_(posterior.div_(posterior.sum(dim=-2, keepdim=True)))
 

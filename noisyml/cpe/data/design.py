@@ -28,6 +28,8 @@ class DenseRows:
         return logits.add_(bias)
 
     def transposed_times(self, slopes: Tensor, slope_sums: Tensor) -> Tensor:
+        if slopes.is_contiguous() and slopes.shape[1] > self.values.shape[1]:  # the left one may be copied
+            return product(self.values.T, slopes)
         return product(slopes.T, self.values).T
 
     def gram(self, shares: Tensor) -> Tensor:

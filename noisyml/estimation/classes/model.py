@@ -115,10 +115,10 @@ class ClassModel:
         def loss_and_gradient(at: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             steps = torch.tensor(at, requires_grad=True)
             model = replace(self, values=moved(steps))
-            loss = self._penalty(model.values) + model._against_curves()
-            total, (gradient,) = loss.item(), torch.autograd.grad(loss, steps, retain_graph=True)
-            # The batches' gradients gather in leaves, so that only one batch's graph is held at a time.
             shared = model._shared()
+            prior = self._penalty(model.values) + self._against_curves(shared["confusion"])
+            total = prior.item()
+            # The batches' gradients gather in leaves, so that only one batch's graph is held at a time.
             leaves = {name: part.detach().requires_grad_() for name, part in shared.items()}
             for batch in self.scores.counted_batches:
                 loss = -_log_likelihoods(leaves, batch).sum(dtype=torch.float64)
@@ -127,7 +127,7 @@ class ClassModel:
             pulls = [
                 (shared[name] * leaf.grad).sum() for name, leaf in leaves.items() if leaf.grad is not None
             ]
-            return total, (gradient + torch.autograd.grad(torch.stack(pulls).sum(), steps)[0]).numpy()
+            return total, torch.autograd.grad(prior + torch.stack(pulls).sum(), steps)[0].numpy()
 
         n_votes = sum(len(batch.votes) for batch in self.scores.counted_batches)
         tolerance = TOLERANCE if self.scores.observed.labels.annotators is None else VOTES_TOLERANCE
@@ -212,10 +212,10 @@ class ClassModel:
                 total = total + ((values[name] - self.values[name]) / SPREADS[name]).square().sum() / 2
         return total
 
-    def _against_curves(self) -> Tensor:
+    def _against_curves(self, confusion: Tensor) -> Tensor:
         """Minus the log prior of the classes' error rates. Verified rows can overrule Student's."""
         classes, means, deviations = map(torch.from_numpy, astuple(self.curves)[:3])
-        squares = ((1 - self._confusion().diag()[classes] - means) / deviations).square() / CURVE_FREEDOM
+        squares = ((1 - confusion.diag()[classes].double() - means) / deviations).square() / CURVE_FREEDOM
         return (CURVE_FREEDOM + 1) / 2 * squares.log1p().sum()
 
     def _units(self) -> Values:
