@@ -22,6 +22,7 @@ class Command:
     exclusive: tuple[Setting, ...] = ()
     flags: tuple[Setting, ...] = ()
     sections: Sections = field(default_factory=dict)
+    usual: tuple[str, ...] = ()  # of the sections' settings, those that --help shows first
     shows_progress: bool = True
 
 
@@ -39,10 +40,11 @@ _DATA = _path(
     "data",
     "DATA",
     "a CSV, TSV, xlsx, JSON, Parquet, Arrow, fastText, ARFF, LIBSVM, npz or MATLAB file; or a folder of "
-    "Parquet files, or with a subfolder of pictures per class",
+    "tables, or with a subfolder of pictures per class",
 )
 _MODEL = _path("model", "MODEL", "a saved model")
 _NAME, _RATES = Kind("NAME", str.lower), Kind("RATE", share, is_list=True)
+_COLUMNS = ("labels", "votes", "annotator", "text", "image", "features", "id")
 _EACH_RATE = "the training labels at this rate; each rate is a case of its own"
 
 COMMANDS = {
@@ -57,6 +59,7 @@ COMMANDS = {
         (_DATA,),
         (_path("out", "DIR", "the folder for report.html, rates.csv, label_errors.csv and to_check.csv"),),
         sections=options.AUDIT,
+        usual=(*_COLUMNS, "verified", "opinions", "encoder", "by", "fail_above"),
     ),
     "review": Command(
         "check the rows of an audit in a browser",
@@ -90,6 +93,7 @@ COMMANDS = {
         (_DATA,),
         (_path("out", "MODEL", "the file to save the model in"),),
         sections=options.FIT,
+        usual=(*_COLUMNS, "verified", "opinions", "encoder", "loss", "method"),
     ),
     "predict": Command(
         "predict the tags of new rows",

@@ -20,7 +20,7 @@ class _Parser(ArgumentParser):
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="noisyml",
-        description="Estimate the noise in multi-label data, find wrong labels, and train for the true ones.",
+        description="Measure how many labels are wrong, find them, and train a classifier for the true ones.",
         epilog="Example:\n  noisyml audit reviews.csv --text review --labels tags --out audit",
     )
     parser.add_argument("--version", action="version", version=f"noisyml {__version__}")
@@ -46,8 +46,12 @@ def _add_arguments(parser: ArgumentParser, command: Command) -> None:
     if command.exclusive:
         _add_flags(parser.add_mutually_exclusive_group(), command.exclusive)
     _add_flags(parser, command.flags)
-    for title, settings in {**command.sections, **GENERAL}.items():
-        _add_flags(group := parser if title is None else parser.add_argument_group(title), settings)
+    sections = {**command.sections, **GENERAL}
+    by_name = {setting.name: setting for settings in sections.values() for setting in settings}
+    _add_flags(parser, tuple(by_name[name] for name in command.usual))
+    for title, settings in sections.items():
+        group = parser.add_argument_group(title or "what is written")
+        _add_flags(group, tuple(setting for setting in settings if setting.name not in command.usual))
     group.add_argument("--json", action="store_true", help="print the result as JSON")
 
 

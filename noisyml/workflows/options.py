@@ -195,7 +195,7 @@ READING: Sections = {
         Setting(
             "votes",
             _NAMES,
-            "or a column per annotator, rule or model; or a pattern such as '{tag}_{annotator}'",
+            "a column per annotator, rule or model; or a pattern such as '{tag}_{annotator}'",
         ),
         Setting("text", _NAMES, Message("columns of free text", _OTHERS)),
         Setting("image", _COLUMN, Message("a column of paths of pictures, from the data's folder", _OTHERS)),

@@ -154,3 +154,12 @@ def test_groups_are_found(quick):
     found = quick("found_groups")("Switching noise").loc["digit pairs"]
     assert found["pairwise F1"] > 0.8
     assert found["Hamming, found"] < 1.1 * found["Hamming, true"]
+
+
+def test_a_small_audit_flags_as_well_as_the_script_that_it_is_timed_against(quick):
+    flags = quick("small")("The whole audit")["F1 of the flags"]
+    assert flags["noisyml audit"] > flags["script"] - 0.05
+
+
+def test_many_votes_leave_few_labels_wrong(quick):
+    assert quick("large", "--cases", "votes")("Time, memory")["wrong after"].item() < 0.08

@@ -230,8 +230,11 @@ def test_a_sample_is_the_same_in_any_order_and_leaves_out_rows_without_weight():
 def test_a_rare_tag_with_no_row_among_those_that_ask_does_not_pass_for_a_pattern(monkeypatch):
     """Their residuals are all tiny and of one sign. Of a thousand classes, some are always so."""
     monkeypatch.setattr("noisyml.cpe.stack.pilot.ASKING_ROWS", 1000)
-    X, Y = np.random.default_rng(0).normal(size=(3000, 8)), np.zeros((3000, 1), dtype=np.float32)
+    rng, Y = np.random.default_rng(0), np.zeros((3000, 10), dtype=np.float32)
+    Y[np.arange(30), np.arange(30) // 3] = 1
+    X = rng.normal(size=(3000, 10)) + 12 * Y
     survey = Survey.of(TrainingSet(X, as_labels(Y), random_state=0))
-    Y[survey.rows[-5:]] = 1
-    pilot = Pilot(survey, Logistic(torch.tensor(Y)[:, None]), torch.full((3000, 1, 1), -6.0))
-    assert pilot.among_nearest.max() < 0.01
+    logits = torch.tensor(rng.normal(-6, 0.1, (3000, 1, 10)), dtype=torch.float32)
+    pilot = Pilot(survey, Logistic(torch.tensor(Y)[:, None]), logits)
+    is_unasked = ~Y[survey.rows[:1000]].any(axis=0)
+    assert pilot.among_nearest[0, is_unasked].max() < 0.01
