@@ -66,7 +66,7 @@ def verdict(estimate: Figures) -> list[str]:
     sentences = [f"About {point:,.0f} {of_labels} are wrong: between {ends}."]
     if estimate.looks_clean:
         return [*sentences, "Even the upper end is small, so there is little noise, if any."]
-    sentences.append(f"That is measured on {estimate.n_sampled_rows:,} verified rows.")
+    sentences.append(f"The count is measured on {estimate.n_sampled_rows:,} verified rows.")
     if estimate.errs_on_hard_rows:
         sentences.append("They show close calls: errors fall on hard rows more than on clear ones.")
     if rows := estimate.rows_to_check:

@@ -123,8 +123,8 @@ def uncovered_rows(sampling: Sampling, verified: Labels) -> NDArray[np.bool_]:
     """Whether each row lies outside the sample's population, so that the sample says nothing of it."""
     answered, uncovered = np.asarray(verified.known.any(axis=1)), np.zeros(verified.shape[0], dtype=bool)
     if isinstance(sampling, ReviewPlan):
-        uncovered[sampling.later_rows] = True
         uncovered[sampling.added_rows] = not answered[sampling.rows[: _n_drawn(sampling, answered)]].any()
+        uncovered[sampling.later_rows] = True
     elif isinstance(sampling, Inclusion) and (sampling.probabilities[~answered] > 0).any():
         uncovered = sampling.probabilities == 0  # if all are 0, only those of the verified rows were given
     return uncovered

@@ -1,5 +1,7 @@
 """The slices: their plot, and their section of the report."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -45,9 +47,10 @@ def plot_slices(slices: pd.DataFrame, path: PathLike | None = None) -> Figure:
 def _draw_marks(axes: Axes, table: pd.DataFrame, places: np.ndarray, is_upright: bool) -> None:
     measured, order = table["estimate"].notna().to_numpy(), slice(None, None, 1 if is_upright else -1)
 
-    def marks(column: str, shown: np.ndarray, name: str, **look: object) -> None:
+    def marks(column: str, shown: np.ndarray, name: str, **look: Any) -> None:
         if shown.any():
-            axes.plot(*(places[shown], table[column][shown])[order], "", label=name, clip_on=False, **look)  # type: ignore[arg-type]
+            x, y = (places[shown], table[column].to_numpy()[shown])[order]
+            axes.plot(x, y, label=name, clip_on=False, **look)
 
     lines = axes.vlines if is_upright else axes.hlines
     lines(

@@ -101,6 +101,12 @@ def test_last_weeks_sample_says_nothing_of_a_new_batch(run, sheet, check):
     _, lower, upper = load_audit("c").estimate.errors
     assert lower <= is_wrong.sum() <= upper < 1.5 * is_wrong.sum()
 
+    third = make_tickets(200, 1).assign(id=np.arange(900, 1100), topic="billing")
+    pd.concat([data, third[list(data)]]).to_csv("t.csv", index=False)
+    grown = run("audit t.csv", READING, "--verified answers.csv --check-rows 40 --out d --json").json
+    assert (grown["uncovered_rows"], grown["errors"]["estimate"]) == (200, None)
+    assert (sheet("d/to_check.csv")["row"].astype(int) >= 900).sum() == 40
+
 
 def test_the_first_rows_of_a_careful_labeller_measure_nothing(run, data_dir):
     folder = data_dir.parent / "inputs" / "claims"

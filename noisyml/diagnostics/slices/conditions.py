@@ -88,10 +88,11 @@ def _ranges(name: Hashable, column: pd.Series) -> Iterator[tuple[Condition, Arra
         {end: (column <= end).to_numpy(bool, na_value=False) for end in ends},
         column.notna().to_numpy(),
     )
-    ranges = [(f"at most {texts[end]}", below[end]) for end in ends]
-    ranges += [(f"above {texts[end]}", known & ~below[end]) for end in ends]
+    above, up_to = ("after", "on or before") if column.dtype.kind == "M" else ("above", "at most")
+    ranges = [(f"{up_to} {texts[end]}", below[end]) for end in ends]
+    ranges += [(f"{above} {texts[end]}", known & ~below[end]) for end in ends]
     ranges += [
-        (f"above {texts[a]} and at most {texts[b]}", below[b] & ~below[a]) for a, b in combinations(ends, 2)
+        (f"{above} {texts[a]} and {up_to} {texts[b]}", below[b] & ~below[a]) for a, b in combinations(ends, 2)
     ]
     for value, meets in ranges:
         yield Condition(name, value, f"whose {quote(name)} is {value}"), np.flatnonzero(meets)
