@@ -51,7 +51,7 @@ class Scored:
         sampling = as_sampling(sampling)
         votes, given = (Y_given, Y_given.majority()) if isinstance(Y_given, Votes) else (None, Y_given)
         stated = IFN(0.0, 0.0) if noise is None else getattr(noise, "noise", noise)
-        model = stated.slips
+        model, holds_only_slips = stated.slips, stated.slips is stated
         labels = model.read_labels(given, "Y_given")
         predicted, model = read_predictions(Y_pred, labels), model.for_tags(labels.tags)
         weights = check_weights(sample_weight, labels.shape[0])
@@ -61,9 +61,9 @@ class Scored:
             return cls(labels, predicted, model, weights, ASSUMES_SAMPLE, sample=sample)
         if verified is not None:
             warnings.warn(f"{why}, so they measure no score.", stacklevel=3)
-        if model is not stated:
+        if not holds_only_slips:
             warnings.warn(NOT_UNDONE, stacklevel=3)
-        if noise is not None and (model is stated or not is_noiseless(model.blocks)):
+        if noise is not None and (holds_only_slips or not is_noiseless(model.blocks)):
             noisy = labels if votes is None else as_labels(votes.Y, tags=labels.tags)
             settle_conflicts(model.blocks, noisy, name="Y_given")
             by_vote = None if votes is None else (votes.rows, noisy)

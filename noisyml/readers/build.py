@@ -97,6 +97,7 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
         roles.annotator: "annotator",
         roles.id: "id",
     }
+    own_columns = [name for name in table.frame if not (table.vote_columns and name in roles.labels)]
     return Dataset(
         X,
         labels,
@@ -111,9 +112,9 @@ def build_dataset(table: Table, roles: Roles, options: ReadOptions, n_records: i
         opinions=read_opinions(rows, roles.opinions, labels, options) if roles.labels else {},
         by={name: read_slicing(table, name, grouping, vote_lines, roles) for name in roles.by},
         image_column=roles.image,
-        column_kinds={name: "filter" if name in table.filters else "unused" for name in table.frame}
+        column_kinds={name: "filter" if name in table.filters else "unused" for name in own_columns}
         | dict.fromkeys(roles.by, "slices")
-        | dict.fromkeys([*roles.labels, *table.vote_columns], "labels")
+        | dict.fromkeys(table.vote_columns or roles.labels, "labels")
         | dict.fromkeys(roles.opinions, "opinions")
         | {name: kind for name, kind in keys.items() if name is not None}
         | {name: feature.kind for name, feature in features.items()},

@@ -50,3 +50,13 @@ def test_the_scorer_prefers_the_corrected_model_without_clean_labels():
         NCPLUG(random_state=0), {"noise": [None, noise]}, scoring=corrected_scorer(noise), cv=3
     )
     assert search.fit(X, noise.corrupt(Y, 0)).best_params_["noise"] == noise
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_rates_that_were_measured_over_all_rows_get_a_warning():
+    Y, predicted = np.random.default_rng(0).random((2, 300, 2)) < 0.25
+    slips, measured = IFN(0.05, 0.1), IFN([0.1, 0.1], 0.3).with_slips(IFN(0.05, 0.1))
+    corrected_score(Y, predicted, None)
+    with_slips = corrected_score(Y, predicted, slips)
+    with pytest.warns(UserWarning, match="measured over all rows"):
+        assert corrected_score(Y, predicted, measured) == with_slips
