@@ -149,3 +149,15 @@ def test_spellings_of_a_name_are_one_annotator_unless_both_vote_on_a_row(columns
         assert set(read_dataset(path, id="id", annotator="who").votes.annotators) == {"Kim", "Lee"}
     path = columns(x=None, id=[1, 1, 2, 2], who=["aB", "Ab", "aB", "Ab"], tags=list("abab"))
     assert set(read_dataset(path, id="id", annotator="who").votes.annotators) == {"aB", "Ab"}
+
+
+def test_no_column_of_a_pattern_is_dropped_for_what_it_holds(write, read_quietly, classes):
+    names, options = (
+        ["late_kim", "late_lee", "lost_kim", "lost_lee"],
+        {"text": "text", "votes": "{tag}_{annotator}"},
+    )
+    frame = pd.DataFrame(1.0 * (classes[:, [0, 1, 0, 1]] == [0, 0, 1, 1]), columns=names).assign(text=TEXTS)
+    votes = read_quietly(write(frame.to_csv(index=False, float_format="%e")), **options).votes
+    assert votes.Y.values.sum() == frame[names].sum(axis=None)
+    with pytest.raises(ValueError, match="perhaps"):
+        read_dataset(write(frame.assign(lost_lee="perhaps").to_csv(index=False)), **options)

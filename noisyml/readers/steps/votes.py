@@ -113,13 +113,16 @@ def _grid(table: Table, options: ReadOptions) -> Grid:
     if len(split_names(options.votes)) > 1 or fields not in (["annotator"], ["annotator", "tag"]):
         raise refusal(Option("votes"), " takes columns, or one pattern such as '{tag}_{annotator}'.")
     free = [name for name in columns if name not in taken]
-    if "tag" in fields:
-        free = [name for name in free if _holds_answers(table, name, options)]
-    if not (grid := grid_of(pattern, free)):
+    answering = [name for name in free if "tag" not in fields or _holds_answers(table, name, options)]
+    if not (grid := grid_of(pattern, answering)):
         kind = " of 0 and 1" * ("tag" in fields)
         raise MissingColumnError.among(
             Message(Option("votes"), f" is {quote(pattern)}, which no columns{kind} fit."), columns
         )
+    tags = {tag for own in grid.values() for tag in own}
+    for voter, own in grid_of(pattern, free).items():  # a column that fills a gap belongs, whatever it holds
+        if voter in grid:
+            grid[voter] = {tag: name for tag, name in own.items() if tag in tags} | grid[voter]
     return grid
 
 
@@ -129,9 +132,9 @@ def _holds_answers(table: Table, name: str, options: ReadOptions) -> bool:
     filled = [
         cell for cell in column if cell_text(cell).strip() and value_key(cell) not in options.unknown_keys
     ]
-    return 2 * sum(cell_value(cell_text(c)) in (0, 1) or value_key(c) in ("x", "-1") for c in filled) >= len(
-        filled
-    )
+    is_number = pd.to_numeric(pd.Series(list(map(cell_text, filled))), errors="coerce").isin((-1, 0, 1))
+    is_word = [cell_value(cell_text(cell)) in (0, 1) or value_key(cell) == "x" for cell in filled]
+    return bool(2 * np.logical_or(is_number, is_word).sum() >= len(filled))
 
 
 def grid_of(pattern: str, columns: Sequence[str]) -> Grid:
