@@ -9,11 +9,12 @@ extra_css: [assets/site.css]
 # A pattern stands for the pages that it matches and that no other line names.
 nav:
   - Home: index.md
-  - Walk-throughs: [people.md, machines.md, report.md, review.md, fixing.md, annotators.md, unknown-noise.md, sensitivity.md]
-  - Guides: [choosing.md, "*.md"]
-  - Reference: [commands.md, python.md, input-formats.md, features.md, model-file.md]
+  - Tutorial: tutorial.md
+  - Guides: [checking.md, fixing.md, training.md, machines.md, annotators.md, slices.md, similar-tags.md, classes.md, images.md, "*.md"]
+  - Glossary: glossary.md
+  - Reference: [commands.md, python.md, input-formats.md, report.md, review.md, sheets.md, features.md, model-file.md]
   - API: [reference/index.md, "reference/*.md"]
-  - Maths: [methods.md, posterior.md, bounds.md]
+  - Maths: [methods.md, posterior.md, likelihoods.md, bounds.md]
   - Results: [results/README.md, "results/*.md"]
   - Changelog: changelog.md
   - Contributing: [architecture.md, development.md]
