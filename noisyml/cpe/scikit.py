@@ -138,9 +138,8 @@ class SklearnCPE(CPE):
         unseeded = (k for k, v in classifier.get_params().items() if k.endswith("random_state") and v is None)
         classifier.set_params(**dict.fromkeys(unseeded, seed))
         options = {} if np.allclose(weights, 1) else {_weight_argument(classifier): weights}
-        with config_context(
-            enable_metadata_routing=False
-        ):  # or a Pipeline would not take its last step's weights
+        # With routing, a Pipeline would not take its last step's weights.
+        with config_context(enable_metadata_routing=False):
             return classifier.fit(_safe_indexing(X, rows), classes, **options)
 
 

@@ -109,3 +109,10 @@ def test_the_trainers_loss_takes_any_form_of_outputs_and_needs_labels():
         torch.testing.assert_close(loss(outputs, labels), ForwardLoss(NOISE)(logits, labels) / 3)
     with pytest.raises(ValueError, match="'labels'"):
         loss(logits, None)
+
+
+def test_a_count_that_is_repeated_for_each_gpu_gives_the_loss_of_one():
+    """Where one process sees several, the Trainer then multiplies the loss by their number."""
+    loss, logits, labels = ForwardLoss(NOISE).for_trainer(), torch.ones(22, 3), torch.tensor(GIVEN)
+    repeated = torch.full((4, 1), GIVEN.size)
+    assert 4 * loss(logits, labels, repeated) == pytest.approx(loss(logits, labels, GIVEN.size))
