@@ -3,6 +3,7 @@
 They do not depend on which tests ran before, so a result is the same alone, in order and in parallel.
 """
 
+import gc
 import random
 
 import numpy as np
@@ -24,6 +25,11 @@ def pytest_configure():
     Each such call still gets another seed, so that code which ignores its ``random_state`` does not repeat.
     """
     np.random.default_rng = lambda seed=None: _default_rng(_entropy.getrandbits(64) if seed is None else seed)
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk through all of the libraries' objects again and again."""
+    gc.freeze()
 
 
 def pytest_collectstart():

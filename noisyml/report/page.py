@@ -1,6 +1,7 @@
 """The report: one HTML file that needs no network."""
 
 import shlex
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -149,6 +150,12 @@ def write_report(
 
 
 def template(name: str) -> jinja2.Template:
+    return _environment().get_template(name)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    """One for all reports, since it keeps the compiled templates."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("noisyml.report"),
         autoescape=True,
@@ -168,4 +175,4 @@ def template(name: str) -> jinja2.Template:
         short="{:.3g}".format,
         in_words=lambda rate: RATE_WORDS.get(rate.parameter, rate.parameter),
     )
-    return environment.get_template(name)
+    return environment

@@ -64,7 +64,7 @@ def test_an_earlier_search_changes_no_fit(change):
 @pytest.mark.parametrize("options", ["cat,dog --ignore kind", "kind --ignore cat,dog --noise classes"])
 def test_predict_runs_the_model_once(options, table, run, calls_of):
     run("fit", [table], f"--labels {options} --out model.noisyml")
-    runs = calls_of(linear.LinearModel, "outputs")
+    runs = calls_of(linear.LinearModel, "logits")
     run("predict model.noisyml", [table], "--out predicted.csv")
     assert len(runs) == 1
     assert len(pd.read_csv("predicted.csv")) == 600

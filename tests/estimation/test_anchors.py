@@ -115,19 +115,9 @@ def test_errors_that_go_together_do_not_hide_from_good_features():
     skipped = np.random.default_rng(1).random((6000, 1)) < 0.3
     given = Y * ~skipped
     # The rival also ranks by the row's other tags, whose absence gives a skipped row away.
-    with_other_tags = np.column_stack(
-        [
-            estimate(
-                np.column_stack([X, np.delete(given, tag, axis=1).any(axis=1)]), given[:, [tag]]
-            ).noise.false_negative
-            for tag in range(6)
-        ]
-    )
-    assert (
-        largest_error(estimate(X, given).noise.false_negative, 0.3)
-        <= 0.04
-        < largest_error(with_other_tags, 0.3)
-    )
+    with_other_tags = np.column_stack([X, given[:, 1:].any(axis=1)])
+    assert largest_error(estimate(X, given).noise.false_negative, 0.3) <= 0.04
+    assert largest_error(estimate(with_other_tags, given[:, :1]).noise.false_negative, 0.3) > 0.04
 
 
 def test_only_the_ranking_of_supplied_probabilities_matters():

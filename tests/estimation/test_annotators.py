@@ -105,6 +105,7 @@ def test_rows_where_everyone_guesses_are_left_to_the_prior(monkeypatch):
 
 def let_drift(monkeypatch):
     monkeypatch.setattr(fit, "RISE_PULL", 0)
+    monkeypatch.setattr(fit, "TOLERANCE", 1e-5)  # the drift is along a flat valley
     monkeypatch.setattr("noisyml.estimation.annotators.analysis.held", lambda facts, *_: facts)
 
 

@@ -30,7 +30,8 @@ def test_a_solver_failure_is_an_error(monkeypatch, failure):
 def test_group_matrices_are_recovered(method):
     (X, Y), noise = grouped_data(12_000), random_noise("group", 0)
     given = noise.corrupt(Y, 0)
-    found = estimate_noise(X, given, "group", GROUPS, method, Y_verified=Y, random_state=0)
+    features = X if method == "anchors" else None
+    found = estimate_noise(features, given, "group", GROUPS, method, "linear", Y_verified=Y, random_state=0)
     flips = estimate_noise(None, given, method="verified", Y_verified=Y).noise.blocks
     for group, estimated, true in zip(GROUPS, found.noise.matrices, noise.matrices, strict=True):
         np.testing.assert_allclose(estimated, true, atol=0.05)

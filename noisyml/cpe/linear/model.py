@@ -44,7 +44,10 @@ class LinearModel(Model):
         return features.sum_over_processes(outputs)
 
     def logits(self, X: Matrix) -> NDArray[np.float32]:
-        return self.scaling.apply(X) @ self.weight + (self._bias_of_sparse if sp.issparse(X) else self.bias)
+        if sp.issparse(X):
+            return self.scaling.apply(X) @ self.weight + self._bias_of_sparse
+        # In single precision, the rounding of a row's sum would depend on its place among the rows.
+        return (self.scaling.apply(X) @ self.weight.astype(np.float64) + self.bias).astype(np.float32)
 
     @cached_property
     def _bias_of_sparse(self) -> NDArray[np.float32]:
