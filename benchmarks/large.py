@@ -39,9 +39,9 @@ def votes(folder, shrink):
 
 
 def classes(folder, shrink):
-    """Six rows a class, around its centre in 64 features. A fifth of the rows get any class."""
+    """Ten rows a class, around its centre in 64 features. A fifth of the rows get any class."""
     rng, n_classes = np.random.default_rng(0), max(1000 // shrink, 10)
-    true = np.repeat(np.arange(n_classes), 6)
+    true = np.repeat(np.arange(n_classes), 10)
     X = (0.9 * rng.normal(size=(n_classes, 64))[true] + rng.normal(size=(len(true), 64))).astype(np.float32)
     given = np.where(rng.random(len(true)) < 0.2, rng.permutation(true), true)
     estimate, cost = measured(noisyml.estimate_noise, X, given, "classes", random_state=0)

@@ -48,12 +48,14 @@ def review(folder, name, seed, way):
         options = {"proba": earlier, "Y_verified": answers, "verified_sampling": plan, "random_state": seed}
         estimate = estimate_noise(task.X, given, task.model, **options)
         rates = estimate.rates
-        holds.append(np.mean((rates["lower"] <= true + 1e-9) & (true <= rates["upper"] + 1e-9)))
+        lower, upper = rates["overall_lower"], rates["overall_upper"]
+        holds.append(np.mean((lower <= true + 1e-9) & (true <= upper + 1e-9)))
     counts = [rates_of(task, given, rng.choice(len(given), n_checked, False)) for _ in range(RANDOM_SAMPLES)]
     return {
         "errors found": wrong[~np.isnan(answers[:, 0])].mean() / wrong.mean(),
         "our error": np.abs(rates["estimate"] - true).mean(),
         "counts' error": np.nanmean(np.abs(counts - true)),
+        "measured": (rates["evidence"] == "verified").mean(),
         "intervals hold": np.mean(holds),
         "count holds": estimate.errors.lower <= wrong.sum() <= estimate.errors.upper,
     }

@@ -222,3 +222,17 @@ def test_wrong_arguments_are_named(arguments, message):
 def test_other_labels_than_the_estimate_s_are_refused(estimate):
     with pytest.raises(ValueError, match=r"differs in .* rows from the labels"):
         find_label_errors(None, NAMES[TRUE], estimate=estimate)
+
+
+def test_a_few_verified_rows_of_a_class_overrule_slips_that_they_refute():
+    """A rule gives nine in ten rows of the rarest class to another, and the features show which."""
+    rng = np.random.default_rng(0)
+    true = rng.choice(3, 1000, p=[0.47, 0.47, 0.06])
+    is_taken = (true == 2) & (rng.random(1000) < 0.9)
+    X = np.column_stack([4 * np.eye(3)[true] + rng.normal(size=(1000, 3)), 4 * is_taken])
+    checked = [own if row < 100 else None for row, own in enumerate(true.tolist())]
+    assert checked.count(2) < 10
+    estimate = estimate_noise(X, np.where(is_taken, 0, true), "classes", Y_verified=checked, random_state=0)
+    rate = estimate.rates.iloc[2]
+    assert rate["evidence"] == "verified"
+    assert 0.3 < rate["lower"] < is_taken.sum() / (true == 2).sum() < rate["upper"]

@@ -61,6 +61,8 @@ class ClassCounts(Storable):
         Ever larger sets of a class's surest rows, and how many in each are given another class.
     checked : ndarray of shape (n_classes, n_classes)
         Verified rows by true and given class.
+    exceeds_slips : ndarray of shape (n_classes,) or None
+        Whether those of a class, however few, show more errors than its slips.
     """
 
     predicted: Floats
@@ -69,6 +71,7 @@ class ClassCounts(Storable):
     curve_sizes: Floats
     curve_errors: Floats
     checked: Floats
+    exceeds_slips: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, votes: pd.DataFrame, shows_slips: bool, checked: Floats) -> "ClassCounts":
@@ -95,8 +98,9 @@ class ClassCounts(Storable):
 
     @property
     def is_verified(self) -> NDArray[np.bool_]:
-        """Whether each class has enough verified rows for them to set its rates."""
-        return self.checked.sum(axis=1) >= ENOUGH_VERIFIED - 1e-6
+        """Whether each class's verified rows set its rates."""
+        are_enough = self.checked.sum(axis=1) >= ENOUGH_VERIFIED - 1e-6
+        return are_enough if self.exceeds_slips is None else are_enough | self.exceeds_slips
 
     @property
     def is_measured(self) -> bool:

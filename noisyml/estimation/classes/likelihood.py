@@ -1,6 +1,7 @@
 """The likelihood of one class per row: from the model of slips to beliefs, and to an estimate."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -80,6 +81,10 @@ class ClassLikelihood(Likelihood):
         n_right = self.truth[labelled, codes_of(self.evidence.labels)[labelled]].sum(dtype=np.float64)
         errors = rates = None
         if measured is not None:
+            if not self.counts_plainly:
+                rates = measured.rates("false_negative")
+                least = np.array([rate.interval(self.options.level)[0] for rate in rates])
+                counts = replace(counts, exceeds_slips=least > 1 - matrix.diagonal())
             rows = measured.sample.rows
             residuals = measured.sample.residuals(self.truth[rows])
             matrix[counts.is_verified] = _as_rates(joint + (labels.shares[rows].T @ residuals).T)[
@@ -87,7 +92,6 @@ class ClassLikelihood(Likelihood):
             ]
             n_right += (residuals * self.evidence.labels.values[rows]).sum()
             errors = measured.wrong_classes(self.evidence.labels) if counts.is_measured else None
-            rates = None if self.counts_plainly else measured.rates("false_negative")
         return ClassEstimate.from_counts(
             given=labels,
             counts=counts,

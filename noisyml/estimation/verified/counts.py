@@ -44,7 +44,7 @@ def with_verified(rate: Rate) -> Rate:
     -------
     Rate
         With the evidence "verified". It is unchanged if it is fixed, has no verified cell, or has fewer than
-        ``ENOUGH_VERIFIED`` and a narrower interval from its anchors.
+        ``ENOUGH_VERIFIED``, which do not refute its anchors and give a wider interval than those.
     """
     errors, cells = rate.verified
     if rate.evidence == "fixed" or cells == 0:
@@ -53,6 +53,7 @@ def with_verified(rate: Rate) -> Rate:
     if (
         cells < ENOUGH_VERIFIED
         and rate.posterior is not None
+        and lower <= rate.estimate
         and upper - lower > np.ptp(rate.interval(1 - 2 * TAIL))
     ):
         return rate
