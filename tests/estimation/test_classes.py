@@ -230,7 +230,7 @@ def test_a_few_verified_rows_of_a_class_overrule_slips_that_they_refute():
     true = rng.choice(3, 1000, p=[0.47, 0.47, 0.06])
     is_taken = (true == 2) & (rng.random(1000) < 0.9)
     X = np.column_stack([4 * np.eye(3)[true] + rng.normal(size=(1000, 3)), 4 * is_taken])
-    checked = [own if row < 100 else None for row, own in enumerate(true.tolist())]
+    checked = [own if row < 70 else None for row, own in enumerate(true.tolist())]
     assert checked.count(2) < 10
     estimate = estimate_noise(X, np.where(is_taken, 0, true), "classes", Y_verified=checked, random_state=0)
     rate = estimate.rates.iloc[2]
