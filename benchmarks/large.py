@@ -35,7 +35,7 @@ def votes(folder, shrink):
     n_votes = 1_000_000 // shrink
     X, Y, given = make_votes(n_votes // 4, 30, n_annotators=n_votes // 200, votes_per_row=4, random_state=0)
     estimate, cost = measured(noisyml.estimate_noise, X, given, random_state=0)
-    return cost | {"wrong after": np.mean(estimate.votes.consensus.values != Y)}
+    return cost | {"misjudged": np.mean(estimate.votes.consensus.values != Y)}
 
 
 def classes(folder, shrink):
@@ -45,7 +45,8 @@ def classes(folder, shrink):
     X = (0.9 * rng.normal(size=(n_classes, 64))[true] + rng.normal(size=(len(true), 64))).astype(np.float32)
     given = np.where(rng.random(len(true)) < 0.2, rng.permutation(true), true)
     estimate, cost = measured(noisyml.estimate_noise, X, given, "classes", random_state=0)
-    return cost | {"wrong after": np.mean(estimate.posterior.argmax(axis=1) != true)}
+    is_flagged = estimate.posterior[np.arange(len(given)), given] < 0.5
+    return cost | {"misjudged": np.mean(is_flagged != (given != true))}
 
 
 def texts(folder, shrink, n_verified=0):
@@ -88,7 +89,7 @@ def main(argv=None):
                 rows[case, name] = in_own_process(
                     checkout, case, arguments.data, 100 if arguments.quick else 1
                 )
-    common.show("Time, memory, and the share of wrong labels that is left", pd.DataFrame(rows).T, 4)
+    common.show("Time, memory, and the share of the labels that are misjudged", pd.DataFrame(rows).T, 4)
 
 
 if __name__ == "__main__":

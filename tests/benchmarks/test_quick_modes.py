@@ -162,4 +162,4 @@ def test_a_small_audit_flags_as_well_as_the_script_that_it_is_timed_against(quic
 
 
 def test_many_votes_leave_few_labels_wrong(quick):
-    assert quick("large", "--cases", "votes")("Time, memory")["wrong after"].item() < 0.08
+    assert quick("large", "--cases", "votes")("Time, memory")["misjudged"].item() < 0.08

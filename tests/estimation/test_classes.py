@@ -236,3 +236,12 @@ def test_a_few_verified_rows_of_a_class_overrule_slips_that_they_refute():
     rate = estimate.rates.iloc[2]
     assert rate["evidence"] == "verified"
     assert 0.3 < rate["lower"] < is_taken.sum() / (true == 2).sum() < rate["upper"]
+
+
+@pytest.mark.parametrize("share", [0.0, 0.2])
+def test_slips_show_among_classes_that_are_all_small(share):
+    rng, true = np.random.default_rng(0), np.repeat(np.arange(50), 10)
+    X = 0.8 * rng.normal(size=(50, 64))[true] + rng.normal(size=(500, 64))
+    given = np.where(rng.random(500) < share, rng.permutation(true), true)
+    is_flagged = estimate_noise(X, given, "classes", random_state=0).posterior[np.arange(500), given] < 0.5
+    assert np.mean(is_flagged != (given != true)) <= share / 4

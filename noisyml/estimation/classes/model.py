@@ -46,6 +46,7 @@ MIX_UP_COST = 4.0  # a mix-up of size δ costs this times log(1 + δ²), which d
 SMALLEST_MIX_UP = 0.5  # a δ below this counts as pruned
 USUAL_DEPENDENCE = -1.5  # the prior mean of its logit: about 0.2
 MATRIX = ("level", "mistaken", "attracts", "mix_ups")  # the parameters of T
+LOOKS_LIKE_ANOTHER = 0.02  # the share of a small class that may, even where no class is larger
 LEAST_RATE = 1e-12  # keeps logarithms finite where a known matrix has zeros
 MAX_STEPS, TOLERANCE = 80, 0.05  # of L-BFGS; it stops once a step gains less than this log-likelihood
 VOTES_TOLERANCE = 0.002  # which of two annotators who differ is the better one lies along a flat valley
@@ -179,14 +180,11 @@ class ClassModel:
     def _shared(self) -> Values:
         """All that the batches need of the parameters."""
         values, sizes = self.values, torch.tensor(self.scores.observed.class_sizes)
-        # A rare class may look unlike the few rows that the classifier saw of it, so some of its frequency is
-        # spread over all rows: half at FEWEST_CLASS_ROWS, and a hundredth at ten times as many.
-        unlearned = 1 / (1 + (sizes / FEWEST_CLASS_ROWS) ** 2)
         shared = {
             "weights": values["weights"],
             "slopes": values["slopes"].exp(),
             "intercepts": values["frequency"] * torch.tensor(self.scores.means[0]) + values["intercepts"],
-            "floor": unlearned * (sizes + 0.5) / (sizes + 0.5).sum(),
+            "floor": _unlearned(sizes) * (sizes + 0.5) / (sizes + 0.5).sum(),
             "confusion": self._confusion().clamp(min=LEAST_RATE),
             "odds": self._annotator_odds(),
             "dependence": values["dependence"].sigmoid(),
@@ -238,6 +236,18 @@ class ClassModel:
         annotators = self.scores.observed.labels.annotators
         assert annotators is not None
         return np.bincount(annotators, minlength=len(self.values["annotators"]))
+
+
+def _unlearned(sizes: Tensor) -> Tensor:
+    """The share of each class's frequency that is spread over all rows, whatever they look like.
+
+    A rare class may look unlike the few rows that the classifier saw of it: half of it does at
+    FEWEST_CLASS_ROWS, and a hundredth at ten times as many. Those rows pass for a class that is better known.
+    Where no class is, they look like none, and a larger share would only take the place of slips.
+    """
+    unlearned = 1 / (1 + (sizes / FEWEST_CLASS_ROWS) ** 2)
+    usual_size = (sizes @ sizes / sizes.sum().clamp(min=1)).clamp(min=1)
+    return unlearned.minimum(LOOKS_LIKE_ANOTHER + unlearned * (1 - sizes / usual_size).clamp(min=0))
 
 
 def _prior(shared: Values, batch: Batch) -> Tensor:
