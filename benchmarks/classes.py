@@ -163,10 +163,8 @@ def main(argv=None):
     means = table.drop(columns="seed").groupby(["dataset", "regime"], sort=False).mean()
     common.show("Accuracy on the true classes", means[["tuned", "cleanlab", "plain", "noisyml", "gain"]])
     common.show("Average precision in finding wrong classes", means[["ap_cleanlab", "ap_noisyml"]].dropna())
-    common.show(
-        "The share of wrong labels, and the flags",
-        means.loc[:, "wrong":"stated"].round(3).astype(object).fillna("-"),
-    )
+    shares = means.loc[:, "wrong":"stated"].round(3).astype(object)
+    common.show("The share of wrong labels, and the flags", shares.fillna("-"))
 
 
 if __name__ == "__main__":
