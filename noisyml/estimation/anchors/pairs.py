@@ -23,7 +23,7 @@ from noisyml.estimation.evidence import Evidence
 from noisyml.estimation.rates.anchor_curve import FEWEST_ANCHORS
 from noisyml.estimation.rates.mix_ups import LEAST_MIX_UP, MixUp
 from noisyml.estimation.rates.rate import quantile
-from noisyml.estimation.related import fit_rows, tag_chunks
+from noisyml.estimation.related import MOST_CANDIDATES, fit_rows, tag_chunks
 
 # Unless a reason is given, these values are judgements, settled in simulations.
 MOST_PARTNERS = 3  # the tags that each tag is tested for being taken for
@@ -58,14 +58,16 @@ class PairSearch:
     def candidates(self, columns: list[int]) -> Array:
         """Pairs × 2: a tag, and one that is seldom given beside it, even on the rows that look like it."""
         given, found = sparse.csr_array(self.given[:, columns].T, dtype=np.float32), []
+        commonest = np.sort(np.argsort(-given.sum(axis=1), kind="stable")[:MOST_CANDIDATES])
+        partners = given[commonest]
         for chunk in tag_chunks(len(self.given) // 64, len(columns)):
             own = columns[chunk]
-            expected = (given @ (self.proba[:, own] * self.known[:, own])).T
-            together = (given[chunk] @ given.T).toarray()
+            expected = (partners @ (self.proba[:, own] * self.known[:, own])).T
+            together = (given[chunk] @ partners.T).toarray()
             scores = (expected - together) / np.sqrt(expected + 1) * (LEAST_EXCLUSION * together < expected)
             best = np.argpartition(-scores, min(MOST_PARTNERS, len(columns)) - 1)[:, :MOST_PARTNERS]
             tags, slots = np.nonzero(np.take_along_axis(scores, best, axis=1) > AVOIDS)
-            found.append(np.column_stack([tags + chunk.start, best[tags, slots]]))
+            found.append(np.column_stack([tags + chunk.start, commonest[best[tags, slots]]]))
         return np.unique(np.sort(np.array(columns)[np.vstack(found)], axis=1), axis=0)
 
     def links(self, pairs: Array) -> list[Link]:
