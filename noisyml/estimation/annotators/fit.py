@@ -157,7 +157,7 @@ class Objective:
         gradient = _side_by_side(gradients)
         gradient["closeness"] *= self._slope_of_closeness(parameters)
         pulled = np.concatenate([effect.pull_back(gradient[effect.parameter]) for effect in self.effects])
-        return standard @ standard / 2 - sum(values), standard - pulled
+        return float(standard @ standard / 2 - sum(values)), standard - pulled
 
     def standard_errors(self, standard: Floats) -> Floats:
         """About those of the standard values, each with the others held fixed."""
