@@ -13,7 +13,7 @@ from noisyml.cpe.data.parts import dense, gather_rows
 # Unless a reason is given, these values are judgements.
 # The sample has this share of the rows, within these limits, so that it stays cheap beside a linear fit.
 ROW_SHARE, FEWEST_ROWS, MOST_ROWS = 0.25, 4096, 50_000
-MOST_VALUES = 2**24  # other than 0: rows that hold many get no more than this, or FEWEST_ROWS
+MOST_VALUES = 2**22  # other than 0: rows that hold many get no more than this, or FEWEST_ROWS
 FILLED_SHARE = 0.02  # a column with values other than 0 in fewer of the rows is left to the linear model
 MOST_FILLED = 256  # and so are all but this many of the fullest
 FEW_COLUMNS = 24  # among more filled ones, trees are slow to find a pattern that no one or two of them show
