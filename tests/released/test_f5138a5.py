@@ -9,6 +9,7 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -43,12 +44,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def assert_holds(found, expected, place="figures"):
     """Every recorded figure is there, and as it was. A later version may add others.
 
-    The release's ranges claimed too much, so those may only have grown, or risen to the rows that were
-    confirmed.
+    The release's ranges claimed too much, so those may only have grown.
     """
     if isinstance(expected, dict):
         assert isinstance(found, dict), place
         assert expected.keys() <= found.keys(), place
+        if "confirmed" in found:  # a mix-up's lower end is at least the share that verified rows show
+            least = np.maximum(expected["lower"], np.divide(found["confirmed"], N_PETS))
+            expected = expected | {"lower": least.tolist()}
         for name, item in expected.items():
             assert_holds(found[name], item, f"{place}.{name}")
     elif isinstance(expected, list):
@@ -58,10 +61,7 @@ def assert_holds(found, expected, place="figures"):
     elif isinstance(expected, float) and UPPER_END.search(place):
         assert found >= expected * (1 - 1e-5) - 2e-5, place
     elif isinstance(expected, float) and LOWER_END.search(place):
-        is_confirmed = ".mix_ups." in place and found == pytest.approx(
-            round(found * N_PETS) / N_PETS, abs=1e-6
-        )
-        assert found <= expected * (1 + 1e-5) + 2e-5 or is_confirmed, place
+        assert found <= expected * (1 + 1e-5) + 2e-5, place
     else:
         wanted = pytest.approx(expected, abs=2e-5, rel=1e-5) if isinstance(expected, float) else expected
         assert found == wanted, place

@@ -185,3 +185,9 @@ def test_sensitivity_plot_has_the_panels_that_its_table_supports(options, n_pane
         plot_sensitivity(table, tmp_path / "plot.txt")
     with pytest.raises(ValueError, match="result of"):
         plot_sensitivity(table[["target"]])
+
+
+def test_names_stay_text_in_a_plot_of_the_report(audit, tmp_path):
+    classifier = NoisyClassifier(cpe="linear", random_state=0).fit(audit.X, audit.Y)
+    page = Page(write_report(audit.estimate, audit.Y, tmp_path / "r.html", classifier=classifier, X=audit.X))
+    assert {*TAGS[:3], "狐狸"} <= set(page.plots[-1])
