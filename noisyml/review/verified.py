@@ -148,7 +148,7 @@ def planned_answers(lines: list[Line], labels: Labels, name: str) -> Verified:
         )
     if not (sampled & answered).any() or (later := _later_rows(lines, labels.shape[0], name)) is None:
         return Verified(verified, "selected")
-    plan = replace(plan, added_rows=np.setdiff1d(plan.added_rows, later), later_rows=later)
+    plan = replace(plan, later_rows=later)
     then = {line.row: line.drawn_labels for line in lines if line.drawn_labels is not None}
     is_same = all(np.array_equal(states, states_of(labels, row)) for row, states in then.items())
     as_drawn = None if is_same else with_states(labels, then)

@@ -120,12 +120,12 @@ class Pilot:
         is_clear = (sums**2 > 2 * limit * variances) | (
             by_row.sum().clip(0) ** 2 > 2 * limit * (by_row @ by_row)
         )
-        # A rare class may have no row among those that ask. Their tiny residuals are then easy to explain.
-        asking = self._squares[rows].sum(axis=0) * len(self._squares) / len(hints)
-        return self._share(explained * len(self._squares) / len(hints), asking) * is_clear
+        return self._share(explained, rows) * is_clear
 
-    def _share(self, explained: Floats, least_squares: Floats | float = 0.0) -> Floats:
-        return explained / np.maximum(self._squares.sum(axis=0), least_squares).clip(1e-30)
+    def _share(self, explained: Floats, rows: slice = slice(None)) -> Floats:
+        """Of the squares on these rows, or on as many typical ones: a rare class may have none here."""
+        own = self._squares[rows]
+        return explained / np.maximum(own.sum(axis=0), len(own) * self._squares.mean(axis=0)).clip(1e-30)
 
 
 def asked_nearest(survey: Survey, space: Space) -> tuple[Tensor, Tensor]:
